@@ -1,0 +1,1 @@
+"""StorM: tenant-defined services between a VM and its block volumes."""
