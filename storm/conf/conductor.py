@@ -1,0 +1,77 @@
+"""The ``[conductor]`` section."""
+
+import socket
+
+from oslo_config import cfg
+
+GROUP = cfg.OptGroup('conductor', title='The conductor')
+
+OPTS: list[cfg.Opt] = [
+    cfg.StrOpt(
+        'name',
+        default=socket.gethostname(),
+        sample_default='<host name>',
+        help='A name that no other conductor has, and that stays the same '
+        'over restarts. A conductor takes back the leases held in its name '
+        'as it starts, instead of waiting for them to expire.',
+    ),
+    cfg.ListOpt(
+        'gateway_hosts',
+        default=[socket.gethostname()],
+        sample_default='<host name>',
+        help='The hosts whose steering agents may be given new chains.',
+    ),
+    cfg.StrOpt(
+        'pki_dir',
+        default='/var/lib/storm/pki',
+        help='The directory of the authority that certifies middle-boxes. '
+        'It is made on first use. All conductors need the same contents.',
+    ),
+    cfg.IntOpt(
+        'workers',
+        default=16,
+        min=1,
+        help='How many chains are worked on at once.',
+    ),
+    cfg.FloatOpt(
+        'check_interval',
+        default=5.0,
+        min=0.1,
+        help='Seconds between checks of a chain that needs nothing.',
+    ),
+    cfg.FloatOpt(
+        'max_retry_interval',
+        default=30.0,
+        min=0.1,
+        help='The longest pause, in seconds, before a failed step is tried '
+        'again.',
+    ),
+    cfg.IntOpt(
+        'lease_time',
+        default=60,
+        min=1,
+        help='Seconds after which the chains of a conductor that has died '
+        'pass to the others.',
+    ),
+    cfg.IntOpt(
+        'boot_timeout',
+        default=300,
+        min=1,
+        help='Seconds that a middle-box may take to boot and answer before '
+        'its chain shows an error.',
+    ),
+    cfg.IntOpt(
+        'max_events',
+        default=100_000,
+        min=1,
+        help='How many events are kept for each chain. The oldest go first.',
+    ),
+]
+
+
+def register_opts(conf: cfg.ConfigOpts) -> None:
+    conf.register_opts(OPTS, GROUP)
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(GROUP, OPTS)]

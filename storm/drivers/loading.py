@@ -1,0 +1,41 @@
+"""Turn the names in the ``[drivers]`` section into drivers."""
+
+import dataclasses
+from typing import Any
+
+from oslo_config import cfg
+from stevedore import driver
+
+from storm.drivers import compute, keys, network, volume
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Drivers:
+    compute: compute.ComputeDriver
+    network: network.NetworkDriver
+    volume: volume.VolumeDriver
+    keys: keys.KeyDriver
+
+
+def _load(conf: cfg.ConfigOpts, seam: str) -> Any:
+    manager: driver.DriverManager[Any] = driver.DriverManager(
+        f'storm.drivers.{seam}',
+        conf.drivers[f'{seam}_driver'],
+        invoke_on_load=True,
+        invoke_args=(conf,),
+    )
+    return manager.driver
+
+
+def load_keys(conf: cfg.ConfigOpts) -> keys.KeyDriver:
+    loaded: keys.KeyDriver = _load(conf, 'keys')
+    return loaded
+
+
+def load(conf: cfg.ConfigOpts) -> Drivers:
+    return Drivers(
+        compute=_load(conf, 'compute'),
+        network=_load(conf, 'network'),
+        volume=_load(conf, 'volume'),
+        keys=load_keys(conf),
+    )

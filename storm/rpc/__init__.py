@@ -1,0 +1,1 @@
+"""Versioned oslo.messaging clients and endpoints; no business rules."""

@@ -1,0 +1,63 @@
+"""Calls to the conductor.
+
+Version 1.0: ``wake`` and ``get_steering``.
+"""
+
+import logging
+from typing import Any, Protocol
+
+import oslo_messaging as messaging
+
+from storm.model import steering
+from storm.rpc import transport as bus
+
+LOG = logging.getLogger(__name__)
+
+TOPIC = 'storm-conductor'
+VERSION = '1.0'
+TIMEOUT = 30
+
+
+class Conductor(Protocol):
+    def wake(self, chain_id: str) -> None:
+        """Look at a chain soon, because its wanted state has changed."""
+
+    def get_steering(self, host: str) -> list[steering.Chain]:
+        """Return every chain that a gateway host should carry."""
+
+
+class ConductorClient:
+    """A :class:`Conductor` at the far end of the bus."""
+
+    def __init__(self, transport: messaging.Transport) -> None:
+        self._client = bus.client(transport, TOPIC, VERSION, TIMEOUT)
+
+    def wake(self, chain_id: str) -> None:
+        try:
+            self._client.cast({}, 'wake', chain_id=chain_id)
+        except messaging.MessagingException as error:
+            # Only a hint: the conductor's sweep finds the change anyway.
+            LOG.warning('Could not wake the conductor: %s', error)
+
+    def get_steering(self, host: str) -> list[steering.Chain]:
+        chains = self._client.call({}, 'get_steering', host=host)
+        return [steering.Chain.from_dict(chain) for chain in chains]
+
+
+class _Endpoint:
+    target = messaging.Target(version=VERSION)
+
+    def __init__(self, conductor: Conductor) -> None:
+        self._conductor = conductor
+
+    def wake(self, context: object, chain_id: str) -> None:
+        self._conductor.wake(chain_id)
+
+    def get_steering(self, context: object, host: str) -> list[dict[str, Any]]:
+        return [each.to_dict() for each in self._conductor.get_steering(host)]
+
+
+def server(
+    transport: messaging.Transport, name: str, conductor: Conductor
+) -> messaging.MessageHandlingServer:
+    return bus.server(transport, TOPIC, name, _Endpoint(conductor))

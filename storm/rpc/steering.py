@@ -1,0 +1,72 @@
+"""Calls to the steering agent of one gateway host.
+
+Version 1.0: ``sync`` and ``get_reports``.
+"""
+
+import dataclasses
+from typing import Any, Protocol
+
+import oslo_messaging as messaging
+
+from storm.model import steering
+from storm.rpc import transport as bus
+
+TOPIC = 'storm-steering'
+VERSION = '1.0'
+TIMEOUT = 30
+
+
+class Agent(Protocol):
+    def sync(self) -> list[steering.Report]:
+        """Fetch the host's wanted state, build it, and report.
+
+        The fetch begins after this call does, and the call fails if the
+        fetch does. So a withdrawn chain that the answer does not mention is
+        gone for good.
+        """
+
+    def get_reports(self) -> list[steering.Report]:
+        """Return the outcome of the latest round, without waiting."""
+
+
+class SteeringClient:
+    """Reaches the :class:`Agent` of any host."""
+
+    def __init__(self, transport: messaging.Transport) -> None:
+        self._client = bus.client(transport, TOPIC, VERSION, TIMEOUT)
+
+    def sync(self, host: str) -> list[steering.Report]:
+        return self._call(host, 'sync')
+
+    def get_reports(self, host: str) -> list[steering.Report]:
+        return self._call(host, 'get_reports')
+
+    def _call(self, host: str, method: str) -> list[steering.Report]:
+        reports = self._client.prepare(server=host).call({}, method)
+        return [
+            steering.Report(
+                chain_id=report['chain_id'],
+                generation=report['generation'],
+                error=report['error'],
+            )
+            for report in reports
+        ]
+
+
+class _Endpoint:
+    target = messaging.Target(version=VERSION)
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def sync(self, context: object) -> list[dict[str, Any]]:
+        return [dataclasses.asdict(each) for each in self._agent.sync()]
+
+    def get_reports(self, context: object) -> list[dict[str, Any]]:
+        return [dataclasses.asdict(each) for each in self._agent.get_reports()]
+
+
+def server(
+    transport: messaging.Transport, host: str, agent: Agent
+) -> messaging.MessageHandlingServer:
+    return bus.server(transport, TOPIC, host, _Endpoint(agent))
