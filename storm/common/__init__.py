@@ -1,0 +1,1 @@
+"""What several of StorM's servers share."""

@@ -1,0 +1,40 @@
+"""The database. Queries take a transaction and give model objects::
+
+with database.write() as tx:
+    chain = db.chains.lock(tx, chain_id)
+    bindings = db.bindings.list(tx, chain_id=chain.id)
+"""
+
+from storm import model
+from storm.db import event_log
+from storm.db import leases
+from storm.db import ports
+from storm.db import schema
+from storm.db import tables
+from storm.db.engine import Database
+from storm.db.engine import Transaction
+from storm.db.repository import Records
+from storm.db.repository import Resources
+
+chains = Resources('chain', tables.chains, model.Chain)
+middleboxes = Resources('middle-box', tables.middleboxes, model.Middlebox)
+bindings = Resources('binding', tables.bindings, model.Binding)
+splices = Resources('splice', tables.splices, model.Splice)
+kept_keys = Records('kept key', tables.kept_keys, model.KeptKey)
+events = event_log.EventLog()
+
+__all__ = [
+    'Database',
+    'Records',
+    'Resources',
+    'Transaction',
+    'bindings',
+    'chains',
+    'events',
+    'kept_keys',
+    'leases',
+    'middleboxes',
+    'ports',
+    'schema',
+    'splices',
+]

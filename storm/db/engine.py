@@ -1,0 +1,92 @@
+"""Connections and transactions."""
+
+from collections.abc import Iterator
+import contextlib
+from typing import Any, Self
+
+from oslo_config import cfg
+from oslo_db.sqlalchemy import enginefacade
+import sqlalchemy as sa
+
+Transaction = sa.Connection
+
+_SQLITE_BUSY_MILLISECONDS = 60_000
+
+
+class Database:
+    """One database, safe to share between threads.
+
+    A transaction commits when its block ends and rolls back if it raises.
+    Do not nest them, and call no driver inside one. A writer that decides
+    on what it reads locks the chain first, with ``chains.lock``.
+    """
+
+    def __init__(self, url: str, **options: Any) -> None:
+        facade = enginefacade.transaction_context()
+        facade.configure(connection=url, sqlite_fk=True, **options)
+        engine: sa.Engine = facade.writer.get_engine()
+        self._engine = engine
+        if engine.dialect.name == 'sqlite':
+            _share_sqlite(engine)
+            self._writer = engine.execution_options(storm_writer=True)
+        else:
+            # What a writer reads after it has waited for a lock must include
+            # the work of the transaction it waited for.
+            self._writer = engine.execution_options(
+                isolation_level='READ COMMITTED'
+            )
+
+    @classmethod
+    def from_conf(cls, conf: cfg.ConfigOpts) -> Self:
+        group = conf.database
+        if not group.connection:
+            raise cfg.RequiredOptError('connection', cfg.OptGroup('database'))
+        return cls(group.connection, **{key: group[key] for key in _OPTIONS})
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self._engine.begin() as tx:
+            yield tx
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._writer.begin() as tx:
+            yield tx
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+_OPTIONS = (
+    'connection_parameters',
+    'connection_recycle_time',
+    'max_overflow',
+    'max_pool_size',
+    'max_retries',
+    'mysql_sql_mode',
+    'mysql_wsrep_sync_wait',
+    'pool_timeout',
+    'retry_interval',
+)
+
+
+def _share_sqlite(engine: sa.Engine) -> None:
+    """Let readers run beside a writer, and make writers take turns."""
+
+    @sa.event.listens_for(engine, 'connect')
+    def configure(connection: Any, record: Any) -> None:
+        connection.execute(f'PRAGMA busy_timeout={_SQLITE_BUSY_MILLISECONDS}')
+        connection.execute('PRAGMA journal_mode=WAL')
+        connection.execute('PRAGMA synchronous=FULL')
+
+    # SQLite fails, without waiting, a transaction that reads and then finds
+    # another writer ahead of it. So a writer takes the lock as it begins;
+    # the mark tells oslo.db's own listener not to begin again.
+    @sa.event.listens_for(engine, 'begin', insert=True)
+    def begin(connection: sa.Connection) -> None:
+        if connection.get_execution_options().get('storm_writer'):
+            connection.exec_driver_sql('BEGIN IMMEDIATE')
+            connection.info['in_transaction'] = True
+
+    # Drop the connection that oslo.db opened before these listeners existed.
+    engine.dispose()

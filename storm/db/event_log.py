@@ -1,0 +1,80 @@
+"""Events: stored once each, and only so many."""
+
+from collections.abc import Sequence
+import dataclasses
+import datetime
+
+import sqlalchemy as sa
+
+from storm import model
+from storm.db import repository
+from storm.db import tables
+from storm.db.engine import Transaction
+
+KEPT_PER_BINDING = 10_000
+
+_EVENT = tables.events.c
+_TICK = datetime.timedelta(microseconds=1)
+
+
+class EventLog(repository.Records[model.Event]):
+    def __init__(self) -> None:
+        super().__init__('event', tables.events, model.Event)
+
+    def record(
+        self,
+        tx: Transaction,
+        events: Sequence[model.Event],
+        keep: int = KEPT_PER_BINDING,
+    ) -> int:
+        """Store the events not seen before, and tell how many those were.
+
+        Each of their bindings keeps only its newest ``keep`` events.
+        """
+        # The lock keeps two conductors from both finding an event new.
+        for chain_id in sorted({event.chain_id for event in events}):
+            chain = sa.select(tables.chains.c.id).filter_by(id=chain_id)
+            tx.execute(chain.with_for_update())
+        fresh = {(e.binding_id, e.epoch, e.sequence): e for e in events}
+        for binding_id, epoch in {key[:2] for key in fresh}:
+            numbers = [k[2] for k in fresh if k[:2] == (binding_id, epoch)]
+            seen = (
+                sa.select(_EVENT.sequence)
+                .filter_by(binding_id=binding_id, epoch=epoch)
+                .where(_EVENT.sequence.between(min(numbers), max(numbers)))
+            )
+            for sequence in tx.scalars(seen):
+                fresh.pop((binding_id, epoch, sequence), None)
+        if not fresh:
+            return 0
+        # Listing goes by created_at, so distinct times keep a batch in order.
+        start = model.now()
+        rows = [
+            self._row(dataclasses.replace(event, created_at=start + i * _TICK))
+            for i, event in enumerate(fresh.values())
+        ]
+        tx.execute(tables.events.insert(), rows)
+        for binding_id in {key[0] for key in fresh}:
+            self._trim(tx, binding_id, keep)
+        return len(rows)
+
+    def expire(self, tx: Transaction, before: datetime.datetime) -> int:
+        """Drop events stored before a time, and tell how many went."""
+        old = tables.events.delete().where(_EVENT.created_at < before)
+        return tx.execute(old).rowcount
+
+    def _trim(self, tx: Transaction, binding_id: str, keep: int) -> None:
+        newest_unwanted = tx.execute(
+            sa.select(_EVENT.epoch, _EVENT.sequence)
+            .filter_by(binding_id=binding_id)
+            .order_by(_EVENT.epoch.desc(), _EVENT.sequence.desc())
+            .offset(keep)
+            .limit(1)
+        ).first()
+        if newest_unwanted is not None:
+            place = sa.tuple_(_EVENT.epoch, _EVENT.sequence)
+            tx.execute(
+                tables.events.delete()
+                .filter_by(binding_id=binding_id)
+                .where(place <= tuple(newest_unwanted))
+            )

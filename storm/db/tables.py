@@ -1,0 +1,143 @@
+"""The tables as they are today. A change here needs a migration."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from storm import model
+from storm.db import columns
+
+METADATA = sa.MetaData(
+    naming_convention={
+        'ix': 'ix_%(table_name)s_%(column_0_N_name)s',
+        # oslo.db reads the columns of a duplicate from a name of this form.
+        'uq': 'uniq_%(table_name)s0%(column_0_N_name)s',
+        'fk': 'fk_%(table_name)s_%(column_0_name)s',
+    }
+)
+
+_ID = sa.String(36)
+_NAME = sa.String(255)
+_TIME = columns.Time()
+_OPERATING = columns.choice(model.OperatingStatus)
+
+
+def _table(name: str, *items: Any) -> sa.Table:
+    # A binary collation makes MariaDB compare names as SQLite does.
+    return sa.Table(
+        name,
+        METADATA,
+        *items,
+        mysql_engine='InnoDB',
+        mysql_charset='utf8mb4',
+        mysql_collate='utf8mb4_bin',
+    )
+
+
+def _required(name: str, *args: Any, **kwargs: Any) -> sa.Column[Any]:
+    return sa.Column(name, *args, nullable=False, **kwargs)
+
+
+def _resource(name: str, *items: Any) -> sa.Table:
+    return _table(
+        name,
+        _required('id', _ID, primary_key=True),
+        _required('project_id', _NAME),
+        _required('created_at', _TIME),
+        _required('updated_at', _TIME),
+        _required(
+            'provisioning_status', columns.choice(model.ProvisioningStatus)
+        ),
+        sa.Column('status_reason', sa.Text),
+        _required('deleting', sa.Boolean),
+        _required('generation', sa.BigInteger),
+        sa.Index(None, 'project_id', 'created_at'),
+        *items,
+    )
+
+
+chains = _resource(
+    'chains',
+    _required('name', _NAME),
+    _required('description', _NAME),
+    _required('mode', columns.choice(model.Mode)),
+    _required('services', columns.Services),
+    _required('operating_status', _OPERATING),
+    _required('applied_generation', sa.BigInteger),
+    _required('revision', sa.BigInteger),
+    sa.Column('gateway_host', _NAME, index=True),
+    sa.Column('lease_owner', _NAME),
+    sa.Column('lease_token', _ID),
+    sa.Column('lease_expires_at', _TIME),
+    sa.UniqueConstraint('project_id', 'name'),
+)
+
+middleboxes = _resource(
+    'middleboxes',
+    _required('chain_id', _ID, sa.ForeignKey('chains.id'), index=True),
+    _required('position', sa.Integer),
+    _required('operating_status', _OPERATING),
+    sa.Column('compute_id', _NAME),
+    sa.Column('address', _NAME),
+)
+
+bindings = _resource(
+    'bindings',
+    _required('chain_id', _ID, sa.ForeignKey('chains.id')),
+    _required('volume_id', _NAME, unique=True),
+    _required('volume_name', _NAME),
+    _required('adopt', sa.Boolean),
+    _required('format_state', columns.choice(model.FormatState)),
+    sa.Column('disposition', columns.choice(model.Disposition)),
+    sa.Column('key_ref', _NAME),
+    _required('operating_status', _OPERATING),
+    sa.Column('port', sa.Integer),
+    sa.Column('size', sa.BigInteger),
+    sa.Column('connection', sa.JSON(none_as_null=True)),
+    sa.UniqueConstraint('chain_id', 'port'),
+)
+
+splices = _resource(
+    'splices',
+    _required('chain_id', _ID, sa.ForeignKey('chains.id'), index=True),
+    _required('binding_id', _ID, sa.ForeignKey('bindings.id')),
+    _required('volume_id', _NAME, index=True),
+    _required('host', _NAME),
+    sa.Column('initiator_address', _NAME),
+    _required('chap_name', _NAME),
+    _required('chap_secret', _NAME),
+    sa.Column('portal', _NAME),
+    sa.Column('target_iqn', _NAME),
+    sa.Column('target_lun', sa.Integer),
+    sa.UniqueConstraint('binding_id', 'host'),
+)
+
+kept_keys = _table(
+    'kept_keys',
+    _required('id', _ID, primary_key=True),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('volume_id', _NAME, index=True),
+    _required('key_ref', _NAME),
+)
+
+# Events outlive their binding, so that they can tell why it went.
+events = _table(
+    'events',
+    _required('id', _ID, primary_key=True),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('chain_id', _ID, sa.ForeignKey('chains.id', ondelete='CASCADE')),
+    _required('binding_id', _ID),
+    _required('volume_id', _NAME),
+    _required('epoch', sa.BigInteger),
+    _required('sequence', sa.BigInteger),
+    _required('time', _TIME),
+    _required('service', _NAME),
+    _required('type', _NAME),
+    _required('severity', columns.choice(model.Severity)),
+    _required('details', sa.JSON),
+    sa.UniqueConstraint('binding_id', 'epoch', 'sequence'),
+    sa.Index(None, 'chain_id', 'created_at'),
+    sa.Index(None, 'project_id', 'created_at'),
+)

@@ -1,0 +1,92 @@
+"""What can be refused, and the permanent code that names each refusal.
+
+Clients act on ``code``, so a code never changes its meaning.
+"""
+
+
+class StormError(Exception):
+    """A failure whose message is fit to show to the user."""
+
+    code = 'storm.internal_error'
+
+
+class Invalid(StormError):
+    """The request can never work as it is written."""
+
+    code = 'storm.invalid'
+
+
+class InvalidService(Invalid):
+    code = 'storm.service.invalid'
+
+
+class InvalidOrder(Invalid):
+    code = 'storm.service.order'
+
+
+class Unsupported(Invalid):
+    """The request is well formed, but this release cannot carry it out."""
+
+    code = 'storm.unsupported'
+
+
+class Forbidden(StormError):
+    code = 'storm.forbidden'
+
+
+class NotFound(StormError):
+    code = 'storm.not_found'
+
+
+class Conflict(StormError):
+    """The request could work, but not in the present state."""
+
+    code = 'storm.conflict'
+
+
+class Duplicate(Conflict):
+    code = 'storm.duplicate'
+
+
+class StaleGeneration(Conflict):
+    code = 'storm.stale_generation'
+
+
+class BeingDeleted(Conflict):
+    code = 'storm.being_deleted'
+
+
+class ChainInUse(Conflict):
+    code = 'storm.chain.in_use'
+
+
+class VolumeBound(Conflict):
+    code = 'storm.volume.bound'
+
+
+class VolumeAttached(Conflict):
+    code = 'storm.volume.attached'
+
+
+class DispositionRequired(Conflict):
+    code = 'storm.binding.disposition_required'
+
+
+class BindingNotReady(Conflict):
+    code = 'storm.binding.not_ready'
+
+
+class LimitReached(Conflict):
+    code = 'storm.limit_reached'
+
+
+class Unavailable(StormError):
+    """Something StorM depends on is away; the same request may work later."""
+
+    code = 'storm.unavailable'
+
+
+class SchemaMismatch(StormError):
+    """The database was laid out by another release."""
+
+    code = 'storm.schema_mismatch'

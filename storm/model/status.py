@@ -1,0 +1,53 @@
+"""The named states of resources. Their values are stored and shown."""
+
+import enum
+
+
+class ProvisioningStatus(enum.StrEnum):
+    """How far StorM is with what was asked. No state forbids a delete."""
+
+    CREATING = 'CREATING'
+    UPDATING = 'UPDATING'
+    ACTIVE = 'ACTIVE'
+    DELETING = 'DELETING'
+    ERROR = 'ERROR'
+
+
+class OperatingStatus(enum.StrEnum):
+    """Whether I/O can flow, as last observed."""
+
+    ONLINE = 'ONLINE'
+    DEGRADED = 'DEGRADED'
+    OFFLINE = 'OFFLINE'
+    UNKNOWN = 'UNKNOWN'
+
+
+class Mode(enum.StrEnum):
+    FORWARD = 'forward'
+    PASSIVE = 'passive'
+    ACTIVE = 'active'
+
+
+class FormatState(enum.StrEnum):
+    """What a binding has done to its volume."""
+
+    #: Nothing was written, and nothing was served.
+    UNTOUCHED = 'untouched'
+    #: Recorded before the format starts, so that a crash cannot hide it.
+    FORMATTING = 'formatting'
+    #: Formatted or adopted: it may hold data, and is never formatted again.
+    FORMATTED = 'formatted'
+
+
+class Disposition(enum.StrEnum):
+    """What the tenant wants done with the data of a volume being unbound."""
+
+    KEEP = 'keep'
+    DESTROY = 'destroy'
+
+
+class Severity(enum.StrEnum):
+    INFO = 'info'
+    WARNING = 'warning'
+    ERROR = 'error'
+    CRITICAL = 'critical'
