@@ -80,13 +80,17 @@ def _share_sqlite(engine: sa.Engine) -> None:
         connection.execute('PRAGMA synchronous=FULL')
 
     # SQLite fails, without waiting, a transaction that reads and then finds
-    # another writer ahead of it. So a writer takes the lock as it begins;
-    # the mark tells oslo.db's own listener not to begin again.
-    @sa.event.listens_for(engine, 'begin', insert=True)
-    def begin(connection: sa.Connection) -> None:
-        if connection.get_execution_options().get('storm_writer'):
-            connection.exec_driver_sql('BEGIN IMMEDIATE')
-            connection.info['in_transaction'] = True
+    # another writer ahead of it. So a writer takes the lock as it begins.
+    @sa.event.listens_for(
+        engine, 'before_cursor_execute', retval=True, named=True
+    )
+    def begin_immediately(
+        conn: sa.Connection, statement: str, parameters: Any, **_: Any
+    ) -> tuple[str, Any]:
+        writer = conn.get_execution_options().get('storm_writer')
+        if writer and statement == 'BEGIN':
+            statement = 'BEGIN IMMEDIATE'
+        return statement, parameters
 
     # Drop the connection that oslo.db opened before these listeners existed.
     engine.dispose()

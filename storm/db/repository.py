@@ -35,7 +35,7 @@ class Records(Generic[R]):
     def get(self, tx: Transaction, record_id: str) -> R:
         return self._one(tx, self._select, record_id)
 
-    def find(self, tx: Transaction, **filters: object) -> R | None:
+    def find(self, tx: Transaction, **filters: Any) -> R | None:
         """Give the oldest record whose fields equal ``filters``, if any."""
         return next(iter(self.list(tx, limit=1, **filters)), None)
 

@@ -66,6 +66,7 @@ chains = _resource(
     _required('applied_generation', sa.BigInteger),
     _required('revision', sa.BigInteger),
     sa.Column('gateway_host', _NAME, index=True),
+    sa.Column('steering', sa.JSON(none_as_null=True)),
     sa.Column('lease_owner', _NAME),
     sa.Column('lease_token', _ID),
     sa.Column('lease_expires_at', _TIME),

@@ -26,6 +26,7 @@ def upgrade() -> None:
         _required('applied_generation', sa.BigInteger),
         _required('revision', sa.BigInteger),
         sa.Column('gateway_host', _NAME),
+        sa.Column('steering', sa.JSON),
         sa.Column('lease_owner', _NAME),
         sa.Column('lease_token', _ID),
         sa.Column('lease_expires_at', _TIME),

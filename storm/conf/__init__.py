@@ -1,0 +1,26 @@
+"""Configuration: one module per section, and no global object."""
+
+from oslo_config import cfg
+from oslo_db import options as db_options
+from oslo_log import log
+
+from storm.conf import api
+from storm.conf import conductor
+from storm.conf import drivers
+
+_SECTIONS = (api, conductor, drivers)
+
+
+def new() -> cfg.ConfigOpts:
+    """Make a configuration that knows every option. Call it to parse."""
+    conf = cfg.ConfigOpts()
+    log.register_options(conf)
+    conf.register_opts(db_options.database_opts, 'database')
+    for section in _SECTIONS:
+        section.register_opts(conf)
+    return conf
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    """List StorM's own options, for the sample file and the manual."""
+    return [group for section in _SECTIONS for group in section.list_opts()]

@@ -1,0 +1,45 @@
+"""The ``[api]`` section."""
+
+from oslo_config import cfg
+from oslo_config import types
+
+GROUP = cfg.OptGroup('api', title='The REST API')
+
+OPTS: list[cfg.Opt] = [
+    cfg.HostAddressOpt(
+        'bind_host',
+        default='127.0.0.1',
+        help='The address on which storm-api listens.',
+    ),
+    cfg.PortOpt(
+        'bind_port',
+        default=9797,
+        help='The port on which storm-api listens.',
+    ),
+    cfg.Opt(
+        'public_url',
+        type=types.URI(schemes=['http', 'https']),
+        help='The URL at which clients reach the API, for the links in its '
+        'answers. By default it is taken from each request.',
+    ),
+    cfg.IntOpt(
+        'max_limit',
+        default=1000,
+        min=1,
+        help='The most items on one page of a list.',
+    ),
+    cfg.IntOpt(
+        'max_body_size',
+        default=1024 * 1024,
+        min=1024,
+        help='The largest request body, in bytes.',
+    ),
+]
+
+
+def register_opts(conf: cfg.ConfigOpts) -> None:
+    conf.register_opts(OPTS, GROUP)
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(GROUP, OPTS)]
