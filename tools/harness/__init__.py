@@ -1,0 +1,44 @@
+"""Real servers in private networks, for tests and benchmarks. Needs root.
+
+Whatever starts a process is a context manager that also ends it::
+
+    with (
+        harness.private_network(),
+        harness.Tgtd(directory) as tgtd,
+    ):
+        volume = tgtd.add_target('disk', size=64 * harness.MIB)
+        with harness.Relay(volume.url, directory) as relay:
+            harness.run_load(relay.url, verify=True, seconds=1)
+"""
+
+from harness.load import LOAD_MARKER
+from harness.load import Load
+from harness.load import run_load
+from harness.network import Namespace
+from harness.network import private_network
+from harness.process import CommandFailed
+from harness.process import Process
+from harness.process import run
+from harness.relay import Relay
+from harness.relay import run_relay
+from harness.tgt import MIB
+from harness.tgt import Target
+from harness.tgt import Tgtd
+from harness.wait import wait_for
+
+__all__ = [
+    'LOAD_MARKER',
+    'MIB',
+    'CommandFailed',
+    'Load',
+    'Namespace',
+    'Process',
+    'Relay',
+    'Target',
+    'Tgtd',
+    'private_network',
+    'run',
+    'run_load',
+    'run_relay',
+    'wait_for',
+]
