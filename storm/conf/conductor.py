@@ -57,14 +57,27 @@ OPTS: list[cfg.Opt] = [
         'boot_timeout',
         default=300,
         min=1,
-        help='Seconds that a middle-box may take to boot and answer before '
-        'its chain shows an error.',
+        help='Seconds that a middle-box may take to boot, or to carry out a '
+        'change, before the resource that waits for it shows an error.',
+    ),
+    cfg.IntOpt(
+        'failure_timeout',
+        default=20,
+        min=0,
+        help='Seconds for which a step may keep failing before its resource '
+        'shows an error. The step is still tried again after that.',
     ),
     cfg.IntOpt(
         'max_events',
-        default=100_000,
+        default=10_000,
         min=1,
-        help='How many events are kept for each chain. The oldest go first.',
+        help='How many events are kept for each binding. The oldest go first.',
+    ),
+    cfg.IntOpt(
+        'event_days',
+        default=30,
+        min=1,
+        help='Days for which an event is kept.',
     ),
 ]
 

@@ -7,8 +7,8 @@ between any two calls and will then repeat itself:
   caller chose beforehand, and deleting what is not there succeeds.
 * A call returns in bounded time. Slow work is started, then observed.
 * Calls for different chains arrive on different threads at once.
-* Failure is a :class:`storm.drivers.errors.DriverError` whose text may be
-  shown to the tenant. It never holds a secret.
+* Failure is one of :mod:`storm.drivers.errors`, whose text is shown to the
+  tenant. It never holds a secret.
 
 A driver that is loaded by name is built as ``Driver(conf)``.
 """

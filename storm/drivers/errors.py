@@ -1,13 +1,15 @@
 """How a driver fails."""
 
+from storm.model import errors
 
-class DriverError(Exception):
+
+class DriverError(errors.Unavailable):
     """The call failed, and may succeed later."""
 
 
-class NotFound(DriverError):
+class NotFound(errors.NotFound):
     """The volume or key does not exist, or is another project's."""
 
 
-class Refused(DriverError):
+class Refused(errors.Conflict):
     """The request cannot be met until somebody changes something."""

@@ -6,7 +6,10 @@ from typing import Any
 from oslo_config import cfg
 from stevedore import driver
 
-from storm.drivers import compute, keys, network, volume
+from storm.drivers import compute
+from storm.drivers import keys
+from storm.drivers import network
+from storm.drivers import volume
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

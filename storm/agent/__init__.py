@@ -1,0 +1,1 @@
+"""The agents: one in each middle-box, and one on each gateway host."""

@@ -1,0 +1,113 @@
+"""Holds a box's wanted state, with a supervisor for each volume in it."""
+
+import dataclasses
+import hashlib
+import pathlib
+import threading
+import time
+import uuid
+
+from storm.agent.middlebox import spool
+from storm.agent.middlebox import store
+from storm.agent.middlebox import supervisor
+from storm.rpc import box
+
+#: How often a long poll looks for new events.
+EVENT_POLL = 0.25
+MAX_SOCKET_PATH = 107
+
+
+class StaleGeneration(Exception):
+    pass
+
+
+class Agent:
+    def __init__(
+        self, program: str, state_dir: pathlib.Path, runtime_dir: pathlib.Path
+    ) -> None:
+        self._program = program
+        self._relays = runtime_dir / 'relays'
+        socket = self._relays / str(uuid.UUID(int=0)) / 'control'
+        if len(bytes(socket)) > MAX_SOCKET_PATH:
+            raise ValueError(f'{runtime_dir} is too long to hold Unix sockets')
+        self._store = store.Store(state_dir, runtime_dir)
+        self._wanted = self._store.load()
+        self._spool = spool.Spool()
+        self._supervisors: dict[str, supervisor.Supervisor] = {}
+        # Guards all of the above.
+        self._changed = threading.Condition()
+
+    def start(self) -> None:
+        """Carry on from the stored state, adopting the relays that run."""
+        self._relays.mkdir(mode=0o700, exist_ok=True)
+        with self._changed:
+            self._supervise({path.name for path in self._relays.iterdir()})
+
+    def apply(self, wanted: box.Wanted) -> box.Status:
+        with self._changed:
+            if wanted.generation < self._wanted.generation:
+                raise StaleGeneration(
+                    f'generation {wanted.generation} is older than '
+                    f'{self._wanted.generation}'
+                )
+            wanted = self._with_held_keys(wanted)
+            self._store.save(wanted)
+            self._wanted = wanted
+            self._supervise(set(self._live()))
+            self._changed.notify_all()
+            return self.status()
+
+    def status(self) -> box.Status:
+        with self._changed:
+            return box.Status(
+                generation=self._wanted.generation,
+                volumes=tuple(each.status() for each in self._live().values()),
+            )
+
+    def poll(
+        self, status_tag: str | None, acknowledged: str | None, wait: float
+    ) -> box.News:
+        """Wait until there are events, or the status has another tag."""
+        deadline = time.monotonic() + min(wait, box.MAX_WAIT_SECONDS)
+        with self._changed:
+            while True:
+                logs = {name: s.events for name, s in self._live().items()}
+                batch, events = self._spool.next_batch(logs, acknowledged)
+                tag = hashlib.sha256(repr(self.status()).encode()).hexdigest()
+                left = deadline - time.monotonic()
+                if events or tag != status_tag or not left > 0:
+                    return box.News(status_tag=tag, batch=batch, events=events)
+                self._changed.wait(min(left, EVENT_POLL))
+
+    def _with_held_keys(self, wanted: box.Wanted) -> box.Wanted:
+        held = {(v.binding_id, v.key_ref): v.key for v in self._wanted.volumes}
+        volumes = tuple(
+            dataclasses.replace(v, key=held.get((v.binding_id, v.key_ref)))
+            if v.lacks_key
+            else v
+            for v in wanted.volumes
+        )
+        return dataclasses.replace(wanted, volumes=volumes)
+
+    def _supervise(self, existing: set[str]) -> None:
+        volumes = {each.binding_id: each for each in self._wanted.volumes}
+        for name in sorted(existing | volumes.keys()):
+            wanted = volumes.get(name)
+            thread = self._supervisors.get(name)
+            if thread is None or not thread.want(wanted):
+                thread = self._supervisors[name] = supervisor.Supervisor(
+                    self._program, self._relays / name, wanted, self._notify
+                )
+                thread.start()
+
+    def _live(self) -> dict[str, supervisor.Supervisor]:
+        self._supervisors = {
+            name: thread
+            for name, thread in self._supervisors.items()
+            if not thread.finished
+        }
+        return self._supervisors
+
+    def _notify(self) -> None:
+        with self._changed:
+            self._changed.notify_all()

@@ -1,0 +1,1 @@
+"""Entry points: parse the configuration, wire up, and run."""

@@ -1,0 +1,1 @@
+"""The certificates with which conductors and middle-boxes know each other."""
