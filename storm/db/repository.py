@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 import dataclasses
+import datetime
 from typing import Any, Generic, TypeVar
 
 from oslo_db import exception as db_errors
@@ -44,11 +45,14 @@ class Records(Generic[R]):
         tx: Transaction,
         *,
         limit: int | None = None,
-        after: R | None = None,
+        after: tuple[datetime.datetime, str] | None = None,
         newest_first: bool = False,
         **filters: object,
     ) -> Sequence[R]:
-        """Give the records whose fields equal ``filters``, oldest first."""
+        """Give the records whose fields equal ``filters``, oldest first.
+
+        ``after`` is the ``created_at`` and ``id`` of the last record seen.
+        """
         created, record_id = self._table.c.created_at, self._table.c.id
         query = self._select.filter_by(**filters).limit(limit)
         if newest_first:
@@ -57,8 +61,7 @@ class Records(Generic[R]):
             query = query.order_by(created, record_id)
         if after is not None:
             key = sa.tuple_(created, record_id)
-            mark = (after.created_at, after.id)
-            query = query.where(key < mark if newest_first else key > mark)
+            query = query.where(key < after if newest_first else key > after)
         return [self._kind(**row) for row in tx.execute(query).mappings()]
 
     def count(self, tx: Transaction, **filters: object) -> int:

@@ -38,6 +38,10 @@ class NotFound(StormError):
     code = 'storm.not_found'
 
 
+class VolumeNotBound(NotFound):
+    code = 'storm.volume.not_bound'
+
+
 class Conflict(StormError):
     """The request could work, but not in the present state."""
 
@@ -72,8 +76,8 @@ class DispositionRequired(Conflict):
     code = 'storm.binding.disposition_required'
 
 
-class BindingNotReady(Conflict):
-    code = 'storm.binding.not_ready'
+class NotReady(Conflict):
+    code = 'storm.not_ready'
 
 
 class LimitReached(Conflict):

@@ -33,6 +33,9 @@ class FormatState(enum.StrEnum):
 
     #: Nothing was written, and nothing was served.
     UNTOUCHED = 'untouched'
+    #: Turned down, with nothing written. It is not tried again, so that a
+    #: volume is never formatted by surprise.
+    REFUSED = 'refused'
     #: Recorded before the format starts, so that a crash cannot hide it.
     FORMATTING = 'formatting'
     #: Formatted or adopted: it may hold data, and is never formatted again.

@@ -1,0 +1,1 @@
+"""One module per resource; ``storm.api.routing`` maps URLs to them."""

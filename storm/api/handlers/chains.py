@@ -1,0 +1,106 @@
+"""/v1/chains"""
+
+from collections.abc import Iterator
+import contextlib
+import dataclasses
+from typing import Any
+
+import webob
+
+from storm import db
+from storm import model
+from storm.api import paging
+from storm.api import request
+from storm.api import schemas
+from storm.api import views
+from storm.api.handlers import wanted
+from storm.model import errors
+from storm.model import pipeline
+from storm.policies import chain as rules
+
+
+def index(req: request.Request) -> webob.Response:
+    req.authorize(rules.LIST)
+    return paging.page(req, 'chains', db.chains, views.chain)
+
+
+def show(req: request.Request, chain_id: str) -> webob.Response:
+    with req.database.read() as tx:
+        chain = req.fetch(tx, db.chains, chain_id, rules.SHOW)
+    return request.ok(chain=views.chain(req, chain))
+
+
+def create(req: request.Request) -> webob.Response:
+    req.authorize(rules.CREATE)
+    fields = _fields(req.body(schemas.CHAIN_CREATE))
+    chain = model.Chain(project_id=req.project_id, **fields)
+    pipeline.check(chain.services, chain.mode)
+    with _naming(chain.name), req.database.write() as tx:
+        db.chains.add(tx, chain)
+    return _accepted(req, chain)
+
+
+def update(req: request.Request, chain_id: str) -> webob.Response:
+    # The body is read first, so that a slow client holds no lock.
+    with req.database.read() as tx:
+        req.fetch(tx, db.chains, chain_id, rules.UPDATE)
+    changes = _fields(req.body(schemas.CHAIN_UPDATE))
+    generation = changes.pop('generation', None)
+    with req.database.write() as tx:
+        old = db.chains.lock(tx, chain_id)
+        wanted.refuse_if_deleting(old, 'chain')
+        new = dataclasses.replace(old, **changes)
+        if (new.services, new.mode) != (old.services, old.mode):
+            pipeline.check(new.services, new.mode)
+            _refuse_if_in_use(tx, old, 'change its services')
+            changes['provisioning_status'] = model.ProvisioningStatus.UPDATING
+            changes['status_reason'] = None
+        with _naming(new.name):
+            chain = db.chains.bump(
+                tx, chain_id, if_generation=generation, **changes
+            )
+    return _accepted(req, chain)
+
+
+def delete(req: request.Request, chain_id: str) -> webob.Response:
+    with req.database.write() as tx:
+        chain = wanted.lock(req, tx, db.chains, chain_id, rules.DELETE)
+        _refuse_if_in_use(tx, chain, 'delete it')
+        chain = wanted.delete(tx, db.chains, chain)
+    return _accepted(req, chain)
+
+
+def _fields(body: dict[str, Any]) -> dict[str, Any]:
+    fields = dict(body)
+    if 'mode' in body:
+        fields['mode'] = model.Mode(body['mode'])
+    if 'services' in body:
+        services = map(model.Service.from_dict, body['services'])
+        fields['services'] = tuple(services)
+    return fields
+
+
+def _refuse_if_in_use(
+    tx: db.Transaction, chain: model.Chain, action: str
+) -> None:
+    if count := db.bindings.count(tx, chain_id=chain.id):
+        volumes = 'a volume' if count == 1 else f'{count} volumes'
+        raise errors.ChainInUse(
+            f'chain {chain.name!r} carries {volumes}; remove every volume '
+            f'before you {action}'
+        )
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.Duplicate:
+        raise errors.Duplicate(
+            f'the project already has a chain named {name!r}'
+        ) from None
+
+
+def _accepted(req: request.Request, chain: model.Chain) -> webob.Response:
+    req.backend.conductor.wake(chain.id)
+    return request.accepted(chain=views.chain(req, chain))

@@ -1,0 +1,31 @@
+"""Which version of the API a request speaks."""
+
+from collections.abc import MutableMapping
+
+import microversion_parse
+
+from storm.api import faults
+from storm.model import errors
+
+SERVICE_TYPE = 'storage-middlebox'
+HEADER = 'OpenStack-API-Version'
+
+#: Oldest first. Any change that a client can see adds one.
+VERSIONS = ('1.0',)
+
+Version = microversion_parse.Version
+
+
+def negotiate(headers: MutableMapping[str, str]) -> Version:
+    try:
+        return microversion_parse.extract_version(
+            headers, SERVICE_TYPE, VERSIONS
+        )
+    except TypeError:
+        raise errors.Invalid(
+            f'{HEADER} must look like "{SERVICE_TYPE} {VERSIONS[0]}"'
+        ) from None
+    except ValueError:
+        raise faults.UnknownVersion(
+            f'this server speaks versions {VERSIONS[0]} to {VERSIONS[-1]}'
+        ) from None

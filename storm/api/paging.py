@@ -1,0 +1,61 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Callable
+import datetime
+from typing import Any, TypeVar
+from urllib import parse
+
+import webob
+
+from storm import db
+from storm import model
+from storm import policies
+from storm.api import request
+
+R = TypeVar('R', bound=model.Record)
+
+_EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def page(
+    req: request.Request,
+    name: str,
+    records: db.Records[R],
+    view: Callable[[request.Request, R], object],
+) -> webob.Response:
+    """Answer a list request. What is not paging in the query is a filter."""
+    filters: dict[str, Any] = dict(req.query)
+    if filters.pop('all_projects', None) == 'true':
+        req.authorize(policies.base.ALL_PROJECTS)
+    else:
+        filters['project_id'] = req.project_id
+    most = req.backend.conf.api.max_limit
+    limit = min(int(filters.pop('limit', most)), most)
+    marker = filters.pop('marker', None)
+    newest_first = filters.pop('sort_dir', None) == 'desc'
+    with req.database.read() as tx:
+        found = records.list(
+            tx,
+            limit=limit + 1,
+            after=_place(marker) if marker else None,
+            newest_first=newest_first,
+            **filters,
+        )
+    links = []
+    if len(found) > limit:
+        query = {**req.query, 'marker': _marker(found[limit - 1])}
+        url = f'{req.root_url}{req.http.path_info}?{parse.urlencode(query)}'
+        links.append({'rel': 'next', 'href': url})
+    items = [view(req, record) for record in found[:limit]]
+    return request.ok(**{name: items}, links=links)
+
+
+# A marker is a place in the order, so it works after its record has gone.
+def _marker(record: model.Record) -> str:
+    return f'{(record.created_at - _EPOCH) // _MICROSECOND}_{record.id}'
+
+
+def _place(marker: str) -> tuple[datetime.datetime, str]:
+    microseconds, _, record_id = marker.partition('_')
+    return _EPOCH + int(microseconds) * _MICROSECOND, record_id

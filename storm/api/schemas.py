@@ -1,0 +1,150 @@
+"""What requests may hold.
+
+Each ``description`` completes "must be ..." in a refusal.
+"""
+
+from storm import model
+from storm.api.validation import Schema
+
+MAX_SERVICES = 16
+MAX_PASSPHRASE_BYTES = 8192
+
+# "\Z", because "$" would let a trailing newline through.
+_PRINTABLE = r'[^\x00-\x1f\x7f-\x9f]'
+
+
+def _text(description: str, pattern: str, longest: int = 255) -> Schema:
+    return {
+        'description': description,
+        'type': 'string',
+        'maxLength': longest,
+        'pattern': rf'\A(?:{pattern})\Z',
+    }
+
+
+def _object(*required: str, **properties: Schema) -> Schema:
+    return {
+        'description': 'an object',
+        'type': 'object',
+        'properties': properties,
+        'required': list(required),
+        'additionalProperties': False,
+    }
+
+
+def _body(name: str, *required: str, **properties: Schema) -> Schema:
+    return _object(name, **{name: _object(*required, **properties)})
+
+
+def _one_of(*values: str) -> Schema:
+    return {'enum': list(values)}
+
+
+_NAME = _text(
+    '1 to 255 printable characters, with no space at either end',
+    rf'(?!\s){_PRINTABLE}+(?<!\s)',
+)
+_UUID = _text('a UUID', '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
+_STATUS = _one_of(*model.ProvisioningStatus)
+
+_VALUE = _text('text of at most 4096 characters', '(?s:.*)', 4096)
+_OPTIONS = {
+    'description': 'an object of at most 32 options',
+    'type': 'object',
+    'maxProperties': 32,
+    'propertyNames': _text('named in printable text', f'{_PRINTABLE}+'),
+    'additionalProperties': {
+        'description': 'text of at most 4096 characters, or a list of 1 to '
+        '256 such texts',
+        'type': ['string', 'array'],
+        'maxLength': 4096,
+        'minItems': 1,
+        'maxItems': 256,
+        'items': _VALUE,
+    },
+}
+_CHAIN = {
+    'name': _NAME,
+    'description': _text('at most 255 printable characters', f'{_PRINTABLE}*'),
+    'mode': _one_of(*model.Mode),
+    'services': {
+        'description': f'a list of at most {MAX_SERVICES} services',
+        'type': 'array',
+        'maxItems': MAX_SERVICES,
+        'items': _object('name', name=_NAME, options=_OPTIONS),
+    },
+}
+
+CHAIN_CREATE = _body('chain', 'name', **_CHAIN)
+CHAIN_UPDATE = _body(
+    'chain',
+    generation={
+        'description': 'a whole number above 0',
+        'type': 'integer',
+        'minimum': 1,
+        'maximum': 2**63 - 1,
+    },
+    **_CHAIN,
+)
+BINDING_CREATE = _body(
+    'binding',
+    'chain_id',
+    'volume',
+    chain_id=_UUID,
+    volume=_NAME,
+    adopt={'description': 'true or false', 'type': 'boolean'},
+    passphrase=_text(
+        f'1 to {MAX_PASSPHRASE_BYTES} bytes in base64',
+        '(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?',
+        (MAX_PASSPHRASE_BYTES + 2) // 3 * 4,
+    ),
+)
+SPLICE_CREATE = _body(
+    'splice',
+    'volume_id',
+    'host',
+    volume_id=_NAME,
+    host=_NAME,
+    initiator_address={
+        'description': 'an IPv4 address, or null',
+        'type': ['string', 'null'],
+        'format': 'ipv4',
+    },
+)
+
+
+def _listing(**filters: Schema) -> Schema:
+    return _object(
+        limit=_text('a whole number above 0', '[1-9][0-9]{0,17}'),
+        marker=_text('taken from a "next" link', '[0-9]{1,17}_[0-9a-f-]{36}'),
+        sort_dir=_one_of('asc', 'desc'),
+        all_projects=_one_of('true', 'false'),
+        **filters,
+    )
+
+
+NO_QUERY = _object()
+CHAIN_LIST = _listing(name=_NAME, provisioning_status=_STATUS)
+BINDING_LIST = _listing(
+    chain_id=_UUID,
+    volume_id=_NAME,
+    volume_name=_NAME,
+    provisioning_status=_STATUS,
+)
+BINDING_DELETE = _object(disposition=_one_of(*model.Disposition))
+MIDDLEBOX_LIST = _listing(chain_id=_UUID, provisioning_status=_STATUS)
+SPLICE_LIST = _listing(
+    chain_id=_UUID,
+    binding_id=_UUID,
+    volume_id=_NAME,
+    host=_NAME,
+    provisioning_status=_STATUS,
+)
+EVENT_LIST = _listing(
+    chain_id=_UUID,
+    binding_id=_UUID,
+    volume_id=_NAME,
+    service=_NAME,
+    type=_NAME,
+    severity=_one_of(*model.Severity),
+)

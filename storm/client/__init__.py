@@ -1,0 +1,49 @@
+"""A client of StorM's REST API::
+
+client = Client(session)
+chain = client.chains.create('vault', [{'name': 'encrypt'}])
+client.chains.wait(chain['id'])
+"""
+
+from typing import Any, Self
+
+from keystoneauth1 import session as keystone_session
+from keystoneauth1 import token_endpoint
+
+from storm.client import errors
+from storm.client import resources
+from storm.client import transport
+from storm.client.transport import Document
+
+__all__ = ['Client', 'Document', 'errors']
+
+_TIMEOUT = 60
+
+
+class Client:
+    """``endpoint`` takes the options of a keystoneauth ``Adapter``."""
+
+    def __init__(
+        self, session: keystone_session.Session, **endpoint: Any
+    ) -> None:
+        api = transport.Transport(session, **endpoint)
+        self.chains = resources.Chains(api, 'chain', 'chains')
+        self.bindings = resources.Bindings(api, 'binding', 'bindings')
+        self.middleboxes = resources.Collection(
+            api, 'middlebox', 'middleboxes'
+        )
+        self.splices = resources.Splices(api, 'splice', 'splices')
+        self.events = resources.Collection(api, 'event', 'events')
+        self.service_types = resources.Collection(
+            api, 'service_type', 'service_types'
+        )
+
+    @classmethod
+    def from_token(cls, url: str, token: str) -> Self:
+        """Reach a standalone StorM, which has no Keystone."""
+        session = keystone_session.Session(
+            auth=token_endpoint.Token(url, token), timeout=_TIMEOUT
+        )
+        # It is on loopback, and its token is not for a web proxy to see.
+        session.session.trust_env = False
+        return cls(session)

@@ -1,0 +1,57 @@
+"""JSON over an authenticated keystoneauth session."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from keystoneauth1 import adapter
+from keystoneauth1 import exceptions
+from keystoneauth1 import session as keystone_session
+
+from storm.client import errors
+
+SERVICE_TYPE = 'storage-middlebox'
+VERSION = '1.0'
+
+Document = dict[str, Any]
+
+
+class Transport:
+    def __init__(
+        self, session: keystone_session.Session, **endpoint: Any
+    ) -> None:
+        self._adapter = adapter.Adapter(
+            session, service_type=SERVICE_TYPE, **endpoint
+        )
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, object] | None = None,
+        body: Document | None = None,
+        secret: bool = False,
+    ) -> Document:
+        """Make a call. A ``secret`` one is kept out of the debug log."""
+        try:
+            response = self._adapter.request(
+                f'{self._root()}/v1/{path}',
+                method,
+                params=query,
+                json=body,
+                headers={'OpenStack-API-Version': f'{SERVICE_TYPE} {VERSION}'},
+                raise_exc=False,
+                log=not secret,
+            )
+        except exceptions.ClientException as error:
+            raise errors.Unreachable(f'cannot reach StorM: {error}') from error
+        if not response.ok or 'OpenStack-API-Version' not in response.headers:
+            raise errors.from_response(response)
+        document: Document = response.json()
+        return document
+
+    def _root(self) -> str:
+        url = self._adapter.get_endpoint()
+        if not url:
+            raise errors.Unreachable(f'there is no {SERVICE_TYPE} endpoint')
+        return url.rstrip('/').removesuffix('/v1')

@@ -1,0 +1,154 @@
+"""What the commands share."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from osc_lib import exceptions
+from osc_lib.command import command
+from oslo_utils import uuidutils
+
+from storm import client
+from storm.client import resources
+from storm.osc import display
+
+Parser = argparse.ArgumentParser
+Arguments = argparse.Namespace
+
+
+class Command(command.Command):
+    @property
+    def storm(self) -> client.Client:
+        made: client.Client = self.app.client_manager.storm
+        return made
+
+    def add_arguments(self, parser: Parser) -> None:
+        """Declare the command's own arguments."""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        self.add_arguments(parser)
+        return parser
+
+    def run(self, parsed_args: Arguments) -> int:
+        try:
+            return super().run(parsed_args)
+        except client.errors.ClientError as error:
+            message = display.printable(str(error))
+            raise exceptions.CommandError(message) from error
+
+    def present(self, item: client.Document) -> client.Document:
+        """Reshape an item from the API for showing."""
+        return item
+
+
+class Show(Command, command.ShowOne):
+    def fetch(self, args: Arguments) -> client.Document:
+        raise NotImplementedError
+
+    def take_action(
+        self, parsed_args: Arguments
+    ) -> tuple[Sequence[str], Iterable[Any]]:
+        item = self.present(self.fetch(parsed_args))
+        fields = sorted(item)
+        return fields, _row(item, fields, parsed_args)
+
+
+class List(Command, command.Lister):
+    fields: Sequence[str]
+
+    def fetch(self, args: Arguments) -> Iterable[client.Document]:
+        raise NotImplementedError
+
+    def take_action(
+        self, parsed_args: Arguments
+    ) -> tuple[Sequence[str], Iterable[Any]]:
+        fields = list(self.fields)
+        if getattr(parsed_args, 'all_projects', False):
+            fields.append('project_id')
+        items = map(self.present, self.fetch(parsed_args))
+        rows = [_row(item, fields, parsed_args) for item in items]
+        return [display.heading(field) for field in fields], rows
+
+
+class ProjectList(List):
+    """A list of what a project owns."""
+
+    def add_arguments(self, parser: Parser) -> None:
+        parser.add_argument(
+            '--all-projects',
+            action='store_true',
+            help='List those of every project (admin only)',
+        )
+
+
+class ChainList(ProjectList):
+    """A list of what belongs to chains."""
+
+    def add_arguments(self, parser: Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--chain',
+            metavar='<chain>',
+            help='List only those of this chain (name or ID)',
+        )
+
+    def filters(self, args: Arguments) -> dict[str, Any]:
+        filters = {'all_projects': args.all_projects}
+        if args.chain is not None:
+            filters['chain_id'] = self.storm.chains.find(args.chain)['id']
+        return filters
+
+
+class VolumeList(ChainList):
+    """A list of what belongs to bound volumes."""
+
+    def add_arguments(self, parser: Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--volume',
+            metavar='<volume>',
+            help='List only those of this volume (ID, or name if it is bound)',
+        )
+
+    def filters(self, args: Arguments) -> dict[str, Any]:
+        filters = super().filters(args)
+        if args.volume is None:
+            return filters
+        try:
+            found = self.storm.bindings.find_by_volume(args.volume, **filters)
+        except client.errors.NotFound:
+            # Events outlive their binding, and are then found by id.
+            if not uuidutils.is_uuid_like(args.volume):
+                raise
+            found = {'volume_id': args.volume}
+        return {**filters, 'volume_id': found['volume_id']}
+
+
+def add_wait(parser: Parser) -> None:
+    parser.add_argument(
+        '--wait',
+        action='store_true',
+        help='Wait until it is done; on ERROR, print the reason and fail',
+    )
+    parser.add_argument(
+        '--wait-timeout',
+        metavar='<seconds>',
+        type=positive,
+        default=resources.WAIT,
+        help='Fail if --wait takes longer (default: %(default)d)',
+    )
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(
+            f'{text!r} is not a whole number above 0'
+        )
+    return int(text)
+
+
+def _row(
+    item: client.Document, fields: Sequence[str], args: Arguments
+) -> list[object]:
+    return [display.cell(item[field], args.formatter) for field in fields]

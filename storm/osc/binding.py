@@ -1,0 +1,147 @@
+"""openstack storm binding ..., and the chain commands that take a volume."""
+
+import sys
+
+from osc_lib import exceptions
+
+from storm import client
+from storm.osc import base
+from storm.osc import chain
+
+_MAX_PASSPHRASE_BYTES = 8192
+
+
+class AddVolume(base.Show):
+    """Add a detached volume to a chain
+
+    A chain that encrypts formats the volume, and only if it is blank.
+    """
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_chain_and_volume(parser)
+        parser.add_argument(
+            '--adopt',
+            action='store_true',
+            help="Take a volume that is already in the chain's format, and "
+            'format nothing',
+        )
+        parser.add_argument(
+            '--key-file',
+            metavar='<file>',
+            help='With --adopt: the LUKS passphrase, read byte for byte as '
+            '"cryptsetup --key-file" does ("-" is standard input). Not '
+            'needed for a volume removed with --keep-data',
+        )
+        base.add_wait(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        passphrase = None
+        if args.key_file is not None:
+            if not args.adopt:
+                raise exceptions.CommandError('--key-file needs --adopt')
+            passphrase = _read_key(args.key_file)
+        binding = self.storm.bindings.create(
+            self.storm.chains.find(args.chain)['id'],
+            args.volume,
+            adopt=args.adopt,
+            passphrase=passphrase,
+        )
+        if args.wait:
+            return self.storm.bindings.wait(binding['id'], args.wait_timeout)
+        return binding
+
+
+class RemoveVolume(base.Command):
+    """Remove a detached volume from its chain
+
+    If the data cannot be read without the chain, say what becomes of it.
+    """
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_chain_and_volume(parser)
+        choice = parser.add_mutually_exclusive_group()
+        for disposition, text in (
+            ('keep', 'Keep the data and its key, to be adopted again'),
+            ('destroy', 'Destroy the data for good, leaving a blank volume'),
+        ):
+            choice.add_argument(
+                f'--{disposition}-data',
+                dest='disposition',
+                action='store_const',
+                const=disposition,
+                help=text,
+            )
+        base.add_wait(parser)
+
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        bindings = self.storm.bindings
+        owner = self.storm.chains.find(parsed_args.chain)
+        binding = bindings.find_by_volume(
+            parsed_args.volume, chain_id=owner['id']
+        )
+        binding = bindings.delete(binding['id'], parsed_args.disposition)
+        if parsed_args.disposition == 'destroy' and not binding['disposition']:
+            self.log.warning(
+                'StorM never wrote to this volume, so it is left as it is'
+            )
+        if parsed_args.wait:
+            bindings.wait_deleted(binding['id'], parsed_args.wait_timeout)
+
+
+class ListBinding(base.VolumeList):
+    """List the volumes that are in chains"""
+
+    fields = (
+        'id',
+        'chain_id',
+        'volume_id',
+        'volume_name',
+        'size',
+        'provisioning_status',
+        'operating_status',
+    )
+
+    def fetch(self, args: base.Arguments) -> list[client.Document]:
+        return self.storm.bindings.list(**self.filters(args))
+
+
+class ShowBinding(base.Show):
+    """Show a volume's membership of a chain"""
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        parser.add_argument(
+            'binding',
+            metavar='<binding>',
+            help="The binding's ID, or its volume's name or ID",
+        )
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        try:
+            return self.storm.bindings.get(args.binding)
+        except client.errors.NotFound as no_binding:
+            try:
+                return self.storm.bindings.find_by_volume(args.binding)
+            except client.errors.NotFound:
+                raise no_binding from None
+
+
+def _add_chain_and_volume(parser: base.Parser) -> None:
+    chain.add_chain(parser)
+    parser.add_argument(
+        'volume', metavar='<volume>', help='The volume (name or ID)'
+    )
+
+
+def _read_key(path: str) -> bytes:
+    try:
+        with sys.stdin.buffer if path == '-' else open(path, 'rb') as file:
+            key = file.read(_MAX_PASSPHRASE_BYTES + 1)
+    except OSError as error:
+        raise exceptions.CommandError(
+            f'cannot read key file {path!r}: {error.strerror}'
+        ) from None
+    if not 0 < len(key) <= _MAX_PASSPHRASE_BYTES:
+        raise exceptions.CommandError(
+            f'key file {path!r} must hold 1 to {_MAX_PASSPHRASE_BYTES} bytes'
+        )
+    return key

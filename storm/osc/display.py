@@ -1,0 +1,29 @@
+"""The API's values as a terminal may safely show them."""
+
+import json
+
+#: Formats that carry any value exactly, and escape it themselves.
+_STRUCTURED = ('json', 'yaml')
+
+
+def cell(value: object, formatter: str) -> object:
+    if formatter in _STRUCTURED:
+        return value
+    if isinstance(value, list):
+        separator = '\n' if formatter == 'table' else ' '
+        return separator.join(str(cell(item, formatter)) for item in value)
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
+    return printable(value) if isinstance(value, str) else value
+
+
+def printable(text: str) -> str:
+    """Spell out control characters: a box or a guest may have chosen them."""
+    return ''.join(
+        char if char.isprintable() else ascii(char)[1:-1] for char in text
+    )
+
+
+def heading(field: str) -> str:
+    words = field.split('_')
+    return ' '.join('ID' if word == 'id' else word.title() for word in words)

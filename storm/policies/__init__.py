@@ -1,0 +1,37 @@
+"""Default policy. An operator's policy.yaml overrides it rule by rule."""
+
+from oslo_config import cfg
+from oslo_policy import policy
+
+from storm.policies import base
+from storm.policies import binding
+from storm.policies import chain
+from storm.policies import event
+from storm.policies import middlebox
+from storm.policies import service_type
+from storm.policies import splice
+
+__all__ = [
+    'base',
+    'binding',
+    'chain',
+    'enforcer',
+    'event',
+    'list_rules',
+    'middlebox',
+    'service_type',
+    'splice',
+]
+
+
+def list_rules() -> list[policy.RuleDefault]:
+    modules = (base, chain, binding, middlebox, splice, event, service_type)
+    return [rule for module in modules for rule in module.RULES]
+
+
+def enforcer(conf: cfg.ConfigOpts) -> policy.Enforcer:
+    made = policy.Enforcer(conf)
+    made.register_defaults(list_rules())
+    # Now, so that a broken policy file stops the start and not a request.
+    made.load_rules()
+    return made

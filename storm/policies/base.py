@@ -1,0 +1,50 @@
+"""The personas on which every default is built."""
+
+from oslo_policy import policy
+
+ADMIN = 'rule:admin'
+SERVICE = 'rule:admin or rule:service'
+READER = 'rule:admin or rule:project_reader'
+MEMBER = 'rule:admin or rule:project_member'
+READER_OR_SERVICE = f'{READER} or rule:service'
+
+ALL_PROJECTS = 'storm:all_projects'
+INFRASTRUCTURE = 'storm:infrastructure'
+
+RULES = [
+    policy.RuleDefault('admin', 'role:admin', "The cloud's operator."),
+    policy.RuleDefault(
+        'service', 'role:service', 'Another service, such as Cinder.'
+    ),
+    policy.RuleDefault(
+        'project_member',
+        'role:member and project_id:%(project_id)s',
+        "May change a project's resources.",
+    ),
+    policy.RuleDefault(
+        'project_reader',
+        '(role:reader or role:member) and project_id:%(project_id)s',
+        "May see a project's resources.",
+    ),
+    policy.RuleDefault(
+        ALL_PROJECTS, SERVICE, 'List the resources of every project.'
+    ),
+    policy.RuleDefault(
+        INFRASTRUCTURE,
+        SERVICE,
+        "See the fields that name the cloud's own hosts and addresses.",
+    ),
+]
+
+
+def rule(
+    name: str, check: str, description: str, operation: str
+) -> policy.RuleDefault:
+    method, path = operation.split()
+    return policy.DocumentedRuleDefault(
+        name,
+        check,
+        description,
+        [{'method': method, 'path': path}],
+        scope_types=['project'],
+    )
