@@ -1,15 +1,13 @@
 """How a driver fails."""
 
-from storm.model import errors
 
-
-class DriverError(errors.Unavailable):
+class DriverError(Exception):
     """The call failed, and may succeed later."""
 
 
-class NotFound(errors.NotFound):
+class NotFound(DriverError):
     """The volume or key does not exist, or is another project's."""
 
 
-class Refused(errors.Conflict):
+class Refused(DriverError):
     """The request cannot be met until somebody changes something."""
