@@ -7,8 +7,10 @@ from oslo_log import log
 from storm.conf import api
 from storm.conf import conductor
 from storm.conf import drivers
+from storm.conf import standalone
+from storm.conf import steering
 
-_SECTIONS = (api, conductor, drivers)
+_SECTIONS = (api, conductor, drivers, standalone, steering)
 
 
 def new() -> cfg.ConfigOpts:

@@ -1,0 +1,1 @@
+"""The steering agent: gateways, and the flows between them."""

@@ -1,0 +1,145 @@
+"""Build and remove each chain's ingress and egress namespaces."""
+
+from collections.abc import Callable
+import dataclasses
+import ipaddress
+import logging
+import operator
+
+from storm.agent.steering import firewall
+from storm.agent.steering import flows
+from storm.agent.steering import switch as switching
+from storm.model import steering
+from storm.privileged import links
+from storm.privileged import namespaces
+from storm.privileged import ovs
+
+LOG = logging.getLogger(__name__)
+
+_SETTINGS = {
+    'ipv4/ip_forward': 1,
+    # Follow a connection through whatever a restart of the switch has lost.
+    'netfilter/nf_conntrack_tcp_be_liberal': 1,
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Role:
+    """What sets the ingress apart from the egress."""
+
+    name: str
+    mac: str
+    address: str
+    peer_address: str
+    storage_place: Callable[[steering.Chain], steering.Port]
+    rules: Callable[[steering.Chain], str]
+
+    def chain_port(self, chain_id: str) -> str:
+        return switching.port_name(f'{self.name[0]}c', chain_id)
+
+    def storage_port(self, chain_id: str) -> str:
+        return switching.port_name(f'{self.name[0]}s', chain_id)
+
+
+INGRESS = Role(
+    name='ingress',
+    mac=flows.INGRESS_MAC,
+    address=steering.INGRESS_ADDRESS,
+    peer_address=steering.EGRESS_ADDRESS,
+    storage_place=operator.attrgetter('ingress'),
+    rules=firewall.ingress_rules,
+)
+EGRESS = Role(
+    name='egress',
+    mac=flows.EGRESS_MAC,
+    address=steering.EGRESS_ADDRESS,
+    peer_address=steering.INGRESS_ADDRESS,
+    storage_place=operator.attrgetter('egress'),
+    rules=firewall.egress_rules,
+)
+ROLES = (INGRESS, EGRESS)
+
+
+def chain_ports(chain_id: str) -> tuple[str, str]:
+    """Name the ports of br-storm that lead to the ingress and the egress."""
+    return INGRESS.chain_port(chain_id), EGRESS.chain_port(chain_id)
+
+
+class Gateways:
+    def __init__(self, switch: switching.Switch, prefix: str) -> None:
+        self._switch = switch
+        self._prefix = prefix
+        #: For each namespace: the rules we loaded, and how nft listed them.
+        self._loaded: dict[str, tuple[str, str]] = {}
+
+    def chain_ids(self) -> set[str]:
+        """Return the chains that have a namespace or a port here."""
+        tags = ovs.list_ports(self._switch.ovs_run_dir).values()
+        names = [*namespaces.names(self._prefix), *tags]
+        return {
+            name.removeprefix(stem)
+            for stem in (self._namespace(role, '') for role in ROLES)
+            for name in names
+            if name.startswith(stem)
+        }
+
+    def build(self, chain: steering.Chain) -> None:
+        """Make or mend both gateways, disturbing nothing that is right."""
+        for role in ROLES:
+            namespace = self._namespace(role, chain.id)
+            namespaces.create(namespace)
+            # Rules come before cables, so that a gateway is never open.
+            self._load_rules(namespace, role.rules(chain))
+            namespaces.configure(namespace, _SETTINGS)
+            self._plug_chain(namespace, role, chain)
+            self._switch.plug_storage(
+                role.storage_port(chain.id),
+                namespace,
+                firewall.STORAGE,
+                role.storage_place(chain),
+            )
+
+    def remove(self, chain_id: str) -> None:
+        for role in ROLES:
+            namespace = self._namespace(role, chain_id)
+            self._switch.unplug_storage(role.storage_port(chain_id))
+            self._switch.unplug_chain(role.chain_port(chain_id))
+            namespaces.remove(namespace)
+            self._loaded.pop(namespace, None)
+        LOG.info('Removed the gateways of chain %s.', chain_id)
+
+    def _namespace(self, role: Role, chain_id: str) -> str:
+        return f'{self._prefix}-{role.name}-{chain_id}'
+
+    def _load_rules(self, namespace: str, rules: str) -> None:
+        found = namespaces.list_rules(namespace)
+        if self._loaded.get(namespace) != (rules, found):
+            namespaces.load_rules(namespace, rules)
+            self._loaded[namespace] = rules, namespaces.list_rules(namespace)
+            LOG.info('Loaded the rules of %s.', namespace)
+
+    def _plug_chain(
+        self, namespace: str, role: Role, chain: steering.Chain
+    ) -> None:
+        # The firewall clamps TCP's segment size to this.
+        mtu = min([chain.uplink.mtu, *(hop.port.mtu for hop in chain.hops)])
+        subnet = ipaddress.IPv4Network(
+            (chain.uplink.address, chain.uplink.prefix_length), strict=False
+        )
+        self._switch.plug_chain(
+            role.chain_port(chain.id),
+            namespace,
+            firewall.CHAIN,
+            mtu=mtu,
+            tag=namespace,
+        )
+        # The flows choose each packet's destination, so ARP is not needed.
+        links.bring_up(
+            namespace,
+            firewall.CHAIN,
+            mtu=mtu,
+            mac=role.mac,
+            arp=False,
+            address=f'{role.address}/32',
+            routes={str(subnet): None, f'{role.peer_address}/32': None},
+        )

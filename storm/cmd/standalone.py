@@ -1,0 +1,243 @@
+"""storm-standalone: run all of StorM on one host."""
+
+import argparse
+from collections.abc import Callable, Iterable, Sequence
+import dataclasses
+import json
+import os
+import shlex
+import sys
+from typing import Any
+
+from storm import privileged
+from storm.client import errors as client_errors
+from storm.model import errors
+from storm.standalone import attachments
+from storm.standalone import lifecycle
+from storm.standalone import luns
+from storm.standalone import sizes
+from storm.standalone import status
+from storm.standalone import urls
+from storm.standalone import volumes
+from storm.standalone.layout import DEFAULT_STATE_DIR
+from storm.standalone.layout import Layout
+from storm.standalone.settings import Settings
+
+PROGRAM = 'storm-standalone'
+#: What ``status`` exits with when the instance is down, as init scripts do.
+NOT_RUNNING = 3
+
+_MAX_SECRET = 255
+
+Arguments = argparse.Namespace
+Command = Callable[[Layout, Arguments], None]
+
+
+def up(layout: Layout, args: Arguments) -> None:
+    """Start StorM, with every chain and attachment that it had."""
+    if not lifecycle.up(layout):
+        print(
+            f'{PROGRAM}: some chains are not back yet; see '
+            '"openstack storm chain list"',
+            file=sys.stderr,
+        )
+    state = shlex.quote(str(layout.state))
+    print('StorM is up. To point the openstack command at it:')
+    print(f'  eval "$({PROGRAM} env --state {state})"')
+
+
+def down(layout: Layout, args: Arguments) -> None:
+    """Stop StorM. Volumes, keys, chains and attachments are kept."""
+    lifecycle.down(layout)
+
+
+def show_status(layout: Layout, args: Arguments) -> None:
+    """Show what is running."""
+    found = status.describe(layout)
+    if args.json:
+        print(json.dumps(found, indent=2))
+    else:
+        reason = f': {found["reason"]}' if found['reason'] else ''
+        print(f'StorM is {found["state"]} in {layout.state}{reason}')
+        if found['state'] != 'down':
+            print(
+                f'API {found["api_url"]}, storage network {found["subnet"]}, '
+                f'{found["datapath"]} datapath\n'
+            )
+            _table(found['processes'], ['role', 'pid', 'chain', 'volume'])
+    if found['state'] == 'down':
+        sys.exit(NOT_RUNNING)
+
+
+def env(layout: Layout, args: Arguments) -> None:
+    """Print the variables for openstack and the Open vSwitch tools."""
+    settings = Settings.load_running(layout)
+    for name, value in (
+        ('OS_AUTH_TYPE', 'admin_token'),
+        ('OS_ENDPOINT', settings.api_url),
+        ('OS_TOKEN', settings.token),
+        ('OVS_RUNDIR', str(layout.ovs)),
+    ):
+        print(f'export {name}={shlex.quote(value)}')
+
+
+def create_volume(layout: Layout, args: Arguments) -> None:
+    """Make a volume in a sparse file, and print its id."""
+    print(volumes.Volumes(layout).create(args.name, sizes.parse(args.size)).id)
+
+
+def add_volume(layout: Layout, args: Arguments) -> None:
+    """Make a volume of an existing iSCSI LUN, and print its id."""
+    url = urls.Url.parse(args.url)
+    if args.secret_file is not None:
+        url = dataclasses.replace(url, secret=_read_secret(args.secret_file))
+    luns.check_url(layout, url)
+    if not args.no_check:
+        luns.check_login(url)
+    print(volumes.Volumes(layout).add(args.name, url).id)
+
+
+def list_volumes(layout: Layout, args: Arguments) -> None:
+    """List the volumes."""
+    catalogue = volumes.Volumes(layout)
+    rows = [catalogue.describe(volume) for volume in catalogue.all()]
+    if args.json:
+        print(json.dumps(rows, indent=2))
+        return
+    for row in rows:
+        row['size'] = row['size'] and sizes.show(row['size'])
+        row['source'] = row['path'] or row['url']
+    _table(rows, ['name', 'id', 'size', 'state', 'source'])
+
+
+def delete_volume(layout: Layout, args: Arguments) -> None:
+    """Destroy a volume's file, or forget an existing LUN."""
+    catalogue = volumes.Volumes(layout)
+    volume = catalogue.get(args.name)
+    volume.check_unclaimed()
+    if layout.is_up() and attachments.Attachments(layout).binding(volume):
+        raise volume.bound_error()
+    catalogue.delete(volume.id)
+
+
+def attach(layout: Layout, args: Arguments) -> None:
+    """Print the URL of a volume: through its chain, if it is in one."""
+    host = attachments.Attachments(layout)
+    print(host.attach(volumes.Volumes(layout).get(args.volume)).with_secret())
+
+
+def detach(layout: Layout, args: Arguments) -> None:
+    """Withdraw a volume's URL, and end the sessions that use it."""
+    host = attachments.Attachments(layout)
+    host.detach(volumes.Volumes(layout).get(args.volume))
+
+
+def _read_secret(path: str) -> str:
+    with open(path, 'rb') as file:
+        data = file.read(4 * _MAX_SECRET)
+    secret = data.decode('utf-8-sig', errors='replace').rstrip('\r\n')
+    if not (
+        0 < len(secret) <= _MAX_SECRET
+        and secret.isascii()
+        and secret.isprintable()
+    ):
+        raise errors.Invalid(
+            f'{path} must hold one line of 1 to {_MAX_SECRET} ASCII characters'
+        )
+    return secret
+
+
+def _table(rows: Iterable[dict[str, Any]], columns: list[str]) -> None:
+    lines = [[column.upper() for column in columns]]
+    lines += [[str(row.get(c) or '-') for c in columns] for row in rows]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for line in lines:
+        print('  '.join(map(str.ljust, line, widths)).rstrip())
+
+
+def _directory(text: str) -> str:
+    if not text:
+        # Most likely a shell variable that was not set.
+        raise argparse.ArgumentTypeError('the directory is an empty string')
+    return text
+
+
+def _parser() -> argparse.ArgumentParser:
+    # --state is taken before or after the command.
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument(
+        '--state',
+        metavar='DIR',
+        type=_directory,
+        default=argparse.SUPPRESS,
+        help=f'where everything is kept (default: {DEFAULT_STATE_DIR})',
+    )
+
+    def add(group: Any, name: str, command: Command) -> Any:
+        text = command.__doc__
+        parser = group.add_parser(
+            name, parents=[shared], help=text, description=text
+        )
+        parser.set_defaults(command=command)
+        return parser
+
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM, description='Run StorM on one host.', parents=[shared]
+    )
+    commands = parser.add_subparsers(metavar='COMMAND', required=True)
+    add(commands, 'up', up)
+    add(commands, 'down', down)
+    shows = [add(commands, 'status', show_status)]
+    add(commands, 'env', env)
+    for name, command in ('attach', attach), ('detach', detach):
+        add(commands, name, command).add_argument('volume', metavar='VOLUME')
+
+    volume = commands.add_parser(
+        'volume', parents=[shared], help='Create, add, list or delete volumes.'
+    ).add_subparsers(metavar='ACTION', required=True)
+    create = add(volume, 'create', create_volume)
+    create.add_argument('name', metavar='NAME')
+    create.add_argument(
+        '--size', required=True, help='bytes, or with K, M, G or T, as in 10G'
+    )
+    existing = add(volume, 'add', add_volume)
+    existing.add_argument('name', metavar='NAME')
+    existing.add_argument(
+        'url', metavar='URL', help=urls.FORM.replace('%', '%%')
+    )
+    existing.add_argument(
+        '--secret-file',
+        metavar='FILE',
+        help='read the CHAP secret from here, keeping it off the command line',
+    )
+    existing.add_argument(
+        '--no-check', action='store_true', help='do not try to log in first'
+    )
+    shows.append(add(volume, 'list', list_volumes))
+    add(volume, 'delete', delete_volume).add_argument('name', metavar='NAME')
+    for show in shows:
+        show.add_argument('--json', action='store_true', help='print JSON')
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    args = _parser().parse_args(argv)
+    os.umask(0o077)
+    # After a plain "su", PATH lacks the directories of system programs.
+    os.environ['PATH'] = (
+        f'{os.environ.get("PATH", os.defpath)}:/usr/sbin:/sbin'
+    )
+    privileged.context.set_client_mode(False)
+    try:
+        # "up" says so itself, along with whatever else is missing.
+        if os.geteuid() != 0 and args.command is not up:
+            raise errors.Forbidden('run this as root')
+        args.command(Layout(getattr(args, 'state', DEFAULT_STATE_DIR)), args)
+    except (errors.StormError, client_errors.ClientError, OSError) as error:
+        sys.exit(f'{PROGRAM}: {error}')
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,46 @@
+"""storm-steering-agent: keep the gateways and flows of one host."""
+
+from collections.abc import Sequence
+import os
+import signal
+import threading
+
+from oslo_config import cfg
+
+from storm import privileged
+from storm.agent.steering import agent as steering_agent
+from storm.common import service
+import storm.conf
+from storm.rpc import conductor
+from storm.rpc import steering
+from storm.rpc import transport
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    stop = threading.Event()
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signum, lambda *_: stop.set())
+    conf = storm.conf.new()
+    with service.reporting('storm-steering-agent'):
+        service.configure(conf, argv)
+        # oslo.privsep reads its section from the global configuration only.
+        cfg.CONF(
+            [],
+            default_config_files=conf.config_file,
+            default_config_dirs=conf.config_dirs,
+        )
+        # Root has no need of a helper process.
+        privileged.context.set_client_mode(os.geteuid() != 0)
+        bus = transport.from_config(conf)
+        agent = steering_agent.Agent(conf, conductor.ConductorClient(bus))
+        server = steering.server(bus, conf.steering.host, agent)
+        server.start()
+    agent.start()
+    stop.wait()
+    server.stop()
+    agent.stop()
+    server.wait()
+
+
+if __name__ == '__main__':
+    main()

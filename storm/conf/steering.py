@@ -1,0 +1,74 @@
+"""The ``[steering]`` section."""
+
+import socket
+
+from oslo_config import cfg
+
+GROUP = cfg.OptGroup('steering', title='The steering agent')
+
+OPTS: list[cfg.Opt] = [
+    cfg.StrOpt(
+        'host',
+        default=socket.gethostname(),
+        sample_default='<host name>',
+        help="This host's name in the conductor's ``gateway_hosts``.",
+    ),
+    cfg.StrOpt(
+        'ovs_run_dir',
+        default='/run/openvswitch',
+        help="The directory of Open vSwitch's sockets.",
+    ),
+    cfg.StrOpt(
+        'datapath_type',
+        default='system',
+        choices=[
+            ('system', 'The kernel module.'),
+            (
+                'netdev',
+                'User space. ovs-vswitchd must have been started with '
+                '``other_config:userspace-tso-enable=true``.',
+            ),
+        ],
+        help='The datapath of br-storm.',
+    ),
+    cfg.StrOpt(
+        'storage_bridge',
+        default='br-storage',
+        help='An existing Linux bridge on the storage network, which the '
+        'gateways join.',
+    ),
+    cfg.StrOpt(
+        'switch_namespace',
+        help='The network namespace that holds ovs-vswitchd and the storage '
+        "bridge, if it is not the agent's own.",
+    ),
+    cfg.StrOpt(
+        'namespace_prefix',
+        default='storm',
+        regex=r'^[A-Za-z0-9][A-Za-z0-9_.-]*$',
+        help='Gateways are the namespaces ``PREFIX-ingress-CHAIN`` and '
+        '``PREFIX-egress-CHAIN``. The agent removes any such namespace that '
+        'it was not asked for.',
+    ),
+    cfg.FloatOpt(
+        'poll_interval',
+        default=1.0,
+        min=0.1,
+        help='Seconds between checks of the wanted state and of the flows.',
+    ),
+    cfg.FloatOpt(
+        'repair_interval',
+        default=10.0,
+        min=0,
+        help="Seconds between checks of a chain's namespaces, interfaces "
+        'and firewall rules.',
+    ),
+]
+
+
+def register_opts(conf: cfg.ConfigOpts) -> None:
+    conf.register_opts(OPTS, GROUP)
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(GROUP, OPTS)]

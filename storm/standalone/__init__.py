@@ -1,0 +1,1 @@
+"""All of StorM on one host, with no cloud around it."""

@@ -1,0 +1,58 @@
+"""Give this host its way to a volume: through its chain if it has one."""
+
+from storm import client
+from storm.model import errors
+from storm.standalone import exports
+from storm.standalone import urls
+from storm.standalone import volumes
+from storm.standalone.layout import Layout
+from storm.standalone.settings import Settings
+
+#: The host that our splices are for. Its real name could change.
+HOST = 'localhost'
+TIMEOUT = 120
+
+
+class Attachments:
+    def __init__(self, layout: Layout) -> None:
+        settings = Settings.load_running(layout)
+        self._api = client.Client.from_token(settings.api_url, settings.token)
+        self._exports = exports.Exports(layout, settings.network)
+
+    def attach(self, volume: volumes.Volume) -> urls.Url:
+        if volume.state == 'attached':
+            return self._exports.open(volume.id, None)
+        if binding := self.binding(volume):
+            return self._splice(binding)
+        try:
+            return self._exports.open(volume.id, None)
+        except errors.Unavailable:
+            self._exports.close(volume.id, None)
+            raise
+
+    def detach(self, volume: volumes.Volume) -> None:
+        if volume.state != 'bound':
+            self._exports.close(volume.id, None)
+            return
+        for splice in self._api.splices.list(volume_id=volume.id, host=HOST):
+            self._api.splices.delete(splice['id'])
+            self._api.splices.wait_deleted(splice['id'], TIMEOUT)
+
+    def binding(self, volume: volumes.Volume) -> client.Document | None:
+        """Find a binding, even one that has yet to claim the volume."""
+        return next(iter(self._api.bindings.list(volume_id=volume.id)), None)
+
+    def _splice(self, binding: client.Document) -> urls.Url:
+        self._api.bindings.wait(binding['id'], TIMEOUT)
+        splice = self._api.splices.create(binding['volume_id'], HOST)
+        self._api.splices.wait(splice['id'], TIMEOUT)
+        connection = self._api.splices.connection(splice['id'])
+        host, _, port = connection['portal'].rpartition(':')
+        return urls.Url(
+            host=host,
+            port=int(port),
+            iqn=connection['target_iqn'],
+            lun=connection['target_lun'],
+            user=connection['chap_name'],
+            secret=connection['chap_secret'],
+        )

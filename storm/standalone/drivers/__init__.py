@@ -1,0 +1,1 @@
+"""The compute, network, volume and key drivers of standalone mode."""

@@ -1,0 +1,61 @@
+"""Check an existing LUN before it becomes a volume."""
+
+import os
+import subprocess
+
+from storm.model import errors
+from storm.standalone import prerequisites
+from storm.standalone import urls
+from storm.standalone.layout import Layout
+from storm.standalone.settings import Settings
+
+LOGIN_TIMEOUT = 60
+
+
+def check_url(layout: Layout, url: urls.Url) -> None:
+    if url.user and not url.secret:
+        raise errors.Invalid(
+            f'the CHAP user {url.user} needs a secret: give --secret-file'
+        )
+    if url.secret and not url.user:
+        raise errors.Invalid('a CHAP secret needs a USER@ in the URL')
+    if settings := Settings.find(layout):
+        own = {str(address) for address in settings.network.subnet}
+        own.remove(settings.network.host.address)
+        if own & url.addresses():
+            raise errors.Invalid(
+                f"{url.host} is on this instance's own storage network, so "
+                'that LUN is one of its volumes already'
+            )
+
+
+def check_login(url: urls.Url) -> None:
+    """Log in once, as a relay would. Nothing is written."""
+    with open(os.memfd_create('secret'), 'w') as secret:
+        command = [prerequisites.relay_program(), '--check', str(url)]
+        if url.secret:
+            print(url.secret, end='', file=secret, flush=True)
+            command[1:1] = [
+                '--backend-secret-file',
+                f'/dev/fd/{secret.fileno()}',
+            ]
+        try:
+            result = subprocess.run(
+                command,
+                pass_fds=[secret.fileno()],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors='replace',
+                timeout=LOGIN_TIMEOUT,
+            )
+        except subprocess.TimeoutExpired:
+            cause = f'no answer in {LOGIN_TIMEOUT} s'
+        else:
+            if result.returncode == 0:
+                return
+            last_line = result.stderr.strip().rpartition('\n')[2]
+            cause = last_line.removeprefix('storm-relay: ')
+    raise errors.Unavailable(
+        f'cannot log in to {url}: {cause} (--no-check adds it all the same)'
+    )

@@ -1,0 +1,94 @@
+"""iSCSI URLs, in the form that libiscsi and QEMU use."""
+
+import dataclasses
+import ipaddress
+import re
+import socket
+from typing import Self
+
+from storm.model import errors
+
+DEFAULT_PORT = 3260
+FORM = 'iscsi://[USER[%SECRET]@]HOST[:PORT]/IQN/LUN'
+
+_MAX_LENGTH = 1024
+_MAX_LUN = 16383
+_URL = re.compile(
+    r"""iscsi://
+    (?: (?P<user>[^%@\s]+) (?: % (?P<secret>.+) )? @ )?
+    (?: \[ (?P<ipv6>[0-9a-f:.]+) \] | (?P<host>[a-z0-9][a-z0-9._-]*) )
+    (?: : (?P<port>\d+) )?
+    / (?P<iqn>[a-z0-9._:-]{1,223})
+    / (?P<lun>\d+)""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+
+
+def _invalid(cause: str) -> errors.Invalid:
+    # The URL is not quoted, since it may hold a secret.
+    return errors.Invalid(f'{cause}; the form is {FORM}')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Url:
+    host: str
+    port: int = DEFAULT_PORT
+    iqn: str
+    lun: int
+    user: str | None = None
+    secret: str | None = dataclasses.field(default=None, repr=False)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        text = text.strip()
+        if len(text) > _MAX_LENGTH:
+            raise _invalid(f'the URL is over {_MAX_LENGTH} characters long')
+        if not (text.isprintable() and (match := _URL.fullmatch(text))):
+            raise _invalid('that is not an iSCSI URL')
+        port, lun = int(match['port'] or DEFAULT_PORT), int(match['lun'])
+        if not 0 < port < 65536:
+            raise _invalid(f'there is no port {port}')
+        if lun > _MAX_LUN:
+            raise _invalid(f'the highest LUN is {_MAX_LUN}')
+        try:
+            host = match['host'] or str(ipaddress.IPv6Address(match['ipv6']))
+        except ValueError:
+            raise _invalid('the brackets hold no IPv6 address') from None
+        return cls(
+            host=host.lower(),
+            port=port,
+            iqn=match['iqn'],
+            lun=lun,
+            user=match['user'],
+            secret=match['secret'],
+        )
+
+    def addresses(self) -> set[str]:
+        """Look the host up. A name that is unknown stands for itself."""
+        try:
+            found = socket.getaddrinfo(self.host, self.port)
+        except (socket.gaierror, UnicodeError):
+            return {self.host}
+        return {str(address[0]) for *_, address in found}
+
+    def is_same_lun(self, other: 'Url') -> bool:
+        """Say whether two URLs spell one LUN on one portal."""
+        return (
+            self.iqn.lower() == other.iqn.lower()
+            and (self.port, self.lun) == (other.port, other.lun)
+            and not self.addresses().isdisjoint(other.addresses())
+        )
+
+    def __str__(self) -> str:
+        """The URL without its secret."""
+        return self._format(self.user)
+
+    def with_secret(self) -> str:
+        if self.secret is None:
+            return str(self)
+        return self._format(f'{self.user}%{self.secret}')
+
+    def _format(self, account: str | None) -> str:
+        login = f'{account}@' if account else ''
+        host = f'[{self.host}]' if ':' in self.host else self.host
+        return f'iscsi://{login}{host}:{self.port}/{self.iqn}/{self.lun}'

@@ -1,0 +1,221 @@
+"""The list of an instance's volumes, and who has claimed each.
+
+A volume has at most one claim: a binding's, or that of a direct attachment.
+It is exported only while it has one, and only to the claimant. That is what
+keeps a bound volume from being reached around its chain.
+"""
+
+from collections.abc import Iterator
+import contextlib
+import dataclasses
+import os
+import pathlib
+import re
+import secrets
+from typing import Any, Self
+import uuid
+
+from oslo_utils import uuidutils
+
+from storm.model import errors
+from storm.standalone import records
+from storm.standalone import urls
+from storm.standalone.layout import Layout
+
+MAX_VOLUMES = 1000
+MAX_SIZE = 1 << 50
+BLOCK_SIZE = 512
+
+_NAME = re.compile(r'[A-Za-z0-9][A-Za-z0-9._-]{0,62}')
+_FORWARDER_PORTS = range(3261, 3261 + MAX_VOLUMES)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Claim:
+    #: None for a direct attachment.
+    binding_id: str | None
+    #: The CHAP account of a file's export. The user also names the claim.
+    user: str = dataclasses.field(
+        default_factory=lambda: f'storm-{secrets.token_hex(8)}'
+    )
+    secret: str = dataclasses.field(
+        default_factory=lambda: secrets.token_hex(8), repr=False
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Volume:
+    id: str
+    name: str
+    #: Where an existing LUN is, and the port that forwards to it. A volume
+    #: without them is a file.
+    url: urls.Url | None = None
+    forwarder_port: int | None = None
+    claim: Claim | None = None
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        url, claim = data['url'], data['claim']
+        nested: dict[str, Any] = {
+            'url': url and urls.Url(**url),
+            'claim': claim and Claim(**claim),
+        }
+        return cls(**data | nested)
+
+    @property
+    def state(self) -> str:
+        if self.claim is None:
+            return 'available'
+        return 'bound' if self.claim.binding_id else 'attached'
+
+    def bound_error(self) -> errors.VolumeBound:
+        return errors.VolumeBound(
+            f'volume {self.name} is bound to a chain; remove it with '
+            '"openstack storm chain remove volume" first'
+        )
+
+    def check_unclaimed(self) -> None:
+        if self.state == 'bound':
+            raise self.bound_error()
+        if self.state == 'attached':
+            raise errors.VolumeAttached(
+                f'volume {self.name} is attached; run '
+                f'"storm-standalone detach {self.name}" first'
+            )
+
+
+class Volumes:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._records = records.Records(layout.state / 'volumes.json')
+
+    def path(self, volume: Volume) -> pathlib.Path:
+        return self._layout.volumes / f'{volume.name}.img'
+
+    def describe(self, volume: Volume) -> dict[str, Any]:
+        """Return what ``volume list`` shows, which holds no secret."""
+        path = None if volume.url else self.path(volume)
+        return {
+            'name': volume.name,
+            'id': volume.id,
+            'size': path.stat().st_size if path and path.exists() else None,
+            'state': volume.state,
+            'binding': volume.claim and volume.claim.binding_id,
+            'path': path and str(path),
+            'url': volume.url and str(volume.url),
+        }
+
+    def all(self) -> list[Volume]:
+        found = map(Volume.from_dict, self._records.read().values())
+        return sorted(found, key=lambda volume: volume.name)
+
+    def get(self, name_or_id: str) -> Volume:
+        for volume in self.all():
+            if name_or_id in (volume.name, volume.id):
+                return volume
+        raise errors.NotFound(f'there is no volume {name_or_id!r}')
+
+    def create(self, name: str, size: int) -> Volume:
+        """Make a volume in a new, sparse file."""
+        if not 0 < size <= MAX_SIZE or size % BLOCK_SIZE:
+            raise errors.Invalid(
+                f'a size must be a multiple of {BLOCK_SIZE} bytes, above '
+                f'zero and at most {MAX_SIZE >> 50} PiB'
+            )
+        with self._new(name) as volume:
+            self._layout.volumes.mkdir(mode=0o700, exist_ok=True)
+            _create_file(self.path(volume), size)
+            self._save(volume)
+            return volume
+
+    def add(self, name: str, url: urls.Url) -> Volume:
+        """Make a volume of an existing LUN."""
+        with self._new(name) as volume:
+            others = self.all()
+            for other in others:
+                if other.url and other.url.is_same_lun(url):
+                    raise errors.Duplicate(
+                        f'that LUN is already volume {other.name}'
+                    )
+            taken = {other.forwarder_port for other in others}
+            port = next(p for p in _FORWARDER_PORTS if p not in taken)
+            volume = dataclasses.replace(volume, url=url, forwarder_port=port)
+            self._save(volume)
+            return volume
+
+    def delete(self, name_or_id: str) -> None:
+        """Destroy a file's data. An existing LUN is only forgotten."""
+        with self.lock():
+            volume = self.get(name_or_id)
+            volume.check_unclaimed()
+            if volume.url is None:
+                self.path(volume).unlink(missing_ok=True)
+            remaining = self._records.read()
+            del remaining[volume.id]
+            self._records.write(remaining)
+
+    def claim(self, name_or_id: str, binding_id: str | None) -> Volume:
+        """Claim a volume for a binding, or with None to attach it directly."""
+        with self.lock():
+            volume = self.get(name_or_id)
+            if volume.claim is None or volume.claim.binding_id != binding_id:
+                volume.check_unclaimed()
+                claim = Claim(binding_id=binding_id)
+                volume = dataclasses.replace(volume, claim=claim)
+                self._save(volume)
+            return volume
+
+    def release(self, name_or_id: str, binding_id: str | None) -> None:
+        """End a claim, if it is this claimant's."""
+        with self.lock():
+            volume = self.get(name_or_id)
+            if volume.claim and volume.claim.binding_id == binding_id:
+                self._save(dataclasses.replace(volume, claim=None))
+
+    def lock(self) -> contextlib.AbstractContextManager[None]:
+        """Hold off every change."""
+        if not self._layout.state.is_dir():
+            raise errors.NotFound(f'{self._layout.state} does not exist')
+        return self._records.lock()
+
+    @contextlib.contextmanager
+    def _new(self, name: str) -> Iterator[Volume]:
+        if not _NAME.fullmatch(name) or uuidutils.is_uuid_like(name):
+            raise errors.Invalid(
+                f'{name!r} cannot name a volume: use up to 63 letters, '
+                'digits, dots, dashes and underscores, begin with a letter '
+                'or digit, and do not use a UUID'
+            )
+        self._layout.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.lock():
+            names = [volume.name for volume in self.all()]
+            if name in names:
+                raise errors.Duplicate(f'volume {name} already exists')
+            if len(names) >= MAX_VOLUMES:
+                raise errors.LimitReached(
+                    f'an instance holds at most {MAX_VOLUMES} volumes'
+                )
+            yield Volume(id=str(uuid.uuid4()), name=name)
+
+    def _save(self, volume: Volume) -> None:
+        entry = {volume.id: dataclasses.asdict(volume)}
+        self._records.write(self._records.read() | entry)
+
+
+def _create_file(path: pathlib.Path, size: int) -> None:
+    try:
+        file = open(path, 'xb')
+    except FileExistsError:
+        raise errors.Conflict(
+            f'{path} exists but belongs to no volume; move it away first'
+        ) from None
+    with file:
+        try:
+            file.truncate(size)
+            os.fsync(file.fileno())
+        except OSError as error:
+            path.unlink()
+            raise errors.Invalid(
+                f'cannot make {path} {size} bytes long: {error.strerror}'
+            ) from error
+    records.sync_directory(path.parent)
