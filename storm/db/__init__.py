@@ -9,6 +9,7 @@ from storm import model
 from storm.db import event_log
 from storm.db import leases
 from storm.db import ports
+from storm.db import published
 from storm.db import schema
 from storm.db import tables
 from storm.db.engine import Database
@@ -35,6 +36,7 @@ __all__ = [
     'leases',
     'middleboxes',
     'ports',
+    'published',
     'schema',
     'splices',
 ]

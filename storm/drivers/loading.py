@@ -35,10 +35,15 @@ def load_keys(conf: cfg.ConfigOpts) -> keys.KeyDriver:
     return loaded
 
 
+def load_volume(conf: cfg.ConfigOpts) -> volume.VolumeDriver:
+    loaded: volume.VolumeDriver = _load(conf, 'volume')
+    return loaded
+
+
 def load(conf: cfg.ConfigOpts) -> Drivers:
     return Drivers(
         compute=_load(conf, 'compute'),
         network=_load(conf, 'network'),
-        volume=_load(conf, 'volume'),
+        volume=load_volume(conf),
         keys=load_keys(conf),
     )

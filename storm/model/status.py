@@ -40,6 +40,13 @@ class FormatState(enum.StrEnum):
     FORMATTING = 'formatting'
     #: Formatted or adopted: it may hold data, and is never formatted again.
     FORMATTED = 'formatted'
+    #: Its data has been destroyed, as the tenant asked, and it is leaving.
+    ERASED = 'erased'
+
+    @property
+    def touched(self) -> bool:
+        """Whether the volume may hold anything that the binding wrote."""
+        return self in (FormatState.FORMATTING, FormatState.FORMATTED)
 
 
 class Disposition(enum.StrEnum):

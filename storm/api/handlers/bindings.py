@@ -18,8 +18,6 @@ from storm.policies import binding as rules
 
 MAX_PER_CHAIN = 256
 
-_UNWRITTEN = (model.FormatState.UNTOUCHED, model.FormatState.REFUSED)
-
 
 def index(req: request.Request) -> webob.Response:
     req.authorize(rules.LIST)
@@ -137,7 +135,7 @@ def _disposition(
 ) -> model.Disposition | None:
     """Decide what happens to the data, never going further than asked."""
     destroy = asked is model.Disposition.DESTROY
-    if binding.format_state in _UNWRITTEN:
+    if not binding.format_state.touched:
         # What is on the volume was never StorM's to destroy.
         return None if destroy else asked
     if not pipeline.formats(chain.services):

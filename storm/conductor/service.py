@@ -1,0 +1,185 @@
+"""The conductor: decides which chain is worked on when."""
+
+from collections.abc import Callable
+from concurrent import futures
+import dataclasses
+import logging
+import math
+import pathlib
+import threading
+import time
+
+from oslo_config import cfg
+import oslo_messaging as messaging
+
+from storm import db
+from storm.common import loops
+from storm.conductor import context
+from storm.conductor import reconciler
+from storm.conductor import watcher
+from storm.drivers import loading
+from storm.model import steering
+from storm.pki import authority
+from storm.rpc import box_client
+from storm.rpc import conductor as conductor_rpc
+from storm.rpc import steering as steering_rpc
+
+LOG = logging.getLogger(__name__)
+
+EXPIRY_INTERVAL = 3600
+
+
+@dataclasses.dataclass
+class _Chain:
+    reconciler: reconciler.Reconciler
+    #: When its next pass is wanted. Never, while it is queued or running.
+    due: float = 0.0
+    busy: bool = False
+    stable: bool = False
+    watching: watcher.Watcher | None = None
+
+
+class Conductor:
+    def __init__(
+        self,
+        conf: cfg.ConfigOpts,
+        transport: messaging.Transport,
+        database: db.Database,
+        drivers: loading.Drivers,
+    ) -> None:
+        self._options = conf.conductor
+        pki = authority.Authority(pathlib.Path(self._options.pki_dir))
+        self._ctx = context.Context(
+            conf=conf,
+            database=database,
+            drivers=drivers,
+            authority=pki,
+            gateways=steering_rpc.SteeringClient(transport),
+            boxes=box_client.BoxClient(pki.conductor_context()),
+        )
+        self._server = conductor_rpc.server(
+            transport, self._options.name, self
+        )
+        self._workers = futures.ThreadPoolExecutor(
+            self._options.workers, thread_name_prefix='conductor'
+        )
+        self._chains: dict[str, _Chain] = {}
+        self._changed = threading.Condition()
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._dispatch, daemon=True),
+            self._every(
+                self._options.check_interval, self._sweep, 'list chains'
+            ),
+            self._every(EXPIRY_INTERVAL, self._expire, 'expire events'),
+        ]
+
+    def start(self) -> None:
+        with self._ctx.database.write() as tx:
+            # Whoever held them under this name is dead: this is its heir.
+            db.leases.release_all(tx, self._options.name)
+        self._sweep()
+        self._server.start()
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Finish the steps in hand, and begin no more."""
+        self._stopping.set()
+        with self._changed:
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+        self._workers.shutdown(cancel_futures=True)
+        # Last, because a steering agent calls back during a step.
+        self._server.stop()
+        self._server.wait()
+        for chain in self._chains.values():
+            if chain.watching:
+                chain.watching.cancel()
+
+    def settled(self) -> bool:
+        """Tell whether this conductor has found all ACTIVE or in ERROR."""
+        with self._changed:
+            return all(chain.stable for chain in self._chains.values())
+
+    def wake(self, chain_id: str) -> None:
+        with self._changed:
+            self._chain(chain_id).due = 0.0
+            self._changed.notify_all()
+
+    def get_steering(self, host: str) -> list[steering.Chain]:
+        with self._ctx.database.read() as tx:
+            return db.published.for_host(tx, host)
+
+    def _every(
+        self, seconds: float, step: Callable[[], None], purpose: str
+    ) -> threading.Thread:
+        arguments = step, purpose, seconds, self._stopping
+        return threading.Thread(
+            target=loops.repeat, args=arguments, daemon=True
+        )
+
+    def _sweep(self) -> None:
+        """Find the chains that no hint has told of."""
+        with self._ctx.database.read() as tx:
+            chains = db.chains.list(tx)
+        with self._changed:
+            for chain in chains:
+                self._chain(chain.id)
+            self._changed.notify_all()
+
+    def _expire(self) -> None:
+        with self._ctx.database.write() as tx:
+            db.events.expire(tx, watcher.expiry(self._ctx))
+
+    def _chain(self, chain_id: str) -> _Chain:
+        if chain_id not in self._chains:
+            worker = reconciler.Reconciler(self._ctx, chain_id)
+            self._chains[chain_id] = _Chain(worker)
+        return self._chains[chain_id]
+
+    def _dispatch(self) -> None:
+        with self._changed:
+            while not self._stopping.is_set():
+                now = time.monotonic()
+                soonest = now + self._options.check_interval
+                for chain_id, chain in self._chains.items():
+                    if chain.busy:
+                        continue
+                    if chain.due <= now:
+                        chain.busy, chain.due = True, math.inf
+                        self._workers.submit(self._work, chain_id, chain)
+                    soonest = min(soonest, chain.due)
+                self._changed.wait(soonest - now)
+
+    def _work(self, chain_id: str, chain: _Chain) -> None:
+        try:
+            outcome = chain.reconciler.run(self._stopping)
+        except Exception:
+            LOG.exception('Cannot work on chain %s', chain_id)
+            outcome = reconciler.Outcome(delay=self._options.check_interval)
+        with self._changed:
+            chain.busy, chain.stable = False, outcome.stable
+            if outcome.delay is None:
+                del self._chains[chain_id]
+                self._watch(chain_id, chain, None)
+            else:
+                chain.due = min(chain.due, time.monotonic() + outcome.delay)
+                self._watch(chain_id, chain, chain.reconciler.endpoint)
+            self._changed.notify_all()
+
+    def _watch(
+        self,
+        chain_id: str,
+        chain: _Chain,
+        endpoint: box_client.Endpoint | None,
+    ) -> None:
+        if chain.watching and chain.watching.endpoint != endpoint:
+            chain.watching.cancel()
+            chain.watching = None
+        if endpoint and not chain.watching:
+            chain.watching = watcher.Watcher(
+                self._ctx, chain_id, endpoint, self.wake
+            )
+            chain.watching.start()

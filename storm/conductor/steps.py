@@ -1,0 +1,138 @@
+"""The steps that the planner chooses from. Each can be repeated safely."""
+
+import dataclasses
+
+from storm import model
+from storm.drivers import network
+from storm.model import steering
+from storm.rpc import box
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    #: The id of the resource whose status shows it if the step fails.
+    subject: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Place(Step):
+    """Choose the gateway host, and record the middle-box to be."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CreateNetwork(Step):
+    gateway_host: str
+
+
+@dataclasses.dataclass(frozen=True)
+class CreatePort(Step):
+    box_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class BootBox(Step):
+    box_id: str
+    port: network.BoxPort
+
+
+@dataclasses.dataclass(frozen=True)
+class StartBox(Step):
+    box_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscardBox(Step):
+    """Delete a broken server, so that it can be booted again."""
+
+    box_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordBox(Step):
+    box_id: str
+    compute_id: str
+    address: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Publish(Step):
+    """Record what the gateway host is to build."""
+
+    gateways: steering.Chain
+
+
+@dataclasses.dataclass(frozen=True)
+class Steer(Step):
+    """Have the gateway host build what is published."""
+
+    gateway_host: str
+    generation: int
+
+
+@dataclasses.dataclass(frozen=True)
+class LoadBox(Step):
+    volumes: tuple[box.Volume, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class SendKey(Step):
+    """Load the box again, with a key that it says it lacks."""
+
+    volumes: tuple[box.Volume, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Connect(Step):
+    """Claim the volume, and record the way to it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CreateKey(Step):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class UseKeptKey(Step):
+    key_ref: str
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordFormat(Step):
+    state: model.FormatState
+
+
+@dataclasses.dataclass(frozen=True)
+class Refuse(Step):
+    """Give up on a volume to which nothing has been written."""
+
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Disconnect(Step):
+    """Forget the way to the volume, so that only a new claim can use it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveBinding(Step):
+    """Release the volume, and keep or destroy its key."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveSplice(Step):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveGateways(Step):
+    gateway_host: str
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveBox(Step):
+    box_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveChain(Step):
+    pass

@@ -1,0 +1,172 @@
+"""Drivers that keep their state in memory, for tests and benchmarks."""
+
+import dataclasses
+import ipaddress
+import itertools
+import threading
+import uuid
+
+from oslo_config import cfg
+
+from storm.drivers import compute
+from storm.drivers import errors
+from storm.drivers import keys
+from storm.drivers import network
+from storm.drivers import volume
+from storm.model import steering
+
+
+class FakeCompute(compute.ComputeDriver):
+    def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
+        self.servers: dict[str, compute.Server] = {}
+        self.specs: dict[str, compute.BoxSpec] = {}
+
+    def find(self, box_id: str) -> compute.Server | None:
+        return self.servers.get(box_id)
+
+    def create(self, spec: compute.BoxSpec) -> None:
+        self.specs[spec.box_id] = spec
+        server = compute.Server(
+            id=str(uuid.uuid4()), state=compute.State.RUNNING
+        )
+        self.servers.setdefault(spec.box_id, server)
+
+    def start(self, box_id: str) -> None:
+        self.set_state(box_id, compute.State.RUNNING)
+
+    def delete(self, box_id: str) -> None:
+        self.servers.pop(box_id, None)
+        self.specs.pop(box_id, None)
+
+    def set_state(
+        self, box_id: str, state: compute.State, reason: str | None = None
+    ) -> None:
+        self.servers[box_id] = dataclasses.replace(
+            self.servers[box_id], state=state, reason=reason
+        )
+
+
+class FakeNetwork(network.NetworkDriver):
+    def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
+        self.networks: dict[str, network.ChainNetwork] = {}
+        self.ports: dict[str, dict[str, network.BoxPort]] = {}
+        self._numbers = itertools.count(1)
+
+    def find_network(self, chain_id: str) -> network.ChainNetwork | None:
+        return self.networks.get(chain_id)
+
+    def create_network(
+        self, chain_id: str, project_id: str, gateway_host: str
+    ) -> None:
+        made = network.ChainNetwork(
+            ingress=self._port(), egress=self._port(), uplink=self._port()
+        )
+        self.ports.setdefault(chain_id, {})
+        self.networks.setdefault(chain_id, made)
+
+    def delete_network(self, chain_id: str) -> None:
+        self.networks.pop(chain_id, None)
+        self.ports.pop(chain_id, None)
+
+    def find_port(self, chain_id: str, box_id: str) -> network.BoxPort | None:
+        return self.ports.get(chain_id, {}).get(box_id)
+
+    def create_port(self, chain_id: str, box_id: str) -> None:
+        if chain_id not in self.networks:
+            raise errors.DriverError(f'chain {chain_id} has no network')
+        made = network.BoxPort(port=self._port(), interface=box_id[:8])
+        self.ports[chain_id].setdefault(box_id, made)
+
+    def delete_port(self, chain_id: str, box_id: str) -> None:
+        self.ports.get(chain_id, {}).pop(box_id, None)
+
+    def _port(self) -> steering.Port:
+        # Loopback addresses, so that nothing sent to them leaves the host.
+        address = ipaddress.IPv4Address('127.1.0.0') + next(self._numbers)
+        return steering.Port(
+            id=str(uuid.uuid4()),
+            mac=(b'\2\0' + address.packed).hex(':'),
+            address=str(address),
+            prefix_length=8,
+        )
+
+
+@dataclasses.dataclass
+class FakeDisk:
+    project_id: str
+    connection: volume.Connection
+    volume: volume.Volume
+    attached: bool = False
+    claimed_by: str | None = None
+
+
+class FakeVolumes(volume.VolumeDriver):
+    def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
+        self.disks: dict[str, FakeDisk] = {}
+        self._lock = threading.Lock()
+
+    def add(self, project_id: str, name: str) -> FakeDisk:
+        volume_id = str(uuid.uuid4())
+        connection = volume.Connection(
+            host='127.0.0.1',
+            port=3260,
+            iqn=f'iqn.2026-01.test:{volume_id}',
+            lun=1,
+        )
+        made = volume.Volume(id=volume_id, name=name)
+        self.disks[volume_id] = FakeDisk(project_id, connection, made)
+        return self.disks[volume_id]
+
+    def find(self, project_id: str, name_or_id: str) -> volume.Volume:
+        matches = [
+            disk.volume
+            for disk in list(self.disks.values())
+            if disk.project_id == project_id
+            and name_or_id in (disk.volume.id, disk.volume.name)
+        ]
+        if not matches:
+            raise errors.NotFound(f'there is no volume {name_or_id!r}')
+        if len(matches) > 1:
+            raise errors.Refused(f'several volumes are named {name_or_id!r}')
+        return matches[0]
+
+    def connect(
+        self, volume_id: str, binding_id: str, initiator: str
+    ) -> volume.Connection:
+        with self._lock:
+            disk = self.disks.get(volume_id)
+            if disk is None:
+                raise errors.NotFound(f'there is no volume {volume_id!r}')
+            if disk.attached or disk.claimed_by not in (None, binding_id):
+                raise errors.Refused(f'volume {volume_id} is in use')
+            disk.claimed_by = binding_id
+            return disk.connection
+
+    def disconnect(self, volume_id: str, binding_id: str) -> None:
+        with self._lock:
+            disk = self.disks.get(volume_id)
+            if disk and disk.claimed_by == binding_id:
+                disk.claimed_by = None
+
+
+class FakeKeys(keys.KeyDriver):
+    def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
+        #: By project and reference.
+        self.passphrases: dict[tuple[str, str], bytes] = {}
+
+    def store(self, project_id: str, tag: str, passphrase: bytes) -> str:
+        self.passphrases.setdefault((project_id, f'key-{tag}'), passphrase)
+        return f'key-{tag}'
+
+    def find(self, project_id: str, tag: str) -> str | None:
+        key_ref = f'key-{tag}'
+        return key_ref if (project_id, key_ref) in self.passphrases else None
+
+    def fetch(self, project_id: str, key_ref: str) -> bytes:
+        try:
+            return self.passphrases[project_id, key_ref]
+        except KeyError:
+            raise errors.NotFound(f'there is no key {key_ref!r}') from None
+
+    def delete(self, project_id: str, key_ref: str) -> None:
+        self.passphrases.pop((project_id, key_ref), None)
