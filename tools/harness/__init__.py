@@ -11,6 +11,7 @@ Whatever starts a process is a context manager that also ends it::
             harness.run_load(relay.url, verify=True, seconds=1)
 """
 
+from harness.guest import run_in_guest
 from harness.load import LOAD_MARKER
 from harness.load import Load
 from harness.load import run_load
@@ -38,6 +39,7 @@ __all__ = [
     'Tgtd',
     'private_network',
     'run',
+    'run_in_guest',
     'run_load',
     'run_relay',
     'wait_for',

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 import os
 import pathlib
 import subprocess
+import time
 from typing import Any, Self
 
 import psutil
@@ -132,8 +133,8 @@ class Process:
 
     def cpu_seconds(self) -> float:
         """The CPU time of all its threads, in user space and the kernel."""
-        times = psutil.Process(self.pid).cpu_times()
-        return float(times.user + times.system)
+        # This is clock_getcpuclockid(3). /proc counts only whole ticks.
+        return time.clock_gettime(~self.pid << 3 | 2)
 
     def pss(self) -> int:
         """Its proportional set size, in bytes."""

@@ -113,9 +113,9 @@ static bool session_submit(struct command *command)
     struct scsi_task *task;
 
     if (command->operation == OP_READ) {
-        task = iscsi_read16_task(session, lun, block, command->length,
-                                 block_size, 0, 0, 0, 0, 0, on_response,
-                                 command);
+        task =
+            iscsi_read16_task(session, lun, block, command->length, block_size,
+                              0, 0, 0, 0, 0, on_response, command);
         if (task && scsi_task_add_data_in_buffer(task, command->length,
                                                  command->data) != 0)
             errx(EXIT_FAULT, "out of memory");

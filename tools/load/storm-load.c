@@ -85,7 +85,8 @@ static void *data_of(const struct slot *slot, uint64_t unit)
 
 static void settle_units(const struct slot *slot, bool done)
 {
-    for (uint64_t unit = slot->first; unit < slot->first + slot->count; unit++) {
+    for (uint64_t unit = slot->first; unit < slot->first + slot->count;
+         unit++) {
         units[unit].busy = false;
         if (!done)
             continue;
@@ -94,7 +95,8 @@ static void settle_units(const struct slot *slot, bool done)
         } else if (ledger_knows(ledger, unit)) {
             units[unit].checked_on = connection;
             totals.verified++;
-            totals.mismatches += !ledger_check(ledger, unit, data_of(slot, unit));
+            totals.mismatches +=
+                !ledger_check(ledger, unit, data_of(slot, unit));
         }
     }
 }
@@ -194,7 +196,8 @@ static bool choose_unchecked(struct slot *slot)
     for (uint64_t seen = 0; seen < unit_count && !slot->count; seen++) {
         slot->first = cursor;
         while (cursor < unit_count && needs_check(cursor) &&
-               !units[cursor].busy && slot->count < options.max_size / unit_size) {
+               !units[cursor].busy &&
+               slot->count < options.max_size / unit_size) {
             slot->count++;
             cursor++;
         }
@@ -207,7 +210,8 @@ static bool choose_unchecked(struct slot *slot)
 
 static void claim_units(const struct slot *slot)
 {
-    for (uint64_t unit = slot->first; unit < slot->first + slot->count; unit++) {
+    for (uint64_t unit = slot->first; unit < slot->first + slot->count;
+         unit++) {
         units[unit].busy = true;
         if (slot->command.operation == OP_WRITE) {
             units[unit].checked_on = 0;
@@ -299,8 +303,8 @@ static void run(chooser *choose)
 static void divide_volume(struct geometry geometry)
 {
     unit_size = options.min_size;
-    unit_count =
-        (options.span < geometry.size ? options.span : geometry.size) / unit_size;
+    unit_count = (options.span < geometry.size ? options.span : geometry.size) /
+                 unit_size;
     if (unit_size % geometry.block_size)
         errx(EXIT_USAGE, "--size must be a multiple of %" PRIu32,
              geometry.block_size);
@@ -343,8 +347,9 @@ static void request_stop(int signal_number)
 int main(int argc, char **argv)
 {
     options = options_parse(argc, argv);
-    transport = strncmp(options.endpoint.url, "nbd:", 4) == 0 ? &nbd_transport
-                                                              : &iscsi_transport;
+    transport = strncmp(options.endpoint.url, "nbd:", 4) == 0
+                    ? &nbd_transport
+                    : &iscsi_transport;
     generator = options.seed;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, request_stop);

@@ -6,7 +6,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum operation { OP_READ, OP_WRITE, OP_FLUSH };
+enum operation {
+    OP_READ,
+    OP_WRITE,
+    OP_FLUSH
+};
 
 enum outcome {
     OUTCOME_DONE,

@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
+enum {
+    EXIT_FAULT = 1,
+    EXIT_USAGE = 2
+};
 
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)

@@ -1,0 +1,187 @@
+"""The ways from an initiator to tgt that are compared.
+
+Three namespaces, initiator, middle and storage, are joined each to each by
+veth pairs. Every path but the direct one crosses a process in the middle.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+import contextlib
+import dataclasses
+import os
+import pathlib
+import secrets
+import tempfile
+
+import harness
+
+#: The bytes of each volume that the load uses.
+SPAN = 256 * harness.MIB
+
+#: tgt's iSCSI parameters. Cinder leaves them at their defaults.
+TGT_SETTINGS: dict[str, dict[str, str | int]] = {
+    'default': {},
+    'tuned': {
+        'InitialR2T': 'No',
+        'FirstBurstLength': 262144,
+        'MaxRecvDataSegmentLength': 262144,
+        'MaxXmitDataSegmentLength': 262144,
+    },
+}
+
+_STORAGE_FROM_INITIATOR = '192.0.2.2'
+_MIDDLE_FROM_INITIATOR = '192.0.2.6'
+_STORAGE_FROM_MIDDLE = '192.0.2.10'
+_HEADER_ROOM = 16 * harness.MIB
+
+
+@dataclasses.dataclass(frozen=True)
+class Path:
+    """What the initiator dials, and the process in the middle, if any."""
+
+    url: str
+    middle: harness.Process | None = None
+
+
+class Testbed:
+    """The namespaces, one tgtd for all paths, and volumes in memory."""
+
+    def __init__(
+        self, stack: contextlib.ExitStack, settings: Mapping[str, str | int]
+    ) -> None:
+        self.stack = stack
+        self._settings = settings
+        self.directory = pathlib.Path(
+            stack.enter_context(
+                tempfile.TemporaryDirectory(prefix='bench-', dir='/dev/shm')
+            )
+        )
+        self.key = self.directory / 'key'
+        self.key.write_text(secrets.token_hex(32))
+
+        self.initiator, self.middle, storage = (
+            self._namespace() for _ in range(3)
+        )
+        self.initiator.connect(
+            storage, 'direct', '192.0.2.1/30', f'{_STORAGE_FROM_INITIATOR}/30'
+        )
+        self.initiator.connect(
+            self.middle,
+            'front',
+            '192.0.2.5/30',
+            f'{_MIDDLE_FROM_INITIATOR}/30',
+        )
+        self.middle.connect(
+            storage, 'back', '192.0.2.9/30', f'{_STORAGE_FROM_MIDDLE}/30'
+        )
+        with storage.entered():
+            self.tgtd = stack.enter_context(
+                harness.Tgtd(self.directory, '0.0.0.0:3260')
+            )
+
+    def _namespace(self) -> harness.Namespace:
+        namespace = self.stack.enter_context(harness.Namespace.create())
+        # The host's choice would be inherited, and BBR paces even a veth.
+        with namespace.entered():
+            harness.run('sysctl', 'net.ipv4.tcp_congestion_control=reno')
+        return namespace
+
+    def add_volume(self, name: str) -> harness.Target:
+        volume = self.tgtd.add_target(
+            name, SPAN + _HEADER_ROOM, parameters=self._settings
+        )
+        # Allocate every page now, so that no run pays for a first touch.
+        with volume.path.open('wb') as image:
+            for _ in range((SPAN + _HEADER_ROOM) // harness.MIB):
+                image.write(bytes(harness.MIB))
+        return volume
+
+    def serve(
+        self, port: int, *command: str | os.PathLike[str]
+    ) -> harness.Process:
+        server = harness.Process(command, self.directory / f'{port}.log')
+        self.stack.enter_context(server).wait_listening(port)
+        return server
+
+
+def _url(host: str, port: int, volume: harness.Target) -> str:
+    return f'iscsi://{host}:{port}/{volume.iqn}/1'
+
+
+def _direct(bed: Testbed) -> Path:
+    return Path(_url(_STORAGE_FROM_INITIATOR, 3260, bed.add_volume('direct')))
+
+
+def _haproxy(bed: Testbed) -> Path:
+    port = 3261
+    config = bed.directory / 'haproxy.cfg'
+    # One thread has no locks to take, and a buffer holds the largest command.
+    config.write_text(f"""\
+global
+    nbthread 1
+    maxconn 16
+    tune.bufsize 524288
+listen iscsi
+    mode tcp
+    bind {_MIDDLE_FROM_INITIATOR}:{port}
+    server tgt {_STORAGE_FROM_MIDDLE}:3260
+    timeout connect 1m
+    timeout client 1h
+    timeout server 1h
+""")
+    return Path(
+        _url(_MIDDLE_FROM_INITIATOR, port, bed.add_volume('haproxy')),
+        bed.serve(port, 'haproxy', '-db', '-f', config),
+    )
+
+
+def _qemu(bed: Testbed) -> Path:
+    port = 10809
+    volume = bed.add_volume('qemu')
+    # The relay's cipher and sector size, in LUKS1: QEMU does not read LUKS2.
+    harness.run(
+        *('cryptsetup', 'luksFormat', '--batch-mode', '--type=luks1'),
+        *('--cipher=aes-xts-plain64', '--key-size=512'),
+        *('--pbkdf-force-iterations=1000', volume.path, bed.key),
+    )
+    daemon = bed.serve(
+        port,
+        'qemu-storage-daemon',
+        f'--object=secret,id=key,file={bed.key}',
+        '--blockdev=iscsi,node-name=lun,transport=tcp,cache.direct=on,'
+        f'portal={_STORAGE_FROM_MIDDLE},target={volume.iqn},lun=1',
+        '--blockdev=luks,node-name=clear,file=lun,key-secret=key',
+        '--nbd-server=addr.type=inet,'
+        f'addr.host={_MIDDLE_FROM_INITIATOR},addr.port={port}',
+        '--export=nbd,id=clear,node-name=clear,writable=on',
+    )
+    return Path(f'nbd://{_MIDDLE_FROM_INITIATOR}:{port}/clear', daemon)
+
+
+def _relay(bed: Testbed) -> Path:
+    backend = _url(_STORAGE_FROM_MIDDLE, 3260, bed.add_volume('relay'))
+    service = f'--service=encrypt,key-file={bed.key}'
+    harness.run_relay('--format', service, backend)
+    listen = f'{_MIDDLE_FROM_INITIATOR}:3262'
+    relay = harness.Relay(backend, bed.directory, service, listen=listen)
+    bed.stack.enter_context(relay)
+    return Path(relay.url, relay.process)
+
+
+#: Each is called in the middle namespace.
+BUILDERS: dict[str, Callable[[Testbed], Path]] = {
+    'direct': _direct,
+    'haproxy': _haproxy,
+    'qemu': _qemu,
+    'relay': _relay,
+}
+
+
+@contextlib.contextmanager
+def build(names: list[str], tgt: str) -> Iterator[dict[str, Path]]:
+    """Set the paths up, and run the block in the initiator's namespace."""
+    with contextlib.ExitStack() as stack:
+        bed = Testbed(stack, TGT_SETTINGS[tgt])
+        with bed.middle.entered():
+            paths = {name: BUILDERS[name](bed) for name in names}
+        with bed.initiator.entered():
+            yield paths
