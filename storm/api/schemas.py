@@ -32,7 +32,7 @@ def _object(*required: str, **properties: Schema) -> Schema:
     }
 
 
-def _body(name: str, *required: str, **properties: Schema) -> Schema:
+def _body(name: str, /, *required: str, **properties: Schema) -> Schema:
     return _object(name, **{name: _object(*required, **properties)})
 
 

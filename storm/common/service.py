@@ -13,6 +13,11 @@ from storm.model import errors
 
 def configure(conf: cfg.ConfigOpts, argv: Sequence[str] | None) -> None:
     """Read the command line and the configuration files; set up logging."""
+    # oslo.log would write to standard output, among a command's results.
+    conf.set_default('use_stderr', True)
+    conf.set_default(
+        'default_log_levels', [*log.get_default_log_levels(), 'alembic=WARN']
+    )
     conf(None if argv is None else list(argv), project='storm')
     log.setup(conf, 'storm')
 

@@ -19,7 +19,8 @@ Arguments = argparse.Namespace
 class Command(command.Command):
     @property
     def storm(self) -> client.Client:
-        made: client.Client = self.app.client_manager.storm
+        clients: Any = self.app.client_manager
+        made: client.Client = clients.storm
         return made
 
     def add_arguments(self, parser: Parser) -> None:
