@@ -30,7 +30,12 @@ def _staged(path: pathlib.Path, data: bytes) -> Iterator[str]:
         yield staged
     finally:
         pathlib.Path(staged).unlink(missing_ok=True)
-    directory = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    sync_directory(path.parent)
+
+
+def sync_directory(path: pathlib.Path) -> None:
+    """Make the creation or removal of a directory's entries durable."""
+    directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.fsync(directory)
     finally:
