@@ -7,7 +7,6 @@ from storm import model
 from storm.api.validation import Schema
 
 MAX_SERVICES = 16
-MAX_PASSPHRASE_BYTES = 8192
 
 # "\Z", because "$" would let a trailing newline through.
 _PRINTABLE = r'[^\x00-\x1f\x7f-\x9f]'
@@ -93,11 +92,7 @@ BINDING_CREATE = _body(
     chain_id=_UUID,
     volume=_NAME,
     adopt={'description': 'true or false', 'type': 'boolean'},
-    passphrase=_text(
-        f'1 to {MAX_PASSPHRASE_BYTES} bytes in base64',
-        '(?=.)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?',
-        (MAX_PASSPHRASE_BYTES + 2) // 3 * 4,
-    ),
+    passphrase={'description': 'text in base64', 'type': 'string'},
 )
 SPLICE_CREATE = _body(
     'splice',

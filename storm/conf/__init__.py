@@ -18,8 +18,9 @@ def new() -> cfg.ConfigOpts:
     conf = cfg.ConfigOpts()
     log.register_options(conf)
     conf.register_opts(db_options.database_opts, 'database')
-    for section in _SECTIONS:
-        section.register_opts(conf)
+    for group, options in list_opts():
+        # By name: an OptGroup would carry overrides between configurations.
+        conf.register_opts(options, group.name)
     return conf
 
 

@@ -6,6 +6,8 @@ import re
 from storm.model import errors
 from storm.model.service import Service
 
+MAX_PASSPHRASE_BYTES = 8192
+
 
 @dataclasses.dataclass(frozen=True)
 class Option:

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+import functools
 from typing import Any
 
 from osc_lib import exceptions
@@ -11,17 +12,16 @@ from oslo_utils import uuidutils
 from storm import client
 from storm.client import resources
 from storm.osc import display
+from storm.osc import plugin
 
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
 
 
 class Command(command.Command):
-    @property
+    @functools.cached_property
     def storm(self) -> client.Client:
-        clients: Any = self.app.client_manager
-        made: client.Client = clients.storm
-        return made
+        return plugin.make_client(self.app.client_manager)
 
     def add_arguments(self, parser: Parser) -> None:
         """Declare the command's own arguments."""

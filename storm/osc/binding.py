@@ -5,10 +5,9 @@ import sys
 from osc_lib import exceptions
 
 from storm import client
+from storm.model import catalogue
 from storm.osc import base
 from storm.osc import chain
-
-_MAX_PASSPHRASE_BYTES = 8192
 
 
 class AddVolume(base.Show):
@@ -133,15 +132,16 @@ def _add_chain_and_volume(parser: base.Parser) -> None:
 
 
 def _read_key(path: str) -> bytes:
+    most = catalogue.MAX_PASSPHRASE_BYTES
     try:
         with sys.stdin.buffer if path == '-' else open(path, 'rb') as file:
-            key = file.read(_MAX_PASSPHRASE_BYTES + 1)
+            key = file.read(most + 1)
     except OSError as error:
         raise exceptions.CommandError(
             f'cannot read key file {path!r}: {error.strerror}'
         ) from None
-    if not 0 < len(key) <= _MAX_PASSPHRASE_BYTES:
+    if not 0 < len(key) <= most:
         raise exceptions.CommandError(
-            f'key file {path!r} must hold 1 to {_MAX_PASSPHRASE_BYTES} bytes'
+            f'key file {path!r} must hold 1 to {most} bytes'
         )
     return key

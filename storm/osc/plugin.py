@@ -1,7 +1,10 @@
 """What OpenStackClient loads at every start, so it imports little."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from storm.client import Client
 
 API_NAME = 'storm'
 API_VERSION_OPTION = 'os_storm_api_version'
@@ -9,7 +12,7 @@ API_VERSIONS = {'1': 'storm.client.Client'}
 DEFAULT_API_VERSION = '1'
 
 
-def make_client(instance: Any) -> object:
+def make_client(instance: Any) -> 'Client':
     from storm import client
     from storm.client import transport
 

@@ -12,6 +12,7 @@ from storm.api import request
 from storm.api import schemas
 from storm.api import views
 from storm.api.handlers import wanted
+from storm.model import catalogue
 from storm.model import errors
 from storm.model import pipeline
 from storm.policies import binding as rules
@@ -44,7 +45,7 @@ def create(req: request.Request) -> webob.Response:
         adopt=body.get('adopt', False),
     )
     if 'passphrase' in body:
-        passphrase = base64.b64decode(body['passphrase'])
+        passphrase = _decode(body['passphrase'])
         binding = _record_with_key(req, binding, passphrase)
     else:
         _record(req, binding)
@@ -68,6 +69,18 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
             tx, db.bindings, binding, disposition=disposition
         )
     return _accepted(req, binding)
+
+
+def _decode(text: str) -> bytes:
+    try:
+        passphrase = base64.b64decode(text, validate=True)
+    except ValueError:
+        raise errors.Invalid('the passphrase must be in base64') from None
+    if not 0 < len(passphrase) <= catalogue.MAX_PASSPHRASE_BYTES:
+        raise errors.Invalid(
+            f'a passphrase has 1 to {catalogue.MAX_PASSPHRASE_BYTES} bytes'
+        )
+    return passphrase
 
 
 def _record_with_key(

@@ -1,0 +1,204 @@
+"""The real API on loopback, behind keystonemiddleware, with no conductor."""
+
+import dataclasses
+import types
+import uuid
+
+from keystonemiddleware import fixture as keystone_fixture
+import pytest
+import requests
+
+from storm import client
+from storm import db
+from storm import model
+from storm.api import app
+from storm.api import keystone
+from storm.api import server
+import storm.conf
+from storm.drivers import errors
+from storm.drivers import volume
+
+#: Each token's project and roles.
+TOKENS = {
+    'member': ('ours', ['member', 'reader']),
+    'reader': ('ours', ['reader']),
+    'nobody': ('ours', ['unrelated']),
+    'stranger': ('theirs', ['member', 'reader']),
+    'admin': ('operators', ['admin', 'member', 'reader']),
+    'cinder': ('services', ['service']),
+    'unscoped': (None, []),
+}
+
+
+class Volumes:
+    """Project "ours" has every volume NAME, with id NAME-id, but one."""
+
+    def find(self, project_id, name_or_id):
+        name = name_or_id.removesuffix('-id')
+        if project_id == 'theirs' or name == 'missing':
+            raise errors.NotFound(f'there is no volume {name_or_id!r}')
+        return volume.Volume(id=f'{name}-id', name=name)
+
+
+class Keys(dict):
+    def store(self, project_id, tag, passphrase):
+        self[tag] = passphrase
+        return tag
+
+    def delete(self, project_id, key_ref):
+        del self[key_ref]
+
+
+class Hints(list):
+    def wake(self, chain_id):
+        self.append(chain_id)
+
+
+@dataclasses.dataclass
+class API:
+    url: str
+    keys: Keys
+    hints: Hints
+
+    def call(self, token, method, path, headers=(), **options):
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.request(
+                method,
+                self.url + path,
+                headers={'X-Auth-Token': token, **dict(headers)},
+                timeout=120,
+                **options,
+            )
+
+    def client(self, token='member'):
+        return client.Client.from_token(self.url, token)
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv('no_proxy', '*')
+
+
+@pytest.fixture
+def conf():
+    made = storm.conf.new()
+    made([], default_config_files=[], default_config_dirs=[])
+    return made
+
+
+@pytest.fixture
+def serve():
+    """Give a function that serves an application and tells its URL."""
+    servers = []
+
+    def start(application):
+        servers.append(server.Server(application, '127.0.0.1', 0))
+        servers[-1].start()
+        return servers[-1].url
+
+    yield start
+    for each in servers:
+        each.stop()
+
+
+@pytest.fixture
+def parts(database):
+    return {
+        'database': database,
+        'conductor': Hints(),
+        'volumes': Volumes(),
+        'keys': Keys(),
+    }
+
+
+@pytest.fixture
+def api(conf, parts, serve):
+    with keystone_fixture.AuthTokenFixture() as tokens:
+        for token, (project, roles) in TOKENS.items():
+            tokens.add_token_data(
+                token_id=token,
+                user_id=token,
+                project_id=project,
+                role_list=roles,
+            )
+        url = serve(keystone.KeystoneAuth(app.make_app(conf, **parts), conf))
+        yield API(url, parts['keys'], parts['conductor'])
+
+
+@pytest.fixture
+def world(database):
+    """Project "ours" as a conductor would leave it.
+
+    Chain "vault" encrypts the volumes "attached" and "idle", and "spare"
+    carries nothing.
+    """
+    ours = {'project_id': 'ours'}
+    active = {**ours, 'provisioning_status': model.ProvisioningStatus.ACTIVE}
+    chain = model.Chain(
+        name='vault',
+        services=(model.Service('encrypt'),),
+        gateway_host='gateway-1',
+        **active,
+    )
+    spare = model.Chain(name='spare', **active)
+    attached, idle = (
+        model.Binding(
+            chain_id=chain.id,
+            volume_id=f'{name}-id',
+            volume_name=name,
+            format_state=model.FormatState.FORMATTED,
+            key_ref=str(uuid.uuid4()),
+            size=2**30,
+            connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
+            **active,
+        )
+        for name in ('attached', 'idle')
+    )
+    within = {
+        'chain_id': chain.id,
+        'binding_id': attached.id,
+        'volume_id': attached.volume_id,
+    }
+    splice = model.Splice(
+        host='compute-1',
+        chap_name='account',
+        chap_secret='splice-secret',
+        portal='192.0.2.1:10000',
+        target_iqn='iqn.2030-01.test:attached',
+        target_lun=1,
+        **within,
+        **active,
+    )
+    middlebox = model.Middlebox(chain_id=chain.id, compute_id='vm', **active)
+    event, _ = events = [
+        model.Event(
+            epoch=1,
+            sequence=sequence,
+            time=model.now(),
+            service='relay',
+            type=kind,
+            severity=model.Severity.INFO,
+            details={'initiator': 'iqn.\x1b[2J\x9b'},
+            **within,
+            **ours,
+        )
+        for sequence, kind in enumerate(['login', 'logout\x1b[2J'], 1)
+    ]
+    with database.write() as tx:
+        db.chains.add(tx, chain)
+        db.chains.add(tx, spare)
+        db.bindings.add(tx, attached)
+        db.bindings.add(tx, idle)
+        db.splices.add(tx, splice)
+        db.middleboxes.add(tx, middlebox)
+        db.events.record(tx, events)
+    return types.SimpleNamespace(
+        chain=chain,
+        spare=spare,
+        attached=attached,
+        idle=idle,
+        splice=splice,
+        middlebox=middlebox,
+        event=event,
+    )

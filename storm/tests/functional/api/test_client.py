@@ -1,0 +1,86 @@
+import socket
+
+import pytest
+import webob
+
+from storm import client
+from storm import db
+from storm import model
+from storm.client import errors
+
+
+def test_list_follows_pages_to_our_endpoint_only(api, conf, serve):
+    elsewhere = serve(webob.Response(status=500))
+    conf.set_override('max_limit', 2, 'api')
+    conf.set_override('public_url', elsewhere, 'api')
+    chains = api.client().chains
+    names = [chains.create(f'c{n}')['name'] for n in range(5)]
+    assert [chain['name'] for chain in chains.list()] == names
+    assert [chain['name'] for chain in chains.list(limit=3)] == names[:3]
+
+
+def test_a_marker_outlives_its_record(api, database, world):
+    page = api.call('member', 'GET', '/v1/events?limit=1').json()
+    with database.write() as tx:
+        db.events.delete(tx, world.event.id)
+    path = page['links'][0]['href'].removeprefix(api.url)
+    (event,) = api.call('member', 'GET', path).json()['events']
+    assert event['sequence'] == 2
+
+
+def test_any_name_finds_its_own_chain(api):
+    chains = api.client().chains
+    names = ['a', 'A', 'a/b', '.', '..', '?x=1', '#', '%41', 'a b+&', 'é']
+    made = [chains.create(name) for name in names]
+    assert [chains.find(name) for name in names] == made
+    assert chains.find(made[0]['id']) == made[0]
+    with pytest.raises(errors.NotFound, match="no chain 'b'"):
+        chains.find('b')
+
+
+def test_an_endpoint_may_end_in_the_version(api):
+    storm = client.Client.from_token(f'{api.url}/v1/', 'member')
+    assert storm.chains.list() == []
+
+
+def test_waits_end(api, database):
+    chains = api.client().chains
+    chain_id = chains.create('a')['id']
+    with pytest.raises(errors.Timeout, match='still CREATING'):
+        chains.wait(chain_id, timeout=0)
+
+    chains.delete(chain_id)
+    with pytest.raises(errors.Failed, match='being deleted'):
+        chains.wait(chain_id)
+
+    with database.write() as tx:
+        db.chains.update(
+            tx,
+            chain_id,
+            provisioning_status=model.ProvisioningStatus.ERROR,
+            status_reason='the box will not stop',
+        )
+    with pytest.raises(errors.Failed, match='the box will not stop'):
+        chains.wait_deleted(chain_id)
+
+    with database.write() as tx:
+        db.chains.delete(tx, chain_id)
+    chains.wait_deleted(chain_id)
+
+
+@pytest.mark.parametrize('status', [200, 404])
+def test_another_server_is_not_taken_for_storm(serve, status):
+    url = serve(webob.Response('<html>', status=status))
+    with pytest.raises(errors.APIError, match='check the endpoint'):
+        client.Client.from_token(url, 't').splices.wait_deleted('id')
+
+
+def test_an_api_that_is_away():
+    with socket.socket() as closed:
+        closed.bind(('127.0.0.1', 0))
+        url = f'http://127.0.0.1:{closed.getsockname()[1]}'
+        chains = client.Client.from_token(url, 't').chains
+        with pytest.raises(errors.Unreachable):
+            chains.list()
+        with pytest.raises(errors.Timeout, match='cannot reach'):
+            chains.wait_deleted('id', timeout=0)

@@ -1,0 +1,213 @@
+from concurrent import futures
+import dataclasses
+import datetime
+import random
+
+from oslo_db import exception as db_errors
+import pytest
+
+from storm import db
+from storm import model
+from storm.model import errors
+
+pytestmark = pytest.mark.parametrize(
+    'database_url', ['sqlite', 'mariadb'], indirect=True
+)
+
+
+@pytest.fixture
+def chain(database):
+    with database.write() as tx:
+        return db.chains.add(tx, model.Chain(project_id='p', name='vault'))
+
+
+def bind(database, chain, volume_id):
+    binding = model.Binding(
+        project_id='p', chain_id=chain.id, volume_id=volume_id
+    )
+    with database.write() as tx:
+        return db.bindings.add(tx, binding)
+
+
+def event(chain, sequence, epoch=1, binding_id='b'):
+    return model.Event(
+        project_id='p',
+        chain_id=chain.id,
+        binding_id=binding_id,
+        volume_id='v',
+        epoch=epoch,
+        sequence=sequence,
+        time=model.now(),
+        service='relay',
+        type='login',
+        severity=model.Severity.INFO,
+    )
+
+
+def at_once(database, work, items):
+    """Run ``work(tx, item)`` for each item, from competing threads."""
+
+    def transaction(item):
+        with database.write() as tx:
+            return work(tx, item)
+
+    with futures.ThreadPoolExecutor(8) as pool:
+        return list(pool.map(transaction, items))
+
+
+def test_a_record_comes_back_equal(database, chain):
+    with database.read() as tx:
+        assert db.chains.get(tx, chain.id) == chain
+        assert db.chains.find(tx, name='VAULT') is None
+        with pytest.raises(errors.NotFound):
+            db.chains.get(tx, 'other')
+
+
+def test_a_failed_transaction_leaves_nothing(database, chain):
+    with pytest.raises(errors.Duplicate), database.write() as tx:
+        db.chains.bump(tx, chain.id)
+        db.chains.add(tx, model.Chain(project_id='p', name=chain.name))
+    with database.read() as tx:
+        assert db.chains.list(tx) == [chain]
+
+
+def test_a_chain_with_bindings_cannot_go(database, chain):
+    bind(database, chain, 'v')
+    with pytest.raises(db_errors.DBReferenceError), database.write() as tx:
+        db.chains.delete(tx, chain.id)
+
+
+def test_a_stale_decision_changes_nothing(database, chain):
+    active = model.ProvisioningStatus.ACTIVE
+    with database.write() as tx:
+        db.chains.bump(tx, chain.id, deleting=True)
+        with pytest.raises(errors.StaleGeneration):
+            db.chains.update(
+                tx, chain.id, if_generation=1, provisioning_status=active
+            )
+        saved = db.chains.update(tx, chain.id, gateway_host='gateway')
+    assert saved.deleting
+    assert saved.generation == 2
+    assert saved.provisioning_status is not active
+
+
+def test_locked_writers_lose_no_update(database, chain):
+    def increment(tx, _):
+        db.chains.get(tx, chain.id)
+        seen = db.chains.lock(tx, chain.id)
+        return db.chains.update(tx, chain.id, revision=seen.revision + 1)
+
+    saved = at_once(database, increment, range(40))
+    assert sorted(each.revision for each in saved) == list(range(1, 41))
+
+
+def test_a_reader_does_not_wait_for_a_writer(database, chain):
+    with database.write() as writer:
+        db.chains.bump(writer, chain.id)
+        with database.read() as reader:
+            assert db.chains.get(reader, chain.id).generation == 1
+
+
+@pytest.mark.parametrize('newest_first', [False, True])
+def test_pages_cover_records_made_at_the_same_time(database, newest_first):
+    rng = random.Random(1)
+    times = [model.now() + datetime.timedelta(microseconds=n) for n in (0, 9)]
+    seen, after = [], None
+    with database.write() as tx:
+        for n in range(20):
+            made = model.Chain(
+                project_id='p', name=str(n), created_at=rng.choice(times)
+            )
+            db.chains.add(tx, made)
+        while page := db.chains.list(
+            tx, limit=3, after=after, newest_first=newest_first
+        ):
+            seen += page
+            after = (page[-1].created_at, page[-1].id)
+            assert len(seen) <= 20
+        assert seen == db.chains.list(tx, newest_first=newest_first)
+
+
+def test_ports_are_distinct_durable_and_finite(database, chain):
+    ports = range(10_000, 10_010)
+    ids = [bind(database, chain, f'v{n}').id for n in ports]
+    given = at_once(
+        database, lambda tx, each: db.ports.allocate(tx, each, ports), ids * 2
+    )
+    assert sorted(given[:10]) == list(ports)
+    assert given[:10] == given[10:]
+
+    late = bind(database, chain, 'late')
+    with database.write() as tx:
+        with pytest.raises(errors.LimitReached):
+            db.ports.allocate(tx, late.id, ports)
+        db.bindings.delete(tx, ids[0])
+        assert db.ports.allocate(tx, late.id, ports) == given[0]
+
+
+def test_one_of_many_gets_the_lease(database, chain):
+    leases = at_once(
+        database,
+        lambda tx, owner: db.leases.acquire(tx, chain.id, owner, 600),
+        'abcdefgh',
+    )
+    (lease,) = filter(None, leases)
+    with database.write() as tx:
+        assert db.leases.renew(tx, lease, 600)
+        db.leases.release(tx, lease)
+        assert db.leases.acquire(tx, chain.id, 'next', 600)
+
+
+def test_an_overtaken_holder_has_no_say(database, chain):
+    with database.write() as tx:
+        expired = db.leases.acquire(tx, chain.id, 'a', -1)
+        current = db.leases.acquire(tx, chain.id, 'b', 600)
+        assert not db.leases.renew(tx, expired, 600)
+        db.leases.release(tx, expired)
+        db.leases.release_all(tx, 'a')
+        assert db.leases.renew(tx, current, 600)
+        db.leases.release_all(tx, 'b')
+        assert not db.leases.renew(tx, current, 600)
+
+
+def test_replayed_events_are_stored_once_and_in_order(database, chain):
+    def record(tx, last):
+        return db.events.record(tx, [event(chain, n) for n in range(last)])
+
+    assert sum(at_once(database, record, [5, 20, 20, 12, 30, 1])) == 30
+    with database.read() as tx:
+        assert [e.sequence for e in db.events.list(tx)] == list(range(30))
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_each_binding_keeps_its_newest_events(database, chain, seed):
+    rng = random.Random(seed)
+    sent = {'a': set(), 'b': set()}
+    with database.write() as tx:
+        for _ in range(15):
+            batch = [
+                event(chain, rng.randrange(30), rng.randrange(3), binding_id)
+                for binding_id in rng.choices('ab', k=rng.randrange(8))
+            ]
+            db.events.record(tx, batch, keep=10)
+            for each in batch:
+                sent[each.binding_id].add((each.epoch, each.sequence))
+        for binding_id, places in sent.items():
+            kept = db.events.list(tx, binding_id=binding_id)
+            kept = sorted((e.epoch, e.sequence) for e in kept)
+            assert kept == sorted(places)[-10:]
+
+
+def test_events_go_with_age_and_with_their_chain(database, chain):
+    hour = datetime.timedelta(hours=1)
+    odd = dataclasses.replace(
+        event(chain, 1), details={'path': '\0\U0001f512'}
+    )
+    with database.write() as tx:
+        db.events.record(tx, [odd])
+        assert db.events.get(tx, odd.id).details == odd.details
+        assert db.events.expire(tx, model.now() - hour) == 0
+        assert db.events.expire(tx, model.now() + hour) == 1
+        db.events.record(tx, [event(chain, 2)])
+        db.chains.delete(tx, chain.id)
+        assert db.events.count(tx) == 0

@@ -1,0 +1,84 @@
+import itertools
+
+import pytest
+
+from storm import model
+from storm.model import catalogue
+from storm.model import errors
+from storm.model import pipeline
+
+
+def stack(text):
+    return [model.Service.parse(part) for part in text.split()]
+
+
+@pytest.mark.parametrize(
+    'text', ['', 'encrypt', 'encrypt,sector-size=4096,discard=on']
+)
+def test_stacks_that_run(text):
+    pipeline.check(stack(text), model.Mode.ACTIVE)
+
+
+@pytest.mark.parametrize(
+    ('text', 'error', 'cause'),
+    [
+        ('zip', errors.InvalidService, "no service type 'zip'"),
+        ('/tmp/plugin.so', errors.InvalidService, 'no service type'),
+        ('encrypt,cipher=des', errors.InvalidService, 'no option'),
+        ('encrypt,sector-size=5120', errors.InvalidService, '512 or 4096'),
+        ('encrypt,discard=on,discard=off', errors.InvalidService, 'once'),
+        ('encrypt encrypt', errors.InvalidOrder, 'once'),
+        ('encrypt monitor', errors.InvalidOrder, 'plaintext'),
+        ('encrypt replicate,only=/a', errors.InvalidOrder, 'plaintext'),
+        ('cache encrypt', errors.InvalidOrder, 'after encrypt'),
+        ('replicate encrypt', errors.InvalidOrder, 'last'),
+        ('replicate disperse', errors.InvalidOrder, 'not both'),
+        ('monitor,watch=/a,watch=/b encrypt', errors.Unsupported, 'monitor'),
+    ],
+)
+def test_refusals_name_the_cause(text, error, cause):
+    with pytest.raises(error, match=cause):
+        pipeline.check(stack(text), model.Mode.ACTIVE)
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'encrypt,key-file=/etc/key',
+        'monitor,rules=/etc/rules',
+        'replicate,replica=iscsi://192.0.2.1/iqn/1',
+        'replicate,state=/state',
+        'cache,file=/dev/vda',
+        'disperse,member=iscsi://192.0.2.1/iqn/1',
+    ],
+)
+def test_files_and_urls_are_refused(text):
+    with pytest.raises(errors.InvalidService, match='local file or a URL'):
+        pipeline.check(stack(text), model.Mode.ACTIVE)
+
+
+@pytest.mark.parametrize('mode', [model.Mode.PASSIVE, model.Mode.FORWARD])
+def test_only_active_mode_runs(mode):
+    with pytest.raises(errors.Unsupported, match=mode):
+        pipeline.check([], mode)
+
+
+def test_every_order_of_every_service():
+    """An order is accepted just when each service sees what it must."""
+    everything = [kind.name for kind in catalogue.SERVICE_TYPES]
+    for length in range(len(everything) + 1):
+        for names in itertools.permutations(everything, length):
+            sound, plaintext, fanned_out = True, True, False
+            for name in names:
+                sound &= not fanned_out
+                sound &= plaintext or name not in ('monitor', 'dedup')
+                if name == 'cache' and 'encrypt' in names:
+                    sound &= not plaintext
+                plaintext &= name != 'encrypt'
+                fanned_out |= name in ('replicate', 'disperse')
+            try:
+                pipeline.check_order(stack(' '.join(names)))
+                accepted = True
+            except errors.InvalidOrder:
+                accepted = False
+            assert accepted == sound, names
