@@ -1,0 +1,77 @@
+/* Timers and worker threads, as services see them. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/loop.h"
+
+struct storm_timer {
+    struct timer timer;
+    storm_callback_fn *expired;
+    void *context;
+};
+
+static void timer_expired(struct timer *timer)
+{
+    struct storm_timer *outer = CONTAINER(timer, struct storm_timer, timer);
+
+    outer->expired(outer->context);
+}
+
+struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context)
+{
+    struct storm_timer *timer = NEW(struct storm_timer);
+
+    *timer = (struct storm_timer){{.expired = timer_expired}, expired, context};
+    return timer;
+}
+
+void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds)
+{
+    timer_start(&timer->timer, milliseconds);
+}
+
+void storm_timer_free(struct storm_timer *timer)
+{
+    if (timer)
+        timer_stop(&timer->timer);
+    free(timer);
+}
+
+struct worker {
+    struct task finished;
+    storm_callback_fn *work, *done;
+    void *context;
+    pthread_t thread;
+};
+
+static void worker_finished(struct task *task)
+{
+    struct worker *worker = CONTAINER(task, struct worker, finished);
+
+    pthread_join(worker->thread, NULL);
+    worker->done(worker->context);
+    free(worker);
+}
+
+static void *worker_main(void *argument)
+{
+    struct worker *worker = argument;
+
+    worker->work(worker->context);
+    task_post(&worker->finished);
+    return NULL;
+}
+
+void storm_work(storm_callback_fn *work, storm_callback_fn *done, void *context)
+{
+    struct worker *worker = NEW(struct worker);
+
+    *worker = (struct worker){{.run = worker_finished}, work, done, context, 0};
+    int err = pthread_create(&worker->thread, NULL, worker_main, worker);
+    if (err) {
+        log_line("cannot start a thread: %s", strerror(err));
+        abort();
+    }
+}

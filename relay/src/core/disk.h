@@ -1,0 +1,18 @@
+/* Anything that takes block requests: a service's upper side, or a leg. */
+#pragma once
+
+#include <storm/service.h>
+
+struct storm_disk {
+    struct storm_geometry geometry;
+    bool can_zero; /* Otherwise STORM_ZERO arrives as writes. */
+    /* The request has been checked against the geometry. */
+    void (*submit)(struct storm_disk *disk, struct storm_io *io);
+
+    /* Set by whoever sits above the disk. */
+    storm_callback_fn *grew;
+    void *user;
+};
+
+/* Does nothing unless size is more than the disk has. */
+void disk_grow(struct storm_disk *disk, uint64_t size);

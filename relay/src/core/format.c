@@ -1,0 +1,173 @@
+#include "core/format.h"
+
+#include <blkid.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "core/util.h"
+
+/* A volume is blank when this much at each end is zero. Every signature that
+ * libblkid knows lies there. */
+#define END_SIZE (16 * MIB)
+#define PIECE_SIZE (1 * MIB)
+
+/* The text is a stored format: later releases must recognise it. */
+static const char marker[4096] =
+    "StorM marker 1: a format or erase was cut short; no data is here.\n";
+
+enum content {
+    BLANK,
+    MARKED,
+    DATA,
+};
+
+struct survey {
+    enum content content;
+    char signature[32]; /* Such as "ext4"; empty if there is none. */
+};
+
+static uint64_t head_end(const struct storm_disk *disk)
+{
+    return MIN(disk->geometry.size, END_SIZE);
+}
+
+static uint64_t tail_start(const struct storm_disk *disk)
+{
+    return MAX(disk->geometry.size - head_end(disk), head_end(disk));
+}
+
+/* Looks at a range, and copies what is not zero to the same place in copy. */
+static int survey_range(struct storm_disk *disk, uint64_t offset, uint64_t end,
+                        int copy, struct survey *survey,
+                        struct storm_error *error)
+{
+    uint8_t *piece = storm_allocate(PIECE_SIZE);
+    int err = 0;
+
+    for (; offset < end && !err && survey->content != MARKED;
+         offset += PIECE_SIZE) {
+        size_t length = MIN(end - offset, PIECE_SIZE);
+
+        err = storm_disk_read(disk, offset, piece, length, error);
+        if (err < 0 || is_zero(piece, length))
+            continue;
+        survey->content = offset == 0 && !memcmp(piece, marker, sizeof marker)
+                              ? MARKED
+                              : DATA;
+        if (pwrite(copy, piece, length, offset) < 0)
+            err = fail_errno(error, "cannot examine the volume");
+    }
+    free(piece);
+    return err;
+}
+
+static void name_signature(int copy, struct survey *survey)
+{
+    blkid_probe probe = must(blkid_new_probe());
+    const char *name;
+
+    blkid_probe_enable_partitions(probe, true);
+    if (blkid_probe_set_device(probe, copy, 0, 0) == 0 &&
+        blkid_do_fullprobe(probe) == 0 &&
+        (blkid_probe_lookup_value(probe, "TYPE", &name, NULL) == 0 ||
+         blkid_probe_lookup_value(probe, "PTTYPE", &name, NULL) == 0))
+        snprintf(survey->signature, sizeof survey->signature, "%s", name);
+    blkid_free_probe(probe);
+}
+
+static int survey_volume(struct storm_disk *disk, struct survey *survey,
+                         struct storm_error *error)
+{
+    uint64_t size = disk->geometry.size;
+
+    *survey = (struct survey){.content = BLANK};
+    if (disk->geometry.flags & STORM_READ_ONLY)
+        return storm_fail(error, EROFS, "the volume is read-only");
+    if (size < sizeof marker)
+        return storm_fail(error, ENOSPC, "the volume is too small");
+
+    int copy = memfd_create("survey", MFD_CLOEXEC);
+    int err = copy < 0 || ftruncate(copy, size) < 0
+                  ? fail_errno(error, "cannot examine the volume")
+                  : survey_range(disk, 0, head_end(disk), copy, survey, error);
+    if (!err)
+        err = survey_range(disk, tail_start(disk), size, copy, survey, error);
+    if (!err && survey->content == DATA)
+        name_signature(copy, survey);
+    close(copy);
+    return err;
+}
+
+static int mark(struct storm_disk *disk, struct storm_error *error)
+{
+    if (storm_disk_write(disk, 0, marker, sizeof marker, error) < 0)
+        return -error->code;
+    return storm_disk_flush(disk, error);
+}
+
+/* Leaves the volume blank. The marker is the first to come and last to go. */
+static int wipe(struct storm_disk *disk, struct storm_error *error)
+{
+    uint64_t tail = tail_start(disk);
+
+    if (mark(disk, error) < 0 ||
+        storm_disk_zero(disk, sizeof marker, head_end(disk) - sizeof marker,
+                        error) < 0 ||
+        storm_disk_zero(disk, tail, disk->geometry.size - tail, error) < 0 ||
+        storm_disk_flush(disk, error) < 0 ||
+        storm_disk_zero(disk, 0, sizeof marker, error) < 0)
+        return -error->code;
+    return storm_disk_flush(disk, error);
+}
+
+static int refuse_data(const struct survey *survey, struct storm_error *error)
+{
+    if (*survey->signature)
+        storm_fail(error, EEXIST, "it has the signature of %s",
+                   survey->signature);
+    else
+        storm_fail(error, EEXIST, "its first or last 16 MiB hold data");
+    return storm_fail(error, EEXIST,
+                      "the volume is not blank: %s; formatting would destroy "
+                      "that, and needs --force",
+                      error->message);
+}
+
+int format_volume(struct stack *stack, bool force, struct storm_error *error)
+{
+    struct storm_disk *volume = stack->volume;
+    struct storm_error ignored;
+    struct survey survey;
+
+    if (!stack_keeps_format(stack))
+        return stack_open(stack, false, error);
+    if (survey_volume(volume, &survey, error) < 0)
+        return -error->code;
+    if (survey.content == DATA && !force)
+        return refuse_data(&survey, error);
+    if ((survey.content != BLANK && wipe(volume, error) < 0) ||
+        mark(volume, error) < 0)
+        return -error->code;
+    if (stack_open(stack, true, error) < 0) {
+        if (error->code != ETIMEDOUT)
+            wipe(volume, &ignored);
+        return -error->code;
+    }
+    return storm_disk_flush(stack_top(stack), error);
+}
+
+int erase_volume(struct stack *stack, struct storm_error *error)
+{
+    struct survey survey;
+
+    if (!stack_keeps_format(stack))
+        return 0;
+    if (survey_volume(stack->volume, &survey, error) < 0 ||
+        (survey.content == DATA && stack_open(stack, false, error) < 0))
+        return -error->code;
+    return survey.content == BLANK ? 0 : wipe(stack->volume, error);
+}

@@ -1,0 +1,39 @@
+#include "core/report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+
+json_t *report_text(const char *text)
+{
+    json_t *string = json_string(text);
+
+    if (string)
+        return string;
+
+    char *escaped = storm_allocate(4 * strlen(text) + 1), *end = escaped;
+    for (const uint8_t *at = (const uint8_t *)text; *at; at++)
+        end += sprintf(end, *at < 128 ? "%c" : "\\x%02x", *at);
+    string = must(json_string(escaped));
+    free(escaped);
+    return string;
+}
+
+void storm_report_add(struct storm_report *report,
+                      const struct storm_field *fields)
+{
+    for (; fields && fields->name; fields++)
+        json_object_set_new(report->object, fields->name,
+                            fields->text ? report_text(fields->text)
+                                         : json_integer(fields->number));
+}
+
+json_t *report_fields(const struct storm_field *fields)
+{
+    struct storm_report report = {must(json_object())};
+
+    storm_report_add(&report, fields);
+    return report.object;
+}

@@ -1,0 +1,50 @@
+/* The services of one volume, in order from the initiator to the storage. */
+#pragma once
+
+#include "core/disk.h"
+#include "core/spec.h"
+
+#define STACK_MAX_STAGES 16
+
+struct storm_stage {
+    struct storm_disk disk; /* What the stage exports. */
+    struct storm_disk *below;
+    struct stack *stack;
+    struct storm_service service;
+    struct spec spec;
+    const void *key;
+    size_t key_length;
+    bool created;
+    void *self;
+};
+
+struct stack {
+    /* The owner fills in these three. */
+    const struct storm_service *const *builtins;
+    struct storm_disk *volume;
+    int (*add_leg)(struct stack *stack, const char *url,
+                   struct storm_disk **leg, struct storm_error *error);
+
+    struct storm_stage stages[STACK_MAX_STAGES];
+    size_t count;
+
+    size_t quiesced;
+    storm_callback_fn *quiet;
+    void *quiet_context;
+};
+
+/* Adds a service below the others, and checks its options. */
+int stack_add(struct stack *stack, const char *text, struct storm_error *error);
+struct storm_stage *stack_find(struct stack *stack, const char *name);
+/* The disk that the initiator sees. */
+struct storm_disk *stack_top(struct stack *stack);
+bool stack_keeps_format(const struct stack *stack);
+void stack_forget_keys(struct stack *stack);
+
+/* The life of a stack, in order. Keys are needed only during stack_create.
+ * stack_open blocks, and with format it formats each stage before opening. */
+int stack_create(struct stack *stack, struct storm_error *error);
+int stack_open(struct stack *stack, bool format, struct storm_error *error);
+void stack_start(struct stack *stack);
+void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context);
+void stack_destroy(struct stack *stack);

@@ -1,0 +1,41 @@
+/* Small things that every part of the relay uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include <storm/service.h>
+
+#define KIB 1024u
+#define MIB (1024u * KIB)
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER(pointer, type, member)                                       \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* Aborts if an allocation failed. */
+void *must(void *allocated);
+void *allocate_zeroed(size_t size);
+#define NEW(type) ((type *)allocate_zeroed(sizeof(type)))
+
+/* Wipes and frees a string that held a secret. NULL is allowed. */
+void free_secret(char *secret);
+
+/* length is at least 1. */
+bool is_zero(const uint8_t *data, size_t length);
+
+/* text has room for 2 * length + 1 characters. */
+void hex_encode(char *text, const uint8_t *bytes, size_t length);
+/* Returns the number of bytes, or -1 if text is not hex or does not fit. An
+ * odd number of digits has a leading zero implied. */
+int hex_decode(uint8_t *bytes, size_t room, const char *text);
+
+/* Parses plain decimal digits; returns -1 unless low <= value <= high. */
+int parse_number(const char *text, uint32_t low, uint32_t high,
+                 uint32_t *value);
+
+/* Returns the index of item in a list such as "a,b", or -1. */
+int list_index(const char *list, char separator, const char *item);

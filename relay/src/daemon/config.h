@@ -1,0 +1,31 @@
+/* The command line. */
+#pragma once
+
+#include "core/stack.h"
+#include "iscsi/url.h"
+
+enum action {
+    ACTION_SERVE,
+    ACTION_FORMAT,
+    ACTION_CHECK,
+    ACTION_ERASE,
+};
+
+struct config {
+    enum action action;
+    bool force, await_start;
+    struct url backend;
+    struct portal listen;
+    const char *services[STACK_MAX_STAGES];
+    size_t service_count;
+    const char *initiator_name;
+    uint32_t backend_timeout;
+
+    /* Each may be NULL. */
+    const char *control, *events, *serial;
+    const char *backend_secret_file, *accounts_file;
+};
+
+/* --help and --version print and exit. */
+int config_parse(struct config *config, int argc, char **argv,
+                 struct storm_error *error);

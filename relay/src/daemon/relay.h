@@ -1,0 +1,43 @@
+/* One volume's way from start to stop: legs, then the stack, then the target.
+ */
+#pragma once
+
+#include "daemon/config.h"
+#include "initiator/leg.h"
+#include "target/target.h"
+
+#define RELAY_MAX_LEGS 32
+
+enum relay_state {
+    RELAY_WAITING,
+    RELAY_OPENING,
+    RELAY_SERVING,
+    RELAY_STOPPING,
+};
+
+struct relay_leg {
+    struct leg leg;
+    struct relay *relay;
+};
+
+struct relay {
+    const struct config *config;
+    enum relay_state state;
+    char backend_secret[CHAP_TEXT_MAX + 1];
+    struct relay_leg *legs[RELAY_MAX_LEGS]; /* The first is the back end. */
+    size_t leg_count, legs_open;
+    struct stack stack;
+    struct target target;
+
+    /* Why the relay ended, once the loop has stopped. The code 0 is success. */
+    struct storm_error outcome;
+};
+
+/* Checks all that can be checked without keys or storage. */
+int relay_init(struct relay *relay, const struct config *config,
+               struct storm_error *error);
+/* Carries out the action, and stops the loop when it is over. */
+void relay_start(struct relay *relay);
+/* For a relay that is serving. */
+void relay_stop(struct relay *relay);
+void relay_destroy(struct relay *relay);

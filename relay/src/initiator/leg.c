@@ -1,0 +1,251 @@
+#include "initiator/leg.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/event.h"
+#include "initiator/transfer.h"
+
+#define FIRST_REDIAL_MS 50
+#define LONGEST_REDIAL_MS 1000
+#define RETRY_MS 20
+
+struct leg_request {
+    struct transfer transfer;
+    struct leg *leg;
+    bool is_sent;
+    uint64_t deadline;
+    TAILQ_ENTRY(leg_request) link;
+};
+
+/* ---- Requests ---- */
+
+static void finish(struct leg_request *request, int err)
+{
+    TAILQ_REMOVE(&request->leg->requests, request, link);
+    storm_io_complete(request->transfer.io, err);
+    free(request);
+}
+
+static void set_deadline(struct leg_request *request)
+{
+    struct leg *leg = request->leg;
+
+    request->deadline = loop_now() + leg->patience_ms;
+    if (!leg->overdue.running)
+        timer_start(&leg->overdue, leg->patience_ms);
+}
+
+static void send_if_ready(struct leg_request *request)
+{
+    struct leg *leg = request->leg;
+
+    if (leg->state != LEG_READY || request->is_sent)
+        return;
+    request->is_sent = true;
+    transfer_prepare(&request->transfer, &leg->facts);
+    exchange_submit(&leg->initiator.exchange, &request->transfer.task);
+}
+
+static void send_held(struct timer *timer)
+{
+    struct leg *leg = CONTAINER(timer, struct leg, retry);
+    struct leg_request *request;
+
+    TAILQ_FOREACH(request, &leg->requests, link)
+        send_if_ready(request);
+}
+
+static void start_probe(struct leg *leg)
+{
+    leg->state = LEG_PROBING;
+    probe_start(&leg->probe);
+}
+
+static void answered(struct scsi_task *task)
+{
+    struct leg_request *request =
+        CONTAINER(task, struct leg_request, transfer.task);
+    struct leg *leg = request->leg;
+    int verdict = transfer_judge(&request->transfer);
+
+    request->is_sent = false;
+    /* The LUN may have grown, or been swapped for another. */
+    if (sense_key(task->sense) == KEY_UNIT_ATTENTION && leg->state == LEG_READY)
+        start_probe(leg);
+
+    if (verdict == TRANSFER_CONTINUE) {
+        /* Progress earns a large request more time. */
+        set_deadline(request);
+        send_if_ready(request);
+    } else if (verdict != TRANSFER_RETRY) {
+        finish(request, verdict);
+    } else if (loop_now() >= request->deadline) {
+        finish(request, -ETIMEDOUT);
+    } else if (!leg->retry.running) {
+        timer_start(&leg->retry, RETRY_MS);
+    }
+}
+
+static void submit(struct storm_disk *disk, struct storm_io *io)
+{
+    struct leg *leg = CONTAINER(disk, struct leg, disk);
+    struct leg_request *request = storm_allocate(sizeof *request);
+
+    *request = (struct leg_request){
+        .transfer = {.io = io, .task.done = answered},
+        .leg = leg,
+    };
+    TAILQ_INSERT_TAIL(&leg->requests, request, link);
+    set_deadline(request);
+    send_if_ready(request);
+}
+
+/* ---- The connection ---- */
+
+static void report(struct leg *leg, enum storm_severity severity,
+                   const char *type)
+{
+    static struct throttle throttle;
+    const struct url *url = &leg->initiator.url;
+
+    throttled_event(&throttle, severity, type,
+                    STORM_FIELDS(STORM_TEXT("portal", url->portal.text),
+                                 STORM_TEXT("target", url->target),
+                                 STORM_TEXT(leg->is_lost ? "reason" : NULL,
+                                            leg->trouble.message)));
+}
+
+static void lost(struct initiator *initiator, const struct storm_error *why)
+{
+    struct leg *leg = CONTAINER(initiator, struct leg, initiator);
+    /* A refusal needs a person, so it is news even when the leg is lost. */
+    bool is_news =
+        !leg->is_lost ||
+        (why->code != EAGAIN && strcmp(why->message, leg->trouble.message));
+
+    leg->state = LEG_CONNECTING;
+    leg->trouble = *why;
+    leg->is_lost = true;
+    if (!leg->was_ready) {
+        leg->opened(leg, why);
+        return;
+    }
+    if (is_news)
+        report(leg, why->code == EAGAIN ? STORM_WARNING : STORM_ERROR,
+               "backend-lost");
+    timer_start(&leg->redial, leg->redial_ms);
+    leg->redial_ms = MIN(2 * leg->redial_ms, LONGEST_REDIAL_MS);
+}
+
+static void hang_up(struct leg *leg, const struct storm_error *why)
+{
+    initiator_disconnect(&leg->initiator);
+    lost(&leg->initiator, why);
+}
+
+static void redial(struct timer *timer)
+{
+    initiator_connect(&CONTAINER(timer, struct leg, redial)->initiator);
+}
+
+static void logged_in(struct initiator *initiator)
+{
+    start_probe(CONTAINER(initiator, struct leg, initiator));
+}
+
+static bool is_same_volume(const struct lun_facts *old,
+                           const struct lun_facts *new)
+{
+    return !memcmp(old->identity, new->identity, sizeof old->identity) &&
+           new->geometry.block_size ==
+               old->geometry.block_size &&new->geometry.size >=
+                   old->geometry.size;
+}
+
+static void probed(struct probe *probe, const struct storm_error *failure)
+{
+    struct leg *leg = CONTAINER(probe, struct leg, probe);
+    struct storm_error error;
+
+    if (!failure && leg->was_ready &&
+        !is_same_volume(&leg->facts, &probe->facts)) {
+        storm_fail(&error, ESTALE,
+                   "a different volume is at this address: its identity or "
+                   "block size changed, or it shrank");
+        failure = &error;
+    }
+    if (failure) {
+        hang_up(leg, failure);
+        return;
+    }
+
+    leg->state = LEG_READY;
+    leg->facts = probe->facts;
+    leg->redial_ms = FIRST_REDIAL_MS;
+    if (!leg->was_ready) {
+        leg->was_ready = true;
+        leg->disk.geometry = leg->facts.geometry;
+        leg->opened(leg, NULL);
+    } else if (leg->is_lost) {
+        leg->is_lost = false;
+        report(leg, STORM_INFO, "backend-restored");
+    }
+    disk_grow(&leg->disk, leg->facts.geometry.size);
+    send_held(&leg->retry);
+}
+
+/* A request that the target still has is not failed while the connection
+ * lives, for it could land later. The next login makes the target drop it. */
+static void fail_overdue(struct timer *timer)
+{
+    struct leg *leg = CONTAINER(timer, struct leg, overdue);
+    struct leg_request *request, *next;
+    uint64_t soonest = UINT64_MAX;
+    bool is_stuck = false;
+    struct storm_error error;
+
+    for (request = TAILQ_FIRST(&leg->requests); request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->deadline > loop_now())
+            soonest = MIN(soonest, request->deadline);
+        else if (request->is_sent)
+            is_stuck = true;
+        else
+            finish(request, -ETIMEDOUT);
+    }
+    if (soonest != UINT64_MAX)
+        timer_start(timer, soonest - loop_now());
+    if (is_stuck && leg->state != LEG_CONNECTING) {
+        storm_fail(&error, EAGAIN, "a command got no answer in time");
+        hang_up(leg, &error);
+    }
+}
+
+void leg_init(struct leg *leg)
+{
+    leg->disk.submit = submit;
+    leg->initiator.logged_in = logged_in;
+    leg->initiator.lost = lost;
+    leg->probe.exchange = &leg->initiator.exchange;
+    leg->probe.done = probed;
+    leg->redial.expired = redial;
+    leg->retry.expired = send_held;
+    leg->overdue.expired = fail_overdue;
+    TAILQ_INIT(&leg->requests);
+    exchange_reset(&leg->initiator.exchange);
+}
+
+void leg_open(struct leg *leg)
+{
+    initiator_connect(&leg->initiator);
+}
+
+void leg_close(struct leg *leg)
+{
+    timer_stop(&leg->redial);
+    timer_stop(&leg->retry);
+    timer_stop(&leg->overdue);
+    initiator_disconnect(&leg->initiator);
+}

@@ -1,0 +1,41 @@
+/* A remote LUN as a disk that rides out lost connections.
+ *
+ * While the target is away, requests are held and the leg keeps dialling. What
+ * was in flight is sent again, once the LUN has proved to be the same one.
+ */
+#pragma once
+
+#include "core/disk.h"
+#include "initiator/initiator.h"
+#include "initiator/probe.h"
+
+TAILQ_HEAD(leg_requests, leg_request);
+
+struct leg {
+    /* The owner fills in these, and the initiator's url, credentials and
+     * addresses. opened runs once; error is NULL on success. */
+    struct initiator initiator;
+    uint64_t patience_ms; /* How long a request may take before it fails. */
+    void (*opened)(struct leg *leg, const struct storm_error *error);
+
+    struct storm_disk disk;
+    enum {
+        LEG_CONNECTING,
+        LEG_PROBING,
+        LEG_READY,
+    } state;
+    bool was_ready, is_lost;
+    struct storm_error trouble; /* Why it is not connected. */
+    struct probe probe;
+    struct lun_facts facts;
+
+    struct leg_requests requests; /* Oldest first. */
+    struct timer redial, retry, overdue;
+    uint64_t redial_ms;
+};
+
+void leg_init(struct leg *leg);
+/* A failure of the first connection is reported, not retried. */
+void leg_open(struct leg *leg);
+/* No request may be open. Free the leg only after deferred tasks have run. */
+void leg_close(struct leg *leg);

@@ -1,0 +1,30 @@
+/* Asks a LUN what it is, after every login and before any I/O. */
+#pragma once
+
+#include <storm/service.h>
+
+#include "initiator/exchange.h"
+
+struct lun_facts {
+    struct storm_geometry geometry;
+    uint32_t max_transfer; /* Bytes, as is max_discard. */
+    uint32_t max_discard;
+    bool supports_fua;
+    /* A hash of the serial number and the first designator. */
+    uint8_t identity[32];
+};
+
+struct probe {
+    /* The owner fills in these. error is NULL on success. If the connection
+     * ends first, done does not run. */
+    struct exchange *exchange;
+    void (*done)(struct probe *probe, const struct storm_error *error);
+
+    struct lun_facts facts;
+    struct scsi_task task;
+    size_t step;
+    unsigned attentions;
+    uint8_t reply[255];
+};
+
+void probe_start(struct probe *probe);

@@ -1,0 +1,179 @@
+#include "iscsi/params.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LENGTH_MAX 0xffffff
+#define NOT_KEPT PARAM_COUNT
+
+/* How the two sides' values make the result. */
+enum kind {
+    DECLARED,
+    LOWER,
+    HIGHER,
+    BOTH,
+    EITHER,
+    ONLY_NONE,
+};
+
+static const struct rule {
+    const char *key;
+    enum kind kind;
+    enum param param;
+    uint32_t low, high, standard, as_target, as_initiator;
+} rules[] = {
+    {"MaxRecvDataSegmentLength", DECLARED, PARAM_PEER_SEGMENT_LENGTH, 512,
+     LENGTH_MAX, 8 * KIB, OUR_SEGMENT_LENGTH, OUR_SEGMENT_LENGTH},
+    {"MaxBurstLength", LOWER, PARAM_MAX_BURST, 512, LENGTH_MAX, 256 * KIB,
+     4 * MIB, 4 * MIB},
+    {"FirstBurstLength", LOWER, PARAM_FIRST_BURST, 512, LENGTH_MAX, 64 * KIB,
+     256 * KIB, 256 * KIB},
+    /* As a target, asking for all but the immediate data bounds memory. */
+    {"InitialR2T", EITHER, PARAM_INITIAL_R2T, 0, 1, true, true, false},
+    {"ImmediateData", BOTH, PARAM_IMMEDIATE_DATA, 0, 1, true, true, true},
+    {"HeaderDigest", ONLY_NONE, NOT_KEPT, 0, 0, 0, 0, 0},
+    {"DataDigest", ONLY_NONE, NOT_KEPT, 0, 0, 0, 0, 0},
+    {"MaxConnections", LOWER, NOT_KEPT, 1, 65535, 1, 1, 1},
+    {"MaxOutstandingR2T", LOWER, NOT_KEPT, 1, 65535, 1, 1, 1},
+    {"ErrorRecoveryLevel", LOWER, NOT_KEPT, 0, 2, 0, 0, 0},
+    {"DefaultTime2Wait", HIGHER, NOT_KEPT, 0, 3600, 2, 0, 0},
+    {"DefaultTime2Retain", LOWER, NOT_KEPT, 0, 3600, 20, 0, 0},
+    {"DataPDUInOrder", EITHER, NOT_KEPT, 0, 1, true, true, true},
+    {"DataSequenceInOrder", EITHER, NOT_KEPT, 0, 1, true, true, true},
+    {"IFMarker", BOTH, NOT_KEPT, 0, 1, false, false, false},
+    {"OFMarker", BOTH, NOT_KEPT, 0, 1, false, false, false},
+};
+
+/* Keys that need no answer, or that the login code deals with. */
+static const char other_keys[] =
+    "InitiatorName,InitiatorAlias,TargetName,TargetAlias,TargetAddress,"
+    "TargetPortalGroupTag,SessionType,AuthMethod,CHAP_A,CHAP_I,CHAP_C,CHAP_N,"
+    "CHAP_R";
+
+static bool is_boolean(const struct rule *rule)
+{
+    return rule->kind == BOTH || rule->kind == EITHER;
+}
+
+static bool is_refusal(const char *value)
+{
+    return list_index("Reject,Irrelevant,NotUnderstood", ',', value) >= 0;
+}
+
+/* Returns NULL, having answered if need be, for a key that has no rule. */
+static const struct rule *find_rule(const struct text_pair *pair,
+                                    struct text *out)
+{
+    if (is_refusal(pair->value) || list_index(other_keys, ',', pair->key) >= 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (!strcmp(rules[i].key, pair->key))
+            return &rules[i];
+    text_add(out, pair->key, "NotUnderstood");
+    return NULL;
+}
+
+static bool parse_value(const struct rule *rule, const char *text,
+                        uint32_t *value)
+{
+    if (rule->kind == ONLY_NONE) {
+        *value = 0;
+        return list_index(text, ',', "None") >= 0;
+    }
+    if (is_boolean(rule)) {
+        *value = list_index("No,Yes", ',', text);
+        return *value <= 1;
+    }
+
+    char *end;
+    unsigned long long number =
+        strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+    *value = number;
+    return *text && !*end && number >= rule->low && number <= rule->high;
+}
+
+static void add_value(struct text *out, const struct rule *rule, uint32_t value)
+{
+    if (rule->kind == ONLY_NONE)
+        text_add(out, rule->key, "None");
+    else if (is_boolean(rule))
+        text_add(out, rule->key, value ? "Yes" : "No");
+    else
+        text_add_number(out, rule->key, value);
+}
+
+static uint32_t settle(struct params *params, const struct rule *rule,
+                       uint32_t ours, uint32_t theirs)
+{
+    uint32_t result = theirs;
+
+    if (rule->kind == LOWER || rule->kind == BOTH)
+        result = MIN(ours, theirs);
+    else if (rule->kind == HIGHER || rule->kind == EITHER)
+        result = MAX(ours, theirs);
+    if (rule->param != NOT_KEPT)
+        params->value[rule->param] = result;
+    return result;
+}
+
+void params_init(struct params *params)
+{
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (rules[i].param != NOT_KEPT)
+            params->value[rules[i].param] = rules[i].standard;
+}
+
+void params_declare(struct text *out)
+{
+    for (size_t i = 0; i < COUNT(rules); i++)
+        if (rules[i].kind == DECLARED)
+            add_value(out, &rules[i], rules[i].as_target);
+}
+
+void params_answer(struct params *params, const struct text *offers,
+                   struct text *out)
+{
+    struct text_pair pair;
+    uint32_t value;
+
+    for (size_t cursor = 0; text_next(offers, &cursor, &pair);) {
+        const struct rule *rule = find_rule(&pair, out);
+
+        if (!rule)
+            continue;
+        if (!parse_value(rule, pair.value, &value)) {
+            text_add(out, pair.key, "Reject");
+            continue;
+        }
+        value = settle(params, rule, rule->as_target, value);
+        if (rule->kind != DECLARED)
+            add_value(out, rule, value);
+    }
+}
+
+void params_offer(struct text *out)
+{
+    for (size_t i = 0; i < COUNT(rules); i++)
+        add_value(out, &rules[i], rules[i].as_initiator);
+}
+
+int params_accept(struct params *params, const struct text *answers,
+                  struct text *out, struct storm_error *error)
+{
+    struct text_pair pair;
+    uint32_t value;
+
+    for (size_t cursor = 0; text_next(answers, &cursor, &pair);) {
+        const struct rule *rule = find_rule(&pair, out);
+
+        if (!rule)
+            continue;
+        if (!parse_value(rule, pair.value, &value))
+            return storm_fail(error, EPROTO,
+                              "the target wants %s=%s, which is not supported",
+                              pair.key, pair.value);
+        settle(params, rule, rule->as_initiator, value);
+    }
+    return 0;
+}

@@ -1,0 +1,126 @@
+/* The SCSI vocabulary (SPC-4, SBC-3) that both ends of the relay speak. */
+#pragma once
+
+#include "core/bytes.h"
+
+#define CDB_SIZE 16
+#define SENSE_SIZE 18
+
+enum scsi_opcode {
+    SCSI_TEST_UNIT_READY = 0x00,
+    SCSI_REQUEST_SENSE = 0x03,
+    SCSI_READ_6 = 0x08,
+    SCSI_WRITE_6 = 0x0a,
+    SCSI_INQUIRY = 0x12,
+    SCSI_MODE_SENSE_6 = 0x1a,
+    SCSI_START_STOP_UNIT = 0x1b,
+    SCSI_PREVENT_ALLOW_REMOVAL = 0x1e,
+    SCSI_READ_CAPACITY_10 = 0x25,
+    SCSI_READ_10 = 0x28,
+    SCSI_WRITE_10 = 0x2a,
+    SCSI_SYNCHRONIZE_CACHE_10 = 0x35,
+    SCSI_WRITE_SAME_10 = 0x41,
+    SCSI_UNMAP = 0x42,
+    SCSI_MODE_SENSE_10 = 0x5a,
+    SCSI_READ_16 = 0x88,
+    SCSI_WRITE_16 = 0x8a,
+    SCSI_SYNCHRONIZE_CACHE_16 = 0x91,
+    SCSI_WRITE_SAME_16 = 0x93,
+    SCSI_SERVICE_ACTION_IN = 0x9e,
+    SCSI_REPORT_LUNS = 0xa0,
+    SCSI_READ_12 = 0xa8,
+    SCSI_WRITE_12 = 0xaa,
+};
+
+enum scsi_service_action {
+    SCSI_READ_CAPACITY_16 = 0x10,
+    SCSI_GET_LBA_STATUS = 0x12,
+};
+
+enum scsi_status {
+    SCSI_GOOD = 0x00,
+    SCSI_CHECK_CONDITION = 0x02,
+    SCSI_BUSY = 0x08,
+    SCSI_TASK_SET_FULL = 0x28,
+    SCSI_TASK_ABORTED = 0x40,
+};
+
+enum vpd_page {
+    VPD_SUPPORTED = 0x00,
+    VPD_SERIAL = 0x80,
+    VPD_IDENTIFICATION = 0x83,
+    VPD_BLOCK_LIMITS = 0xb0,
+    VPD_CHARACTERISTICS = 0xb1,
+    VPD_PROVISIONING = 0xb2,
+};
+
+enum mode_page {
+    MODE_CACHING = 0x08,
+    MODE_CONTROL = 0x0a,
+    MODE_ALL = 0x3f,
+};
+
+#define CDB_FUA 0x08
+#define MODE_WRITE_PROTECTED 0x80
+#define MODE_SUPPORTS_FUA 0x10
+#define CAPACITY_THIN 0x80
+#define UNMAP_HEADER_SIZE 8
+#define UNMAP_RANGE_SIZE 16
+
+enum sense_key {
+    KEY_RECOVERED_ERROR = 0x1,
+    KEY_NOT_READY = 0x2,
+    KEY_ILLEGAL_REQUEST = 0x5,
+    KEY_UNIT_ATTENTION = 0x6,
+    KEY_ABORTED_COMMAND = 0xb,
+};
+
+/* A sense key, its additional code and the code's qualifier, a byte each. */
+enum sense {
+    SENSE_NONE = 0,
+    SENSE_WRITE_ERROR = 0x030c00,
+    SENSE_READ_ERROR = 0x031100,
+    SENSE_WRONG_TRANSFER_LENGTH = 0x050e03,
+    SENSE_PARAMETER_LIST_LENGTH = 0x051a00,
+    SENSE_INVALID_OPCODE = 0x052000,
+    SENSE_OUT_OF_RANGE = 0x052100,
+    SENSE_INVALID_FIELD = 0x052400,
+    SENSE_NO_SUCH_LUN = 0x052500,
+    SENSE_INVALID_PARAMETER = 0x052600,
+    SENSE_SAVING_UNSUPPORTED = 0x053900,
+    SENSE_WAS_RESET = 0x062903,
+    SENSE_CAPACITY_CHANGED = 0x062a09,
+    SENSE_WRITE_PROTECTED = 0x072700,
+    SENSE_OUT_OF_SPACE = 0x072707,
+    SENSE_COMMUNICATION_FAILURE = 0x0b0800,
+};
+
+/* LUNs above 255 use flat addressing. */
+static inline uint16_t lun_address(uint16_t lun)
+{
+    return lun < 256 ? lun : lun | 0x4000;
+}
+
+static inline enum sense_key sense_key(uint32_t sense)
+{
+    return sense >> 16;
+}
+
+/* Writes fixed-format sense data into zeroed memory. */
+static inline void sense_encode(uint8_t out[SENSE_SIZE], uint32_t sense)
+{
+    out[0] = 0x70;
+    out[2] = sense_key(sense);
+    out[7] = SENSE_SIZE - 8;
+    put16(out + 12, sense);
+}
+
+/* Reads sense data in either the fixed or the descriptor format. */
+static inline uint32_t sense_decode(const uint8_t *data, uint32_t length)
+{
+    if (length >= 4 && (data[0] & 0x7e) == 0x72)
+        return get24(data + 1) & 0x0fffff;
+    if (length >= 14)
+        return (data[2] & 0x0f) << 16 | get16(data + 12);
+    return SENSE_NONE;
+}

@@ -1,0 +1,268 @@
+#include "target/target.h"
+
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/event.h"
+#include "target/command.h"
+#include "target/login.h"
+#include "target/manage.h"
+
+/* Visitors are connections that are logging in or discovering. */
+#define MAX_VISITORS 32
+#define VISIT_TIMEOUT_MS 30000
+
+/* A vanished initiator frees its session within about two minutes. */
+#define KEEPALIVE_IDLE_S 30
+#define KEEPALIVE_INTERVAL_S 10
+
+static struct throttle session_events;
+
+static struct session *session_of(struct wire *wire)
+{
+    return CONTAINER(wire, struct session, wire);
+}
+
+static void dispose(struct task *task)
+{
+    struct session *session = CONTAINER(task, struct session, disposal);
+
+    free(session->login);
+    free(session);
+}
+
+static void close_session(struct session *session, const char *why)
+{
+    if (session->state == SESSION_NORMAL)
+        throttled_event(
+            &session_events, STORM_INFO, "logout",
+            STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
+                         STORM_TEXT("address", session->peer.text),
+                         STORM_TEXT("reason", why)));
+    TAILQ_REMOVE(&session->target->sessions, session, link);
+    timer_stop(&session->deadline);
+    commands_abort(session);
+    wire_close(&session->wire);
+    task_defer(&session->disposal);
+}
+
+static void enter_normal_session(struct session *session)
+{
+    struct session *other;
+
+    TAILQ_FOREACH(other, &session->target->sessions, link) {
+        if (session_replaces(session, other)) {
+            close_session(other, "the initiator logged in again");
+            break;
+        }
+    }
+    timer_stop(&session->deadline);
+    session->wire.max_data_length = OUR_SEGMENT_LENGTH;
+    session->wire.max_backlog = SESSION_BUDGET + 2 * MIB;
+    throttled_event(&session_events, STORM_INFO, "login",
+                    STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
+                                 STORM_TEXT("address", session->peer.text),
+                                 STORM_TEXT("account", session->account)));
+}
+
+/* ---- PDUs ---- */
+
+static int place(struct wire *wire, const uint8_t *header, uint8_t **data,
+                 struct storm_error *error)
+{
+    if (pdu_opcode(header) != PDU_DATA_OUT)
+        return 0;
+    return command_place_data(session_of(wire), header, data, error);
+}
+
+static int receive_request(struct session *session, const uint8_t *header,
+                           const uint8_t *data, struct storm_error *error)
+{
+    bool is_command = pdu_opcode(header) == PDU_COMMAND;
+    uint32_t number = get32(header + PDU_CMD_SN);
+
+    if (!(header[0] & PDU_IMMEDIATE)) {
+        /* RFC 7143, 4.2.2.1: outside the window, a request is ignored. */
+        if (sn_before(number, session->exp_cmd_sn) ||
+            sn_before(session->max_cmd_sn, number))
+            return 0;
+        if (number != session->exp_cmd_sn)
+            return storm_fail(error, EPROTO, "a command number was skipped");
+        session->exp_cmd_sn++;
+        /* Only a command keeps its slot in the window until its reply. */
+        session->max_cmd_sn += !is_command;
+    }
+    if (is_command && session->state == SESSION_NORMAL)
+        return command_receive(session, header, error);
+    return manage_receive(session, header, data, error);
+}
+
+static int receive(struct wire *wire, const uint8_t *header,
+                   const uint8_t *data, struct storm_error *error)
+{
+    struct session *session = session_of(wire);
+
+    if (session->state == SESSION_LOGGING_IN) {
+        if (pdu_opcode(header) != PDU_LOGIN_REQUEST)
+            return storm_fail(error, EPROTO, "a login must come first");
+        login_receive(session, header, data);
+        if (session->state == SESSION_NORMAL)
+            enter_normal_session(session);
+        return 0;
+    }
+    if (pdu_opcode(header) == PDU_DATA_OUT)
+        return command_receive_data(session, header, error);
+    if (pdu_opcode(header) > PDU_LOGOUT_REQUEST) {
+        session_reject(session, header, REJECT_NOT_SUPPORTED);
+        return 0;
+    }
+    return receive_request(session, header, data, error);
+}
+
+static void ended(struct wire *wire, const struct storm_error *why)
+{
+    close_session(session_of(wire), why->message);
+}
+
+static const struct wire_handler handler = {place, receive, ended};
+
+/* ---- Connections ---- */
+
+static void visit_expired(struct timer *timer)
+{
+    close_session(CONTAINER(timer, struct session, deadline), "timed out");
+}
+
+/* The oldest goes, so that idle connections cannot lock an initiator out. */
+static void make_room_for_visitor(struct target *target)
+{
+    struct session *session, *oldest = NULL;
+    unsigned count = 0;
+
+    TAILQ_FOREACH(session, &target->sessions, link)
+        if (session->state != SESSION_NORMAL && count++ == 0)
+            oldest = session;
+    if (count >= MAX_VISITORS)
+        close_session(oldest, "too many connections");
+}
+
+static void set_option(int socket, int level, int name, int value)
+{
+    setsockopt(socket, level, name, &value, sizeof value);
+}
+
+static void accept_connection(struct watch *watch, uint32_t events)
+{
+    struct target *target = CONTAINER(watch, struct target, listener);
+    int socket = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (socket < 0)
+        return;
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, true);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
+    make_room_for_visitor(target);
+
+    struct session *session = NEW(struct session);
+    session->target = target;
+    session->wire.handler = &handler;
+    session->wire.max_data_length = TEXT_MAX_SIZE;
+    session->wire.max_backlog = TEXT_MAX_SIZE;
+    session->deadline.expired = visit_expired;
+    session->disposal.run = dispose;
+    TAILQ_INIT(&session->commands);
+    TAILQ_INSERT_TAIL(&target->sessions, session, link);
+    portal_of_socket(&session->peer, socket, false);
+    timer_start(&session->deadline, VISIT_TIMEOUT_MS);
+    wire_open(&session->wire, socket);
+}
+
+int target_bind(struct target *target, const struct portal *portal,
+                struct storm_error *error)
+{
+    struct addrinfo *address;
+    int err = portal_resolve(portal, &address, error);
+
+    if (err < 0)
+        return err;
+    target->socket = socket(address->ai_family,
+                            SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    set_option(target->socket, SOL_SOCKET, SO_REUSEADDR, true);
+    if (target->socket < 0 ||
+        bind(target->socket, address->ai_addr, address->ai_addrlen) < 0)
+        err = fail_errno(error, "cannot listen on %s", portal->text);
+    freeaddrinfo(address);
+    return err;
+}
+
+int target_listen(struct target *target, struct storm_error *error)
+{
+    if (listen(target->socket, SOMAXCONN) < 0)
+        return fail_errno(error, "cannot listen");
+    watch_open(&target->listener, target->socket, EPOLLIN);
+    return 0;
+}
+
+/* ---- The target as a whole ---- */
+
+static void orphans_done(struct task *task)
+{
+    struct target *target = CONTAINER(task, struct target, orphans_done);
+    struct session *session;
+
+    TAILQ_FOREACH(session, &target->sessions, link)
+        manage_resume(session);
+    if (target->stopped && !target->orphans)
+        target->stopped(target->stopped_context);
+}
+
+void target_init(struct target *target)
+{
+    TAILQ_INIT(&target->sessions);
+    target->listener.ready = accept_connection;
+    target->orphans_done.run = orphans_done;
+}
+
+void target_stop(struct target *target, storm_callback_fn *done, void *context)
+{
+    watch_close(&target->listener);
+    while (!TAILQ_EMPTY(&target->sessions))
+        close_session(TAILQ_FIRST(&target->sessions), "the relay is stopping");
+    target->stopped = done;
+    target->stopped_context = context;
+    task_defer(&target->orphans_done);
+}
+
+/* One that has not proved an account yet will be judged by the new list. */
+static bool may_stay(const struct session *session, const struct accounts *next)
+{
+    const struct account *before =
+        accounts_find(&session->target->accounts, session->account);
+    const struct account *after = accounts_find(next, session->account);
+
+    if (!before)
+        return session->state != SESSION_NORMAL || !next->required;
+    return after && !strcmp(before->secret, after->secret);
+}
+
+void target_set_accounts(struct target *target, const struct accounts *accounts)
+{
+    struct session *session, *next;
+
+    for (session = TAILQ_FIRST(&target->sessions); session; session = next) {
+        next = TAILQ_NEXT(session, link);
+        if (!may_stay(session, accounts))
+            close_session(session, "its account was removed");
+    }
+    target->accounts = *accounts;
+}
+
+void target_raise_attention(struct target *target, enum sense sense)
+{
+    struct session *session;
+
+    TAILQ_FOREACH(session, &target->sessions, link)
+        session->attention = sense;
+}
