@@ -106,6 +106,9 @@ class Reconciler:
                 or stopping.is_set()
             ):
                 return self._conclude(lease, world, plan)
+            if isinstance(step, steps.DiscardBox):
+                # Why the server failed is about to be deleted with it.
+                self._conclude(lease, world, plan)
             taken.add(step)
             self._take(
                 step, lease, actions.Actions(self._ctx, lease, world, seen)

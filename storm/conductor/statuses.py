@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 import dataclasses
+import math
 from typing import Any
 
 from storm import db
@@ -19,13 +20,15 @@ _TABLES: dict[type[model.Resource], db.Resources[Any]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class _Trouble:
-    """Since when one generation of a resource has not been ready."""
+    """One generation of a resource that is not ready."""
 
     generation: int
     since: float
-    failing_since: float | None
+    first_failure: float = math.inf
+    #: The latest failure, once there has been an ERROR to show for it.
+    cause: str | None = None
 
 
 class Statuses:
@@ -48,11 +51,11 @@ class Statuses:
         before, self._troubles = self._troubles, {}
         updates, stable = [], True
         for resource, verdict in verdicts:
-            status = self._status(resource, verdict, before, now)
+            status, reason = self._status(resource, verdict, before, now)
             stable = stable and status is not None
             fields = {
                 'provisioning_status': status or resource.provisioning_status,
-                'status_reason': verdict.reason,
+                'status_reason': reason,
                 **verdict.facts,
             }
             if any(getattr(resource, k) != v for k, v in fields.items()):
@@ -74,24 +77,22 @@ class Statuses:
         verdict: Verdict,
         before: dict[str, _Trouble],
         now: float,
-    ) -> ProvisioningStatus | None:
-        """Return the new status, or None while the outcome is open."""
+    ) -> tuple[ProvisioningStatus | None, str | None]:
+        """Return the status, None while the outcome is open, and a reason."""
         if verdict.standing is Standing.READY:
-            return ProvisioningStatus.ACTIVE
+            return ProvisioningStatus.ACTIVE, verdict.reason
         if verdict.standing is Standing.FAILED:
-            return ProvisioningStatus.ERROR
-        last = before.get(resource.id)
-        if last is None or last.generation != resource.generation:
-            last = _Trouble(resource.generation, now, None)
-        failing_since = None
-        if verdict.standing is Standing.FAILING:
-            failing_since = last.failing_since or now
-        self._troubles[resource.id] = dataclasses.replace(
-            last, failing_since=failing_since
-        )
+            return ProvisioningStatus.ERROR, verdict.reason
+        trouble = before.get(resource.id)
+        if trouble is None or trouble.generation != resource.generation:
+            trouble = _Trouble(resource.generation, now)
+        self._troubles[resource.id] = trouble
         options = self._ctx.conf.conductor
-        if now - last.since >= options.boot_timeout or (
-            failing_since and now - failing_since >= options.failure_timeout
-        ):
-            return ProvisioningStatus.ERROR
-        return None
+        if verdict.standing is Standing.FAILING:
+            trouble.first_failure = min(trouble.first_failure, now)
+            if now - trouble.first_failure >= options.failure_timeout:
+                trouble.cause = verdict.reason
+        # The cause stays on show while the next attempt is under way.
+        if trouble.cause or now - trouble.since >= options.boot_timeout:
+            return ProvisioningStatus.ERROR, trouble.cause or verdict.reason
+        return None, verdict.reason

@@ -5,11 +5,13 @@ from typing import Any
 
 from oslo_config import cfg
 from stevedore import driver
+from stevedore import exception
 
 from storm.drivers import compute
 from storm.drivers import keys
 from storm.drivers import network
 from storm.drivers import volume
+from storm.model import errors
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,12 +23,18 @@ class Drivers:
 
 
 def _load(conf: cfg.ConfigOpts, seam: str) -> Any:
-    manager: driver.DriverManager[Any] = driver.DriverManager(
-        f'storm.drivers.{seam}',
-        conf.drivers[f'{seam}_driver'],
-        invoke_on_load=True,
-        invoke_args=(conf,),
-    )
+    name = conf.drivers[f'{seam}_driver']
+    try:
+        manager: driver.DriverManager[Any] = driver.DriverManager(
+            f'storm.drivers.{seam}',
+            name,
+            invoke_on_load=True,
+            invoke_args=(conf,),
+        )
+    except exception.NoMatches:
+        raise errors.Invalid(
+            f'[drivers] {seam}_driver: no driver is named {name!r}'
+        ) from None
     return manager.driver
 
 

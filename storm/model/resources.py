@@ -60,8 +60,6 @@ class Chain(Resource):
     #: Numbers the states sent to agents, so that they can refuse older ones.
     revision: int = 0
     gateway_host: str | None = None
-    #: What the gateway host is to build, as JSON. Never shown.
-    steering: Mapping[str, Any] | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -89,8 +89,11 @@ class Volume:
     @property
     def digest(self) -> str:
         """A fingerprint that is the same with the key and without it."""
-        fields = dataclasses.astuple(dataclasses.replace(self, key=None))
-        return hashlib.sha256(json.dumps(fields).encode()).hexdigest()
+        # Empty fields are left out, so that a release which adds one agrees
+        # with older ones about the volumes that do not use it.
+        fields = {k: v for k, v in vars(self).items() if v and k != 'key'}
+        text = json.dumps(fields, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     @property
     def lacks_key(self) -> bool:

@@ -1,0 +1,344 @@
+"""What a tenant sees, when things work and when they do not."""
+
+import dataclasses
+import re
+import threading
+
+import pytest
+
+from storm import db
+from storm.conductor import reconciler
+from storm.drivers import compute
+from storm.tests.functional.conductor import simulation
+
+
+@pytest.fixture
+def chain(sim):
+    made = sim.create_chain()
+    sim.settle()
+    return made
+
+
+@pytest.fixture
+def volume(sim):
+    return sim.add_disk()
+
+
+@pytest.fixture
+def binding(sim, chain, volume):
+    made = sim.bind(chain, volume)
+    sim.settle()
+    return made
+
+
+def assert_error(sim, table, record_id, reason):
+    sim.settle()
+    resource = sim.get(table, record_id)
+    assert resource.provisioning_status == 'ERROR'
+    assert reason in resource.status_reason
+
+
+def assert_online(sim, table, record_id):
+    resource = sim.get(table, record_id)
+    assert resource.provisioning_status == 'ACTIVE'
+    assert resource.operating_status == 'ONLINE'
+    assert resource.status_reason is None
+
+
+def test_a_splice_opens_the_entrance_to_its_host_only(
+    sim, chain, volume, binding
+):
+    assert sim.gateways.built[chain].entrances[0].clients == ()
+    splice_id = sim.attach(volume, address='192.0.2.7')
+    sim.settle()
+    splice, built = sim.get(db.splices, splice_id), sim.gateways.built[chain]
+    (entrance,) = built.entrances
+    assert entrance.clients == ('192.0.2.7',)
+    assert splice.portal == f'{built.ingress.address}:{entrance.port}'
+    assert splice.target_iqn == sim.volumes.disks[volume].connection.iqn
+    assert_online(sim, db.bindings, binding)
+    done = sim.get(db.chains, chain)
+    assert done.applied_generation == done.generation
+
+
+def test_a_key_is_256_random_bits_and_stays_out_of_the_database(sim, binding):
+    (key,) = sim.keys.passphrases.values()
+    assert re.fullmatch(rb'[0-9a-f]{64}', key)
+    with sim.database.read() as tx:
+        dump = '\n'.join(tx.connection.driver_connection.iterdump())
+    assert binding in dump
+    assert key.decode() not in dump and key.hex() not in dump
+
+
+def test_a_healthy_chain_is_only_looked_at(sim, binding):
+    del sim.effects[:]
+    sim.run_for(30)
+    assert set(sim.effects) == {
+        'commit',
+        'network.find_network',
+        'network.find_port',
+        'compute.find',
+        'gateways.get_reports',
+        'boxes.status',
+    }
+
+
+def test_a_chain_without_services_serves_data_as_it_is(sim):
+    volume = sim.add_disk(simulation.FOREIGN)
+    binding = sim.bind(sim.create_chain(services=()), volume)
+    sim.settle()
+    assert_online(sim, db.bindings, binding)
+    assert not sim.keys.passphrases
+    sim.remove_everything(None)
+    sim.assert_nothing_left()
+    assert sim.contents == {volume: simulation.FOREIGN}
+
+
+def test_a_volume_with_data_is_refused_for_good(sim, chain):
+    volume = sim.add_disk(simulation.FOREIGN)
+    binding = sim.bind(chain, volume)
+    assert_error(sim, db.bindings, binding, 'binding import')
+    del sim.contents[volume]
+    sim.restart()
+    sim.run_for(100)
+    assert_error(sim, db.bindings, binding, 'not blank')
+    assert not sim.boxes.formats
+    assert_online(sim, db.chains, chain)
+    sim.remove_everything(None)
+    assert not sim.keys.passphrases
+
+
+def test_an_attached_volume_is_refused(sim, chain, volume):
+    sim.volumes.disks[volume].attached = True
+    assert_error(sim, db.bindings, sim.bind(chain, volume), 'in use')
+
+
+def test_a_foreign_volume_is_adopted_with_its_passphrase_only(sim, chain):
+    volume = sim.add_disk(simulation.Luks(b'right\n'))
+    binding = sim.bind(chain, volume, adopt=True, passphrase=b'wrong')
+    assert_error(sim, db.bindings, binding, 'wrong key')
+    sim.unbind(binding, 'destroy')
+    sim.settle()
+    assert volume in sim.contents and not sim.keys.passphrases
+    binding = sim.bind(chain, volume, adopt=True, passphrase=b'right\n')
+    sim.settle()
+    assert_online(sim, db.bindings, binding)
+
+
+def test_a_useless_kept_key_does_not_hide_the_right_one(
+    sim, chain, volume, binding
+):
+    sim.unbind(binding, 'keep')
+    sim.settle()
+    mistake = sim.bind(chain, volume)
+    while sim.get(db.bindings, mistake).format_state != 'formatting':
+        sim.round()
+    sim.unbind(mistake, 'keep')
+    sim.settle()
+    assert len(sim.all(db.kept_keys)) == 2
+    adopted = sim.bind(chain, volume, adopt=True)
+    sim.settle()
+    assert_online(sim, db.bindings, adopted)
+
+
+def test_a_failed_adoption_keeps_the_kept_key(sim, chain, volume, binding):
+    sim.unbind(binding, 'keep')
+    sim.settle()
+    sim.contents[volume] = simulation.FOREIGN
+    adopted = sim.bind(chain, volume, adopt=True)
+    assert_error(sim, db.bindings, adopted, 'cannot adopt')
+    sim.remove_everything('destroy')
+    assert len(sim.keys.passphrases) == len(sim.all(db.kept_keys)) == 1
+
+
+def test_destroying_an_adopted_volume_destroys_its_kept_key(
+    sim, chain, volume, binding
+):
+    sim.unbind(binding, 'keep')
+    sim.settle()
+    sim.bind(chain, volume, adopt=True)
+    sim.settle()
+    sim.remove_everything('destroy')
+    assert not (sim.contents or sim.keys.passphrases or sim.all(db.kept_keys))
+
+
+def test_a_key_outlives_the_data_while_a_snapshot_needs_it(
+    sim, volume, binding
+):
+    disk = sim.volumes.disks[volume]
+    disk.volume = dataclasses.replace(disk.volume, has_copies=True)
+    sim.remove_everything('destroy')
+    sim.assert_nothing_left()
+    assert not sim.contents and len(sim.keys.passphrases) == 1
+
+
+def test_keep_data_is_the_way_out_of_an_erase_that_cannot_finish(
+    sim, volume, binding
+):
+    sim.boxes.storage_away = True
+    sim.unbind(binding, 'destroy')
+    assert_error(sim, db.bindings, binding, '--keep-data')
+    sim.remove_everything('keep')
+    sim.assert_nothing_left()
+    assert volume in sim.contents and sim.keys.passphrases
+
+
+@pytest.mark.parametrize(
+    'call',
+    [
+        'network.find_network',
+        'network.create_network',
+        'network.create_port',
+        'compute.create',
+        'gateways.sync',
+    ],
+)
+def test_a_failing_step_shows_why_backs_off_and_recovers(sim, call):
+    sim.failing = {call}
+    chain = sim.create_chain()
+    sim.run_for(1)
+    assert sim.get(db.chains, chain).provisioning_status == 'CREATING'
+    assert_error(sim, db.chains, chain, f'{call} is broken')
+    del sim.effects[:]
+    sim.run_for(120)
+    assert 1 <= sim.effects.count(call) <= (40 if 'find' in call else 6)
+    sim.failing = set()
+    sim.run_for(40)
+    assert_online(sim, db.chains, chain)
+
+
+@pytest.mark.parametrize(
+    'call', ['network.create_network', 'compute.find', 'compute.create']
+)
+def test_a_chain_that_never_came_up_can_be_deleted(sim, volume, call):
+    sim.failing = {call}
+    chain = sim.create_chain()
+    binding = sim.bind(chain, volume)
+    assert_error(sim, db.bindings, binding, f'{call} is broken')
+    sim.unbind(binding)
+    sim.settle()
+    sim.failing -= {'compute.find'}
+    sim.delete_chain(chain)
+    sim.settle()
+    sim.assert_nothing_left()
+
+
+def test_a_box_that_never_answers_ends_in_an_error(sim):
+    sim.boxes.silent = True
+    assert_error(sim, db.chains, sim.create_chain(), 'does not answer')
+
+
+def test_a_box_that_fails_at_each_boot_is_booted_ever_more_slowly(sim):
+    def break_boxes(name):
+        for box_id in sim.compute.servers:
+            sim.compute.set_state(box_id, compute.State.ERROR, 'no valid host')
+
+    sim.hook = break_boxes
+    assert_error(sim, db.chains, sim.create_chain(), 'no valid host')
+    assert sim.now < 1100
+    assert sim.effects.count('compute.create') < 12
+
+
+@pytest.mark.parametrize(
+    'harm', ['reboot', 'deleted', compute.State.STOPPED, compute.State.ERROR]
+)
+def test_a_lost_box_comes_back_behind_the_same_portal(
+    sim, volume, binding, harm
+):
+    splice = sim.attach(volume)
+    sim.settle()
+    before = sim.get(db.splices, splice).portal, sim.boxes.volumes()
+    (box_id,) = sim.compute.servers
+    if harm in (compute.State.STOPPED, compute.State.ERROR):
+        sim.compute.set_state(box_id, harm)
+    else:
+        sim.compute.delete(box_id)
+    if harm == 'reboot':
+        sim.gateways.built.clear()
+        sim.restart()
+    sim.settle()
+    assert_online(sim, db.bindings, binding)
+    assert (sim.get(db.splices, splice).portal, sim.boxes.volumes()) == before
+    assert sim.boxes.formats == 1
+
+
+def test_a_missing_key_stops_only_its_own_volume(sim, chain, binding):
+    other = sim.bind(chain, sim.add_disk())
+    sim.settle()
+    lost = sim.get(db.bindings, binding)
+    del sim.contents[lost.volume_id]
+    sim.keys.delete(lost.project_id, lost.key_ref)
+    sim.compute.delete(*sim.compute.servers)
+    assert_error(sim, db.bindings, binding, 'there is no key')
+    assert_online(sim, db.bindings, other)
+    assert sim.get(db.chains, chain).operating_status == 'DEGRADED'
+    assert len(sim.keys.passphrases) == 1
+
+
+def test_an_attach_does_not_need_the_key_service(sim, volume, binding):
+    sim.failing = {'keys.fetch'}
+    splice = sim.attach(volume)
+    sim.settle()
+    assert sim.get(db.splices, splice).provisioning_status == 'ACTIVE'
+
+
+def test_an_export_that_moved_is_followed(sim, chain, volume, binding):
+    disk = sim.volumes.disks[volume]
+    disk.connection = dataclasses.replace(disk.connection, port=3333)
+    sim.boxes.storage_away = True
+    sim.run_for(10)
+    assert sim.gateways.built[chain].legs[0].target_port == 3333
+
+
+def test_a_silent_box_is_cut_off_before_its_volume_is_released(
+    sim, volume, binding
+):
+    sim.attach(volume)
+    sim.settle()
+    sim.boxes.silent = True
+    sim.remove_everything('keep')
+    sim.assert_nothing_left()
+
+
+def test_a_volume_is_held_until_the_gateway_has_closed_its_leg(
+    sim, volume, binding
+):
+    sim.failing = {'gateways.sync'}
+    sim.unbind(binding, 'keep')
+    assert_error(sim, db.bindings, binding, 'gateways.sync is broken')
+    assert sim.volumes.disks[volume].claimed_by == binding
+
+
+def test_an_encrypted_volume_is_never_served_without_its_cipher(
+    sim, chain, binding
+):
+    with sim.database.write() as tx:
+        db.chains.bump(tx, chain, services=())
+    assert_error(sim, db.bindings, binding, 'not in the format')
+    assert not sim.boxes.volumes()
+
+
+def test_a_database_restored_from_a_backup_catches_up(
+    sim, chain, volume, binding
+):
+    with sim.database.write() as tx:
+        db.chains.update(tx, chain, revision=1)
+    splice = sim.attach(volume)
+    sim.settle()
+    assert sim.get(db.splices, splice).provisioning_status == 'ACTIVE'
+
+
+def test_a_conductor_that_has_lost_its_lease_stops(sim):
+    chain = sim.create_chain()
+
+    def take_over(name):
+        if name == 'compute.find':
+            with sim.database.write() as tx:
+                db.leases.release_all(tx, sim.conf.conductor.name)
+                assert db.leases.acquire(tx, chain, 'another', 60)
+
+    sim.hook = take_over
+    worker = reconciler.Reconciler(sim.context, chain)
+    for _ in range(2):
+        assert not worker.run(threading.Event()).stable
+    assert not sim.network.networks

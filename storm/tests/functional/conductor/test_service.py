@@ -1,0 +1,180 @@
+"""The conductor's threads and RPC, on the in-process transport."""
+
+import threading
+
+import pytest
+
+import harness
+from storm import db
+from storm.conductor import service
+from storm.drivers import loading
+from storm.rpc import box
+from storm.rpc import box_client
+from storm.rpc import conductor as conductor_rpc
+from storm.rpc import steering as steering_rpc
+from storm.rpc import transport
+
+EVENT = (
+    '{"time":"2026-01-01T00:00:00Z","epoch":1,"sequence":1,'
+    '"service":"relay","type":"ready","severity":"info"}'
+)
+
+
+class SteeringAgent:
+    def __init__(self, sim, conductor):
+        self._gateways, self._conductor = sim.gateways, conductor
+        self._lock = threading.Lock()
+
+    def sync(self):
+        with self._lock:
+            chains = self._conductor.get_steering('gateway')
+            self._gateways.built = {chain.id: chain for chain in chains}
+            return self.get_reports()
+
+    def get_reports(self):
+        return self._gateways.get_reports('gateway')
+
+
+class Boxes:
+    """The simulation's boxes, made safe for threads, with a long poll."""
+
+    def __init__(self, sim):
+        self._boxes = sim.boxes
+        self._lock = threading.Lock()
+        self.acknowledged = set()
+
+    def status(self, endpoint):
+        with self._lock:
+            return self._boxes.status(endpoint)
+
+    def load(self, endpoint, wanted):
+        with self._lock:
+            return self._boxes.load(endpoint, wanted)
+
+    def poll(self, endpoint, status_tag, acknowledged, wait):
+        self.acknowledged.add(acknowledged)
+        with self._lock:
+            self._boxes.tick()
+            status = self._boxes.status(endpoint)
+        events = tuple((each.binding_id, EVENT) for each in status.volumes)
+        batch = 'batch' if events else None
+        return box.News(status_tag=repr(status), batch=batch, events=events)
+
+
+@pytest.fixture
+def boxes(sim, monkeypatch):
+    made = Boxes(sim)
+    monkeypatch.setattr(box_client, 'BoxClient', lambda context: made)
+    return made
+
+
+@pytest.fixture
+def start(sim, boxes, tmp_path):
+    def override(**options):
+        for name, value in options.items():
+            sim.conf.set_override(name, value, 'conductor')
+
+    override(pki_dir=str(tmp_path), gateway_hosts=['gateway'])
+    bus = transport.in_process(sim.conf)
+    client = conductor_rpc.ConductorClient(bus)
+    sim.wake = client.wake
+    agent = steering_rpc.server(bus, 'gateway', SteeringAgent(sim, client))
+    agent.start()
+    drivers = loading.Drivers(
+        compute=sim.compute,
+        network=sim.network,
+        volume=sim.volumes,
+        keys=sim.keys,
+    )
+    running = []
+
+    def start(**options):
+        override(**options)
+        running.append(service.Conductor(sim.conf, bus, sim.database, drivers))
+        running[-1].start()
+        return running[-1]
+
+    yield start
+    for conductor in running:
+        conductor.stop()
+    agent.stop()
+    agent.wait()
+    bus.cleanup()
+
+
+def wait_active(sim, table, record_id):
+    harness.wait_for(
+        lambda: sim.get(table, record_id).provisioning_status == 'ACTIVE',
+        f'the {table.noun} to be ACTIVE',
+    )
+
+
+def test_hints_alone_carry_a_chain_through_its_life(sim, start, boxes):
+    conductor = start(check_interval=3600)
+    chain, volume = sim.create_chain(), sim.add_disk()
+    binding = sim.bind(chain, volume)
+    wait_active(sim, db.bindings, binding)
+    splice = sim.attach(volume)
+    wait_active(sim, db.splices, splice)
+    harness.wait_for(conductor.settled, 'the conductor to settle')
+    harness.wait_for(lambda: 'batch' in boxes.acknowledged, 'the events')
+    assert [event.type for event in sim.all(db.events)] == ['ready']
+
+    sim.detach(splice)
+    sim.unbind(binding, 'destroy')
+    harness.wait_for(lambda: not sim.all(db.bindings), 'the unbind')
+    sim.delete_chain(chain)
+    harness.wait_for(lambda: not sim.all(db.chains), 'the delete')
+    sim.assert_nothing_left()
+
+
+def test_the_sweep_finds_a_chain_whose_hint_was_lost(sim, start):
+    start(check_interval=0.1)
+    sim.wake = lambda chain_id: None
+    wait_active(sim, db.chains, sim.create_chain())
+
+
+def test_a_restarted_conductor_does_not_wait_for_its_own_lease(sim, start):
+    chain = sim.create_chain()
+    with sim.database.write() as tx:
+        assert db.leases.acquire(tx, chain, 'me', 3600)
+    start(name='me')
+    wait_active(sim, db.chains, chain)
+
+
+def test_the_lease_of_a_dead_conductor_expires(sim, start):
+    chain = sim.create_chain()
+    with sim.database.write() as tx:
+        assert db.leases.acquire(tx, chain, 'another', 1)
+    start(name='me')
+    wait_active(sim, db.chains, chain)
+
+
+def test_a_stuck_chain_holds_up_no_other(sim, start):
+    stuck, freed = sim.create_chain('stuck'), threading.Event()
+    create = sim.compute.create
+
+    def hang(spec):
+        if spec.chain_id == stuck:
+            freed.wait()
+        create(spec)
+
+    sim.compute.create = hang
+    conductor = start()
+    try:
+        wait_active(sim, db.chains, sim.create_chain('other'))
+        assert not conductor.settled()
+    finally:
+        freed.set()
+    wait_active(sim, db.chains, stuck)
+
+
+def test_two_conductors_do_each_thing_once(sim, start):
+    start()
+    start()
+    chains = [sim.create_chain(name) for name in 'abc']
+    bindings = [sim.bind(chain, sim.add_disk()) for chain in chains * 2]
+    for binding in bindings:
+        wait_active(sim, db.bindings, binding)
+    assert len(sim.compute.servers) == len(sim.all(db.middleboxes)) == 3
+    assert sim.boxes.formats == len(sim.keys.passphrases) == 6

@@ -1,0 +1,208 @@
+import dataclasses
+
+import pytest
+
+from storm import model
+from storm.conductor import planner
+from storm.conductor import steps
+from storm.conductor import wanted
+from storm.conductor import world as worlds
+from storm.drivers import compute
+from storm.drivers import fake
+from storm.model import Disposition
+from storm.model import FormatState
+from storm.model import steering
+from storm.rpc import box
+
+replace = dataclasses.replace
+
+CHAIN = model.Chain(
+    project_id='p',
+    name='chain',
+    services=(model.Service('encrypt'),),
+    gateway_host='gateway',
+)
+CONNECTION = {'host': '192.0.2.1', 'port': 3260, 'iqn': 'iqn.x', 'lun': 1}
+
+
+def binding(state, **fields):
+    fields = {'key_ref': 'key', 'connection': CONNECTION, **fields}
+    return model.Binding(
+        project_id='p',
+        chain_id=CHAIN.id,
+        volume_id='volume',
+        port=10000,
+        format_state=state,
+        **fields,
+    )
+
+
+def running(*bindings, says=box.State.PENDING, **recorded):
+    """A chain whose agents have been told all, and whose box ``says``."""
+    network = fake.FakeNetwork()
+    network.create_network(CHAIN.id, 'p', 'gateway')
+    network.create_port(CHAIN.id, 'box')
+    port = network.find_port(CHAIN.id, 'box')
+    middlebox = model.Middlebox(
+        project_id='p',
+        chain_id=CHAIN.id,
+        compute_id='server',
+        address=port.port.address,
+    )
+    world = worlds.World(
+        recorded=worlds.Recorded(
+            chain=CHAIN, middlebox=middlebox, bindings=bindings, **recorded
+        ),
+        platform=worlds.Platform(
+            network=network.find_network(CHAIN.id),
+            port=port,
+            server=compute.Server(id='server', state=compute.State.RUNNING),
+        ),
+        report=steering.Report(chain_id=CHAIN.id, generation=0),
+    )
+    statuses = tuple(
+        box.VolumeStatus(binding_id=v.binding_id, digest=v.digest, state=says)
+        for v in wanted.volumes(world)
+    )
+    return replace(
+        world,
+        recorded=replace(world.recorded, published=wanted.gateways(world)),
+        status=box.Status(volumes=statuses),
+    )
+
+
+def with_bindings(world, *bindings):
+    return replace(world, recorded=replace(world.recorded, bindings=bindings))
+
+
+def kinds(world):
+    return [type(step) for step in planner.plan(world)]
+
+
+def test_a_chain_that_is_as_wanted_needs_nothing():
+    served = binding(FormatState.FORMATTED)
+    assert kinds(running(served, says=box.State.SERVING)) == []
+
+
+@pytest.mark.parametrize(
+    'missing, step',
+    [
+        ({'network': None, 'port': None, 'server': None}, steps.CreateNetwork),
+        ({'port': None, 'server': None}, steps.CreatePort),
+        ({'server': None}, steps.BootBox),
+    ],
+)
+def test_the_platform_is_built_in_order(missing, step):
+    world = running()
+    platform = replace(world.platform, **missing)
+    assert kinds(replace(world, platform=platform, status=None)) == [step]
+
+
+def test_a_driver_that_cannot_be_asked_does_not_mean_a_missing_box():
+    assert kinds(replace(running(), platform=None, status=None)) == []
+
+
+def test_a_volume_is_claimed_then_keyed_then_marked_then_formatted():
+    new = binding(FormatState.UNTOUCHED, key_ref=None, connection=None)
+    claimed = replace(new, connection=CONNECTION)
+    keyed = replace(claimed, key_ref='key')
+    marked = replace(keyed, format_state=FormatState.FORMATTING)
+    assert [planner.plan(running(b)) for b in (new, claimed, keyed)] == [
+        [steps.Connect(new.id)],
+        [steps.CreateKey(new.id)],
+        [steps.RecordFormat(new.id, FormatState.FORMATTING)],
+    ]
+    assert [wanted.task(CHAIN, b) for b in (new, claimed, keyed, marked)] == [
+        None,
+        None,
+        None,
+        box.Task.FORMAT,
+    ]
+
+
+@pytest.mark.parametrize('says', box.State)
+@pytest.mark.parametrize('adopt', [False, True])
+def test_nothing_a_box_says_undoes_a_format(says, adopt):
+    world = running(binding(FormatState.FORMATTED, adopt=adopt), says=says)
+    assert set(kinds(world)) <= {steps.Connect}
+
+
+@pytest.mark.parametrize('says', box.State)
+def test_adopting_never_formats(says):
+    adopted = binding(FormatState.UNTOUCHED, adopt=True)
+    assert wanted.task(CHAIN, adopted) is box.Task.CHECK
+    plan = planner.plan(running(adopted, says=says))
+    assert steps.RecordFormat(adopted.id, FormatState.FORMATTING) not in plan
+
+
+@pytest.mark.parametrize('state', FormatState)
+@pytest.mark.parametrize('disposition', [None, *Disposition])
+def test_only_what_was_written_is_erased_and_only_if_asked(state, disposition):
+    leaving = binding(state, deleting=True, disposition=disposition)
+    erased = disposition == 'destroy' and state in ('formatting', 'formatted')
+    assert wanted.task(CHAIN, leaving) is (box.Task.ERASE if erased else None)
+
+
+def test_a_finished_format_is_not_taken_for_a_finished_erase():
+    formatting = binding(FormatState.FORMATTING)
+    world = running(formatting, says=box.State.DONE)
+    doomed = replace(
+        formatting, deleting=True, disposition=Disposition.DESTROY
+    )
+    assert kinds(with_bindings(world, doomed)) == [steps.LoadBox]
+
+
+def test_a_volume_is_released_only_when_gateway_and_box_have_let_go():
+    served = binding(FormatState.FORMATTED)
+    leaving = replace(served, deleting=True, disposition=Disposition.KEEP)
+    assert kinds(with_bindings(running(served), leaving)) == [
+        steps.Publish,
+        steps.LoadBox,
+    ]
+    world = running(leaving)
+    stopping = box.VolumeStatus(
+        binding_id=leaving.id, digest=None, state=box.State.STOPPING
+    )
+    assert kinds(replace(world, status=box.Status(volumes=(stopping,)))) == []
+    assert kinds(replace(world, report=None)) == [steps.Steer]
+    assert kinds(replace(world, status=None, silent_for=1)) == []
+    silent = replace(world, status=None, silent_for=worlds.SILENCE)
+    assert kinds(silent) == kinds(world) == [steps.Disconnect]
+
+
+def test_a_splice_goes_only_after_its_account():
+    served = binding(FormatState.FORMATTED)
+    splice = model.Splice(
+        project_id='p',
+        chain_id=CHAIN.id,
+        binding_id=served.id,
+        volume_id='volume',
+        host='host',
+        chap_name='name',
+        chap_secret='secret',
+        deleting=True,
+    )
+    assert kinds(running(served, splices=(splice,))) == []
+    done = running(served, splices=(splice,), says=box.State.SERVING)
+    assert planner.plan(done) == [steps.RemoveSplice(splice.id)]
+
+
+def test_a_key_is_sent_only_to_a_box_that_lacks_it():
+    served = binding(FormatState.FORMATTED)
+    world = running(served)
+    lacking = replace(world.status.volumes[0], lacks_key=True)
+    world = replace(world, status=box.Status(volumes=(lacking,)))
+    assert planner.plan(world) == [
+        steps.SendKey(served.id, wanted.volumes(world))
+    ]
+
+
+def test_the_record_of_a_chain_goes_last():
+    chain = replace(CHAIN, deleting=True)
+    recorded = replace(running().recorded, chain=chain)
+    assert kinds(worlds.World(recorded=recorded)) == [
+        steps.RemoveGateways,
+        steps.RemoveBox,
+    ]
+    bare = worlds.Recorded(chain=replace(chain, gateway_host=None))
+    assert kinds(worlds.World(recorded=bare)) == [steps.RemoveChain]

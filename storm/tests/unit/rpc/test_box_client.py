@@ -1,0 +1,120 @@
+"""The client, against a box of the test's own that answers badly."""
+
+import contextlib
+import json
+import socket
+import threading
+import time
+
+import pytest
+
+from storm.pki import authority
+from storm.pki import tls
+from storm.rpc import box
+from storm.rpc import box_client
+
+VOLUME = {
+    'binding_id': 'binding',
+    'digest': None,
+    'state': 'failing',
+    'reason': None,
+    'lacks_key': False,
+    'size': None,
+}
+
+
+def reply(body, status=200):
+    if not isinstance(body, bytes):
+        body = json.dumps(body).encode()
+    return [b'HTTP/1.0 %d X\r\n\r\n' % status, body]
+
+
+def with_volume(**fields):
+    return reply({'generation': 1, 'volumes': [{**VOLUME, **fields}]})
+
+
+@pytest.fixture
+def ask(tmp_path):
+    pki = authority.Authority(tmp_path / 'pki')
+
+    def serve(listener, context, pieces):
+        with contextlib.suppress(OSError), listener.accept()[0] as plain:
+            with context.wrap_socket(plain, server_side=True) as peer:
+                peer.recv(4096)
+                for piece in pieces:
+                    peer.sendall(piece)
+
+    def ask(pieces, name='box', issuer=pki):
+        identity = tmp_path / 'box.pem'
+        identity.write_text(issuer.issue_box(name))
+        context = tls.box_context(pki.certificate, identity)
+        with socket.create_server(('127.0.0.1', 0)) as listener:
+            arguments = listener, context, pieces
+            server = threading.Thread(target=serve, args=arguments)
+            server.start()
+            try:
+                client = box_client.BoxClient(pki.conductor_context())
+                endpoint = box_client.Endpoint('box', *listener.getsockname())
+                return client.status(endpoint)
+            finally:
+                server.join()
+
+    return ask
+
+
+def test_a_reason_is_made_printable_and_new_fields_are_ignored(ask):
+    status = ask(with_volume(reason='\x1b[2Jno\nway\udcff', newer=1))
+    assert status.volume('binding').reason == '?[2Jno?way?'
+
+
+def test_another_box_is_not_believed(ask):
+    with pytest.raises(box_client.BoxError, match='mismatch'):
+        ask(with_volume(), name='another')
+
+
+def test_a_box_of_another_authority_is_not_believed(ask, tmp_path):
+    with pytest.raises(box_client.BoxError, match='verify failed'):
+        ask(with_volume(), issuer=authority.Authority(tmp_path / 'other'))
+
+
+@pytest.mark.parametrize(
+    'pieces, cause',
+    [
+        ([], 'does not answer'),
+        ([b'nonsense\r\n'], 'does not answer'),
+        (
+            [b'HTTP/1.1 200 X\r\nTransfer-Encoding: chunked\r\n\r\n'],
+            'Encoding',
+        ),
+        (reply(b''), 'malformed'),
+        (reply(b'\xff'), 'malformed'),
+        (reply(b'[' * 100000), 'malformed'),
+        (reply([]), 'malformed'),
+        (reply({'generation': 1 << 63, 'volumes': []}), 'malformed'),
+        (reply({'generation': 1, 'volumes': [VOLUME] * 600}), 'malformed'),
+        (with_volume(state='fine'), 'malformed'),
+        (with_volume(size=-1), 'malformed'),
+        (with_volume(reason='x' * 501), 'malformed'),
+        (reply(b' ' * (box.MAX_BODY_BYTES + 1)), 'too long'),
+        (reply({'error': 'x' * 9999}, 500), 'refused: x{500}$'),
+    ],
+)
+def test_a_bad_reply_is_an_error(ask, pieces, cause):
+    with pytest.raises(box_client.BoxError, match=cause):
+        ask(pieces)
+
+
+def test_a_reply_that_never_ends_is_cut_off(ask, monkeypatch):
+    monkeypatch.setattr(box_client, 'CALL_TIMEOUT', 0.5)
+    finished = []
+
+    def drip():
+        yield from reply(b'')
+        for _ in range(3000):
+            time.sleep(0.01)
+            yield b' '
+        finished.append(True)
+
+    with pytest.raises(box_client.BoxError):
+        ask(drip())
+    assert not finished
