@@ -6,6 +6,8 @@ from wsgiref.types import WSGIApplication
 from cheroot import wsgi
 from oslo_utils import netutils
 
+from storm.conf import api as options
+
 _THREADS = 10
 _BACKLOG = 128
 _MAX_HEADER_BYTES = 64 * 1024
@@ -23,6 +25,8 @@ class Server:
             server_name='storm-api',
         )
         self._server.max_request_header_size = _MAX_HEADER_BYTES
+        # cheroot reads into memory whatever body the application leaves.
+        self._server.max_request_body_size = options.BODY_CEILING
         self._thread = threading.Thread(target=self._server.serve, name='api')
 
     @property

@@ -5,6 +5,8 @@ from oslo_config import types
 
 GROUP = cfg.OptGroup('api', title='The REST API')
 
+BODY_CEILING = 16 * 1024 * 1024
+
 OPTS: list[cfg.Opt] = [
     cfg.HostAddressOpt(
         'bind_host',
@@ -32,6 +34,7 @@ OPTS: list[cfg.Opt] = [
         'max_body_size',
         default=1024 * 1024,
         min=1024,
+        max=BODY_CEILING,
         help='The largest request body, in bytes.',
     ),
 ]

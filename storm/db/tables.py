@@ -139,6 +139,7 @@ events = _table(
     _required('severity', columns.choice(model.Severity)),
     _required('details', sa.JSON),
     sa.UniqueConstraint('binding_id', 'epoch', 'sequence'),
+    sa.Index(None, 'created_at'),
     sa.Index(None, 'chain_id', 'created_at'),
     sa.Index(None, 'project_id', 'created_at'),
 )

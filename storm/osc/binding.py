@@ -27,9 +27,8 @@ class AddVolume(base.Show):
         parser.add_argument(
             '--key-file',
             metavar='<file>',
-            help='With --adopt: the LUKS passphrase, read byte for byte as '
-            '"cryptsetup --key-file" does ("-" is standard input). Not '
-            'needed for a volume removed with --keep-data',
+            help='With --adopt: the LUKS passphrase ("-" is standard input). '
+            'Not needed for a volume removed with --keep-data',
         )
         base.add_wait(parser)
 

@@ -147,6 +147,8 @@ def _disposition(
     asked: model.Disposition | None,
 ) -> model.Disposition | None:
     """Decide what happens to the data, never going further than asked."""
+    if binding.format_state is model.FormatState.ERASED:
+        return binding.disposition
     destroy = asked is model.Disposition.DESTROY
     if not binding.format_state.touched:
         # What is on the volume was never StorM's to destroy.

@@ -93,6 +93,7 @@ def upgrade() -> None:
         _required('severity', _CHOICE),
         _required('details', sa.JSON),
         _unique('events', 'binding_id', 'epoch', 'sequence'),
+        _index('events', 'created_at'),
         _index('events', 'chain_id', 'created_at'),
         _index('events', 'project_id', 'created_at'),
     )

@@ -1,3 +1,4 @@
+import http.client
 import json
 import random
 
@@ -67,6 +68,15 @@ def test_the_body_limit_holds_whether_or_not_it_is_chunked(api, conf, wrap):
     body = b'{"chain": {"name": "a"}}'
     assert post(api, wrap(body.ljust(2049))).status_code == 413
     assert post(api, wrap(body.ljust(2048))).status_code == 202
+
+
+@pytest.mark.parametrize('token', ['member', 'wrong'])
+def test_a_huge_body_is_refused_before_it_is_sent(api, token):
+    connection = http.client.HTTPConnection(api.url.removeprefix('http://'))
+    headers = {**JSON, 'X-Auth-Token': token, 'Content-Length': str(2**40)}
+    connection.request('POST', '/v1/chains', headers=headers)
+    assert connection.getresponse().status == 413
+    connection.close()
 
 
 @pytest.mark.parametrize(

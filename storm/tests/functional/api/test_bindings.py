@@ -70,6 +70,18 @@ def test_unbinding_from_every_status(
         assert recorded == outcomes, status
 
 
+def test_erased_data_is_not_shown_as_kept(api, database, world):
+    binding = add_binding(
+        database,
+        world.chain,
+        'gone',
+        format_state=model.FormatState.ERASED,
+        disposition=model.Disposition.DESTROY,
+    )
+    answer = api.client().bindings.delete(binding.id, 'keep')
+    assert answer['disposition'] == 'destroy'
+
+
 def test_every_change_bumps_the_chain_and_wakes_it(api, world):
     storm = api.client('admin')
     changes = [
