@@ -1,6 +1,7 @@
 """storm-steering-agent: keep the gateways and flows of one host."""
 
 from collections.abc import Sequence
+import logging
 import os
 import signal
 import threading
@@ -14,6 +15,8 @@ import storm.conf
 from storm.rpc import conductor
 from storm.rpc import steering
 from storm.rpc import transport
+
+LOG = logging.getLogger('storm.cmd.steering_agent')
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -31,11 +34,14 @@ def main(argv: Sequence[str] | None = None) -> None:
         )
         # Root has no need of a helper process.
         privileged.context.set_client_mode(os.geteuid() != 0)
+        # Refuse a bad value now, not in the middle of a round.
+        dict(conf.steering)
         bus = transport.from_config(conf)
         agent = steering_agent.Agent(conf, conductor.ConductorClient(bus))
         server = steering.server(bus, conf.steering.host, agent)
         server.start()
     agent.start()
+    LOG.info('Steering for host %s', conf.steering.host)
     stop.wait()
     server.stop()
     agent.stop()

@@ -26,6 +26,7 @@ from storm.api import server
 from storm.conductor import service as conductor_service
 import storm.conf
 from storm.drivers import loading
+from storm.model import errors
 from storm.rpc import conductor as conductor_rpc
 from storm.rpc import steering as steering_rpc
 from storm.rpc import transport
@@ -124,12 +125,12 @@ def _run(layout: Layout) -> NoReturn:
 
 def main() -> None:
     privileged.context.set_client_mode(False)
-    layout = Layout(sys.argv[1])
     try:
-        _run(layout)
-    except Exception as error:
+        _run(Layout(sys.argv[1]))
+    except (errors.StormError, cfg.Error) as error:
+        print(error, file=sys.stderr)  # "up" shows the last line.
+    except Exception:
         traceback.print_exc()
-        progress.record(layout, progress.Stage.FAILED, str(error))
     finally:
         # Threads that have started would keep a broken daemon alive.
         os._exit(1)

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import os
 import secrets
+import time
 
 from storm.agent.steering import switch as switching
 from storm.common import loops
@@ -80,7 +81,7 @@ def _alone(layout: Layout) -> Iterator[None]:
 
 
 def _is_settled(layout: Layout) -> bool:
-    return progress.read(layout)[0] is progress.Stage.SETTLED
+    return progress.read(layout) is progress.Stage.SETTLED
 
 
 def _start(layout: Layout, network: addresses.StorageNetwork) -> None:
@@ -99,31 +100,25 @@ def _start(layout: Layout, network: addresses.StorageNetwork) -> None:
     fabric.create_database(layout)
 
     table = processes.Table(layout)
-
-    def start(program: processes.Program, works: Callable[[], object]) -> None:
-        table.add(program)
-        _await(table, program.name, works)
-
     table.add(supervisor.program(layout))
     table.revive(supervisor.NAME)
     ovsdb, vswitchd = fabric.ovs_programs(layout)
     run_dir, datapath = str(layout.ovs), fabric.datapath_type()
-    start(ovsdb, lambda: ovs.list_ports(run_dir))
-    start(
+    daemon = processes.Program(
+        name=progress.DAEMON,
+        argv=processes.python('storm.standalone.daemon', layout.state),
+        labels={'role': progress.DAEMON},
+    )
+    _launch(table, ovsdb, lambda: ovs.list_ports(run_dir))
+    _launch(
+        table,
         vswitchd,
         lambda: ovs.create_bridge(run_dir, switching.BRIDGE, datapath),
     )
-    start(tgt.program(layout), exports.Exports(layout, network).restore)
-
-    progress.forget_failure(layout)
-    table.add(
-        processes.Program(
-            name=progress.DAEMON,
-            argv=processes.python('storm.standalone.daemon', layout.state),
-            labels={'role': progress.DAEMON},
-        )
+    _launch(
+        table, tgt.program(layout), exports.Exports(layout, network).restore
     )
-    _await(table, progress.DAEMON, lambda: _check_daemon(layout))
+    _launch(table, daemon, lambda: _check_daemon(layout))
 
 
 def _check_subnet(layout: Layout, subnet: str) -> None:
@@ -136,32 +131,32 @@ def _check_subnet(layout: Layout, subnet: str) -> None:
 
 
 def _check_daemon(layout: Layout) -> None:
-    stage, cause = progress.read(layout)
-    if stage is progress.Stage.FAILED:
-        raise errors.StormError(f'the daemon cannot start: {cause}')
-    if stage is progress.Stage.STARTING:
+    if progress.read(layout) is progress.Stage.STARTING:
         raise errors.Unavailable('its API is not listening')
 
 
-def _await(
-    table: processes.Table, name: str, call: Callable[[], object]
+def _launch(
+    table: processes.Table,
+    program: processes.Program,
+    call: Callable[[], object],
 ) -> None:
-    """Wait until a call to a program that is starting goes through."""
-    cause = None
-
-    def works() -> bool:
-        nonlocal cause
+    """Have a program run, and wait until a call to it goes through."""
+    name = program.name
+    deadline = time.monotonic() + START_TIMEOUT
+    restarted = table.starts(name) + 2
+    table.add(program)
+    while True:
         try:
             call()
+            return
         except errors.Unavailable as error:
-            cause = error
-            return False
-        return True
-
-    if not loops.wait_until(works, START_TIMEOUT):
-        raise errors.Unavailable(
-            f'{name} did not start: {cause}; see {table.log(name)}'
-        )
+            died = table.starts(name) >= restarted
+            if died or time.monotonic() > deadline:
+                cause = table.last_words(name) if died else error
+                raise errors.Unavailable(
+                    f'{name} does not start: {cause} (see {table.log(name)})'
+                ) from error
+        time.sleep(0.05)
 
 
 def _stop(layout: Layout) -> None:

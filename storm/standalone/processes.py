@@ -92,6 +92,15 @@ class Table:
         kind, *_, pid = _FLOCK.unpack(answer)
         return None if kind == fcntl.F_UNLCK else int(pid)
 
+    def starts(self, name: str) -> int:
+        """Count a program's starts: each adds a byte to its lock file."""
+        lock = self._lock(name)
+        return lock.stat().st_size if lock.exists() else 0
+
+    def last_words(self, name: str) -> str:
+        lines = self.log(name).read_text(errors='replace').splitlines()
+        return lines[-1] if lines else 'it logged nothing'
+
     def revive(self, name: str) -> subprocess.Popen[bytes] | None:
         """Start a program if it is wanted and is not running."""
         if self.pid(name) or not (program := self.find(name)):
@@ -110,6 +119,7 @@ class Table:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # Either remove() sees our lock, or we see what it did.
                 description.stat()
+                os.write(lock.fileno(), b'.')
 
             try:
                 return subprocess.Popen(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 import contextlib
 import fcntl
 import json
-import os
 import pathlib
 from typing import Any
 
@@ -54,12 +53,3 @@ class Records:
         files.replace(
             self.path, f'{json.dumps(document, indent=2)}\n'.encode()
         )
-
-
-def sync_directory(path: pathlib.Path) -> None:
-    """Make durable the names that were added to a directory or removed."""
-    directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)

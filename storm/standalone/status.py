@@ -16,15 +16,13 @@ def describe(layout: Layout) -> dict[str, Any]:
     """Return the document that ``status --json`` prints."""
     settings = Settings.find(layout)
     running = _processes(layout)
-    stage, cause = progress.read(layout)
+    stage = progress.read(layout)
     dead = [each['role'] for each in running if each['pid'] is None]
     roles = {each['role'] for each in running}
 
     state, reason = 'degraded', None
     if not layout.is_up():
         state = 'down'
-    elif stage is progress.Stage.FAILED:
-        reason = f'the daemon cannot start: {cause}'
     elif dead:
         reason = f'not running: {", ".join(dead)}'
     elif not {supervisor.NAME, progress.DAEMON} <= roles:

@@ -17,6 +17,7 @@ import uuid
 
 from oslo_utils import uuidutils
 
+from storm.common import files
 from storm.model import errors
 from storm.standalone import records
 from storm.standalone import urls
@@ -218,4 +219,4 @@ def _create_file(path: pathlib.Path, size: int) -> None:
             raise errors.Invalid(
                 f'cannot make {path} {size} bytes long: {error.strerror}'
             ) from error
-    records.sync_directory(path.parent)
+    files.sync_directory(path.parent)

@@ -56,22 +56,17 @@ class Agent:
 
         self._stopping = threading.Event()
         # Two threads, so that a repair never waits for the conductor.
-        self._threads = [
-            threading.Thread(target=self._repeat, args=job, daemon=True)
-            for job in (
-                (self._fetch, 'fetch the wanted state'),
-                (self._reconcile, 'steer'),
-            )
-        ]
+        self._fetcher = self._thread(self._fetch, 'fetch the wanted state')
+        self._builder = self._thread(self._reconcile, 'steer')
 
     def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        self._fetcher.start()
+        self._builder.start()
 
     def stop(self) -> None:
+        """Finish the round in hand. A fetch may be left waiting."""
         self._stopping.set()
-        for thread in self._threads:
-            thread.join()
+        self._builder.join()
 
     def sync(self) -> list[steering.Report]:
         """Fetch the wanted state, build it, and report."""
@@ -81,8 +76,13 @@ class Agent:
     def get_reports(self) -> list[steering.Report]:
         return self._reports
 
-    def _repeat(self, step: Callable[[], object], purpose: str) -> None:
-        loops.repeat(step, purpose, self._conf.poll_interval, self._stopping)
+    def _thread(
+        self, step: Callable[[], object], purpose: str
+    ) -> threading.Thread:
+        arguments = step, purpose, self._conf.poll_interval, self._stopping
+        return threading.Thread(
+            target=loops.repeat, args=arguments, daemon=True
+        )
 
     def _fetch(self) -> None:
         # One at a time, or an old answer could replace a newer one.

@@ -11,7 +11,6 @@ from oslo_utils import uuidutils
 from storm.common import files
 from storm.drivers import errors
 from storm.drivers import keys
-from storm.standalone import records
 from storm.standalone.drivers import base
 
 
@@ -22,7 +21,7 @@ class FileDriver(base.Driver, keys.KeyDriver):
     def store(self, project_id: str, tag: str, passphrase: bytes) -> str:
         path = self._path(tag)
         self._layout.keys.mkdir(mode=0o700, exist_ok=True)
-        records.sync_directory(self._layout.state)
+        files.sync_directory(self._layout.state)
         files.create(path, passphrase)
         return tag
 
@@ -43,7 +42,7 @@ class FileDriver(base.Driver, keys.KeyDriver):
         path = self._path(key_ref)
         if path.exists():
             path.unlink()
-            records.sync_directory(path.parent)
+            files.sync_directory(path.parent)
 
     def _path(self, key_ref: str) -> pathlib.Path:
         if not uuidutils.is_uuid_like(key_ref):
