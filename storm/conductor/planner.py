@@ -12,8 +12,8 @@ from storm.model import pipeline
 from storm.rpc import box
 
 NOT_BLANK_HINT = (
-    "use --adopt for a volume that is already in the chain's format; one that "
-    'holds other data needs "binding import", which this release lacks'
+    "Use --adopt for a volume that is already in the chain's format; one that "
+    'holds other data needs "binding import", which this release lacks.'
 )
 
 
@@ -30,6 +30,14 @@ def plan(world: World) -> list[steps.Step]:
     for binding in world.recorded.bindings:
         due += _splices(world, binding)
         due += (_unbind if binding.deleting else _bind)(world, binding)
+    legs_ready = world.steered and all(
+        wanted.has_leg(world, binding)
+        for binding in world.recorded.bindings
+        if wanted.task(world.chain, binding)
+    )
+    if legs_ready:
+        # The box then does its part while the gateways do theirs.
+        return [*due, *_box(world), *_gateways(world)]
     return [*due, *_gateways(world), *_box(world)]
 
 
@@ -95,9 +103,9 @@ def _splices(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         # Its orders have no account for a splice that is being deleted.
         revoked = outcome.state is not box.State.PENDING or outcome.lacks_key
     else:
-        revoked = world.box_lost or _box_has_dropped(world, binding)
+        revoked = wanted.let_go(world, binding)
     for splice in world.splices_of(binding):
-        if splice.deleting and revoked:
+        if (splice.deleting and revoked) or wanted.overdue(splice):
             yield steps.RemoveSplice(splice.id)
 
 
@@ -116,7 +124,9 @@ def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     elif binding.adopt:
         yield from _adopt(world, binding, state is box.State.REFUSED, reason)
     elif state is box.State.REFUSED:
-        yield steps.Refuse(binding.id, f'{reason} ({NOT_BLANK_HINT})')
+        # After a semicolon comes advice for those who run the relay by hand.
+        cause, _, _ = (reason or '').partition(';')
+        yield steps.Refuse(binding.id, f'{cause}. {NOT_BLANK_HINT}')
     elif not wanted.key_fits(world.chain, binding):
         yield steps.CreateKey(binding.id)
     elif binding.format_state is FormatState.UNTOUCHED:
@@ -182,15 +192,8 @@ def _cut_off(world: World, binding: model.Binding) -> bool:
 
     The box's word is not enough: the gateway must have closed the leg.
     """
-    published = world.recorded.published
-    legs = published.legs if published else ()
-    if any(leg.binding_id == binding.id for leg in legs):
+    if wanted.has_leg(world, binding):
         return False
-    if world.box_absent:
-        return True
-    stopped = world.box_lost or _box_has_dropped(world, binding)
-    return world.steered and stopped
-
-
-def _box_has_dropped(world: World, binding: model.Binding) -> bool:
-    return world.status is not None and not world.status.volume(binding.id)
+    return world.box_absent or (
+        world.steered and wanted.let_go(world, binding)
+    )

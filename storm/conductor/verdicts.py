@@ -63,7 +63,7 @@ def _path(world: World, failure: str | None) -> Verdict:
     server = world.platform.server if world.platform else None
     if world.box_absent or world.chain.deleting:
         operating = OperatingStatus.OFFLINE
-    elif world.status is None or world.report is None:
+    elif not (world.status and world.report and world.report.generation):
         # Relays serve without their agent, and flows forward without theirs.
         known = world.recorded.published is not None
         operating = (

@@ -93,6 +93,28 @@ def outcome(world: World, binding: model.Binding) -> box.VolumeStatus | None:
     return None
 
 
+def has_leg(world: World, binding: model.Binding) -> bool:
+    published = world.recorded.published
+    legs = published.legs if published else ()
+    return any(leg.binding_id == binding.id for leg in legs)
+
+
+def let_go(world: World, binding: model.Binding) -> bool:
+    """Tell whether the volume's relay has ended, or is waited for no more.
+
+    Until then it keeps its leg, over which it flushes as it stops.
+    """
+    if world.status and not world.status.volume(binding.id):
+        return True
+    return world.box_lost or overdue(binding)
+
+
+def overdue(resource: model.Resource) -> bool:
+    """Tell whether a box has had its time to carry out a delete."""
+    failed = resource.provisioning_status is model.ProvisioningStatus.ERROR
+    return resource.deleting and failed
+
+
 def gateways(world: World) -> steering.Chain | None:
     """Return the chain's steering, with the generation now published."""
     platform, middlebox = world.platform, world.recorded.middlebox
@@ -101,7 +123,8 @@ def gateways(world: World) -> steering.Chain | None:
     entrances, legs = [], []
     for binding in world.recorded.bindings:
         job, storage = task(world.chain, binding), connection(binding)
-        if not (job and storage and binding.port):
+        draining = has_leg(world, binding) and not let_go(world, binding)
+        if not ((job or draining) and storage and binding.port):
             continue
         legs.append(
             steering.Leg(
@@ -111,7 +134,7 @@ def gateways(world: World) -> steering.Chain | None:
                 target_port=storage.port,
             )
         )
-        if job is box.Task.SERVE:
+        if not binding.deleting:
             clients = {
                 splice.initiator_address or ANYWHERE
                 for splice in _open_splices(world, binding)

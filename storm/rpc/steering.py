@@ -14,6 +14,8 @@ from storm.rpc import transport as bus
 TOPIC = 'storm-steering'
 VERSION = '1.0'
 TIMEOUT = 30
+#: Short, so that a dead host's chains do not tie up the conductor's workers.
+REPORT_TIMEOUT = 5
 
 
 class Agent(Protocol):
@@ -36,13 +38,17 @@ class SteeringClient:
         self._client = bus.client(transport, TOPIC, VERSION, TIMEOUT)
 
     def sync(self, host: str) -> list[steering.Report]:
-        return self._call(host, 'sync')
+        return self._call(host, 'sync', TIMEOUT)
 
     def get_reports(self, host: str) -> list[steering.Report]:
-        return self._call(host, 'get_reports')
+        return self._call(host, 'get_reports', REPORT_TIMEOUT)
 
-    def _call(self, host: str, method: str) -> list[steering.Report]:
-        reports = self._client.prepare(server=host).call({}, method)
+    def _call(
+        self, host: str, method: str, timeout: float
+    ) -> list[steering.Report]:
+        reports = self._client.prepare(server=host, timeout=timeout).call(
+            {}, method
+        )
         return [
             steering.Report(
                 chain_id=report['chain_id'],

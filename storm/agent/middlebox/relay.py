@@ -15,7 +15,7 @@ CONTROL_TIMEOUT = 5.0
 MAX_REPLY_BYTES = 64 << 10
 #: A relay that is still draining after this long is killed. That is safe,
 #: because it has not acknowledged the writes it holds.
-DRAIN_TIMEOUT = 10.0
+DRAIN_TIMEOUT = 15.0
 
 
 class ControlError(Exception):

@@ -83,6 +83,8 @@ class Boxes:
         self._outcomes = {}
         self.silent = False
         self.storage_away = False
+        #: Whether the conductor has had no cause to give up on the box.
+        self.prompt = True
         self.formats = 0
 
     def volumes(self):
@@ -126,6 +128,10 @@ class Boxes:
             )
             for v in wanted.volumes
         )
+        staying = {volume.binding_id for volume in volumes}
+        for volume in last.volumes:
+            if volume.binding_id not in staying and self.prompt:
+                promise(self._has_leg(volume), 'a relay can flush as it stops')
         self._wanted[server] = dataclasses.replace(wanted, volumes=volumes)
         self._outcomes = {
             v: self._outcomes[v] for v in self.volumes() if v in self._outcomes
@@ -151,14 +157,16 @@ class Boxes:
             raise box_client.BoxError('the middle-box does not answer')
         return server.id
 
-    def _run(self, volume):
-        simulation = self._simulation
-        has_leg = any(
+    def _has_leg(self, volume):
+        return any(
             leg.binding_id == volume.binding_id
-            for chain in simulation.gateways.built.values()
+            for chain in self._simulation.gateways.built.values()
             for leg in chain.legs
         )
-        if self.storage_away or not has_leg:
+
+    def _run(self, volume):
+        simulation = self._simulation
+        if self.storage_away or not self._has_leg(volume):
             return box.State.FAILING, 'connection refused'
         disk = simulation.volumes.disks[volume.serial]
         promise(disk.claimed_by == volume.binding_id, 'only claimed volumes')

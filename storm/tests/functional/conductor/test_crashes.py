@@ -226,7 +226,7 @@ def test_random_use_and_faults_lose_nothing_and_leave_nothing(sim, seed):
         lambda: sim.gateways.built.clear(),
     ]
     sim.create_chain('a')
-    sim.hook = fault
+    sim.hook, sim.boxes.prompt = fault, False
     for _ in range(60):
         dice.choice(moves)()
         for _ in range(dice.randrange(3)):

@@ -300,6 +300,20 @@ def test_a_silent_box_is_cut_off_before_its_volume_is_released(
     sim.assert_nothing_left()
 
 
+def test_a_box_that_ignores_its_orders_cannot_hold_a_volume(
+    sim, volume, binding
+):
+    splice = sim.attach(volume)
+    sim.settle()
+    sim.failing = {'boxes.load'}
+    sim.detach(splice)
+    sim.unbind(binding, 'keep')
+    sim.run_for(60)
+    assert not sim.all(db.bindings)
+    (built,) = sim.gateways.built.values()
+    assert not built.legs and not built.entrances
+
+
 def test_a_volume_is_held_until_the_gateway_has_closed_its_leg(
     sim, volume, binding
 ):
