@@ -197,8 +197,7 @@ struct storm_option {
     uint32_t flags;       /* enum storm_option_flag */
 };
 
-/* A plugin exports one of these under the name "storm_plugin". Only create,
- * submit and destroy are required. */
+/* Of the callbacks, only create, submit and destroy are required. */
 struct storm_service {
     uint32_t abi_major; /* STORM_ABI_MAJOR */
     uint32_t size;      /* sizeof(struct storm_service), as compiled. */
@@ -243,5 +242,8 @@ struct storm_service {
     /* Follows every create that succeeded. */
     void (*destroy)(void *self);
 };
+
+/* What a plugin defines. */
+extern const struct storm_service storm_plugin;
 
 #pragma GCC visibility pop

@@ -1,0 +1,64 @@
+import secrets
+
+import pytest
+import rawiscsi
+import tap as tapping
+
+import harness
+
+
+@pytest.fixture
+def tgtd(tmp_path):
+    with harness.private_network(), harness.Tgtd(tmp_path) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def volume(tgtd):
+    return tgtd.add_target('disk')
+
+
+@pytest.fixture
+def relay(volume, tmp_path):
+    """A relay with no service."""
+    with harness.Relay(volume.url, tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def session(relay):
+    with rawiscsi.Initiator(relay.url) as initiator:
+        yield initiator.login()
+
+
+@pytest.fixture
+def tap(volume):
+    with tapping.Tap(volume) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def key_file(tmp_path):
+    path = tmp_path / 'key'
+    path.write_text(secrets.token_hex(32))
+    return path
+
+
+@pytest.fixture
+def encrypt(key_file):
+    """The arguments that add the encrypt service."""
+    return '--service', f'encrypt,key-file={key_file}'
+
+
+@pytest.fixture
+def refusal():
+    """Run a relay that must fail, and return its one line of explanation."""
+
+    def run(*arguments, status=1):
+        result = harness.run_relay(*arguments, check=False)
+        assert result.returncode == status, result.stderr
+        [line] = result.stderr.splitlines()
+        assert line.startswith('storm-relay: ')
+        return line
+
+    return run

@@ -1,0 +1,13 @@
+# The tests in Python run against this build; see doc/source/testing.rst.
+shared_module('exercise', 'exercise.c',
+  name_prefix: '',
+  include_directories: public,
+)
+
+foreach name : ['header', 'syntax', 'wire']
+  test(name, executable(name, 'unit' / name + '.c',
+    include_directories: [public, private, '../services/encrypt'],
+    dependencies: libraries,
+    link_with: [engine, encrypt],
+  ), timeout: 300)
+endforeach

@@ -1,0 +1,231 @@
+"""The relay as an initiator: what it agrees to, and what it rides out."""
+
+import os
+
+import pytest
+import rawiscsi
+from rawiscsi import READ_10
+from rawiscsi import WRITE_10
+from rawiscsi import Initiator
+from rawiscsi import cdb_10
+
+import harness
+
+CHAP = 'relay', 'back-end-secret'
+
+
+@pytest.fixture
+def tapped(tap, tmp_path):
+    """A session through a relay that gives storage two seconds."""
+    with (
+        harness.Relay(tap.url, tmp_path, '--backend-timeout', 2) as relay,
+        Initiator(relay.url) as session,
+    ):
+        yield session.login()
+        tap.flowing.set()
+
+
+def fail_next(tap, status, sense=0):
+    def once(reply):
+        tap.on_reply = lambda pdu: None
+        return tap.fail_reply(reply, status, sense)
+
+    tap.on_reply = once
+
+
+@pytest.mark.parametrize(
+    'parameters',
+    [
+        {},
+        {'ImmediateData': 'No'},
+        {'InitialR2T': 'No'},
+        {'InitialR2T': 'No', 'ImmediateData': 'No'},
+        {'MaxBurstLength': 16384, 'FirstBurstLength': 4096},
+        {
+            'InitialR2T': 'No',
+            'FirstBurstLength': 262144,
+            'MaxRecvDataSegmentLength': 262144,
+            'MaxXmitDataSegmentLength': 262144,
+        },
+        {'MaxQueueCmd': 2},
+    ],
+    ids=str,
+)
+def test_any_settings_of_the_target_work(tgtd, tmp_path, parameters):
+    volume = tgtd.add_target('disk', parameters=parameters)
+    ledger = tmp_path / 'ledger'
+    how = {'size': '512:2048k', 'ledger': ledger}
+    with (
+        harness.Relay(volume.url, tmp_path) as relay,
+        harness.Load(relay.url, depth=16, flush=5, **how) as load,
+    ):
+        load.wait_for_writes(50)
+        load.finish()
+        assert not relay.events('backend-lost')
+    assert harness.run_load(volume.url, seconds=0, **how).verified > 0
+
+
+@pytest.mark.parametrize('saved', ['{}', '{}\n', '\ufeff{}\r\n'])
+def test_chap_to_the_back_end(tgtd, tmp_path, saved):
+    volume = tgtd.add_target('disk', chap=CHAP)
+    secret = tmp_path / 'secret'
+    secret.write_bytes(saved.format(CHAP[1]).encode())
+    with harness.Relay(
+        volume.url, tmp_path, '--backend-secret-file', secret
+    ) as relay:
+        assert harness.run_load(relay.url, 0.2, verify=True).writes > 0
+
+
+def test_failures_at_the_start_name_their_cause(tgtd, tmp_path, refusal):
+    guarded = tgtd.add_target('guarded', chap=CHAP).url
+    plain = tgtd.add_target('plain').url
+    secret = tmp_path / 'secret'
+    secret.write_text('not-the-secret')
+    assert 'wrong CHAP user or secret' in refusal(
+        '--backend-secret-file', secret, guarded
+    )
+    assert 'needs a secret' in refusal(guarded)
+    assert 'needs a CHAP user' in refusal(guarded.replace('relay@', ''))
+    assert 'does not exist' in refusal(plain.replace(':plain', ':other'))
+    assert 'has no LUN 5' in refusal(plain[:-1] + '5')
+    assert 'LUN 0 is not a disk' in refusal(plain[:-1] + '0')
+    tgtd.kill()
+    assert '127.0.0.1:3261: cannot connect' in refusal(plain, status=75)
+
+
+def test_a_load_rides_out_restarts_of_the_target(tgtd, relay):
+    with harness.Load(
+        relay.url, verify=True, depth=16, size='4k:1024k'
+    ) as load:
+        for _ in range(3):
+            load.wait_for_writes(50)
+            tgtd.restart()
+        load.wait_for_writes(50)
+        report = load.finish()
+    assert (report.errors, report.reconnects) == (0, 0)
+    assert len(relay.events('backend-restored')) == 3
+
+
+def test_a_write_lost_with_its_connection_is_sent_again(tap, tapped, volume):
+    tap.flowing.clear()
+    tapped.start_write(0, b'x' * 512)
+    harness.wait_for(lambda: tap.commands(WRITE_10), 'the write goes down')
+    tap.cut()
+    assert tapped.receive().header[3] == 0
+    assert len(tap.commands(WRITE_10)) == 2
+    assert volume.path.read_bytes()[:512] == b'x' * 512
+
+
+def test_a_long_absence_gives_a_retryable_error(tgtd, volume, tmp_path):
+    with (
+        harness.Relay(volume.url, tmp_path, '--backend-timeout', 2) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        tgtd.kill()
+        assert session.run(cdb_10(READ_10, 0, 1), 512).sense == 0x0B0800
+        assert relay.control('status')['legs'][0]['state'] == 'connecting'
+        tgtd.start()
+        harness.wait_for(lambda: relay.events('backend-restored'), 'a login')
+        assert session.read(0, 1) == bytes(512)
+        assert relay.events('io-error')[0]['operation'] == 'read'
+
+
+def test_a_stuck_command_fails_only_with_its_connection(tap, tapped):
+    tap.flowing.clear()
+    assert tapped.run(cdb_10(READ_10, 0, 1), 512).sense == 0x0B0800
+    harness.wait_for(
+        lambda: tap.requests[-1].opcode == rawiscsi.LOGIN, 'a new login'
+    )
+
+
+def test_a_silent_target_is_pinged_and_then_given_up(tap, tmp_path):
+    with harness.Relay(tap.url, tmp_path) as relay:
+        tap.flowing.clear()
+        [lost] = harness.wait_for(
+            lambda: relay.events('backend-lost'), 'the relay gives up'
+        )
+        tap.flowing.set()
+    assert lost['reason'] == 'the target does not answer'
+    assert rawiscsi.NOP_OUT in [pdu.opcode for pdu in tap.requests]
+
+
+def test_the_targets_pings_are_answered(tgtd, volume, tap, tmp_path):
+    tgtd.admin('target', 'update', tid=1, name='nop_interval', value=1)
+    tgtd.admin('target', 'update', tid=1, name='nop_count', value=30)
+    with harness.Relay(tap.url, tmp_path):
+        assert harness.wait_for(
+            lambda: [
+                pdu
+                for pdu in tap.requests
+                if (pdu.opcode, pdu.tag) == (rawiscsi.NOP_OUT, rawiscsi.NO_TAG)
+            ],
+            'an answer to a ping',
+        )
+
+
+@pytest.mark.parametrize(
+    ('status', 'sense', 'seen'),
+    [
+        (0x08, 0, 0),  # Busy, not ready and unit attention are retried.
+        (0x02, 0x020401, 0),
+        (0x02, 0x062900, 0),
+        (0x02, 0x030C00, 0x030C00),
+        (0x02, 0x072707, 0x072707),
+        (0x18, 0, 0x030C00),
+    ],
+)
+def test_the_targets_errors_are_retried_or_passed_up(
+    tap, tapped, status, sense, seen
+):
+    fail_next(tap, status, sense)
+    assert tapped.run(cdb_10(WRITE_10, 0, 1), data=bytes(512)).sense == seen
+
+
+def test_a_read_that_brings_no_data_is_an_error(tap, tapped):
+    fail_next(tap, status=0)
+    result = tapped.run(cdb_10(READ_10, 0, 1), 512)
+    assert (result.sense, result.data) == (0x031100, b'')
+
+
+def test_another_volume_at_the_address_is_never_touched(
+    tgtd, volume, tap, tmp_path
+):
+    def set_serial(serial):
+        tgtd.admin(
+            'logicalunit', 'update', tid=1, lun=1, params=f'scsi_sn={serial}'
+        )
+
+    set_serial('first')
+    with (
+        harness.Relay(tap.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        set_serial('second')
+        tap.cut()
+        session.start_write(0, b'x' * 512)
+        harness.wait_for(
+            lambda: 'different volume' in str(relay.events('backend-lost')),
+            'the relay notices',
+        )
+        assert b'x' not in volume.path.read_bytes()[:512]
+        set_serial('first')
+        assert session.receive().header[3] == 0
+
+
+def test_growth_reaches_the_initiator(tgtd, volume, encrypt, tmp_path):
+    harness.run_relay('--format', *encrypt, volume.url)
+    with (
+        harness.Relay(volume.url, tmp_path, *encrypt) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        os.truncate(volume.path, 80 * harness.MIB)
+        tgtd.restart()
+        session.read(0, 1)
+        assert relay.events('resized')[0]['size'] == 64 * harness.MIB
+        assert session.run(bytes(6)).sense == 0x062A09
+        last = 64 * harness.MIB // 512 - 1
+        session.write(last, b'x' * 512)
+        assert session.read(last, 1) == b'x' * 512

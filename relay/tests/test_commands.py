@@ -1,0 +1,246 @@
+"""SCSI commands and their data, as an initiator sees them."""
+
+import contextlib
+import random
+import struct
+
+import pytest
+import rawiscsi
+from rawiscsi import READ_10
+from rawiscsi import WRITE_10
+from rawiscsi import Initiator
+from rawiscsi import Result
+from rawiscsi import cdb_10
+from rawiscsi import cdb_16
+
+import harness
+
+BLOCKS = 64 * harness.MIB // 512
+
+
+def inquiry(session, page):
+    return session.run(bytes([0x12, 1, page, 0, 255]), 255).data
+
+
+@pytest.mark.parametrize('seed', range(4))
+def test_any_segmentation_moves_the_same_bytes(relay, volume, seed):
+    rng = random.Random(seed)
+    model = bytearray(8 * harness.MIB)
+    # The command numbers wrap along the way.
+    with Initiator(relay.url, first_number=2**32 - 20) as session:
+        session.login(
+            MaxRecvDataSegmentLength=rng.choice([1001, 8192, 1 << 20]),
+            MaxBurstLength=rng.choice([16384, 100_000, 1 << 22]),
+            FirstBurstLength=16384,
+        )
+        for _ in range(30):
+            count = rng.choice([1, 7, 64, 513, 8192])
+            first = rng.randrange(len(model) // 512 - count)
+            span = slice(first * 512, (first + count) * 512)
+            assert session.read(first, count) == model[span]
+            model[span] = data = rng.randbytes(count * 512)
+            session.write(
+                first,
+                data,
+                immediate=rng.choice([0, 333, 16384]),
+                segment=rng.choice([1021, 8192, 262144]),
+            )
+    assert volume.path.read_bytes()[: len(model)] == model
+
+
+def test_a_command_may_arrive_a_byte_at_a_time(session):
+    fields = {20: 512, 32: cdb_10(WRITE_10, 3, 1)}
+    pdu = session.request(rawiscsi.COMMAND, 0xA0, fields, b'x' * 512)
+    for byte in bytes(pdu):
+        session.socket.sendall(bytes([byte]))
+    assert session.receive().header[3] == 0
+    assert session.read(3, 1) == b'x' * 512
+
+
+def test_every_size_of_cdb_reaches_the_same_block(session):
+    session.write(0x1234, b'a' * 512)
+    for cdb in (
+        bytes([0x08, 0, 0x12, 0x34, 1, 0]),
+        cdb_10(READ_10, 0x1234, 1),
+        struct.pack('>BxII', 0xA8, 0x1234, 1),
+    ):
+        assert session.run(cdb, 512).data == b'a' * 512
+
+
+@pytest.mark.parametrize(
+    ('cdb', 'sense'),
+    [
+        (cdb_10(READ_10, BLOCKS - 1, 1), 0),
+        (cdb_10(READ_10, BLOCKS, 1), 0x052100),
+        (cdb_10(READ_10, BLOCKS - 1, 2), 0x052100),
+        (cdb_16(0x88, 2**64 - 1, 1), 0x052100),
+        (cdb_16(0x88, 2**55, 1), 0x052100),
+        (cdb_16(0x88, 0, 8193), 0x052400),
+        (cdb_10(READ_10, 0, 1, flags=0x20), 0x052400),
+        (bytes([0x12, 1, 0x77, 0, 255]), 0x052400),
+    ],
+)
+def test_bounds_are_exact(session, cdb, sense):
+    assert session.run(cdb, 512).sense == sense
+
+
+def test_residuals_are_exact(session):
+    one_block = cdb_10(READ_10, 0, 1)
+    assert session.run(one_block, 200) == Result(bytes(200), 0, -312)
+    assert session.run(one_block, 600) == Result(bytes(512), 0, 88)
+    assert session.run(cdb_10(READ_10, 0, 0), 512) == Result(b'', 0, 512)
+
+
+def test_a_write_with_too_little_data_changes_nothing(session):
+    result = session.run(cdb_10(WRITE_10, 0, 2), data=b'x' * 512)
+    assert result == Result(b'', 0x050E03, -512)
+    assert session.read(0, 2) == bytes(1024)
+
+
+def test_unknown_commands_never_reach_the_back_end(tap, tmp_path):
+    # EXTENDED COPY, COMPARE AND WRITE, READ LONG, FORMAT UNIT, a vendor's own.
+    opcodes = 0x83, 0x89, 0x3E, 0x04, 0xF0
+    with (
+        harness.Relay(tap.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        for opcode in opcodes:
+            assert session.run(bytes([opcode])).sense == 0x052000
+    assert not tap.commands(*opcodes)
+
+
+def test_other_luns_are_absent(session):
+    session.lun = 0
+    assert session.run(bytes([0x12, 0, 0, 0, 36]), 36).data[0] == 0x7F
+    assert session.run(cdb_10(READ_10, 0, 1), 512).sense == 0x052500
+    luns = session.run(struct.pack('>B5xI', 0xA0, 256), 256).data
+    assert luns == struct.pack('>I4xH6x', 8, 1)
+
+
+@pytest.mark.parametrize('pattern', [bytes(512), b'ab' * 256])
+def test_write_same_fills_exactly_its_range(session, pattern):
+    session.write(0, b'x' * 512 * 5002)
+    assert session.run(cdb_16(0x93, 1, 5000), data=pattern).sense == 0
+    assert session.read(0, 5002) == b'x' * 512 + pattern * 5000 + b'x' * 512
+
+
+def test_identity_is_stable_and_not_the_back_ends(tgtd, relay, volume):
+    def identity(url):
+        with Initiator(url) as session:
+            session.login()
+            return inquiry(session, 0x80), inquiry(session, 0x83)
+
+    first = identity(relay.url)
+    assert relay.stop() == 0
+    relay.start()
+    assert identity(relay.url) == first
+
+    other = tgtd.add_target('other')
+    listen = '127.0.0.1:3270'
+    with harness.Relay(other.url, tgtd.directory, listen=listen) as second:
+        assert not set(identity(second.url)) & set(first)
+    assert not set(identity(volume.url)) & set(first)
+
+
+def test_the_identity_of_a_serial_never_changes(volume, tmp_path):
+    with (
+        harness.Relay(volume.url, tmp_path, '--serial', 'abc') as relay,
+        Initiator(relay.url) as session,
+    ):
+        assert inquiry(session.login(), 0x83)[4:] == (
+            bytes.fromhex('01030008 3a7816bf8f01cfea 0201000b')
+            + b'StorM   abc'
+        )
+
+
+def test_a_large_volume_with_large_blocks(tgtd, tmp_path):
+    size = 3 << 40
+    volume = tgtd.add_target('large', size, block_size=4096)
+    with (
+        harness.Relay(volume.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login().write(size // 4096 - 1, b'z' * 4096, 4096)
+    with volume.path.open('rb') as file:
+        file.seek(size - 4096)
+        assert file.read() == b'z' * 4096
+
+
+def test_blocks_past_32_bits(tgtd, tmp_path):
+    volume = tgtd.add_target('large', 3 << 40)
+    with (
+        harness.Relay(volume.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login().write(2**32 + 5, b'z' * 512)
+        assert session.read(5, 1) == bytes(512)
+        assert session.read(2**32 + 5, 1) == b'z' * 512
+        assert session.run(bytes([0x25]), 8).data[:4] == b'\xff' * 4
+
+
+def test_a_read_only_back_end_shows_as_such(tgtd, tmp_path):
+    volume = tgtd.add_target('rom', lun_parameters={'readonly': 1})
+    with (
+        harness.Relay(volume.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        modes = session.login().run(bytes([0x1A, 8, 0x3F, 0, 255]), 255)
+        assert modes.data[2] & 0x80
+        result = session.run(cdb_10(WRITE_10, 0, 1), data=bytes(512))
+        assert result.sense == 0x072700
+
+
+def test_a_ping_is_echoed(session):
+    reply = session.ping(b'hello')
+    assert (reply.opcode, reply.data) == (rawiscsi.NOP_IN, b'hello')
+
+
+def test_a_command_outside_the_window_is_ignored(session):
+    session.number += 64
+    session.start_write(0, b'x' * 512)
+    session.number -= 65
+    assert session.read(0, 1) == bytes(512)
+
+
+@pytest.mark.parametrize(
+    ('offset', 'length'), [(512, 512), (0, 1536), (0, 512)]
+)
+def test_data_that_was_not_asked_for_ends_the_session(
+    session, volume, offset, length
+):
+    session.start(cdb_10(WRITE_10, 0, 2), writes=1024)
+    r2t = session.receive()
+    fields = {16: r2t.tag, 20: r2t.word(20), 40: offset}
+    session.send(
+        rawiscsi.Pdu.make(rawiscsi.DATA_OUT, 0x80, fields, b'x' * length)
+    )
+    assert session.is_dropped()
+    assert b'x' not in volume.path.read_bytes()[:4096]
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_mangled_requests_harm_only_their_own_session(relay, session, seed):
+    rng = random.Random(seed)
+    opcodes = [0x03, 0x08, 0x12, 0x1A, 0x28, 0x2A, 0x41, 0x42, 0x5A, 0x9E]
+    for _ in range(150):
+        with Initiator(relay.url) as rogue, contextlib.suppress(OSError):
+            if rng.random() < 0.9:
+                rogue.login()
+            for _ in range(20):
+                cdb = bytes([rng.choice(opcodes)]) + bytes(
+                    rng.choice([0, 0, 0, 1, 8, 255]) for _ in range(15)
+                )
+                pdu = rogue.request(
+                    rng.choice([0, 1, 1, 1, 1, 1, 1, 2, 3, 4, 5, 0x41, 0x10]),
+                    rng.choice([0x80, 0x81, 0xA0, 0xA0, 0xC0, 0xE0]),
+                    {20: rng.choice([0, 24, 512, 1 << 22, 2**31]), 32: cdb},
+                    rng.randbytes(rng.choice([0, 0, 0, 0, 24, 512])),
+                )
+                if rng.random() < 0.1:
+                    pdu.header[rng.randrange(48)] = rng.randrange(256)
+                rogue.send(pdu)
+            rogue.socket.shutdown(1)
+            rogue.is_dropped()
+    session.write(9, b'k' * 512)
+    assert session.read(9, 1) == b'k' * 512

@@ -1,0 +1,84 @@
+"""The service interface, through the plugin in exercise.c."""
+
+import os
+import pathlib
+
+import pytest
+from rawiscsi import Initiator
+from rawiscsi import cdb_16
+
+import harness
+
+
+@pytest.fixture
+def plugin():
+    return pathlib.Path(os.environ['STORM_RELAY_BUILD'], 'tests/exercise.so')
+
+
+@pytest.fixture
+def copy(tgtd):
+    return tgtd.add_target('copy', 32 * harness.MIB)
+
+
+@pytest.fixture
+def relay(volume, copy, plugin, tmp_path):
+    service = f'{plugin},copy={copy.url},label=a,label=b,,c'
+    with harness.Relay(volume.url, tmp_path, '--service', service) as running:
+        yield running
+
+
+def test_options_size_and_status(relay):
+    status = relay.control('status')
+    assert status['services'] == [{'name': 'exercise', 'a': 0, 'b,c': 1}]
+    assert status['size'] == 32 * harness.MIB
+    assert [leg['state'] for leg in status['legs']] == ['connected'] * 2
+
+
+def test_zeroes_cannot_slip_past_a_service(session, volume, copy):
+    session.write(0, b'x' * 4 * harness.MIB)
+    assert session.run(cdb_16(0x93, 1, 8190), data=bytes(512)).sense == 0
+    expected = b'x' * 512 + bytes(8190 * 512) + b'x' * 512
+    assert copy.path.read_bytes().startswith(expected)
+    assert volume.path.read_bytes().startswith(expected)
+
+
+def test_commands_timers_workers_and_quiescing(relay, session):
+    def ask(action):
+        return relay.control(
+            'service', service='exercise', action=action, argument='10'
+        )
+
+    session.write(0, b'first'.ljust(512, b'\0'))
+    assert ask('poke') == {'ok': False, 'error': 'no action poke'}
+    assert ask('peek') == {'ok': True, 'after': '10'}
+    harness.wait_for(lambda: relay.events('peeked'), 'the worker reads')
+    session.write(0, b'last'.ljust(512, b'\0'))
+    assert relay.stop() == 0
+    assert [e['text'] for e in relay.events('peeked')] == ['first', 'last']
+
+
+def test_services_stack(volume, copy, plugin, encrypt, tmp_path):
+    services = *encrypt, '--service', f'{plugin},copy={copy.url}'
+    harness.run_relay('--format', *services, volume.url)
+    with (
+        harness.Relay(volume.url, tmp_path, *services) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login().write(5, b'both' * 128)
+    with (
+        harness.Relay(copy.url, tmp_path, *encrypt) as relay,
+        Initiator(relay.url) as session,
+    ):
+        assert session.login().read(5, 1) == b'both' * 128
+
+
+def test_mistakes_are_named(volume, plugin, refusal):
+    assert 'exercise: the option copy is required' in refusal(
+        '--service', plugin, volume.url
+    )
+    assert 'copy is given more than once' in refusal(
+        '--service', f'{plugin},copy=a,copy=b', volume.url
+    )
+    assert 'does not exist' in refusal(
+        '--service', f'{plugin},copy={volume.url[:-2]}x/1', volume.url
+    )
