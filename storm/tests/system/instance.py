@@ -1,4 +1,4 @@
-"""A standalone StorM, driven only through the commands that users type."""
+"""A standalone StorM, driven through the commands that users type."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ import sysconfig
 import psutil
 
 import harness
+from storm import client
 
 CHECKOUT = pathlib.Path(__file__).parents[3]
 URL = re.compile(
@@ -64,8 +65,12 @@ class Instance:
     def openstack(self, *arguments):
         return self._run('openstack', 'storm', *arguments).stdout
 
-    def query(self, *arguments):
-        return json.loads(self.openstack(*arguments, '--format=json'))
+    @property
+    def api(self):
+        """For looking on: it is much quicker than starting ``openstack``."""
+        return client.Client.from_token(
+            self._environment['OS_ENDPOINT'], self._environment['OS_TOKEN']
+        )
 
     def create_chain(self, chain):
         self.openstack('chain', 'create', chain, '--service=encrypt', '--wait')
@@ -85,7 +90,7 @@ class Instance:
         return self.state / 'volumes' / f'{volume}.img'
 
     def key_file(self, volume):
-        reference = self.query('binding', 'show', volume)['key_ref']
+        reference = self.api.bindings.find_by_volume(volume)['key_ref']
         return self.state / 'keys' / f'{reference}.key'
 
     def status(self):
@@ -107,11 +112,12 @@ class Instance:
         def healthy():
             if self.status()['state'] != 'up':
                 return False
+            api = self.api
             return all(
                 (row['provisioning_status'], row['operating_status'])
                 == ('ACTIVE', 'ONLINE')
-                for resource in ('chain', 'middlebox', 'binding')
-                for row in self.query(resource, 'list')
+                for kind in (api.chains, api.middleboxes, api.bindings)
+                for row in kind.list()
             )
 
         harness.wait_for(healthy, 'StorM to be healthy', timeout=180)

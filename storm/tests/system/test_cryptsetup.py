@@ -54,10 +54,12 @@ def test_the_relay_reads_what_cryptsetup_encrypted(
     harness.run(
         *('cryptsetup', 'reencrypt', '--batch-mode', '--encrypt', *CHEAP_KEY),
         *('--force-offline-reencrypt', '--reduce-device-size=8M'),
-        *(f'--type={version}', f'--sector-size={sector_size}'),
+        *('--type=luks2', f'--sector-size={sector_size}'),
         *(f'--key-file={key}', stored),
         cwd=tmp_path,
     )
+    if version == 'luks1':  # Encrypting to it directly needs device-mapper.
+        harness.run('cryptsetup', 'convert', '-q', '--type=luks1', stored)
     assert stored.read_bytes().find(DATA[-32:]) == -1
 
     url = storm.bind('vault', volume, '--adopt', f'--key-file={key}')

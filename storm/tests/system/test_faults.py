@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import socket
 import time
+import urllib.parse
 
 import pytest
 
@@ -144,8 +146,9 @@ def control_plane_stopped(storm):
     """The API, the conductor and the steering agent are all in the daemon."""
     with instance.frozen(storm.pids('supervisor')):
         instance.kill(*storm.pids('daemon'))
-        with pytest.raises(harness.CommandFailed):
-            storm.openstack('chain', 'list')
+        api = urllib.parse.urlsplit(storm.status()['api_url'])
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection((api.hostname, api.port))
         yield
         assert storm.pids('daemon') == []
     storm.wait_until_healthy()

@@ -11,11 +11,10 @@ LOAD = {'size': '4k:64k', 'depth': 8, 'span': '8m'}
 
 
 def inventory(storm):
-    listed = {
-        resource: sorted(row['id'] for row in storm.query(resource, 'list'))
-        for resource in ('chain', 'binding', 'splice')
-    }
-    return {**listed, 'volumes': storm.standalone('volume', 'list', '--json')}
+    api = storm.api
+    records = [*api.chains.list(), *api.bindings.list(), *api.splices.list()]
+    volumes = storm.standalone('volume', 'list', '--json')
+    return [record['id'] for record in records], volumes
 
 
 def test_down_then_up_keeps_everything(storm, tmp_path):
@@ -28,7 +27,7 @@ def test_down_then_up_keeps_everything(storm, tmp_path):
     urls['plain'] = storm.standalone('attach', 'plain')
     for volume, url in urls.items():
         harness.run_load(url, ledger=tmp_path / volume, **LOAD)
-    events = harness.wait_for(lambda: storm.query('event', 'list'), 'events')
+    events = harness.wait_for(storm.api.events.list, 'events')
     before, status = inventory(storm), storm.status()
 
     storm.standalone('down')
@@ -48,7 +47,7 @@ def test_down_then_up_keeps_everything(storm, tmp_path):
         assert report.verified > 0
         assert storm.standalone('attach', volume) == url
     assert inventory(storm) == before
-    kept = storm.query('event', 'list')
+    kept = storm.api.events.list()
     assert all(event in kept for event in events)
     storm.wait_until_healthy()
 
