@@ -1,6 +1,6 @@
 """Named network namespaces, their settings and their firewalls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 import contextlib
 import os
 import pathlib
@@ -46,6 +46,10 @@ def create(name: str) -> None:
     """Make a namespace, unless it exists."""
     if not exists(name):
         remove(name)
+        with contextlib.suppress(FileExistsError):
+            # It is the whole host's, so our umask must not apply.
+            DIRECTORY.mkdir()
+            DIRECTORY.chmod(0o755)
         # pyroute2 would fork for this, which threads make unsafe.
         programs.run('ip', 'netns', 'add', name)
         programs.run('ip', '-netns', name, 'link', 'set', 'lo', 'up')
@@ -58,7 +62,7 @@ def remove(name: str) -> None:
 
 
 @privileged.context.entrypoint
-def configure(name: str, settings: dict[str, int]) -> None:
+def configure(name: str, settings: Mapping[str, int | str]) -> None:
     """Write settings, each named by its path below /proc/sys/net."""
     with inside(name):
         for key, value in settings.items():

@@ -1,8 +1,10 @@
 """Give this host its way to a volume: through its chain if it has one."""
 
 from storm import client
+from storm.common import loops
 from storm.model import errors
 from storm.standalone import exports
+from storm.standalone import progress
 from storm.standalone import urls
 from storm.standalone import volumes
 from storm.standalone.layout import Layout
@@ -12,9 +14,17 @@ from storm.standalone.settings import Settings
 HOST = 'localhost'
 TIMEOUT = 120
 
+_RESTART_TIMEOUT = 30
+
 
 class Attachments:
     def __init__(self, layout: Layout) -> None:
+        if layout.is_up():
+            # A daemon that has just died will be back in a moment.
+            loops.wait_until(
+                lambda: progress.read(layout) is not progress.Stage.STARTING,
+                _RESTART_TIMEOUT,
+            )
         settings = Settings.load_running(layout)
         self._api = client.Client.from_token(settings.api_url, settings.token)
         self._exports = exports.Exports(layout, settings.network)

@@ -70,6 +70,7 @@ class Box:
             files.replace(boot_data, spec.boot_data)
             self._place.write(dataclasses.asdict(spec.port.port))
             namespaces.create(self.namespace)
+            fabric.fit_tcp(self.namespace)
             self._plug()
             # Last, since this is what makes find() see the box.
             self._table.add(self._agent(spec.chain_id, boot_data))

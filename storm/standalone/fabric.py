@@ -3,6 +3,7 @@
 Both live in a namespace. All that the host sees is one interface.
 """
 
+import functools
 import json
 import os
 
@@ -31,6 +32,7 @@ def switch(layout: Layout) -> switching.Switch:
     )
 
 
+@functools.cache
 def datapath_type() -> str:
     """Choose the kernel's datapath if there is one. Asking loads it."""
     with pyroute2.GenericNetlinkSocket() as netlink:
@@ -39,6 +41,20 @@ def datapath_type() -> str:
         except pyroute2.NetlinkError:
             return 'netdev'
     return 'system'
+
+
+def fit_tcp(box_namespace: str) -> None:
+    """Keep a box's connections within what the datapath can queue.
+
+    The userspace one reads each port through a socket that holds about
+    200 KiB and drops the rest, and each burst that is dropped costs TCP a
+    200 ms time-out. Every connection across it has one end in a box.
+    """
+    if datapath_type() == 'netdev':
+        sizes = '4096 131072 131072'
+        namespaces.configure(
+            box_namespace, {'ipv4/tcp_rmem': sizes, 'ipv4/tcp_wmem': sizes}
+        )
 
 
 def build(layout: Layout, network: addresses.StorageNetwork) -> None:

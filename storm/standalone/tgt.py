@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 import dataclasses
+import itertools
 import os
 import re
 import socket
 import struct
+import zlib
 
+from storm.common import loops
 from storm.common import programs
 from storm.model import errors
 from storm.standalone import processes
@@ -15,6 +18,8 @@ from storm.standalone.layout import Layout
 NAME = 'tgtd'
 PORT = 3260
 LUN = 1
+
+_DRAIN_TIMEOUT = 30
 
 # By default tgt takes 8 KiB at a time, and asks for each piece of a write.
 _PARAMETERS = {
@@ -54,6 +59,16 @@ class _Found:
         return self.users == [target.user] and self.clients == target.clients
 
 
+def _choose_tid(target: Target, taken: set[int]) -> int:
+    """Give an export the same number in every tgtd, and not another's.
+
+    One of the LUN's SCSI names is made of it, and a login that is under way
+    knows its target by nothing else.
+    """
+    first = 1 + zlib.crc32(target.user.encode()) % (1 << 30)
+    return next(tid for tid in itertools.count(first) if tid not in taken)
+
+
 def _environment(layout: Layout) -> dict[str, str]:
     return {'TGT_IPC_SOCKET': str(layout.run / 'tgtd')}
 
@@ -82,13 +97,14 @@ class Tgt:
         :returns: for each IQN that cannot be served, the reason.
         """
         missing = {target.iqn: target for target in targets}
-        tids, users = set(), set()
+        tids: set[int] = set()
+        users = set()
         for iqn, found in self._targets().items():
             if iqn in missing and found.is_finished(missing[iqn]):
                 tids.add(found.tid)
                 users.add(missing.pop(iqn).user)
             else:
-                self._admin('target', 'delete', '--force', tid=found.tid)
+                self._delete(found)
         for line in self._admin('account', 'show').splitlines()[1:]:
             if line.strip() not in users:
                 self._admin('account', 'delete', user=line.strip())
@@ -100,7 +116,7 @@ class Tgt:
                     f'{os.path.realpath(target.path)} is missing'
                 )
                 continue
-            tid = min(set(range(1, len(tids) + 2)) - tids)
+            tid = _choose_tid(target, tids)
             tids.add(tid)
             try:
                 self._create(tid, target)
@@ -128,7 +144,7 @@ class Tgt:
         self._admin(
             'logicalunit', 'new', tid=tid, lun=LUN, backing_store=target.path
         )
-        # tgt's own identity for a LUN is made of tid, which gets reused.
+        # tgt's default identity is not unique among hosts.
         self._admin(
             'logicalunit',
             'update',
@@ -145,15 +161,40 @@ class Tgt:
         for client in target.clients:
             self._admin('target', 'bind', tid=tid, initiator_address=client)
 
-    def _admin(
-        self, mode: str, operation: str, *flags: str, **options: object
-    ) -> str:
+    def _delete(self, found: _Found) -> None:
+        """Remove a target, once none of its commands can still land.
+
+        tgtadm's --force does not do this: it fails under a busy session.
+        """
+        tid = found.tid
+        for client in found.clients:
+            self._admin('target', 'unbind', tid=tid, initiator_address=client)
+
+        def deleted() -> bool:
+            listing = self._admin('connection', 'show', tid=tid)
+            try:
+                for sid, cid in re.findall(
+                    r'^Session: (\d+)\s+Connection: (\d+)',
+                    listing,
+                    re.MULTILINE,
+                ):
+                    self._admin(
+                        'connection', 'delete', tid=tid, sid=sid, cid=cid
+                    )
+                self._admin('target', 'delete', tid=tid)
+            except errors.Unavailable:  # Still busy, or a session just left.
+                return False
+            return True
+
+        if not loops.wait_until(deleted, _DRAIN_TIMEOUT):
+            raise errors.Unavailable(f'target {tid} of tgtd is still busy')
+
+    def _admin(self, mode: str, operation: str, **options: object) -> str:
         return programs.run(
             'tgtadm',
             '--lld=iscsi',
             f'--mode={mode}',
             f'--op={operation}',
-            *flags,
             *(f'--{k.replace("_", "-")}={v}' for k, v in options.items()),
             env=os.environ | self._environment,
         )

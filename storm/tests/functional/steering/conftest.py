@@ -218,6 +218,7 @@ class Host:
         )
         namespace = self.box(hop)
         namespaces.create(namespace)
+        fabric.fit_tcp(namespace)
         namespaces.configure(namespace, {'ipv4/ip_forward': int(not active)})
         fabric.switch(self.layout).plug_chain(
             hop.interface, namespace, 'eth0', mtu=mtu, tag=namespace
