@@ -1,5 +1,6 @@
 """Carries out the planner's steps."""
 
+import contextlib
 import dataclasses
 import functools
 import secrets
@@ -17,6 +18,8 @@ from storm.model import errors
 from storm.rpc import box
 
 KEY_BYTES = 32
+#: So that a slow key service does not make a step outlast the lease.
+KEYS_PER_STEP = 32
 
 
 class Actions:
@@ -143,17 +146,26 @@ class Actions:
 
     @take.register
     def _send_key(self, step: steps.SendKey) -> None:
-        key_ref = self._binding(step).key_ref
-        assert key_ref
-        key = self._drivers.keys.fetch(self._chain.project_id, key_ref)
-        self._load(
-            tuple(
-                dataclasses.replace(volume, key=key.hex())
-                if volume.binding_id == step.subject
-                else volume
-                for volume in step.volumes
-            )
-        )
+        assert self._world.status
+        volumes = {volume.binding_id: volume for volume in step.volumes}
+        volumes[step.subject] = self._with_key(volumes[step.subject])
+        # A new box lacks them all. One that fails here has a step of its own.
+        others = [
+            status.binding_id
+            for status in self._world.status.volumes
+            if status.lacks_key
+            and status.binding_id in volumes
+            and volumes[status.binding_id].lacks_key
+        ]
+        for name in others[:KEYS_PER_STEP]:
+            with contextlib.suppress(driver_errors.DriverError):
+                volumes[name] = self._with_key(volumes[name])
+        self._load(tuple(volumes.values()))
+
+    def _with_key(self, volume: box.Volume) -> box.Volume:
+        assert volume.key_ref
+        key = self._drivers.keys.fetch(self._chain.project_id, volume.key_ref)
+        return dataclasses.replace(volume, key=key.hex())
 
     def _load(self, volumes: tuple[box.Volume, ...]) -> None:
         endpoint = wanted.endpoint(self._world.recorded.published)

@@ -1,7 +1,5 @@
 """What the gateway host and the box should be told. Pure functions."""
 
-import urllib.parse
-
 from storm import model
 from storm.conductor.world import World
 from storm.drivers.volume import Connection
@@ -58,9 +56,7 @@ def volume(world: World, binding: model.Binding) -> box.Volume | None:
     middlebox = world.recorded.middlebox
     if not (job and storage and middlebox and middlebox.address):
         return None
-    user = ''
-    if storage.username:
-        user = urllib.parse.quote(storage.username, safe='') + '@'
+    user = f'{storage.username}@' if storage.username else ''
     return box.Volume(
         binding_id=binding.id,
         task=job,

@@ -7,9 +7,12 @@ from storm.tests.functional.conductor import simulation
 
 
 @pytest.fixture
-def sim():
-    # In memory, because a simulation commits thousands of times.
+def tmp_path():
+    """In memory, because a simulation commits thousands of times."""
     with tempfile.TemporaryDirectory(dir='/dev/shm') as directory:
-        made = simulation.Simulation(pathlib.Path(directory))
-        yield made
-        made.database.close()
+        yield pathlib.Path(directory)
+
+
+@pytest.fixture
+def sim(tmp_path, database):
+    return simulation.Simulation(tmp_path, database)

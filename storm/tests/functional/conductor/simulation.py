@@ -219,11 +219,10 @@ class _Database:
 
 
 class Simulation:
-    def __init__(self, directory):
+    def __init__(self, directory, database):
         self.conf = storm.conf.new()
         self.conf([], default_config_files=[], default_config_dirs=[])
-        self.database = db.Database(f'sqlite:///{directory}/storm.db')
-        db.schema.upgrade(self.database)
+        self.database = database
         self.compute, self.network = fake.FakeCompute(), fake.FakeNetwork()
         self.volumes, self.keys = fake.FakeVolumes(), fake.FakeKeys()
         self.gateways, self.boxes = Gateways(self), Boxes(self)

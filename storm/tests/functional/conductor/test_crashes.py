@@ -1,7 +1,9 @@
 """The conductor may die, or be told to delete, at any point."""
 
+import functools
 import itertools
 import random
+import re
 
 import pytest
 
@@ -11,13 +13,18 @@ from storm.drivers import errors
 from storm.tests.functional.conductor import simulation
 
 
-def at_effect(sim, number, action):
+def changes_something(name):
+    """To die before a look is the same as to die before the next change."""
+    return not re.search('find|get_reports|status|fetch', name)
+
+
+def at_effect(sim, number, action, counts=changes_something):
     """Run an action at an effect to come; return a list that tells if so."""
     happened = []
-    target = len(sim.effects) + number
+    count = itertools.count()
 
     def hook(name):
-        if len(sim.effects) > target:
+        if counts(name) and next(count) == number:
             sim.hook = None
             happened.append(name)
             action()
@@ -143,8 +150,8 @@ def test_killed_while_a_host_attaches_or_detaches(sim):
 @pytest.mark.parametrize('disposition', ['keep', 'destroy'])
 @pytest.mark.parametrize('content', [None, simulation.FOREIGN])
 def test_all_can_be_deleted_after_a_kill_anywhere(sim, disposition, content):
-    # Every third effect: most of them only look.
-    for number in itertools.count(0, 3):
+    # Every other one: each step begins by renewing the lease.
+    for number in itertools.count(0, 2):
         volume = sim.add_disk(content)
         sim.bind(sim.create_chain(), volume)
         killed = at_effect(sim, number, sim.kill)
@@ -165,13 +172,9 @@ def test_an_unbind_that_races_with_the_format_never_strands_a_header(sim):
     for number in itertools.count():
         volume = sim.add_disk()
         binding = sim.bind(chain, volume)
-
-        def unbind(binding=binding):
-            # A commit holds the database's lock, so nothing can race with it.
-            if sim.effects[-1] != 'commit':
-                sim.unbind(binding, check=False)
-
-        raced = at_effect(sim, number, unbind)
+        unbind = functools.partial(sim.unbind, binding, check=False)
+        # A commit holds the database's lock, so nothing can race with it.
+        raced = at_effect(sim, number, unbind, lambda name: name != 'commit')
         sim.settle()
         sim.hook = None
         if sim.get(db.bindings, binding):

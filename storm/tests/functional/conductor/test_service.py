@@ -19,6 +19,10 @@ EVENT = (
     '"service":"relay","type":"ready","severity":"info"}'
 )
 
+on_each_database = pytest.mark.parametrize(
+    'database_url', ['sqlite', 'mariadb'], indirect=True
+)
+
 
 class SteeringAgent:
     def __init__(self, sim, conductor):
@@ -109,6 +113,7 @@ def wait_active(sim, table, record_id):
     )
 
 
+@on_each_database
 def test_hints_alone_carry_a_chain_through_its_life(sim, start, boxes):
     conductor = start(check_interval=3600)
     chain, volume = sim.create_chain(), sim.add_disk()
@@ -169,6 +174,7 @@ def test_a_stuck_chain_holds_up_no_other(sim, start):
     wait_active(sim, db.chains, stuck)
 
 
+@on_each_database
 def test_two_conductors_do_each_thing_once(sim, start):
     start()
     start()

@@ -201,6 +201,15 @@ def test_a_key_is_sent_only_to_a_box_that_lacks_it():
     ]
 
 
+def test_the_relay_gets_the_chap_name_as_it_is_and_no_secret_in_its_url():
+    chap = {**CONNECTION, 'username': 'a+b@c', 'secret': 'hidden'}
+    world = running(binding(FormatState.FORMATTED, connection=chap))
+    (orders,) = wanted.volumes(world)
+    assert orders.url == 'iscsi://a+b@c@100.64.0.2:10000/iqn.x/1'
+    assert orders.backend_secret == 'hidden'
+    assert 'hidden' not in repr(orders) + repr(world)
+
+
 def test_the_record_of_a_chain_goes_last():
     chain = replace(CHAIN, deleting=True)
     recorded = replace(running().recorded, chain=chain)
