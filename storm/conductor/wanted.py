@@ -130,19 +130,18 @@ def gateways(world: World) -> steering.Chain | None:
                 target_port=storage.port,
             )
         )
-        if not binding.deleting:
-            clients = {
-                splice.initiator_address or ANYWHERE
-                for splice in _open_splices(world, binding)
-            }
-            entrances.append(
-                steering.Entrance(
-                    binding_id=binding.id,
-                    port=binding.port,
-                    relay_port=binding.port,
-                    clients=tuple(sorted(clients)),
-                )
+        clients = {
+            splice.initiator_address or ANYWHERE
+            for splice in _open_splices(world, binding)
+        }
+        entrances.append(
+            steering.Entrance(
+                binding_id=binding.id,
+                port=binding.port,
+                relay_port=binding.port,
+                clients=tuple(sorted(clients)),
             )
+        )
     published = world.recorded.published
     return steering.Chain(
         id=world.chain.id,

@@ -149,19 +149,16 @@ def test_a_finished_format_is_not_taken_for_a_finished_erase():
     doomed = replace(
         formatting, deleting=True, disposition=Disposition.DESTROY
     )
-    assert kinds(with_bindings(world, doomed)) == [
-        steps.LoadBox,
-        steps.Publish,
-    ]
+    assert kinds(with_bindings(world, doomed)) == [steps.LoadBox]
 
 
 def test_a_volume_is_released_only_when_gateway_and_box_have_let_go():
     served = binding(FormatState.FORMATTED)
     leaving = replace(served, deleting=True, disposition=Disposition.KEEP)
     told = with_bindings(running(served), leaving)
-    assert kinds(told)[0] is steps.LoadBox
-    # The relay flushes over its leg as it stops, but takes no new logins.
-    assert wanted.gateways(told).legs and not wanted.gateways(told).entrances
+    assert kinds(told) == [steps.LoadBox]
+    # The relay flushes over its leg as it stops.
+    assert wanted.gateways(told).legs
     assert not wanted.gateways(replace(told, status=box.Status())).legs
     world = running(leaving)
     stopping = box.VolumeStatus(
