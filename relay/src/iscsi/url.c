@@ -89,7 +89,7 @@ bool iscsi_name_is_valid(const char *name)
 static int parse_user(struct url *url, const char *start, const char *end,
                       struct storm_error *error)
 {
-    if (memchr(start, '%', end - start) || memchr(start, ':', end - start))
+    if (memchr(start, '%', end - start))
         return storm_fail(error, EINVAL,
                           "the URL holds a secret, where any user can read "
                           "it; put it in --backend-secret-file");

@@ -19,9 +19,9 @@ static void urls_have_defaults_and_brackets(void)
 {
     struct url url;
 
-    CHECK(url_parse(&url, "iscsi://a@b@[fe80::1%eth0]/iqn.x:y/300", &error) ==
+    CHECK(url_parse(&url, "iscsi://a:b@c@[fe80::1%eth0]/iqn.x:y/300", &error) ==
           0);
-    CHECK_TEXT(url.user, "a@b");
+    CHECK_TEXT(url.user, "a:b@c");
     CHECK_TEXT(url.portal.host, "fe80::1%eth0");
     CHECK_TEXT(url.portal.text, "[fe80::1%eth0]:3260");
     CHECK_TEXT(url.target, "iqn.x:y");
