@@ -61,7 +61,7 @@ OPTS: list[cfg.Opt] = [
         default=10.0,
         min=0,
         help="Seconds between checks of a chain's namespaces, interfaces "
-        'and firewall rules.',
+        'and firewall rules. One chain at most is checked in each poll.',
     ),
 ]
 

@@ -19,6 +19,8 @@ LOG = logging.getLogger(__name__)
 
 #: Seconds between looks for a dead process, and between full checks.
 _GLANCE, _CHECK = 0.25, 10.0
+#: Seconds between boxes, so that checking many costs no more than a few.
+_BOX_PAUSE = 1.0
 
 
 class Caretaker:
@@ -66,3 +68,4 @@ class Caretaker:
         fabric.build(self._layout, self._network)
         for box in boxes.present(self._layout):
             box.mend()
+            time.sleep(_BOX_PAUSE)

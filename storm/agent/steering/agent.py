@@ -104,6 +104,7 @@ class Agent:
 
     def _apply(self, wanted: list[steering.Chain]) -> list[steering.Report]:
         self._survey()
+        self._doubt_one()
         ports = self._table.ports()
         problems = {chain.id: self._build(chain, ports) for chain in wanted}
 
@@ -137,13 +138,22 @@ class Agent:
             self._present = self._gateways.chain_ids()
             self._survey_at = time.monotonic() + self._conf.repair_interval
 
+    def _doubt_one(self) -> None:
+        """Have the chain that is most overdue checked again.
+
+        Only one, so that a round takes no longer on a host with many.
+        """
+        due = [(at, chain.id) for chain, at in self._built.values()]
+        if due and min(due)[0] <= time.monotonic():
+            del self._built[min(due)[1]]
+
     def _build(
         self, chain: steering.Chain, ports: dict[str, int]
     ) -> str | None:
         """Build or check a chain's gateways if need be; say what failed."""
-        built, check_at = self._built.get(chain.id, (None, 0.0))
+        built, _ = self._built.get(chain.id, (None, None))
         plugged = all(p in ports for p in gateways.chain_ports(chain.id))
-        if built == chain and plugged and time.monotonic() < check_at:
+        if built == chain and plugged:
             return None
         self._present.add(chain.id)
         self._built.pop(chain.id, None)
