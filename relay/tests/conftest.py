@@ -1,3 +1,5 @@
+import os
+import pathlib
 import secrets
 
 import pytest
@@ -5,6 +7,12 @@ import rawiscsi
 import tap as tapping
 
 import harness
+
+
+@pytest.fixture
+def built():
+    """The directory of the shared objects that Meson built for the tests."""
+    return pathlib.Path(os.environ['STORM_RELAY_BUILD'], 'tests')
 
 
 @pytest.fixture

@@ -4,6 +4,10 @@ shared_module('exercise', 'exercise.c',
   include_directories: public,
 )
 
+shared_module('slow_storage', 'slow_storage.c', name_prefix: '',
+  override_options: ['b_sanitize=none'],
+)
+
 foreach name : ['header', 'syntax', 'wire']
   test(name, executable(name, 'unit' / name + '.c',
     include_directories: [public, private, '../services/encrypt'],

@@ -214,6 +214,43 @@ def test_another_volume_at_the_address_is_never_touched(
         assert session.receive().header[3] == 0
 
 
+def test_a_lun_that_goes_is_waited_for_and_checked(
+    tgtd, volume, relay, session
+):
+    def create_lun(path):
+        tgtd.admin('logicalunit', 'new', tid=1, lun=1, backing_store=path)
+
+    def wait_for_loss(reason):
+        harness.wait_for(lambda: reason in str(relay.events()), reason)
+
+    tgtd.admin('logicalunit', 'delete', tid=1, lun=1)
+    session.start_write(0, b'x' * 512)
+    wait_for_loss('has no LUN 1')
+    smaller = tgtd.directory / 'smaller'
+    smaller.write_bytes(bytes(harness.MIB))
+    create_lun(smaller)
+    wait_for_loss('it is smaller')
+    tgtd.admin('logicalunit', 'delete', tid=1, lun=1)
+    create_lun(volume.path)
+    assert session.receive().header[3] == 0
+    assert not any(smaller.read_bytes())
+
+
+def test_a_lun_that_never_describes_itself(tap, refusal):
+    def ignore(pdu):
+        if pdu.opcode == rawiscsi.COMMAND:
+            tap.flowing.clear()
+            tap.flowing.wait()
+
+    tap.on_request = ignore
+    assert 'in time' in refusal('--backend-timeout', 1, tap.url, status=75)
+
+
+def test_a_peer_that_speaks_something_else(tap, refusal):
+    tap.on_reply = lambda pdu: b'HTTP/1.1 400 Bad Request\r\n'.ljust(400)
+    assert 'not an iSCSI target' in refusal(tap.url)
+
+
 def test_growth_reaches_the_initiator(tgtd, volume, encrypt, tmp_path):
     harness.run_relay('--format', *encrypt, volume.url)
     with (

@@ -4,9 +4,11 @@ import datetime
 import json
 import signal
 import socket
+import subprocess
 
 import pytest
 from rawiscsi import Initiator
+from rawiscsi import LoginRefused
 
 import harness
 
@@ -25,6 +27,7 @@ URL = 'iscsi://127.0.0.1:3261/iqn.test:disk/1'
         (['--colour=hush', URL], 2, 'unknown option --colour'),
         ([URL, '--listen'], 2, '--listen needs a value'),
         (['--listen', '::1:3260', URL], 2, '--listen: "::1:3260" is not'),
+        (['--listen', '3262', URL], 2, '"3262" is not HOST[:PORT]'),
         (['--mode', 'passive', URL], 2, 'not supported'),
         (['--mode', 'a\nb', URL], 2, 'unknown --mode "a?b"'),
         (['--force', URL], 2, '--force goes with --format'),
@@ -175,6 +178,23 @@ def test_events_are_numbered_and_can_be_rotated(relay):
         session.login_step(0x87, keys.encode('latin-1'))
         [login] = relay.events()
     assert (login['sequence'], login['initiator']) == (2, '"\\xff')
+
+
+def test_unread_standard_error_stalls_nothing(volume):
+    url = volume.url.replace(volume.portal, '127.0.0.1:3260')
+    command = harness.relay.program(), volume.url
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, pipesize=4096
+    ) as relay:
+        try:
+            assert b'serving' in relay.stderr.readline()
+            for _ in range(90):
+                with Initiator(url) as mistaken, pytest.raises(LoginRefused):
+                    mistaken.login_step(0x87, b'')
+            with Initiator(url) as session:
+                assert session.login().read(0, 1) == bytes(512)
+        finally:
+            relay.kill()
 
 
 def test_ipv6(volume, tmp_path):

@@ -50,17 +50,26 @@ def test_erase_leaves_a_blank_volume(volume, encrypt):
         assert is_blank(volume)
 
 
-@pytest.mark.parametrize('action', ['--format', '--erase', '--check'])
-def test_a_stack_without_a_format_changes_nothing(volume, action):
+def test_a_stack_without_a_format_changes_nothing(volume, refusal):
     harness.run('mke2fs', '-q', volume.path)
     before = volume.path.read_bytes()
-    harness.run_relay(action, volume.url)
+    assert 'nothing to' in harness.run_relay('--format', volume.url).stderr
+    assert 'nothing was erased' in refusal('--erase', volume.url)
     assert volume.path.read_bytes() == before
 
 
 def test_a_small_volume_is_refused_and_stays_blank(tgtd, encrypt, refusal):
     volume = tgtd.add_target('small', 16 * MIB)
     assert 'needs 17 MiB' in refusal('--format', *encrypt, volume.url)
+    assert is_blank(volume)
+
+
+def test_a_size_that_cryptsetup_would_refuse(tgtd, encrypt, refusal):
+    volume = tgtd.add_target('odd', 32 * MIB + 512)
+    service = f'{encrypt[1]},sector-size=4096'
+    assert 'multiple of 4096' in refusal(
+        '--format', '--service', service, volume.url
+    )
     assert is_blank(volume)
 
 
@@ -100,11 +109,12 @@ def test_a_killed_erase_can_run_again(volume, tap, encrypt):
     assert number > 3
 
 
-def test_the_first_marker_is_still_recognised(volume, encrypt):
+def test_the_first_marker_is_still_recognised(volume, encrypt, refusal):
     marker = (
         b'StorM marker 1: a format or erase was cut short; no data is here.\n'
     )
     with volume.path.open('r+b') as file:
         file.write(marker.ljust(4096, b'\0') + b'half a header')
+    assert 'was cut short' in refusal(*encrypt, volume.url)
     harness.run_relay('--format', *encrypt, volume.url)
     assert opens(encrypt, volume)

@@ -1,5 +1,8 @@
 """Nothing is acknowledged early, and no old write lands on a newer one."""
 
+import contextlib
+import time
+
 import pytest
 import rawiscsi
 from rawiscsi import FUA
@@ -7,6 +10,7 @@ from rawiscsi import SYNCHRONIZE_CACHE
 from rawiscsi import WRITE_10
 from rawiscsi import Initiator
 from rawiscsi import cdb_10
+from tap import Tap
 
 import harness
 
@@ -108,6 +112,7 @@ def test_a_new_session_waits_for_the_writes_of_the_old(tap, relay):
         assert old.is_dropped()
         new.start(cdb_10(WRITE_10, 0, 1), writes=512)
         assert has_no_reply(new)
+        assert new.run(bytes(6)).sense == 0  # TEST UNIT READY does not wait.
         tap.flowing.set()
         assert new.receive().opcode == rawiscsi.R2T
 
@@ -120,6 +125,41 @@ def test_a_restarted_relay_takes_over_its_session(tap, relay):
         return tap.requests[0].header[8:14]
 
     assert isid_of_next_login() == isid_of_next_login()
+
+
+@pytest.mark.parametrize('fault', ['connection', 'relay'])
+def test_a_slow_write_cannot_land_on_a_newer_one(built, tmp_path, fault):
+    def stored():
+        with volume.path.open('rb') as file:
+            return file.read(512)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(harness.private_network())
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv('LD_PRELOAD', str(built / 'slow_storage.so'))
+            volume = stack.enter_context(harness.Tgtd(tmp_path)).add_target(
+                'a'
+            )
+        tap = stack.enter_context(Tap(volume))
+        relay = stack.enter_context(harness.Relay(tap.url, tmp_path))
+        old = stack.enter_context(Initiator(relay.url)).login()
+        old.start_write(0, b'slow' * 128)
+        harness.wait_for(lambda: any(stored()), 'the write begins')
+
+        # What the relay or the initiator sends again is quick this time.
+        tap.on_request = lambda pdu: rawiscsi.Pdu(
+            pdu.header, pdu.data.replace(b'slow', b'fast')
+        )
+        if fault == 'connection':
+            tap.cut()
+            old.receive()
+        else:
+            relay.kill()
+            relay.start()
+        new = stack.enter_context(Initiator(relay.url)).login()
+        new.write(0, b'new!' * 128)
+        time.sleep(3.5)
+        assert stored() == b'new!' * 128
 
 
 def test_stopping_flushes(tap, relay, session):

@@ -1,8 +1,5 @@
 """The service interface, through the plugin in exercise.c."""
 
-import os
-import pathlib
-
 import pytest
 from rawiscsi import Initiator
 from rawiscsi import cdb_16
@@ -11,8 +8,8 @@ import harness
 
 
 @pytest.fixture
-def plugin():
-    return pathlib.Path(os.environ['STORM_RELAY_BUILD'], 'tests/exercise.so')
+def plugin(built):
+    return built / 'exercise.so'
 
 
 @pytest.fixture

@@ -92,8 +92,7 @@ static int encrypt_format(void *self, struct storm_error *error)
     struct encrypt *encrypt = self;
 
     return luks_format(encrypt->below, encrypt->passphrase,
-                       option(encrypt, "kdf"), option(encrypt, "sector-size"),
-                       error);
+                       option(encrypt, "sector-size"), error);
 }
 
 static uint64_t data_size(const struct encrypt *encrypt)
@@ -205,7 +204,6 @@ const struct storm_service storm_encrypt = {
             {.name = "key-file"},
             {.name = "discard", .choices = "on|off", .fallback = "off"},
             {.name = "sector-size", .choices = "512|4096", .fallback = "512"},
-            {.name = "kdf", .choices = "pbkdf2|argon2id"},
             {0},
         },
     /* Not STORM_ZERO: zeroes must be encrypted like any other data. */

@@ -243,9 +243,10 @@ static int read_luks2(struct luks_header *header, const struct volume *volume,
     int err = find_second_copy(volume, &second, error);
 
     if (!err && !has_magic && !second)
-        err = storm_fail(error, ENODATA,
-                         "the volume has no LUKS header; a blank one needs "
-                         "--format first");
+        err =
+            storm_fail(error, ENODATA,
+                       "the volume has no LUKS header; if it is new, it needs "
+                       "--format first");
     if (!err)
         err = read_copy(volume, 0, be64toh(start->size), &first, error);
     if (!err && first && header->version != 2)

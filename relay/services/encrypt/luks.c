@@ -1,6 +1,7 @@
 #include "luks.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define FIRST_BLOCK 4096
@@ -36,14 +37,19 @@ static int write_header(struct storm_disk *disk, const uint8_t *bytes,
 }
 
 int luks_format(struct storm_disk *disk, struct passphrase passphrase,
-                const char *kdf, const char *sector_size,
-                struct storm_error *error)
+                const char *sector_size, struct storm_error *error)
 {
     struct passphrase typed = as_typed(passphrase);
-    bool cheap = kdf ? !strcmp(kdf, "pbkdf2") : looks_generated(typed);
+    bool cheap = looks_generated(typed);
+    uint64_t size = storm_disk_geometry(disk)->size;
     struct image image;
 
-    if (storm_disk_geometry(disk)->size < LUKS_HEADER_SIZE + MIN_DATA_SIZE)
+    if (size % atoi(sector_size))
+        return storm_fail(error, EINVAL,
+                          "the volume's size is not a multiple of %s, so "
+                          "cryptsetup could not open it",
+                          sector_size);
+    if (size < LUKS_HEADER_SIZE + MIN_DATA_SIZE)
         return storm_fail(error, ENOSPC,
                           "the volume is too small: it needs 17 MiB, of which "
                           "the LUKS2 header takes 16");

@@ -9,10 +9,8 @@
 #include "cryptsetup.h"
 #include "header.h"
 
-/* kdf is "pbkdf2", "argon2id", or NULL to go by the look of the passphrase. */
 int luks_format(struct storm_disk *disk, struct passphrase passphrase,
-                const char *kdf, const char *sector_size,
-                struct storm_error *error);
+                const char *sector_size, struct storm_error *error);
 int luks_unlock(struct storm_disk *disk, struct passphrase passphrase,
                 struct luks_header *header, struct volume_key *key,
                 struct storm_error *error);

@@ -1,9 +1,11 @@
 #include "core/error.h"
 
 #include <ctype.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 int storm_fail(struct storm_error *error, int code, const char *format, ...)
 {
@@ -44,5 +46,7 @@ void log_line(const char *format, ...)
     for (char *at = line; *at; at++)
         if (iscntrl((unsigned char)*at))
             *at = '?';
-    fprintf(stderr, "storm-relay: %s\n", line);
+    /* A pipe that nobody reads must not stall the volume. */
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) != 0)
+        fprintf(stderr, "storm-relay: %s\n", line);
 }

@@ -137,14 +137,31 @@ static int refuse_data(const struct survey *survey, struct storm_error *error)
                       error->message);
 }
 
+int open_volume(struct stack *stack, struct storm_error *error)
+{
+    char first[sizeof marker] = "";
+
+    if (stack_keeps_format(stack) &&
+        stack->volume->geometry.size >= sizeof first &&
+        storm_disk_read(stack->volume, 0, first, sizeof first, error) < 0)
+        return -error->code;
+    if (!memcmp(first, marker, sizeof marker))
+        return storm_fail(
+            error, ENODATA,
+            "a --format or --erase of the volume was cut short; run it again");
+    return stack_open(stack, false, error);
+}
+
 int format_volume(struct stack *stack, bool force, struct storm_error *error)
 {
     struct storm_disk *volume = stack->volume;
     struct storm_error ignored;
     struct survey survey;
 
-    if (!stack_keeps_format(stack))
+    if (!stack_keeps_format(stack)) {
+        log_line("nothing to format: no --service keeps a format on disk");
         return stack_open(stack, false, error);
+    }
     if (survey_volume(volume, &survey, error) < 0)
         return -error->code;
     if (survey.content == DATA && !force)
@@ -165,7 +182,9 @@ int erase_volume(struct stack *stack, struct storm_error *error)
     struct survey survey;
 
     if (!stack_keeps_format(stack))
-        return 0;
+        return storm_fail(
+            error, EINVAL,
+            "nothing was erased: no --service keeps a format on disk");
     if (survey_volume(stack->volume, &survey, error) < 0 ||
         (survey.content == DATA && stack_open(stack, false, error) < 0))
         return -error->code;

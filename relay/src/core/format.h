@@ -1,12 +1,14 @@
-/* Putting a stack's format on a volume, and taking it off. Both calls block.
+/* Putting a stack's format on a volume, opening it, and taking it off. All
+ * block.
  *
- * While either is at work, the volume's first block holds a marker. A volume
- * with the marker has no data on it, so both can be killed and run again.
+ * During a format or an erase, the first block holds a marker. A volume with
+ * the marker has no data on it, so both can be killed and run again.
  */
 #pragma once
 
 #include "core/stack.h"
 
+int open_volume(struct stack *stack, struct storm_error *error);
 /* Refuses a volume that is not blank, unless forced. */
 int format_volume(struct stack *stack, bool force, struct storm_error *error);
 /* Refuses a volume that holds something the stack cannot open. */

@@ -40,7 +40,7 @@ static const char usage[] =
     "  --help, --version\n"
     "\n"
     "Services:\n"
-    "  encrypt,key-file=PATH[,discard=on][,sector-size=4096][,kdf=pbkdf2]\n"
+    "  encrypt,key-file=PATH[,discard=on][,sector-size=4096]\n"
     "  ./PLUGIN.so[,KEY=VALUE]...\n";
 
 static const struct option options[] = {

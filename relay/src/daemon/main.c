@@ -81,8 +81,9 @@ static int watch_signals(struct storm_error *error)
 
 static void prepare_process(void)
 {
-    /* A core file would hold keys and plaintext. */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* A core file would hold keys and plaintext. Unlike 0, a limit of 1
+     * also stops the kernel from piping one to a crash handler. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
     /* Reuse buffers: fresh pages for each request cost more than the cipher. */
     mallopt(M_MMAP_THRESHOLD, 2 * LUN_MAX_TRANSFER);
     mallopt(M_TRIM_THRESHOLD, 2 * SESSION_BUDGET);

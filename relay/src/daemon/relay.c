@@ -159,7 +159,7 @@ static void open_stack(void *context)
     else if (relay->config->action == ACTION_ERASE)
         err = erase_volume(&relay->stack, &error);
     else
-        err = stack_open(&relay->stack, false, &error);
+        err = open_volume(&relay->stack, &error);
     if (err < 0)
         relay->outcome = error;
 }
@@ -267,7 +267,7 @@ int relay_init(struct relay *relay, const struct config *config,
         accounts_from_file(&relay->target.accounts, config->accounts_file,
                            error) < 0)
         return -error->code;
-    /* Before any login, which would take over a running relay's session. */
+    /* Before any login, which would take over a serving relay's session. */
     if (config->action == ACTION_SERVE)
         return target_bind(&relay->target, &config->listen, error);
     return 0;

@@ -126,7 +126,7 @@ static void send_command(struct exchange *exchange, struct scsi_task *task)
     uint32_t immediate = params[PARAM_IMMEDIATE_DATA]
                              ? MIN(unasked, params[PARAM_PEER_SEGMENT_LENGTH])
                              : 0;
-    uint8_t flags = PDU_SIMPLE_TASK;
+    uint8_t flags = task->ordered ? PDU_ORDERED_TASK : PDU_SIMPLE_TASK;
 
     if (params[PARAM_INITIAL_R2T])
         unasked = immediate;

@@ -13,6 +13,7 @@ struct scsi_task {
     /* The caller fills in these, and keeps the data until done. */
     uint8_t cdb[CDB_SIZE];
     bool writes;
+    bool ordered; /* Runs only after every earlier task of the LUN. */
     uint8_t *data;
     uint32_t length;
     void (*done)(struct scsi_task *task); /* Always deferred. */

@@ -82,6 +82,9 @@ static void ended(struct wire *wire, const struct storm_error *why)
 {
     struct storm_error error = *why;
 
+    if (error.code == EPROTO && initiator_of(wire)->dialogue &&
+        pdu_opcode(wire->header) != PDU_LOGIN_RESPONSE)
+        storm_fail(&error, EPROTO, "the peer is not an iSCSI target");
     /* Only a refusal is final: a broken connection is worth another try. */
     if (error.code != EACCES && error.code != ENOENT && error.code != EPROTO)
         error.code = EAGAIN;

@@ -1,6 +1,7 @@
 #include "initiator/leg.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,76 @@ struct leg_request {
     uint64_t deadline;
     TAILQ_ENTRY(leg_request) link;
 };
+
+/* ---- The connection ---- */
+
+static void report(struct leg *leg, enum storm_severity severity,
+                   const char *type)
+{
+    static struct throttle throttle;
+    const struct url *url = &leg->initiator.url;
+
+    throttled_event(&throttle, severity, type,
+                    STORM_FIELDS(STORM_TEXT("portal", url->portal.text),
+                                 STORM_TEXT("target", url->target),
+                                 STORM_TEXT(leg->is_lost ? "reason" : NULL,
+                                            leg->trouble.message)));
+}
+
+static void lost(struct initiator *initiator, const struct storm_error *why)
+{
+    struct leg *leg = CONTAINER(initiator, struct leg, initiator);
+    /* A refusal needs a person, so it is news even when the leg is lost. */
+    bool is_news =
+        !leg->is_lost ||
+        (why->code != EAGAIN && strcmp(why->message, leg->trouble.message));
+
+    timer_stop(&leg->probe_deadline);
+    leg->state = LEG_CONNECTING;
+    leg->trouble = *why;
+    leg->is_lost = true;
+    if (!leg->was_ready) {
+        leg->opened(leg, why);
+        return;
+    }
+    if (is_news)
+        report(leg, why->code == EAGAIN ? STORM_WARNING : STORM_ERROR,
+               "backend-lost");
+    timer_start(&leg->redial, leg->redial_ms);
+    leg->redial_ms = MIN(2 * leg->redial_ms, LONGEST_REDIAL_MS);
+}
+
+static void hang_up(struct leg *leg, int code, const char *why)
+{
+    struct storm_error error;
+
+    storm_fail(&error, code, "%s", why);
+    initiator_disconnect(&leg->initiator);
+    lost(&leg->initiator, &error);
+}
+
+static void redial(struct timer *timer)
+{
+    initiator_connect(&CONTAINER(timer, struct leg, redial)->initiator);
+}
+
+static void start_probe(struct leg *leg)
+{
+    leg->state = LEG_PROBING;
+    timer_start(&leg->probe_deadline, leg->patience_ms);
+    probe_start(&leg->probe);
+}
+
+static void probe_timed_out(struct timer *timer)
+{
+    hang_up(CONTAINER(timer, struct leg, probe_deadline), EAGAIN,
+            "the LUN did not describe itself in time");
+}
+
+static void logged_in(struct initiator *initiator)
+{
+    start_probe(CONTAINER(initiator, struct leg, initiator));
+}
 
 /* ---- Requests ---- */
 
@@ -57,10 +128,21 @@ static void send_held(struct timer *timer)
         send_if_ready(request);
 }
 
-static void start_probe(struct leg *leg)
+static void report_failure(const struct leg *leg, const struct scsi_task *task)
 {
-    leg->state = LEG_PROBING;
-    probe_start(&leg->probe);
+    static struct throttle throttle;
+    const struct url *url = &leg->initiator.url;
+    char reason[128];
+
+    snprintf(reason, sizeof reason,
+             "command %02x ended with status %02x and sense %06x, after %u of "
+             "%u bytes",
+             task->cdb[0], task->status, task->sense, task->transferred,
+             task->length);
+    throttled_event(&throttle, STORM_ERROR, "backend-error",
+                    STORM_FIELDS(STORM_TEXT("portal", url->portal.text),
+                                 STORM_TEXT("target", url->target),
+                                 STORM_TEXT("reason", reason)));
 }
 
 static void answered(struct scsi_task *task)
@@ -71,9 +153,13 @@ static void answered(struct scsi_task *task)
     int verdict = transfer_judge(&request->transfer);
 
     request->is_sent = false;
-    /* The LUN may have grown, or been swapped for another. */
-    if (sense_key(task->sense) == KEY_UNIT_ATTENTION && leg->state == LEG_READY)
+    /* The LUN may have grown, gone, or been swapped for another. */
+    if (leg->state == LEG_READY &&
+        (sense_key(task->sense) == KEY_UNIT_ATTENTION ||
+         task->sense == SENSE_NO_SUCH_LUN))
         start_probe(leg);
+    if (verdict < 0)
+        report_failure(leg, task);
 
     if (verdict == TRANSFER_CONTINUE) {
         /* Progress earns a large request more time. */
@@ -102,85 +188,38 @@ static void submit(struct storm_disk *disk, struct storm_io *io)
     send_if_ready(request);
 }
 
-/* ---- The connection ---- */
+/* ---- Where the two meet ---- */
 
-static void report(struct leg *leg, enum storm_severity severity,
-                   const char *type)
+#define NOT_THE_SAME "a different volume is at this address: "
+
+/* Returns NULL for what may be the same volume. */
+static const char *difference(const struct lun_facts *old,
+                              const struct lun_facts *new)
 {
-    static struct throttle throttle;
-    const struct url *url = &leg->initiator.url;
-
-    throttled_event(&throttle, severity, type,
-                    STORM_FIELDS(STORM_TEXT("portal", url->portal.text),
-                                 STORM_TEXT("target", url->target),
-                                 STORM_TEXT(leg->is_lost ? "reason" : NULL,
-                                            leg->trouble.message)));
-}
-
-static void lost(struct initiator *initiator, const struct storm_error *why)
-{
-    struct leg *leg = CONTAINER(initiator, struct leg, initiator);
-    /* A refusal needs a person, so it is news even when the leg is lost. */
-    bool is_news =
-        !leg->is_lost ||
-        (why->code != EAGAIN && strcmp(why->message, leg->trouble.message));
-
-    leg->state = LEG_CONNECTING;
-    leg->trouble = *why;
-    leg->is_lost = true;
-    if (!leg->was_ready) {
-        leg->opened(leg, why);
-        return;
-    }
-    if (is_news)
-        report(leg, why->code == EAGAIN ? STORM_WARNING : STORM_ERROR,
-               "backend-lost");
-    timer_start(&leg->redial, leg->redial_ms);
-    leg->redial_ms = MIN(2 * leg->redial_ms, LONGEST_REDIAL_MS);
-}
-
-static void hang_up(struct leg *leg, const struct storm_error *why)
-{
-    initiator_disconnect(&leg->initiator);
-    lost(&leg->initiator, why);
-}
-
-static void redial(struct timer *timer)
-{
-    initiator_connect(&CONTAINER(timer, struct leg, redial)->initiator);
-}
-
-static void logged_in(struct initiator *initiator)
-{
-    start_probe(CONTAINER(initiator, struct leg, initiator));
-}
-
-static bool is_same_volume(const struct lun_facts *old,
-                           const struct lun_facts *new)
-{
-    return !memcmp(old->identity, new->identity, sizeof old->identity) &&
-           new->geometry.block_size ==
-               old->geometry.block_size &&new->geometry.size >=
-                   old->geometry.size;
+    if (memcmp(old->identity, new->identity, sizeof old->identity))
+        return NOT_THE_SAME "its serial number or designator changed; if "
+                            "that is as meant, restart the relay";
+    if (new->geometry.block_size != old->geometry.block_size)
+        return NOT_THE_SAME "its block size changed";
+    if (new->geometry.size < old->geometry.size)
+        return NOT_THE_SAME "it is smaller";
+    return NULL;
 }
 
 static void probed(struct probe *probe, const struct storm_error *failure)
 {
     struct leg *leg = CONTAINER(probe, struct leg, probe);
-    struct storm_error error;
 
-    if (!failure && leg->was_ready &&
-        !is_same_volume(&leg->facts, &probe->facts)) {
-        storm_fail(&error, ESTALE,
-                   "a different volume is at this address: its identity or "
-                   "block size changed, or it shrank");
-        failure = &error;
-    }
     if (failure) {
-        hang_up(leg, failure);
+        hang_up(leg, failure->code, failure->message);
+        return;
+    }
+    if (leg->was_ready && difference(&leg->facts, &probe->facts)) {
+        hang_up(leg, ESTALE, difference(&leg->facts, &probe->facts));
         return;
     }
 
+    timer_stop(&leg->probe_deadline);
     leg->state = LEG_READY;
     leg->facts = probe->facts;
     leg->redial_ms = FIRST_REDIAL_MS;
@@ -197,14 +236,13 @@ static void probed(struct probe *probe, const struct storm_error *failure)
 }
 
 /* A request that the target still has is not failed while the connection
- * lives, for it could land later. The next login makes the target drop it. */
+ * lives, for it could land later. The next login waits until it has ended. */
 static void fail_overdue(struct timer *timer)
 {
     struct leg *leg = CONTAINER(timer, struct leg, overdue);
     struct leg_request *request, *next;
     uint64_t soonest = UINT64_MAX;
     bool is_stuck = false;
-    struct storm_error error;
 
     for (request = TAILQ_FIRST(&leg->requests); request; request = next) {
         next = TAILQ_NEXT(request, link);
@@ -217,10 +255,8 @@ static void fail_overdue(struct timer *timer)
     }
     if (soonest != UINT64_MAX)
         timer_start(timer, soonest - loop_now());
-    if (is_stuck && leg->state != LEG_CONNECTING) {
-        storm_fail(&error, EAGAIN, "a command got no answer in time");
-        hang_up(leg, &error);
-    }
+    if (is_stuck && leg->state != LEG_CONNECTING)
+        hang_up(leg, EAGAIN, "a command got no answer in time");
 }
 
 void leg_init(struct leg *leg)
@@ -231,6 +267,7 @@ void leg_init(struct leg *leg)
     leg->probe.exchange = &leg->initiator.exchange;
     leg->probe.done = probed;
     leg->redial.expired = redial;
+    leg->probe_deadline.expired = probe_timed_out;
     leg->retry.expired = send_held;
     leg->overdue.expired = fail_overdue;
     TAILQ_INIT(&leg->requests);
@@ -245,6 +282,7 @@ void leg_open(struct leg *leg)
 void leg_close(struct leg *leg)
 {
     timer_stop(&leg->redial);
+    timer_stop(&leg->probe_deadline);
     timer_stop(&leg->retry);
     timer_stop(&leg->overdue);
     initiator_disconnect(&leg->initiator);

@@ -30,7 +30,7 @@ struct leg {
     struct lun_facts facts;
 
     struct leg_requests requests; /* Oldest first. */
-    struct timer redial, retry, overdue;
+    struct timer redial, probe_deadline, retry, overdue;
     uint64_t redial_ms;
 };
 

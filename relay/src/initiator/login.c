@@ -75,7 +75,7 @@ int dialogue_continue(struct dialogue *dialogue, const uint8_t *header,
     bool moves = header[PDU_FLAGS] & PDU_TRANSIT;
 
     if (pdu_opcode(header) != PDU_LOGIN_RESPONSE)
-        return storm_fail(error, EPROTO, "the peer is not an iSCSI target");
+        return storm_fail(error, EPROTO, "a login reply was due");
     if (get16(header + PDU_LOGIN_STATUS) != LOGIN_OK)
         return explain_refusal(dialogue, get16(header + PDU_LOGIN_STATUS),
                                error);

@@ -11,6 +11,11 @@
 /* Each reads probe->reply, which is zero beyond what the target sent. */
 typedef int parse_fn(struct probe *probe, struct storm_error *error);
 
+static int parse_nothing(struct probe *probe, struct storm_error *error)
+{
+    return 0;
+}
+
 static int parse_inquiry(struct probe *probe, struct storm_error *error)
 {
     if (probe->reply[0] >> 5 != 0)
@@ -110,6 +115,9 @@ static const struct step {
     bool optional;
     uint8_t length, cdb[CDB_SIZE];
 } steps[] = {
+    /* Sent as ORDERED. tgt lets a new session in while the writes of the one
+     * it replaces are still under way, and this waits for them. */
+    {"TEST UNIT READY", parse_nothing, true, 0, {SCSI_TEST_UNIT_READY}},
     {"INQUIRY", parse_inquiry, false, 36, {SCSI_INQUIRY, [4] = 36}},
     {"READ CAPACITY", parse_capacity_10, false, 8, {SCSI_READ_CAPACITY_10}},
     {"READ CAPACITY (16)",
@@ -142,25 +150,34 @@ static void ask(struct probe *probe)
     memset(probe->reply, 0, sizeof probe->reply);
     memcpy(probe->task.cdb, step->cdb, CDB_SIZE);
     probe->task.length = step->length;
+    probe->task.ordered = step->cdb[0] == SCSI_TEST_UNIT_READY;
     exchange_submit(probe->exchange, &probe->task);
 }
 
-/* Returns how many steps to advance. */
+static void start_over(struct probe *probe)
+{
+    probe->facts = (struct lun_facts){.max_transfer = DEFAULT_MAX_TRANSFER};
+    probe->step = 0;
+}
+
+/* Takes in the answer, and chooses the next step. */
 static int judge(struct probe *probe, struct storm_error *error)
 {
-    const struct step *step = &steps[probe->step];
+    const struct step *step = &steps[probe->step++];
     const struct scsi_task *task = &probe->task;
     enum sense_key key = sense_key(task->sense);
 
     if (task->status == SCSI_GOOD)
-        return step->parse(probe, error) < 0 ? -error->code : 1;
-    if (key == KEY_UNIT_ATTENTION && probe->attentions++ < MAX_ATTENTIONS)
+        return step->parse(probe, error);
+    if (key == KEY_UNIT_ATTENTION && probe->attentions++ < MAX_ATTENTIONS) {
+        start_over(probe);
         return 0;
+    }
     if (task->sense == SENSE_NO_SUCH_LUN)
         return storm_fail(error, ENOENT, "the target has no LUN %u",
                           probe->exchange->lun);
     if (key == KEY_ILLEGAL_REQUEST && step->optional)
-        return 1;
+        return 0;
     return storm_fail(error, key == KEY_ILLEGAL_REQUEST ? EPROTO : EAGAIN,
                       "%s failed with status %#04x and sense %06x", step->name,
                       task->status, task->sense);
@@ -175,10 +192,9 @@ static void answered(struct scsi_task *task)
     if (!probe->exchange->wire.watch.open)
         return;
 
-    int advance = judge(probe, &error);
-    if (advance < 0)
+    if (judge(probe, &error) < 0)
         probe->done(probe, &error);
-    else if ((probe->step += advance) == COUNT(steps))
+    else if (probe->step == COUNT(steps))
         probe->done(probe, NULL);
     else
         ask(probe);
@@ -186,8 +202,8 @@ static void answered(struct scsi_task *task)
 
 void probe_start(struct probe *probe)
 {
-    probe->facts = (struct lun_facts){.max_transfer = DEFAULT_MAX_TRANSFER};
-    probe->step = probe->attentions = 0;
+    start_over(probe);
+    probe->attentions = 0;
     probe->task = (struct scsi_task){.data = probe->reply, .done = answered};
     ask(probe);
 }

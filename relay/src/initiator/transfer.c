@@ -85,6 +85,8 @@ static int judge_sense(struct transfer *transfer)
 {
     uint32_t sense = transfer->task.sense;
 
+    if (sense == SENSE_NO_SUCH_LUN)
+        return TRANSFER_RETRY;
     switch (sense_key(sense)) {
     case KEY_RECOVERED_ERROR:
         return judge_success(transfer);

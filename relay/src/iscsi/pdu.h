@@ -68,6 +68,7 @@ enum pdu_flag {
     PDU_READS = 0x40,
     PDU_WRITES = 0x20,
     PDU_SIMPLE_TASK = 0x01,
+    PDU_ORDERED_TASK = 0x02,
     /* Responses and Data-In */
     PDU_OVERFLOW = 0x04,
     PDU_UNDERFLOW = 0x02,

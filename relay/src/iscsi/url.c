@@ -39,7 +39,8 @@ int portal_parse(struct portal *portal, const char *text,
     uint32_t port = 3260;
 
     if ((bracketed && !*end) || (*rest && *rest != ':') ||
-        !copy_part(portal->host, sizeof portal->host, text + bracketed, end))
+        !copy_part(portal->host, sizeof portal->host, text + bracketed, end) ||
+        !portal->host[strspn(portal->host, "0123456789")])
         return storm_fail(error, EINVAL,
                           "\"%s\" is not HOST[:PORT] or [IPV6][:PORT]", text);
     if (*rest && parse_number(rest + 1, 1, 65535, &port) < 0)

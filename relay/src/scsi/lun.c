@@ -8,6 +8,7 @@ enum trait {
     ALWAYS = 1 << 0,
     CHANGES_DATA = 1 << 1,
     MOVES_BLOCKS = 1 << 2,
+    FLUSHES = 1 << 3,
 };
 
 static uint32_t succeed(struct scsi_command *command)
@@ -41,9 +42,15 @@ static const struct operation {
     [SCSI_WRITE_SAME_10] = {block_write_same, MOVES_BLOCKS | CHANGES_DATA},
     [SCSI_WRITE_SAME_16] = {block_write_same, MOVES_BLOCKS | CHANGES_DATA},
     [SCSI_UNMAP] = {block_unmap, CHANGES_DATA},
-    [SCSI_SYNCHRONIZE_CACHE_10] = {block_flush, 0},
-    [SCSI_SYNCHRONIZE_CACHE_16] = {block_flush, 0},
+    [SCSI_SYNCHRONIZE_CACHE_10] = {block_flush, FLUSHES},
+    [SCSI_SYNCHRONIZE_CACHE_16] = {block_flush, FLUSHES},
 };
+
+bool lun_answers_alone(const struct scsi_command *command)
+{
+    return !(operations[command->cdb[0]].traits &
+             (CHANGES_DATA | MOVES_BLOCKS | FLUSHES));
+}
 
 uint32_t lun_footprint(const struct scsi_command *command)
 {

@@ -44,6 +44,8 @@ struct scsi_command {
     unsigned open_requests;
 };
 
+/* Whether the command needs nothing of the stack, and so ends at once. */
+bool lun_answers_alone(const struct scsi_command *command);
 /* The memory that the command's blocks will take. */
 uint32_t lun_footprint(const struct scsi_command *command);
 /* Calls done once, perhaps before returning. */

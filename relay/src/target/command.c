@@ -5,6 +5,10 @@
 #include <string.h>
 
 #define MAX_IMMEDIATE_COMMANDS 8
+/* What any command costs until its reply is sent, and room for some beyond the
+ * budget. */
+#define MIN_COST 512
+#define QUERY_ALLOWANCE (SESSION_WINDOW * MIN_COST)
 
 struct command {
     struct scsi_command scsi;
@@ -184,24 +188,49 @@ static void proceed(struct command *command)
     }
 }
 
+static void admit(struct command *command, uint32_t cost)
+{
+    uint32_t collected = data_to_collect(command);
+
+    command->cost = cost;
+    command->session->budget_used += cost;
+    if (command->scsi.received < collected)
+        command->scsi.data = must(realloc(command->scsi.data, collected));
+    proceed(command);
+}
+
 void commands_admit(struct session *session)
 {
     struct command *command;
 
     while ((command = session->first_waiting) && !session->target->orphans) {
-        uint32_t collected = data_to_collect(command);
-        uint32_t cost = MAX(MAX(collected, command->scsi.received),
-                            lun_footprint(&command->scsi));
+        uint32_t data = MAX(data_to_collect(command), command->scsi.received);
+        uint32_t cost = MAX(MAX(data, MIN_COST), lun_footprint(&command->scsi));
 
         if (session->budget_used + cost > SESSION_BUDGET)
             return;
-        command->cost = cost;
-        session->budget_used += cost;
         session->first_waiting = TAILQ_NEXT(command, link);
-        if (command->scsi.received < collected)
-            command->scsi.data = must(realloc(command->scsi.data, collected));
-        proceed(command);
+        admit(command, cost);
     }
+}
+
+/* A query does not wait for storage. Linux takes a disk offline if TEST UNIT
+ * READY goes unanswered while it recovers from a slow write. */
+static void enqueue(struct command *command)
+{
+    struct session *session = command->session;
+
+    session->command_count++;
+    if (lun_answers_alone(&command->scsi) && !(command->flags & PDU_WRITES) &&
+        session->budget_used < SESSION_BUDGET + QUERY_ALLOWANCE) {
+        TAILQ_INSERT_HEAD(&session->commands, command, link);
+        admit(command, MIN_COST);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&session->commands, command, link);
+    if (!session->first_waiting)
+        session->first_waiting = command;
+    commands_admit(session);
 }
 
 static bool immediate_data_is_allowed(const struct session *session,
@@ -246,11 +275,7 @@ int command_receive(struct session *session, const uint8_t *header,
         .expected = get32(header + PDU_EXPECTED_LENGTH),
     };
     memcpy(command->scsi.cdb, header + PDU_CDB, CDB_SIZE);
-    TAILQ_INSERT_TAIL(&session->commands, command, link);
-    session->command_count++;
-    if (!session->first_waiting)
-        session->first_waiting = command;
-    commands_admit(session);
+    enqueue(command);
     return 0;
 }
 

@@ -62,7 +62,7 @@ struct target {
     uint16_t last_tsih;
 
     /* Commands that are still in the stack, though they were aborted or their
-     * session ended. No new command starts until they are done, or an old
+     * session ended. No new I/O starts until they are done, or an old
      * write could land on top of a newer one. */
     unsigned orphans;
     struct task orphans_done;
