@@ -30,7 +30,11 @@ def _build(directory: pathlib.Path) -> None:
 
 
 def image() -> pathlib.Path:
-    """The guest's files. Building them takes a minute or two, once."""
+    """The guest's files.
+
+    The first call builds them from Debian's archive, which takes a minute or
+    two, and so must be made outside any private network.
+    """
     return cache.cached('guest', _SOURCES.iterdir(), _build)
 
 

@@ -3,11 +3,20 @@
 import json
 import pathlib
 
+import pytest
+
 import harness
+from harness import guest
 from storm.tests.system import instance
 
 JOB = pathlib.Path(__file__).with_name('ext4_job.py')
 SECRET = 'This sentence must never reach the storage as it is.\n'
+
+
+@pytest.fixture(scope='session', autouse=True)
+def image():
+    """Built first, since ``storm`` leaves no way to Debian's archive."""
+    guest.image()
 
 
 def test_os_brick_open_iscsi_and_ext4(storm):
