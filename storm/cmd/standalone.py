@@ -3,9 +3,11 @@
 import argparse
 from collections.abc import Callable, Iterable, Sequence
 import dataclasses
+import errno
 import json
 import os
 import shlex
+import signal
 import sys
 from typing import Any
 
@@ -13,15 +15,18 @@ from storm import privileged
 from storm.client import errors as client_errors
 from storm.model import errors
 from storm.standalone import attachments
+from storm.standalone import database
+from storm.standalone import environment
+from storm.standalone import hazards
 from storm.standalone import lifecycle
 from storm.standalone import luns
 from storm.standalone import sizes
+from storm.standalone import space
 from storm.standalone import status
 from storm.standalone import urls
 from storm.standalone import volumes
 from storm.standalone.layout import DEFAULT_STATE_DIR
 from storm.standalone.layout import Layout
-from storm.standalone.settings import Settings
 
 PROGRAM = 'storm-standalone'
 #: What ``status`` exits with when the instance is down, as init scripts do.
@@ -36,11 +41,7 @@ Command = Callable[[Layout, Arguments], None]
 def up(layout: Layout, args: Arguments) -> None:
     """Start StorM, with every chain and attachment that it had."""
     if not lifecycle.up(layout):
-        print(
-            f'{PROGRAM}: some chains are not back yet; see '
-            '"openstack storm chain list"',
-            file=sys.stderr,
-        )
+        _warn('some chains are not back yet; see "openstack storm chain list"')
     state = shlex.quote(str(layout.state))
     print('StorM is up. To point the openstack command at it:')
     print(f'  eval "$({PROGRAM} env --state {state})"')
@@ -48,7 +49,10 @@ def up(layout: Layout, args: Arguments) -> None:
 
 def down(layout: Layout, args: Arguments) -> None:
     """Stop StorM. Volumes, keys, chains and attachments are kept."""
-    lifecycle.down(layout)
+    was_up = layout.is_up()
+    lifecycle.down(layout, args.force)
+    if not was_up:
+        _warn(f'StorM was not running in {layout.state}')
 
 
 def show_status(layout: Layout, args: Arguments) -> None:
@@ -71,13 +75,10 @@ def show_status(layout: Layout, args: Arguments) -> None:
 
 def env(layout: Layout, args: Arguments) -> None:
     """Print the variables for openstack and the Open vSwitch tools."""
-    settings = Settings.load_running(layout)
-    for name, value in (
-        ('OS_AUTH_TYPE', 'admin_token'),
-        ('OS_ENDPOINT', settings.api_url),
-        ('OS_TOKEN', settings.token),
-        ('OVS_RUNDIR', str(layout.ovs)),
-    ):
+    ours = environment.variables(layout)
+    for name in environment.conflicts(os.environ.keys() - ours.keys()):
+        print(f'unset {name}')
+    for name, value in ours.items():
         print(f'export {name}={shlex.quote(value)}')
 
 
@@ -107,7 +108,10 @@ def list_volumes(layout: Layout, args: Arguments) -> None:
     for row in rows:
         row['size'] = row['size'] and sizes.show(row['size'])
         row['source'] = row['path'] or row['url']
-    _table(rows, ['name', 'id', 'size', 'state', 'source'])
+        row['key'] = ','.join(row['key_files'])
+        if row['encrypted']:
+            row['state'] += ',encrypted'
+    _table(rows, ['name', 'id', 'size', 'state', 'source', 'key'])
 
 
 def delete_volume(layout: Layout, args: Arguments) -> None:
@@ -115,21 +119,65 @@ def delete_volume(layout: Layout, args: Arguments) -> None:
     catalogue = volumes.Volumes(layout)
     volume = catalogue.get(args.name)
     volume.check_unclaimed()
-    if layout.is_up() and attachments.Attachments(layout).binding(volume):
+    if database.has_binding(layout, volume.id):
         raise volume.bound_error()
     catalogue.delete(volume.id)
+    for path in catalogue.key_files(volume):
+        _warn(f'{path} stays; delete it once no copy of the volume needs it')
+
+
+def restore_key(layout: Layout, args: Arguments) -> None:
+    """Write a lost key file again, from the copy that a running box has."""
+    volume = volumes.Volumes(layout).get(args.name)
+    print(hazards.restore_key(layout, volume.id))
 
 
 def attach(layout: Layout, args: Arguments) -> None:
     """Print the URL of a volume: through its chain, if it is in one."""
     host = attachments.Attachments(layout)
-    print(host.attach(volumes.Volumes(layout).get(args.volume)).with_secret())
+    catalogue = volumes.Volumes(layout)
+    url = host.attach(catalogue.get(args.volume))
+    volume = catalogue.get(args.volume)
+    if volume.state == 'attached' and catalogue.is_encrypted(volume):
+        _warn(
+            f'warning: volume {volume.name} holds encrypted data, and this '
+            'URL leads to it raw: a write, such as mkfs, destroys it. To '
+            'read the data, detach it and add it to a chain with --adopt'
+        )
+    if not url.suits_libiscsi():
+        _warn(
+            'warning: the CHAP account has one of / @ % ?, so QEMU and '
+            'libiscsi may misread this URL; give them the account separately'
+        )
+    print(url.with_secret())
 
 
 def detach(layout: Layout, args: Arguments) -> None:
     """Withdraw a volume's URL, and end the sessions that use it."""
     host = attachments.Attachments(layout)
-    host.detach(volumes.Volumes(layout).get(args.volume))
+    catalogue = volumes.Volumes(layout)
+    volume = catalogue.get(args.volume)
+    if volume.state == 'bound':
+        host.detach(volume)
+        volume = catalogue.get(volume.id)
+        if not host.is_stranded(volume):
+            return
+    if not args.force:
+        hazards.refuse_loss(layout, only=catalogue.path(volume).resolve())
+    if volume.state != 'bound':
+        host.detach(volume)
+        return
+    host.free(volume)
+    _warn(f'released volume {volume.name}, whose binding the database lacks')
+    for path in catalogue.key_files(volume):
+        _warn(
+            'to use its data: openstack storm chain add volume CHAIN '
+            f'{volume.name} --adopt --key-file {shlex.quote(str(path))}'
+        )
+
+
+def _warn(text: str) -> None:
+    print(f'{PROGRAM}: {text}', file=sys.stderr)
 
 
 def _read_secret(path: str) -> str:
@@ -186,11 +234,18 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(metavar='COMMAND', required=True)
     add(commands, 'up', up)
-    add(commands, 'down', down)
+    stops = [add(commands, 'down', down)]
     shows = [add(commands, 'status', show_status)]
     add(commands, 'env', env)
-    for name, command in ('attach', attach), ('detach', detach):
-        add(commands, name, command).add_argument('volume', metavar='VOLUME')
+    add(commands, 'attach', attach).add_argument('volume', metavar='VOLUME')
+    stops.append(add(commands, 'detach', detach))
+    stops[-1].add_argument('volume', metavar='VOLUME')
+    for stop in stops:
+        stop.add_argument(
+            '--force',
+            action='store_true',
+            help='go on even if that drops the last copy of a deleted file',
+        )
 
     volume = commands.add_parser(
         'volume', parents=[shared], help='Create, add, list or delete volumes.'
@@ -214,7 +269,11 @@ def _parser() -> argparse.ArgumentParser:
         '--no-check', action='store_true', help='do not try to log in first'
     )
     shows.append(add(volume, 'list', list_volumes))
-    add(volume, 'delete', delete_volume).add_argument('name', metavar='NAME')
+    for name, command in (
+        ('delete', delete_volume),
+        ('restore-key', restore_key),
+    ):
+        add(volume, name, command).add_argument('name', metavar='NAME')
     for show in shows:
         show.add_argument('--json', action='store_true', help='print JSON')
     return parser
@@ -229,11 +288,22 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     privileged.context.set_client_mode(False)
     try:
+        layout = Layout(getattr(args, 'state', DEFAULT_STATE_DIR))
         # "up" says so itself, along with whatever else is missing.
         if os.geteuid() != 0 and args.command is not up:
             raise errors.Forbidden('run this as root')
-        args.command(Layout(getattr(args, 'state', DEFAULT_STATE_DIR)), args)
-    except (errors.StormError, client_errors.ClientError, OSError) as error:
+        try:
+            args.command(layout, args)
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has had enough. Python would flush again on its way out.
+        os._exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = full and space.problem(layout)
+        sys.exit(f'{PROGRAM}: {cause or error}')
+    except (errors.StormError, client_errors.ClientError) as error:
         sys.exit(f'{PROGRAM}: {error}')
     except KeyboardInterrupt:
         sys.exit(130)

@@ -48,6 +48,30 @@ class Attachments:
             self._api.splices.delete(splice['id'])
             self._api.splices.wait_deleted(splice['id'], TIMEOUT)
 
+    def is_stranded(self, volume: volumes.Volume) -> bool:
+        """Tell whether a volume is claimed by a binding the API has lost.
+
+        A binding gives up its claim before it goes, so this takes a database
+        that was lost or restored.
+        """
+        if not (volume.claim and volume.claim.binding_id):
+            return False
+        binding = self.binding(volume)
+        if binding and binding['id'] != volume.claim.binding_id:
+            # Once the claim ended, it would take the volume unasked.
+            raise errors.VolumeBound(
+                f'volume {volume.name} is claimed by a binding that the '
+                f'database has lost, and binding {binding["id"]} is waiting '
+                'for it; remove that with "openstack storm chain remove '
+                'volume --keep-data", then detach again'
+            )
+        return binding is None
+
+    def free(self, volume: volumes.Volume) -> None:
+        """End a stranded volume's claim. Its data and keys stay."""
+        assert volume.claim
+        self._exports.close(volume.id, volume.claim.binding_id)
+
     def binding(self, volume: volumes.Volume) -> client.Document | None:
         """Find a binding, even one that has yet to claim the volume."""
         return next(iter(self._api.bindings.list(volume_id=volume.id)), None)

@@ -9,11 +9,13 @@ import shutil
 
 import psutil
 
+from storm.agent.middlebox import store
 from storm.agent.steering import switch as switching
 from storm.common import files
 from storm.drivers import compute
 from storm.model import steering
 from storm.privileged import namespaces
+from storm.rpc import box as box_rpc
 from storm.standalone import fabric
 from storm.standalone import processes
 from storm.standalone import records
@@ -79,7 +81,9 @@ class Box:
         """Put the box's cable, address and route right."""
         with records.locked(self._lock):
             server = self.find()
-            if server and server.state != compute.State.ERROR:
+            if server is None:
+                self._lock.unlink()
+            elif server.state != compute.State.ERROR:
                 self._plug()
 
     def halt(self) -> None:
@@ -98,6 +102,16 @@ class Box:
             log = self._table.log(self.agent_name)
             for path in log.parent.glob(f'{log.name}*'):
                 path.unlink()
+            self._lock.unlink()
+
+    def orders(self) -> tuple[box_rpc.Volume, ...]:
+        """Return what the box was last told to do, with the keys."""
+        # Only the tmpfs is read: the disk may be what is broken.
+        memory = store.Store(self._run_dir, self._run_dir)
+        try:
+            return memory.load().volumes
+        except FileNotFoundError:  # The box is being destroyed.
+            return ()
 
     def relays(self) -> dict[psutil.Process, dict[str, str]]:
         """Find the box's relays, and the binding and volume of each.

@@ -31,5 +31,8 @@ class Layout:
         #: a comma, a dollar or a question mark in its real path.
         self.state_link = self.run / 'state'
 
+    def key(self, key_ref: str) -> pathlib.Path:
+        return self.keys / f'{key_ref}.key'
+
     def is_up(self) -> bool:
         return os.path.ismount(self.run)

@@ -17,9 +17,11 @@ from storm.standalone import addresses
 from storm.standalone import boxes
 from storm.standalone import exports
 from storm.standalone import fabric
+from storm.standalone import hazards
 from storm.standalone import prerequisites
 from storm.standalone import processes
 from storm.standalone import progress
+from storm.standalone import space
 from storm.standalone import supervisor
 from storm.standalone import tgt
 from storm.standalone import volumes
@@ -39,11 +41,14 @@ def up(layout: Layout) -> bool:
     prerequisites.check()
     layout.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _alone(layout):
+        if problem := space.problem(layout):
+            raise errors.Unavailable(problem)
         settings = Settings.find(layout)
         # Refuse a damaged list now, while that is easy to explain.
         volumes.Volumes(layout).all()
         if settings is None:
             # Something may still run for a directory that has been deleted.
+            hazards.refuse_loss(layout)
             _stop(layout)
             settings = Settings(
                 subnet=addresses.choose_subnet(links.routed_networks()),
@@ -63,9 +68,11 @@ def up(layout: Layout) -> bool:
     return _is_settled(layout)
 
 
-def down(layout: Layout) -> None:
+def down(layout: Layout, force: bool = False) -> None:
     """Stop everything, keeping the state directory as it is."""
     with _alone(layout):
+        if not force:
+            hazards.refuse_loss(layout)
         _stop(layout)
 
 
@@ -144,6 +151,7 @@ def _launch(
     name = program.name
     deadline = time.monotonic() + START_TIMEOUT
     restarted = table.starts(name) + 2
+    old_words = table.logged(name)
     table.add(program)
     while True:
         try:
@@ -152,7 +160,7 @@ def _launch(
         except errors.Unavailable as error:
             died = table.starts(name) >= restarted
             if died or time.monotonic() > deadline:
-                cause = table.last_words(name) if died else error
+                cause = table.last_words(name, old_words) if died else error
                 raise errors.Unavailable(
                     f'{name} does not start: {cause} (see {table.log(name)})'
                 ) from error

@@ -62,6 +62,7 @@ class Table:
         self._description(name).unlink(missing_ok=True)
         if pid := self.pid(name):
             end(_process_group(pid), patience)
+        self._lock(name).unlink(missing_ok=True)
 
     def names(self, prefix: str = '') -> list[str]:
         """List the wanted programs."""
@@ -94,11 +95,17 @@ class Table:
 
     def starts(self, name: str) -> int:
         """Count a program's starts: each adds a byte to its lock file."""
-        lock = self._lock(name)
-        return lock.stat().st_size if lock.exists() else 0
+        return _size(self._lock(name))
 
-    def last_words(self, name: str) -> str:
-        lines = self.log(name).read_text(errors='replace').splitlines()
+    def logged(self, name: str) -> int:
+        """Return the place in a program's log where new words will begin."""
+        return _size(self.log(name))
+
+    def last_words(self, name: str, since: int = 0) -> str:
+        log = self.log(name).read_bytes()
+        if since <= len(log):  # Or else it has been rotated.
+            log = log[since:]
+        lines = log.decode(errors='replace').splitlines()
         return lines[-1] if lines else 'it logged nothing'
 
     def revive(self, name: str) -> subprocess.Popen[bytes] | None:
@@ -119,6 +126,8 @@ class Table:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # Either remove() sees our lock, or we see what it did.
                 description.stat()
+                if not os.fstat(lock.fileno()).st_nlink:
+                    raise FileNotFoundError(lock.name)
                 os.write(lock.fileno(), b'.')
 
             try:
@@ -141,6 +150,10 @@ class Table:
 
     def _lock(self, name: str) -> pathlib.Path:
         return self._directory / f'{name}.lock'
+
+
+def _size(path: pathlib.Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
 def _process_group(leader: int) -> list[psutil.Process]:

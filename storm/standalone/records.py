@@ -4,6 +4,7 @@ from collections.abc import Iterator
 import contextlib
 import fcntl
 import json
+import os
 import pathlib
 from typing import Any
 
@@ -16,9 +17,13 @@ VERSION = 1
 @contextlib.contextmanager
 def locked(path: pathlib.Path) -> Iterator[None]:
     """Take turns with other threads and processes. Not re-entrant."""
-    with open(path, 'ab') as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    while True:
+        with open(path, 'ab') as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # The last holder may have deleted the file.
+            if os.fstat(lock.fileno()).st_nlink:
+                yield
+                return
 
 
 class Records:

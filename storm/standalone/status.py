@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from storm.model import errors
 from storm.privileged import namespaces
 from storm.standalone import boxes
 from storm.standalone import fabric
+from storm.standalone import hazards
 from storm.standalone import processes
 from storm.standalone import progress
+from storm.standalone import space
 from storm.standalone import supervisor
+from storm.standalone import volumes
 from storm.standalone.layout import Layout
 from storm.standalone.settings import Settings
 
@@ -20,19 +24,25 @@ def describe(layout: Layout) -> dict[str, Any]:
     dead = [each['role'] for each in running if each['pid'] is None]
     roles = {each['role'] for each in running}
 
-    state, reason = 'degraded', None
+    causes = _file_problems(layout) if layout.is_up() else []
+    if problem := space.problem(layout):
+        causes.append(problem)
     if not layout.is_up():
         state = 'down'
     elif dead:
-        reason = f'not running: {", ".join(dead)}'
+        state = 'degraded'
+        causes.append(f'not running: {", ".join(dead)}')
     elif not {supervisor.NAME, progress.DAEMON} <= roles:
-        reason = 'an "up" or "down" has not finished'
+        state = 'degraded'
+        causes.append('an "up" or "down" has not finished')
+    elif causes:
+        state = 'degraded'
     else:
         state = 'up' if stage is progress.Stage.SETTLED else 'starting'
 
     return {
         'state': state,
-        'reason': reason,
+        'reason': '\n'.join(causes) or None,
         'state_dir': str(layout.state),
         'run_dir': str(layout.run),
         'api_url': settings and settings.api_url,
@@ -41,6 +51,22 @@ def describe(layout: Layout) -> dict[str, Any]:
         'processes': running,
         'namespaces': _namespaces(layout),
     }
+
+
+def _file_problems(layout: Layout) -> list[str]:
+    found = hazards.find(layout)
+    causes = [hazard.text for hazard in found]
+    held = {hazard.last_copy_of for hazard in found}
+    catalogue = volumes.Volumes(layout)
+    try:
+        files = [v for v in catalogue.all() if v.claim and not v.url]
+    except errors.StormError as error:
+        return [*causes, str(error)]
+    return causes + [
+        f'{path} is missing. Put it back.'
+        for path in map(catalogue.path, files)
+        if not path.exists() and path.resolve() not in held
+    ]
 
 
 def _processes(layout: Layout) -> list[dict[str, Any]]:

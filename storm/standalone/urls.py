@@ -88,6 +88,10 @@ class Url:
             return str(self)
         return self._format(f'{self.user}%{self.secret}')
 
+    def suits_libiscsi(self) -> bool:
+        """Tell whether it parses there: the form has no way of quoting."""
+        return set(f'{self.user}{self.secret}').isdisjoint('/@%?')
+
     def _format(self, account: str | None) -> str:
         login = f'{account}@' if account else ''
         host = f'[{self.host}]' if ':' in self.host else self.host

@@ -8,6 +8,7 @@ keeps a bound volume from being reached around its chain.
 from collections.abc import Iterator
 import contextlib
 import dataclasses
+import errno
 import os
 import pathlib
 import re
@@ -28,6 +29,7 @@ MAX_SIZE = 1 << 50
 BLOCK_SIZE = 512
 
 _NAME = re.compile(r'[A-Za-z0-9][A-Za-z0-9._-]{0,62}')
+_LUKS_MAGIC = b'LUKS\xba\xbe'
 _FORWARDER_PORTS = range(3261, 3261 + MAX_VOLUMES)
 
 
@@ -53,6 +55,9 @@ class Volume:
     url: urls.Url | None = None
     forwarder_port: int | None = None
     claim: Claim | None = None
+    #: The keys that earlier bindings left, newest first. The database knows
+    #: them too, but the way to a key must outlive the database.
+    kept_keys: tuple[str, ...] = ()
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -60,6 +65,7 @@ class Volume:
         nested: dict[str, Any] = {
             'url': url and urls.Url(**url),
             'claim': claim and Claim(**claim),
+            'kept_keys': tuple(data.get('kept_keys', ())),
         }
         return cls(**data | nested)
 
@@ -72,7 +78,8 @@ class Volume:
     def bound_error(self) -> errors.VolumeBound:
         return errors.VolumeBound(
             f'volume {self.name} is bound to a chain; remove it with '
-            '"openstack storm chain remove volume" first'
+            '"openstack storm chain remove volume" first, or if no chain '
+            f'has it, run "storm-standalone detach {self.name}"'
         )
 
     def check_unclaimed(self) -> None:
@@ -89,9 +96,25 @@ class Volumes:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._records = records.Records(layout.state / 'volumes.json')
+        #: Holds the room to rewrite the list on a full file system.
+        self._reserve = layout.state / 'volumes.reserve'
 
     def path(self, volume: Volume) -> pathlib.Path:
         return self._layout.volumes / f'{volume.name}.img'
+
+    def key_files(self, volume: Volume) -> list[pathlib.Path]:
+        """List the keys that were made or given for a volume, newest first."""
+        return [self._layout.key(ref) for ref in self._key_refs(volume)]
+
+    def is_encrypted(self, volume: Volume) -> bool:
+        """Tell whether a chain's encrypted data may be on a volume."""
+        if not self._key_refs(volume):
+            return False
+        try:
+            with open(self.path(volume), 'rb') as file:
+                return file.read(len(_LUKS_MAGIC)) == _LUKS_MAGIC
+        except OSError:  # An existing LUN, for one, cannot be looked at.
+            return True
 
     def describe(self, volume: Volume) -> dict[str, Any]:
         """Return what ``volume list`` shows, which holds no secret."""
@@ -101,6 +124,8 @@ class Volumes:
             'id': volume.id,
             'size': path.stat().st_size if path and path.exists() else None,
             'state': volume.state,
+            'encrypted': self.is_encrypted(volume),
+            'key_files': list(map(str, self.key_files(volume))),
             'binding': volume.claim and volume.claim.binding_id,
             'path': path and str(path),
             'url': volume.url and str(volume.url),
@@ -126,7 +151,12 @@ class Volumes:
         with self._new(name) as volume:
             self._layout.volumes.mkdir(mode=0o700, exist_ok=True)
             _create_file(self.path(volume), size)
-            self._save(volume)
+            try:
+                self._save(volume)
+            except OSError:
+                if volume.id not in self._records.read():
+                    self.path(volume).unlink()
+                raise
             return volume
 
     def add(self, name: str, url: urls.Url) -> Volume:
@@ -149,11 +179,13 @@ class Volumes:
         with self.lock():
             volume = self.get(name_or_id)
             volume.check_unclaimed()
-            if volume.url is None:
-                self.path(volume).unlink(missing_ok=True)
             remaining = self._records.read()
             del remaining[volume.id]
-            self._records.write(remaining)
+            # The file goes first, to make room. If the entry then stays,
+            # deleting again finishes the job.
+            if volume.url is None:
+                self.path(volume).unlink(missing_ok=True)
+            self._shrink(remaining)
 
     def claim(self, name_or_id: str, binding_id: str | None) -> Volume:
         """Claim a volume for a binding, or with None to attach it directly."""
@@ -171,7 +203,10 @@ class Volumes:
         with self.lock():
             volume = self.get(name_or_id)
             if volume.claim and volume.claim.binding_id == binding_id:
-                self._save(dataclasses.replace(volume, claim=None))
+                volume = dataclasses.replace(
+                    volume, claim=None, kept_keys=self._key_refs(volume)
+                )
+                self._shrink(self._with(volume))
 
     def lock(self) -> contextlib.AbstractContextManager[None]:
         """Hold off every change."""
@@ -198,9 +233,36 @@ class Volumes:
                 )
             yield Volume(id=str(uuid.uuid4()), name=name)
 
+    def _key_refs(self, volume: Volume) -> tuple[str, ...]:
+        # A key is named after the binding that brought it.
+        current = volume.claim.binding_id if volume.claim else None
+        return tuple(
+            ref
+            for ref in dict.fromkeys([current, *volume.kept_keys])
+            if ref and self._layout.key(ref).exists()
+        )
+
+    def _with(self, volume: Volume) -> dict[str, Any]:
+        return self._records.read() | {volume.id: dataclasses.asdict(volume)}
+
     def _save(self, volume: Volume) -> None:
-        entry = {volume.id: dataclasses.asdict(volume)}
-        self._records.write(self._records.read() | entry)
+        self._write(self._with(volume))
+
+    def _shrink(self, entries: dict[str, Any]) -> None:
+        """Write a list that has become shorter, even on a full disk."""
+        try:
+            self._write(entries)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self._reserve.unlink(missing_ok=True)
+            self._write(entries)
+
+    def _write(self, entries: dict[str, Any]) -> None:
+        self._records.write(entries)
+        with contextlib.suppress(OSError), open(self._reserve, 'ab') as file:
+            size = self._records.path.stat().st_size
+            os.posix_fallocate(file.fileno(), 0, size)
 
 
 def _create_file(path: pathlib.Path, size: int) -> None:

@@ -47,4 +47,4 @@ class FileDriver(base.Driver, keys.KeyDriver):
     def _path(self, key_ref: str) -> pathlib.Path:
         if not uuidutils.is_uuid_like(key_ref):
             raise errors.NotFound(f'{key_ref!r} is not the name of a key')
-        return self._layout.keys / f'{key_ref}.key'
+        return self._layout.key(key_ref)

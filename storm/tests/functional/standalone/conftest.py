@@ -99,7 +99,7 @@ class Instance:
 def _host(tmp_path_factory):
     def new(name='state'):
         instance = Instance(tmp_path_factory.mktemp('instance') / name)
-        cleanup.callback(instance, 'down')
+        cleanup.callback(instance, 'down', '--force')
         return instance
 
     with harness.private_network(), contextlib.ExitStack() as cleanup:

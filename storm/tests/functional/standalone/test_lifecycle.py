@@ -147,7 +147,10 @@ def test_down_needs_neither_live_processes_nor_the_directory(new_instance):
     for process in status['processes']:
         os.kill(process['pid'], signal.SIGSTOP)
     shutil.rmtree(storm.state)
-    storm('down')
+    for command in 'down', 'up':
+        assert 'last copy' in storm.refusal(command)
+    storm.state.rmdir()
+    storm('down', '--force')
     assert_gone(storm, status)
 
 

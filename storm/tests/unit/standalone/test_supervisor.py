@@ -64,3 +64,12 @@ def test_a_log_is_kept_within_bounds(table, monkeypatch):
     supervise(table, older.exists)
     assert older.read_text() == 'a long line of text\n'
     assert table.log('job').read_text() == ''
+
+
+def test_last_words_are_never_those_of_an_earlier_start(table):
+    table.log('job').write_text('half a li')
+    since = table.logged('job')
+    assert table.last_words('job', since) == 'it logged nothing'
+    add(table, 'echo cause')
+    table.revive('job').wait()
+    assert table.last_words('job', since) == 'cause'

@@ -53,3 +53,9 @@ def test_any_secret_survives_the_url():
         url = urls.Url(host='::1', iqn=IQN, lun=1, user='me', secret=secret)
         assert urls.Url.parse(url.with_secret()) == url
         assert secret not in f'{url} {url!r}'
+
+
+@pytest.mark.parametrize('secret', ['plain', 'a/b', 'a@b', 'a%b'])
+def test_a_secret_that_libiscsi_would_misread_is_noticed(secret):
+    url = urls.Url(host='h', iqn='iqn.x', lun=1, user='u', secret=secret)
+    assert url.suits_libiscsi() == (secret == 'plain')
