@@ -2,8 +2,11 @@
 
 import http
 import logging
+import re
+import sqlite3
 
 from oslo_db import exception as db_errors
+import sqlalchemy as sa
 import webob
 
 from storm.drivers import errors as driver_errors
@@ -51,6 +54,8 @@ _STATUSES = (
     (NotJSON, 415),
     (errors.Unavailable, 503),
 )
+#: A full, locked, unreadable or damaged file, as against a wrong query.
+_SQLITE_FAULTS = (sqlite3.OperationalError, sqlite3.DatabaseError)
 
 
 def response(failure: Exception, request_id: str) -> webob.Response:
@@ -87,6 +92,15 @@ def _explain(failure: Exception) -> errors.StormError:
             return errors.Unavailable(
                 'the database is busy or away; try again later'
             )
+        case db_errors.DBError(inner_exception=sa.exc.DBAPIError() as inner):
+            return _explain(inner)
+        case sa.exc.DBAPIError(orig=cause) if type(cause) in _SQLITE_FAULTS:
+            return errors.Unavailable(f'the database failed: {cause}')
+        case sa.exc.OperationalError(orig=cause):
+            # A server's own words may name its hosts and accounts.
+            full = re.search('is full|disk full|no space', str(cause), re.I)
+            state = 'full' if full else 'failing'
+            return errors.Unavailable(f'the database is {state}')
     return errors.StormError(
         "the request failed unexpectedly; the server's log has the cause"
     )

@@ -110,7 +110,9 @@ SPLICE_CREATE = _body(
 
 def _listing(**filters: Schema) -> Schema:
     return _object(
-        limit=_text('a whole number above 0', '[1-9][0-9]{0,17}'),
+        limit=_text(
+            'a whole number above 0, of at most 18 digits', '[1-9][0-9]{0,17}'
+        ),
         marker=_text('taken from a "next" link', '[0-9]{1,17}_[0-9a-f-]{36}'),
         sort_dir=_one_of('asc', 'desc'),
         all_projects=_one_of('true', 'false'),

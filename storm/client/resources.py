@@ -153,7 +153,7 @@ class Bindings(Resources):
         )
 
     def delete(self, item_id: str, disposition: str | None = None) -> Document:
-        """Unbind a volume; ``disposition`` is ``keep`` or ``destroy``."""
+        """Unbind a volume, to ``keep``, ``destroy`` or ``abandon`` data."""
         query = {'disposition': disposition}
         return self._call('DELETE', item_id, query=query)
 

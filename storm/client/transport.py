@@ -1,7 +1,9 @@
 """JSON over an authenticated keystoneauth session."""
 
 from collections.abc import Mapping
+import ipaddress
 from typing import Any
+from urllib import parse
 
 from keystoneauth1 import adapter
 from keystoneauth1 import exceptions
@@ -34,12 +36,14 @@ class Transport:
     ) -> Document:
         """Make a call. A ``secret`` one is kept out of the debug log."""
         try:
+            root = self._root()
             response = self._adapter.request(
-                f'{self._root()}/v1/{path}',
+                f'{root}/v1/{path}',
                 method,
                 params=query,
                 json=body,
                 headers={'OpenStack-API-Version': f'{SERVICE_TYPE} {VERSION}'},
+                proxies=_proxies(root),
                 raise_exc=False,
                 log=not secret,
             )
@@ -55,3 +59,17 @@ class Transport:
         if not url:
             raise errors.Unreachable(f'there is no {SERVICE_TYPE} endpoint')
         return url.rstrip('/').removesuffix('/v1')
+
+
+def _proxies(url: str) -> dict[str, str]:
+    """Go straight to this host: its token is not for a web proxy to see."""
+    parts = parse.urlsplit(url)
+    host = parts.hostname or ''
+    try:
+        address = ipaddress.ip_address(host)
+        address = getattr(address, 'ipv4_mapped', None) or address
+        local = address.is_loopback or address.is_unspecified
+    except ValueError:
+        local = host.rstrip('.').rpartition('.')[2] == 'localhost'
+    # An entry for one host outranks those of the environment and the session.
+    return {f'{parts.scheme}://{host}': ''} if local else {}

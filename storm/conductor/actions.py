@@ -1,5 +1,6 @@
 """Carries out the planner's steps."""
 
+from collections.abc import Sequence
 import contextlib
 import dataclasses
 import functools
@@ -214,7 +215,22 @@ class Actions:
 
     @take.register
     def _use_kept_key(self, step: steps.UseKeptKey) -> None:
-        self._update(step, key_ref=step.key_ref)
+        for key_ref in step.key_refs:
+            if not (loss := self._loss(key_ref)):
+                self._update(step, key_ref=key_ref)
+                return
+        reason = f'cannot adopt the volume: {loss}'
+        advice = ' with the key restored, or with --key-file'
+        self._refuse(steps.Refuse(step.subject, reason, advice))
+
+    def _loss(self, key_ref: str) -> str | None:
+        """Return the key store's words, if it is sure that a key is gone."""
+        try:
+            self._drivers.keys.fetch(self._chain.project_id, key_ref)
+        except driver_errors.DriverError as error:
+            if isinstance(error, driver_errors.NotFound):
+                return str(error)
+        return None
 
     @take.register
     def _record_format(self, step: steps.RecordFormat) -> None:
@@ -226,7 +242,8 @@ class Actions:
             step,
             format_state=model.FormatState.REFUSED,
             provisioning_status=model.ProvisioningStatus.ERROR,
-            status_reason=step.reason,
+            status_reason=f'{step.reason}. To try again, remove the volume '
+            f'from the chain, then add it again{step.advice}',
         )
 
     @take.register
@@ -241,20 +258,23 @@ class Actions:
         key_ref = binding.key_ref or self._drivers.keys.find(
             project_id, binding.id
         )
-        records = self._kept(key_ref) if key_ref else []
-        keep = key_ref is not None and self._key_needed(binding, records)
-        if key_ref and not keep:
-            self._drivers.keys.delete(project_id, key_ref)
+        with self._ctx.database.read() as tx:
+            kept = db.kept_keys.list(tx, project_id=project_id)
+        spent = self._spent_keys(binding, key_ref, kept)
+        for each in sorted(spent):
+            self._drivers.keys.delete(project_id, each)
+        if key_ref and key_ref not in spent and self._loss(key_ref):
+            spent.add(key_ref)
         self._drivers.volume.disconnect(binding.volume_id, binding.id)
         with self._write() as tx:
             db.bindings.update(
                 tx, binding.id, if_generation=binding.generation
             )
             db.bindings.delete(tx, binding.id)
-            if not keep:
-                for record in records:
+            for record in kept:
+                if record.key_ref in spent:
                     db.kept_keys.delete(tx, record.id)
-            elif key_ref and not records:
+            if key_ref and key_ref not in spent | {k.key_ref for k in kept}:
                 db.kept_keys.add(
                     tx,
                     model.KeptKey(
@@ -264,17 +284,25 @@ class Actions:
                     ),
                 )
 
-    def _kept(self, key_ref: str) -> list[model.KeptKey]:
-        with self._ctx.database.read() as tx:
-            return list(db.kept_keys.list(tx, key_ref=key_ref))
-
-    def _key_needed(
-        self, binding: model.Binding, records: list[model.KeptKey]
-    ) -> bool:
+    def _spent_keys(
+        self,
+        binding: model.Binding,
+        key_ref: str | None,
+        kept: Sequence[model.KeptKey],
+    ) -> set[str]:
+        """Return the keys that nothing needs once the binding has gone."""
+        own = {key_ref} if key_ref else set()
+        if binding.format_state.touched:
+            return set()
         if binding.format_state is not model.FormatState.ERASED:
-            return binding.format_state.touched or bool(records)
-        if any(record.volume_id != binding.volume_id for record in records):
-            return True
+            return own - {record.key_ref for record in kept}
+        if self._has_copies(binding):
+            return set()
+        own |= {k.key_ref for k in kept if k.volume_id == binding.volume_id}
+        shared = {k.key_ref for k in kept if k.volume_id != binding.volume_id}
+        return own - shared
+
+    def _has_copies(self, binding: model.Binding) -> bool:
         try:
             volumes = self._drivers.volume
             return volumes.find(

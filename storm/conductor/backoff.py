@@ -30,6 +30,11 @@ class BackOff:
         last = self._attempts.get(step)
         return last.time + last.delay if last else 0.0
 
+    def failure(self, step: steps.Step) -> str | None:
+        """Return why the step failed when it was last taken, if it did."""
+        last = self._attempts.get(step)
+        return last.failure if last else None
+
     def note(self, step: steps.Step, now: float, failure: str | None) -> None:
         last = self._attempts.get(step)
         delay = min(last.delay * 2 if last else FIRST_DELAY, self._longest)
@@ -39,8 +44,8 @@ class BackOff:
         """Return why steps that are still needed fail, by their subject."""
         failures: dict[str, str] = {}
         for step in plan:
-            if (last := self._attempts.get(step)) and last.failure:
-                failures.setdefault(step.subject, last.failure)
+            if failure := self.failure(step):
+                failures.setdefault(step.subject, failure)
         return failures
 
     def forget(self, before: float, but: Iterable[steps.Step] = ()) -> None:

@@ -11,10 +11,16 @@ from storm.model import FormatState
 from storm.model import pipeline
 from storm.rpc import box
 
-NOT_BLANK_HINT = (
-    "Use --adopt for a volume that is already in the chain's format; one that "
-    'holds other data needs "binding import", which this release lacks.'
+_IF_NOT_BLANK = (
+    " with --adopt, if it is already in the chain's format. Other data needs "
+    '"binding import", which this release lacks'
 )
+#: How to add a refused volume again, by the words in which the relay refused.
+_ADVICE = {
+    'not blank': _IF_NOT_BLANK,
+    'no LUKS header': ' without --adopt, if it is blank',
+    'was cut short': ' without --adopt',
+}
 
 
 def plan(world: World) -> list[steps.Step]:
@@ -124,9 +130,7 @@ def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     elif binding.adopt:
         yield from _adopt(world, binding, state is box.State.REFUSED, reason)
     elif state is box.State.REFUSED:
-        # After a semicolon comes advice for those who run the relay by hand.
-        cause, _, _ = (reason or '').partition(';')
-        yield steps.Refuse(binding.id, f'{cause}. {NOT_BLANK_HINT}')
+        yield _refusal(binding, reason or 'the volume was refused')
     elif not wanted.key_fits(world.chain, binding):
         yield steps.CreateKey(binding.id)
     elif binding.format_state is FormatState.UNTOUCHED:
@@ -156,9 +160,14 @@ def _adopt(
     else:
         untried = []
     if untried:
-        yield steps.UseKeptKey(binding.id, untried[0])
+        yield steps.UseKeptKey(binding.id, tuple(untried))
     else:
-        yield steps.Refuse(binding.id, f'cannot adopt the volume: {reason}')
+        yield _refusal(binding, f'cannot adopt the volume: {reason}')
+
+
+def _refusal(binding: model.Binding, reason: str) -> steps.Refuse:
+    advice = (text for words, text in _ADVICE.items() if words in reason)
+    return steps.Refuse(binding.id, reason, next(advice, ''))
 
 
 def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
@@ -185,6 +194,9 @@ def _erase(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     ):
         # The format never took: what is on the volume is not ours to erase.
         yield steps.RecordFormat(binding.id, FormatState.REFUSED)
+    elif state is box.State.REFUSED:
+        # If the export is what is wrong, the driver knows better why.
+        yield steps.Connect(binding.id)
 
 
 def _cut_off(world: World, binding: model.Binding) -> bool:

@@ -138,7 +138,8 @@ class Reconciler:
             raise
         except Exception as error:
             failure = context.explain(error)
-            LOG.warning('Chain %s: %s: %s', self._chain_id, name, failure)
+            if failure != self._back_off.failure(step):
+                LOG.warning('Chain %s: %s: %s', self._chain_id, name, failure)
         self._back_off.note(step, self._clock(), failure)
 
     def _conclude(

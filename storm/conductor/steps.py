@@ -93,7 +93,9 @@ class CreateKey(Step):
 
 @dataclasses.dataclass(frozen=True)
 class UseKeptKey(Step):
-    key_ref: str
+    """Take the first of these keys that the key store still has."""
+
+    key_refs: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,6 +108,8 @@ class Refuse(Step):
     """Give up on a volume to which nothing has been written."""
 
     reason: str
+    #: What to do differently when it is added again.
+    advice: str = ''
 
 
 @dataclasses.dataclass(frozen=True)

@@ -33,7 +33,6 @@ class Verdict:
 
 
 READY = Verdict(Standing.READY)
-_FINAL = (Standing.READY, Standing.FAILED)
 
 
 def judge(
@@ -52,10 +51,7 @@ def judge(
             volumes.append(verdict)
     if middlebox := world.recorded.middlebox:
         parts.append((middlebox, path))
-    whole = _chain(path, volumes)
-    if all(verdict.standing in _FINAL for _, verdict in parts) and parts:
-        whole = whole.with_facts(applied_generation=world.chain.generation)
-    return [*parts, (world.chain, whole)]
+    return [*parts, (world.chain, _chain(path, volumes))]
 
 
 def _path(world: World, failure: str | None) -> Verdict:
@@ -146,10 +142,11 @@ def _progress(
         final = state is box.State.REFUSED and (
             binding.format_state is model.FormatState.FORMATTED
         )
+        way_out = 'abandon' if outcome and outcome.lacks_key else 'keep'
         return Verdict(
             Standing.FAILED if final else Standing.FAILING,
-            f'cannot erase the volume: {cause} (--keep-data removes it from '
-            'the chain as it is)',
+            f'cannot erase the volume: {cause} (--{way_out}-data removes it '
+            'from the chain as it is)',
         )
     relayed = serving and state in (box.State.SERVING, box.State.STALLED)
     if relayed and path.standing is Standing.READY:

@@ -26,8 +26,14 @@ class Database:
         facade.configure(connection=url, sqlite_fk=True, **options)
         engine: sa.Engine = facade.writer.get_engine()
         self._engine = engine
+        self._held = contextlib.ExitStack()
         if engine.dialect.name == 'sqlite':
             _share_sqlite(engine)
+            # SQLite deletes its -wal and -shm files with the last connection,
+            # and on a full disk not even a reader could make them again.
+            held = self._held.enter_context(engine.connect())
+            sa.inspect(held).get_table_names()
+            held.rollback()
             self._writer = engine.execution_options(storm_writer=True)
         else:
             # What a writer reads after it has waited for a lock must include
@@ -54,6 +60,7 @@ class Database:
             yield tx
 
     def close(self) -> None:
+        self._held.close()
         self._engine.dispose()
 
 

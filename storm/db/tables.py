@@ -63,7 +63,6 @@ chains = _resource(
     _required('mode', columns.choice(model.Mode)),
     _required('services', columns.Services),
     _required('operating_status', _OPERATING),
-    _required('applied_generation', sa.BigInteger),
     _required('revision', sa.BigInteger),
     sa.Column('gateway_host', _NAME, index=True),
     sa.Column('steering', sa.JSON(none_as_null=True)),

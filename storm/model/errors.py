@@ -76,6 +76,10 @@ class DispositionRequired(Conflict):
     code = 'storm.binding.disposition_required'
 
 
+class KeyMissing(Conflict):
+    code = 'storm.binding.key_missing'
+
+
 class NotReady(Conflict):
     code = 'storm.not_ready'
 

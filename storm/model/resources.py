@@ -55,8 +55,6 @@ class Chain(Resource):
     mode: Mode = Mode.ACTIVE
     services: tuple[Service, ...] = ()
     operating_status: OperatingStatus = OperatingStatus.OFFLINE
-    #: The newest generation that the conductor has carried out in full.
-    applied_generation: int = 0
     #: Numbers the states sent to agents, so that they can refuse older ones.
     revision: int = 0
     gateway_host: str | None = None

@@ -54,6 +54,8 @@ class Disposition(enum.StrEnum):
 
     KEEP = 'keep'
     DESTROY = 'destroy'
+    #: Like KEEP, but even if the key is lost.
+    ABANDON = 'abandon'
 
 
 class Severity(enum.StrEnum):

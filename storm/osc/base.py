@@ -142,9 +142,9 @@ def add_wait(parser: Parser) -> None:
 
 
 def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
+    if not text.isdecimal() or len(text) > 18 or not int(text):
         raise argparse.ArgumentTypeError(
-            f'{text!r} is not a whole number above 0'
+            f'{text!r} is not a whole number above 0, of at most 18 digits'
         )
     return int(text)
 

@@ -61,6 +61,7 @@ class RemoveVolume(base.Command):
         for disposition, text in (
             ('keep', 'Keep the data and its key, to be adopted again'),
             ('destroy', 'Destroy the data for good, leaving a blank volume'),
+            ('abandon', 'Leave the volume as it is, though its key is lost'),
         ):
             choice.add_argument(
                 f'--{disposition}-data',

@@ -2,7 +2,6 @@
 
 from oslo_policy import policy
 
-ADMIN = 'rule:admin'
 SERVICE = 'rule:admin or rule:service'
 READER = 'rule:admin or rule:project_reader'
 MEMBER = 'rule:admin or rule:project_member'

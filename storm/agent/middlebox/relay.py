@@ -100,11 +100,13 @@ class Relay:
         return self._child.wait() if self._child else None
 
     def last_words(self) -> str:
-        """Return the last line of its log, which names a failure's cause."""
+        """Return the cause of a failure, from the last line of its log."""
         with open(self._directory / 'log', 'rb') as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
             lines = log.read().decode(errors='replace').splitlines()
-        return lines[-1].removeprefix('storm-relay: ') if lines else ''
+        line = lines[-1].removeprefix('storm-relay: ') if lines else ''
+        # After a semicolon comes advice for those who run the relay by hand.
+        return line.partition(';')[0]
 
     def call(self, command: str, **arguments: Any) -> dict[str, Any]:
         request = json.dumps({'command': command, **arguments}) + '\n'

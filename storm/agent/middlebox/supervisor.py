@@ -110,6 +110,7 @@ class Supervisor(threading.Thread):
 
     def _persevere(self, volume: box.Volume) -> None:
         """Work at one goal until it changes."""
+        logged = None
         while True:
             try:
                 self._attempt(volume)
@@ -118,7 +119,11 @@ class Supervisor(threading.Thread):
             except Exception as error:
                 # Whatever went wrong, the volume must keep its supervisor.
                 expected = isinstance(error, _Failed)
-                LOG.warning('%s: %s', self.name, error, exc_info=not expected)
+                if str(error) != logged or not self._failures:
+                    logged = str(error)
+                    LOG.warning(
+                        '%s: %s', self.name, error, exc_info=not expected
+                    )
                 self._fail(volume, error)
             else:
                 self._report(volume, box.State.DONE)

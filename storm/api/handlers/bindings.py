@@ -12,6 +12,7 @@ from storm.api import request
 from storm.api import schemas
 from storm.api import views
 from storm.api.handlers import wanted
+from storm.drivers import errors as driver_errors
 from storm.model import catalogue
 from storm.model import errors
 from storm.model import pipeline
@@ -54,6 +55,10 @@ def create(req: request.Request) -> webob.Response:
 
 def delete(req: request.Request, binding_id: str) -> webob.Response:
     asked = req.query.get('disposition')
+    with req.database.read() as tx:
+        binding = req.fetch(tx, db.bindings, binding_id, rules.DELETE)
+    if (asked or binding.disposition) == model.Disposition.KEEP:
+        _check_key_is_stored(req, binding)
     with req.database.write() as tx:
         binding = wanted.lock(req, tx, db.bindings, binding_id, rules.DELETE)
         if db.splices.count(tx, binding_id=binding.id, deleting=False):
@@ -69,6 +74,22 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
             tx, db.bindings, binding, disposition=disposition
         )
     return _accepted(req, binding)
+
+
+def _check_key_is_stored(req: request.Request, binding: model.Binding) -> None:
+    """A box forgets the key of a volume that leaves, last copy or not."""
+    formatted = binding.format_state is model.FormatState.FORMATTED
+    if not (formatted and binding.key_ref):
+        return
+    try:
+        req.backend.keys.fetch(binding.project_id, binding.key_ref)
+    except driver_errors.NotFound as error:
+        raise errors.KeyMissing(
+            f'cannot keep the data on {_volume(binding)}: {error}. Restore '
+            'the key, or attach the volume and copy the data off while its '
+            'middle-box still runs, which may hold the last copy of the key. '
+            'To remove the volume without a key, use --abandon-data'
+        ) from None
 
 
 def _decode(text: str) -> bytes:

@@ -23,7 +23,6 @@ def upgrade() -> None:
         _required('mode', _CHOICE),
         _required('services', sa.JSON),
         _required('operating_status', _CHOICE),
-        _required('applied_generation', sa.BigInteger),
         _required('revision', sa.BigInteger),
         sa.Column('gateway_host', _NAME),
         sa.Column('steering', sa.JSON),

@@ -41,9 +41,16 @@ class Volumes:
 
 
 class Keys(dict):
+    lost = ()
+
     def store(self, project_id, tag, passphrase):
         self[tag] = passphrase
         return tag
+
+    def fetch(self, project_id, key_ref):
+        if key_ref in self.lost:
+            raise errors.NotFound(f'there is no key {key_ref}')
+        return b'key'
 
     def delete(self, project_id, key_ref):
         del self[key_ref]
@@ -78,6 +85,24 @@ class API:
 @pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv('no_proxy', '*')
+
+
+@pytest.fixture
+def proxy(no_proxy, serve, monkeypatch):
+    """Name a web proxy in the environment, and list what it is asked for."""
+    asked = []
+
+    def application(environ, start_response):
+        asked.append(environ['HTTP_HOST'])
+        start_response('502 Bad Gateway', [])
+        return []
+
+    url = serve(application)
+    for name in ('no_proxy', 'NO_PROXY'):
+        monkeypatch.delenv(name, raising=False)
+    for name in ('http_proxy', 'all_proxy'):
+        monkeypatch.setenv(name, url)
+    return asked
 
 
 @pytest.fixture

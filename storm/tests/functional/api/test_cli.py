@@ -167,3 +167,21 @@ def test_the_installed_program(environment, world):
     )
     assert (result.returncode, result.stderr) == (0, '')
     assert world.chain.id in result.stdout
+
+
+@pytest.mark.parametrize('host', ['127.0.0.1', 'LocalHost'])
+def test_a_loopback_endpoint_bypasses_proxies(
+    storm, api, proxy, monkeypatch, host
+):
+    monkeypatch.setenv('OS_ENDPOINT', api.url.replace('127.0.0.1', host))
+    assert storm.json('chain list') == []
+    assert not proxy
+
+
+def test_a_lost_key_must_be_given_up_in_so_many_words(storm, api, world):
+    api.keys.lost = [world.idle.key_ref]
+    refusal = storm('chain remove volume vault idle --keep-data', status=1)
+    assert 'Restore the key' in refusal and '--abandon-data' in refusal
+    assert not storm.json('binding show idle')['deleting']
+    storm('chain remove volume vault idle --abandon-data')
+    assert storm.json('binding show idle')['disposition'] == 'abandon'

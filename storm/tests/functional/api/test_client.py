@@ -1,12 +1,14 @@
 import socket
 
 import pytest
+import sqlalchemy as sa
 import webob
 
 from storm import client
 from storm import db
 from storm import model
 from storm.client import errors
+from storm.client import transport
 
 
 def test_list_follows_pages_to_our_endpoint_only(api, conf, serve):
@@ -84,3 +86,36 @@ def test_an_api_that_is_away():
             chains.list()
         with pytest.raises(errors.Timeout, match='cannot reach'):
             chains.wait_deleted('id', timeout=0)
+
+
+@pytest.mark.parametrize(
+    ('host', 'direct'),
+    [
+        ('127.9.9.9', True),
+        ('[::1]', True),
+        ('[::ffff:127.0.0.1]', True),
+        ('storm.localhost.', True),
+        ('localhost.example', False),
+        ('192.0.2.1', False),
+    ],
+)
+def test_only_loopback_bypasses_proxies(host, direct):
+    assert bool(transport._proxies(f'http://{host}:1')) == direct
+
+
+def test_a_full_database_is_named_and_can_be_read(api, database, world):
+    @sa.event.listens_for(database._engine, 'connect')
+    def forbid_growth(connection, record):
+        connection.execute('PRAGMA max_page_count=1')
+
+    chains = api.client().chains
+    with pytest.raises(errors.Unavailable, match='disk is full'):
+        for number in range(100):
+            chains.create(f'{number:0255}')
+    assert chains.get(world.chain.id)
+
+
+def test_a_reader_need_make_no_file(api, tmp_path):
+    api.client().chains.list()
+    assert (tmp_path / 'storm.db-wal').exists()
+    assert (tmp_path / 'storm.db-shm').exists()

@@ -230,6 +230,8 @@ class Simulation:
         self.contents = {}
         #: The volumes whose data the tenant has asked to destroy.
         self.condemned = set()
+        #: The volumes whose key the test itself has taken away.
+        self.key_lost = set()
         self.now = 1000.0
         self.effects = []
         #: Called with the name of each effect, before it takes place.
@@ -322,6 +324,8 @@ class Simulation:
     def _check_keys(self):
         held = [*self.all(db.bindings), *self.all(db.kept_keys)]
         for volume_id, content in self.contents.items():
+            if volume_id in self.key_lost:
+                continue
             if isinstance(content, Luks) and content.used:
                 known = [
                     self.keys.passphrases.get((PROJECT, record.key_ref))

@@ -9,6 +9,7 @@ import pytest
 from storm import db
 from storm.conductor import reconciler
 from storm.drivers import compute
+from storm.rpc import box
 from storm.tests.functional.conductor import simulation
 
 
@@ -57,8 +58,6 @@ def test_a_splice_opens_the_entrance_to_its_host_only(
     assert splice.portal == f'{built.ingress.address}:{entrance.port}'
     assert splice.target_iqn == sim.volumes.disks[volume].connection.iqn
     assert_online(sim, db.bindings, binding)
-    done = sim.get(db.chains, chain)
-    assert done.applied_generation == done.generation
 
 
 def test_a_key_is_256_random_bits_and_stays_out_of_the_database(sim, binding):
@@ -160,6 +159,124 @@ def test_destroying_an_adopted_volume_destroys_its_kept_key(
     sim.settle()
     sim.remove_everything('destroy')
     assert not (sim.contents or sim.keys.passphrases or sim.all(db.kept_keys))
+
+
+@pytest.mark.parametrize('copies', [False, True])
+def test_an_erase_destroys_every_key_of_its_volume_and_no_other(
+    sim, chain, volume, binding, copies
+):
+    other = sim.add_disk()
+    sim.bind(chain, other)
+    sim.settle()
+    for each in sim.all(db.bindings):
+        sim.unbind(each.id, 'keep')
+    sim.settle()
+    sim.bind(chain, volume, adopt=True, passphrase=sim.contents[volume].key)
+    sim.settle()
+    disk = sim.volumes.disks[volume]
+    disk.volume = dataclasses.replace(disk.volume, has_copies=copies)
+    sim.remove_everything('destroy')
+    sim.assert_nothing_left()
+    assert len(sim.all(db.kept_keys, volume_id=volume)) == (2 if copies else 0)
+    assert len(sim.all(db.kept_keys, volume_id=other)) == 1
+
+
+def lose_key(sim, volume, key_ref):
+    sim.key_lost.add(volume)
+    return sim.keys.passphrases.pop((simulation.PROJECT, key_ref))
+
+
+def test_the_last_copy_of_a_key_is_not_wiped_by_keeping_the_data(
+    sim, volume, binding
+):
+    key_ref = sim.get(db.bindings, binding).key_ref
+    key = lose_key(sim, volume, key_ref)
+    assert not sim.unbind(binding, 'keep', check=False)
+    splice = sim.attach(volume)
+    sim.settle()
+    assert sim.get(db.splices, splice).provisioning_status == 'ACTIVE'
+    sim.keys.passphrases[simulation.PROJECT, key_ref] = key
+    sim.remove_everything('keep')
+    assert [kept.key_ref for kept in sim.all(db.kept_keys)] == [key_ref]
+
+
+@pytest.mark.parametrize('disposition', ['abandon', 'destroy'])
+def test_a_volume_whose_key_is_only_in_the_box_can_leave(
+    sim, volume, binding, disposition
+):
+    lose_key(sim, volume, sim.get(db.bindings, binding).key_ref)
+    sim.remove_everything(disposition)
+    sim.assert_nothing_left()
+    assert (volume in sim.contents) == (disposition == 'abandon')
+
+
+def test_a_volume_whose_key_is_lost_for_good_can_be_abandoned(
+    sim, chain, volume, binding, caplog
+):
+    sim.unbind(binding, 'keep')
+    sim.settle()
+    binding = sim.bind(chain, volume, adopt=True)
+    sim.settle()
+    lose_key(sim, volume, sim.get(db.bindings, binding).key_ref)
+    sim.compute.delete(*sim.compute.servers)
+    sim.unbind(binding, 'destroy')
+    assert_error(sim, db.bindings, binding, '--abandon-data')
+    sim.run_for(300)
+    assert caplog.text.count('there is no key') == 1
+    sim.remove_everything('abandon')
+    sim.assert_nothing_left()
+    assert volume in sim.contents and not sim.all(db.kept_keys)
+
+
+def test_abandoning_destroys_no_key(sim, binding):
+    sim.remove_everything('abandon')
+    assert len(sim.keys.passphrases) == len(sim.all(db.kept_keys)) == 1
+
+
+def test_adopting_passes_over_lost_keys(sim, chain, volume, binding):
+    sim.unbind(binding, 'keep')
+    sim.settle()
+    key = sim.contents[volume].key
+    binding = sim.bind(chain, volume, adopt=True, passphrase=key)
+    sim.settle()
+    for left in (1, 0):
+        key_ref = sim.get(db.bindings, binding).key_ref
+        assert_online(sim, db.bindings, binding)
+        sim.unbind(binding, 'keep')
+        sim.settle()
+        lose_key(sim, volume, key_ref)
+        assert len(sim.keys.passphrases) == left
+        binding = sim.bind(chain, volume, adopt=True)
+        sim.settle()
+    assert_error(sim, db.bindings, binding, 'there is no key')
+    assert sim.get(db.bindings, binding).format_state == 'refused'
+
+
+def test_a_refused_erase_shows_what_the_driver_says(sim, volume, binding):
+    sim.contents[volume] = simulation.FOREIGN
+    sim.failing = {'volume.connect'}
+    sim.unbind(binding, 'destroy')
+    assert_error(sim, db.bindings, binding, 'volume.connect is broken')
+
+
+@pytest.mark.parametrize(
+    ('adopt', 'cause', 'advice'),
+    [
+        (False, 'the volume is too small', 'add it again'),
+        (False, 'the volume is not blank', 'which this release lacks'),
+        (True, 'the volume has no LUKS header', '--adopt, if it is blank'),
+        (True, 'wrong key', 'add it again'),
+    ],
+)
+def test_a_refusal_advises_what_will_work(
+    sim, chain, volume, monkeypatch, adopt, cause, advice
+):
+    monkeypatch.setattr(
+        sim.boxes, '_run', lambda _: (box.State.REFUSED, cause)
+    )
+    binding = sim.bind(chain, volume, adopt, b'key' if adopt else None)
+    assert_error(sim, db.bindings, binding, f'{cause}. To try again, remove')
+    assert sim.get(db.bindings, binding).status_reason.endswith(advice)
 
 
 def test_a_key_outlives_the_data_while_a_snapshot_needs_it(

@@ -36,7 +36,6 @@ FIRST_RELEASE = {
         'mode': 'active',
         'services': '[{"name": "encrypt", "options": {"discard": ["on"]}}]',
         'operating_status': 'ONLINE',
-        'applied_generation': 7,
         'revision': 9,
     },
     'middleboxes': {
