@@ -22,17 +22,19 @@ struct leg_request {
 
 /* ---- The connection ---- */
 
-static void report(struct leg *leg, enum storm_severity severity,
-                   const char *type)
+static struct throttle connection_events, command_events;
+
+/* reason may be NULL. */
+static void report(const struct leg *leg, struct throttle *throttle,
+                   enum storm_severity severity, const char *type,
+                   const char *reason)
 {
-    static struct throttle throttle;
     const struct url *url = &leg->initiator.url;
 
-    throttled_event(&throttle, severity, type,
+    throttled_event(throttle, severity, type,
                     STORM_FIELDS(STORM_TEXT("portal", url->portal.text),
                                  STORM_TEXT("target", url->target),
-                                 STORM_TEXT(leg->is_lost ? "reason" : NULL,
-                                            leg->trouble.message)));
+                                 STORM_TEXT(reason ? "reason" : NULL, reason)));
 }
 
 static void lost(struct initiator *initiator, const struct storm_error *why)
@@ -52,8 +54,9 @@ static void lost(struct initiator *initiator, const struct storm_error *why)
         return;
     }
     if (is_news)
-        report(leg, why->code == EAGAIN ? STORM_WARNING : STORM_ERROR,
-               "backend-lost");
+        report(leg, &connection_events,
+               why->code == EAGAIN ? STORM_WARNING : STORM_ERROR,
+               "backend-lost", why->message);
     timer_start(&leg->redial, leg->redial_ms);
     leg->redial_ms = MIN(2 * leg->redial_ms, LONGEST_REDIAL_MS);
 }
@@ -130,8 +133,6 @@ static void send_held(struct timer *timer)
 
 static void report_failure(const struct leg *leg, const struct scsi_task *task)
 {
-    static struct throttle throttle;
-    const struct url *url = &leg->initiator.url;
     char reason[128];
 
     snprintf(reason, sizeof reason,
@@ -139,10 +140,7 @@ static void report_failure(const struct leg *leg, const struct scsi_task *task)
              "%u bytes",
              task->cdb[0], task->status, task->sense, task->transferred,
              task->length);
-    throttled_event(&throttle, STORM_ERROR, "backend-error",
-                    STORM_FIELDS(STORM_TEXT("portal", url->portal.text),
-                                 STORM_TEXT("target", url->target),
-                                 STORM_TEXT("reason", reason)));
+    report(leg, &command_events, STORM_ERROR, "backend-error", reason);
 }
 
 static void answered(struct scsi_task *task)
@@ -214,8 +212,11 @@ static void probed(struct probe *probe, const struct storm_error *failure)
         hang_up(leg, failure->code, failure->message);
         return;
     }
-    if (leg->was_ready && difference(&leg->facts, &probe->facts)) {
-        hang_up(leg, ESTALE, difference(&leg->facts, &probe->facts));
+
+    const char *change =
+        leg->was_ready ? difference(&leg->facts, &probe->facts) : NULL;
+    if (change) {
+        hang_up(leg, ESTALE, change);
         return;
     }
 
@@ -229,7 +230,7 @@ static void probed(struct probe *probe, const struct storm_error *failure)
         leg->opened(leg, NULL);
     } else if (leg->is_lost) {
         leg->is_lost = false;
-        report(leg, STORM_INFO, "backend-restored");
+        report(leg, &connection_events, STORM_INFO, "backend-restored", NULL);
     }
     disk_grow(&leg->disk, leg->facts.geometry.size);
     send_held(&leg->retry);

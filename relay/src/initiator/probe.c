@@ -8,6 +8,12 @@
 #define MAX_DISCARD (1024 * MIB)
 #define MAX_ATTENTIONS 32
 
+static int no_such_lun(const struct probe *probe, struct storm_error *error)
+{
+    return storm_fail(error, ENOENT, "the target has no LUN %u",
+                      probe->exchange->lun);
+}
+
 /* Each reads probe->reply, which is zero beyond what the target sent. */
 typedef int parse_fn(struct probe *probe, struct storm_error *error);
 
@@ -19,8 +25,7 @@ static int parse_nothing(struct probe *probe, struct storm_error *error)
 static int parse_inquiry(struct probe *probe, struct storm_error *error)
 {
     if (probe->reply[0] >> 5 != 0)
-        return storm_fail(error, ENOENT, "the target has no LUN %u",
-                          probe->exchange->lun);
+        return no_such_lun(probe, error);
     if (probe->reply[0] != 0)
         return storm_fail(error, ENOTBLK, "LUN %u is not a disk",
                           probe->exchange->lun);
@@ -174,8 +179,7 @@ static int judge(struct probe *probe, struct storm_error *error)
         return 0;
     }
     if (task->sense == SENSE_NO_SUCH_LUN)
-        return storm_fail(error, ENOENT, "the target has no LUN %u",
-                          probe->exchange->lun);
+        return no_such_lun(probe, error);
     if (key == KEY_ILLEGAL_REQUEST && step->optional)
         return 0;
     return storm_fail(error, key == KEY_ILLEGAL_REQUEST ? EPROTO : EAGAIN,

@@ -87,7 +87,6 @@ enum login_stage {
 /* The class is the high byte, and the detail the low one. */
 enum login_status {
     LOGIN_OK = 0x0000,
-    LOGIN_REDIRECT = 0x0100,
     LOGIN_INITIATOR_ERROR = 0x0200,
     LOGIN_AUTH_FAILED = 0x0201,
     LOGIN_FORBIDDEN = 0x0202,
