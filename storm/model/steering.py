@@ -64,7 +64,10 @@ class Entrance:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Leg:
-    """The way out from the last relay to one volume."""
+    """The way out from the last relay to one volume.
+
+    A binding may have several, each on a port of its own.
+    """
 
     binding_id: str
     #: The TCP port on EGRESS_ADDRESS that the relay dials.
@@ -72,6 +75,11 @@ class Leg:
     #: The real portal, on the storage network.
     target_address: str
     target_port: int
+    #: The only login that the guard admits, and the only LUN. A leg that an
+    #: older conductor published has none of these, and is not narrowed.
+    target_iqn: str | None = None
+    initiator_name: str | None = None
+    lun: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
