@@ -1,0 +1,1 @@
+"""The drivers for a cloud: Nova, Neutron, Cinder and Barbican."""
