@@ -10,9 +10,12 @@ from typing import Any, Self
 from keystoneauth1 import session as keystone_session
 from keystoneauth1 import token_endpoint
 
+from storm.client import base
 from storm.client import errors
+from storm.client import projects
 from storm.client import resources
 from storm.client import transport
+from storm.client import volumes
 from storm.client.transport import Document
 
 __all__ = ['Client', 'Document', 'errors']
@@ -21,7 +24,10 @@ _TIMEOUT = 60
 
 
 class Client:
-    """``endpoint`` takes the options of a keystoneauth ``Adapter``."""
+    """``endpoint`` takes the options of a keystoneauth ``Adapter``.
+
+    A client keeps no state of its own, so threads may share one.
+    """
 
     def __init__(
         self, session: keystone_session.Session, **endpoint: Any
@@ -29,14 +35,19 @@ class Client:
         api = transport.Transport(session, **endpoint)
         self.chains = resources.Chains(api, 'chain', 'chains')
         self.bindings = resources.Bindings(api, 'binding', 'bindings')
-        self.middleboxes = resources.Collection(
-            api, 'middlebox', 'middleboxes'
-        )
+        self.middleboxes = base.Collection(api, 'middlebox', 'middleboxes')
         self.splices = resources.Splices(api, 'splice', 'splices')
-        self.events = resources.Collection(api, 'event', 'events')
-        self.service_types = resources.Collection(
+        self.events = base.Collection(api, 'event', 'events')
+        self.service_types = base.Collection(
             api, 'service_type', 'service_types'
         )
+        self.conversions = resources.Conversions(
+            api, 'conversion', 'conversions', since='1.1'
+        )
+        self.keys = resources.Keys(api, 'key', 'keys', since='1.1')
+        self.settings = projects.Settings(api)
+        self.quotas = projects.Quotas(api)
+        self.volumes = volumes.Volumes(api)
 
     @classmethod
     def from_token(cls, url: str, token: str) -> Self:

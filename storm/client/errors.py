@@ -51,6 +51,10 @@ class NotFound(APIError):
     pass
 
 
+class TooOld(APIError):
+    """The server does not speak the microversion that the call needs."""
+
+
 class Conflict(APIError):
     pass
 
@@ -64,6 +68,7 @@ _BY_STATUS = {
     401: Unauthorized,
     403: Forbidden,
     404: NotFound,
+    406: TooOld,
     409: Conflict,
     503: Unavailable,
 }

@@ -1,116 +1,15 @@
 """The calls on each kind of resource. Results are the API's own JSON."""
 
 import base64
-from collections.abc import Iterator, Sequence
-import itertools
-import time
+from collections.abc import Callable, Sequence
 from typing import Any
-from urllib import parse
 
+from storm.client import base
 from storm.client import errors
+from storm.client.base import Collection
+from storm.client.base import Resources
 from storm.client.transport import Document
-from storm.client.transport import Transport
-
-#: Seconds that a wait lasts unless told otherwise.
-WAIT = 600.0
-
-
-class Collection:
-    """Things that can be listed and shown."""
-
-    def __init__(self, transport: Transport, one: str, many: str) -> None:
-        self._transport = transport
-        self._one = one
-        self._many = many
-        self._path = many.replace('_', '-')
-
-    def get(self, item_id: str) -> Document:
-        return self._call('GET', item_id)
-
-    def list(
-        self, *, limit: int | None = None, **filters: str | bool | None
-    ) -> list[Document]:
-        """Give what matches, over any number of pages. None is no filter."""
-        query = {
-            key: str(value).lower() if isinstance(value, bool) else value
-            for key, value in filters.items()
-        }
-        pages = self._pages({**query, 'limit': limit})
-        return list(itertools.islice(pages, limit))
-
-    def _pages(self, query: Document) -> Iterator[Document]:
-        while True:
-            page = self._transport.request('GET', self._path, query=query)
-            yield from page[self._many]
-            links = {link['rel']: link['href'] for link in page['links']}
-            if 'next' not in links:
-                return
-            # Only the query: behind a proxy the link may name another host,
-            # and the token must go to none but ours.
-            query = dict(parse.parse_qsl(parse.urlsplit(links['next']).query))
-
-    def _call(
-        self, method: str, item_id: str | None = None, **options: Any
-    ) -> Document:
-        path = self._path if item_id is None else self._item_path(item_id)
-        answer = self._transport.request(method, path, **options)
-        item: Document = answer[self._one]
-        return item
-
-    def _item_path(self, item_id: str) -> str:
-        # A URL would give these a meaning, and so name something else.
-        if item_id in ('', '.', '..') or '/' in item_id:
-            raise errors.NotFound(
-                f'there is no {self._one} {item_id!r}', 404, 'storm.not_found'
-            )
-        return f'{self._path}/{parse.quote(item_id, errors="replace")}'
-
-
-class Resources(Collection):
-    """Things that the conductor builds and removes in the background."""
-
-    def delete(self, item_id: str) -> Document:
-        return self._call('DELETE', item_id)
-
-    def wait(self, item_id: str, timeout: float = WAIT) -> Document:
-        """Give the resource once it is ACTIVE; raise Failed on ERROR."""
-        items = self._watch(item_id, timeout)
-        while (item := next(items))['provisioning_status'] != 'ACTIVE':
-            if item['deleting']:
-                raise errors.Failed(f'{self._one} {item_id} is being deleted')
-        return item
-
-    def wait_deleted(self, item_id: str, timeout: float = WAIT) -> None:
-        """Return once the resource is gone; raise Failed on ERROR."""
-        try:
-            for _ in self._watch(item_id, timeout):
-                pass
-        except errors.NotFound:
-            return
-
-    def _watch(self, item_id: str, timeout: float) -> Iterator[Document]:
-        deadline = time.monotonic() + timeout
-        pause = 0.05
-        while True:
-            try:
-                item = self.get(item_id)
-            except (errors.Unreachable, errors.Unavailable) as error:
-                # The work goes on while the API restarts.
-                state = f'in an unknown state: {error}'
-            else:
-                state = item['provisioning_status']
-                if item['status_reason']:
-                    state += f': {item["status_reason"]}'
-                if item['provisioning_status'] == 'ERROR':
-                    raise errors.Failed(f'{self._one} {item_id} is in {state}')
-                yield item
-            if time.monotonic() >= deadline:
-                raise errors.Timeout(
-                    f'after {timeout:g} s, {self._one} {item_id} is still '
-                    f'{state}'
-                )
-            time.sleep(pause)
-            pause = min(pause * 1.3, 1.0)
+from storm.client.waiting import WAIT
 
 
 class Chains(Resources):
@@ -157,6 +56,59 @@ class Bindings(Resources):
         query = {'disposition': disposition}
         return self._call('DELETE', item_id, query=query)
 
+    def rotate(
+        self, binding_id: str, passphrase: bytes | None = None
+    ) -> Document:
+        """Start changing to a passphrase, by default one that StorM makes."""
+        rotate = {}
+        if passphrase is not None:
+            rotate['passphrase'] = base64.b64encode(passphrase).decode()
+        binding: Document = self._act(
+            'POST', binding_id, 'rotate', body={'rotate': rotate}, secret=True
+        )['binding']
+        return binding
+
+    def wait_rotated(self, binding_id: str, timeout: float = WAIT) -> Document:
+        """Give the binding once only its new passphrase opens the volume."""
+        return self.wait_until(
+            binding_id,
+            lambda item: base.is_active(item) and not item['rotation'],
+            timeout,
+        )
+
+    def recovery_kit(self, binding_id: str) -> Document:
+        """Give the key references and the header backup of a volume."""
+        kit: Document = self._act(
+            'GET', binding_id, 'recovery-kit', secret=True
+        )['recovery_kit']
+        return kit
+
+    def set_export(self, binding_id: str, **export: object) -> None:
+        """Record the volume's real connection. For Cinder."""
+        self._act(
+            'PUT', binding_id, 'export', body={'export': export}, secret=True
+        )
+
+    def rescan(self, binding_id: str) -> Document:
+        """Say that the volume has grown. For Cinder."""
+        binding: Document = self._act('POST', binding_id, 'rescan')['binding']
+        return binding
+
+    def wait_rescanned(
+        self, binding_id: str, rescans: int, timeout: float = WAIT
+    ) -> Document:
+        """Wait for the rescan whose answer had this count in ``rescans``."""
+        return self.wait_until(
+            binding_id, lambda item: item['rescanned'] >= rescans, timeout
+        )
+
+    def report_refusal(
+        self, binding_id: str, operation: str, reason: str
+    ) -> None:
+        """Tell the tenant, by an event, what Cinder would not do."""
+        refusal = {'operation': operation, 'reason': reason}
+        self._act('POST', binding_id, 'refusals', body={'refusal': refusal})
+
     def find_by_volume(
         self, volume: str, **filters: str | bool | None
     ) -> Document:
@@ -176,6 +128,16 @@ class Bindings(Resources):
             'storm.volume.not_bound',
         )
 
+    def _act(
+        self, method: str, binding_id: str, action: str, **options: Any
+    ) -> Document:
+        path = f'{self._item_path(binding_id)}/{action}'
+        return self._request(method, path, since='1.1', **options)
+
+    def _state(self, item: Document) -> str:
+        state = super()._state(item)
+        return f'{state} (rotating its key)' if item.get('rotation') else state
+
 
 class Splices(Resources):
     def create(
@@ -192,6 +154,79 @@ class Splices(Resources):
     def connection(self, splice_id: str) -> Document:
         """Give the portal, target and CHAP account to log in with."""
         path = f'{self._item_path(splice_id)}/connection'
-        answer = self._transport.request('GET', path, secret=True)
+        answer = self._request('GET', path, secret=True)
         connection: Document = answer['connection']
         return connection
+
+
+class Conversions(Resources):
+    """Copies of a volume's data into a chain, or out of it."""
+
+    def import_volume(
+        self,
+        chain_id: str,
+        volume: str,
+        *,
+        name: str | None = None,
+        volume_type: str | None = None,
+    ) -> Document:
+        """Start copying a plain volume to a new one in a chain."""
+        return self._create(
+            direction='import',
+            chain_id=chain_id,
+            volume=volume,
+            name=name,
+            volume_type=volume_type,
+        )
+
+    def export_volume(
+        self,
+        volume: str,
+        *,
+        name: str | None = None,
+        volume_type: str | None = None,
+    ) -> Document:
+        """Start copying a bound volume to a new, plain one."""
+        return self._create(
+            direction='export',
+            volume=volume,
+            name=name,
+            volume_type=volume_type,
+        )
+
+    def wait(
+        self,
+        item_id: str,
+        timeout: float = WAIT,
+        report: Callable[[Document], None] = lambda conversion: None,
+    ) -> Document:
+        """Give the conversion once it is done, reporting it as it goes.
+
+        A copy may take days, so ``timeout`` counts from its last progress.
+        """
+
+        def done(conversion: Document) -> bool:
+            report(conversion)
+            return conversion['phase'] == 'done' and base.is_active(conversion)
+
+        return self.wait_until(item_id, done, timeout)
+
+    def _create(self, **fields: str | None) -> Document:
+        given = {k: value for k, value in fields.items() if value is not None}
+        return self._call('POST', body={'conversion': given})
+
+    def _state(self, item: Document) -> str:
+        if item['provisioning_status'] == 'ERROR' or item['deleting']:
+            return super()._state(item)
+        return ': '.join(filter(None, (item['phase'], item['status_reason'])))
+
+    def _progress(self, item: Document) -> object:
+        return item['phase'], item['bytes_done']
+
+
+class Keys(Collection):
+    """Keys that StorM has kept after a removal or a rotation."""
+
+    def delete(self, key_id: str) -> None:
+        """Delete a key from the key store, unless something needs it."""
+        self._request('DELETE', self._item_path(key_id))

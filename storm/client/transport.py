@@ -12,7 +12,9 @@ from keystoneauth1 import session as keystone_session
 from storm.client import errors
 
 SERVICE_TYPE = 'storage-middlebox'
-VERSION = '1.0'
+#: The microversions that this client speaks, from OLDEST to VERSION.
+OLDEST = '1.0'
+VERSION = '1.1'
 
 Document = dict[str, Any]
 
@@ -33,26 +35,50 @@ class Transport:
         query: Mapping[str, object] | None = None,
         body: Document | None = None,
         secret: bool = False,
+        since: str = OLDEST,
     ) -> Document:
-        """Make a call. A ``secret`` one is kept out of the debug log."""
+        """Make a call. A ``secret`` one is kept out of the debug log.
+
+        A server too old for VERSION is asked again at ``since``, the version
+        that brought the call. That is not remembered: it may be upgraded.
+        """
+        for version in dict.fromkeys((VERSION, since)):
+            try:
+                return self._send(
+                    method,
+                    path,
+                    version,
+                    params=query,
+                    json=body,
+                    log=not secret,
+                )
+            except errors.TooOld as error:
+                refusal = error
+        raise errors.TooOld(
+            f'this needs version {since} of the StorM API, and {refusal}',
+            refusal.status,
+            refusal.code,
+            refusal.request_id,
+        )
+
+    def _send(
+        self, method: str, path: str, version: str, **options: Any
+    ) -> Document:
         try:
             root = self._root()
             response = self._adapter.request(
                 f'{root}/v1/{path}',
                 method,
-                params=query,
-                json=body,
-                headers={'OpenStack-API-Version': f'{SERVICE_TYPE} {VERSION}'},
+                headers={'OpenStack-API-Version': f'{SERVICE_TYPE} {version}'},
                 proxies=_proxies(root),
                 raise_exc=False,
-                log=not secret,
+                **options,
             )
         except exceptions.ClientException as error:
             raise errors.Unreachable(f'cannot reach StorM: {error}') from error
         if not response.ok or 'OpenStack-API-Version' not in response.headers:
             raise errors.from_response(response)
-        document: Document = response.json()
-        return document
+        return response.json() if response.content else {}
 
     def _root(self) -> str:
         url = self._adapter.get_endpoint()

@@ -10,7 +10,7 @@ from osc_lib.command import command
 from oslo_utils import uuidutils
 
 from storm import client
-from storm.client import resources
+from storm.client import waiting
 from storm.osc import display
 from storm.osc import plugin
 
@@ -136,7 +136,7 @@ def add_wait(parser: Parser) -> None:
         '--wait-timeout',
         metavar='<seconds>',
         type=positive,
-        default=resources.WAIT,
+        default=waiting.WAIT,
         help='Fail if --wait takes longer (default: %(default)d)',
     )
 
