@@ -303,13 +303,8 @@ class Actions:
         return own - shared
 
     def _has_copies(self, binding: model.Binding) -> bool:
-        try:
-            volumes = self._drivers.volume
-            return volumes.find(
-                binding.project_id, binding.volume_id
-            ).has_copies
-        except driver_errors.NotFound:
-            return False
+        volumes = self._drivers.volume
+        return volumes.has_copies(binding.project_id, binding.volume_id)
 
     @take.register
     def _remove_splice(self, step: steps.RemoveSplice) -> None:

@@ -8,11 +8,13 @@ from storm.drivers import network
 
 
 class State(enum.StrEnum):
+    #: On its way up, also in a reboot: there is nothing to do but wait.
     BUILDING = 'building'
+    #: Its agent may not answer until long after this.
     RUNNING = 'running'
     #: The box is there but does not run its agent; ``start`` mends that.
     STOPPED = 'stopped'
-    #: Beyond repair: the conductor deletes it and creates it again.
+    #: Unless its agent answers, the conductor deletes and creates it again.
     ERROR = 'error'
     DELETING = 'deleting'
 
@@ -41,7 +43,10 @@ class BoxSpec:
 class ComputeDriver(abc.ABC):
     @abc.abstractmethod
     def find(self, box_id: str) -> Server | None:
-        """Return the box's server, or None if none of it still runs."""
+        """Return the box's server, or None if none of it still runs.
+
+        In doubt, raise: None has the conductor boot another.
+        """
 
     @abc.abstractmethod
     def create(self, spec: BoxSpec) -> None:

@@ -11,3 +11,7 @@ class NotFound(DriverError):
 
 class Refused(DriverError):
     """The request cannot be met until somebody changes something."""
+
+
+class Busy(DriverError):
+    """The volume is being created, restored or the like. Waiting mends it."""

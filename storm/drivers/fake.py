@@ -13,6 +13,7 @@ from storm.drivers import errors
 from storm.drivers import keys
 from storm.drivers import network
 from storm.drivers import volume
+from storm.drivers.caller import Caller
 from storm.model import steering
 
 
@@ -97,15 +98,21 @@ class FakeDisk:
     connection: volume.Connection
     volume: volume.Volume
     attached: bool = False
+    chainable: bool = True
+    #: The binding or conversion that has it.
     claimed_by: str | None = None
+    #: What it is busy with, such as "being restored".
+    busy: str | None = None
 
 
 class FakeVolumes(volume.VolumeDriver):
     def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
         self.disks: dict[str, FakeDisk] = {}
+        #: The ids of the volumes that have a snapshot or a backup.
+        self.copied: set[str] = set()
         self._lock = threading.Lock()
 
-    def add(self, project_id: str, name: str) -> FakeDisk:
+    def add(self, project_id: str, name: str, size: int = 1 << 30) -> FakeDisk:
         volume_id = str(uuid.uuid4())
         connection = volume.Connection(
             host='127.0.0.1',
@@ -113,13 +120,15 @@ class FakeVolumes(volume.VolumeDriver):
             iqn=f'iqn.2026-01.test:{volume_id}',
             lun=1,
         )
-        made = volume.Volume(id=volume_id, name=name)
+        made = volume.Volume(id=volume_id, name=name, size=size)
         self.disks[volume_id] = FakeDisk(project_id, connection, made)
         return self.disks[volume_id]
 
-    def find(self, project_id: str, name_or_id: str) -> volume.Volume:
+    def find(
+        self, project_id: str, name_or_id: str, *, plain: bool = False
+    ) -> volume.Volume:
         matches = [
-            disk.volume
+            disk
             for disk in list(self.disks.values())
             if disk.project_id == project_id
             and name_or_id in (disk.volume.id, disk.volume.name)
@@ -128,33 +137,87 @@ class FakeVolumes(volume.VolumeDriver):
             raise errors.NotFound(f'there is no volume {name_or_id!r}')
         if len(matches) > 1:
             raise errors.Refused(f'several volumes are named {name_or_id!r}')
-        return matches[0]
+        (disk,) = matches
+        if not (plain or disk.chainable):
+            raise errors.Refused(f'volume {name_or_id!r} is not chainable')
+        return dataclasses.replace(disk.volume, attached=disk.attached)
+
+    def exists(self, project_id: str, volume_id: str) -> bool:
+        return volume_id in self.disks
+
+    def has_copies(self, project_id: str, volume_id: str) -> bool:
+        return volume_id in self.copied
+
+    def create(
+        self,
+        project_id: str,
+        name: str,
+        size: int,
+        *,
+        like: str,
+        chainable: bool,
+        caller: Caller | None = None,
+        volume_type: str | None = None,
+    ) -> volume.Volume:
+        disk = self.add(project_id, name, size)
+        disk.chainable = chainable
+        return disk.volume
+
+    def delete(
+        self, project_id: str, volume_id: str, caller: Caller | None = None
+    ) -> None:
+        self.disks.pop(volume_id, None)
 
     def connect(
         self, volume_id: str, binding_id: str, initiator: str
+    ) -> volume.Connection | None:
+        return self._claim(volume_id, binding_id)
+
+    def disconnect(self, volume_id: str, binding_id: str) -> None:
+        self._release(volume_id, binding_id)
+
+    def attach_plain(
+        self, volume_id: str, claim_id: str, initiator: str
     ) -> volume.Connection:
+        return self._claim(volume_id, claim_id)
+
+    def detach_plain(self, volume_id: str, claim_id: str) -> None:
+        self._release(volume_id, claim_id)
+
+    def _claim(self, volume_id: str, claimant: str) -> volume.Connection:
         with self._lock:
             disk = self.disks.get(volume_id)
             if disk is None:
                 raise errors.NotFound(f'there is no volume {volume_id!r}')
-            if disk.attached or disk.claimed_by not in (None, binding_id):
+            if disk.busy:
+                raise errors.Busy(f'volume {volume_id} is {disk.busy}')
+            if disk.attached or disk.claimed_by not in (None, claimant):
                 raise errors.Refused(f'volume {volume_id} is in use')
-            disk.claimed_by = binding_id
+            disk.claimed_by = claimant
             return disk.connection
 
-    def disconnect(self, volume_id: str, binding_id: str) -> None:
+    def _release(self, volume_id: str, claimant: str) -> None:
         with self._lock:
             disk = self.disks.get(volume_id)
-            if disk and disk.claimed_by == binding_id:
+            if disk and disk.claimed_by == claimant:
                 disk.claimed_by = None
 
 
 class FakeKeys(keys.KeyDriver):
+    """Set ``tenant_owned`` on one to make it as strict as Barbican."""
+
     def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
         #: By project and reference.
         self.passphrases: dict[tuple[str, str], bytes] = {}
 
-    def store(self, project_id: str, tag: str, passphrase: bytes) -> str:
+    def store(
+        self,
+        project_id: str,
+        tag: str,
+        passphrase: bytes,
+        caller: Caller | None = None,
+    ) -> str:
+        self._check(project_id, caller)
         self.passphrases.setdefault((project_id, f'key-{tag}'), passphrase)
         return f'key-{tag}'
 
@@ -168,5 +231,13 @@ class FakeKeys(keys.KeyDriver):
         except KeyError:
             raise errors.NotFound(f'there is no key {key_ref!r}') from None
 
-    def delete(self, project_id: str, key_ref: str) -> None:
+    def delete(
+        self, project_id: str, key_ref: str, caller: Caller | None = None
+    ) -> None:
+        self._check(project_id, caller)
         self.passphrases.pop((project_id, key_ref), None)
+
+    def _check(self, project_id: str, caller: Caller | None) -> None:
+        owner = caller is not None and caller.project_id == project_id
+        if self.tenant_owned and not owner:
+            raise errors.Refused('only its own project can change a key')

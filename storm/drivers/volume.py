@@ -3,13 +3,17 @@
 import abc
 import dataclasses
 
+from storm.drivers.caller import Caller
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Volume:
     id: str
     name: str
-    #: Whether a snapshot, backup or clone may still need the volume's key.
-    has_copies: bool = False
+    #: In bytes, as the volume service states it.
+    size: int = 0
+    #: Whether a host has it, directly or through a chain.
+    attached: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -23,31 +27,100 @@ class Connection:
     lun: int
     username: str | None = None
     secret: str | None = dataclasses.field(default=None, repr=False)
+    #: Whether the target must show no other disk.
+    exclusive: bool = False
 
 
 class VolumeDriver(abc.ABC):
     @abc.abstractmethod
-    def find(self, project_id: str, name_or_id: str) -> Volume:
+    def find(
+        self, project_id: str, name_or_id: str, *, plain: bool = False
+    ) -> Volume:
         """Look up one of the project's volumes.
 
+        :param plain: admit a volume of a type that cannot join a chain.
         :raises NotFound: if there is none.
-        :raises Refused: if the name fits several.
+        :raises Refused: if the name fits several, or its type is wrong.
         """
+
+    @abc.abstractmethod
+    def exists(self, project_id: str, volume_id: str) -> bool:
+        """Tell whether a volume is still there. In doubt, raise."""
+
+    @abc.abstractmethod
+    def has_copies(self, project_id: str, volume_id: str) -> bool:
+        """Tell whether a snapshot or backup may need the volume's keys.
+
+        The volume itself may be gone. In doubt, raise.
+        """
+
+    @abc.abstractmethod
+    def create(
+        self,
+        project_id: str,
+        name: str,
+        size: int,
+        *,
+        like: str,
+        chainable: bool,
+        caller: Caller | None = None,
+        volume_type: str | None = None,
+    ) -> Volume:
+        """Begin to make a blank volume, to which another will be copied.
+
+        Unlike the other calls, this one makes a new volume each time. Until
+        that is ready, ``connect`` and ``attach_plain`` are Busy.
+
+        :param size: in bytes. It is rounded up as far as need be.
+        :param like: the volume whose bootable flag and image metadata the
+            new one gets.
+        :param chainable: whether it must be able to join a chain.
+        :raises Refused: if the name, the type or a quota does not allow it.
+        """
+
+    @abc.abstractmethod
+    def delete(
+        self, project_id: str, volume_id: str, caller: Caller | None = None
+    ) -> None:
+        """Take back a ``create`` whose volume was never put to use."""
 
     @abc.abstractmethod
     def connect(
         self, volume_id: str, binding_id: str, initiator: str
-    ) -> Connection:
+    ) -> Connection | None:
         """Claim a volume for a binding and export it to that initiator name.
 
         The claim is atomic and durable. While it lasts the volume cannot be
         deleted, claimed again or attached other than through its chain.
         Repeating the call restores a lost export and disturbs no session.
 
+        :returns: None if the connection was pushed to the API instead,
+            during the call.
         :raises NotFound: if the volume is gone.
         :raises Refused: if it is attached, or another binding has it.
+        :raises Busy: while something else writes it, such as a restore.
         """
 
     @abc.abstractmethod
     def disconnect(self, volume_id: str, binding_id: str) -> None:
         """End this binding's claim, if it has one. Data is not touched."""
+
+    @abc.abstractmethod
+    def attach_plain(
+        self, volume_id: str, claim_id: str, initiator: str
+    ) -> Connection:
+        """Claim the unbound, detached end of a conversion, and export it.
+
+        The claim is like that of ``connect``, and fails in the same ways.
+        """
+
+    @abc.abstractmethod
+    def detach_plain(self, volume_id: str, claim_id: str) -> None:
+        """End this conversion's claim, if it has one."""
+
+    def note_key(self, volume_id: str, key_ref: str) -> None:  # noqa: B027
+        """Learn that a key is about to be used on a volume.
+
+        This is for a driver that can keep the way to a volume's keys where
+        it outlives the database.
+        """

@@ -29,9 +29,11 @@ class Exports:
         self._table = processes.Table(layout)
         self._tgt = tgt.Tgt(layout, network.storage.address)
 
-    def open(self, name_or_id: str, binding_id: str | None) -> urls.Url:
+    def open(
+        self, name_or_id: str, binding_id: str | None, converting: bool = False
+    ) -> urls.Url:
         """Claim a volume, and return its URL once that works."""
-        volume = self._volumes.claim(name_or_id, binding_id)
+        volume = self._volumes.claim(name_or_id, binding_id, converting)
         url = self._url(volume)
         if problem := self.restore().get(url.iqn):
             raise errors.Unavailable(
@@ -85,9 +87,9 @@ class Exports:
         )
 
     def _clients(self, volume: catalogue.Volume) -> list[str]:
-        if volume.state == 'bound':
-            return self._network.gateways()
-        return self._network.initiators()
+        if volume.state == 'attached':
+            return self._network.initiators()
+        return self._network.gateways()
 
     def _target(self, volume: catalogue.Volume) -> tgt.Target:
         assert volume.claim

@@ -1,8 +1,9 @@
 """The list of an instance's volumes, and who has claimed each.
 
-A volume has at most one claim: a binding's, or that of a direct attachment.
-It is exported only while it has one, and only to the claimant. That is what
-keeps a bound volume from being reached around its chain.
+A volume has at most one claim: a binding's, a conversion's, or that of a
+direct attachment. It is exported only while it has one, and only to the
+claimant. That is what keeps a bound volume from being reached around its
+chain.
 """
 
 from collections.abc import Iterator
@@ -37,6 +38,8 @@ _FORWARDER_PORTS = range(3261, 3261 + MAX_VOLUMES)
 class Claim:
     #: None for a direct attachment.
     binding_id: str | None
+    #: Whether that id is a conversion's, of which this is the plain end.
+    converting: bool = False
     #: The CHAP account of a file's export. The user also names the claim.
     user: str = dataclasses.field(
         default_factory=lambda: f'storm-{secrets.token_hex(8)}'
@@ -55,8 +58,8 @@ class Volume:
     url: urls.Url | None = None
     forwarder_port: int | None = None
     claim: Claim | None = None
-    #: The keys that earlier bindings left, newest first. The database knows
-    #: them too, but the way to a key must outlive the database.
+    #: The keys that bindings have used, newest first. The database knows them
+    #: too, but the way to a key must outlive the database.
     kept_keys: tuple[str, ...] = ()
 
     @classmethod
@@ -73,7 +76,14 @@ class Volume:
     def state(self) -> str:
         if self.claim is None:
             return 'available'
+        if self.claim.converting:
+            return 'converting'
         return 'bound' if self.claim.binding_id else 'attached'
+
+    @property
+    def binding_id(self) -> str | None:
+        bound = self.claim and not self.claim.converting
+        return self.claim.binding_id if self.claim and bound else None
 
     def bound_error(self) -> errors.VolumeBound:
         return errors.VolumeBound(
@@ -85,6 +95,13 @@ class Volume:
     def check_unclaimed(self) -> None:
         if self.state == 'bound':
             raise self.bound_error()
+        if self.state == 'converting':
+            raise errors.VolumeAttached(
+                f'volume {self.name} is part of an import or export; wait '
+                'for that, or end it with "openstack storm conversion '
+                'delete", or if there is none, run "storm-standalone detach '
+                f'{self.name}"'
+            )
         if self.state == 'attached':
             raise errors.VolumeAttached(
                 f'volume {self.name} is attached; run '
@@ -101,6 +118,11 @@ class Volumes:
 
     def path(self, volume: Volume) -> pathlib.Path:
         return self._layout.volumes / f'{volume.name}.img'
+
+    def size(self, volume: Volume) -> int | None:
+        """Return the bytes in a volume, if they are known."""
+        path = self.path(volume)
+        return None if volume.url or not path.exists() else path.stat().st_size
 
     def key_files(self, volume: Volume) -> list[pathlib.Path]:
         """List the keys that were made or given for a volume, newest first."""
@@ -122,11 +144,11 @@ class Volumes:
         return {
             'name': volume.name,
             'id': volume.id,
-            'size': path.stat().st_size if path and path.exists() else None,
+            'size': self.size(volume),
             'state': volume.state,
             'encrypted': self.is_encrypted(volume),
             'key_files': list(map(str, self.key_files(volume))),
-            'binding': volume.claim and volume.claim.binding_id,
+            'binding': volume.binding_id,
             'path': path and str(path),
             'url': volume.url and str(volume.url),
         }
@@ -187,13 +209,15 @@ class Volumes:
                 self.path(volume).unlink(missing_ok=True)
             self._shrink(remaining)
 
-    def claim(self, name_or_id: str, binding_id: str | None) -> Volume:
+    def claim(
+        self, name_or_id: str, binding_id: str | None, converting: bool = False
+    ) -> Volume:
         """Claim a volume for a binding, or with None to attach it directly."""
         with self.lock():
             volume = self.get(name_or_id)
             if volume.claim is None or volume.claim.binding_id != binding_id:
                 volume.check_unclaimed()
-                claim = Claim(binding_id=binding_id)
+                claim = Claim(binding_id=binding_id, converting=converting)
                 volume = dataclasses.replace(volume, claim=claim)
                 self._save(volume)
             return volume
@@ -207,6 +231,15 @@ class Volumes:
                     volume, claim=None, kept_keys=self._key_refs(volume)
                 )
                 self._shrink(self._with(volume))
+
+    def note_key(self, name_or_id: str, key_ref: str) -> None:
+        """Add a key to those that are listed for a volume."""
+        with self.lock():
+            volume = self.get(name_or_id)
+            known = self._key_refs(volume)
+            if key_ref not in known:
+                kept = (key_ref, *known)
+                self._save(dataclasses.replace(volume, kept_keys=kept))
 
     def lock(self) -> contextlib.AbstractContextManager[None]:
         """Hold off every change."""
@@ -234,13 +267,11 @@ class Volumes:
             yield Volume(id=str(uuid.uuid4()), name=name)
 
     def _key_refs(self, volume: Volume) -> tuple[str, ...]:
-        # A key is named after the binding that brought it.
-        current = volume.claim.binding_id if volume.claim else None
-        return tuple(
-            ref
-            for ref in dict.fromkeys([current, *volume.kept_keys])
-            if ref and self._layout.key(ref).exists()
-        )
+        refs = volume.kept_keys
+        # A binding's first key is named after it.
+        if volume.binding_id and volume.binding_id not in refs:
+            refs = (volume.binding_id, *refs)
+        return tuple(ref for ref in refs if self._layout.key(ref).exists())
 
     def _with(self, volume: Volume) -> dict[str, Any]:
         return self._records.read() | {volume.id: dataclasses.asdict(volume)}

@@ -11,6 +11,7 @@ from oslo_utils import uuidutils
 from storm.common import files
 from storm.drivers import errors
 from storm.drivers import keys
+from storm.drivers.caller import Caller
 from storm.standalone.drivers import base
 
 
@@ -18,7 +19,13 @@ class FileDriver(base.Driver, keys.KeyDriver):
     """There is one project, which owns every key."""
 
     @base.failures()
-    def store(self, project_id: str, tag: str, passphrase: bytes) -> str:
+    def store(
+        self,
+        project_id: str,
+        tag: str,
+        passphrase: bytes,
+        caller: Caller | None = None,
+    ) -> str:
         path = self._path(tag)
         self._layout.keys.mkdir(mode=0o700, exist_ok=True)
         files.sync_directory(self._layout.state)
@@ -38,7 +45,9 @@ class FileDriver(base.Driver, keys.KeyDriver):
             raise errors.NotFound(f'the key file {path} is missing') from None
 
     @base.failures()
-    def delete(self, project_id: str, key_ref: str) -> None:
+    def delete(
+        self, project_id: str, key_ref: str, caller: Caller | None = None
+    ) -> None:
         path = self._path(key_ref)
         if path.exists():
             path.unlink()

@@ -4,44 +4,109 @@ import contextlib
 
 from oslo_config import cfg
 
+from storm.drivers import errors as driver_errors
 from storm.drivers import volume
+from storm.drivers.caller import Caller
 from storm.model import errors
 from storm.standalone import exports
+from storm.standalone import urls
 from storm.standalone import volumes
 from storm.standalone.drivers import base
 from storm.standalone.settings import Settings
 
 
 class LocalDriver(base.Driver, volume.VolumeDriver):
-    """There is one project, which owns every volume."""
+    """There is one project, which owns every volume, and there are no types.
+
+    An initiator can give any name, so an export is kept to its claim's CHAP
+    account and to the gateways' addresses instead.
+    """
 
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         super().__init__(conf)
         network = Settings.load(self._layout).network
         self._exports = exports.Exports(self._layout, network)
+        self._volumes = volumes.Volumes(self._layout)
 
     @base.failures()
-    def find(self, project_id: str, name_or_id: str) -> volume.Volume:
-        found = volumes.Volumes(self._layout).get(name_or_id)
-        return volume.Volume(id=found.id, name=found.name)
+    def find(
+        self, project_id: str, name_or_id: str, *, plain: bool = False
+    ) -> volume.Volume:
+        return self._described(self._volumes.get(name_or_id))
+
+    @base.failures()
+    def exists(self, project_id: str, volume_id: str) -> bool:
+        return any(each.id == volume_id for each in self._volumes.all())
+
+    def has_copies(self, project_id: str, volume_id: str) -> bool:
+        return False
+
+    @base.failures()
+    def create(
+        self,
+        project_id: str,
+        name: str,
+        size: int,
+        *,
+        like: str,
+        chainable: bool,
+        caller: Caller | None = None,
+        volume_type: str | None = None,
+    ) -> volume.Volume:
+        if volume_type:
+            raise driver_errors.Refused('standalone has no volume types')
+        try:
+            return self._described(self._volumes.create(name, size))
+        except errors.Invalid as error:
+            raise driver_errors.Refused(str(error)) from error
+
+    @base.failures()
+    def delete(
+        self, project_id: str, volume_id: str, caller: Caller | None = None
+    ) -> None:
+        with contextlib.suppress(errors.NotFound):
+            self._volumes.delete(volume_id)
 
     @base.failures()
     def connect(
         self, volume_id: str, binding_id: str, initiator: str
     ) -> volume.Connection:
-        # An initiator can give any name, so the claim's CHAP account and the
-        # gateways' addresses are what the export is kept to.
-        url = self._exports.open(volume_id, binding_id)
-        return volume.Connection(
-            host=url.host,
-            port=url.port,
-            iqn=url.iqn,
-            lun=url.lun,
-            username=url.user,
-            secret=url.secret,
-        )
+        return _connection(self._exports.open(volume_id, binding_id))
 
     @base.failures()
     def disconnect(self, volume_id: str, binding_id: str) -> None:
         with contextlib.suppress(errors.NotFound):
             self._exports.close(volume_id, binding_id)
+
+    @base.failures()
+    def attach_plain(
+        self, volume_id: str, claim_id: str, initiator: str
+    ) -> volume.Connection:
+        url = self._exports.open(volume_id, claim_id, converting=True)
+        return _connection(url)
+
+    def detach_plain(self, volume_id: str, claim_id: str) -> None:
+        self.disconnect(volume_id, claim_id)
+
+    @base.failures()
+    def note_key(self, volume_id: str, key_ref: str) -> None:
+        self._volumes.note_key(volume_id, key_ref)
+
+    def _described(self, found: volumes.Volume) -> volume.Volume:
+        return volume.Volume(
+            id=found.id,
+            name=found.name,
+            size=self._volumes.size(found) or 0,
+            attached=found.state == 'attached',
+        )
+
+
+def _connection(url: urls.Url) -> volume.Connection:
+    return volume.Connection(
+        host=url.host,
+        port=url.port,
+        iqn=url.iqn,
+        lun=url.lun,
+        username=url.user,
+        secret=url.secret,
+    )

@@ -174,7 +174,8 @@ def test_an_erase_destroys_every_key_of_its_volume_and_no_other(
     sim.bind(chain, volume, adopt=True, passphrase=sim.contents[volume].key)
     sim.settle()
     disk = sim.volumes.disks[volume]
-    disk.volume = dataclasses.replace(disk.volume, has_copies=copies)
+    if copies:
+        sim.volumes.copied.add(disk.volume.id)
     sim.remove_everything('destroy')
     sim.assert_nothing_left()
     assert len(sim.all(db.kept_keys, volume_id=volume)) == (2 if copies else 0)
@@ -283,7 +284,7 @@ def test_a_key_outlives_the_data_while_a_snapshot_needs_it(
     sim, volume, binding
 ):
     disk = sim.volumes.disks[volume]
-    disk.volume = dataclasses.replace(disk.volume, has_copies=True)
+    sim.volumes.copied.add(disk.volume.id)
     sim.remove_everything('destroy')
     sim.assert_nothing_left()
     assert not sim.contents and len(sim.keys.passphrases) == 1
