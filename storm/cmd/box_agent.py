@@ -11,7 +11,6 @@ import sysconfig
 
 from storm.agent.middlebox import agent
 from storm.agent.middlebox import server
-from storm.common import files
 from storm.pki import tls
 from storm.rpc import box
 
@@ -77,11 +76,9 @@ def _run(args: argparse.Namespace) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise ValueError(f'another agent is using {runtime_dir}') from None
-    identity = runtime_dir / 'identity.pem'
-    files.replace(identity, boot.identity.encode())
 
     box_agent = agent.Agent(args.relay, args.state_dir, runtime_dir)
-    context = tls.box_context(boot.authority, identity)
+    context = tls.box_context(boot.authority, boot.identity)
     https = server.Server(args.listen, context, box_agent)
     box_agent.start()
     LOG.info('Middle-box %s is listening', boot.box_id)

@@ -55,7 +55,7 @@ class Conductor:
             drivers=drivers,
             authority=pki,
             gateways=steering_rpc.SteeringClient(transport),
-            boxes=box_client.BoxClient(pki.conductor_context()),
+            boxes=box_client.BoxClient(pki),
         )
         self._server = conductor_rpc.server(
             transport, self._options.name, self

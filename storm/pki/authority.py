@@ -3,6 +3,7 @@
 import datetime
 import pathlib
 import ssl
+import threading
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -13,20 +14,30 @@ from cryptography.x509 import oid
 from storm.common import files
 from storm.pki import tls
 
-LIFETIME = datetime.timedelta(days=20 * 365)
-#: A box that has just booted may have its clock in the wrong time zone.
+AUTHORITY_LIFETIME = datetime.timedelta(days=20 * 365)
+DEFAULT_LIFETIME = datetime.timedelta(days=30)
+#: The clocks of two conductors, or of one and a box, may be this far apart.
 CLOCK_SKEW = datetime.timedelta(days=1)
 
 _ISSUER = x509.Name.from_rfc4514_string('CN=StorM middle-box authority')
 
 
 class Authority:
-    """Issues identities: a certificate and its private key, as PEM."""
+    """Issues identities: a certificate and its private key, as PEM.
 
-    def __init__(self, directory: pathlib.Path) -> None:
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    The directory is written once. Each conductor keeps an identity of its
+    own in memory, so that sharing the directory and copying it are alike.
+    """
+
+    def __init__(
+        self,
+        directory: pathlib.Path,
+        lifetime: datetime.timedelta = DEFAULT_LIFETIME,
+    ) -> None:
         own = directory / 'authority.pem'
-        files.create(own, _new_authority())
+        if not own.exists():
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            files.create(own, _new_authority())
         pem = own.read_bytes()
         key = serialization.load_pem_private_key(pem, password=None)
         if not isinstance(key, ec.EllipticCurvePrivateKey):
@@ -37,29 +48,50 @@ class Authority:
         self.certificate = self._certificate.public_bytes(
             serialization.Encoding.PEM
         ).decode()
-        self._conductor = directory / 'conductor.pem'
-        files.create(
-            self._conductor,
-            self._issue(
-                tls.CONDUCTOR_NAME, oid.ExtendedKeyUsageOID.CLIENT_AUTH
-            ),
-        )
+        self._lifetime = lifetime
+        self._lock = threading.Lock()
+        self._renew_conductor()
 
-    def conductor_context(self) -> ssl.SSLContext:
-        return tls.conductor_context(self.certificate, self._conductor)
+    def conductor_context(
+        self, *, accept_expired: bool = False
+    ) -> ssl.SSLContext:
+        """Return a context for one call, with a certificate that is fresh."""
+        with self._lock:
+            if self.is_due(self._conductor_expiry):
+                self._renew_conductor()
+            return self._lenient if accept_expired else self._strict
 
     def issue_box(self, box_id: str) -> str:
         """Return an identity that can serve as this box, and call nobody."""
         usage = oid.ExtendedKeyUsageOID.SERVER_AUTH
-        return self._issue(tls.box_name(box_id), usage).decode()
+        return self._issue(tls.box_name(box_id), usage)
 
-    def _issue(self, name: str, usage: x509.ObjectIdentifier) -> bytes:
+    def is_due(self, expiry: datetime.datetime) -> bool:
+        """Tell whether to replace a certificate that ends at this time.
+
+        That is so in the last third of the lifetime, and for one that was
+        issued to last longer than certificates now do.
+        """
+        left = expiry - _now()
+        return not self._lifetime / 3 < left <= self._lifetime + CLOCK_SKEW
+
+    def _renew_conductor(self) -> None:
+        usage = oid.ExtendedKeyUsageOID.CLIENT_AUTH
+        identity = self._issue(tls.CONDUCTOR_NAME, usage)
+        issued = x509.load_pem_x509_certificate(identity.encode())
+        self._strict = tls.conductor_context(self.certificate, identity)
+        self._lenient = tls.conductor_context(
+            self.certificate, identity, accept_expired=True
+        )
+        self._conductor_expiry = issued.not_valid_after_utc
+
+    def _issue(self, name: str, usage: x509.ObjectIdentifier) -> str:
         key = ec.generate_private_key(ec.SECP256R1())
         subject = x509.Name(
             [x509.NameAttribute(oid.NameOID.COMMON_NAME, name)]
         )
         certificate = (
-            _template(subject, key, self._certificate.not_valid_after_utc)
+            _template(subject, key, _now() + self._lifetime)
             .issuer_name(self._certificate.subject)
             .add_extension(x509.BasicConstraints(False, None), critical=True)
             .add_extension(x509.ExtendedKeyUsage([usage]), critical=True)
@@ -69,14 +101,17 @@ class Authority:
             )
             .sign(self._key, hashes.SHA256())
         )
-        return _identity(certificate, key)
+        return _identity(certificate, key).decode()
+
+
+def _now() -> datetime.datetime:
+    return datetime.datetime.now(datetime.UTC)
 
 
 def _new_authority() -> bytes:
     key = ec.generate_private_key(ec.SECP256R1())
-    expiry = datetime.datetime.now(datetime.UTC) + LIFETIME
     certificate = (
-        _template(_ISSUER, key, expiry)
+        _template(_ISSUER, key, _now() + AUTHORITY_LIFETIME)
         .issuer_name(_ISSUER)
         .add_extension(x509.BasicConstraints(True, 0), critical=True)
         .sign(key, hashes.SHA256())
@@ -95,7 +130,7 @@ def _template(
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),
         )
-        .not_valid_before(datetime.datetime.now(datetime.UTC) - CLOCK_SKEW)
+        .not_valid_before(_now() - CLOCK_SKEW)
         .not_valid_after(expiry)
     )
 

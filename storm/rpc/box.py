@@ -3,8 +3,10 @@
 This needs the standard library only, because it also runs in the box.
 """
 
+import base64
 from collections.abc import Mapping
 import dataclasses
+import datetime
 import enum
 import hashlib
 import json
@@ -13,11 +15,18 @@ import uuid
 
 #: Of the boot data and the wanted state, both of which a box stores.
 VERSION = 1
+#: Grows when an agent learns to do more. Those of revision 1 neither copy,
+#: rescan, change keys, back up headers nor renew their certificates.
+REVISION = 2
 AGENT_PORT = 9443
 
 MAX_VOLUMES = 256
 MAX_BODY_BYTES = 8 << 20
 MAX_EVENT_BYTES = 16 << 10
+#: Of a header backup: the parts in use, their number, and the whole.
+MAX_HEADER_BYTES = 4 << 20
+MAX_HEADER_EXTENTS = 64
+MAX_HEADER_SIZE = 256 << 20
 MAX_REASON_LENGTH = 500
 MAX_WAIT_SECONDS = 60
 
@@ -61,6 +70,42 @@ class Task(enum.StrEnum):
     FORMAT = 'format'
     CHECK = 'check'
     ERASE = 'erase'
+    #: Copy between a plain volume and the formatted stack, then compare.
+    COPY = 'copy'
+
+
+class KeyAction(enum.StrEnum):
+    ADD = 'add'
+    REMOVE = 'remove'
+
+
+class Direction(enum.StrEnum):
+    #: From the plain volume into the stack.
+    IMPORT = 'import'
+    EXPORT = 'export'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Copy:
+    """The other end of a copy."""
+
+    direction: Direction
+    #: The plain volume, as storm-relay takes it.
+    url: str
+    secret: str | None = dataclasses.field(default=None, repr=False)
+    #: The bytes known to be copied. The box resumes from here, or from its
+    #: own checkpoint if that is further.
+    checkpoint: int = 0
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            **{
+                **data,
+                'direction': Direction(data['direction']),
+                'checkpoint': int(data['checkpoint']),
+            }
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -85,22 +130,54 @@ class Volume:
     key_ref: str | None = None
     #: The passphrase in hex. None tells the box to use the one it holds.
     key: str | None = dataclasses.field(default=None, repr=False)
+    #: Refuse a target that shows other disks, from the relay's next start.
+    sole_lun: bool = False
+    #: Raised to make a serving relay read the volume's size again.
+    rescans: int = 0
+    #: A second passphrase, named and sent like the first, and what a serving
+    #: relay should do with it. ``key`` always goes on opening the volume.
+    other_key_ref: str | None = None
+    other_key: str | None = dataclasses.field(default=None, repr=False)
+    other_key_action: KeyAction | None = None
+    #: For :attr:`Task.COPY`.
+    copy: Copy | None = None
+
+    def __post_init__(self) -> None:
+        if (self.task is Task.COPY) != (self.copy is not None):
+            raise ValueError('copy goes with the task copy, and no other')
+        if (self.other_key_ref is None) != (self.other_key_action is None):
+            raise ValueError('other_key_ref and other_key_action go together')
 
     @property
     def digest(self) -> str:
-        """A fingerprint that is the same with the key and without it."""
+        """A fingerprint that neither keys nor a copy's progress change."""
         # Empty fields are left out, so that a release which adds one agrees
         # with older ones about the volumes that do not use it.
-        fields = {k: v for k, v in vars(self).items() if v and k != 'key'}
+        fields = {k: v for k, v in self.to_dict().items() if v}
+        fields.pop('key', None)
+        fields.pop('other_key', None)
+        fields.get('copy', {}).pop('checkpoint', None)
         text = json.dumps(fields, sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
     @property
     def lacks_key(self) -> bool:
-        return self.key_ref is not None and self.key is None
+        """Tell whether either passphrase is named but not given."""
+        return (self.key_ref is not None and self.key is None) or (
+            self.other_key_ref is not None and self.other_key is None
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        # An agent refuses fields that it does not know.
+        return {
+            name: value
+            for name, value in dataclasses.asdict(self).items()
+            if value or name not in _SINCE_REVISION_2
+        }
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        action, copy = data.get('other_key_action'), data.get('copy')
         return cls(
             **{
                 **data,
@@ -109,8 +186,21 @@ class Volume:
                 'task': Task(data['task']),
                 'services': tuple(data['services']),
                 'accounts': tuple(map(tuple, data['accounts'])),
+                'rescans': int(data.get('rescans', 0)),
+                'other_key_action': action and KeyAction(action),
+                'copy': copy and Copy.from_dict(copy),
             }
         )
+
+
+_SINCE_REVISION_2 = (
+    'sole_lun',
+    'rescans',
+    'other_key_ref',
+    'other_key',
+    'other_key_action',
+    'copy',
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -121,7 +211,11 @@ class Wanted:
     volumes: tuple[Volume, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {'version': VERSION, **dataclasses.asdict(self)}
+        return {
+            'version': VERSION,
+            'generation': self.generation,
+            'volumes': [volume.to_dict() for volume in self.volumes],
+        }
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -140,14 +234,19 @@ class State(enum.StrEnum):
     SERVING = 'serving'
     #: Serving, but holding I/O because the storage is away.
     STALLED = 'stalled'
-    #: The format, check or erase has succeeded.
+    #: The format, check, erase or copy has succeeded.
     DONE = 'done'
     #: The task failed, and is being tried again.
     FAILING = 'failing'
-    #: The format, check or erase was refused, and is not tried again.
+    #: The format, check, erase or copy was refused. It is not tried again.
     REFUSED = 'refused'
     #: No longer wanted, but its relay has not ended yet.
     STOPPING = 'stopping'
+
+
+class Phase(enum.StrEnum):
+    COPYING = 'copying'
+    VERIFYING = 'verifying'
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -159,12 +258,31 @@ class VolumeStatus:
     reason: str | None = None
     lacks_key: bool = False
     size: int | None = None
+    #: The ``rescans`` that ``size`` takes into account.
+    rescanned: int = 0
+    #: The ``other_key_action`` has been carried out, and ``header_digest``
+    #: is of the header that it left.
+    keys_settled: bool = False
+    #: Why it has not. It is tried again, and the volume is served meanwhile.
+    key_error: str | None = None
+    #: Changes with the header of a served volume, if it has one.
+    header_digest: str | None = None
+    #: A copy's progress. ``bytes_done`` starts again with each phase.
+    phase: Phase | None = None
+    bytes_done: int = 0
+    bytes_total: int = 0
+    #: The bytes that are copied and flushed.
+    checkpoint: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Status:
     generation: int = 0
     volumes: tuple[VolumeStatus, ...] = ()
+    revision: int = REVISION
+    #: When the certificate ends that the box showed in this call. The caller
+    #: fills it in, and leaves None for an agent that cannot renew.
+    certificate_expiry: datetime.datetime | None = None
 
     def volume(self, binding_id: str) -> VolumeStatus | None:
         matches = (v for v in self.volumes if v.binding_id == binding_id)
@@ -181,3 +299,42 @@ class News:
     batch: str | None = None
     #: Pairs of a binding's id and a line that its relay wrote.
     events: tuple[tuple[str, str], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Header:
+    """A header backup: ``size`` bytes, which are zero but for the extents."""
+
+    #: The ``header_digest`` of a status in which this was the header.
+    digest: str
+    size: int
+    #: Pairs of an offset and the bytes there.
+    extents: tuple[tuple[int, bytes], ...] = dataclasses.field(repr=False)
+
+    def __post_init__(self) -> None:
+        if (
+            self.size > MAX_HEADER_SIZE
+            or len(self.extents) > MAX_HEADER_EXTENTS
+            or sum(len(data) for _, data in self.extents) > MAX_HEADER_BYTES
+        ):
+            raise ValueError('the header is too large')
+        for offset, data in self.extents:
+            if not 0 <= offset <= self.size - len(data):
+                raise ValueError('an extent lies outside the header')
+
+    def to_dict(self) -> dict[str, Any]:
+        extents = [
+            {'offset': offset, 'data': base64.b64encode(data).decode()}
+            for offset, data in self.extents
+        ]
+        return {'digest': self.digest, 'size': self.size, 'extents': extents}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        extents = tuple(
+            (int(e['offset']), base64.b64decode(e['data'], validate=True))
+            for e in data['extents']
+        )
+        return cls(
+            digest=data['digest'], size=int(data['size']), extents=extents
+        )

@@ -2,28 +2,34 @@
 
 import contextlib
 import dataclasses
+import datetime
 import http.client
 import json
 import socket
 import ssl
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema
 
+from storm.pki import authority
 from storm.pki import tls
 from storm.rpc import box
 
 CONNECT_TIMEOUT = 2.0
 #: For a whole call, however slowly the box doles out its reply.
 CALL_TIMEOUT = 10.0
+#: On top of that, for a relay to read a header from its storage.
+HEADER_WAIT = 10.0
 MAX_EVENTS = 8192
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def _object(
+    optional: dict[str, Any] | None = None, /, **properties: Any
+) -> dict[str, Any]:
     return {
         'type': 'object',
-        'properties': properties,
+        'properties': properties | (optional or {}),
         'required': list(properties),
     }
 
@@ -37,10 +43,22 @@ def _array(items: dict[str, Any], length: int) -> dict[str, Any]:
 
 
 _NUMBER = {'type': 'integer', 'minimum': 0, 'maximum': 1 << 62}
+_DIGEST = {**_text(64), 'pattern': r'^[0-9a-f]+\Z'}
 _STATUS = _object(
+    {'revision': _NUMBER},
     generation=_NUMBER,
     volumes=_array(
         _object(
+            {
+                'rescanned': _NUMBER,
+                'keys_settled': {'type': 'boolean'},
+                'key_error': _text(box.MAX_REASON_LENGTH, 'null'),
+                'header_digest': {**_DIGEST, 'type': ['string', 'null']},
+                'phase': {'enum': [*box.Phase, None]},
+                'bytes_done': _NUMBER,
+                'bytes_total': _NUMBER,
+                'checkpoint': _NUMBER,
+            },
             binding_id=_text(36),
             digest=_text(64, 'null'),
             state={'enum': list(box.State)},
@@ -59,11 +77,23 @@ _NEWS = _object(
         {**_array(_text(box.MAX_EVENT_BYTES), 2), 'minItems': 2}, MAX_EVENTS
     ),
 )
+_HEADER = _object(
+    digest=_DIGEST,
+    size=_NUMBER,
+    extents=_array(
+        _object(offset=_NUMBER, data={'type': 'string'}),
+        box.MAX_HEADER_EXTENTS,
+    ),
+)
 _ERROR = _object(error={'type': 'string'})
 
 
 class BoxError(Exception):
     """The box did not answer, refused, or answered nonsense."""
+
+
+class CertificateExpired(BoxError):
+    """The box was away for too long. :meth:`BoxClient.renew` mends that."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,18 +105,41 @@ class Endpoint:
     port: int
 
 
+class _Reply(NamedTuple):
+    code: int
+    data: bytes
+    certificate_expiry: datetime.datetime
+
+
 class BoxClient:
-    def __init__(self, context: ssl.SSLContext) -> None:
-        self._context = context
+    def __init__(self, pki: authority.Authority) -> None:
+        self._pki = pki
 
     def status(self, endpoint: Endpoint) -> box.Status:
-        return _status(self._call(endpoint, 'GET', '/v1/status', _STATUS))
+        return _status(self._call(endpoint, 'GET', '/v1/status'))
 
     def load(self, endpoint: Endpoint, wanted: box.Wanted) -> box.Status:
         body = wanted.to_dict()
-        return _status(
-            self._call(endpoint, 'PUT', '/v1/wanted', _STATUS, body)
+        return _status(self._call(endpoint, 'PUT', '/v1/wanted', body))
+
+    def header(self, endpoint: Endpoint, binding_id: str) -> box.Header:
+        """Fetch the header of a volume whose status has a header digest."""
+        body = {'binding_id': binding_id}
+        reply = self._call(endpoint, 'POST', '/v1/header', body, HEADER_WAIT)
+        try:
+            return box.Header.from_dict(_read(reply, _HEADER))
+        except ValueError as error:
+            raise BoxError(
+                f'the middle-box sent a bad header backup: {error}'
+            ) from None
+
+    def renew(self, endpoint: Endpoint, identity: str) -> None:
+        """Give a box a new identity, even if its old one has expired."""
+        body = {'identity': identity}
+        reply = self._call(
+            endpoint, 'PUT', '/v1/identity', body, accept_expired=True
         )
+        _read(reply, _object())
 
     def poll(
         self,
@@ -100,7 +153,8 @@ class BoxClient:
             'acknowledged': acknowledged,
             'wait': wait,
         }
-        news = self._call(endpoint, 'POST', '/v1/poll', _NEWS, body, wait)
+        reply = self._call(endpoint, 'POST', '/v1/poll', body, wait)
+        news = _read(reply, _NEWS)
         return box.News(
             status_tag=news['status_tag'],
             batch=news['batch'],
@@ -112,67 +166,61 @@ class BoxClient:
         endpoint: Endpoint,
         method: str,
         path: str,
-        schema: dict[str, Any],
         body: object = None,
         wait: float = 0,
-    ) -> Any:
+        *,
+        accept_expired: bool = False,
+    ) -> _Reply:
+        context = self._pki.conductor_context(accept_expired=accept_expired)
         try:
-            code, data = self._exchange(endpoint, method, path, body, wait)
+            return _exchange(context, endpoint, method, path, body, wait)
         except (OSError, ValueError, http.client.HTTPException) as error:
+            if tls.is_about_expiry(error):
+                raise CertificateExpired(
+                    'the certificate of the middle-box has expired'
+                ) from None
             cause = _printable(str(error) or type(error).__name__)
             raise BoxError(
                 f'the middle-box does not answer: {cause}'
             ) from None
-        if len(data) > box.MAX_BODY_BYTES:
-            raise BoxError('the reply of the middle-box is too long')
-        succeeded = code == http.HTTPStatus.OK
-        validator = jsonschema.Draft7Validator(schema if succeeded else _ERROR)
-        try:
-            reply = json.loads(data)
-            validator.validate(reply)
-        except (ValueError, RecursionError, jsonschema.ValidationError):
-            raise BoxError(
-                'the reply of the middle-box is malformed'
-            ) from None
-        if not succeeded:
-            cause = _printable(reply['error'])
-            raise BoxError(f'the middle-box refused: {cause}')
-        return reply
 
-    def _exchange(
-        self,
-        endpoint: Endpoint,
-        method: str,
-        path: str,
-        body: object,
-        wait: float,
-    ) -> tuple[int, bytes]:
-        address = endpoint.host, endpoint.port
-        with contextlib.ExitStack() as cleanup:
-            plain = socket.create_connection(address, CONNECT_TIMEOUT)
-            cleanup.enter_context(plain)
-            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            plain.settimeout(CALL_TIMEOUT + wait)
-            # A socket's timeout starts again with each byte that arrives.
-            handle = cleanup.enter_context(plain.dup())
-            alarm = threading.Timer(CALL_TIMEOUT + wait, _hang_up, [handle])
-            alarm.daemon = True
-            alarm.start()
-            cleanup.callback(alarm.join)
-            cleanup.callback(alarm.cancel)
 
-            connection = http.client.HTTPConnection(*address)
-            cleanup.callback(connection.close)
-            connection.sock = self._context.wrap_socket(
-                plain, server_hostname=tls.box_name(endpoint.box_id)
-            )
-            data = None if body is None else json.dumps(body).encode()
-            connection.request(method, path, data)
-            with connection.getresponse() as response:
-                # Its reader does not keep to a limit on every chunked body.
-                if response.chunked:
-                    raise http.client.UnknownTransferEncoding
-                return response.status, response.read(box.MAX_BODY_BYTES + 1)
+def _exchange(
+    context: ssl.SSLContext,
+    endpoint: Endpoint,
+    method: str,
+    path: str,
+    body: object,
+    wait: float,
+) -> _Reply:
+    address = endpoint.host, endpoint.port
+    with contextlib.ExitStack() as cleanup:
+        plain = socket.create_connection(address, CONNECT_TIMEOUT)
+        cleanup.enter_context(plain)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        plain.settimeout(CALL_TIMEOUT + wait)
+        # A socket's timeout starts again with each byte that arrives.
+        handle = cleanup.enter_context(plain.dup())
+        alarm = threading.Timer(CALL_TIMEOUT + wait, _hang_up, [handle])
+        alarm.daemon = True
+        alarm.start()
+        cleanup.callback(alarm.join)
+        cleanup.callback(alarm.cancel)
+
+        connection = http.client.HTTPConnection(*address)
+        cleanup.callback(connection.close)
+        connection.sock = context.wrap_socket(
+            plain, server_hostname=tls.box_name(endpoint.box_id)
+        )
+        expiry = tls.expiry(connection.sock)
+        data = None if body is None else json.dumps(body).encode()
+        connection.request(method, path, data)
+        with connection.getresponse() as response:
+            # Its reader does not keep to a limit on every chunked body.
+            if response.chunked:
+                raise http.client.UnknownTransferEncoding
+            data = response.read(box.MAX_BODY_BYTES + 1)
+            return _Reply(response.status, data, expiry)
 
 
 def _hang_up(connection: socket.socket) -> None:
@@ -186,18 +234,48 @@ def _printable(text: str) -> str:
     return ''.join(c if c.isprintable() else '?' for c in clipped)
 
 
-def _status(reply: Any) -> box.Status:
+def _read(reply: _Reply, schema: dict[str, Any]) -> Any:
+    if len(reply.data) > box.MAX_BODY_BYTES:
+        raise BoxError('the reply of the middle-box is too long')
+    succeeded = reply.code == http.HTTPStatus.OK
+    validator = jsonschema.Draft7Validator(schema if succeeded else _ERROR)
+    try:
+        document = json.loads(reply.data)
+        validator.validate(document)
+    except (ValueError, RecursionError, jsonschema.ValidationError):
+        raise BoxError('the reply of the middle-box is malformed') from None
+    if not succeeded:
+        cause = _printable(document['error'])
+        raise BoxError(f'the middle-box refused: {cause}')
+    return document
+
+
+def _status(reply: _Reply) -> box.Status:
+    document = _read(reply, _STATUS)
+    revision = int(document.get('revision', 1))
     return box.Status(
-        generation=int(reply['generation']),
-        volumes=tuple(
-            box.VolumeStatus(
-                binding_id=each['binding_id'],
-                digest=each['digest'],
-                state=box.State(each['state']),
-                reason=each['reason'] and _printable(each['reason']),
-                lacks_key=each['lacks_key'],
-                size=each['size'] and int(each['size']),
-            )
-            for each in reply['volumes']
-        ),
+        generation=int(document['generation']),
+        volumes=tuple(map(_volume_status, document['volumes'])),
+        revision=revision,
+        certificate_expiry=reply.certificate_expiry if revision > 1 else None,
+    )
+
+
+def _volume_status(data: dict[str, Any]) -> box.VolumeStatus:
+    key_error, phase = data.get('key_error'), data.get('phase')
+    return box.VolumeStatus(
+        binding_id=data['binding_id'],
+        digest=data['digest'],
+        state=box.State(data['state']),
+        reason=data['reason'] and _printable(data['reason']),
+        lacks_key=data['lacks_key'],
+        size=data['size'] and int(data['size']),
+        rescanned=int(data.get('rescanned', 0)),
+        keys_settled=data.get('keys_settled', False),
+        key_error=key_error and _printable(key_error),
+        header_digest=data.get('header_digest'),
+        phase=phase and box.Phase(phase),
+        bytes_done=int(data.get('bytes_done', 0)),
+        bytes_total=int(data.get('bytes_total', 0)),
+        checkpoint=int(data.get('checkpoint', 0)),
     )

@@ -22,7 +22,7 @@ class Box:
     def __init__(self, directory, runtime_dir):
         self.directory, self.runtime_dir = directory, runtime_dir
         self.authority = authority.Authority(directory / 'pki')
-        self.client = box_client.BoxClient(self.authority.conductor_context())
+        self.client = box_client.BoxClient(self.authority)
         self.endpoint = box_client.Endpoint('box', '127.0.0.1', box.AGENT_PORT)
         self.boot_data = directory / 'boot-data.json'
         self.boot_data.write_bytes(

@@ -45,15 +45,13 @@ def ask(tmp_path):
                     peer.sendall(piece)
 
     def ask(pieces, name='box', issuer=pki):
-        identity = tmp_path / 'box.pem'
-        identity.write_text(issuer.issue_box(name))
-        context = tls.box_context(pki.certificate, identity)
+        context = tls.box_context(pki.certificate, issuer.issue_box(name))
         with socket.create_server(('127.0.0.1', 0)) as listener:
             arguments = listener, context, pieces
             server = threading.Thread(target=serve, args=arguments)
             server.start()
             try:
-                client = box_client.BoxClient(pki.conductor_context())
+                client = box_client.BoxClient(pki)
                 endpoint = box_client.Endpoint('box', *listener.getsockname())
                 return client.status(endpoint)
             finally:
