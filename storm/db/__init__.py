@@ -7,8 +7,11 @@ with database.write() as tx:
 
 from storm import model
 from storm.db import event_log
+from storm.db import headers
+from storm.db import keyring
 from storm.db import leases
 from storm.db import ports
+from storm.db import projects
 from storm.db import published
 from storm.db import schema
 from storm.db import tables
@@ -21,7 +24,9 @@ chains = Resources('chain', tables.chains, model.Chain)
 middleboxes = Resources('middle-box', tables.middleboxes, model.Middlebox)
 bindings = Resources('binding', tables.bindings, model.Binding)
 splices = Resources('splice', tables.splices, model.Splice)
-kept_keys = Records('kept key', tables.kept_keys, model.KeptKey)
+conversions = Resources('conversion', tables.conversions, model.Conversion)
+kept_keys = keyring.Keyring()
+tombstones = Records('tombstone', tables.tombstones, model.Tombstone)
 events = event_log.EventLog()
 
 __all__ = [
@@ -31,12 +36,16 @@ __all__ = [
     'Transaction',
     'bindings',
     'chains',
+    'conversions',
     'events',
+    'headers',
     'kept_keys',
     'leases',
     'middleboxes',
     'ports',
+    'projects',
     'published',
     'schema',
     'splices',
+    'tombstones',
 ]

@@ -1,4 +1,4 @@
-"""The TCP port that tells a binding from the others in its chain."""
+"""The TCP port that tells a leg from the others in its chain."""
 
 import random
 
@@ -14,25 +14,38 @@ RANGE = range(10_000, 30_000)
 
 def allocate(tx: Transaction, binding_id: str, ports: range = RANGE) -> int:
     """Give the binding's port, choosing one if it has none yet."""
-    bindings = tables.bindings
-    chain_id = tx.scalar(
-        sa.select(bindings.c.chain_id).filter_by(id=binding_id)
-    )
+    return _allocate(tx, tables.bindings, 'binding', binding_id, ports)
+
+
+def allocate_plain(
+    tx: Transaction, conversion_id: str, ports: range = RANGE
+) -> int:
+    """Do the same for the plain volume of a conversion."""
+    table = tables.conversions
+    return _allocate(tx, table, 'conversion', conversion_id, ports)
+
+
+def _allocate(
+    tx: Transaction, table: sa.Table, noun: str, owner: str, ports: range
+) -> int:
+    chain_id = tx.scalar(sa.select(table.c.chain_id).filter_by(id=owner))
     chain = sa.select(tables.chains.c.id).filter_by(id=chain_id)
     tx.execute(chain.with_for_update())
-    held = sa.select(bindings.c.id, bindings.c.port)
     taken: dict[str, int | None] = {
         row.id: row.port
-        for row in tx.execute(held.filter_by(chain_id=chain_id))
+        for each in (tables.bindings, tables.conversions)
+        for row in tx.execute(
+            sa.select(each.c.id, each.c.port).filter_by(chain_id=chain_id)
+        )
     }
-    if binding_id not in taken:
-        raise errors.NotFound(f'there is no binding {binding_id!r}')
-    if (port := taken[binding_id]) is not None:
+    if owner not in taken:
+        raise errors.NotFound(f'there is no {noun} {owner!r}')
+    if (port := taken[owner]) is not None:
         return port
     free = list(set(ports).difference(taken.values()))
     if not free:
         raise errors.LimitReached(f'chain {chain_id} has no free TCP port')
     # Not the lowest: an initiator may still be retrying a port just freed.
     port = random.choice(free)
-    tx.execute(bindings.update().filter_by(id=binding_id).values(port=port))
+    tx.execute(table.update().filter_by(id=owner).values(port=port))
     return port

@@ -94,7 +94,47 @@ bindings = _resource(
     sa.Column('port', sa.Integer),
     sa.Column('size', sa.BigInteger),
     sa.Column('connection', sa.JSON(none_as_null=True)),
+    sa.Column('source_volume_id', _NAME, index=True),
+    _required('reopening', sa.Boolean, server_default=sa.false()),
+    sa.Column('rotation', columns.choice(model.Rotation)),
+    sa.Column('other_key_ref', _NAME),
+    _required('rescans', sa.BigInteger, server_default='0'),
+    _required('rescanned', sa.BigInteger, server_default='0'),
     sa.UniqueConstraint('chain_id', 'port'),
+)
+
+headers = _table(
+    'headers',
+    _required(
+        'binding_id',
+        _ID,
+        sa.ForeignKey('bindings.id', ondelete='CASCADE'),
+        primary_key=True,
+    ),
+    _required('digest', _NAME),
+    _required('header', sa.JSON),
+)
+
+conversions = _resource(
+    'conversions',
+    _required('chain_id', _ID, sa.ForeignKey('chains.id'), index=True),
+    _required(
+        'binding_id',
+        _ID,
+        sa.ForeignKey('bindings.id', ondelete='CASCADE'),
+        index=True,
+    ),
+    _required('direction', columns.choice(model.Direction)),
+    _required('volume_id', _NAME),
+    _required('volume_name', _NAME),
+    _required('plain_volume_id', _NAME, index=True),
+    _required('plain_volume_name', _NAME),
+    sa.Column('connection', sa.JSON(none_as_null=True)),
+    sa.Column('port', sa.Integer),
+    _required('phase', columns.choice(model.Phase)),
+    _required('bytes_done', sa.BigInteger),
+    sa.Column('bytes_total', sa.BigInteger),
+    _required('checkpoint', sa.BigInteger),
 )
 
 splices = _resource(
@@ -119,6 +159,28 @@ kept_keys = _table(
     _required('created_at', _TIME),
     _required('volume_id', _NAME, index=True),
     _required('key_ref', _NAME),
+    sa.Column('chain_id', _ID),
+    _required('spent', sa.Boolean, server_default=sa.false()),
+    sa.Index(None, 'project_id', 'created_at'),
+)
+
+tombstones = _table(
+    'tombstones',
+    _required('id', _ID, primary_key=True),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('kind', sa.String(32)),
+    _required('owner_id', _ID),
+    sa.Column('volume_id', _NAME),
+)
+
+projects = _table(
+    'projects',
+    _required('id', _NAME, primary_key=True),
+    sa.Column('default_chain_id', _ID, sa.ForeignKey('chains.id'), index=True),
+    _required('require_binding', sa.Boolean),
+    sa.Column('max_chains', sa.Integer),
+    sa.Column('max_bindings', sa.Integer),
 )
 
 # Events outlive their binding, so that they can tell why it went.

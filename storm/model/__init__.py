@@ -1,39 +1,55 @@
 """StorM's vocabulary and rules, on the standard library alone."""
 
+from storm.model.header import Extent
+from storm.model.header import Header
+from storm.model.project import Project
 from storm.model.resources import Binding
 from storm.model.resources import Chain
+from storm.model.resources import Conversion
 from storm.model.resources import Event
 from storm.model.resources import KeptKey
 from storm.model.resources import Middlebox
 from storm.model.resources import Record
 from storm.model.resources import Resource
 from storm.model.resources import Splice
+from storm.model.resources import Tombstone
 from storm.model.resources import new_id
 from storm.model.resources import now
 from storm.model.service import Service
+from storm.model.status import Direction
 from storm.model.status import Disposition
 from storm.model.status import FormatState
 from storm.model.status import Mode
 from storm.model.status import OperatingStatus
+from storm.model.status import Phase
 from storm.model.status import ProvisioningStatus
+from storm.model.status import Rotation
 from storm.model.status import Severity
 
 __all__ = [
     'Binding',
     'Chain',
-    'FormatState',
+    'Conversion',
+    'Direction',
     'Disposition',
     'Event',
+    'Extent',
+    'FormatState',
+    'Header',
     'KeptKey',
     'Middlebox',
     'Mode',
     'OperatingStatus',
+    'Phase',
+    'Project',
     'ProvisioningStatus',
     'Record',
     'Resource',
+    'Rotation',
     'Service',
     'Severity',
     'Splice',
+    'Tombstone',
     'new_id',
     'now',
 ]

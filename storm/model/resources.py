@@ -7,11 +7,14 @@ from typing import Any
 import uuid
 
 from storm.model.service import Service
+from storm.model.status import Direction
 from storm.model.status import Disposition
 from storm.model.status import FormatState
 from storm.model.status import Mode
 from storm.model.status import OperatingStatus
+from storm.model.status import Phase
 from storm.model.status import ProvisioningStatus
+from storm.model.status import Rotation
 from storm.model.status import Severity
 
 
@@ -95,6 +98,56 @@ class Binding(Resource):
     connection: Mapping[str, Any] | None = dataclasses.field(
         default=None, repr=False
     )
+    #: The volume whose data Cinder copied to this one, if any.
+    source_volume_id: str | None = None
+    #: Its data is about to be replaced, so it must be let go and adopted anew.
+    reopening: bool = False
+    #: A rotation waits until the volume is formatted, and is not reopening.
+    rotation: Rotation | None = None
+    other_key_ref: str | None = None
+    #: How many times the relay was asked to read the volume's size again ...
+    rescans: int = 0
+    #: ... and the last of those requests that ``size`` answers.
+    rescanned: int = 0
+
+    @property
+    def initiator_name(self) -> str:
+        """The name under which its relay logs in to the storage."""
+        return f'iqn.2010-10.org.openstack:storm:{self.id}'
+
+    @property
+    def key_refs(self) -> tuple[str, ...]:
+        """The keys that it uses: two during a rotation."""
+        return tuple(filter(None, (self.key_ref, self.other_key_ref)))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Conversion(Resource):
+    """A copy between a plain volume and a bound one, through the chain."""
+
+    chain_id: str
+    binding_id: str
+    direction: Direction
+    #: The bound volume.
+    volume_id: str
+    volume_name: str = ''
+    plain_volume_id: str
+    plain_volume_name: str = ''
+    #: How to reach the plain volume, as JSON. Never shown through the API.
+    connection: Mapping[str, Any] | None = dataclasses.field(
+        default=None, repr=False
+    )
+    #: The TCP port of the plain volume's leg.
+    port: int | None = None
+    phase: Phase = Phase.PREPARING
+    bytes_done: int = 0
+    bytes_total: int | None = None
+    #: So many bytes are copied and flushed; a new relay resumes there.
+    checkpoint: int = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.phase is Phase.DONE
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -117,10 +170,27 @@ class Splice(Resource):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class KeptKey(Record):
-    """The key of a volume that left its chain with its data."""
+    """A key that a volume, or a snapshot or backup of it, may need.
+
+    The volume left its chain with its data, or changed its key, or is a copy
+    of one that had this key. So several volumes can keep the same key.
+    """
 
     volume_id: str
     key_ref: str
+    #: The chain in which it was used, which may be gone.
+    chain_id: str | None = None
+    #: The volume itself no longer opens with it.
+    spent: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Tombstone(Record):
+    """Names something deleted, for which a late call may still leave parts."""
+
+    kind: str
+    owner_id: str
+    volume_id: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -58,6 +58,36 @@ class Disposition(enum.StrEnum):
     ABANDON = 'abandon'
 
 
+class Rotation(enum.StrEnum):
+    """How far a binding is with changing its passphrase.
+
+    In either state its ``key_ref`` opens the volume.
+    """
+
+    #: ``other_key_ref`` is the new key, which the volume may not know yet.
+    ADDING = 'adding'
+    #: ``other_key_ref`` is the old key, which the volume may still know.
+    REMOVING = 'removing'
+
+
+class Direction(enum.StrEnum):
+    """Which way a conversion copies."""
+
+    #: From a plain volume into a chain.
+    IMPORT = 'import'
+    EXPORT = 'export'
+
+
+class Phase(enum.StrEnum):
+    """How far a conversion is."""
+
+    PREPARING = 'preparing'
+    COPYING = 'copying'
+    VERIFYING = 'verifying'
+    #: The copy is verified, and the plain volume has been released.
+    DONE = 'done'
+
+
 class Severity(enum.StrEnum):
     INFO = 'info'
     WARNING = 'warning'

@@ -1,0 +1,45 @@
+"""Projects' settings and quotas. One without a row has the defaults."""
+
+import dataclasses
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+from sqlalchemy.dialects import sqlite
+
+from storm import model
+from storm.db import tables
+from storm.db.engine import Transaction
+
+
+def get(tx: Transaction, project_id: str) -> model.Project:
+    query = tables.projects.select().filter_by(id=project_id)
+    row = tx.execute(query).mappings().first()
+    return model.Project(**row) if row else model.Project(id=project_id)
+
+
+def lock(tx: Transaction, project_id: str) -> model.Project:
+    """Read a project, and hold off others who lock it until ``tx`` ends.
+
+    A writer that locks a chain too locks the project first.
+    """
+    row = dataclasses.asdict(model.Project(id=project_id))
+    # One statement makes the row or locks it, so first comers cannot collide.
+    query: sa.Insert
+    if tx.dialect.name == 'sqlite':
+        query = sqlite.insert(tables.projects).on_conflict_do_nothing()
+    else:
+        query = mysql.insert(tables.projects).on_duplicate_key_update(
+            id=project_id
+        )
+    tx.execute(query.values(row))
+    return get(tx, project_id)
+
+
+def update(
+    tx: Transaction, project_id: str, **changes: object
+) -> model.Project:
+    lock(tx, project_id)
+    if changes:
+        query = tables.projects.update().filter_by(id=project_id)
+        tx.execute(query.values(changes))
+    return get(tx, project_id)
