@@ -7,11 +7,20 @@ from oslo_log import log
 from storm.conf import api
 from storm.conf import conductor
 from storm.conf import drivers
+from storm.conf import neutron
 from storm.conf import service_auth
 from storm.conf import standalone
 from storm.conf import steering
 
-_SECTIONS = (api, conductor, drivers, service_auth, standalone, steering)
+_SECTIONS = (
+    api,
+    conductor,
+    drivers,
+    neutron,
+    service_auth,
+    standalone,
+    steering,
+)
 
 
 def new() -> cfg.ConfigOpts:

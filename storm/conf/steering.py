@@ -11,7 +11,8 @@ OPTS: list[cfg.Opt] = [
         'host',
         default=socket.gethostname(),
         sample_default='<host name>',
-        help="This host's name in the conductor's ``gateway_hosts``.",
+        help="This host's name in the conductor's ``gateway_hosts``. In a "
+        'cloud it must be the name by which Neutron knows the host.',
     ),
     cfg.StrOpt(
         'ovs_run_dir',
@@ -29,13 +30,20 @@ OPTS: list[cfg.Opt] = [
                 '``other_config:userspace-tso-enable=true``.',
             ),
         ],
-        help='The datapath of br-storm.',
+        help='The datapath of br-storm. With an ``integration_bridge``, that '
+        "bridge's is used.",
+    ),
+    cfg.StrOpt(
+        'integration_bridge',
+        sample_default='br-int',
+        help="Neutron's integration bridge. Set it in a cloud: the gateways "
+        "and each chain's uplink then join it as Neutron ports.",
     ),
     cfg.StrOpt(
         'storage_bridge',
         default='br-storage',
         help='An existing Linux bridge on the storage network, which the '
-        'gateways join.',
+        'gateways join when there is no ``integration_bridge``.',
     ),
     cfg.StrOpt(
         'switch_namespace',
@@ -49,6 +57,12 @@ OPTS: list[cfg.Opt] = [
         help='Gateways are the namespaces ``PREFIX-ingress-CHAIN`` and '
         '``PREFIX-egress-CHAIN``. The agent removes any such namespace that '
         'it was not asked for.',
+    ),
+    cfg.StrOpt(
+        'state_dir',
+        default='/var/lib/storm/steering',
+        help='Where the agent keeps the last wanted state, from which it '
+        'restores the data path while no conductor answers.',
     ),
     cfg.FloatOpt(
         'poll_interval',

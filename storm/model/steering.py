@@ -11,12 +11,25 @@ Addresses are IPv4 in dotted form, and MACs are lower case with colons.
 
 from collections.abc import Mapping
 import dataclasses
+import ipaddress
 from typing import Any, Self
 
 #: The gateways as a box sees them, the same in every chain. They lie outside
 #: the chain's subnet, so a box reaches them through the uplink, its router.
 INGRESS_ADDRESS = '100.64.0.1'
 EGRESS_ADDRESS = '100.64.0.2'
+#: Every chain has this subnet. They never meet, so they need not differ.
+CHAIN_SUBNET = ipaddress.IPv4Network('100.64.1.0/24')
+
+
+def port_name(kind: str, owner_id: str) -> str:
+    """Name a port after its owner, in the 15 characters that Linux allows."""
+    return f'{kind}-{owner_id.replace("-", "")}'[:15]
+
+
+def uplink_interface(chain_id: str) -> str:
+    """Name the port of br-storm that leads to a chain's Neutron network."""
+    return port_name('uc', chain_id)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ namespace of None is the host's own.
 from collections.abc import Iterator
 import contextlib
 import errno
+import os
 import socket
 from typing import Any
 
@@ -120,6 +121,16 @@ def bring_up(
         for network, router in (routes or {}).items():
             via = {'gateway': router} if router else {'scope': 'link'}
             ip.route('replace', dst=network, oif=index, **via)
+
+
+@privileged.context.entrypoint
+def deafen(namespace: str | None, name: str) -> None:
+    """Keep the IP stack from taking packets from an addressless interface."""
+    # With no address, there is no source that passes the reverse path test.
+    settings = {f'ipv4/conf/{name}/rp_filter': 1}
+    if os.path.exists('/proc/sys/net/ipv6'):
+        settings[f'ipv6/conf/{name}/disable_ipv6'] = 1
+    namespaces.configure(namespace, settings)
 
 
 def _set_address(ip: Any, index: int, wanted: str) -> None:

@@ -62,7 +62,7 @@ def remove(name: str) -> None:
 
 
 @privileged.context.entrypoint
-def configure(name: str, settings: Mapping[str, int | str]) -> None:
+def configure(name: str | None, settings: Mapping[str, int | str]) -> None:
     """Write settings, each named by its path below /proc/sys/net."""
     with inside(name):
         for key, value in settings.items():

@@ -40,13 +40,38 @@ def create_bridge(run_dir: str, bridge: str, datapath_type: str) -> None:
 
 
 @privileged.context.entrypoint
-def add_port(run_dir: str, bridge: str, port: str, tag: str) -> None:
-    """Add a port, with a tag by which ``list_ports`` finds it again."""
+def datapath_type(run_dir: str, bridge: str) -> str:
+    found = _vsctl(run_dir, '--', 'get', 'Bridge', bridge, 'datapath_type')
+    return found.strip('"\n') or 'system'
+
+
+@privileged.context.entrypoint
+def add_port(
+    run_dir: str,
+    bridge: str,
+    port: str,
+    tag: str,
+    *,
+    peer: str | None = None,
+    first_vlan: int | None = None,
+    external_ids: dict[str, str] | None = None,
+) -> None:
+    """Add a port, with a tag by which ``list_ports`` finds it again.
+
+    :param peer: makes it a patch to this port of another bridge.
+    :param first_vlan: the VLAN of a new port. An old one keeps its own.
+    """
+    settings = [
+        f'external_ids:{key}={json.dumps(value)}'
+        for key, value in {**(external_ids or {}), 'storm-tag': tag}.items()
+    ]
+    if peer:
+        settings += ['type=patch', f'options:peer={json.dumps(peer)}']
     _vsctl(
         run_dir,
         *('--', '--may-exist', 'add-port', bridge, port),
-        *('--', 'set', 'Interface', port),
-        f'external_ids:storm-tag={json.dumps(tag)}',
+        *([f'tag={first_vlan:d}'] if first_vlan else []),
+        *('--', 'set', 'Interface', port, *settings),
     )
 
 

@@ -9,8 +9,6 @@ from storm.model import steering
 
 #: Set aside for tests of networks (RFC 2544), so no real one should use it.
 POOL = ipaddress.IPv4Network('198.18.0.0/15')
-#: Every chain has this subnet. They never meet, so they need not differ.
-CHAIN_SUBNET = ipaddress.IPv4Network('100.64.1.0/24')
 
 # .1 is the host, .2 the storage, and .3 to .15 are the user's, for guests.
 _FIRST_GATEWAY = 16
@@ -67,11 +65,12 @@ def _port(
 
 
 def uplink(chain_id: str) -> steering.Port:
-    return _port(CHAIN_SUBNET, 1, f'uplink-{chain_id}')
+    return _port(steering.CHAIN_SUBNET, 1, f'uplink-{chain_id}')
 
 
 def box(box_id: str, slot: int) -> steering.Port:
-    return _port(CHAIN_SUBNET, 2 + slot, box_id, router=str(CHAIN_SUBNET[1]))
+    subnet = steering.CHAIN_SUBNET
+    return _port(subnet, 2 + slot, box_id, router=str(subnet[1]))
 
 
 class StorageNetwork:

@@ -27,7 +27,7 @@ _INTERFACE = 'eth0'
 
 
 def port_name(box_id: str) -> str:
-    return switching.port_name('mb', box_id)
+    return steering.port_name('mb', box_id)
 
 
 def present(layout: Layout) -> list['Box']:

@@ -33,13 +33,15 @@ class Agent:
         self._table = openflow.FlowTable(
             self._conf.ovs_run_dir, switching.BRIDGE
         )
+        neutron = self._conf.integration_bridge
+        kind = switching.NeutronSwitch if neutron else switching.Switch
+        self._switch = kind(
+            namespace=self._conf.switch_namespace,
+            ovs_run_dir=self._conf.ovs_run_dir,
+            storage_bridge=neutron or self._conf.storage_bridge,
+        )
         self._gateways = gateways.Gateways(
-            switching.Switch(
-                namespace=self._conf.switch_namespace,
-                ovs_run_dir=self._conf.ovs_run_dir,
-                storage_bridge=self._conf.storage_bridge,
-            ),
-            self._conf.namespace_prefix,
+            self._switch, self._conf.namespace_prefix
         )
 
         self._fetching = threading.Lock()
@@ -133,7 +135,7 @@ class Agent:
             ovs.create_bridge(
                 self._conf.ovs_run_dir,
                 switching.BRIDGE,
-                self._conf.datapath_type,
+                self._switch.datapath_type(self._conf.datapath_type),
             )
             self._present = self._gateways.chain_ids()
             self._survey_at = time.monotonic() + self._conf.repair_interval
@@ -152,8 +154,10 @@ class Agent:
     ) -> str | None:
         """Build or check a chain's gateways if need be; say what failed."""
         built, _ = self._built.get(chain.id, (None, None))
-        plugged = all(p in ports for p in gateways.chain_ports(chain.id))
-        if built == chain and plugged:
+        needed = {*gateways.chain_ports(chain.id)}
+        if self._conf.integration_bridge:
+            needed.add(steering.uplink_interface(chain.id))
+        if built == chain and needed <= ports.keys():
             return None
         self._present.add(chain.id)
         self._built.pop(chain.id, None)

@@ -35,10 +35,10 @@ class Role:
     rules: Callable[[steering.Chain], str]
 
     def chain_port(self, chain_id: str) -> str:
-        return switching.port_name(f'{self.name[0]}c', chain_id)
+        return steering.port_name(f'{self.name[0]}c', chain_id)
 
     def storage_port(self, chain_id: str) -> str:
-        return switching.port_name(f'{self.name[0]}s', chain_id)
+        return steering.port_name(f'{self.name[0]}s', chain_id)
 
 
 INGRESS = Role(
@@ -97,9 +97,12 @@ class Gateways:
                 namespace,
                 firewall.STORAGE,
                 role.storage_place(chain),
+                tag=namespace,
             )
+        self._switch.plug_uplink(chain, self._namespace(INGRESS, chain.id))
 
     def remove(self, chain_id: str) -> None:
+        self._switch.unplug_uplink(chain_id)
         for role in ROLES:
             namespace = self._namespace(role, chain_id)
             self._switch.unplug_storage(role.storage_port(chain_id))

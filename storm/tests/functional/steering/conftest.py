@@ -211,7 +211,7 @@ class Host:
         hop = steering.Hop(
             id=box_id,
             port=dataclasses.replace(addresses.box(box_id, slot), mtu=mtu),
-            interface=switch.port_name('mb', box_id),
+            interface=steering.port_name('mb', box_id),
             management_port=AGENT_PORT + slot,
             agent_port=AGENT_PORT,
             active=active,
