@@ -23,12 +23,21 @@ class Chains(Resources):
     def update(self, chain_id: str, **fields: object) -> Document:
         return self._call('PATCH', chain_id, body={'chain': fields})
 
-    def find(self, name_or_id: str) -> Document:
-        """Look up a chain by id, or else by name in the caller's project."""
+    def find(self, name_or_id: str, project_id: str | None = None) -> Document:
+        """Look up a chain by id, or else by its name in a project.
+
+        That is the caller's, unless an admin gives another.
+        """
         try:
             return self.get(name_or_id)
         except errors.NotFound:
-            named = self.list(name=name_or_id)
+            named = [
+                chain
+                for chain in self.list(
+                    name=name_or_id, all_projects=project_id is not None
+                )
+                if project_id in (None, chain['project_id'])
+            ]
             if not named:
                 raise
             return named[0]
@@ -72,7 +81,7 @@ class Bindings(Resources):
         """Give the binding once only its new passphrase opens the volume."""
         return self.wait_until(
             binding_id,
-            lambda item: base.is_active(item) and not item['rotation'],
+            lambda item: base.is_active(item) and not item.get('rotation'),
             timeout,
         )
 

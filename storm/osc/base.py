@@ -1,7 +1,7 @@
 """What the commands share."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 import functools
 from typing import Any
 
@@ -37,6 +37,10 @@ class Command(command.Command):
         except client.errors.ClientError as error:
             message = display.printable(str(error))
             raise exceptions.CommandError(message) from error
+
+    def tell(self, text: str) -> None:
+        """Say something to the user, apart from the command's output."""
+        print(display.printable(text), file=self.app.stderr, flush=True)
 
     def present(self, item: client.Document) -> client.Document:
         """Reshape an item from the API for showing."""
@@ -126,7 +130,25 @@ class VolumeList(ChainList):
         return {**filters, 'volume_id': found['volume_id']}
 
 
-def add_wait(parser: Parser) -> None:
+def for_each(names: Iterable[str], act: Callable[[str], None]) -> None:
+    """Act on every name, and only then fail for those that were refused."""
+    failures = []
+    for name in names:
+        try:
+            act(name)
+        except client.errors.ClientError as error:
+            failures.append(display.printable(str(error)))
+    if failures:
+        raise exceptions.CommandError('\n'.join(failures))
+
+
+def add_volume(parser: Parser) -> None:
+    parser.add_argument(
+        'volume', metavar='<volume>', help='The volume (name or ID)'
+    )
+
+
+def add_wait(parser: Parser, overdue: str = 'takes longer') -> None:
     parser.add_argument(
         '--wait',
         action='store_true',
@@ -137,7 +159,7 @@ def add_wait(parser: Parser) -> None:
         metavar='<seconds>',
         type=positive,
         default=waiting.WAIT,
-        help='Fail if --wait takes longer (default: %(default)d)',
+        help=f'Fail if --wait {overdue} (default: %(default)d)',
     )
 
 

@@ -8,6 +8,7 @@ from storm import client
 from storm.model import catalogue
 from storm.osc import base
 from storm.osc import chain
+from storm.osc import key
 
 
 class AddVolume(base.Show):
@@ -85,6 +86,42 @@ class RemoveVolume(base.Command):
             )
         if parsed_args.wait:
             bindings.wait_deleted(binding['id'], parsed_args.wait_timeout)
+            if binding['disposition'] == 'destroy':
+                key.delete_spent(self, binding)
+
+
+class RotateBinding(base.Show):
+    """Change the passphrase of an encrypted volume
+
+    The volume may be attached. With --wait, the old key is then deleted,
+    unless a snapshot, a backup or another volume needs it.
+    """
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        base.add_volume(parser)
+        parser.add_argument(
+            '--key-file',
+            metavar='<file>',
+            help='The new passphrase ("-" is standard input). By default '
+            'StorM makes one',
+        )
+        base.add_wait(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        bindings = self.storm.bindings
+        given = None if args.key_file is None else _read_key(args.key_file)
+        binding = bindings.rotate(
+            bindings.find_by_volume(args.volume)['id'], given
+        )
+        if args.wait:
+            started = binding
+            binding = bindings.wait_rotated(binding['id'], args.wait_timeout)
+            key.delete_spent(self, started)
+        self.tell(
+            'A recovery kit from before the rotation needs the old key: '
+            'make a new one.'
+        )
+        return binding
 
 
 class ListBinding(base.VolumeList):
@@ -113,35 +150,42 @@ class ShowBinding(base.Show):
             metavar='<binding>',
             help="The binding's ID, or its volume's name or ID",
         )
+        base.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
+        binding = self._find(args.binding)
+        if args.wait:
+            return self.storm.bindings.wait_rotated(
+                binding['id'], args.wait_timeout
+            )
+        return binding
+
+    def _find(self, name: str) -> client.Document:
         try:
-            return self.storm.bindings.get(args.binding)
+            return self.storm.bindings.get(name)
         except client.errors.NotFound as no_binding:
             try:
-                return self.storm.bindings.find_by_volume(args.binding)
+                return self.storm.bindings.find_by_volume(name)
             except client.errors.NotFound:
                 raise no_binding from None
 
 
 def _add_chain_and_volume(parser: base.Parser) -> None:
     chain.add_chain(parser)
-    parser.add_argument(
-        'volume', metavar='<volume>', help='The volume (name or ID)'
-    )
+    base.add_volume(parser)
 
 
 def _read_key(path: str) -> bytes:
     most = catalogue.MAX_PASSPHRASE_BYTES
     try:
         with sys.stdin.buffer if path == '-' else open(path, 'rb') as file:
-            key = file.read(most + 1)
+            passphrase = file.read(most + 1)
     except OSError as error:
         raise exceptions.CommandError(
             f'cannot read key file {path!r}: {error.strerror}'
         ) from None
-    if not 0 < len(key) <= most:
+    if not 0 < len(passphrase) <= most:
         raise exceptions.CommandError(
             f'key file {path!r} must hold 1 to {most} bytes'
         )
-    return key
+    return passphrase

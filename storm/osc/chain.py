@@ -2,13 +2,10 @@
 
 import argparse
 
-from osc_lib import exceptions
-
 from storm import client
 from storm import model
 from storm.model import errors
 from storm.osc import base
-from storm.osc import display
 
 _SETTINGS = ('name', 'description', 'mode', 'services')
 
@@ -101,16 +98,13 @@ class DeleteChain(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         chains = self.storm.chains
-        failures = []
-        for name in parsed_args.chains:
-            try:
-                chain_id = chains.delete(chains.find(name)['id'])['id']
-                if parsed_args.wait:
-                    chains.wait_deleted(chain_id, parsed_args.wait_timeout)
-            except client.errors.ClientError as error:
-                failures.append(display.printable(str(error)))
-        if failures:
-            raise exceptions.CommandError('\n'.join(failures))
+
+        def delete(name: str) -> None:
+            chain_id = chains.delete(chains.find(name)['id'])['id']
+            if parsed_args.wait:
+                chains.wait_deleted(chain_id, parsed_args.wait_timeout)
+
+        base.for_each(parsed_args.chains, delete)
 
 
 def add_chain(parser: base.Parser) -> None:

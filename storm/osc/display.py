@@ -24,6 +24,10 @@ def printable(text: str) -> str:
     )
 
 
+def volume(name: str | None, volume_id: str) -> str:
+    return f'volume {name!r} ({volume_id})' if name else f'volume {volume_id}'
+
+
 def heading(field: str) -> str:
     words = field.split('_')
     return ' '.join('ID' if word == 'id' else word.title() for word in words)

@@ -1,0 +1,223 @@
+"""openstack storm binding import and export, and storm conversion ..."""
+
+import contextlib
+
+from storm import client
+from storm.osc import base
+from storm.osc import chain
+from storm.osc import display
+from storm.osc import progress
+
+_OVERDUE = 'sees no progress for this long'
+
+
+class _Follow(base.Show):
+    """Shows a conversion, after following it to its end if asked to."""
+
+    def follow(
+        self, conversion: client.Document, args: base.Arguments
+    ) -> client.Document:
+        try:
+            with contextlib.closing(progress.Meter(self.app.stderr)) as meter:
+                conversion = self.storm.conversions.wait(
+                    conversion['id'], args.wait_timeout, meter.show
+                )
+        except (KeyboardInterrupt, client.errors.Timeout):
+            self.tell_how_to_wait(conversion)
+            raise
+        except client.errors.Failed:
+            self.tell(
+                f'The source, {_ends(conversion)[0]}, has not been changed. '
+                'To give up: openstack storm conversion delete '
+                f'{conversion["id"]}'
+            )
+            raise
+        self._tell_outcome(conversion)
+        return conversion
+
+    def tell_how_to_wait(self, conversion: client.Document) -> None:
+        self.tell(
+            f'The {conversion["direction"]} goes on. To wait for it: '
+            f'openstack storm conversion show --wait {conversion["id"]}'
+        )
+
+    def _tell_outcome(self, conversion: client.Document) -> None:
+        source, copy = _ends(conversion)
+        plain, bound = 'is plain, and in no chain', 'is in the chain'
+        if conversion['direction'] == 'import':
+            source_is, copy_is = plain, bound
+        else:
+            source_is, copy_is = bound, plain
+        self.tell('Copied and verified.')
+        self.tell(f'The copy, {copy}, {copy_is}.')
+        self.tell(
+            f'The source, {source}, {source_is}. It is kept, unchanged, '
+            'until you delete it.'
+        )
+
+
+class _Start(_Follow):
+    """Starts a conversion, or joins the same one if it is under way."""
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        base.add_volume(parser)
+        parser.add_argument(
+            '--name', metavar='<name>', help='A name for the new volume'
+        )
+        parser.add_argument(
+            '--type',
+            metavar='<volume-type>',
+            help="The new volume's type in Cinder",
+        )
+        base.add_wait(parser, _OVERDUE)
+
+    def start(self, args: base.Arguments) -> client.Document:
+        raise NotImplementedError
+
+    def under_way(self, args: base.Arguments) -> list[client.Document]:
+        """List the conversions that go the same way as the one asked for."""
+        raise NotImplementedError
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        try:
+            conversion = self.start(args)
+        except client.errors.Conflict:
+            same = [c for c in self.under_way(args) if _repeats(args, c)]
+            if len(same) != 1:
+                raise
+            (conversion,) = same
+            self.tell(f'This {conversion["direction"]} is already under way.')
+        source, copy = _ends(conversion)
+        self.tell(f'Copying {source} to the new {copy}.')
+        if args.wait:
+            return self.follow(conversion, args)
+        self.tell_how_to_wait(conversion)
+        return conversion
+
+
+class ImportVolume(_Start):
+    """Copy a detached volume's data to a new volume in a chain
+
+    The copy is verified, and resumes after a crash. The source is kept.
+    """
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        chain.add_chain(parser)
+        super().add_arguments(parser)
+
+    def start(self, args: base.Arguments) -> client.Document:
+        return self.storm.conversions.import_volume(
+            self.storm.chains.find(args.chain)['id'],
+            args.volume,
+            name=args.name,
+            volume_type=args.type,
+        )
+
+    def under_way(self, args: base.Arguments) -> list[client.Document]:
+        chain_id = self.storm.chains.find(args.chain)['id']
+        listed = self.storm.conversions.list(chain_id=chain_id)
+        return [each for each in listed if each['direction'] == 'import']
+
+
+class ExportVolume(_Start):
+    """Copy a detached volume's data out of its chain, to a new plain volume
+
+    The copy is verified, and resumes after a crash. The source is kept.
+    """
+
+    def start(self, args: base.Arguments) -> client.Document:
+        return self.storm.conversions.export_volume(
+            args.volume, name=args.name, volume_type=args.type
+        )
+
+    def under_way(self, args: base.Arguments) -> list[client.Document]:
+        listed = self.storm.conversions.list()
+        return [each for each in listed if each['direction'] == 'export']
+
+
+class ListConversion(base.ChainList):
+    """List imports and exports"""
+
+    fields = (
+        'id',
+        'direction',
+        'volume_name',
+        'plain_volume_name',
+        'phase',
+        'bytes_done',
+        'bytes_total',
+        'provisioning_status',
+    )
+
+    def fetch(self, args: base.Arguments) -> list[client.Document]:
+        return self.storm.conversions.list(**self.filters(args))
+
+
+class ShowConversion(_Follow):
+    """Show an import or an export, or wait for it"""
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        parser.add_argument(
+            'id', metavar='<conversion>', help="The conversion's ID"
+        )
+        base.add_wait(parser, _OVERDUE)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        conversion = self.storm.conversions.get(args.id)
+        return self.follow(conversion, args) if args.wait else conversion
+
+
+class DeleteConversion(base.Command):
+    """Stop imports or exports, or forget finished ones
+
+    No volume is deleted. An unfinished import's new volume leaves the chain.
+    """
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        parser.add_argument(
+            'ids',
+            metavar='<conversion>',
+            nargs='+',
+            help="The conversions' IDs",
+        )
+        base.add_wait(parser)
+
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        conversions = self.storm.conversions
+
+        def delete(conversion_id: str) -> None:
+            conversion = conversions.delete(conversion_id)
+            if conversion['phase'] != 'done':
+                self.tell(
+                    f'The copy, {_ends(conversion)[1]}, is incomplete and of '
+                    'no use. Delete it once the conversion has gone.'
+                )
+            if parsed_args.wait:
+                conversions.wait_deleted(
+                    conversion_id, parsed_args.wait_timeout
+                )
+
+        base.for_each(parsed_args.ids, delete)
+
+
+def _volumes(conversion: client.Document) -> list[tuple[str, str]]:
+    """Give the name and id of the source, then of the copy."""
+    ends = [
+        (conversion['plain_volume_name'], conversion['plain_volume_id']),
+        (conversion['volume_name'], conversion['volume_id']),
+    ]
+    return ends if conversion['direction'] == 'import' else ends[::-1]
+
+
+def _ends(conversion: client.Document) -> list[str]:
+    return [display.volume(*end) for end in _volumes(conversion)]
+
+
+def _repeats(args: base.Arguments, conversion: client.Document) -> bool:
+    source, (copy_name, _) = _volumes(conversion)
+    return (
+        conversion['phase'] != 'done'
+        and not conversion['deleting']
+        and args.volume in source
+        and args.name in (None, copy_name)
+    )

@@ -1,0 +1,69 @@
+"""A LUKS header backup, rebuilt from the parts of it that StorM keeps."""
+
+import base64
+import dataclasses
+import json
+import struct
+from typing import Self
+
+from storm import client
+
+#: The most that LUKS2 allows: two copies of its metadata, and its key slots.
+MAX_SIZE = (2 * 4 + 128) * 2**20
+
+_START = struct.Struct('>6sHQ')
+_MAGIC = b'LUKS\xba\xbe'
+_LUKS1_PAYLOAD_SECTORS = struct.Struct('>104xI')
+_LUKS2_JSON_START = 4096
+
+
+class Damaged(Exception):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    #: What ``cryptsetup luksHeaderBackup`` would have written.
+    image: bytes = dataclasses.field(repr=False)
+    version: int
+    #: Where the data starts on the volume.
+    data_offset: int
+
+    @classmethod
+    def from_extents(cls, header: client.Document) -> Self:
+        """Check what came from a middle-box, which may have made it up."""
+        try:
+            image = _assemble(header['size'], header['extents'])
+            return cls(image, *_layout(image))
+        except (
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+            struct.error,
+        ) as error:
+            raise Damaged(str(error)) from error
+
+
+def _assemble(size: int, extents: list[client.Document]) -> bytes:
+    if not 0 < size <= MAX_SIZE:
+        raise ValueError(f'no LUKS header has {size} bytes')
+    image = bytearray(size)
+    for extent in extents:
+        data = base64.b64decode(extent['data'], validate=True)
+        start = extent['offset']
+        if not 0 <= start <= size - len(data):
+            raise ValueError('a part of it lies outside it')
+        image[start : start + len(data)] = data
+    return bytes(image)
+
+
+def _layout(image: bytes) -> tuple[int, int]:
+    magic, version, metadata_size = _START.unpack_from(image)
+    if magic != _MAGIC or version not in (1, 2):
+        raise ValueError('it is not LUKS1 or LUKS2')
+    if version == 1:
+        (sectors,) = _LUKS1_PAYLOAD_SECTORS.unpack_from(image)
+        return version, sectors * 512
+    text, _, _ = image[_LUKS2_JSON_START:metadata_size].partition(b'\0')
+    return version, int(json.loads(text)['segments']['0']['offset'])

@@ -1,0 +1,252 @@
+"""The text of a recovery kit. Its indented lines are commands for bash."""
+
+import os
+import pathlib
+import shlex
+
+from storm import client
+from storm.osc import display
+from storm.osc.header import Header
+
+HEADER_FILE = 'header.img'
+
+_INTRODUCTION = """\
+How to read {volume} without StorM
+
+Run the indented lines with bash, in an empty directory with room for the
+volume. They change nothing on the volume itself.
+"""
+
+_PREPARE = """\
+== Prepare ==
+
+{header_file} is a backup of the volume's LUKS header. The passphrase is not
+in this kit. Whoever has both can read the volume, even after its passphrase
+has been changed or its header erased. Make a new kit after each rotation.
+
+Correct the path if the kit has been moved.
+
+    umask 077
+    header={header}
+"""
+
+_STATE = """\
+== Find the state directory ==
+
+Run everything as root. Correct this path if it is not the one that
+storm-standalone was given with --state.
+
+    state={state}
+"""
+
+_FROM_BARBICAN = """\
+    openstack secret get --file {file} \\
+        --payload_content_type application/octet-stream {key}
+"""
+
+_FROM_FILE = """\
+    cp --no-clobber "$state"/keys/{key}.key {file}
+"""
+
+_PASSPHRASE = """\
+== Get the passphrase ==
+
+{where}
+The last command is silent if the passphrase is right.
+
+{fetch}\
+    cryptsetup open --test-passphrase --key-file passphrase "$header"
+"""
+
+_IN_BARBICAN = """\
+It is a secret of your project in Barbican, and python-barbicanclient has the
+command. Do not print and paste it: every byte counts."""
+
+_IN_STATE = """\
+It is a file in the state directory. Keep a copy away from this host."""
+
+_OTHER_KEY = """\
+== If it is refused: try the other key ==
+
+This kit was made while the passphrase was being changed.
+
+{fetch}\
+    mv other-passphrase passphrase
+    cryptsetup open --test-passphrase --key-file passphrase "$header"
+"""
+
+_TRIM = """\
+== If it is refused: trim it ==
+
+StorM overlooks a byte order mark and final line ends in a passphrase that you
+gave it as a file. cryptsetup does not.
+
+    LC_ALL=C sed -z -i 's/^\\xef\\xbb\\xbf//; s/[\\r\\n]*$//' passphrase
+    cryptsetup open --test-passphrase --key-file passphrase "$header"
+"""
+
+_AS_TENANT = """\
+== Copy the volume: as a tenant ==
+
+While StorM is down the volume cannot be attached, but it can be backed up.
+Name a volume type that is not chainable, for a copy that needs no StorM.
+
+    type=PLAIN_TYPE
+    await() {{
+        until status=$(openstack "$@" -f value -c status) || return
+            [[ $status =~ ^(available|active|error.*|killed)$ ]]
+        do sleep 3; done
+        echo "$status"; [[ $status = a* ]]
+    }}
+    backup=$(openstack volume backup create --force -f value -c id {id})
+    await volume backup show "$backup"
+    copy=$(openstack volume create --backup "$backup" --type "$type" \\
+        -f value -c id {label})
+    await volume show "$copy"
+
+Attach the copy to a server and go on there, with its device in place of
+volume.img. Or download it:
+
+    image=$(openstack image create --volume "$copy" --disk-format raw \\
+        -f value -c image_id {label})
+    await image show "$image"
+    openstack image save --file volume.img "$image"
+
+Delete the image, the copy and the backup when you have your data.
+"""
+
+_AS_OPERATOR = """\
+== Or copy the volume: as an operator ==
+
+Read it on the storage, while no server writes to it. The path is that of
+Cinder's LVM driver; other back ends use the same name in a place of their own.
+
+    raw=/dev/cinder-volumes/volume-{id}
+    dd if="$raw" of=volume.img bs=4M conv=sparse,excl
+"""
+
+_FROM_STATE = """\
+== Copy the volume: from its file ==
+
+Nothing may write to it meanwhile.
+
+    dd if="$state"/volumes/{name}.img of=volume.img bs=4M conv=sparse,excl
+"""
+
+_FROM_LUN = """\
+== Or copy the volume: from an existing LUN ==
+
+Give the URL that "storm-standalone volume add" was given.
+
+    url=iscsi://HOST/IQN/LUN
+    qemu-img convert -f raw -O raw "$url" volume.img
+"""
+
+_OPEN = """\
+== Read the data: with device-mapper ==
+
+As root. The data appears as /dev/mapper/recovered.
+
+    cryptsetup open --readonly --header "$header" --key-file passphrase \\
+        volume.img recovered
+"""
+
+_DECRYPT = """\
+== Or read the data: by decrypting the copy ==
+
+This turns volume.img into plain.img, a raw disk image. Never run it on the
+only copy of the volume.
+
+    cryptsetup luksHeaderRestore -q --header-backup-file "$header" \\
+        volume.img &&
+{convert}\
+    cryptsetup reencrypt -q --decrypt --force-offline-reencrypt \\
+        --key-file passphrase --header spent-header volume.img &&
+    truncate --size=-{data_offset} volume.img &&
+    mv volume.img plain.img
+"""
+
+_CONVERT = """\
+    cryptsetup convert -q --type luks2 volume.img &&
+"""
+
+_EARLIER_KEYS = """\
+== Snapshots and backups ==
+
+Each has the header that the volume had when it was taken. One from before a
+rotation opens, without {header_file}, with one of these earlier keys:
+
+{keys}
+"""
+
+_PLAIN = """\
+The volume's chain does not encrypt, so volume.img is the data as it is.
+"""
+
+
+def compose(
+    kit: client.Document,
+    header: Header | None,
+    directory: pathlib.Path,
+    state: str | None,
+) -> str:
+    """``state`` is a standalone StorM's directory, or None in a cloud."""
+    volume = kit['volume']
+    subject = display.printable(display.volume(volume['name'], volume['id']))
+    parts = [_INTRODUCTION.format(volume=subject)]
+    if state is not None:
+        parts.append(_STATE.format(state=quote(state)))
+    copying = _copying(volume, in_cloud=state is None)
+    if header is None:
+        return '\n'.join([*parts, *copying, _PLAIN])
+    parts += [
+        _PREPARE.format(
+            header_file=HEADER_FILE, header=quote(str(directory / HEADER_FILE))
+        ),
+        *_getting_the_passphrase(kit, in_cloud=state is None),
+        *copying,
+        _OPEN,
+        _DECRYPT.format(
+            convert=_CONVERT if header.version == 1 else '',
+            data_offset=header.data_offset,
+        ),
+    ]
+    if earlier := kit['earlier_key_refs']:
+        keys = '\n'.join(f'- {display.printable(key)}' for key in earlier)
+        parts.append(_EARLIER_KEYS.format(header_file=HEADER_FILE, keys=keys))
+    return '\n'.join(parts)
+
+
+def quote(text: str) -> str:
+    """Make any text one word for bash, on one line that is safe to show."""
+    if text.isprintable():
+        return shlex.quote(text)
+    return "$'" + ''.join(f'\\x{byte:02x}' for byte in os.fsencode(text)) + "'"
+
+
+def _getting_the_passphrase(kit: client.Document, in_cloud: bool) -> list[str]:
+    fetch = _FROM_BARBICAN if in_cloud else _FROM_FILE
+    parts = [
+        _PASSPHRASE.format(
+            where=_IN_BARBICAN if in_cloud else _IN_STATE,
+            fetch=fetch.format(key=quote(kit['key_ref']), file='passphrase'),
+        )
+    ]
+    if kit['other_key_ref']:
+        other = quote(kit['other_key_ref'])
+        parts.append(
+            _OTHER_KEY.format(
+                fetch=fetch.format(key=other, file='other-passphrase')
+            )
+        )
+    return [*parts, _TRIM]
+
+
+def _copying(volume: client.Document, in_cloud: bool) -> list[str]:
+    if not in_cloud:
+        return [_FROM_STATE.format(name=quote(volume['name'])), _FROM_LUN]
+    volume_id = quote(volume['id'])
+    return [
+        _AS_TENANT.format(id=volume_id, label=f'recovery-{volume_id}'),
+        _AS_OPERATOR.format(id=volume_id),
+    ]

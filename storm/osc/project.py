@@ -1,0 +1,129 @@
+"""openstack storm project ..., and openstack storm quota ..."""
+
+import argparse
+from typing import Any
+
+from openstack import exceptions as sdk_errors
+from osc_lib import exceptions
+from oslo_utils import uuidutils
+
+from storm import client
+from storm.client import projects
+from storm.osc import base
+
+_LIMITED = ('chains', 'bindings')
+
+
+class _ProjectCommand(base.Command):
+    def add_arguments(self, parser: base.Parser) -> None:
+        parser.add_argument(
+            'project',
+            metavar='<project>',
+            nargs='?',
+            help='The project (name or ID; default: the current one)',
+        )
+
+    def project_id(self, args: base.Arguments) -> str:
+        if args.project is None:
+            return projects.CURRENT
+        manager: Any = self.app.client_manager
+        own = manager.auth_ref
+        if own is None:  # Standalone has no Keystone.
+            return str(args.project)
+        if args.project in (own.project_id, own.project_name):
+            return projects.CURRENT
+        try:
+            found = manager.sdk_connection.identity.find_project(
+                args.project, ignore_missing=False
+            )
+        except sdk_errors.SDKException as error:
+            # A deleted project's settings and quotas are reached by id.
+            if uuidutils.is_uuid_like(args.project):
+                return str(args.project)
+            raise exceptions.CommandError(
+                f'cannot find project {args.project!r}: {error}'
+            ) from error
+        return str(found.id)
+
+
+class ShowProject(_ProjectCommand, base.Show):
+    """Show what becomes of a project's volumes that are in no chain"""
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        return self.storm.settings.get(self.project_id(args))
+
+
+class SetProject(_ProjectCommand):
+    """Say what becomes of a chainable volume that is attached unbound"""
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        default = parser.add_mutually_exclusive_group()
+        default.add_argument(
+            '--default-chain',
+            metavar='<chain>',
+            help='Add it to this chain first (name or ID)',
+        )
+        default.add_argument(
+            '--no-default-chain',
+            action='store_true',
+            help='Add it to no chain',
+        )
+        parser.add_argument(
+            '--require-binding',
+            action=argparse.BooleanOptionalAction,
+            help='Whether to refuse to attach it outside a chain',
+        )
+
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        project_id = self.project_id(parsed_args)
+        changes: client.Document = {}
+        if parsed_args.default_chain is not None:
+            owner = None if project_id == projects.CURRENT else project_id
+            chain = self.storm.chains.find(parsed_args.default_chain, owner)
+            changes['default_chain_id'] = chain['id']
+        elif parsed_args.no_default_chain:
+            changes['default_chain_id'] = None
+        if parsed_args.require_binding is not None:
+            changes['require_binding'] = parsed_args.require_binding
+        if not changes:
+            raise exceptions.CommandError('give a setting to change')
+        self.storm.settings.update(project_id, **changes)
+
+
+class ShowQuota(_ProjectCommand, base.List):
+    """Show a project's limits, and how much of each is used"""
+
+    fields = ('resource', 'limit', 'used')
+
+    def fetch(self, args: base.Arguments) -> list[client.Document]:
+        quotas = self.storm.quotas.get(self.project_id(args))
+        return [{'resource': name, **quotas[name]} for name in _LIMITED]
+
+
+class SetQuota(_ProjectCommand):
+    """Change a project's limits (admin only)"""
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        for name in _LIMITED:
+            parser.add_argument(
+                f'--{name}',
+                metavar='<count>',
+                type=int,
+                help=f'The most {name} that it may have; -1 is no limit',
+            )
+
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        given = {name: getattr(parsed_args, name) for name in _LIMITED}
+        limits = {name: n for name, n in given.items() if n is not None}
+        if not limits:
+            raise exceptions.CommandError('give --chains, --bindings or both')
+        self.storm.quotas.update(self.project_id(parsed_args), **limits)
+
+
+class UnsetQuota(_ProjectCommand):
+    """Give a project the default limits again (admin only)"""
+
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        self.storm.quotas.reset(self.project_id(parsed_args))
