@@ -91,7 +91,8 @@ def test_the_wheel_holds_the_program_and_no_tests(distributions):
         (relay,) = (n for n in names if n.endswith('/scripts/storm-relay'))
         assert archive.read(relay).startswith(ELF)
     assert 'storm/py.typed' in names
-    assert [name for name in names if '/tests/' in name] == []
+    assert [name for name in names if 'storm/tests/' in name] == []
+    assert 'storm_tempest_plugin/tests/base.py' in names
 
 
 def test_the_wheel_alone_runs_the_main_job(

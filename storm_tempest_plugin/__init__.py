@@ -1,0 +1,1 @@
+"""Tests of a cloud's StorM from outside, for Tempest to run."""
