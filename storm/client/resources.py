@@ -78,7 +78,10 @@ class Bindings(Resources):
         return binding
 
     def wait_rotated(self, binding_id: str, timeout: float = WAIT) -> Document:
-        """Give the binding once only its new passphrase opens the volume."""
+        """Give the binding once it is ACTIVE, with no rotation under way.
+
+        If it still has the old ``key_ref``, the rotation was given up.
+        """
         return self.wait_until(
             binding_id,
             lambda item: base.is_active(item) and not item.get('rotation'),

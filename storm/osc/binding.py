@@ -110,13 +110,16 @@ class RotateBinding(base.Show):
     def fetch(self, args: base.Arguments) -> client.Document:
         bindings = self.storm.bindings
         given = None if args.key_file is None else _read_key(args.key_file)
-        binding = bindings.rotate(
-            bindings.find_by_volume(args.volume)['id'], given
-        )
+        before = bindings.find_by_volume(args.volume)
+        binding = bindings.rotate(before['id'], given)
         if args.wait:
-            started = binding
             binding = bindings.wait_rotated(binding['id'], args.wait_timeout)
-            key.delete_spent(self, started)
+            if binding['key_ref'] == before['key_ref']:
+                raise exceptions.CommandError(
+                    'the rotation was given up, and the volume keeps its key; '
+                    '"openstack storm event list" has the reason'
+                )
+            key.delete_spent(self, before)
         self.tell(
             'A recovery kit from before the rotation needs the old key: '
             'make a new one.'
