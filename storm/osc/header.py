@@ -66,4 +66,7 @@ def _layout(image: bytes) -> tuple[int, int]:
         (sectors,) = _LUKS1_PAYLOAD_SECTORS.unpack_from(image)
         return version, sectors * 512
     text, _, _ = image[_LUKS2_JSON_START:metadata_size].partition(b'\0')
-    return version, int(json.loads(text)['segments']['0']['offset'])
+    offset = str(json.loads(text)['segments']['0']['offset'])
+    if not offset.isdecimal():
+        raise ValueError('it does not say where the data starts')
+    return version, int(offset)

@@ -65,6 +65,14 @@ class Instance:
     def openstack(self, *arguments):
         return self._run('openstack', 'storm', *arguments).stdout
 
+    def start_openstack(self, log, *arguments):
+        return harness.Process(
+            [self._commands / 'openstack', 'storm', *arguments],
+            log,
+            env=self._environment,
+            cwd=self.directory,
+        )
+
     @property
     def api(self):
         """For looking on: it is much quicker than starting ``openstack``."""
