@@ -97,7 +97,7 @@ class _Application:
             path, query = http.path_info, http.GET.mixed()
         except UnicodeError:
             raise errors.Invalid('the URL is not UTF-8') from None
-        route, values = self._router.match(http.method, path)
+        route, values = self._router.match(http.method, path, version)
         validation.check(query, route.query, 'the query')
         req = request.Request(
             http=http,

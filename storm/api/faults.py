@@ -84,11 +84,18 @@ def _explain(failure: Exception) -> errors.StormError:
             return errors.NotFound(str(failure))
         case driver_errors.Refused():
             return errors.Conflict(str(failure))
+        case driver_errors.Busy():
+            return errors.NotReady(str(failure))
         case driver_errors.DriverError():
             return errors.Unavailable(
                 'the volume or key service failed; try again later'
             )
-        case db_errors.DBConnectionError() | db_errors.DBDeadlock():
+        case (
+            db_errors.DBConnectionError()
+            | db_errors.DBDeadlock()
+            | sa.exc.TimeoutError()
+            | sa.exc.InterfaceError()
+        ):
             return errors.Unavailable(
                 'the database is busy or away; try again later'
             )

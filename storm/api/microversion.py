@@ -11,9 +11,11 @@ SERVICE_TYPE = 'storage-middlebox'
 HEADER = 'OpenStack-API-Version'
 
 #: Oldest first. Any change that a client can see adds one.
-VERSIONS = ('1.0',)
+VERSIONS = ('1.0', '1.1')
 
 Version = microversion_parse.Version
+
+V1_0, V1_1 = map(microversion_parse.parse_version_string, VERSIONS)
 
 
 def negotiate(headers: MutableMapping[str, str]) -> Version:

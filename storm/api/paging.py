@@ -23,6 +23,7 @@ def page(
     name: str,
     records: db.Records[R],
     view: Callable[[request.Request, R], object],
+    most: int | None = None,
 ) -> webob.Response:
     """Answer a list request. What is not paging in the query is a filter."""
     filters: dict[str, Any] = dict(req.query)
@@ -30,7 +31,8 @@ def page(
         req.authorize(policies.base.ALL_PROJECTS)
     else:
         filters['project_id'] = req.project_id
-    most = req.backend.conf.api.max_limit
+    allowed = req.backend.conf.api.max_limit
+    most = min(most or allowed, allowed)
     limit = min(int(filters.pop('limit', most)), most)
     marker = filters.pop('marker', None)
     newest_first = filters.pop('sort_dir', None) == 'desc'

@@ -16,6 +16,7 @@ from storm import policies
 from storm.api import faults
 from storm.api import microversion
 from storm.api import validation
+from storm.drivers.caller import Caller
 from storm.drivers.keys import KeyDriver
 from storm.drivers.volume import VolumeDriver
 from storm.model import errors
@@ -60,6 +61,18 @@ class Request:
         return self.context.project_id
 
     @property
+    def caller(self) -> Caller | None:
+        """The user, for a driver to act as. Standalone has none."""
+        context = self.context
+        if not (context.auth_token and context.user_id):
+            return None
+        return Caller(
+            token=context.auth_token,
+            project_id=self.project_id,
+            user_id=context.user_id,
+        )
+
+    @property
     def root_url(self) -> str:
         url = self.backend.conf.api.public_url or self.http.application_url
         return str(url).rstrip('/')
@@ -73,14 +86,14 @@ class Request:
         if not self._may(rule, self.project_id):
             raise _forbidden(rule)
 
-    def permits(self, rule: str, record: model.Record) -> bool:
-        """Require a right over a record.
+    def permits(self, rule: str, project_id: str) -> bool:
+        """Require a right over something of a project's.
 
-        Gives False where the refusal must not show that the record exists.
+        Gives False where the refusal must not show that it exists.
         """
-        if self._may(rule, record.project_id):
+        if self._may(rule, project_id):
             return True
-        if record.project_id == self.project_id:
+        if project_id == self.project_id:
             raise _forbidden(rule)
         return False
 
@@ -93,7 +106,7 @@ class Request:
     ) -> R:
         """Get a record on which the caller may act as ``rule`` says."""
         record = records.get(tx, record_id)
-        if not self.permits(rule, record):
+        if not self.permits(rule, record.project_id):
             raise records.missing(record_id)
         return record
 
@@ -132,6 +145,10 @@ def ok(**document: object) -> webob.Response:
 def accepted(**document: object) -> webob.Response:
     """Answer that the wish is recorded; its status tells how it goes."""
     return webob.Response(status=202, json_body=document)
+
+
+def no_content() -> webob.Response:
+    return webob.Response(status=204)
 
 
 def _forbidden(rule: str) -> errors.Forbidden:

@@ -7,15 +7,22 @@ import routes
 import webob
 
 from storm.api import faults
+from storm.api import microversion
 from storm.api import schemas
 from storm.api import validation
 from storm.api.handlers import bindings
 from storm.api.handlers import chains
+from storm.api.handlers import conversions
+from storm.api.handlers import copies
+from storm.api.handlers import encryption
 from storm.api.handlers import events
+from storm.api.handlers import keys
 from storm.api.handlers import middleboxes
+from storm.api.handlers import projects
 from storm.api.handlers import root
 from storm.api.handlers import service_types
 from storm.api.handlers import splices
+from storm.api.handlers import volumes
 from storm.model import errors
 
 
@@ -27,8 +34,9 @@ class Route:
     )
 
 
-ROUTES = {
+_SINCE_1_0 = {
     '/': {'GET': Route(root.index)},
+    '/healthcheck': {'GET': Route(root.health), 'HEAD': Route(root.health)},
     '/v1': {'GET': Route(root.show)},
     '/v1/chains': {
         'GET': Route(chains.index, schemas.CHAIN_LIST),
@@ -65,11 +73,49 @@ ROUTES = {
     '/v1/service-types': {'GET': Route(service_types.index)},
     '/v1/service-types/{name}': {'GET': Route(service_types.show)},
 }
+_SINCE_1_1 = {
+    '/v1/bindings/{binding_id}/rotate': {'POST': Route(encryption.rotate)},
+    '/v1/bindings/{binding_id}/recovery-kit': {
+        'GET': Route(encryption.recovery_kit),
+    },
+    '/v1/bindings/{binding_id}/export': {'PUT': Route(volumes.export)},
+    '/v1/bindings/{binding_id}/rescan': {'POST': Route(volumes.rescan)},
+    '/v1/bindings/{binding_id}/refusals': {'POST': Route(volumes.refusal)},
+    '/v1/volumes/{volume_id}/admission': {
+        'GET': Route(volumes.admission, schemas.ADMISSION),
+    },
+    '/v1/copies': {'POST': Route(copies.create)},
+    '/v1/conversions': {
+        'GET': Route(conversions.index, schemas.CONVERSION_LIST),
+        'POST': Route(conversions.create),
+    },
+    '/v1/conversions/{conversion_id}': {
+        'GET': Route(conversions.show),
+        'DELETE': Route(conversions.delete),
+    },
+    '/v1/keys': {'GET': Route(keys.index, schemas.KEY_LIST)},
+    '/v1/keys/{key_id}': {
+        'GET': Route(keys.show),
+        'DELETE': Route(keys.delete),
+    },
+    '/v1/projects/{project_id}/settings': {
+        'GET': Route(projects.show_settings),
+        'PATCH': Route(projects.update_settings),
+    },
+    '/v1/projects/{project_id}/quotas': {
+        'GET': Route(projects.show_quotas),
+        'PUT': Route(projects.update_quotas),
+        'DELETE': Route(projects.delete_quotas),
+    },
+}
+ROUTES = {**_SINCE_1_0, **_SINCE_1_1}
+
+#: These need no token.
+PUBLIC = ('/', '/healthcheck', '/v1')
 
 
 def is_public(http: webob.Request) -> bool:
-    """Tell whether a request is for a version document."""
-    return http.environ.get('PATH_INFO', '').rstrip('/') in ('', '/v1')
+    return (http.environ.get('PATH_INFO', '').rstrip('/') or '/') in PUBLIC
 
 
 class Router:
@@ -81,12 +127,20 @@ class Router:
             self._mapper.connect(template, template=template)
         self._mapper.create_regs()
 
-    def match(self, method: str, path: str) -> tuple[Route, dict[str, str]]:
+    def match(
+        self, method: str, path: str, version: microversion.Version
+    ) -> tuple[Route, dict[str, str]]:
         """Find a request's route, and the values in its path."""
         values = self._mapper.match(path.rstrip('/') or '/')
         if values is None:
             raise errors.NotFound('the API has no such URL')
-        methods = ROUTES[values.pop('template')]
+        template = values.pop('template')
+        if template in _SINCE_1_1 and version < microversion.V1_1:
+            raise errors.NotFound(
+                f'this URL needs "{microversion.HEADER}: '
+                f'{microversion.SERVICE_TYPE} 1.1"'
+            )
+        methods = ROUTES[template]
         if method not in methods:
             raise faults.MethodNotAllowed(list(methods))
         return methods[method], values

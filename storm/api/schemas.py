@@ -39,12 +39,32 @@ def _one_of(*values: str) -> Schema:
     return {'enum': list(values)}
 
 
+def _number(least: int, most: int) -> Schema:
+    return {
+        'description': f'a whole number from {least} to {most}',
+        'type': 'integer',
+        'minimum': least,
+        'maximum': most,
+    }
+
+
+def _or_null(schema: Schema) -> Schema:
+    return {
+        **schema,
+        'description': f'{schema["description"]}, or null',
+        'type': [schema['type'], 'null'],
+    }
+
+
 _NAME = _text(
     '1 to 255 printable characters, with no space at either end',
     rf'(?!\s){_PRINTABLE}+(?<!\s)',
 )
 _UUID = _text('a UUID', '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 _STATUS = _one_of(*model.ProvisioningStatus)
+_FLAG = {'description': 'true or false', 'type': 'boolean'}
+_PASSPHRASE = {'description': 'text in base64', 'type': 'string'}
+_LABEL = _text('at most 255 printable characters', f'{_PRINTABLE}*')
 
 _VALUE = _text('text of at most 4096 characters', '(?s:.*)', 4096)
 _OPTIONS = {
@@ -64,7 +84,7 @@ _OPTIONS = {
 }
 _CHAIN = {
     'name': _NAME,
-    'description': _text('at most 255 printable characters', f'{_PRINTABLE}*'),
+    'description': _LABEL,
     'mode': _one_of(*model.Mode),
     'services': {
         'description': f'a list of at most {MAX_SERVICES} services',
@@ -91,8 +111,62 @@ BINDING_CREATE = _body(
     'volume',
     chain_id=_UUID,
     volume=_NAME,
-    adopt={'description': 'true or false', 'type': 'boolean'},
-    passphrase={'description': 'text in base64', 'type': 'string'},
+    adopt=_FLAG,
+    passphrase=_PASSPHRASE,
+)
+ROTATE = _body('rotate', passphrase=_PASSPHRASE)
+CONVERSION_CREATE = _body(
+    'conversion',
+    'direction',
+    'volume',
+    direction=_one_of(*model.Direction),
+    volume=_NAME,
+    chain_id=_UUID,
+    name=_NAME,
+    volume_type=_NAME,
+)
+SETTINGS_UPDATE = _body(
+    'settings', default_chain_id=_or_null(_UUID), require_binding=_FLAG
+)
+_LIMIT = _number(-1, 2**31 - 1)
+QUOTAS_UPDATE = _body('quotas', chains=_LIMIT, bindings=_LIMIT)
+COPY_CREATE = _body(
+    'copy',
+    'volume_id',
+    'project_id',
+    'source_volume_id',
+    volume_id=_NAME,
+    # Only a label, and Cinder lets a name hold anything.
+    volume_name=_or_null(_text('at most 255 characters', '(?s:.*)')),
+    project_id=_NAME,
+    source_volume_id=_NAME,
+    source=_one_of('volume', 'snapshot', 'backup'),
+)
+# The name and the user become parts of the URL that a relay is given.
+EXPORT_UPDATE = _body(
+    'export',
+    'host',
+    'port',
+    'iqn',
+    'lun',
+    host={
+        'description': 'an IPv4 address',
+        'type': 'string',
+        'format': 'ipv4',
+    },
+    port=_number(1, 65535),
+    iqn=_text('an iSCSI name', '[A-Za-z0-9._:-]+', 223),
+    lun=_number(0, 16383),
+    username=_or_null(_text('a CHAP name', '[A-Za-z0-9._:+=~-]+')),
+    secret=_or_null(_text('a CHAP secret', f'{_PRINTABLE}+')),
+    exclusive=_FLAG,
+)
+REFUSAL_CREATE = _body(
+    'refusal',
+    'operation',
+    'reason',
+    operation=_NAME,
+    reason=_VALUE,
 )
 SPLICE_CREATE = _body(
     'splice',
@@ -129,6 +203,16 @@ BINDING_LIST = _listing(
     provisioning_status=_STATUS,
 )
 BINDING_DELETE = _object(disposition=_one_of(*model.Disposition))
+CONVERSION_LIST = _listing(
+    chain_id=_UUID,
+    binding_id=_UUID,
+    volume_id=_NAME,
+    plain_volume_id=_NAME,
+    provisioning_status=_STATUS,
+)
+KEY_LIST = _listing(volume_id=_NAME, key_ref=_NAME)
+ADMISSION = _object('project_id', project_id=_NAME)
+PROJECT_ID = _NAME
 MIDDLEBOX_LIST = _listing(chain_id=_UUID, provisioning_status=_STATUS)
 SPLICE_LIST = _listing(
     chain_id=_UUID,

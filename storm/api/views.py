@@ -4,6 +4,7 @@ import datetime
 from typing import Any
 
 from storm import model
+from storm.api import microversion
 from storm.api.request import Request
 from storm.model import catalogue
 
@@ -21,12 +22,41 @@ def chain(req: Request, record: model.Chain) -> View:
 
 
 def binding(req: Request, record: model.Binding) -> View:
-    return {
+    view = {
         **_resource(record),
         **_fields(record, 'chain_id', 'volume_id', 'volume_name', 'size'),
         **_fields(record, 'adopt', 'format_state', 'disposition', 'key_ref'),
         'operating_status': record.operating_status,
     }
+    if req.version >= microversion.V1_1:
+        view |= _fields(record, 'rotation', 'other_key_ref')
+        view |= _fields(record, 'source_volume_id', 'reopening')
+        view |= _fields(record, 'rescans', 'rescanned')
+    return view
+
+
+def conversion(req: Request, record: model.Conversion) -> View:
+    return {
+        **_resource(record),
+        **_fields(record, 'direction', 'chain_id', 'binding_id'),
+        **_fields(record, 'volume_id', 'volume_name'),
+        **_fields(record, 'plain_volume_id', 'plain_volume_name'),
+        **_fields(record, 'phase', 'bytes_done', 'bytes_total'),
+    }
+
+
+def key(record: model.KeptKey, needed_by: str | None) -> View:
+    return {
+        **_fields(record, 'id', 'project_id', 'volume_id', 'chain_id'),
+        **_fields(record, 'key_ref', 'spent'),
+        'needed': needed_by is not None,
+        'needed_by': needed_by,
+        'created_at': _time(record.created_at),
+    }
+
+
+def settings(project: model.Project) -> View:
+    return _fields(project, 'default_chain_id', 'require_binding')
 
 
 def middlebox(req: Request, record: model.Middlebox) -> View:

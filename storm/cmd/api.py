@@ -7,9 +7,11 @@ import threading
 from wsgiref.types import WSGIApplication
 
 from oslo_config import cfg
+from oslo_middleware import http_proxy_to_wsgi
 
 from storm import db
 from storm.api import app
+from storm.api import hints
 from storm.api import keystone
 from storm.api import server
 from storm.common import service
@@ -24,14 +26,31 @@ LOG = logging.getLogger(__name__)
 def load(conf: cfg.ConfigOpts) -> WSGIApplication:
     database = db.Database.from_conf(conf)
     db.schema.check(database)
+    client = conductor.ConductorClient(transport.from_config(conf))
     api = app.make_app(
         conf,
         database=database,
-        conductor=conductor.ConductorClient(transport.from_config(conf)),
+        conductor=hints.Courier(client),
         volumes=loading.load_volume(conf),
         keys=loading.load_keys(conf),
     )
-    return keystone.KeystoneAuth(api, conf)
+    guarded = keystone.KeystoneAuth(api, conf)
+    return http_proxy_to_wsgi.HTTPProxyToWSGI(guarded, conf)
+
+
+def _server(conf: cfg.ConfigOpts) -> server.Server:
+    group, tls = conf.api, None
+    if group.tls_cert_file:
+        tls = server.TLS(group.tls_cert_file, group.tls_key_file)
+    elif group.tls_key_file:
+        raise cfg.RequiredOptError('tls_cert_file', cfg.OptGroup('api'))
+    return server.Server(
+        load(conf),
+        group.bind_host,
+        group.bind_port,
+        threads=group.threads,
+        tls=tls,
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -41,9 +60,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     conf = storm.conf.new()
     with service.reporting('storm-api'):
         service.configure(conf, argv)
-        http = server.Server(
-            load(conf), conf.api.bind_host, conf.api.bind_port
-        )
+        http = _server(conf)
         http.start()
     LOG.info('Listening on %s', http.url)
     stop.wait()

@@ -5,18 +5,22 @@ from oslo_db import options as db_options
 from oslo_log import log
 
 from storm.conf import api
+from storm.conf import barbican
 from storm.conf import conductor
 from storm.conf import drivers
 from storm.conf import neutron
+from storm.conf import quota
 from storm.conf import service_auth
 from storm.conf import standalone
 from storm.conf import steering
 
 _SECTIONS = (
     api,
+    barbican,
     conductor,
     drivers,
     neutron,
+    quota,
     service_auth,
     standalone,
     steering,

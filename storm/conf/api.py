@@ -18,6 +18,22 @@ OPTS: list[cfg.Opt] = [
         default=9797,
         help='The port on which storm-api listens.',
     ),
+    cfg.StrOpt(
+        'tls_cert_file',
+        help='A PEM file with the certificate of storm-api and its chain. '
+        'When it is set, storm-api speaks only HTTPS.',
+    ),
+    cfg.StrOpt(
+        'tls_key_file',
+        help="A PEM file with the certificate's private key, unless that is "
+        'in the same file.',
+    ),
+    cfg.IntOpt(
+        'threads',
+        default=32,
+        min=1,
+        help='The most requests that storm-api works on at once.',
+    ),
     cfg.Opt(
         'public_url',
         type=types.URI(schemes=['http', 'https']),

@@ -18,13 +18,16 @@ class Database:
 
     A transaction commits when its block ends and rolls back if it raises.
     Do not nest them, and call no driver inside one. A writer that decides
-    on what it reads locks the chain first, with ``chains.lock``.
+    on what it reads locks the chain first, with ``chains.lock``; and before
+    that the project, if it decides on quotas, settings or kept keys.
     """
 
     def __init__(self, url: str, **options: Any) -> None:
         facade = enginefacade.transaction_context()
         facade.configure(connection=url, sqlite_fk=True, **options)
         engine: sa.Engine = facade.writer.get_engine()
+        # An error would quote the row, CHAP secrets and all, in the log.
+        engine.hide_parameters = True
         self._engine = engine
         self._held = contextlib.ExitStack()
         if engine.dialect.name == 'sqlite':
@@ -57,6 +60,13 @@ class Database:
     @contextlib.contextmanager
     def write(self) -> Iterator[Transaction]:
         with self._writer.begin() as tx:
+            yield tx
+
+    @contextlib.contextmanager
+    def rehearse(self) -> Iterator[Transaction]:
+        """Like ``write``, but always roll back."""
+        with self._writer.connect() as tx:
+            tx.begin()
             yield tx
 
     def close(self) -> None:

@@ -12,6 +12,10 @@ from storm.db import tables
 from storm.db.engine import Transaction
 
 KEPT_PER_BINDING = 10_000
+#: The epoch of notes: events that come from no relay. They have a limit of
+#: their own, so that neither kind can push out the other.
+NOTES = 0
+NOTES_PER_BINDING = 100
 
 _EVENT = tables.events.c
 _TICK = datetime.timedelta(microseconds=1)
@@ -55,18 +59,53 @@ class EventLog(repository.Records[model.Event]):
         ]
         tx.execute(tables.events.insert(), rows)
         for binding_id in {key[0] for key in fresh}:
-            self._trim(tx, binding_id, keep)
+            self._trim(tx, binding_id, keep, _EVENT.epoch != NOTES)
         return len(rows)
+
+    def note(
+        self,
+        tx: Transaction,
+        binding: model.Binding,
+        service: str,
+        kind: str,
+        **details: object,
+    ) -> None:
+        """Store a warning about a binding, whose chain must be locked."""
+        last = sa.select(sa.func.max(_EVENT.sequence)).filter_by(
+            binding_id=binding.id, epoch=NOTES
+        )
+        event = model.Event(
+            project_id=binding.project_id,
+            chain_id=binding.chain_id,
+            binding_id=binding.id,
+            volume_id=binding.volume_id,
+            epoch=NOTES,
+            sequence=(tx.scalar(last) or 0) + 1,
+            time=model.now(),
+            service=service,
+            type=kind,
+            severity=model.Severity.WARNING,
+            details=details,
+        )
+        self.add(tx, event)
+        self._trim(tx, binding.id, NOTES_PER_BINDING, _EVENT.epoch == NOTES)
 
     def expire(self, tx: Transaction, before: datetime.datetime) -> int:
         """Drop events stored before a time, and tell how many went."""
         old = tables.events.delete().where(_EVENT.created_at < before)
         return tx.execute(old).rowcount
 
-    def _trim(self, tx: Transaction, binding_id: str, keep: int) -> None:
+    def _trim(
+        self,
+        tx: Transaction,
+        binding_id: str,
+        keep: int,
+        among: sa.ColumnElement[bool],
+    ) -> None:
         newest_unwanted = tx.execute(
             sa.select(_EVENT.epoch, _EVENT.sequence)
             .filter_by(binding_id=binding_id)
+            .where(among)
             .order_by(_EVENT.epoch.desc(), _EVENT.sequence.desc())
             .offset(keep)
             .limit(1)
@@ -76,5 +115,5 @@ class EventLog(repository.Records[model.Event]):
             tx.execute(
                 tables.events.delete()
                 .filter_by(binding_id=binding_id)
-                .where(place <= tuple(newest_unwanted))
+                .where(among, place <= tuple(newest_unwanted))
             )

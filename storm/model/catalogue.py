@@ -7,6 +7,8 @@ from storm.model import errors
 from storm.model.service import Service
 
 MAX_PASSPHRASE_BYTES = 8192
+#: Random bytes in a passphrase that StorM makes. It is written in hex.
+KEY_BYTES = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +35,8 @@ class ServiceType:
     #: Whether the volume is unreadable without the service.
     formats: bool = False
     needs_key: bool = False
+    #: Bytes of the volume that its format takes.
+    overhead: int = 0
 
     def check(self, service: Service) -> None:
         """Refuse options that a tenant cannot give this service."""
@@ -106,6 +110,7 @@ SERVICE_TYPES = (
         available=True,
         formats=True,
         needs_key=True,
+        overhead=16 * 1024 * 1024,
     ),
     ServiceType(
         'monitor',

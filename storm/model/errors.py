@@ -72,12 +72,20 @@ class VolumeAttached(Conflict):
     code = 'storm.volume.attached'
 
 
+class Converting(Conflict):
+    code = 'storm.volume.converting'
+
+
 class DispositionRequired(Conflict):
     code = 'storm.binding.disposition_required'
 
 
 class KeyMissing(Conflict):
     code = 'storm.binding.key_missing'
+
+
+class KeyNeeded(Conflict):
+    code = 'storm.key.needed'
 
 
 class NotReady(Conflict):

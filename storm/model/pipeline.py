@@ -72,3 +72,8 @@ def formats(services: Sequence[Service]) -> bool:
 
 def needs_key(services: Sequence[Service]) -> bool:
     return any(catalogue.get(service.name).needs_key for service in services)
+
+
+def overhead(services: Sequence[Service]) -> int:
+    """Tell how many bytes of a volume the stack keeps for itself."""
+    return sum(catalogue.get(service.name).overhead for service in services)

@@ -120,6 +120,19 @@ class Binding(Resource):
         """The keys that it uses: two during a rotation."""
         return tuple(filter(None, (self.key_ref, self.other_key_ref)))
 
+    @property
+    def opened(self) -> bool:
+        """Whether the volume is known to open with ``key_ref``."""
+        formatted = self.format_state is FormatState.FORMATTED
+        return formatted and not self.reopening
+
+    @property
+    def awaits_copy(self) -> bool:
+        """Whether Cinder may still be writing the volume from its source."""
+        untouched = self.format_state is FormatState.UNTOUCHED
+        unclaimed = self.adopt and untouched and self.connection is None
+        return self.reopening or bool(self.source_volume_id and unclaimed)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Conversion(Resource):
@@ -182,6 +195,11 @@ class KeptKey(Record):
     chain_id: str | None = None
     #: The volume itself no longer opens with it.
     spent: bool = False
+
+    @property
+    def used(self) -> bool:
+        """False for a key that was made, but never written to the volume."""
+        return not self.spent or self.chain_id is not None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,26 +6,46 @@ from oslo_policy import policy
 from storm.policies import base
 from storm.policies import binding
 from storm.policies import chain
+from storm.policies import conversion
 from storm.policies import event
+from storm.policies import key
 from storm.policies import middlebox
+from storm.policies import project
 from storm.policies import service_type
 from storm.policies import splice
+from storm.policies import volume
 
 __all__ = [
     'base',
     'binding',
     'chain',
+    'conversion',
     'enforcer',
     'event',
+    'key',
     'list_rules',
     'middlebox',
+    'project',
     'service_type',
     'splice',
+    'volume',
 ]
 
 
 def list_rules() -> list[policy.RuleDefault]:
-    modules = (base, chain, binding, middlebox, splice, event, service_type)
+    modules = (
+        base,
+        chain,
+        binding,
+        conversion,
+        key,
+        project,
+        volume,
+        middlebox,
+        splice,
+        event,
+        service_type,
+    )
     return [rule for module in modules for rule in module.RULES]
 
 

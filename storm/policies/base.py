@@ -2,10 +2,12 @@
 
 from oslo_policy import policy
 
+ADMIN = 'rule:admin'
 SERVICE = 'rule:admin or rule:service'
 READER = 'rule:admin or rule:project_reader'
 MEMBER = 'rule:admin or rule:project_member'
 READER_OR_SERVICE = f'{READER} or rule:service'
+MEMBER_OR_SERVICE = f'{MEMBER} or rule:service'
 
 ALL_PROJECTS = 'storm:all_projects'
 INFRASTRUCTURE = 'storm:infrastructure'
@@ -14,6 +16,11 @@ RULES = [
     policy.RuleDefault('admin', 'role:admin', "The cloud's operator."),
     policy.RuleDefault(
         'service', 'role:service', 'Another service, such as Cinder.'
+    ),
+    policy.RuleDefault(
+        'through_service',
+        'service_roles:service',
+        'Another service that sends its token beside that of a user.',
     ),
     policy.RuleDefault(
         'project_member',

@@ -6,6 +6,8 @@ LIST = 'storm:binding:list'
 SHOW = 'storm:binding:show'
 CREATE = 'storm:binding:create'
 DELETE = 'storm:binding:delete'
+ROTATE = 'storm:binding:rotate'
+RECOVERY_KIT = 'storm:binding:recovery_kit'
 
 RULES = [
     base.rule(
@@ -18,12 +20,27 @@ RULES = [
         'GET /v1/bindings/{id}',
     ),
     base.rule(
-        CREATE, base.MEMBER, 'Add a volume to a chain.', 'POST /v1/bindings'
+        CREATE,
+        base.MEMBER_OR_SERVICE,
+        'Add a volume to a chain.',
+        'POST /v1/bindings',
     ),
     base.rule(
         DELETE,
-        base.MEMBER,
+        base.MEMBER_OR_SERVICE,
         'Remove a volume from its chain.',
         'DELETE /v1/bindings/{id}',
+    ),
+    base.rule(
+        ROTATE,
+        base.MEMBER,
+        "Change a volume's passphrase.",
+        'POST /v1/bindings/{id}/rotate',
+    ),
+    base.rule(
+        RECOVERY_KIT,
+        base.MEMBER,
+        "Get a volume's key references and header backup.",
+        'GET /v1/bindings/{id}/recovery-kit',
     ),
 ]

@@ -10,10 +10,11 @@ import webob
 from storm import db
 from storm import model
 from storm.api import paging
+from storm.api import quotas
 from storm.api import request
 from storm.api import schemas
 from storm.api import views
-from storm.api.handlers import wanted
+from storm.api import wanted
 from storm.model import errors
 from storm.model import pipeline
 from storm.policies import chain as rules
@@ -36,7 +37,9 @@ def create(req: request.Request) -> webob.Response:
     chain = model.Chain(project_id=req.project_id, **fields)
     pipeline.check(chain.services, chain.mode)
     with _naming(chain.name), req.database.write() as tx:
+        project = db.projects.lock(tx, chain.project_id)
         db.chains.add(tx, chain)
+        quotas.check(req.backend.conf, tx, project, 'chains')
     return _accepted(req, chain)
 
 
@@ -66,6 +69,12 @@ def delete(req: request.Request, chain_id: str) -> webob.Response:
     with req.database.write() as tx:
         chain = wanted.lock(req, tx, db.chains, chain_id, rules.DELETE)
         _refuse_if_in_use(tx, chain, 'delete it')
+        # Without it the project's new volumes would be attached directly.
+        if db.projects.get(tx, chain.project_id).default_chain_id == chain.id:
+            raise errors.ChainInUse(
+                f"chain {chain.name!r} is the project's default; choose "
+                'another default, or none, before you delete it'
+            )
         chain = wanted.delete(tx, db.chains, chain)
     return _accepted(req, chain)
 

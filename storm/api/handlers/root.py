@@ -1,9 +1,10 @@
-"""Version discovery, which needs no token."""
+"""Version discovery and the health check, which need no token."""
 
 from typing import Any
 
 import webob
 
+from storm import db
 from storm.api import microversion
 from storm.api import request
 
@@ -14,6 +15,12 @@ def index(req: request.Request) -> webob.Response:
 
 def show(req: request.Request) -> webob.Response:
     return request.ok(version=_version(req))
+
+
+def health(req: request.Request) -> webob.Response:
+    """Check the database alone: the API can answer without the rest."""
+    db.schema.version(req.database)
+    return request.ok(status='ok')
 
 
 def _version(req: request.Request) -> dict[str, Any]:

@@ -7,11 +7,12 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
 from storm.api import schemas
 from storm.api import views
-from storm.api.handlers import wanted
+from storm.api import wanted
 from storm.model import errors
 from storm.policies import base
 from storm.policies import splice as rules
@@ -77,7 +78,7 @@ def _lock_binding(
     req: request.Request, tx: db.Transaction, volume_id: str
 ) -> model.Binding:
     found = db.bindings.find(tx, volume_id=volume_id)
-    if found is None or not req.permits(rules.CREATE, found):
+    if found is None or not req.permits(rules.CREATE, found.project_id):
         raise errors.VolumeNotBound(f'volume {volume_id!r} is in no chain')
     binding = wanted.lock(req, tx, db.bindings, found.id, rules.CREATE)
     wanted.refuse_if_deleting(binding, 'binding')
@@ -87,6 +88,8 @@ def _lock_binding(
 def _add(
     tx: db.Transaction, binding: model.Binding, host: str, address: str | None
 ) -> model.Splice:
+    overlaps.refuse_if_converting(tx, binding)
+    overlaps.refuse_if_reopening(binding)
     if binding.provisioning_status is not model.ProvisioningStatus.ACTIVE:
         reason = f': {binding.status_reason}' if binding.status_reason else ''
         raise errors.NotReady(

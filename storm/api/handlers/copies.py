@@ -1,0 +1,234 @@
+"""/v1/copies: Cinder is about to write one volume's raw data to another.
+
+The copy will have the source's header as it was on some day, so it inherits
+every key that the source has had. Adoption finds the one that opens it.
+"""
+
+import dataclasses
+import logging
+from typing import Any
+
+import webob
+
+from storm import db
+from storm import model
+from storm.api import membership
+from storm.api import overlaps
+from storm.api import request
+from storm.api import schemas
+from storm.api import undertaking
+from storm.api import views
+from storm.api import wanted
+from storm.drivers import errors as driver_errors
+from storm.model import errors
+from storm.model import pipeline
+from storm.policies import volume as rules
+
+LOG = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Copy:
+    project_id: str
+    volume_id: str
+    volume_name: str | None = None
+    source_volume_id: str
+    source: str = 'volume'
+
+    @property
+    def live(self) -> bool:
+        """Whether it is read from the volume, not a snapshot or backup."""
+        return self.source == 'volume'
+
+
+@dataclasses.dataclass(frozen=True)
+class _Heritage:
+    #: The source's keys, oldest first.
+    keys: list[model.KeptKey]
+    #: The chains in which the data was or is, the latest first.
+    chain_ids: list[str]
+
+    @property
+    def encrypted(self) -> bool:
+        return bool(self.keys)
+
+
+def create(req: request.Request) -> webob.Response:
+    req.authorize(rules.COPY)
+    copy = _Copy(**req.body(schemas.COPY_CREATE))
+    with req.database.rehearse() as tx:
+        trial = _record(req, tx, copy, undertaking.TO_BE_MADE)
+    with undertaking.Undertaking(req, copy.project_id) as work:
+        own_key = None
+        if trial and trial.other_key_ref == undertaking.TO_BE_MADE:
+            own_key = _own_key(work, copy)
+        with work.write() as tx:
+            binding = _record(req, tx, copy, own_key)
+            if own_key and not (binding and own_key in binding.key_refs):
+                # A request that overtook this one has brought a key too.
+                db.kept_keys.keep(tx, _key(copy, own_key, spent=True))
+    if binding:
+        req.backend.conductor.wake(binding.chain_id)
+    return request.accepted(
+        copy={'binding': binding and views.binding(req, binding)}
+    )
+
+
+def _own_key(work: undertaking.Undertaking, copy: _Copy) -> str | None:
+    """Make the copy a key. Without one it goes on sharing its source's."""
+    try:
+        return work.store_key()
+    except driver_errors.DriverError as error:
+        LOG.warning(
+            'Volume %r gets no key of its own: %s', copy.volume_id, error
+        )
+        return None
+
+
+def _record(
+    req: request.Request, tx: db.Transaction, copy: _Copy, own_key: str | None
+) -> model.Binding | None:
+    db.projects.lock(tx, copy.project_id)
+    source = _lock_binding(tx, copy, copy.source_volume_id)
+    binding = _lock_binding(tx, copy, copy.volume_id)
+    overlaps.refuse_if_plain_end(tx, copy.volume_id)
+    if copy.live:
+        _refuse_if_changing(tx, copy, source)
+    heritage = _heritage(tx, copy, source)
+    for key in heritage.keys:
+        db.kept_keys.keep(tx, _key(copy, key.key_ref, chain_id=key.chain_id))
+    if not heritage.encrypted:
+        own_key = None
+    if binding:
+        return _reopen(tx, copy, binding, heritage, own_key)
+    for chain_id in heritage.chain_ids:
+        if _can_carry(tx, chain_id, heritage):
+            binding = model.Binding(
+                project_id=copy.project_id,
+                chain_id=chain_id,
+                volume_id=copy.volume_id,
+                volume_name=copy.volume_name or '',
+                adopt=True,
+                source_volume_id=copy.source_volume_id,
+                **_rotation(own_key),
+            )
+            membership.join(req, tx, binding)
+            break
+    return binding
+
+
+def _lock_binding(
+    tx: db.Transaction, copy: _Copy, volume_id: str
+) -> model.Binding | None:
+    found = db.bindings.find(tx, volume_id=volume_id)
+    if found is None:
+        return None
+    if found.project_id != copy.project_id:
+        raise _foreign(volume_id)
+    db.chains.lock(tx, found.chain_id)
+    return db.bindings.find(tx, id=found.id)
+
+
+def _refuse_if_changing(
+    tx: db.Transaction, copy: _Copy, source: model.Binding | None
+) -> None:
+    """A volume is not read in an instant, so its header must hold still."""
+    overlaps.refuse_if_plain_end(tx, copy.source_volume_id)
+    if source is None or source.format_state is model.FormatState.REFUSED:
+        return
+    wanted.refuse_if_deleting(source, 'binding')
+    overlaps.refuse_if_converting(tx, source)
+    overlaps.refuse_unless_opened(source)
+    overlaps.refuse_if_rotating(source)
+
+
+def _heritage(
+    tx: db.Transaction, copy: _Copy, source: model.Binding | None
+) -> _Heritage:
+    kept = db.kept_keys.list(tx, volume_id=copy.source_volume_id)
+    keys = [key for key in kept if key.used]
+    chain_ids = []
+    if source and (source.adopt or _has_written(source)):
+        keys += [
+            _key(copy, key_ref, chain_id=source.chain_id)
+            for key_ref in reversed(source.key_refs)
+        ]
+        chain_ids.append(source.chain_id)
+    if copy.live and all(key.spent for key in keys):
+        # Its format was destroyed: only older copies are encrypted.
+        keys = []
+    if any(key.project_id != copy.project_id for key in keys):
+        raise _foreign(copy.source_volume_id)
+    chain_ids += [key.chain_id for key in reversed(keys) if key.chain_id]
+    return _Heritage(keys, list(dict.fromkeys(chain_ids)))
+
+
+def _has_written(binding: model.Binding) -> bool:
+    state = binding.format_state
+    return state.touched or state is model.FormatState.ERASED
+
+
+def _can_carry(tx: db.Transaction, chain_id: str, heritage: _Heritage) -> bool:
+    try:
+        chain = db.chains.lock(tx, chain_id)
+    except errors.NotFound:
+        return False
+    encrypts = pipeline.needs_key(chain.services)
+    return encrypts == heritage.encrypted and not chain.deleting
+
+
+def _reopen(
+    tx: db.Transaction,
+    copy: _Copy,
+    binding: model.Binding,
+    heritage: _Heritage,
+    own_key: str | None,
+) -> model.Binding:
+    wanted.refuse_if_deleting(binding, 'binding')
+    overlaps.refuse_if_attached(tx, binding)
+    overlaps.refuse_if_converting(tx, binding)
+    if not _can_carry(tx, binding.chain_id, heritage):
+        source, chain = 'is not', 'encrypts'
+        if heritage.encrypted:
+            source, chain = 'is', 'does not encrypt'
+        raise errors.Conflict(
+            f'the data of volume {copy.source_volume_id!r} {source} '
+            f'encrypted, and the chain of {overlaps.named(binding)} {chain}; '
+            'copy it to a new volume instead'
+        )
+    changes: dict[str, Any] = {'source_volume_id': copy.source_volume_id}
+    if not binding.awaits_copy:
+        # If Cinder fails before it writes, the volume still needs these.
+        if binding.adopt or binding.format_state.touched:
+            for key_ref in binding.key_refs:
+                key = _key(copy, key_ref, chain_id=binding.chain_id)
+                db.kept_keys.keep(tx, key)
+        changes |= _rotation(own_key)
+        changes['reopening'] = True
+        changes['provisioning_status'] = model.ProvisioningStatus.UPDATING
+        changes['status_reason'] = None
+    elif not binding.rotation:
+        changes |= _rotation(own_key)
+    db.chains.bump(tx, binding.chain_id)
+    return db.bindings.bump(tx, binding.id, **changes)
+
+
+def _rotation(own_key: str | None) -> dict[str, Any]:
+    rotation = model.Rotation.ADDING if own_key else None
+    return {'rotation': rotation, 'other_key_ref': own_key}
+
+
+def _key(copy: _Copy, key_ref: str, **fields: Any) -> model.KeptKey:
+    return model.KeptKey(
+        project_id=copy.project_id,
+        volume_id=copy.volume_id,
+        key_ref=key_ref,
+        **fields,
+    )
+
+
+def _foreign(volume_id: str) -> errors.Conflict:
+    return errors.Conflict(
+        f'the chain or the keys of volume {volume_id!r} belong to another '
+        'project; export it, and copy the plain volume'
+    )

@@ -1,0 +1,85 @@
+"""What Cinder asks and tells about a volume."""
+
+import dataclasses
+
+import webob
+
+from storm import db
+from storm import model
+from storm.api import overlaps
+from storm.api import request
+from storm.api import schemas
+from storm.api import views
+from storm.api import wanted
+from storm.api.handlers import bindings
+from storm.drivers import volume
+from storm.policies import volume as rules
+
+
+def admission(req: request.Request, volume_id: str) -> webob.Response:
+    """Tell how a volume may be used, whether StorM knows it or not.
+
+    So a 404, which a proxy can send too, never passes for "not bound". The
+    project chooses only the settings: a transfer hides no binding or key.
+    """
+    req.authorize(rules.ADMISSION)
+    with req.database.read() as tx:
+        project = db.projects.get(tx, req.query['project_id'])
+        binding = db.bindings.find(tx, volume_id=volume_id)
+        keys = db.kept_keys.count(tx, volume_id=volume_id, spent=False)
+        as_plain = overlaps.unfinished(tx, plain_volume_id=volume_id)
+        as_bound = binding and overlaps.unfinished(tx, binding_id=binding.id)
+    return request.ok(
+        admission={
+            **views.settings(project),
+            'binding': binding and views.binding(req, binding),
+            'initiator_name': binding and binding.initiator_name,
+            'connected': bool(binding and binding.connection),
+            'converting': bool(as_bound),
+            'conversion_id': as_plain and as_plain.id,
+            'has_keys': bool(keys or (binding and binding.key_ref)),
+        }
+    )
+
+
+def export(req: request.Request, binding_id: str) -> webob.Response:
+    """Record the real way to a volume, which the conductor has asked for."""
+    with req.database.read() as tx:
+        req.fetch(tx, db.bindings, binding_id, rules.EXPORT)
+    body = req.body(schemas.EXPORT_UPDATE)
+    # JSON may write a whole number as 1.0.
+    body.update(port=int(body['port']), lun=int(body['lun']))
+    connection = dataclasses.asdict(volume.Connection(**body))
+    with req.database.write() as tx:
+        binding = wanted.lock(req, tx, db.bindings, binding_id, rules.EXPORT)
+        # A late call must not reconnect a volume that is being let go.
+        overlaps.refuse_if_reopening(binding)
+        erasing = binding.disposition is model.Disposition.DESTROY
+        if not (erasing and binding.format_state.touched):
+            wanted.refuse_if_deleting(binding, 'binding')
+        db.ports.allocate(tx, binding_id)
+        if connection != binding.connection:
+            db.bindings.update(tx, binding_id, connection=connection)
+    if connection != binding.connection:
+        req.backend.conductor.wake(binding.chain_id)
+    return request.no_content()
+
+
+def rescan(req: request.Request, binding_id: str) -> webob.Response:
+    with req.database.write() as tx:
+        binding = wanted.lock(req, tx, db.bindings, binding_id, rules.RESCAN)
+        wanted.refuse_if_deleting(binding, 'binding')
+        binding = db.bindings.bump(tx, binding_id, rescans=binding.rescans + 1)
+        db.chains.bump(tx, binding.chain_id)
+    return bindings.accepted(req, binding)
+
+
+def refusal(req: request.Request, binding_id: str) -> webob.Response:
+    """Show the tenant why Cinder did not do something in the background."""
+    with req.database.read() as tx:
+        req.fetch(tx, db.bindings, binding_id, rules.REFUSAL)
+    body = req.body(schemas.REFUSAL_CREATE)
+    with req.database.write() as tx:
+        binding = wanted.lock(req, tx, db.bindings, binding_id, rules.REFUSAL)
+        db.events.note(tx, binding, 'cinder', 'refused', **body)
+    return request.no_content()

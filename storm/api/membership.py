@@ -1,0 +1,137 @@
+"""Joining and leaving a chain.
+
+This is where a mistake loses data, so most of it is refusals.
+"""
+
+from storm import db
+from storm import model
+from storm.api import overlaps
+from storm.api import quotas
+from storm.api import wanted
+from storm.api.request import Request
+from storm.model import errors
+from storm.model import pipeline
+
+MAX_PER_CHAIN = 256
+
+
+def needs_new_key(req: Request, chain: model.Chain) -> bool:
+    """Tell whether the API must make the key with which to format a volume.
+
+    The conductor has no token with which to make a tenant's.
+    """
+    return req.backend.keys.tenant_owned and pipeline.needs_key(chain.services)
+
+
+def join(req: Request, tx: db.Transaction, binding: model.Binding) -> None:
+    project = db.projects.lock(tx, binding.project_id)
+    chain = db.chains.lock(tx, binding.chain_id)
+    wanted.refuse_if_deleting(chain, 'chain')
+    if db.bindings.count(tx, chain_id=chain.id) >= MAX_PER_CHAIN:
+        raise errors.LimitReached(
+            f'a chain carries at most {MAX_PER_CHAIN} volumes'
+        )
+    overlaps.refuse_if_plain_end(tx, binding.volume_id)
+    try:
+        db.bindings.add(tx, binding)
+    except errors.Duplicate:
+        raise errors.VolumeBound(
+            f'{overlaps.named(binding)} is already in a chain; remove it '
+            'from that chain first, even if adding it failed'
+        ) from None
+    quotas.check(req.backend.conf, tx, project, 'bindings')
+    _check_key(req, tx, chain, binding)
+    db.chains.bump(tx, chain.id)
+
+
+def leave(
+    tx: db.Transaction, binding: model.Binding, asked: model.Disposition | None
+) -> model.Binding:
+    """Record that a volume is to leave. Its chain must be locked."""
+    overlaps.refuse_if_attached(tx, binding)
+    chain = db.chains.bump(tx, binding.chain_id)
+    if conversion := overlaps.unfinished(tx, binding_id=binding.id):
+        _stop(tx, binding, conversion, asked)
+    disposition = _disposition(chain, binding, asked)
+    if disposition is model.Disposition.DESTROY:
+        overlaps.refuse_if_reopening(binding)
+        overlaps.refuse_if_being_copied(tx, binding)
+    return wanted.delete(tx, db.bindings, binding, disposition=disposition)
+
+
+def _stop(
+    tx: db.Transaction,
+    binding: model.Binding,
+    conversion: model.Conversion,
+    asked: model.Disposition | None,
+) -> None:
+    """Cancel an import, whose source has the data, but never an export."""
+    if conversion.direction is model.Direction.EXPORT:
+        if not conversion.deleting:
+            raise overlaps.converting(overlaps.named(binding), conversion)
+        if asked is model.Disposition.DESTROY:
+            raise errors.Converting(
+                f'the export of {overlaps.named(binding)} is being stopped '
+                'unfinished; wait for that before you destroy the data'
+            )
+    elif asked is model.Disposition.KEEP and not binding.deleting:
+        # Half a volume could be adopted later, and taken for a whole one.
+        raise overlaps.converting(overlaps.named(binding), conversion)
+    else:
+        wanted.delete(tx, db.conversions, conversion)
+
+
+def _check_key(
+    req: Request,
+    tx: db.Transaction,
+    chain: model.Chain,
+    binding: model.Binding,
+) -> None:
+    if not pipeline.needs_key(chain.services):
+        if binding.key_refs:
+            raise errors.Invalid(
+                f'chain {chain.name!r} does not encrypt, so it takes no '
+                'passphrase'
+            )
+    elif binding.key_ref:
+        return
+    elif binding.adopt:
+        if not db.kept_keys.count(
+            tx, project_id=binding.project_id, volume_id=binding.volume_id
+        ):
+            raise errors.Invalid(
+                f'StorM has kept no key for {overlaps.named(binding)}; to '
+                'adopt it, give its passphrase (--key-file)'
+            )
+    elif needs_new_key(req, chain):
+        raise errors.StaleGeneration(
+            f'chain {chain.name!r} has just begun to encrypt; try again'
+        )
+
+
+def _disposition(
+    chain: model.Chain,
+    binding: model.Binding,
+    asked: model.Disposition | None,
+) -> model.Disposition | None:
+    """Decide what happens to the data, never going further than asked."""
+    if binding.format_state is model.FormatState.ERASED:
+        return binding.disposition
+    destroy = asked is model.Disposition.DESTROY
+    if not binding.format_state.touched:
+        # What is on the volume was never StorM's to destroy.
+        return None if destroy else asked
+    if not pipeline.formats(chain.services):
+        if destroy:
+            raise errors.Invalid(
+                f'chain {chain.name!r} stores data as it is, so there is no '
+                'key or format to destroy; remove the volume without '
+                '--destroy-data, then delete it'
+            )
+    elif asked is None:
+        raise errors.DispositionRequired(
+            f'the data on {overlaps.named(binding)} cannot be read without '
+            'its chain; say whether to keep it, so that it can be adopted '
+            'again (--keep-data), or to destroy it (--destroy-data)'
+        )
+    return asked

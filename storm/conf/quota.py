@@ -1,0 +1,28 @@
+"""The ``[quota]`` section."""
+
+from oslo_config import cfg
+
+GROUP = cfg.OptGroup(
+    'quota',
+    title='Quotas',
+    help='The limits of a project that has none of its own; -1 is no limit.',
+)
+
+OPTS: list[cfg.Opt] = [
+    cfg.IntOpt(
+        'chains',
+        default=10,
+        min=-1,
+        help="Chains. Each takes a server from the quota of StorM's project.",
+    ),
+    cfg.IntOpt(
+        'bindings',
+        default=100,
+        min=-1,
+        help='Volumes in chains.',
+    ),
+]
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(GROUP, OPTS)]
