@@ -9,6 +9,7 @@ from storm.conf import barbican
 from storm.conf import conductor
 from storm.conf import drivers
 from storm.conf import neutron
+from storm.conf import nova
 from storm.conf import quota
 from storm.conf import service_auth
 from storm.conf import standalone
@@ -20,6 +21,7 @@ _SECTIONS = (
     conductor,
     drivers,
     neutron,
+    nova,
     quota,
     service_auth,
     standalone,
