@@ -39,6 +39,7 @@ class Volumes:
         volume_name: str | None,
         project_id: str,
         source_volume_id: str,
+        source: str = 'volume',
     ) -> Document | None:
         """Say that a volume is about to get another's data. Safe to repeat.
 
@@ -49,6 +50,7 @@ class Volumes:
             'volume_name': volume_name or '',
             'project_id': project_id,
             'source_volume_id': source_volume_id,
+            'source': source,
         }
         binding: Document | None = self._transport.request(
             'POST', 'copies', body={'copy': copy}, since='1.1'

@@ -6,6 +6,7 @@ from oslo_log import log
 
 from storm.conf import api
 from storm.conf import barbican
+from storm.conf import cinder
 from storm.conf import conductor
 from storm.conf import drivers
 from storm.conf import neutron
@@ -18,6 +19,7 @@ from storm.conf import steering
 _SECTIONS = (
     api,
     barbican,
+    cinder,
     conductor,
     drivers,
     neutron,

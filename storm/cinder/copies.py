@@ -1,0 +1,88 @@
+"""Sees that a copy of a chain's data stays with its chain and its keys."""
+
+from typing import Literal
+
+from cinder import context as cinder_context
+from cinder import objects
+from oslo_utils import strutils
+
+from storm import client
+from storm.cinder import errors
+from storm.cinder import link
+from storm.cinder import patience
+from storm.cinder import records
+from storm.client import errors as client_errors
+
+#: The property by which a volume's owner asks for a backup's stored bytes.
+RAW = 'storm_raw'
+
+Source = Literal['volume', 'snapshot', 'backup']
+
+
+def prepare(
+    storm: link.Link,
+    context: cinder_context.RequestContext,
+    volume: objects.Volume,
+    source_volume_id: str,
+    source: Source,
+) -> None:
+    """Return once Cinder may fill a volume from another, or from its past."""
+    if not records.is_chainable(volume):
+        _check_leaving(storm, volume, source_volume_id, source)
+        return
+    limit = patience.Patience()
+    bound = storm.admission(volume)['binding']
+    if bound:
+        storm.await_closed_splices(volume.id, limit)
+    elif not _is_chained(storm, source_volume_id, volume.project_id, source):
+        return
+    while True:
+        try:
+            storm.on_behalf(context).volumes.announce_copy(
+                volume.id,
+                volume_name=volume.display_name,
+                project_id=volume.project_id,
+                source_volume_id=source_volume_id,
+                source=source,
+            )
+            break
+        except client_errors.Conflict as error:
+            if error.code != 'storm.not_ready':
+                raise
+            limit.wait(str(error))
+    if bound:
+        storm.api.volumes.wait_disconnected(
+            volume.id, volume.project_id, limit.left
+        )
+
+
+def holds_chained_data(admission: client.Document, *, ever: bool) -> bool:
+    """Tell whether a volume has a chain or keys; ``ever`` asks of its past."""
+    return bool(
+        admission['binding']
+        or admission['has_keys']
+        or (ever and admission['has_earlier_keys'])
+    )
+
+
+def _check_leaving(
+    storm: link.Link, volume: objects.Volume, source_id: str, source: Source
+) -> None:
+    # The way out with no StorM running, so it must not ask.
+    raw = strutils.bool_from_string(volume.metadata.get(RAW))
+    if raw and source == 'backup':
+        return
+    if records.was_chainable(source_id) and _is_chained(
+        storm, source_id, volume.project_id, source
+    ):
+        raise errors.Refusal(
+            f"the {source} holds a chain's data, so its copy needs a "
+            'chainable type (--type)'
+        )
+
+
+def _is_chained(
+    storm: link.Link, source_id: str, project_id: str, source: Source
+) -> bool:
+    admission = storm.api.volumes.admission(source_id, project_id)
+    return holds_chained_data(admission, ever=source != 'volume')

@@ -1,0 +1,1 @@
+"""The calls of Cinder's volume manager that StorM has a say in."""

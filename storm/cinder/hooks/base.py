@@ -1,0 +1,54 @@
+"""What all the hooks share."""
+
+from typing import Any
+
+from cinder import objects
+from cinder.volume import manager
+
+from storm.cinder import claims
+from storm.cinder import driver
+from storm.cinder import errors
+from storm.cinder import link
+from storm.cinder import records
+from storm.cinder import refusals
+from storm.cinder import splices
+
+
+class Hooks(manager.VolumeManager):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # One manager class serves all of a host's back ends.
+        self._wrapped = isinstance(self.driver, driver.Wrapper)
+        if self._wrapped:
+            self._storm = link.Link()
+            self._claims = claims.Claims(self.driver, self._storm)
+            self._splices = splices.Splices(self._storm)
+
+    def _is_chainable(self, volume: objects.Volume) -> bool:
+        return self._wrapped and records.is_chainable(volume)
+
+    def _is_claimed(self, volume_id: str) -> bool:
+        return self._wrapped and records.claim_on(volume_id) is not None
+
+    def _require_unbound(self, volume: objects.Volume, advice: str) -> Any:
+        """Return the admission of a volume that no relay has or awaits."""
+        admission = self._storm.admission(volume)
+        if admission['binding'] or records.claim_on(volume.id):
+            raise errors.Refusal(f'the volume is in a chain; {advice}')
+        if admission['conversion_id']:
+            raise errors.Refusal(errors.CONVERTING)
+        return admission
+
+    def _refuse(
+        self, volume_id: str, operation: str, error: Exception
+    ) -> Exception:
+        storm = self._storm if self._wrapped else None
+        refusal: Exception = refusals.report(
+            storm, volume_id, operation, error
+        )
+        return refusal
+
+
+def set_status(resource: Any, status: str) -> None:
+    resource.status = status
+    resource.save()

@@ -1,0 +1,165 @@
+"""Every way in which Cinder copies a volume's bytes, below any chain."""
+
+import contextlib
+from typing import Any
+
+from cinder import objects
+from cinder.image import glance
+from cinder.message import message_field
+
+from storm.cinder import copies
+from storm.cinder import errors
+from storm.cinder import permits
+from storm.cinder import records
+from storm.cinder.hooks import base
+from storm.client import errors as client_errors
+
+
+class Copying(base.Hooks):
+    @objects.Volume.set_workers  # type: ignore[untyped-decorator]
+    def create_volume(
+        self, context: Any, volume: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        if not self._wrapped or not (
+            volume.snapshot_id or volume.source_volid
+        ):
+            return super().create_volume(context, volume, *args, **kwargs)
+        try:
+            self._prepare_clone(context, volume)
+        except errors.OBSTACLES as error:
+            self._refuse(volume.id, 'create', error)
+            # Deleting the volume gives this back, with its quota.
+            self._update_allocated_capacity(volume)
+            base.set_status(volume, 'error')
+            return volume.id
+        with permits.raw():
+            return super().create_volume(context, volume, *args, **kwargs)
+
+    def create_group_from_src(
+        self, context: Any, group: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        volumes = objects.VolumeList.get_all_by_generic_group(
+            context, group.id
+        )
+        try:
+            for volume in volumes if self._wrapped else ():
+                self._prepare_clone(context, volume)
+        except errors.OBSTACLES as error:
+            for volume in volumes:
+                self._refuse(volume.id, 'create', error)
+                base.set_status(volume, 'error')
+            base.set_status(group, 'error')
+            return group
+        with permits.raw():
+            return super().create_group_from_src(
+                context, group, *args, **kwargs
+            )
+
+    def _prepare_clone(self, context: Any, volume: objects.Volume) -> None:
+        if volume.snapshot_id:
+            snapshot = objects.Snapshot.get_by_id(context, volume.snapshot_id)
+            copies.prepare(
+                self._storm, context, volume, snapshot.volume_id, 'snapshot'
+            )
+        else:
+            copies.prepare(
+                self._storm, context, volume, volume.source_volid, 'volume'
+            )
+
+    @objects.Snapshot.set_workers  # type: ignore[untyped-decorator]
+    def create_snapshot(self, context: Any, snapshot: Any) -> Any:
+        if self._is_converting(snapshot.volume_id):
+            refusal = errors.Refusal(errors.CONVERTING)
+            self._refuse(snapshot.volume_id, 'snapshot', refusal)
+            base.set_status(snapshot, 'error')
+            return snapshot.id
+        return super().create_snapshot(context, snapshot)
+
+    def _is_converting(self, volume_id: str) -> bool:
+        # A snapshot harms nothing, so it does not depend on StorM.
+        with contextlib.suppress(client_errors.ClientError):
+            if self._is_claimed(volume_id):
+                volume = records.volume(volume_id)
+                return bool(self._storm.admission(volume)['converting'])
+        return False
+
+    def revert_to_snapshot(
+        self, context: Any, volume: Any, snapshot: Any
+    ) -> None:
+        try:
+            if self._is_chainable(volume):
+                copies.prepare(
+                    self._storm, context, volume, volume.id, 'snapshot'
+                )
+                self._claims.release(volume.id)
+                volume.refresh()
+        except errors.OBSTACLES as error:
+            self._refuse(volume.id, 'revert', error)
+            base.set_status(snapshot, 'available')
+            base.set_status(volume, 'available')
+            return
+        with permits.raw():
+            super().revert_to_snapshot(context, volume, snapshot)
+
+    def get_backup_device(self, *args: Any, **kwargs: Any) -> Any:
+        """This may make a temporary clone, which nobody can attach."""
+        with permits.raw():
+            return super().get_backup_device(*args, **kwargs)
+
+    def reimage(
+        self,
+        context: Any,
+        volume: Any,
+        image_meta: Any,
+        image_snap: Any = None,
+    ) -> None:
+        try:
+            if self._is_chainable(volume):
+                self._require_unbound(
+                    volume, 'make a volume from the image, and import that'
+                )
+            if self._wrapped and image_snap:
+                source_id = image_snap.volume_id
+                copies.prepare(
+                    self._storm, context, volume, source_id, 'snapshot'
+                )
+        except errors.OBSTACLES as error:
+            self._refuse(volume.id, 'reimage', error)
+            self.message_api.create(
+                context,
+                message_field.Action.REIMAGE_VOLUME,
+                resource_uuid=volume.id,
+                detail=message_field.Detail.REIMAGE_VOLUME_FAILED,
+            )
+            base.set_status(volume, volume.previous_status)
+            return
+        with permits.raw():
+            super().reimage(context, volume, image_meta, image_snap)
+
+    def copy_volume_to_image(
+        self, context: Any, volume_id: str, image_meta: Any
+    ) -> None:
+        volume = records.volume(volume_id)
+        try:
+            if self._is_chainable(volume):
+                self._require_unbound(
+                    volume,
+                    'upload a copy from "openstack storm binding export"',
+                )
+        except errors.OBSTACLES as error:
+            self._refuse(volume_id, 'upload', error)
+            self.message_api.create(
+                context,
+                message_field.Action.COPY_VOLUME_TO_IMAGE,
+                resource_uuid=volume_id,
+                detail=message_field.Detail.FAILED_TO_UPLOAD_VOLUME,
+            )
+            images, image_id = glance.get_remote_image_service(
+                context, image_meta['id']
+            )
+            self._delete_image(context, image_id, images)
+            self.db.volume_update_status_based_on_attachment(
+                context, volume_id
+            )
+            return
+        super().copy_volume_to_image(context, volume_id, image_meta)

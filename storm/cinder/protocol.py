@@ -1,0 +1,97 @@
+"""What StorM's volume driver and its part of Cinder agree on.
+
+Both sides import this, so it must not import Cinder.
+"""
+
+from collections.abc import Mapping
+import enum
+import ipaddress
+from typing import Any
+from urllib import parse
+
+from oslo_utils import strutils
+
+#: The back end's capability, and the extra spec that asks for it.
+CAPABILITY = 'storm_splice'
+#: The ``driver_volume_type`` of the answer to a claim.
+ANSWER_TYPE = 'storm'
+
+CINDER_ENCRYPTS = (
+    'its type has Cinder encrypt it on the compute host, so a chain would '
+    'see only ciphertext'
+)
+
+_BINDING = 'storm_binding'
+_ISCSI_PORT = 3260
+
+
+class Outcome(enum.StrEnum):
+    """How a claim ended. Cinder's API would hide an exception's cause."""
+
+    CONNECTED = 'connected'
+    BUSY = 'busy'
+    REFUSED = 'refused'
+    FAILED = 'failed'
+
+
+def is_chainable(extra_specs: Mapping[str, str]) -> bool:
+    """Read a volume type's specs, in any spelling the scheduler takes."""
+    return any(
+        strutils.bool_from_string(
+            extra_specs.get(key, '').strip().removeprefix('<is>')
+        )
+        for key in (CAPABILITY, f'capabilities:{CAPABILITY}')
+    )
+
+
+def connector(claim_id: str, initiator: str) -> dict[str, Any]:
+    """Describe a relay to a back end, as os-brick describes a host."""
+    return {
+        'host': f'storm-{claim_id}',
+        'initiator': initiator,
+        'multipath': False,
+        'os_type': 'linux',
+        'platform': 'x86_64',
+    }
+
+
+def naming(binding_id: str) -> dict[str, str]:
+    """Make the connector that asks for a binding's claim, or for its end."""
+    return {_BINDING: binding_id}
+
+
+def binding_named(connector: object) -> object:
+    return connector.get(_BINDING) if isinstance(connector, dict) else None
+
+
+def answer(outcome: Outcome, reason: str = '') -> dict[str, Any]:
+    return {
+        'driver_volume_type': ANSWER_TYPE,
+        'data': {'outcome': outcome.value, 'reason': reason},
+    }
+
+
+def export(kind: str, data: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick what a relay needs out of a back end's connection info.
+
+    :raises ValueError: if a relay could not use it.
+    """
+    if kind != 'iscsi':
+        raise ValueError(f'its back end speaks {kind}, and chains need iSCSI')
+    # A portal may end in a comma and its group's number.
+    portal = parse.urlsplit('//' + data['target_portal'].partition(',')[0])
+    host = portal.hostname or ''
+    try:
+        ipaddress.IPv4Address(host)
+    except ValueError:
+        raise ValueError(
+            "its back end's portal is not an IPv4 address"
+        ) from None
+    return {
+        'host': host,
+        'port': portal.port or _ISCSI_PORT,
+        'iqn': data['target_iqn'],
+        'lun': int(data.get('target_lun', 0)),
+        'username': data.get('auth_username') or None,
+        'secret': data.get('auth_password') or None,
+    }

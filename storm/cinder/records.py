@@ -1,0 +1,117 @@
+"""What Cinder's own database says about a volume. None of it needs StorM."""
+
+from collections.abc import Iterator
+import contextlib
+import dataclasses
+import json
+
+from cinder import context as cinder_context
+from cinder import coordination
+from cinder import db
+from cinder import exception
+from cinder import objects
+
+from storm.cinder import errors
+from storm.cinder import patience
+from storm.cinder import protocol
+
+# Admin metadata, which unlike a volume's properties no tenant can write.
+_CLAIM = 'storm_claim'
+
+
+@dataclasses.dataclass(frozen=True)
+class Claim:
+    """A binding's hold on a volume: the export is its relay's alone."""
+
+    binding_id: str
+    initiator: str
+
+
+def claim_on(volume_id: str) -> Claim | None:
+    text = db.volume_admin_metadata_get(_admin(), volume_id).get(_CLAIM)
+    return Claim(*text.split()) if text else None
+
+
+def set_claim(volume_id: str, claim: Claim | None) -> None:
+    if claim:
+        entry = {_CLAIM: f'{claim.binding_id} {claim.initiator}'}
+        db.volume_admin_metadata_update(_admin(), volume_id, entry, False)
+    else:
+        db.volume_admin_metadata_delete(_admin(), volume_id, _CLAIM)
+
+
+def is_chainable_type(type_id: str) -> bool:
+    found = db.volume_type_get(_admin(), type_id)
+    return protocol.is_chainable(found['extra_specs'])
+
+
+def is_chainable(volume: objects.Volume) -> bool:
+    # An operator can let the specs of a type in use be edited.
+    return is_chainable_type(volume.volume_type_id) or bool(
+        claim_on(volume.id)
+    )
+
+
+def volume(volume_id: str) -> objects.Volume:
+    """Read a volume afresh: the one in a request may be long out of date."""
+    return objects.Volume.get_by_id(_admin(), volume_id)
+
+
+def was_chainable(volume_id: str) -> bool:
+    """Judge the source of a copy, which may have been deleted since."""
+    try:
+        return is_chainable(objects.Volume.get_by_id(_admin('yes'), volume_id))
+    except exception.NotFound:
+        return False
+
+
+def attachments(volume_id: str) -> list[objects.VolumeAttachment]:
+    return list(
+        objects.VolumeAttachmentList.get_all_by_volume_id(_admin(), volume_id)
+    )
+
+
+def is_attached(volume_id: str) -> bool:
+    """A mere reservation does not count: it has yet to ask for its way in."""
+    return any(
+        each.connector or each.attach_status == 'attached'
+        for each in attachments(volume_id)
+    )
+
+
+def set_connector(attachment_id: str, connector: object) -> None:
+    text = json.dumps(connector) if connector else None
+    # Cinder's API deletes a reserved attachment without telling anybody.
+    with contextlib.suppress(exception.VolumeAttachmentNotFound):
+        db.volume_attachment_update(
+            _admin(), attachment_id, {'connector': text}
+        )
+
+
+@contextlib.contextmanager
+def locked(
+    volume_id: str, limit: patience.Patience | None = None
+) -> Iterator[None]:
+    """Keep a volume's claim and attachments from changing.
+
+    Never wait for the conductor under it: that may be waiting for the lock.
+    """
+    lock = coordination.COORDINATOR.get_lock(_lock_name(volume_id))
+    if not lock.acquire(blocking=(limit or patience.Patience()).left):
+        raise errors.Busy('another operation on the volume is under way')
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def remove_lock(volume_id: str) -> None:
+    coordination.synchronized_remove(_lock_name(volume_id))
+
+
+def _lock_name(volume_id: str) -> str:
+    return f'{volume_id}-storm'
+
+
+def _admin(read_deleted: str = 'no') -> cinder_context.RequestContext:
+    return cinder_context.get_admin_context(read_deleted)

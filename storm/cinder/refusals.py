@@ -1,0 +1,55 @@
+"""Leaves the reason for a refusal where the volume's owner can find it.
+
+Most of Cinder's work is done in the background, and its user messages have
+fixed texts.
+"""
+
+import contextlib
+
+from cinder import context as cinder_context
+from cinder import db
+from cinder import exception
+from oslo_log import log
+from oslo_utils import timeutils
+
+from storm.cinder import errors
+from storm.cinder import link
+from storm.cinder import records
+from storm.client import errors as client_errors
+
+LOG = log.getLogger(__name__)
+
+#: The volume's property that holds the latest one.
+PROPERTY = 'storm_refused'
+_MAX_PROPERTY_LENGTH = 255
+
+
+def report(
+    storm: link.Link | None, volume_id: str, operation: str, error: Exception
+) -> exception.InvalidVolume:
+    """Record a refusal, and return it in a form that crosses Cinder's RPC."""
+    LOG.warning('Refused to %s volume %s: %s', operation, volume_id, error)
+    reason = errors.reason(error)
+    with contextlib.suppress(exception.VolumeNotFound):
+        _set_property(volume_id, f'{operation}: {reason}')
+        claim = records.claim_on(volume_id)
+        if storm and claim and not errors.is_outage(error):
+            with contextlib.suppress(client_errors.ClientError):
+                storm.api.bindings.report_refusal(
+                    claim.binding_id, operation, reason
+                )
+    return exception.InvalidVolume(
+        reason=f'StorM refused to {operation} it: {reason}'
+    )
+
+
+def _set_property(volume_id: str, text: str) -> None:
+    # Cinder's tables may take no character of four bytes.
+    plain = text.encode('ascii', 'backslashreplace').decode()
+    value = f'{timeutils.utcnow():%Y-%m-%dT%H:%M:%SZ} {plain}'
+    db.volume_metadata_update(
+        cinder_context.get_admin_context(),
+        volume_id,
+        {PROPERTY: value[:_MAX_PROPERTY_LENGTH]},
+        False,
+    )

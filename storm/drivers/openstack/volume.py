@@ -1,0 +1,325 @@
+"""Volumes in Cinder.
+
+A claim is made by ``storm.cinder``, inside cinder-volume, which pushes the
+real connection to StorM's API. The plain end of a conversion is an ordinary
+attachment, with the claim's ID where a server's would be.
+"""
+
+from collections.abc import Iterator
+import contextlib
+import logging
+import time
+from typing import Any
+
+from cinderclient import api_versions
+from cinderclient import exceptions as cinder_errors
+from cinderclient.v3 import client
+from keystoneauth1 import exceptions as keystone_errors
+from keystoneauth1 import loading
+from keystoneauth1 import service_token
+from keystoneauth1 import session as keystone_session
+from oslo_config import cfg
+from oslo_utils import units
+from oslo_utils import uuidutils
+
+from storm.cinder import protocol
+from storm.drivers import errors
+from storm.drivers import volume
+from storm.drivers.caller import Caller
+from storm.drivers.openstack import session
+
+# The first to show a volume's type by ID.
+_MICROVERSION = '3.63'
+_OWNER = 'os-vol-tenant-attr:tenant_id'
+_ATTACHED = ('attaching', 'in-use', 'detaching')
+#: Seconds to wait for a new volume to become one that can be deleted.
+_CREATE_WAIT = 20
+
+_FAILURES = {
+    protocol.Outcome.BUSY: errors.Busy,
+    protocol.Outcome.REFUSED: errors.Refused,
+    protocol.Outcome.FAILED: errors.DriverError,
+}
+
+# At DEBUG, keystoneauth would log attachments with their CHAP secrets.
+_HTTP_LOG = logging.getLogger(f'{__name__}.http')
+_HTTP_LOG.setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def _failures(*refusing: int) -> Iterator[None]:
+    """Translate errors. Those HTTP statuses mean that a retry is no use."""
+    try:
+        yield
+    except cinder_errors.ClientException as error:
+        refused = error.code in refusing
+        kind = errors.Refused if refused else errors.DriverError
+        raise kind(f'Cinder: {error.message}') from error
+    except keystone_errors.ClientException as error:
+        raise errors.DriverError(f'cannot reach Cinder: {error}') from error
+
+
+class CinderDriver(volume.VolumeDriver):
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self._options = conf.cinder
+        self._session = session.service(conf)
+        self._endpoint: dict[str, Any] = {}
+        loading.adapter.process_conf_options(conf.cinder, self._endpoint)
+
+    @_failures()
+    def find(
+        self, project_id: str, name_or_id: str, *, plain: bool = False
+    ) -> volume.Volume:
+        found = self._look_up(project_id, name_or_id)
+        if found.encrypted:
+            raise errors.Refused(
+                f'cannot use volume {name_or_id!r}: {protocol.CINDER_ENCRYPTS}'
+            )
+        if not (plain or self._is_chainable(found.volume_type_id)):
+            raise errors.Refused(
+                f'volume {name_or_id!r} is of type {found.volume_type!r}, '
+                'which is not chainable; retype it, or bring its data in '
+                'with "openstack storm binding import"'
+            )
+        return _describe(found)
+
+    @_failures()
+    def exists(self, project_id: str, volume_id: str) -> bool:
+        # Whoever has it now, it may need its keys.
+        return self._get(volume_id) is not None
+
+    @_failures()
+    def has_copies(self, project_id: str, volume_id: str) -> bool:
+        cinder = self._own()
+        wanted = {'all_tenants': True, 'volume_id': volume_id}
+        return any(
+            copies.list(detailed=False, search_opts=dict(wanted), limit=1)
+            for copies in (cinder.volume_snapshots, cinder.backups)
+        )
+
+    @_failures(400, 403, 413)
+    def create(
+        self,
+        project_id: str,
+        name: str,
+        size: int,
+        *,
+        like: str,
+        chainable: bool,
+        caller: Caller | None = None,
+        volume_type: str | None = None,
+    ) -> volume.Volume:
+        theirs = self._as_member(project_id, caller)
+        model = self._require(like)
+        made = theirs.volumes.create(
+            -(-size // units.Gi),
+            name=name,
+            volume_type=self._choose_type(
+                theirs, model, chainable, volume_type
+            ),
+            availability_zone=model.availability_zone,
+        )
+        try:
+            if made.encrypted:
+                raise errors.Refused(
+                    f'cannot use a volume of type {made.volume_type!r}: '
+                    f'{protocol.CINDER_ENCRYPTS}'
+                )
+            if image := model.to_dict().get('volume_image_metadata'):
+                theirs.volumes.set_image_metadata(made, image)
+            if model.bootable == 'true':
+                theirs.volumes.set_bootable(made, True)
+        except Exception:
+            self.delete(project_id, made.id, caller)
+            raise
+        return _describe(made)
+
+    @_failures()
+    def delete(
+        self, project_id: str, volume_id: str, caller: Caller | None = None
+    ) -> None:
+        deadline = time.monotonic() + _CREATE_WAIT
+        while found := self._get(volume_id):
+            if found.status == 'deleting':
+                return
+            if found.status != 'creating' or time.monotonic() > deadline:
+                self._as_member(project_id, caller).volumes.delete(found)
+                return
+            time.sleep(0.2)
+
+    @_failures()
+    def connect(self, volume_id: str, binding_id: str, initiator: str) -> None:
+        found = self._require(volume_id)
+        # Cinder would not pass these on to a back end.
+        if found.status in ('creating', 'maintenance'):
+            raise errors.Busy(f'the volume is {found.status}')
+        if not found.to_dict().get('os-vol-host-attr:host'):
+            raise errors.Refused(f"the volume's status is {found.status}")
+        if not self._is_chainable(found.volume_type_id):
+            raise errors.Refused("the volume's type is not chainable")
+        answer = self._own().volumes.initialize_connection(
+            volume_id, protocol.naming(binding_id)
+        )
+        if answer['driver_volume_type'] != protocol.ANSWER_TYPE:
+            raise errors.Refused(
+                "the volume's back end does not run StorM's driver and manager"
+            )
+        if failure := _FAILURES.get(answer['data']['outcome']):
+            raise failure(answer['data']['reason'])
+
+    @_failures()
+    def disconnect(self, volume_id: str, binding_id: str) -> None:
+        found = self._get(volume_id)
+        if (
+            found
+            and found.to_dict().get('os-vol-host-attr:host')
+            and self._is_chainable(found.volume_type_id)
+        ):
+            self._own().volumes.terminate_connection(
+                volume_id, protocol.naming(binding_id)
+            )
+
+    @_failures()
+    def attach_plain(
+        self, volume_id: str, claim_id: str, initiator: str
+    ) -> volume.Connection:
+        attachments = self._own().attachments
+        held = self._attachments(volume_id, claim_id)
+        attachment_id = held[0] if held else self._reserve(volume_id, claim_id)
+        info = attachments.update(
+            attachment_id, protocol.connector(claim_id, initiator)
+        ).connection_info
+        attachments.complete(attachment_id)
+        try:
+            export = protocol.export(info['driver_volume_type'], info)
+        except ValueError as error:
+            raise errors.Refused(f'cannot copy the volume: {error}') from None
+        exclusive = not self._options.shared_targets
+        return volume.Connection(**export, exclusive=exclusive)
+
+    @_failures()
+    def detach_plain(self, volume_id: str, claim_id: str) -> None:
+        for attachment_id in self._attachments(volume_id, claim_id):
+            self._own().attachments.delete(attachment_id)
+
+    def _reserve(self, volume_id: str, claim_id: str) -> str:
+        found = self._require(volume_id)
+        if found.status in ('reserved', *_ATTACHED):
+            raise errors.Refused('the volume is attached; detach it first')
+        if found.status.startswith('error'):
+            raise errors.Refused(f"the volume's status is {found.status}")
+        if found.status != 'available':
+            raise errors.Busy(f'the volume is {found.status}')
+        made = self._own().attachments.create(volume_id, None, claim_id)
+        return str(made['id'])
+
+    def _attachments(self, volume_id: str, claim_id: str) -> list[str]:
+        found = self._own().attachments.list(
+            search_opts={'all_tenants': True, 'volume_id': volume_id}
+        )
+        return [each.id for each in found if each.instance == claim_id]
+
+    def _look_up(self, project_id: str, name_or_id: str) -> Any:
+        found = uuidutils.is_uuid_like(name_or_id) and self._get(name_or_id)
+        if found and found.to_dict()[_OWNER] == project_id:
+            return found
+        listed = self._own().volumes.list(
+            search_opts={
+                'all_tenants': True,
+                'project_id': project_id,
+                'name': name_or_id,
+            }
+        )
+        # Cinder's database may ignore case, and an empty name is no filter.
+        named = [each for each in listed if each.name == name_or_id]
+        if len(named) > 1:
+            raise errors.Refused(
+                f'several volumes are named {name_or_id!r}; give an id'
+            )
+        if not named:
+            raise errors.NotFound(f'there is no volume {name_or_id!r}')
+        return named[0]
+
+    def _require(self, volume_id: str) -> Any:
+        found = self._get(volume_id)
+        if found is None:
+            raise errors.NotFound(f'there is no volume {volume_id!r}')
+        return found
+
+    def _get(self, volume_id: str) -> Any:
+        try:
+            return self._own().volumes.get(volume_id)
+        except cinder_errors.NotFound as error:
+            # A proxy's 404 must not pass for "deleted, and its key with it".
+            if volume_id in str(error.message) and 'itemNotFound' in (
+                error.response.text
+            ):
+                return None
+            raise
+
+    def _is_chainable(self, type_id: str) -> bool:
+        found = self._own().volume_types.get(type_id)
+        return protocol.is_chainable(found.extra_specs)
+
+    def _choose_type(
+        self, theirs: Any, model: Any, chainable: bool, wanted: str | None
+    ) -> str | None:
+        """Return a type's ID, or None for the project's default."""
+        if not (wanted or chainable):
+            return None
+        if not wanted and self._is_chainable(model.volume_type_id):
+            return str(model.volume_type_id)
+        wanted = wanted or self._options.chainable_volume_type
+        types = theirs.volume_types.list()
+        if wanted:
+            types = [each for each in types if wanted in (each.id, each.name)]
+            if not types:
+                raise errors.Refused(f'there is no volume type {wanted!r}')
+        if chainable:
+            # Only an administrator is shown a type's specs.
+            types = [each for each in types if self._is_chainable(each.id)]
+        if len(types) == 1:
+            return str(types[0].id)
+        if wanted:
+            raise errors.Refused(f'volume type {wanted!r} is not chainable')
+        names = ', '.join(sorted(each.name for each in types))
+        raise errors.Refused(
+            f'choose a chainable volume type (--type): {names}'
+            if types
+            else 'the project can use no chainable volume type'
+        )
+
+    def _own(self) -> Any:
+        # Without a service token, Cinder ends no connection of a volume that
+        # has an attachment.
+        auth = self._session.auth
+        assert auth
+        both = service_token.ServiceTokenAuthWrapper(auth, auth)
+        return self._client(self._session, auth=both)
+
+    def _as_member(self, project_id: str, caller: Caller | None) -> Any:
+        if caller is None or caller.project_id != project_id:
+            raise errors.Refused(
+                "only a user of the volume's project can make its copy"
+            )
+        return self._client(session.on_behalf(self._session, caller))
+
+    def _client(self, through: keystone_session.Session, **more: Any) -> Any:
+        # One per use: a client sends its first request's ID ever after.
+        return client.Client(
+            session=through,
+            api_version=api_versions.APIVersion(_MICROVERSION),
+            logger=_HTTP_LOG,
+            **self._endpoint,
+            **more,
+        )
+
+
+def _describe(found: Any) -> volume.Volume:
+    return volume.Volume(
+        id=found.id,
+        name=found.name or '',
+        size=found.size * units.Gi,
+        # Not one that is only reserved: a default chain binds at that point.
+        attached=bool(found.attachments) or found.status in _ATTACHED,
+    )
