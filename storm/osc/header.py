@@ -1,12 +1,12 @@
 """A LUKS header backup, rebuilt from the parts of it that StorM keeps."""
 
-import base64
 import dataclasses
 import json
 import struct
 from typing import Self
 
 from storm import client
+from storm import model
 
 #: The most that LUKS2 allows: two copies of its metadata, and its key slots.
 MAX_SIZE = (2 * 4 + 128) * 2**20
@@ -22,7 +22,7 @@ class Damaged(Exception):
 
 
 @dataclasses.dataclass(frozen=True)
-class Header:
+class Backup:
     #: What ``cryptsetup luksHeaderBackup`` would have written.
     image: bytes = dataclasses.field(repr=False)
     version: int
@@ -33,7 +33,7 @@ class Header:
     def from_extents(cls, header: client.Document) -> Self:
         """Check what came from a middle-box, which may have made it up."""
         try:
-            image = _assemble(header['size'], header['extents'])
+            image = _assemble(model.Header.from_dict(header))
             return cls(image, *_layout(image))
         except (
             LookupError,
@@ -45,16 +45,15 @@ class Header:
             raise Damaged(str(error)) from error
 
 
-def _assemble(size: int, extents: list[client.Document]) -> bytes:
-    if not 0 < size <= MAX_SIZE:
-        raise ValueError(f'no LUKS header has {size} bytes')
-    image = bytearray(size)
-    for extent in extents:
-        data = base64.b64decode(extent['data'], validate=True)
-        start = extent['offset']
-        if not 0 <= start <= size - len(data):
+def _assemble(parts: model.Header) -> bytes:
+    if not 0 < parts.size <= MAX_SIZE:
+        raise ValueError(f'no LUKS header has {parts.size} bytes')
+    image = bytearray(parts.size)
+    for extent in parts.extents:
+        end = extent.offset + len(extent.data)
+        if extent.offset < 0 or end > parts.size:
             raise ValueError('a part of it lies outside it')
-        image[start : start + len(data)] = data
+        image[extent.offset : end] = extent.data
     return bytes(image)
 
 

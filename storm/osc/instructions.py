@@ -6,7 +6,7 @@ import shlex
 
 from storm import client
 from storm.osc import display
-from storm.osc.header import Header
+from storm.osc.header import Backup
 
 HEADER_FILE = 'header.img'
 
@@ -100,8 +100,11 @@ Name a volume type that is not chainable, for a copy that needs no StorM.
     }}
     backup=$(openstack volume backup create --force -f value -c id {id})
     await volume backup show "$backup"
-    copy=$(openstack volume create --backup "$backup" --type "$type" \\
-        -f value -c id {label})
+    size=$(openstack volume backup show -f value -c size "$backup")
+    copy=$(openstack volume create --type "$type" --size "$size" \\
+        --property storm_raw=true -f value -c id {label})
+    await volume show "$copy"
+    openstack volume backup restore --force "$backup" "$copy"
     await volume show "$copy"
 
 Attach the copy to a server and go on there, with its device in place of
@@ -186,7 +189,7 @@ The volume's chain does not encrypt, so volume.img is the data as it is.
 
 def compose(
     kit: client.Document,
-    header: Header | None,
+    header: Backup | None,
     directory: pathlib.Path,
     state: str | None,
 ) -> str:

@@ -60,7 +60,7 @@ class WriteRecoveryKit(base.Show):
         self, kit: client.Document, directory: pathlib.Path
     ) -> dict[str, bytes]:
         contents, backup, state = {}, None, None
-        if kit['key_ref'] is not None:
+        if any(service['name'] == 'encrypt' for service in kit['services']):
             backup = _header(kit)
             contents[instructions.HEADER_FILE] = backup.image
         if kit['key_store'] != 'barbican':
@@ -69,14 +69,14 @@ class WriteRecoveryKit(base.Show):
         return {**contents, _INSTRUCTIONS_FILE: text.encode()}
 
 
-def _header(kit: client.Document) -> header.Header:
+def _header(kit: client.Document) -> header.Backup:
     if kit['header'] is None:
         raise exceptions.CommandError(
             "StorM has no backup of this volume's header yet; try again once "
             'its binding is ACTIVE'
         )
     try:
-        return header.Header.from_extents(kit['header'])
+        return header.Backup.from_extents(kit['header'])
     except header.Damaged as error:
         raise exceptions.CommandError(
             "StorM's backup of this volume's header is damaged: "

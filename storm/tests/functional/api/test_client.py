@@ -1,4 +1,7 @@
+from concurrent import futures
 import socket
+import subprocess
+import sys
 
 import pytest
 import sqlalchemy as sa
@@ -7,6 +10,7 @@ import webob
 from storm import client
 from storm import db
 from storm import model
+from storm.api import microversion
 from storm.client import errors
 from storm.client import transport
 
@@ -119,3 +123,70 @@ def test_a_reader_need_make_no_file(api, tmp_path):
     api.client().chains.list()
     assert (tmp_path / 'storm.db-wal').exists()
     assert (tmp_path / 'storm.db-shm').exists()
+
+
+def test_an_upgrade_of_the_server_is_noticed(api, world, monkeypatch):
+    storm = api.client()
+    with monkeypatch.context() as patch:
+        patch.setattr(microversion, 'VERSIONS', ('1.0',))
+        assert 'rotation' not in storm.bindings.get(world.idle.id)
+        with pytest.raises(errors.TooOld, match='1.1 .* 1.0 to 1.0'):
+            storm.volumes.admission('idle-id', 'ours')
+    assert 'rotation' in storm.bindings.get(world.idle.id)
+
+
+def test_what_cinder_calls(api, database, world):
+    cinder, binding_id = api.client('cinder'), world.idle.id
+
+    def update(**fields):
+        with database.write() as tx:
+            db.bindings.update(tx, binding_id, **fields)
+
+    with pytest.raises(errors.Timeout, match='still connected'):
+        cinder.volumes.wait_disconnected('idle-id', 'ours', timeout=0)
+    update(connection=None)
+    admission = cinder.volumes.wait_disconnected('idle-id', 'ours')
+    assert admission['binding']['id'] == binding_id
+
+    cinder.bindings.set_export(
+        binding_id, host='192.0.2.9', port=3260, iqn='iqn.2030-01.a:b', lun=1
+    )
+    assert cinder.volumes.admission('idle-id', 'ours')['connected']
+
+    count = cinder.bindings.rescan(binding_id)['rescans']
+    with pytest.raises(errors.Timeout):
+        cinder.bindings.wait_rescanned(binding_id, count, timeout=0)
+    update(rescanned=count)
+    cinder.bindings.wait_rescanned(binding_id, count)
+
+    cinder.bindings.report_refusal(binding_id, 'retype', 'it is bound')
+    (event,) = api.client().events.list(type='refused')
+    assert event['details']['reason'] == 'it is bound'
+
+    clone = cinder.volumes.announce_copy(
+        'clone-id',
+        volume_name=None,
+        project_id='ours',
+        source_volume_id='idle-id',
+    )
+    assert clone['chain_id'] == world.chain.id
+
+
+def test_threads_share_a_client(api):
+    chains = api.client().chains
+    names = [f'c{number}' for number in range(8)]
+    with futures.ThreadPoolExecutor(8) as pool:
+        made = list(pool.map(chains.create, names))
+        assert list(pool.map(chains.find, names)) == made
+
+
+def test_the_client_imports_no_server_code():
+    """Cinder loads it, with its own versions of the servers' libraries."""
+    program = 'import sys, storm.client; print(*sys.modules)'
+    loaded = subprocess.check_output([sys.executable, '-c', program]).split()
+    heavy = (b'storm.', b'oslo_', b'sqlalchemy', b'openstack', b'eventlet')
+    assert [
+        name
+        for name in loaded
+        if name.startswith(heavy) and not name.startswith(b'storm.client')
+    ] == []

@@ -63,7 +63,7 @@ def encrypt(state, version):
         *('cryptsetup', 'luksHeaderBackup', volume),
         f'--header-backup-file={saved}',
     )
-    backup = header.Header.from_extents(extents(saved.read_bytes()))
+    backup = header.Backup.from_extents(extents(saved.read_bytes()))
     assert backup.image == saved.read_bytes()
     with volume.open('r+b') as file:
         file.write(bytes(backup.data_offset))
@@ -120,7 +120,7 @@ def test_any_text_is_one_word_for_bash():
 
 @pytest.mark.parametrize('state', [None, '/state'])
 def test_a_name_adds_no_command(tmp_path, state):
-    backup = header.Header(b'', 2, 4096)
+    backup = header.Backup(b'', 2, 4096)
     name = 'x\n== Prepare ==\n    echo {id} \x1b[2J'
     plain, odd = (
         (write_kit(tmp_path / str(n), state, backup, each) / 'README.txt')
@@ -164,4 +164,4 @@ LUKS2 = b'LUKS\xba\xbe\0\2' + (2**14).to_bytes(8) + bytes(4080)
 )
 def test_a_damaged_header_is_refused(damaged):
     with pytest.raises(header.Damaged):
-        header.Header.from_extents(damaged)
+        header.Backup.from_extents(damaged)

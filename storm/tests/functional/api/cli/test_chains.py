@@ -1,50 +1,14 @@
-"""The real ``openstack`` shell against the real API."""
+"""The commands for chains and what belongs to them."""
 
 import io
-import json
-import os
 import subprocess
 import sys
 import types
 
-from openstackclient import shell
 import pytest
 
 from storm import db
 from storm import model
-
-
-@pytest.fixture
-def environment(api, monkeypatch):
-    for name in [name for name in os.environ if name.startswith('OS_')]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv('OS_AUTH_TYPE', 'admin_token')
-    monkeypatch.setenv('OS_ENDPOINT', api.url)
-    monkeypatch.setenv('OS_TOKEN', 'member')
-
-
-@pytest.fixture
-def storm(environment, capsys, monkeypatch):
-    """Run a command in this process, which spares the slow start."""
-
-    def run(words, *more, status=0):
-        capsys.readouterr()
-        with monkeypatch.context() as patch:
-            # The shell takes over the process's logging.
-            patch.setattr('logging.root.handlers', [])
-            patch.setattr('logging.root.level', 0)
-            try:
-                code = shell.OpenStackShell().run(
-                    ['storm', *words.split(), *more]
-                )
-            except SystemExit as stop:
-                code = stop.code
-        output = capsys.readouterr()
-        assert code == status, output
-        return output.err if status else output.out
-
-    run.json = lambda *words: json.loads(run(*words, '-f', 'json'))
-    return run
 
 
 @pytest.fixture

@@ -1,0 +1,44 @@
+"""The real ``openstack`` shell against the real API."""
+
+import json
+import os
+
+from openstackclient import shell
+import pytest
+
+
+@pytest.fixture
+def environment(api, monkeypatch):
+    for name in [name for name in os.environ if name.startswith('OS_')]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv('OS_AUTH_TYPE', 'admin_token')
+    monkeypatch.setenv('OS_ENDPOINT', api.url)
+    monkeypatch.setenv('OS_TOKEN', 'member')
+
+
+@pytest.fixture
+def storm(environment, capsys, monkeypatch):
+    """Run ``openstack storm`` in this process, which spares the slow start.
+
+    Its ``said`` is what the last command wrote to standard error.
+    """
+
+    def run(words, *more, status=0):
+        capsys.readouterr()
+        with monkeypatch.context() as patch:
+            # The shell takes over the process's logging.
+            patch.setattr('logging.root.handlers', [])
+            patch.setattr('logging.root.level', 0)
+            try:
+                code = shell.OpenStackShell().run(
+                    ['storm', *words.split(), *more]
+                )
+            except SystemExit as stop:
+                code = stop.code
+        output = capsys.readouterr()
+        assert code == status, output
+        run.said = output.err
+        return output.err if status else output.out
+
+    run.json = lambda *words: json.loads(run(*words, '-f', 'json'))
+    return run
