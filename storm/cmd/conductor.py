@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 import logging
+import os
 import signal
 import threading
 
@@ -14,11 +15,11 @@ from storm.rpc import transport
 
 LOG = logging.getLogger(__name__)
 
+#: Seconds for the steps in hand to finish. Any step may be cut short.
+STOP_TIMEOUT = 10
+
 
 def main(argv: Sequence[str] | None = None) -> None:
-    stop = threading.Event()
-    for signum in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(signum, lambda *_: stop.set())
     conf = storm.conf.new()
     with service.reporting('storm-conductor'):
         service.configure(conf, argv)
@@ -28,6 +29,14 @@ def main(argv: Sequence[str] | None = None) -> None:
             conf, transport.from_config(conf), database, loading.load(conf)
         )
         conductor.start()
+    stop = threading.Event()
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signum, lambda *_: stop.set())
     LOG.info('Conductor %s has started', conf.conductor.name)
     stop.wait()
-    conductor.stop()
+    # A call to a broker or a cloud service that is away may never return.
+    stopping = threading.Thread(target=conductor.stop, daemon=True)
+    stopping.start()
+    stopping.join(STOP_TIMEOUT)
+    LOG.info('Conductor %s has stopped', conf.conductor.name)
+    os._exit(0)

@@ -4,5 +4,5 @@
 what the agents should be told, ``planner`` the steps that remain, and
 ``verdicts`` the statuses. ``observer`` and ``actions`` touch the outside,
 ``reconciler`` loops over all of these under a lease, and ``service`` runs
-the reconcilers.
+the reconcilers. ``sweeper`` clears up after what has been deleted.
 """

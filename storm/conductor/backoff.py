@@ -4,49 +4,72 @@ from collections.abc import Iterable
 import dataclasses
 
 from storm.conductor import steps
+from storm.conductor.verdicts import Standing
+from storm.conductor.verdicts import Verdict
 
 FIRST_DELAY = 0.1
+#: Somebody is waiting for a volume that is merely busy.
+LONGEST_WHILE_BUSY = 5.0
 
 
 @dataclasses.dataclass(frozen=True)
 class _Attempt:
     time: float
     delay: float
-    failure: str | None
+    setback: Verdict | None
 
 
 class BackOff:
     """A step that succeeds and is due again counts as much as one that fails.
 
-    Otherwise a box that dies on every boot would be booted without pause.
+    Otherwise a box that is slow to be deleted would be deleted without pause.
     """
 
-    def __init__(self, longest: float) -> None:
+    def __init__(self, longest: float, longest_between_boots: float) -> None:
         self._longest = longest
+        self._longest_between_boots = longest_between_boots
         self._attempts: dict[steps.Step, _Attempt] = {}
+        #: When a box was last discarded that no working one has followed.
+        self._discarded: _Attempt | None = None
 
     def due(self, step: steps.Step) -> float:
         """Return the time from which the step may be taken."""
-        last = self._attempts.get(step)
-        return last.time + last.delay if last else 0.0
+        attempts = [self._attempts.get(step)]
+        if isinstance(step, steps.DiscardBox):
+            attempts.append(self._discarded)
+        return max((a.time + a.delay for a in attempts if a), default=0.0)
 
-    def failure(self, step: steps.Step) -> str | None:
-        """Return why the step failed when it was last taken, if it did."""
+    def setback(self, step: steps.Step) -> Verdict | None:
+        """Return why the step came to nothing when it was last taken."""
         last = self._attempts.get(step)
-        return last.failure if last else None
+        return last.setback if last else None
 
-    def note(self, step: steps.Step, now: float, failure: str | None) -> None:
+    def note(
+        self, step: steps.Step, now: float, setback: Verdict | None
+    ) -> None:
         last = self._attempts.get(step)
         delay = min(last.delay * 2 if last else FIRST_DELAY, self._longest)
-        self._attempts[step] = _Attempt(now, delay, failure)
+        if setback and setback.standing is Standing.WORKING:
+            delay = min(delay, LONGEST_WHILE_BUSY)
+        self._attempts[step] = _Attempt(now, delay, setback)
+        if isinstance(step, steps.DiscardBox) and not setback:
+            # A boot can take longer to fail than any step is held back, so
+            # each failed box is left standing until it is twice as old as the
+            # one before.
+            lifetime = now - self._discarded.time if self._discarded else 0.0
+            delay = min(2 * lifetime, self._longest_between_boots)
+            self._discarded = _Attempt(now, delay, None)
 
-    def failures(self, plan: Iterable[steps.Step]) -> dict[str, str]:
-        """Return why steps that are still needed fail, by their subject."""
-        failures: dict[str, str] = {}
+    def note_working_box(self) -> None:
+        self._discarded = None
+
+    def setbacks(self, plan: Iterable[steps.Step]) -> dict[str, Verdict]:
+        """Return what holds up the steps still needed, by their subject."""
+        setbacks: dict[str, Verdict] = {}
         for step in plan:
-            if failure := self.failure(step):
-                failures.setdefault(step.subject, failure)
-        return failures
+            if setback := self.setback(step):
+                setbacks.setdefault(step.subject, setback)
+        return setbacks
 
     def forget(self, before: float, but: Iterable[steps.Step] = ()) -> None:
         needed = set(but)

@@ -1,17 +1,17 @@
 """Finds out how a chain stands."""
 
 from collections.abc import Callable
-import functools
 import math
+from typing import Any
 
 from storm import db
 from storm import model
 from storm.conductor import context
-from storm.conductor import wanted
+from storm.conductor.survey import Survey
+from storm.conductor.wanted import paths
 from storm.conductor.world import Platform
 from storm.conductor.world import Recorded
 from storm.conductor.world import World
-from storm.drivers import compute
 from storm.model import steering
 from storm.rpc import box
 from storm.rpc import box_client
@@ -38,21 +38,27 @@ class Observer:
     """
 
     def __init__(
-        self, ctx: context.Context, chain_id: str, silence: Silence
+        self,
+        ctx: context.Context,
+        chain_id: str,
+        silence: Silence,
+        survey: Survey,
     ) -> None:
         self._ctx = ctx
         self._chain_id = chain_id
         self._silence = silence
+        self._survey = survey
         self._platform: Platform | str | None = None
         self._reports: list[steering.Report] | None = None
-        self._status: box.Status | str | None = None
+        self._status: box.Status | box_client.BoxError | None = None
 
     def forget_platform(self) -> None:
-        self._platform = self._status = None
+        self._platform = None
+        self._survey.forget()
 
     def note_reports(self, reports: list[steering.Report]) -> None:
         self._reports = reports
-        if isinstance(self._status, str):
+        if isinstance(self._status, box_client.BoxError):
             self._status = None
 
     def note_status(self, status: box.Status | None) -> None:
@@ -60,97 +66,102 @@ class Observer:
 
     def look(self) -> World | None:
         """Return the chain's world, or None if the chain is gone."""
-        recorded = self._read()
+        with self._ctx.database.read() as tx:
+            recorded = _read(tx, self._chain_id)
         if recorded is None:
             return None
         middlebox, host = recorded.middlebox, recorded.chain.gateway_host
         going = recorded.chain.deleting and not recorded.bindings
         if going or middlebox is None or host is None:
             return World(recorded=recorded)
-        if self._platform is None:
-            self._platform = self._ask_drivers(middlebox)
+        report = None
+        if endpoint := paths.endpoint(recorded.published):
+            report = self._ask_gateway(host)
+            # With no gateway to call through, a call would only wait.
+            if report and self._status is None:
+                self._status = self._ask_box(endpoint)
+        answer = self._status
+        status = answer if isinstance(answer, box.Status) else None
+        silent_for = self._silence.measure(status is not None)
+        if self._platform is None and status:
+            self._platform = self._survey.of_answering(middlebox)
+        elif self._platform is None:
+            self._platform = self._survey.of_silent(middlebox, silent_for)
         platform = self._platform
-        endpoint = wanted.endpoint(recorded.published)
-        if endpoint and self._reports is None:
-            self._reports = self._ask_gateway(host)
-        mine = (r for r in self._reports or () if r.chain_id == self._chain_id)
-        report = next(mine, None)
-        if endpoint and self._status is None and _may_answer(platform):
-            self._status = self._ask_box(endpoint, report)
-        status = self._status
         return World(
             recorded=recorded,
             platform=platform if isinstance(platform, Platform) else None,
             platform_error=platform if isinstance(platform, str) else None,
             report=report,
-            status=status if isinstance(status, box.Status) else None,
-            box_error=status if isinstance(status, str) else None,
-            silent_for=self._silence.measure(isinstance(status, box.Status)),
+            status=status,
+            box_error=str(answer) if answer and not status else None,
+            certificate_due=self._certificate_due(),
+            silent_for=silent_for,
         )
 
-    def _read(self) -> Recorded | None:
-        chain_id = self._chain_id
-        with self._ctx.database.read() as tx:
-            chain = db.chains.find(tx, id=chain_id)
-            if chain is None:
-                return None
-            bindings = db.bindings.list(tx, chain_id=chain_id)
-            kept_keys = functools.partial(
-                db.kept_keys.list,
-                tx,
-                project_id=chain.project_id,
-                newest_first=True,
-            )
-            return Recorded(
-                chain=chain,
-                middlebox=db.middleboxes.find(tx, chain_id=chain_id),
-                bindings=tuple(bindings),
-                splices=tuple(db.splices.list(tx, chain_id=chain_id)),
-                kept_keys=tuple(
-                    key
-                    for binding in bindings
-                    if binding.adopt and not binding.format_state.touched
-                    for key in kept_keys(volume_id=binding.volume_id)
-                ),
-                published=db.published.get(tx, chain_id),
-            )
-
-    def _ask_drivers(self, middlebox: model.Middlebox) -> Platform | str:
-        drivers = self._ctx.drivers
-        try:
-            return Platform(
-                network=drivers.network.find_network(self._chain_id),
-                port=drivers.network.find_port(self._chain_id, middlebox.id),
-                server=drivers.compute.find(middlebox.id),
-            )
-        except Exception as error:
-            return context.explain(error)
-
-    def _ask_gateway(self, host: str) -> list[steering.Report]:
-        try:
-            return self._ctx.gateways.get_reports(host)
-        except Exception as error:
-            cause = context.explain(error)
-            return [
-                steering.Report(
-                    chain_id=self._chain_id, generation=None, error=cause
-                )
-            ]
+    def _ask_gateway(self, host: str) -> steering.Report | None:
+        if self._reports is None:
+            try:
+                self._reports = self._ctx.gateways.get_reports(host)
+            except Exception as error:
+                self._reports = [
+                    steering.Report(
+                        chain_id=self._chain_id,
+                        generation=None,
+                        error=context.explain(error),
+                    )
+                ]
+        mine = (r for r in self._reports if r.chain_id == self._chain_id)
+        return next(mine, None)
 
     def _ask_box(
-        self, endpoint: box_client.Endpoint, report: steering.Report | None
-    ) -> box.Status | str:
-        if report is None:
-            # There is no gateway to call through, so a call would only wait.
-            return 'waiting for the gateways'
+        self, endpoint: box_client.Endpoint
+    ) -> box.Status | box_client.BoxError:
         try:
             return self._ctx.boxes.status(endpoint)
         except box_client.BoxError as error:
-            return str(error)
+            return error
+
+    def _certificate_due(self) -> bool:
+        if isinstance(self._status, box.Status):
+            expiry = self._status.certificate_expiry
+            return expiry is not None and self._ctx.authority.is_due(expiry)
+        return isinstance(self._status, box_client.CertificateExpired)
 
 
-def _may_answer(platform: Platform | str) -> bool:
-    if isinstance(platform, str):
-        return True
-    server = platform.server
-    return server is not None and server.state is compute.State.RUNNING
+def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
+    chain = db.chains.find(tx, id=chain_id)
+    if chain is None:
+        return None
+    bindings = db.bindings.list(tx, chain_id=chain_id)
+    return Recorded(
+        chain=chain,
+        middlebox=db.middleboxes.find(tx, chain_id=chain_id),
+        bindings=tuple(bindings),
+        splices=tuple(db.splices.list(tx, chain_id=chain_id)),
+        conversions=tuple(db.conversions.list(tx, chain_id=chain_id)),
+        candidates={
+            binding.id: _candidates(tx, binding)
+            for binding in bindings
+            if binding.adopt and not binding.format_state.touched
+        },
+        headers=db.headers.digests(tx, chain_id),
+        published=db.published.get(tx, chain_id),
+    )
+
+
+def _candidates(tx: db.Transaction, binding: model.Binding) -> tuple[str, ...]:
+    """List the keys that may open a volume, the likeliest first."""
+    ours: dict[str, Any] = {'project_id': binding.project_id}
+    kept = db.kept_keys.list(
+        tx, volume_id=binding.volume_id, newest_first=True, **ours
+    )
+    refs = [key.key_ref for key in sorted(kept, key=lambda key: key.spent)]
+    if source_id := binding.source_volume_id:
+        # The source may have changed its key between the copy's inheriting
+        # and the copying of its data.
+        later = db.kept_keys.list(tx, volume_id=source_id, **ours)
+        refs += [key.key_ref for key in later]
+        if source := db.bindings.find(tx, volume_id=source_id, **ours):
+            refs += source.key_refs
+    return tuple(dict.fromkeys(refs))

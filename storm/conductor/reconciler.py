@@ -15,9 +15,11 @@ from storm.conductor import observer
 from storm.conductor import planner
 from storm.conductor import statuses
 from storm.conductor import steps
+from storm.conductor import survey
 from storm.conductor import verdicts
-from storm.conductor import wanted
+from storm.conductor.wanted import paths
 from storm.conductor.world import World
+from storm.drivers import errors as driver_errors
 from storm.model import errors
 from storm.rpc import box_client
 
@@ -28,14 +30,18 @@ STEPS_PER_PASS = 50
 SHORTEST_WAIT = 0.1
 #: How soon to try again for a chain that another conductor is at work on.
 LEASE_RETRY = 0.5
+#: A conductor that is late by so many checks loses the chain to another.
+GRACE_CHECKS = 2
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Outcome:
     #: Seconds until the next pass. None if the chain is gone.
     delay: float | None
-    #: Whether every resource is ACTIVE or in ERROR.
+    #: Whether no resource is waiting for the conductor.
     stable: bool = False
+    #: Whether there was no pass, because another conductor has the chain.
+    turned_away: bool = False
 
 
 class Reconciler:
@@ -51,30 +57,41 @@ class Reconciler:
         chain_id: str,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        #: Where the box last answered, for as long as it is wanted.
-        self.endpoint: box_client.Endpoint | None = None
         self._ctx = ctx
         self._options = ctx.conf.conductor
         self._chain_id = chain_id
         self._clock = clock
-        self._back_off = backoff.BackOff(self._options.max_retry_interval)
-        self._statuses = statuses.Statuses(ctx)
-        self._silence = observer.Silence(clock)
-        self._generation = 0
+        #: Held during a pass, and after one if the database was away then.
+        self._lease: db.leases.Lease | None = None
+        self._alive_until = -math.inf
+        self._start_afresh()
 
-    def run(self, stopping: threading.Event) -> Outcome:
-        """Take steps until there is nothing to do but wait."""
+    @property
+    def lease_in_use(self) -> db.leases.Lease | None:
+        """The lease of a pass that is under way, and does not hang."""
+        return self._lease if self._clock() < self._alive_until else None
+
+    def run(self, stopping: threading.Event, urgent: bool = False) -> Outcome:
+        """Take steps until there is nothing to do but wait.
+
+        :param urgent: do so even if another conductor looks after the chain.
+        """
         with self._ctx.database.write() as tx:
             if db.chains.find(tx, id=self._chain_id) is None:
                 return Outcome(delay=None)
-            lease = db.leases.acquire(
+            if self._lease:
+                db.leases.release(tx, self._lease)
+            lease = self._lease = db.leases.acquire(
                 tx,
                 self._chain_id,
                 self._options.name,
                 self._options.lease_time,
+                urgent=urgent,
             )
         if lease is None:
-            return Outcome(delay=LEASE_RETRY)
+            self._start_afresh()
+            delay = LEASE_RETRY if urgent else self._options.check_interval
+            return Outcome(delay=delay, turned_away=True)
         try:
             return self._pass(lease, stopping)
         except context.LeaseLost:
@@ -83,15 +100,37 @@ class Reconciler:
         except errors.StaleGeneration:
             return Outcome(delay=0)
         finally:
+            self._alive_until = -math.inf
+            rest = (1 + GRACE_CHECKS) * self._options.check_interval
             with self._ctx.database.write() as tx:
-                db.leases.release(tx, lease)
+                db.leases.release(tx, lease, back_within=rest)
+            self._lease = None
+
+    def _start_afresh(self) -> None:
+        #: Where the box last answered, for as long as it is wanted.
+        self.endpoint: box_client.Endpoint | None = None
+        self._back_off = self._new_back_off()
+        self._statuses = statuses.Statuses(self._ctx)
+        self._silence = observer.Silence(self._clock)
+        self._survey = survey.Survey(self._ctx, self._clock)
+        self._generation = 0
+
+    def _new_back_off(self) -> backoff.BackOff:
+        return backoff.BackOff(
+            self._options.max_retry_interval, self._options.max_boot_interval
+        )
 
     def _pass(
         self, lease: db.leases.Lease, stopping: threading.Event
     ) -> Outcome:
-        seen = observer.Observer(self._ctx, self._chain_id, self._silence)
+        seen = observer.Observer(
+            self._ctx, self._chain_id, self._silence, self._survey
+        )
         taken: set[steps.Step] = set()
-        while world := seen.look():
+        while True:
+            self._alive_until = self._clock() + self._options.boot_timeout
+            if (world := seen.look()) is None:
+                return Outcome(delay=None)
             self._take_note(world)
             plan = planner.plan(world)
             now = self._clock()
@@ -106,47 +145,46 @@ class Reconciler:
                 or stopping.is_set()
             ):
                 return self._conclude(lease, world, plan)
-            if isinstance(step, steps.DiscardBox):
-                # Why the server failed is about to be deleted with it.
+            if step.after_statuses:
                 self._conclude(lease, world, plan)
             taken.add(step)
-            self._take(
-                step, lease, actions.Actions(self._ctx, lease, world, seen)
-            )
-        return Outcome(delay=None)
+            self._take(step, actions.Job(self._ctx, lease, world, seen))
 
     def _take_note(self, world: World) -> None:
         if world.chain.generation != self._generation:
             # The tenant has asked for something, and expects a try at once.
             self._generation = world.chain.generation
-            self._back_off.forget(before=math.inf)
+            self._back_off = self._new_back_off()
+        if world.status:
+            self._back_off.note_working_box()
         if world.status or world.chain.deleting or world.box_absent:
             published = world.recorded.published if world.status else None
-            self.endpoint = wanted.endpoint(published)
+            self.endpoint = paths.endpoint(published)
 
-    def _take(
-        self, step: steps.Step, lease: db.leases.Lease, doer: actions.Actions
-    ) -> None:
+    def _take(self, step: steps.Step, job: actions.Job) -> None:
         name = f'{type(step).__name__} for {step.subject}'
         LOG.debug('Chain %s: %s', self._chain_id, name)
         # Observing takes time, and a driver cannot tell who holds the lease.
-        with self._ctx.write(lease):
-            failure = None
+        with job.write():
+            setback = None
         try:
-            doer.take(step)
+            actions.take(step, job)
         except (context.LeaseLost, errors.StaleGeneration):
             raise
+        except driver_errors.Busy as error:
+            setback = verdicts.Verdict(verdicts.Standing.WORKING, str(error))
         except Exception as error:
-            failure = context.explain(error)
-            if failure != self._back_off.failure(step):
-                LOG.warning('Chain %s: %s: %s', self._chain_id, name, failure)
-        self._back_off.note(step, self._clock(), failure)
+            cause = context.explain(error)
+            setback = verdicts.Verdict(verdicts.Standing.FAILING, cause)
+            if setback != self._back_off.setback(step):
+                LOG.warning('Chain %s: %s: %s', self._chain_id, name, cause)
+        self._back_off.note(step, self._clock(), setback)
 
     def _conclude(
         self, lease: db.leases.Lease, world: World, plan: list[steps.Step]
     ) -> Outcome:
         now = self._clock()
-        judged = verdicts.judge(world, self._back_off.failures(plan))
+        judged = verdicts.judge(world, self._back_off.setbacks(plan))
         stable = self._statuses.record(lease, judged, now)
         delays = [self._back_off.due(step) - now for step in plan]
         if (since := self._statuses.newest_trouble) is not None:

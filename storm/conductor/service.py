@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent import futures
 import dataclasses
+import datetime
 import logging
 import math
 import pathlib
@@ -10,12 +11,15 @@ import threading
 import time
 
 from oslo_config import cfg
+from oslo_db import exception as db_errors
 import oslo_messaging as messaging
 
 from storm import db
+from storm import model
 from storm.common import loops
 from storm.conductor import context
 from storm.conductor import reconciler
+from storm.conductor import sweeper
 from storm.conductor import watcher
 from storm.drivers import loading
 from storm.model import steering
@@ -27,6 +31,8 @@ from storm.rpc import steering as steering_rpc
 LOG = logging.getLogger(__name__)
 
 EXPIRY_INTERVAL = 3600
+#: Seconds before the next try, when the database is away.
+DATABASE_RETRY = 2.0
 
 
 @dataclasses.dataclass
@@ -34,6 +40,8 @@ class _Chain:
     reconciler: reconciler.Reconciler
     #: When its next pass is wanted. Never, while it is queued or running.
     due: float = 0.0
+    #: The tenant has asked for something since its last pass.
+    urgent: bool = False
     busy: bool = False
     stable: bool = False
     watching: watcher.Watcher | None = None
@@ -48,7 +56,10 @@ class Conductor:
         drivers: loading.Drivers,
     ) -> None:
         self._options = conf.conductor
-        pki = authority.Authority(pathlib.Path(self._options.pki_dir))
+        pki = authority.Authority(
+            pathlib.Path(self._options.pki_dir),
+            datetime.timedelta(days=self._options.certificate_days),
+        )
         self._ctx = context.Context(
             conf=conf,
             database=database,
@@ -66,10 +77,19 @@ class Conductor:
         self._chains: dict[str, _Chain] = {}
         self._changed = threading.Condition()
         self._stopping = threading.Event()
+        orphans = sweeper.Sweeper(self._ctx)
         self._threads = [
             threading.Thread(target=self._dispatch, daemon=True),
             self._every(
-                self._options.check_interval, self._sweep, 'list chains'
+                self._options.check_interval, self._discover, 'list chains'
+            ),
+            self._every(
+                self._options.lease_time / 3, self._renew, 'renew leases'
+            ),
+            self._every(
+                sweeper.FIRST_SWEEP.total_seconds(),
+                lambda: orphans.sweep(model.now()),
+                'sweep',
             ),
             self._every(EXPIRY_INTERVAL, self._expire, 'expire events'),
         ]
@@ -78,10 +98,11 @@ class Conductor:
         with self._ctx.database.write() as tx:
             # Whoever held them under this name is dead: this is its heir.
             db.leases.release_all(tx, self._options.name)
-        self._sweep()
-        self._server.start()
+        self._discover()
         for thread in self._threads:
             thread.start()
+        # Last, because it waits for as long as the broker is away.
+        self._server.start()
 
     def stop(self) -> None:
         """Finish the steps in hand, and begin no more."""
@@ -91,6 +112,8 @@ class Conductor:
         for thread in self._threads:
             thread.join()
         self._workers.shutdown(cancel_futures=True)
+        with self._ctx.database.write() as tx:
+            db.leases.release_all(tx, self._options.name)
         # Last, because a steering agent calls back during a step.
         self._server.stop()
         self._server.wait()
@@ -99,18 +122,23 @@ class Conductor:
                 chain.watching.cancel()
 
     def settled(self) -> bool:
-        """Tell whether this conductor has found all ACTIVE or in ERROR."""
+        """Tell whether this conductor has left nothing waiting."""
         with self._changed:
             return all(chain.stable for chain in self._chains.values())
 
     def wake(self, chain_id: str) -> None:
         with self._changed:
-            self._chain(chain_id).due = 0.0
-            self._changed.notify_all()
+            self._chain(chain_id).urgent = True
+            self._hasten(chain_id)
 
     def get_steering(self, host: str) -> list[steering.Chain]:
         with self._ctx.database.read() as tx:
             return db.published.for_host(tx, host)
+
+    def _hasten(self, chain_id: str) -> None:
+        with self._changed:
+            self._chain(chain_id).due = 0.0
+            self._changed.notify_all()
 
     def _every(
         self, seconds: float, step: Callable[[], None], purpose: str
@@ -120,7 +148,7 @@ class Conductor:
             target=loops.repeat, args=arguments, daemon=True
         )
 
-    def _sweep(self) -> None:
+    def _discover(self) -> None:
         """Find the chains that no hint has told of."""
         with self._ctx.database.read() as tx:
             chains = db.chains.list(tx)
@@ -128,6 +156,14 @@ class Conductor:
             for chain in chains:
                 self._chain(chain.id)
             self._changed.notify_all()
+
+    def _renew(self) -> None:
+        """Keep the chains whose passes are waiting for a slow call."""
+        with self._changed:
+            leases = [c.reconciler.lease_in_use for c in self._chains.values()]
+        for lease in filter(None, leases):
+            with self._ctx.database.write() as tx:
+                db.leases.renew(tx, lease, self._options.lease_time)
 
     def _expire(self) -> None:
         with self._ctx.database.write() as tx:
@@ -154,13 +190,19 @@ class Conductor:
                 self._changed.wait(soonest - now)
 
     def _work(self, chain_id: str, chain: _Chain) -> None:
+        with self._changed:
+            urgent, chain.urgent = chain.urgent, False
         try:
-            outcome = chain.reconciler.run(self._stopping)
+            outcome = chain.reconciler.run(self._stopping, urgent)
+        except db_errors.DBConnectionError:
+            LOG.debug('Chain %s: the database is away', chain_id)
+            outcome = reconciler.Outcome(delay=DATABASE_RETRY)
         except Exception:
             LOG.exception('Cannot work on chain %s', chain_id)
             outcome = reconciler.Outcome(delay=self._options.check_interval)
         with self._changed:
             chain.busy, chain.stable = False, outcome.stable
+            chain.urgent |= urgent and outcome.turned_away
             if outcome.delay is None:
                 del self._chains[chain_id]
                 self._watch(chain_id, chain, None)
@@ -180,6 +222,6 @@ class Conductor:
             chain.watching = None
         if endpoint and not chain.watching:
             chain.watching = watcher.Watcher(
-                self._ctx, chain_id, endpoint, self.wake
+                self._ctx, chain_id, endpoint, self._hasten
             )
             chain.watching.start()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 import dataclasses
 import math
-from typing import Any
 
 from storm import db
 from storm import model
@@ -11,13 +10,6 @@ from storm.conductor import context
 from storm.conductor.verdicts import Standing
 from storm.conductor.verdicts import Verdict
 from storm.model import ProvisioningStatus
-
-_TABLES: dict[type[model.Resource], db.Resources[Any]] = {
-    model.Chain: db.chains,
-    model.Middlebox: db.middleboxes,
-    model.Binding: db.bindings,
-    model.Splice: db.splices,
-}
 
 
 @dataclasses.dataclass
@@ -47,7 +39,7 @@ class Statuses:
         verdicts: Iterable[tuple[model.Resource, Verdict]],
         now: float,
     ) -> bool:
-        """Store what has changed. Tell whether all is ACTIVE or in ERROR."""
+        """Store what has changed. Tell whether nothing is awaited."""
         before, self._troubles = self._troubles, {}
         updates, stable = [], True
         for resource, verdict in verdicts:
@@ -63,12 +55,7 @@ class Statuses:
         if updates:
             with self._ctx.write(lease) as tx:
                 for resource, fields in updates:
-                    _TABLES[type(resource)].update(
-                        tx,
-                        resource.id,
-                        if_generation=resource.generation,
-                        **fields,
-                    )
+                    context.update(tx, resource, **fields)
         return stable
 
     def _status(
@@ -83,6 +70,11 @@ class Statuses:
             return ProvisioningStatus.ACTIVE, verdict.reason
         if verdict.standing is Standing.FAILED:
             return ProvisioningStatus.ERROR, verdict.reason
+        if verdict.standing is Standing.WORKING and not resource.deleting:
+            status = resource.provisioning_status
+            if status is not ProvisioningStatus.CREATING:
+                status = ProvisioningStatus.UPDATING
+            return status, verdict.reason
         trouble = before.get(resource.id)
         if trouble is None or trouble.generation != resource.generation:
             trouble = _Trouble(resource.generation, now)

@@ -1,6 +1,7 @@
 """The steps that the planner chooses from. Each can be repeated safely."""
 
 import dataclasses
+from typing import ClassVar
 
 from storm import model
 from storm.drivers import network
@@ -12,6 +13,8 @@ from storm.rpc import box
 class Step:
     #: The id of the resource whose status shows it if the step fails.
     subject: str
+    #: Whether the statuses are brought up to date before it is taken.
+    after_statuses: ClassVar[bool] = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +47,9 @@ class StartBox(Step):
 class DiscardBox(Step):
     """Delete a broken server, so that it can be booted again."""
 
+    # Why the server failed is about to be deleted with it.
+    after_statuses = True
+
     box_id: str
 
 
@@ -67,6 +73,11 @@ class Steer(Step):
 
     gateway_host: str
     generation: int
+
+
+@dataclasses.dataclass(frozen=True)
+class RenewCertificate(Step):
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,6 +121,64 @@ class Refuse(Step):
     reason: str
     #: What to do differently when it is added again.
     advice: str = ''
+
+
+@dataclasses.dataclass(frozen=True)
+class BackUpHeader(Step):
+    digest: str
+
+
+@dataclasses.dataclass(frozen=True)
+class SwapKeys(Step):
+    """Make the binding's key the one that the box has added."""
+
+    new_key_ref: str
+
+
+@dataclasses.dataclass(frozen=True)
+class RetireKey(Step):
+    """End a rotation, and keep the old key as spent."""
+
+    old_key_ref: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Reopen(Step):
+    """Forget all that is known of a volume's data, to adopt it anew."""
+
+
+@dataclasses.dataclass(frozen=True)
+class AttachPlain(Step):
+    """Claim a conversion's plain volume, and record the way to it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordVerified(Step):
+    # The last word on its progress goes with the box's orders to copy.
+    after_statuses = True
+
+
+@dataclasses.dataclass(frozen=True)
+class FinishConversion(Step):
+    """Release the plain volume, and let the tenant have both."""
+
+    # Whoever waits for this will attach the bound volume next.
+    after_statuses = True
+
+
+@dataclasses.dataclass(frozen=True)
+class DetachPlain(Step):
+    """Release the plain volume of a cancelled conversion."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Condemn(Step):
+    """Have a binding erased and removed, because its import was cancelled."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveConversion(Step):
+    pass
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,15 +5,21 @@ import dataclasses
 import enum
 
 from storm import model
-from storm.conductor import wanted
+from storm.conductor.wanted import orders
+from storm.conductor.wanted import paths
+from storm.conductor.wanted import tasks
 from storm.conductor.world import World
 from storm.drivers import compute
 from storm.model import OperatingStatus
 from storm.rpc import box
 
+_OUTDATED = "the middle-box runs an older release's agent; restart it"
+
 
 class Standing(enum.Enum):
     READY = enum.auto()
+    #: In a copy or the like, which may take any time.
+    WORKING = enum.auto()
     #: On its way. This and FAILING become an error if they last.
     WAITING = enum.auto()
     FAILING = enum.auto()
@@ -31,60 +37,84 @@ class Verdict:
     def with_facts(self, **facts: object) -> 'Verdict':
         return dataclasses.replace(self, facts={**self.facts, **facts})
 
+    def without_facts(self) -> 'Verdict':
+        return Verdict(self.standing, self.reason)
+
 
 READY = Verdict(Standing.READY)
 
 
 def judge(
-    world: World, failures: Mapping[str, str]
+    world: World, setbacks: Mapping[str, Verdict]
 ) -> list[tuple[model.Resource, Verdict]]:
-    """Judge every resource, given why the steps for some of them fail."""
-    path = _path(world, failures.get(world.chain.id))
+    """Judge every resource, given what holds up the steps for some."""
+    middlebox = world.recorded.middlebox
+    renewal = setbacks.get(middlebox.id) if middlebox else None
+    path = _path(world, setbacks.get(world.chain.id), renewal)
     volumes = []
     parts: list[tuple[model.Resource, Verdict]] = []
     for binding in world.recorded.bindings:
-        verdict = _binding(world, binding, path, failures.get(binding.id))
+        verdict = _binding(world, binding, path, setbacks.get(binding.id))
+        if conversion := world.conversion_of(binding):
+            own = setbacks.get(conversion.id)
+            copy = _conversion(world, binding, conversion, own or verdict)
+            parts.append((conversion, copy))
         parts.append((binding, verdict))
         for splice in world.splices_of(binding):
             parts.append((splice, _splice(world, binding, splice, verdict)))
-        if wanted.task(world.chain, binding) is box.Task.SERVE:
+        if tasks.task(world, binding) is box.Task.SERVE:
             volumes.append(verdict)
-    if middlebox := world.recorded.middlebox:
+    if middlebox:
         parts.append((middlebox, path))
     return [*parts, (world.chain, _chain(path, volumes))]
 
 
-def _path(world: World, failure: str | None) -> Verdict:
+def _path(
+    world: World, setback: Verdict | None, renewal: Verdict | None
+) -> Verdict:
     """Judge what all of a chain's volumes share: the gateways and the box."""
-    server = world.platform.server if world.platform else None
-    if world.box_absent or world.chain.deleting:
-        operating = OperatingStatus.OFFLINE
-    elif not (world.status and world.report and world.report.generation):
-        # Relays serve without their agent, and flows forward without theirs.
-        known = world.recorded.published is not None
-        operating = (
-            OperatingStatus.UNKNOWN if known else OperatingStatus.OFFLINE
-        )
-    elif world.report.error:
-        operating = OperatingStatus.DEGRADED
-    else:
-        operating = OperatingStatus.ONLINE
-
-    if cause := failure or world.platform_error:
-        verdict = Verdict(Standing.FAILING, cause)
+    note = None
+    if renewal:
+        note = f'cannot renew the certificate of the box: {renewal.reason}'
+    if setback:
+        verdict = setback
     elif world.chain.deleting:
         verdict = Verdict(Standing.WAITING, 'waiting for its parts to go')
-    elif server and server.state is compute.State.ERROR:
-        cause = f'the middle-box has failed: {server.reason}'
-        verdict = Verdict(Standing.FAILING, cause)
     elif world.status is None:
-        cause = world.box_error or 'waiting for the middle-box to boot'
-        verdict = Verdict(Standing.WAITING, cause)
+        verdict = Verdict(Standing.FAILING, note) if note else _silence(world)
     elif not world.steered:
         verdict = Verdict(Standing.WAITING, 'waiting for the gateways')
     else:
-        verdict = READY
-    return verdict.with_facts(operating_status=operating)
+        verdict = Verdict(Standing.READY, note)
+    return verdict.with_facts(operating_status=_operating(world))
+
+
+def _silence(world: World) -> Verdict:
+    server = world.server
+    if world.platform_error:
+        return Verdict(Standing.FAILING, world.platform_error)
+    if server and server.state is compute.State.ERROR:
+        cause = f'the middle-box has failed: {server.reason}'
+        return Verdict(Standing.FAILING, cause)
+    if server and server.state is compute.State.RUNNING:
+        cause = world.box_error or 'waiting for the gateways'
+        return Verdict(Standing.WAITING, cause)
+    return Verdict(Standing.WAITING, 'waiting for the middle-box to boot')
+
+
+def _operating(world: World) -> OperatingStatus:
+    server = world.server
+    stopped = server and server.state is compute.State.STOPPED
+    if world.status and world.report and world.report.generation:
+        if world.report.error:
+            return OperatingStatus.DEGRADED
+        return OperatingStatus.ONLINE
+    if world.box_absent or stopped or world.recorded.published is None:
+        return OperatingStatus.OFFLINE
+    if world.chain.deleting:
+        return OperatingStatus.OFFLINE
+    # Relays serve without their agent, and flows forward without theirs.
+    return OperatingStatus.UNKNOWN
 
 
 def _chain(path: Verdict, volumes: list[Verdict]) -> Verdict:
@@ -106,13 +136,23 @@ def _chain(path: Verdict, volumes: list[Verdict]) -> Verdict:
 
 
 def _binding(
-    world: World, binding: model.Binding, path: Verdict, failure: str | None
+    world: World,
+    binding: model.Binding,
+    path: Verdict,
+    setback: Verdict | None,
 ) -> Verdict:
-    outcome = wanted.outcome(world, binding)
-    verdict = _progress(world, binding, outcome, path, failure)
-    serves = wanted.task(world.chain, binding) is box.Task.SERVE
+    outcome = orders.outcome(world, binding)
+    verdict = _dead_end(world, binding, outcome, setback) or _progress(
+        world, binding, outcome, path, setback
+    )
+    serves = tasks.task(world, binding) is box.Task.SERVE
     if serves and outcome and outcome.state is box.State.SERVING:
-        return verdict.with_facts(size=outcome.size, **path.facts)
+        rescanned = min(outcome.rescanned, binding.rescans)
+        return verdict.with_facts(
+            size=outcome.size,
+            rescanned=max(rescanned, binding.rescanned),
+            **path.facts,
+        )
     if serves and world.status is None:
         return verdict.with_facts(**path.facts)
     if serves and verdict.standing is Standing.WAITING:
@@ -121,23 +161,23 @@ def _binding(
     return verdict.with_facts(operating_status=OperatingStatus.OFFLINE)
 
 
-def _progress(
+def _dead_end(
     world: World,
     binding: model.Binding,
     outcome: box.VolumeStatus | None,
-    path: Verdict,
-    failure: str | None,
-) -> Verdict:
+    setback: Verdict | None,
+) -> Verdict | None:
+    """Judge a binding that may need the tenant to get any further."""
     state = outcome.state if outcome else None
-    cause = failure or (outcome.reason if outcome else None)
-    erasing = wanted.must_erase(world.chain, binding)
-    serving = binding.format_state.touched and not binding.deleting
-    refused = binding.format_state is model.FormatState.REFUSED
-    if refused and not binding.deleting:
+    cause = setback.reason if setback else outcome and outcome.reason
+    erasing = tasks.must_erase(world.chain, binding)
+    staying = not (binding.deleting or binding.reopening)
+    if staying and binding.format_state is model.FormatState.REFUSED:
         return Verdict(Standing.FAILED, binding.status_reason)
-    if (serving or erasing) and not wanted.key_fits(world.chain, binding):
-        cause = "the volume is not in the format of the chain's services"
-        return Verdict(Standing.FAILED, cause)
+    if (staying and binding.format_state.touched) or erasing:
+        if not tasks.key_fits(world.chain, binding):
+            cause = "the volume is not in the format of the chain's services"
+            return Verdict(Standing.FAILED, cause)
     if erasing and cause:
         final = state is box.State.REFUSED and (
             binding.format_state is model.FormatState.FORMATTED
@@ -148,30 +188,106 @@ def _progress(
             f'cannot erase the volume: {cause} (--{way_out}-data removes it '
             'from the chain as it is)',
         )
-    relayed = serving and state in (box.State.SERVING, box.State.STALLED)
-    if relayed and path.standing is Standing.READY:
-        return Verdict(Standing.READY, cause)
-    if cause:
-        return Verdict(Standing.FAILING, cause)
+    if tasks.task(world, binding) is box.Task.COPY:
+        if world.box_outdated:
+            return Verdict(Standing.FAILED, _OUTDATED)
+        if outcome and state is box.State.REFUSED:
+            cause = f'the copy has failed: {outcome.reason}'
+            return Verdict(Standing.FAILED, f'{cause}. Delete the conversion')
+    return None
+
+
+def _progress(
+    world: World,
+    binding: model.Binding,
+    outcome: box.VolumeStatus | None,
+    path: Verdict,
+    setback: Verdict | None,
+) -> Verdict:
+    task = tasks.task(world, binding)
+    state = outcome.state if outcome else None
+    relayed = state in (box.State.SERVING, box.State.STALLED)
+    if outcome and relayed and path.standing is Standing.READY:
+        return Verdict(Standing.READY, _note(world, binding, outcome, setback))
+    if setback:
+        return setback
+    if outcome and outcome.reason:
+        return Verdict(Standing.FAILING, outcome.reason)
     if path.standing is not Standing.READY:
-        return Verdict(path.standing, path.reason)
-    job = wanted.task(world.chain, binding)
-    if job is None:
-        verb = 'release' if binding.deleting else 'take'
+        return path.without_facts()
+    if task is box.Task.COPY:
+        return Verdict(Standing.WORKING, 'the volume is being copied')
+    if task is None:
+        verb = 'release' if binding.deleting or binding.reopening else 'take'
     else:
-        verb = job.value
+        verb = task.value
     return Verdict(
         Standing.WAITING, f'waiting for the middle-box to {verb} the volume'
+    )
+
+
+def _note(
+    world: World,
+    binding: model.Binding,
+    outcome: box.VolumeStatus,
+    setback: Verdict | None,
+) -> str | None:
+    """Say what is amiss with a volume that is served all the same."""
+    cause = setback.reason if setback else outcome.reason
+    if binding.rotation:
+        cause = _OUTDATED if world.box_outdated else cause or outcome.key_error
+        return cause and f'cannot change the passphrase: {cause}'
+    if world.box_outdated and binding.rescans > binding.rescanned:
+        return f'cannot read the new size: {_OUTDATED}'
+    return cause
+
+
+def _conversion(
+    world: World,
+    binding: model.Binding,
+    conversion: model.Conversion,
+    of: Verdict,
+) -> Verdict:
+    """Judge an unfinished conversion by its own setback, or by its binding."""
+    verdict = of.without_facts()
+    if tasks.task(world, binding) is box.Task.COPY:
+        outcome = orders.outcome(world, binding)
+        if of.standing is Standing.WORKING and outcome:
+            verdict = Verdict(Standing.WORKING)
+        return _with_progress(verdict, conversion, outcome)
+    if of.standing in (Standing.READY, Standing.WORKING):
+        if not tasks.must_copy(binding, conversion):
+            reason = of.reason or 'waiting to release the plain volume'
+            return Verdict(Standing.WAITING, reason)
+    return verdict
+
+
+def _with_progress(
+    verdict: Verdict,
+    conversion: model.Conversion,
+    outcome: box.VolumeStatus | None,
+) -> Verdict:
+    if outcome and outcome.state is box.State.REFUSED:
+        # What has been copied is in doubt, so a new box starts again.
+        return verdict.with_facts(checkpoint=0)
+    if outcome is None or outcome.phase is None:
+        return verdict
+    done = outcome.state is box.State.DONE
+    return verdict.with_facts(
+        phase=model.Phase(outcome.phase),
+        bytes_done=outcome.bytes_total if done else outcome.bytes_done,
+        bytes_total=outcome.bytes_total,
+        checkpoint=max(outcome.checkpoint, conversion.checkpoint),
     )
 
 
 def _splice(
     world: World, binding: model.Binding, splice: model.Splice, of: Verdict
 ) -> Verdict:
-    published, storage = world.recorded.published, wanted.connection(binding)
+    published, storage = world.recorded.published, tasks.connection(binding)
     if of.standing is not Standing.READY:
-        return Verdict(of.standing, of.reason)
-    open_now = published == wanted.gateways(world)
+        return of.without_facts()
+    open_now = published == paths.gateways(world)
     if splice.deleting or not (published and storage and open_now):
         return Verdict(Standing.WAITING, 'waiting for the gateways')
     return READY.with_facts(

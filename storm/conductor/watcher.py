@@ -5,6 +5,8 @@ import datetime
 import logging
 import threading
 
+from oslo_db import exception as db_errors
+
 from storm import model
 from storm.conductor import context
 from storm.conductor import events
@@ -51,6 +53,10 @@ class Watcher(threading.Thread):
             except box_client.BoxError:
                 # The reconciler finds out why, and says so in the status.
                 self._note_status(None)
+            except db_errors.DBConnectionError:
+                LOG.debug(
+                    'The box keeps its events while the database is away'
+                )
             except Exception:
                 LOG.exception('Cannot store events of %s', self._chain_id)
             else:

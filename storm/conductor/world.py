@@ -1,5 +1,6 @@
 """All that is known of one chain at one moment."""
 
+from collections.abc import Mapping
 import dataclasses
 
 from storm import model
@@ -22,8 +23,13 @@ class Recorded:
     middlebox: model.Middlebox | None = None
     bindings: tuple[model.Binding, ...] = ()
     splices: tuple[model.Splice, ...] = ()
-    #: Those of the volumes that wait to be adopted, newest first.
-    kept_keys: tuple[model.KeptKey, ...] = ()
+    conversions: tuple[model.Conversion, ...] = ()
+    #: For each binding that waits to adopt its volume, the keys to try.
+    candidates: Mapping[str, tuple[str, ...]] = dataclasses.field(
+        default_factory=dict
+    )
+    #: The digest of each binding's header backup.
+    headers: Mapping[str, str] = dataclasses.field(default_factory=dict)
     #: What the gateway host is told when it asks.
     published: steering.Chain | None = None
 
@@ -41,11 +47,14 @@ class Platform:
 class World:
     recorded: Recorded
     #: Each of these three is None if it could not be had, or is not there.
+    #: While the box answers, the platform is seldom asked for.
     platform: Platform | None = None
     report: steering.Report | None = None
     status: box.Status | None = None
     platform_error: str | None = None
     box_error: str | None = None
+    #: The box is there, but its certificate is near its end or past it.
+    certificate_due: bool = False
     #: For how many seconds the box has not answered.
     silent_for: float = 0.0
 
@@ -54,19 +63,31 @@ class World:
         return self.recorded.chain
 
     @property
-    def steered(self) -> bool:
-        """Whether the gateway host has built what is published."""
+    def heard(self) -> bool:
+        """Whether the gateway host knows what is published, built or not."""
         published, report = self.recorded.published, self.report
-        return bool(
-            published
-            and report
-            and report.generation == published.generation
-            and report.error is None
+        return published is None or (
+            report is not None and report.generation == published.generation
         )
 
     @property
+    def steered(self) -> bool:
+        """Whether the gateway host has built what is published."""
+        published, report = self.recorded.published, self.report
+        return bool(published and report and self.heard and not report.error)
+
+    @property
+    def box_alive(self) -> bool:
+        """Whether the box has shown itself, whatever the platform says."""
+        return self.status is not None or self.certificate_due
+
+    @property
+    def server(self) -> compute.Server | None:
+        return self.platform.server if self.platform else None
+
+    @property
     def box_absent(self) -> bool:
-        return self.platform is not None and self.platform.server is None
+        return bool(self.platform and not (self.server or self.box_alive))
 
     @property
     def box_lost(self) -> bool:
@@ -74,5 +95,17 @@ class World:
         silent = self.status is None and self.silent_for >= SILENCE
         return silent or self.box_absent
 
+    @property
+    def box_outdated(self) -> bool:
+        """Whether its agent is too old to copy, rescan or change keys."""
+        return self.status is not None and self.status.revision < 2
+
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
+
+    def conversion_of(self, binding: model.Binding) -> model.Conversion | None:
+        """Return the binding's unfinished conversion, if it has one."""
+        for each in self.recorded.conversions:
+            if each.binding_id == binding.id and not each.finished:
+                return each
+        return None

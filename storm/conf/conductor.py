@@ -28,6 +28,13 @@ OPTS: list[cfg.Opt] = [
         'It is made on first use. All conductors need the same contents.',
     ),
     cfg.IntOpt(
+        'certificate_days',
+        default=30,
+        min=1,
+        help='Days for which the certificates of middle-boxes and conductors '
+        'last. They are renewed after two thirds of that time.',
+    ),
+    cfg.IntOpt(
         'workers',
         default=16,
         min=1,
@@ -40,6 +47,13 @@ OPTS: list[cfg.Opt] = [
         help='Seconds between checks of a chain that needs nothing.',
     ),
     cfg.FloatOpt(
+        'platform_interval',
+        default=300.0,
+        min=0.1,
+        help='Seconds between questions to the compute and network services '
+        'about a chain whose middle-box answers.',
+    ),
+    cfg.FloatOpt(
         'max_retry_interval',
         default=30.0,
         min=0.1,
@@ -47,8 +61,15 @@ OPTS: list[cfg.Opt] = [
         'again.',
     ),
     cfg.IntOpt(
+        'max_boot_interval',
+        default=900,
+        min=1,
+        help='The longest time, in seconds, from one boot of a middle-box '
+        'that keeps failing to the next.',
+    ),
+    cfg.IntOpt(
         'lease_time',
-        default=60,
+        default=30,
         min=1,
         help='Seconds after which the chains of a conductor that has died '
         'pass to the others.',

@@ -1,5 +1,9 @@
 """Expiring leases, so that one conductor at a time works on a chain.
 
+Between its passes a conductor holds no lease, but leaves its name and a time
+by which it will be back. Until then the others leave the chain to it, unless
+a tenant is waiting. So one conductor does the polling, and knows the history.
+
 Expiry goes by the conductors' clocks, which must agree to well within the
 length of a lease.
 """
@@ -24,13 +28,22 @@ class Lease:
 
 
 def acquire(
-    tx: Transaction, chain_id: str, owner: str, seconds: float
+    tx: Transaction,
+    chain_id: str,
+    owner: str,
+    seconds: float,
+    *,
+    urgent: bool = True,
 ) -> Lease | None:
-    """Take the chain, unless it is gone or someone holds it."""
+    """Take the chain, unless it is gone or someone holds it.
+
+    :param urgent: take it even from an owner who is due back.
+    """
     lease = Lease(chain_id, model.new_id())
-    free = sa.or_(
-        _CHAIN.lease_token.is_(None), _CHAIN.lease_expires_at <= model.now()
-    )
+    idle: sa.ColumnElement[bool] = _CHAIN.lease_token.is_(None)
+    if not urgent:
+        idle &= sa.func.coalesce(_CHAIN.lease_owner, owner) == owner
+    free = idle | (_CHAIN.lease_expires_at <= model.now())
     taken = tx.execute(
         tables.chains.update()
         .where(_CHAIN.id == chain_id, free)
@@ -52,24 +65,22 @@ def renew(tx: Transaction, lease: Lease, seconds: float) -> bool:
     return bool(tx.execute(query).rowcount)
 
 
-def release(tx: Transaction, lease: Lease) -> None:
-    tx.execute(_freed(_held(lease)))
+def release(tx: Transaction, lease: Lease, back_within: float = 0) -> None:
+    until = _after(back_within)
+    tx.execute(_held(lease).values(lease_token=None, lease_expires_at=until))
 
 
 def release_all(tx: Transaction, owner: str) -> None:
-    """Free what an owner held before it restarted."""
-    tx.execute(_freed(tables.chains.update().filter_by(lease_owner=owner)))
+    """Free the chains of an owner that is stopping, or has restarted."""
+    owned = tables.chains.update().filter_by(lease_owner=owner)
+    tx.execute(
+        owned.values(lease_owner=None, lease_token=None, lease_expires_at=None)
+    )
 
 
 def _held(lease: Lease) -> sa.Update:
     return tables.chains.update().filter_by(
         id=lease.chain_id, lease_token=lease.token
-    )
-
-
-def _freed(query: sa.Update) -> sa.Update:
-    return query.values(
-        lease_owner=None, lease_token=None, lease_expires_at=None
     )
 
 

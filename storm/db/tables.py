@@ -135,6 +135,7 @@ conversions = _resource(
     _required('bytes_done', sa.BigInteger),
     sa.Column('bytes_total', sa.BigInteger),
     _required('checkpoint', sa.BigInteger),
+    _required('verified', sa.Boolean),
 )
 
 splices = _resource(

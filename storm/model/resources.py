@@ -157,6 +157,8 @@ class Conversion(Resource):
     bytes_total: int | None = None
     #: So many bytes are copied and flushed; a new relay resumes there.
     checkpoint: int = 0
+    #: All is copied and compared; the plain volume is yet to be released.
+    verified: bool = False
 
     @property
     def finished(self) -> bool:

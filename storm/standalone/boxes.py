@@ -78,12 +78,15 @@ class Box:
             self._table.add(self._agent(spec.chain_id, boot_data))
 
     def mend(self) -> None:
-        """Put the box's cable, address and route right."""
+        """Put the box's cable, address and route right, if it can be."""
         with records.locked(self._lock):
             server = self.find()
             if server is None:
                 self._lock.unlink()
-            elif server.state != compute.State.ERROR:
+            elif server.state is compute.State.ERROR:
+                # The conductor replaces no box that still answers.
+                self.halt()
+            else:
                 self._plug()
 
     def halt(self) -> None:

@@ -71,6 +71,8 @@ def _configure(layout: Layout) -> cfg.ConfigOpts:
     for group, options in fixed.items():
         for name, value in options.items():
             conf.set_override(name, str(value), group)
+    for quota in 'chains', 'bindings':
+        conf.set_default(quota, -1, 'quota')
     log.setup(conf, 'storm')
     return conf
 

@@ -14,6 +14,7 @@ def variables(layout: Layout) -> dict[str, str]:
         'OS_AUTH_TYPE': 'admin_token',
         'OS_ENDPOINT': settings.api_url,
         'OS_TOKEN': settings.token,
+        'OS_STORM_STATE': str(layout.state),
         'OVS_RUNDIR': str(layout.ovs),
     }
 

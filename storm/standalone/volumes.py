@@ -62,6 +62,13 @@ class Volume:
     #: too, but the way to a key must outlive the database.
     kept_keys: tuple[str, ...] = ()
 
+    def to_dict(self) -> dict[str, Any]:
+        data = dataclasses.asdict(self)
+        if self.claim and not self.claim.converting:
+            # An older daemon may still run, and knows no such field.
+            del data['claim']['converting']
+        return data
+
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         url, claim = data['url'], data['claim']
@@ -274,7 +281,7 @@ class Volumes:
         return tuple(ref for ref in refs if self._layout.key(ref).exists())
 
     def _with(self, volume: Volume) -> dict[str, Any]:
-        return self._records.read() | {volume.id: dataclasses.asdict(volume)}
+        return self._records.read() | {volume.id: volume.to_dict()}
 
     def _save(self, volume: Volume) -> None:
         self._write(self._with(volume))

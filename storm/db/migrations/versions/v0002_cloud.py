@@ -69,6 +69,7 @@ def upgrade() -> None:
         _required('bytes_done', sa.BigInteger),
         sa.Column('bytes_total', sa.BigInteger),
         _required('checkpoint', sa.BigInteger),
+        _required('verified', sa.Boolean),
         _reference('conversions', 'chain_id', 'chains.id'),
         _reference('conversions', 'binding_id', 'bindings.id', 'CASCADE'),
     )

@@ -199,6 +199,9 @@ class _Wire:
         self._simulation, self._name, self._target = simulation, name, target
 
     def __getattr__(self, method):
+        if not callable(value := getattr(self._target, method)):
+            return value
+
         def call(*args):
             self._simulation.effect(f'{self._name}.{method}')
             return getattr(self._target, method)(*args)

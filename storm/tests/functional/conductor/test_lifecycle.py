@@ -72,14 +72,14 @@ def test_a_key_is_256_random_bits_and_stays_out_of_the_database(sim, binding):
 def test_a_healthy_chain_is_only_looked_at(sim, binding):
     del sim.effects[:]
     sim.run_for(30)
-    assert set(sim.effects) == {
-        'commit',
+    looks = {'commit', 'gateways.get_reports', 'boxes.status'}
+    assert set(sim.effects) == looks
+    sim.run_for(300)
+    assert [name for name in sim.effects if name not in looks] == [
         'network.find_network',
         'network.find_port',
         'compute.find',
-        'gateways.get_reports',
-        'boxes.status',
-    }
+    ]
 
 
 def test_a_chain_without_services_serves_data_as_it_is(sim):
@@ -264,7 +264,7 @@ def test_a_refused_erase_shows_what_the_driver_says(sim, volume, binding):
     ('adopt', 'cause', 'advice'),
     [
         (False, 'the volume is too small', 'add it again'),
-        (False, 'the volume is not blank', 'which this release lacks'),
+        (False, 'the volume is not blank', 'storm binding import"'),
         (True, 'the volume has no LUKS header', '--adopt, if it is blank'),
         (True, 'wrong key', 'add it again'),
     ],

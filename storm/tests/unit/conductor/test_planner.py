@@ -5,8 +5,10 @@ import pytest
 from storm import model
 from storm.conductor import planner
 from storm.conductor import steps
-from storm.conductor import wanted
 from storm.conductor import world as worlds
+from storm.conductor.wanted import orders
+from storm.conductor.wanted import paths
+from storm.conductor.wanted import tasks
 from storm.drivers import compute
 from storm.drivers import fake
 from storm.model import Disposition
@@ -62,17 +64,21 @@ def running(*bindings, says=box.State.PENDING, **recorded):
     )
     statuses = tuple(
         box.VolumeStatus(binding_id=v.binding_id, digest=v.digest, state=says)
-        for v in wanted.volumes(world)
+        for v in orders.volumes(world)
     )
     return replace(
         world,
-        recorded=replace(world.recorded, published=wanted.gateways(world)),
+        recorded=replace(world.recorded, published=paths.gateways(world)),
         status=box.Status(volumes=statuses),
     )
 
 
 def with_bindings(world, *bindings):
     return replace(world, recorded=replace(world.recorded, bindings=bindings))
+
+
+def task(of):
+    return tasks.task(running(of), of)
 
 
 def kinds(world):
@@ -112,7 +118,7 @@ def test_a_volume_is_claimed_then_keyed_then_marked_then_formatted():
         [steps.CreateKey(new.id)],
         [steps.RecordFormat(new.id, FormatState.FORMATTING)],
     ]
-    assert [wanted.task(CHAIN, b) for b in (new, claimed, keyed, marked)] == [
+    assert [task(b) for b in (new, claimed, keyed, marked)] == [
         None,
         None,
         None,
@@ -130,7 +136,7 @@ def test_nothing_a_box_says_undoes_a_format(says, adopt):
 @pytest.mark.parametrize('says', box.State)
 def test_adopting_never_formats(says):
     adopted = binding(FormatState.UNTOUCHED, adopt=True)
-    assert wanted.task(CHAIN, adopted) is box.Task.CHECK
+    assert task(adopted) is box.Task.CHECK
     plan = planner.plan(running(adopted, says=says))
     assert steps.RecordFormat(adopted.id, FormatState.FORMATTING) not in plan
 
@@ -140,7 +146,7 @@ def test_adopting_never_formats(says):
 def test_only_what_was_written_is_erased_and_only_if_asked(state, disposition):
     leaving = binding(state, deleting=True, disposition=disposition)
     erased = disposition == 'destroy' and state in ('formatting', 'formatted')
-    assert wanted.task(CHAIN, leaving) is (box.Task.ERASE if erased else None)
+    assert task(leaving) is (box.Task.ERASE if erased else None)
 
 
 def test_a_finished_format_is_not_taken_for_a_finished_erase():
@@ -158,8 +164,8 @@ def test_a_volume_is_released_only_when_gateway_and_box_have_let_go():
     told = with_bindings(running(served), leaving)
     assert kinds(told) == [steps.LoadBox]
     # The relay flushes over its leg as it stops.
-    assert wanted.gateways(told).legs
-    assert not wanted.gateways(replace(told, status=box.Status())).legs
+    assert paths.gateways(told).legs
+    assert not paths.gateways(replace(told, status=box.Status())).legs
     world = running(leaving)
     stopping = box.VolumeStatus(
         binding_id=leaving.id, digest=None, state=box.State.STOPPING
@@ -194,17 +200,17 @@ def test_a_key_is_sent_only_to_a_box_that_lacks_it():
     lacking = replace(world.status.volumes[0], lacks_key=True)
     world = replace(world, status=box.Status(volumes=(lacking,)))
     assert planner.plan(world) == [
-        steps.SendKey(served.id, wanted.volumes(world))
+        steps.SendKey(served.id, orders.volumes(world))
     ]
 
 
 def test_the_relay_gets_the_chap_name_as_it_is_and_no_secret_in_its_url():
     chap = {**CONNECTION, 'username': 'a+b@c', 'secret': 'hidden'}
     world = running(binding(FormatState.FORMATTED, connection=chap))
-    (orders,) = wanted.volumes(world)
-    assert orders.url == 'iscsi://a+b@c@100.64.0.2:10000/iqn.x/1'
-    assert orders.backend_secret == 'hidden'
-    assert 'hidden' not in repr(orders) + repr(world)
+    (told,) = orders.volumes(world)
+    assert told.url == 'iscsi://a+b@c@100.64.0.2:10000/iqn.x/1'
+    assert told.backend_secret == 'hidden'
+    assert 'hidden' not in repr(told) + repr(world)
 
 
 def test_the_record_of_a_chain_goes_last():

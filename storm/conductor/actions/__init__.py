@@ -1,0 +1,15 @@
+"""Carries out the planner's steps.
+
+Each module registers with ``take`` the steps that its namesake in the planner
+chooses.
+"""
+
+from storm.conductor.actions import agents  # noqa: F401
+from storm.conductor.actions import bindings  # noqa: F401
+from storm.conductor.actions import conversions  # noqa: F401
+from storm.conductor.actions import keys  # noqa: F401
+from storm.conductor.actions import platform  # noqa: F401
+from storm.conductor.actions.job import Job
+from storm.conductor.actions.job import take
+
+__all__ = ['Job', 'take']

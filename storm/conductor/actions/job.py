@@ -1,0 +1,61 @@
+"""What a step has to work with."""
+
+import contextlib
+import functools
+
+from storm import db
+from storm import model
+from storm.conductor import context
+from storm.conductor import observer
+from storm.conductor import steps
+from storm.conductor.wanted import paths
+from storm.conductor.world import World
+from storm.rpc import box_client
+
+
+class Job:
+    """Serves one step, taken on the strength of one look at the world.
+
+    A write to a binding or a conversion names the generation that was seen,
+    and so fails if the tenant has meanwhile asked for something else.
+    """
+
+    def __init__(
+        self,
+        ctx: context.Context,
+        lease: db.leases.Lease,
+        world: World,
+        seen: observer.Observer,
+    ) -> None:
+        self.ctx = ctx
+        self.drivers = ctx.drivers
+        self.world = world
+        self.chain = world.chain
+        self.seen = seen
+        self._lease = lease
+
+    @property
+    def endpoint(self) -> box_client.Endpoint:
+        endpoint = paths.endpoint(self.world.recorded.published)
+        assert endpoint
+        return endpoint
+
+    def binding(self, binding_id: str) -> model.Binding:
+        bindings = self.world.recorded.bindings
+        return next(each for each in bindings if each.id == binding_id)
+
+    def conversion(self, conversion_id: str) -> model.Conversion:
+        conversions = self.world.recorded.conversions
+        return next(each for each in conversions if each.id == conversion_id)
+
+    def write(self) -> contextlib.AbstractContextManager[db.Transaction]:
+        return self.ctx.write(self._lease)
+
+    def update(self, seen: model.Resource, **changes: object) -> None:
+        with self.write() as tx:
+            context.update(tx, seen, **changes)
+
+
+@functools.singledispatch
+def take(step: steps.Step, job: Job) -> None:
+    raise NotImplementedError(step)

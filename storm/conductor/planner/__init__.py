@@ -1,0 +1,26 @@
+"""Chooses what to do next for a chain. Pure functions."""
+
+from storm.conductor import steps
+from storm.conductor.planner import agents
+from storm.conductor.planner import bindings
+from storm.conductor.planner import conversions
+from storm.conductor.planner import keys
+from storm.conductor.planner import platform
+from storm.conductor.world import World
+
+
+def plan(world: World) -> list[steps.Step]:
+    """List the steps that are due, the best first.
+
+    Any of them is safe to take without the others, so one that keeps failing
+    holds up only what depends on it.
+    """
+    if world.chain.deleting and not world.recorded.bindings:
+        return list(platform.tear_down(world))
+    due = list(platform.build(world))
+    # Records go before the agents, who then hear of many changes at once.
+    due += conversions.plan(world)
+    for binding in world.recorded.bindings:
+        due += bindings.plan(world, binding)
+        due += keys.plan(world, binding)
+    return [*due, *agents.plan(world)]

@@ -1,0 +1,133 @@
+"""A volume's way into a chain, and out of it."""
+
+from collections.abc import Iterator
+
+from storm import model
+from storm.conductor import steps
+from storm.conductor.wanted import orders
+from storm.conductor.wanted import paths
+from storm.conductor.wanted import tasks
+from storm.conductor.world import World
+from storm.model import FormatState
+from storm.model import pipeline
+from storm.rpc import box
+
+_IF_NOT_BLANK = (
+    " with --adopt, if it is already in the chain's format. To bring other "
+    'data in, remove the volume and use "openstack storm binding import"'
+)
+#: How to add a refused volume again, by the words in which the relay refused.
+_ADVICE = {
+    'not blank': _IF_NOT_BLANK,
+    'no LUKS header': ' without --adopt, if it is blank',
+    'was cut short': ' without --adopt',
+}
+
+
+def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
+    yield from _splices(world, binding)
+    if binding.deleting:
+        yield from _unbind(world, binding)
+    elif binding.reopening:
+        if not world.splices_of(binding) and _cut_off(world, binding):
+            yield steps.Reopen(binding.id)
+    elif not tasks.half_filled(world, binding):
+        yield from _bind(world, binding)
+
+
+def _splices(world: World, binding: model.Binding) -> Iterator[steps.Step]:
+    # The box's orders have no account for a splice that is being deleted.
+    revoked = orders.moved_on(world, binding)
+    for splice in world.splices_of(binding):
+        if (splice.deleting and revoked) or tasks.overdue(splice):
+            yield steps.RemoveSplice(splice.id)
+
+
+def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
+    if binding.format_state is FormatState.REFUSED or world.status is None:
+        return
+    outcome = orders.outcome(world, binding)
+    state = outcome.state if outcome else None
+    reason = outcome.reason if outcome else None
+    if binding.connection is None or orders.unreachable(outcome):
+        yield steps.Connect(binding.id)
+    elif binding.format_state is FormatState.FORMATTED:
+        return
+    elif state is box.State.DONE or not pipeline.formats(world.chain.services):
+        yield steps.RecordFormat(binding.id, FormatState.FORMATTED)
+    elif binding.adopt:
+        yield from _adopt(world, binding, state is box.State.REFUSED, reason)
+    elif state is box.State.REFUSED:
+        yield _refusal(binding, reason or 'the volume was refused')
+    elif not tasks.key_fits(world.chain, binding):
+        yield steps.CreateKey(binding.id)
+    elif binding.format_state is FormatState.UNTOUCHED:
+        yield steps.RecordFormat(binding.id, FormatState.FORMATTING)
+
+
+def _adopt(
+    world: World, binding: model.Binding, refused: bool, reason: str | None
+) -> Iterator[steps.Step]:
+    """Try the passphrase that was given, or else each kept key in turn."""
+    if tasks.key_fits(world.chain, binding) and not refused:
+        return
+    kept = world.recorded.candidates.get(binding.id, ())
+    if binding.key_ref is None and not refused:
+        untried = kept
+        reason = 'no key was kept for it, so give its passphrase (--key-file)'
+    elif binding.key_ref in kept:
+        untried = kept[kept.index(binding.key_ref) + 1 :]
+    else:
+        untried = ()
+    if untried:
+        yield steps.UseKeptKey(binding.id, untried)
+    else:
+        yield _refusal(binding, f'cannot adopt the volume: {reason}')
+
+
+def _refusal(binding: model.Binding, reason: str) -> steps.Refuse:
+    advice = (text for words, text in _ADVICE.items() if words in reason)
+    return steps.Refuse(binding.id, reason, next(advice, ''))
+
+
+def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
+    if world.splices_of(binding):
+        return
+    conversion = world.conversion_of(binding)
+    if tasks.must_erase(world.chain, binding):
+        yield from _erase(world, binding)
+    elif binding.connection is not None:
+        if _cut_off(world, binding):
+            yield steps.Disconnect(binding.id)
+    elif conversion is None or conversion.port is None:
+        yield steps.RemoveBinding(binding.id)
+
+
+def _erase(world: World, binding: model.Binding) -> Iterator[steps.Step]:
+    outcome = orders.outcome(world, binding)
+    state = outcome.state if outcome else None
+    if binding.connection is None or orders.unreachable(outcome):
+        yield steps.Connect(binding.id)
+    elif state is box.State.DONE:
+        yield steps.RecordFormat(binding.id, FormatState.ERASED)
+    elif (
+        state is box.State.REFUSED
+        and binding.format_state is FormatState.FORMATTING
+    ):
+        # The format never took: what is on the volume is not ours to erase.
+        yield steps.RecordFormat(binding.id, FormatState.REFUSED)
+    elif state is box.State.REFUSED:
+        # If the export is what is wrong, the driver knows better why.
+        yield steps.Connect(binding.id)
+
+
+def _cut_off(world: World, binding: model.Binding) -> bool:
+    """Tell whether nothing in the chain can reach the volume any more.
+
+    The box's word is not enough: the gateway must have closed the leg.
+    """
+    if binding.connection is None:
+        return True
+    return paths.closed(world, binding) and (
+        orders.let_go(world, binding) or world.recorded.published is None
+    )

@@ -1,0 +1,97 @@
+"""Removes what a slow call has made after its owner was deleted.
+
+A call that timed out, or whose conductor died, can still take effect. So a
+delete leaves a tombstone, and is repeated for a while. Nothing is removed for
+merely being unknown, so a database that is empty, restored or another cloud's
+does no harm here.
+"""
+
+import datetime
+import logging
+
+from storm import db
+from storm import model
+from storm.conductor import context
+
+LOG = logging.getLogger(__name__)
+
+#: The age of a tombstone at its first sweep. Each later one doubles it.
+FIRST_SWEEP = datetime.timedelta(seconds=15)
+#: No call is taken to land later than this.
+LAST_SWEEP = datetime.timedelta(hours=1)
+
+# These are stored.
+_SERVER, _NETWORK, _PLAIN = 'server', 'network', 'plain'
+
+
+def mark(
+    tx: db.Transaction, owner: model.Middlebox | model.Chain | model.Conversion
+) -> None:
+    """Note that what the drivers had for a record has gone for good."""
+    match owner:
+        case model.Middlebox():
+            kind, volume_id = _SERVER, None
+        case model.Chain():
+            kind, volume_id = _NETWORK, None
+        case model.Conversion():
+            kind, volume_id = _PLAIN, owner.plain_volume_id
+    tombstone = model.Tombstone(
+        project_id=owner.project_id,
+        kind=kind,
+        owner_id=owner.id,
+        volume_id=volume_id,
+    )
+    db.tombstones.add(tx, tombstone)
+
+
+class Sweeper:
+    def __init__(self, ctx: context.Context) -> None:
+        self._ctx = ctx
+        #: The age at which each tombstone is due again.
+        self._due: dict[str, datetime.timedelta] = {}
+
+    def sweep(self, now: datetime.datetime) -> None:
+        with self._ctx.database.read() as tx:
+            tombstones = db.tombstones.list(tx)
+        self._due = {
+            each.id: self._due.get(each.id, FIRST_SWEEP) for each in tombstones
+        }
+        # Oldest first, so that a server goes before its network.
+        for tombstone in tombstones:
+            age = now - tombstone.created_at
+            if age < self._due[tombstone.id]:
+                continue
+            self._due[tombstone.id] = age + min(age, LAST_SWEEP)
+            if self._clear(tombstone) and age >= LAST_SWEEP:
+                with self._ctx.database.write() as tx:
+                    db.tombstones.delete(tx, tombstone.id)
+
+    def _clear(self, tombstone: model.Tombstone) -> bool:
+        """Repeat a delete, and tell whether nothing is left."""
+        drivers, owner_id = self._ctx.drivers, tombstone.owner_id
+        try:
+            if self._in_use(owner_id):
+                return True
+            if tombstone.kind == _SERVER:
+                drivers.compute.delete(owner_id)
+                return drivers.compute.find(owner_id) is None
+            if tombstone.kind == _NETWORK:
+                drivers.network.delete_network(owner_id)
+                return True
+            if tombstone.kind == _PLAIN and tombstone.volume_id:
+                drivers.volume.detach_plain(tombstone.volume_id, owner_id)
+                return True
+        except Exception as error:
+            cause = context.explain(error)
+            LOG.warning('Cannot clear up after %s: %s', owner_id, cause)
+        return False
+
+    def _in_use(self, owner_id: str) -> bool:
+        """Tell whether the owner is back, as after a partial restore."""
+        with self._ctx.database.read() as tx:
+            conversion = db.conversions.find(tx, id=owner_id)
+            return bool(
+                db.chains.find(tx, id=owner_id)
+                or db.middleboxes.find(tx, id=owner_id)
+                or (conversion and conversion.port)
+            )
