@@ -1,4 +1,4 @@
-"""Build storm-relay with Meson and install it beside the Python commands."""
+"""Build the C programs with Meson, to install beside the Python commands."""
 
 import os
 import pathlib
@@ -10,10 +10,11 @@ import setuptools
 from setuptools import errors
 from setuptools.command import bdist_wheel
 
-PROGRAM = 'storm-relay'
-BUILD_FAILED = f"""\
-{PROGRAM} did not build; the cause is in the output above.
-It needs a C compiler, pkg-config, Jansson, Libgcrypt and libblkid:
+#: Each program, and where Meson leaves it.
+PROGRAMS = {'storm-relay': 'storm-relay', 'storm-guard': 'guard/storm-guard'}
+BUILD_FAILED = """\
+storm-relay and storm-guard did not build; the cause is in the output above.
+They need a C compiler, pkg-config, Jansson, Libgcrypt and libblkid:
 
   Debian, Ubuntu:
     apt-get install gcc libc6-dev pkg-config \\
@@ -23,7 +24,7 @@ It needs a C compiler, pkg-config, Jansson, Libgcrypt and libblkid:
 """
 
 
-class BuildRelay(setuptools.Command):
+class BuildPrograms(setuptools.Command):
     """Stands in for build_scripts, whose output is installed in bin/."""
 
     user_options = []
@@ -43,18 +44,19 @@ class BuildRelay(setuptools.Command):
             options = ['--buildtype=release', '-Dwerror=false']
             try:
                 self.meson('setup', *options, build, 'relay')
-                self.meson('compile', '-C', build, PROGRAM)
+                self.meson('compile', '-C', build, *PROGRAMS)
             except subprocess.CalledProcessError:
                 raise errors.CompileError(BUILD_FAILED) from None
             self.mkpath(self.build_dir)
-            shutil.copy(pathlib.Path(build, PROGRAM), self.build_dir)
+            for path in PROGRAMS.values():
+                shutil.copy(pathlib.Path(build, path), self.build_dir)
 
     def meson(self, *arguments):
         subprocess.run(['meson', *arguments], check=True)
 
 
 class PlatformWheel(bdist_wheel.bdist_wheel):
-    """The program ties the wheel to a platform, but not to one Python."""
+    """The programs tie the wheel to a platform, but not to one Python."""
 
     def get_tag(self):
         return 'py3', 'none', super().get_tag()[2]
@@ -71,7 +73,7 @@ if not (os.path.exists('PKG-INFO') or os.path.exists('.git')):
 
 # With pbr=True, pbr would silently discard cmdclass.
 setuptools.setup(
-    scripts=[PROGRAM],
-    cmdclass={'build_scripts': BuildRelay, 'bdist_wheel': PlatformWheel},
+    scripts=list(PROGRAMS),
+    cmdclass={'build_scripts': BuildPrograms, 'bdist_wheel': PlatformWheel},
     distclass=NativeDistribution,
 )

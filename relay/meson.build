@@ -91,6 +91,8 @@ executable('storm-relay',
   install: true,
 )
 
+subdir('guard')
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 import logging
 import os
+import pathlib
 import signal
 import threading
 
@@ -10,6 +11,7 @@ from oslo_config import cfg
 
 from storm import privileged
 from storm.agent.steering import agent as steering_agent
+from storm.agent.steering import memory
 from storm.common import service
 import storm.conf
 from storm.rpc import conductor
@@ -37,15 +39,23 @@ def main(argv: Sequence[str] | None = None) -> None:
         # Refuse a bad value now, not in the middle of a round.
         dict(conf.steering)
         bus = transport.from_config(conf)
-        agent = steering_agent.Agent(conf, conductor.ConductorClient(bus))
-        server = steering.server(bus, conf.steering.host, agent)
-        server.start()
+        host = conf.steering.host
+        agent = steering_agent.Agent(
+            conf,
+            conductor.ConductorClient(bus),
+            memory.Memory(pathlib.Path(conf.steering.state_dir), host),
+        )
+        server = steering.server(bus, host, agent)
     agent.start()
-    LOG.info('Steering for host %s', conf.steering.host)
+    # This waits for the broker, which neither repairs nor stopping may do.
+    threading.Thread(target=server.start, daemon=True).start()
+    LOG.info('Steering for host %s', host)
     stop.wait()
-    server.stop()
     agent.stop()
-    server.wait()
+    logging.shutdown()
+    # Calls in hand could wait for ever on a broker that is away. Their
+    # callers try again.
+    os._exit(0)
 
 
 if __name__ == '__main__':

@@ -64,11 +64,18 @@ OPTS: list[cfg.Opt] = [
         help='Where the agent keeps the last wanted state, from which it '
         'restores the data path while no conductor answers.',
     ),
+    cfg.StrOpt(
+        'guard_user',
+        default='nobody',
+        help="The user that each chain's guard runs as. It needs no "
+        'privilege, and should own no file.',
+    ),
     cfg.FloatOpt(
         'poll_interval',
         default=1.0,
         min=0.1,
-        help='Seconds between checks of the wanted state and of the flows.',
+        help='Seconds between checks of the wanted state, the flows and the '
+        'guards.',
     ),
     cfg.FloatOpt(
         'repair_interval',

@@ -112,6 +112,16 @@ class Chain:
     entrances: tuple[Entrance, ...] = ()
     legs: tuple[Leg, ...] = ()
 
+    @property
+    def last_relay(self) -> Hop | None:
+        return next((hop for hop in self.hops[::-1] if hop.active), None)
+
+    @property
+    def last_address(self) -> str:
+        """Where the connections that reach the egress come from."""
+        relay = self.last_relay
+        return relay.port.address if relay else INGRESS_ADDRESS
+
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

@@ -16,5 +16,7 @@ context = priv_context.PrivContext(
         capabilities.CAP_SYS_ADMIN,
         # Open vSwitch's sockets may belong to a user of its own.
         capabilities.CAP_DAC_OVERRIDE,
+        # Guards run as another user.
+        capabilities.CAP_KILL,
     ],
 )

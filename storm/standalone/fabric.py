@@ -11,6 +11,7 @@ import pyroute2
 
 from storm.agent.steering import switch as switching
 from storm.common import programs
+from storm.privileged import guards
 from storm.privileged import links
 from storm.privileged import namespaces
 from storm.standalone import addresses
@@ -77,6 +78,7 @@ def remove(layout: Layout) -> None:
         switch(layout).unplug_storage(_HOST_PORT)
     links.remove(None, layout.name)
     for name in namespaces.names(f'{layout.name}-'):
+        guards.stop(name)
         namespaces.remove(name)
 
 

@@ -6,6 +6,7 @@ import sysconfig
 
 from storm.common import programs
 from storm.model import errors
+from storm.privileged import guards
 from storm.standalone import fabric
 
 #: The programs that are run, by Debian package.
@@ -53,8 +54,11 @@ def check() -> None:
         f'{", ".join(names)} (package {package})'
         for package, names in absent.items()
     ]
-    if not os.access(relay_program(), os.X_OK):
-        lines.append(f'{relay_program()} ("pip install" of StorM builds it)')
+    lines += [
+        f'{program} ("pip install" of StorM builds it)'
+        for program in (relay_program(), guards.program())
+        if not os.access(program, os.X_OK)
+    ]
     if os.geteuid() != 0:
         lines.append('root privileges, to make network namespaces')
     elif shutil.which('unshare'):

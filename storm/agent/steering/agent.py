@@ -9,6 +9,8 @@ from oslo_config import cfg
 
 from storm.agent.steering import flows
 from storm.agent.steering import gateways
+from storm.agent.steering import guards
+from storm.agent.steering import memory as remembering
 from storm.agent.steering import openflow
 from storm.agent.steering import switch as switching
 from storm.common import loops
@@ -19,6 +21,10 @@ from storm.rpc import conductor as conductor_rpc
 
 LOG = logging.getLogger(__name__)
 
+#: Seconds that a new agent waits for a conductor, whose word is newer than
+#: the saved state.
+GRACE = 3.0
+
 _FAILURES = (errors.StormError, OSError, ValueError)
 
 
@@ -26,8 +32,12 @@ class Agent:
     """Builds, mends and removes. Stopping it leaves everything running."""
 
     def __init__(
-        self, conf: cfg.ConfigOpts, conductor: conductor_rpc.Conductor
+        self,
+        conf: cfg.ConfigOpts,
+        conductor: conductor_rpc.Conductor,
+        memory: remembering.Memory | None = None,
     ) -> None:
+        self._memory = memory
         self._conf = conf.steering
         self._conductor = conductor
         self._table = openflow.FlowTable(
@@ -40,13 +50,17 @@ class Agent:
             ovs_run_dir=self._conf.ovs_run_dir,
             storage_bridge=neutron or self._conf.storage_bridge,
         )
+        self._guards = guards.Guards(self._conf.guard_user)
         self._gateways = gateways.Gateways(
-            self._switch, self._conf.namespace_prefix
+            self._switch, self._guards, self._conf.namespace_prefix
         )
 
         self._fetching = threading.Lock()
-        #: None until the conductor has answered: nothing is touched before.
+        #: None until the conductor has answered.
         self._wanted: list[steering.Chain] | None = None
+        #: What to go by instead, once the conductor has had its chance.
+        self._remembered = memory.load() if memory else None
+        self._remember_at = time.monotonic() + GRACE
 
         self._building = threading.Lock()
         #: The chains that have anything here, as of the last survey or since.
@@ -57,18 +71,22 @@ class Agent:
         self._reports: list[steering.Report] = []
 
         self._stopping = threading.Event()
-        # Two threads, so that a repair never waits for the conductor.
+        # Apart, so that a repair never waits for the conductor, nor a guard
+        # for Open vSwitch.
         self._fetcher = self._thread(self._fetch, 'fetch the wanted state')
         self._builder = self._thread(self._reconcile, 'steer')
+        self._warden = self._thread(self._guards.check, 'check the guards')
 
     def start(self) -> None:
         self._fetcher.start()
         self._builder.start()
+        self._warden.start()
 
     def stop(self) -> None:
         """Finish the round in hand. A fetch may be left waiting."""
         self._stopping.set()
         self._builder.join()
+        self._warden.join()
 
     def sync(self) -> list[steering.Report]:
         """Fetch the wanted state, build it, and report."""
@@ -89,11 +107,16 @@ class Agent:
     def _fetch(self) -> None:
         # One at a time, or an old answer could replace a newer one.
         with self._fetching:
-            self._wanted = self._conductor.get_steering(self._conf.host)
+            wanted = self._conductor.get_steering(self._conf.host)
+            if self._memory:
+                self._memory.save(wanted)
+            self._wanted = wanted
 
     def _reconcile(self) -> list[steering.Report]:
         with self._building:
             wanted = self._wanted
+            if wanted is None and time.monotonic() >= self._remember_at:
+                wanted = self._remembered
             if wanted is None:
                 return []
             try:

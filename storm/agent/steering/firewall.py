@@ -1,11 +1,10 @@
 """Write a gateway's nftables rules.
 
-Both gateways do one job. They take TCP connections on their *near* side,
-translate both addresses, and pass them out of their *far* side.
+Every value is parsed before it is written, so that none can be a rule. A
+closed port answers with a reset, which spares its caller a long time-out.
 """
 
 from collections.abc import Iterable
-import dataclasses
 import ipaddress
 
 from storm.model import steering
@@ -15,95 +14,99 @@ STORAGE = 'storage'
 CHAIN = 'chain'
 
 
-@dataclasses.dataclass(frozen=True)
-class _Passage:
-    """A port on the near side, who may use it, and where it leads."""
-
-    port: int
-    clients: tuple[str, ...]
-    to_address: str
-    to_port: int
-
-
 def ingress_rules(chain: steering.Chain) -> str:
+    """Pass connections on to the chain, with both addresses translated."""
     relays = [hop.port.address for hop in chain.hops if hop.active]
     first = relays[0] if relays else steering.EGRESS_ADDRESS
+    own = chain.ingress.address
     passages = [
-        _Passage(way.port, way.clients, first, way.relay_port)
+        _passage(way.clients, (own, way.port), (first, way.relay_port))
         for way in chain.entrances
         if way.clients
     ]
     # Box agents check their callers' certificates.
     passages += [
-        _Passage(
-            hop.management_port,
-            ('0.0.0.0/0',),
-            hop.port.address,
-            hop.agent_port,
+        _passage(
+            ['0.0.0.0/0'],
+            (own, hop.management_port),
+            (hop.port.address, hop.agent_port),
         )
         for hop in chain.hops
     ]
-    return _rules(
-        near=(STORAGE, chain.ingress.address),
-        far=(CHAIN, steering.INGRESS_ADDRESS),
-        passages=passages,
+    return _INGRESS.format(
+        storage=STORAGE,
+        chain=CHAIN,
+        address=steering.INGRESS_ADDRESS,
+        translations=_lines(translation for translation, _ in passages),
+        permits=_lines(permit for _, permit in passages),
     )
 
 
 def egress_rules(chain: steering.Chain) -> str:
-    relays = [hop.port.address for hop in chain.hops if hop.active]
-    last = relays[-1] if relays else steering.INGRESS_ADDRESS
-    return _rules(
-        near=(CHAIN, steering.EGRESS_ADDRESS),
-        far=(STORAGE, chain.egress.address),
-        passages=[
-            _Passage(leg.port, (last,), leg.target_address, leg.target_port)
+    """Let the last relay talk to the guard, and the guard to the portals.
+
+    Nothing is forwarded, and no connection is tracked, so a box has no table
+    to fill.
+    """
+    client = ipaddress.IPv4Address(chain.last_address)
+    portals = sorted(
+        {
+            (ipaddress.IPv4Address(leg.target_address), leg.target_port)
             for leg in chain.legs
-        ],
+        }
     )
+    inward, outward = [], []
+    if portals:
+        ports = ', '.join(f'{leg.port:d}' for leg in chain.legs)
+        places = ', '.join(f'{host} . {port:d}' for host, port in portals)
+        inward = [
+            f'iifname "{CHAIN}" ip saddr {client} '
+            f'tcp dport {{ {ports} }} accept',
+            f'iifname "{STORAGE}" ip saddr . tcp sport {{ {places} }} '
+            'tcp flags & (syn | ack) != syn accept',
+        ]
+        outward = [
+            f'oifname "{CHAIN}" ip daddr {client} '
+            f'tcp sport {{ {ports} }} accept',
+            f'oifname "{STORAGE}" ip daddr . tcp dport {{ {places} }} accept',
+        ]
+    return _EGRESS.format(inward=_lines(inward), outward=_lines(outward))
 
 
-def _rules(
-    near: tuple[str, str], far: tuple[str, str], passages: Iterable[_Passage]
-) -> str:
-    # Every value is parsed before it is written, so that none can be a rule.
-    near_side, near_address = near[0], ipaddress.IPv4Address(near[1])
-    far_side, far_address = far[0], ipaddress.IPv4Address(far[1])
-    translations, permits = [], []
-    for passage in passages:
-        to_address = ipaddress.IPv4Address(passage.to_address)
-        clients = ', '.join(
-            str(network)
-            for network in ipaddress.collapse_addresses(
-                ipaddress.IPv4Network(client, strict=False)
-                for client in passage.clients
-            )
+def _passage(
+    clients: Iterable[str], door: tuple[str, int], goal: tuple[str, int]
+) -> tuple[str, str]:
+    """Return the rules that translate and permit one port of the ingress."""
+    address, port = ipaddress.IPv4Address(door[0]), door[1]
+    to_address, to_port = ipaddress.IPv4Address(goal[0]), goal[1]
+    sources = ', '.join(
+        str(network)
+        for network in ipaddress.collapse_addresses(
+            ipaddress.IPv4Network(client, strict=False) for client in clients
         )
-        translations.append(
-            f'iifname "{near_side}" ip saddr {{ {clients} }} '
-            f'ip daddr {near_address} tcp dport {passage.port:d} '
-            f'dnat ip to {to_address}:{passage.to_port:d}'
-        )
-        # Checked for each packet, so that closing a passage also ends the
-        # connections that were made through it.
-        permits.append(
-            f'meta l4proto tcp ct status dnat '
-            f'ct original proto-dst {passage.port:d} '
-            f'ct original ip saddr {{ {clients} }} '
-            f'ct reply ip saddr {to_address} '
-            f'ct reply proto-src {passage.to_port:d} accept'
-        )
-    return _TEMPLATE.format(
-        near=near_side,
-        far=far_side,
-        far_address=far_address,
-        translations='\n    '.join(translations),
-        permits='\n    '.join(permits),
     )
+    translation = (
+        f'iifname "{STORAGE}" ip saddr {{ {sources} }} '
+        f'ip daddr {address} tcp dport {port:d} '
+        f'dnat ip to {to_address}:{to_port:d}'
+    )
+    # Checked for each packet, so that closing a passage also ends the
+    # connections that were made through it.
+    permit = (
+        f'meta l4proto tcp ct status dnat '
+        f'ct original proto-dst {port:d} '
+        f'ct original ip saddr {{ {sources} }} '
+        f'ct reply ip saddr {to_address} '
+        f'ct reply proto-src {to_port:d} accept'
+    )
+    return translation, permit
 
 
-# A closed port answers with a reset, which spares its caller a long time-out.
-_TEMPLATE = """\
+def _lines(rules: Iterable[str]) -> str:
+    return '\n    '.join(rules)
+
+
+_INGRESS = """\
 table inet storm {{
   chain prerouting {{
     type nat hook prerouting priority dstnat
@@ -117,14 +120,32 @@ table inet storm {{
   }}
   chain postrouting {{
     type nat hook postrouting priority srcnat
-    oifname "{far}" snat ip to {far_address}
+    oifname "{chain}" snat ip to {address}
   }}
   chain input {{
     type filter hook input priority filter; policy drop
-    iifname "{near}" tcp flags & (syn | ack) == syn reject with tcp reset
+    iifname "{storage}" tcp flags & (syn | ack) == syn reject with tcp reset
   }}
   chain output {{
     type filter hook output priority filter; policy drop
+    tcp flags & rst == rst accept
+  }}
+}}
+"""
+
+_EGRESS = """\
+table inet storm {{
+  chain forward {{
+    type filter hook forward priority filter; policy drop
+  }}
+  chain input {{
+    type filter hook input priority filter; policy drop
+    {inward}
+    meta nfproto ipv4 meta l4proto tcp reject with tcp reset
+  }}
+  chain output {{
+    type filter hook output priority filter; policy drop
+    {outward}
     tcp flags & rst == rst accept
   }}
 }}

@@ -8,6 +8,7 @@ import operator
 
 from storm.agent.steering import firewall
 from storm.agent.steering import flows
+from storm.agent.steering import guards as guarding
 from storm.agent.steering import switch as switching
 from storm.model import steering
 from storm.privileged import links
@@ -15,12 +16,6 @@ from storm.privileged import namespaces
 from storm.privileged import ovs
 
 LOG = logging.getLogger(__name__)
-
-_SETTINGS = {
-    'ipv4/ip_forward': 1,
-    # Follow a connection through whatever a restart of the switch has lost.
-    'netfilter/nf_conntrack_tcp_be_liberal': 1,
-}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,6 +28,8 @@ class Role:
     peer_address: str
     storage_place: Callable[[steering.Chain], steering.Port]
     rules: Callable[[steering.Chain], str]
+    #: Named by their paths below /proc/sys/net.
+    settings: dict[str, int]
 
     def chain_port(self, chain_id: str) -> str:
         return steering.port_name(f'{self.name[0]}c', chain_id)
@@ -48,6 +45,11 @@ INGRESS = Role(
     peer_address=steering.EGRESS_ADDRESS,
     storage_place=operator.attrgetter('ingress'),
     rules=firewall.ingress_rules,
+    settings={
+        'ipv4/ip_forward': 1,
+        # Follow a connection through what a restart of the switch has lost.
+        'netfilter/nf_conntrack_tcp_be_liberal': 1,
+    },
 )
 EGRESS = Role(
     name='egress',
@@ -56,6 +58,7 @@ EGRESS = Role(
     peer_address=steering.INGRESS_ADDRESS,
     storage_place=operator.attrgetter('egress'),
     rules=firewall.egress_rules,
+    settings={'ipv4/ip_forward': 0},
 )
 ROLES = (INGRESS, EGRESS)
 
@@ -66,8 +69,11 @@ def chain_ports(chain_id: str) -> tuple[str, str]:
 
 
 class Gateways:
-    def __init__(self, switch: switching.Switch, prefix: str) -> None:
+    def __init__(
+        self, switch: switching.Switch, guards: guarding.Guards, prefix: str
+    ) -> None:
         self._switch = switch
+        self._guards = guards
         self._prefix = prefix
         #: For each namespace: the rules we loaded, and how nft listed them.
         self._loaded: dict[str, tuple[str, str]] = {}
@@ -85,12 +91,17 @@ class Gateways:
 
     def build(self, chain: steering.Chain) -> None:
         """Make or mend both gateways, disturbing nothing that is right."""
-        for role in ROLES:
+        # Rules come before cables, so that a gateway is never open. The
+        # egress is first, so that no other fault keeps a leg from closing.
+        for role in EGRESS, INGRESS:
             namespace = self._namespace(role, chain.id)
             namespaces.create(namespace)
-            # Rules come before cables, so that a gateway is never open.
+            if role is EGRESS:
+                self._guards.set_legs(namespace, chain)
             self._load_rules(namespace, role.rules(chain))
-            namespaces.configure(namespace, _SETTINGS)
+            namespaces.configure(namespace, role.settings)
+        for role in ROLES:
+            namespace = self._namespace(role, chain.id)
             self._plug_chain(namespace, role, chain)
             self._switch.plug_storage(
                 role.storage_port(chain.id),
@@ -102,6 +113,7 @@ class Gateways:
         self._switch.plug_uplink(chain, self._namespace(INGRESS, chain.id))
 
     def remove(self, chain_id: str) -> None:
+        self._guards.remove(self._namespace(EGRESS, chain_id))
         self._switch.unplug_uplink(chain_id)
         for role in ROLES:
             namespace = self._namespace(role, chain_id)

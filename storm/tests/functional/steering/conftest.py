@@ -26,6 +26,28 @@ from storm.standalone.layout import Layout
 
 PORT, AGENT_PORT, TARGET_PORT = 4000, 9443, 3260
 PATIENCE = 60
+TARGET, INITIATOR = 'iqn.test:target', 'iqn.test:box'
+
+
+def pdu(opcode, flags, data=b''):
+    header = bytes([opcode, flags, 0, 0]) + len(data).to_bytes(4) + bytes(40)
+    return header + data + bytes(-len(data) % 4)
+
+
+# Just enough iSCSI for the guard to let bytes through.
+LOGIN = pdu(
+    0x43, 0x87, f'InitiatorName={INITIATOR}\0TargetName={TARGET}\0'.encode()
+)
+WELCOME = pdu(0x23, 0x87)
+DATA_OUT = 0x05
+
+
+def receive(connection, size):
+    with connection.makefile('rb', buffering=0) as stream:
+        data = b''
+        while len(data) < size and (more := stream.read(size - len(data))):
+            data += more
+        return data
 
 
 def copy(source, sink):
@@ -77,7 +99,7 @@ class Host:
             raise TimeoutError('no conductor answers')
         return list(self.wanted)
 
-    def new_agent(self):
+    def new_agent(self, memory=None, **options):
         conf = storm.conf.new()
         conf([], default_config_files=[])
         for name, value in {
@@ -87,12 +109,13 @@ class Host:
             'namespace_prefix': self.layout.name,
             'poll_interval': 0.1,
             'repair_interval': 0.5,
+            **options,
         }.items():
             conf.set_override(name, value, 'steering')
-        return agent.Agent(conf, self)
+        return agent.Agent(conf, self, memory)
 
-    def start_agent(self):
-        started = self.new_agent()
+    def start_agent(self, *arguments, **options):
+        started = self.new_agent(*arguments, **options)
         started.start()
         self._cleanup.callback(started.stop)
         return started
@@ -124,6 +147,9 @@ class Host:
                     port=PORT,
                     target_address=self.network.storage.address,
                     target_port=TARGET_PORT,
+                    target_iqn=TARGET,
+                    initiator_name=INITIATOR,
+                    lun=1,
                 ),
             ),
         )
@@ -144,6 +170,9 @@ class Host:
 
         def handle(near):
             with near, contextlib.suppress(OSError):
+                if port == TARGET_PORT:
+                    receive(near, len(LOGIN))
+                    near.sendall(WELCOME)
                 if onward is None:
                     return copy(near, near)
                 with self.dial(onward, namespace) as far:
@@ -165,11 +194,21 @@ class Host:
             return socket.create_connection(address, timeout)
 
     def connect(self, chain, timeout=PATIENCE):
-        return self.dial((chain.ingress.address, PORT), timeout=timeout)
+        return self.log_in((chain.ingress.address, PORT), timeout=timeout)
+
+    def log_in(self, *arguments, **options):
+        with contextlib.ExitStack() as on_failure:
+            connection = self.dial(*arguments, **options)
+            on_failure.enter_context(connection)
+            connection.sendall(LOGIN)
+            if receive(connection, len(WELCOME)) != WELCOME:
+                raise ConnectionAbortedError('the login failed')
+            on_failure.pop_all()
+            return connection
 
     def echoes(self, connection):
         """Send a megabyte, and say whether all of it came back."""
-        sent = os.urandom(1 << 20)
+        sent = b''.join(pdu(DATA_OUT, 0, os.urandom(8192)) for _ in range(128))
 
         def send():
             with contextlib.suppress(OSError):

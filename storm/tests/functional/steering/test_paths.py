@@ -61,7 +61,7 @@ def test_a_box_reaches_its_own_legs_and_nothing_else(host):
     steer(host, host.new_agent(), chain, other)
     first, last = map(host.box, chain.hops)
     leg = chain.legs[0]
-    with host.dial((steering.EGRESS_ADDRESS, leg.port), last) as connection:
+    with host.log_in((steering.EGRESS_ADDRESS, leg.port), last) as connection:
         assert host.echoes(connection)
 
     for box, address in (

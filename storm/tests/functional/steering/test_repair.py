@@ -75,13 +75,22 @@ def test_the_bridge_goes_back_to_secure_mode(host, chain):
 def test_gateways_are_put_right(host, chain, role):
     names = {
         'gateway': host.gateway(role.name, chain),
+        'hook': 'input' if role is gateways.EGRESS else 'forward',
         'switch': host.layout.switch_namespace,
         'chain_port': role.chain_port(chain.id),
         'storage_port': role.storage_port(chain.id),
     }
+    rules = namespaces.list_rules(names['gateway'])
+
+    def mended():
+        return (
+            host.carries(chain, 1)
+            and namespaces.list_rules(names['gateway']) == rules
+        )
+
     for damage in (
         'ip netns exec {gateway} nft flush ruleset',
-        'ip netns exec {gateway} nft insert rule inet storm forward drop',
+        'ip netns exec {gateway} nft insert rule inet storm {hook} drop',
         'ip netns exec {gateway} sysctl net.ipv4.ip_forward=0',
         'ip -n {gateway} link set chain down',
         'ip -n {gateway} address flush storage',
@@ -92,7 +101,7 @@ def test_gateways_are_put_right(host, chain, role):
         'ip netns del {gateway}',
     ):
         host.run(*damage.format(**names).split())
-        harness.wait_for(lambda: host.carries(chain, 1), f'{damage} mended')
+        harness.wait_for(mended, f'{damage} mended')
 
 
 def test_a_new_agent_changes_no_flow_and_cuts_no_connection(host, caplog):
@@ -178,7 +187,10 @@ def test_the_command_reads_its_configuration_and_stops(tmp_path):
     assert 'datapath_type' in refused.stderr
 
     # No conductor is on this bus, so the agent touches nothing.
-    config.write_text('[DEFAULT]\ntransport_url = fake:/\n')
+    config.write_text(
+        '[DEFAULT]\ntransport_url = fake:/\n'
+        f'[steering]\nstate_dir = {tmp_path}\n'
+    )
     with harness.Process(command, tmp_path / 'log') as agent:
         agent.wait_until(lambda: 'Steering for' in agent.output, 'it starts')
         assert agent.stop() == 0

@@ -1,0 +1,110 @@
+/* What may follow a login: using one LUN as a disk, and nothing else. */
+#include "terms.h"
+
+#include <string.h>
+
+#include "scsi/scsi.h"
+
+#define DIGEST_SIZE 4
+#define INQUIRY 0x12
+#define REPORT_LUNS 0xa0
+#define ABORT_TASK 1
+#define LOGICAL_UNIT_RESET 5
+
+#define REFUSE(error, ...) storm_fail(error, EPERM, __VA_ARGS__)
+
+/* Left out above all: copy offload, which names other LUNs; reservations,
+ * which would outlast a fenced box; and whatever manages the device. */
+static const uint8_t disk_commands[] = {
+    0x00, 0x03, 0x12,       /* TEST UNIT READY, REQUEST SENSE, INQUIRY */
+    0x1a, 0x5a,             /* MODE SENSE */
+    0x25, 0x9e,             /* READ CAPACITY, GET LBA STATUS */
+    0x08, 0x28, 0xa8, 0x88, /* READ */
+    0x0a, 0x2a, 0xaa, 0x8a, /* WRITE */
+    0x2f, 0xaf, 0x8f,       /* VERIFY */
+    0x2e, 0xae, 0x8e,       /* WRITE AND VERIFY */
+    0x35, 0x91,             /* SYNCHRONIZE CACHE */
+    0x41, 0x93, 0x42,       /* WRITE SAME, UNMAP */
+    0x89,                   /* COMPARE AND WRITE */
+};
+
+static int check_lun(const struct terms *terms, const uint8_t *header,
+                     struct storm_error *error)
+{
+    uint64_t address = get64(header + PDU_LUN);
+
+    /* All eight bytes: targets differ in which of them they look at. */
+    if (terms->lun == ANY_LUN || address == (uint64_t)lun_address(terms->lun)
+                                                << 48)
+        return 0;
+    return REFUSE(error, "a request to the LUN at %016llx",
+                  (unsigned long long)address);
+}
+
+static int check_command(const struct terms *terms, const uint8_t *header,
+                         struct storm_error *error)
+{
+    const uint8_t *cdb = header + PDU_CDB;
+    bool reads = header[PDU_FLAGS] & PDU_READS;
+    bool writes = header[PDU_FLAGS] & PDU_WRITES;
+    uint32_t room = writes ? get32(header + PDU_EXPECTED_LENGTH) : 0;
+
+    if ((reads && writes) || pdu_data_length(header) > room)
+        return REFUSE(error, "a command with data that it has no use for");
+    /* By these a relay makes sure that the target has no other disk. */
+    if (!writes && (cdb[0] == REPORT_LUNS || (cdb[0] == INQUIRY && !cdb[1])))
+        return 0;
+    if (!memchr(disk_commands, cdb[0], sizeof disk_commands))
+        return REFUSE(error, "SCSI command %#04x", cdb[0]);
+    return check_lun(terms, header, error);
+}
+
+static int check_task(const struct terms *terms, const uint8_t *header,
+                      struct storm_error *error)
+{
+    unsigned function = header[PDU_FLAGS] & ~PDU_FINAL;
+
+    if (function < ABORT_TASK || function > LOGICAL_UNIT_RESET)
+        return REFUSE(error, "task management function %u", function);
+    return check_lun(terms, header, error);
+}
+
+static int check_purpose(const struct terms *terms, const uint8_t *header,
+                         struct storm_error *error)
+{
+    unsigned opcode = header[0] & ~PDU_IMMEDIATE;
+
+    if (opcode == PDU_COMMAND)
+        return check_command(terms, header, error);
+    /* Its LUN is reserved unless the target asked for the data. */
+    if (opcode == PDU_DATA_OUT)
+        return get64(header + PDU_LUN) ? check_lun(terms, header, error) : 0;
+    if (opcode == PDU_TEXT_REQUEST)
+        return REFUSE(error, "a text request, such as SendTargets");
+    if (opcode == PDU_LOGIN_REQUEST)
+        return REFUSE(error, "a second login");
+    /* A target that expects no data might take it for the next header. */
+    if (pdu_data_length(header))
+        return REFUSE(error, "data with opcode %#x", opcode);
+    if (opcode == PDU_TASK_REQUEST)
+        return check_task(terms, header, error);
+    if (opcode == PDU_NOP_OUT || opcode == PDU_LOGOUT_REQUEST)
+        return 0;
+    return REFUSE(error, "opcode %#x", opcode);
+}
+
+int request_check(const struct terms *terms, const struct framing *framing,
+                  const uint8_t *header, struct storm_error *error)
+{
+    uint32_t length = pdu_data_length(header);
+
+    if (header[PDU_AHS_WORDS])
+        return REFUSE(error, "an additional header");
+    if (length > framing->max_data_length)
+        return REFUSE(error, "a PDU of %u bytes, where the target takes %u",
+                      length, framing->max_data_length);
+    if (check_purpose(terms, header, error) < 0)
+        return -error->code;
+    return (framing->header_digest ? DIGEST_SIZE : 0) + padded(length) +
+           (framing->data_digest && length ? DIGEST_SIZE : 0);
+}
