@@ -10,8 +10,8 @@ import sys
 import sysconfig
 
 from storm.agent.middlebox import agent
+from storm.agent.middlebox import identity
 from storm.agent.middlebox import server
-from storm.pki import tls
 from storm.rpc import box
 
 LOG = logging.getLogger(__name__)
@@ -78,8 +78,8 @@ def _run(args: argparse.Namespace) -> None:
         raise ValueError(f'another agent is using {runtime_dir}') from None
 
     box_agent = agent.Agent(args.relay, args.state_dir, runtime_dir)
-    context = tls.box_context(boot.authority, boot.identity)
-    https = server.Server(args.listen, context, box_agent)
+    box_identity = identity.Identity(boot, args.state_dir)
+    https = server.Server(args.listen, box_identity, box_agent)
     box_agent.start()
     LOG.info('Middle-box %s is listening', boot.box_id)
     https.serve_forever()

@@ -3,6 +3,7 @@
 This needs the standard library only, because it also runs in the box.
 """
 
+import contextlib
 import datetime
 import os
 import ssl
@@ -38,6 +39,23 @@ def box_context(authority: str, identity: str) -> ssl.SSLContext:
     # must not then take every newer certificate for one from the future.
     context.verify_flags |= _X509_V_FLAG_NO_CHECK_TIME
     return context
+
+
+def check_box_context(
+    context: ssl.SSLContext, authority: str, box_id: str
+) -> None:
+    """Raise :class:`ssl.SSLError` unless a conductor would see this box."""
+    judge = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    judge.load_verify_locations(cadata=authority)
+    judge.verify_flags |= _X509_V_FLAG_NO_CHECK_TIME
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    client = judge.wrap_bio(down, up, server_hostname=box_name(box_id))
+    server = context.wrap_bio(up, down, server_side=True)
+    # In TLS 1.3 the client has judged the server after one round trip.
+    for end in client, server:
+        with contextlib.suppress(ssl.SSLWantReadError):
+            end.do_handshake()
+    client.do_handshake()
 
 
 def is_conductor(peer: ssl.SSLSocket) -> bool:

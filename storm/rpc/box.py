@@ -29,6 +29,8 @@ MAX_HEADER_EXTENTS = 64
 MAX_HEADER_SIZE = 256 << 20
 MAX_REASON_LENGTH = 500
 MAX_WAIT_SECONDS = 60
+#: How long a relay may take to read a header from its storage.
+HEADER_SECONDS = 10
 
 
 def check_version(document: Mapping[str, Any], what: str) -> None:
@@ -93,8 +95,7 @@ class Copy:
     #: The plain volume, as storm-relay takes it.
     url: str
     secret: str | None = dataclasses.field(default=None, repr=False)
-    #: The bytes known to be copied. The box resumes from here, or from its
-    #: own checkpoint if that is further.
+    #: Where to resume, for a box that has no checkpoint of its own.
     checkpoint: int = 0
 
     @classmethod

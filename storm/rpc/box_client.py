@@ -19,8 +19,6 @@ from storm.rpc import box
 CONNECT_TIMEOUT = 2.0
 #: For a whole call, however slowly the box doles out its reply.
 CALL_TIMEOUT = 10.0
-#: On top of that, for a relay to read a header from its storage.
-HEADER_WAIT = 10.0
 MAX_EVENTS = 8192
 
 
@@ -125,7 +123,9 @@ class BoxClient:
     def header(self, endpoint: Endpoint, binding_id: str) -> box.Header:
         """Fetch the header of a volume whose status has a header digest."""
         body = {'binding_id': binding_id}
-        reply = self._call(endpoint, 'POST', '/v1/header', body, HEADER_WAIT)
+        reply = self._call(
+            endpoint, 'POST', '/v1/header', body, box.HEADER_SECONDS
+        )
         try:
             return box.Header.from_dict(_read(reply, _HEADER))
         except ValueError as error:

@@ -7,6 +7,7 @@ import threading
 import time
 import uuid
 
+from storm.agent.middlebox import headers
 from storm.agent.middlebox import spool
 from storm.agent.middlebox import store
 from storm.agent.middlebox import supervisor
@@ -50,7 +51,7 @@ class Agent:
                     f'generation {wanted.generation} is older than '
                     f'{self._wanted.generation}'
                 )
-            wanted = self._with_held_keys(wanted)
+            wanted = _with_held_keys(wanted, self._wanted)
             self._store.save(wanted)
             self._wanted = wanted
             self._supervise(set(self._live()))
@@ -79,15 +80,11 @@ class Agent:
                     return box.News(status_tag=tag, batch=batch, events=events)
                 self._changed.wait(min(left, EVENT_POLL))
 
-    def _with_held_keys(self, wanted: box.Wanted) -> box.Wanted:
-        held = {(v.binding_id, v.key_ref): v.key for v in self._wanted.volumes}
-        volumes = tuple(
-            dataclasses.replace(v, key=held.get((v.binding_id, v.key_ref)))
-            if v.lacks_key
-            else v
-            for v in wanted.volumes
-        )
-        return dataclasses.replace(wanted, volumes=volumes)
+    def header(self, binding_id: str) -> box.Header:
+        status = self.status().volume(binding_id)
+        if not (status and status.header_digest):
+            raise ValueError(f'no header of {binding_id} is being served')
+        return headers.back_up(self._relays / status.binding_id)
 
     def _supervise(self, existing: set[str]) -> None:
         volumes = {each.binding_id: each for each in self._wanted.volumes}
@@ -111,3 +108,29 @@ class Agent:
     def _notify(self) -> None:
         with self._changed:
             self._changed.notify_all()
+
+
+def _with_held_keys(wanted: box.Wanted, before: box.Wanted) -> box.Wanted:
+    """Fill in the passphrases that are named but were not sent again."""
+    held = {
+        (volume.binding_id, ref): key
+        for volume in before.volumes
+        for ref, key in (
+            (volume.key_ref, volume.key),
+            (volume.other_key_ref, volume.other_key),
+        )
+        if ref and key
+    }
+
+    def complete(volume: box.Volume) -> box.Volume:
+        def find(ref: str | None) -> str | None:
+            return held.get((volume.binding_id, ref)) if ref else None
+
+        return dataclasses.replace(
+            volume,
+            key=volume.key or find(volume.key_ref),
+            other_key=volume.other_key or find(volume.other_key_ref),
+        )
+
+    volumes = tuple(map(complete, wanted.volumes))
+    return dataclasses.replace(wanted, volumes=volumes)

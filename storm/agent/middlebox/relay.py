@@ -2,24 +2,18 @@
 
 from collections.abc import Sequence
 import contextlib
-import json
 import os
 import pathlib
 import select
 import signal
-import socket
 import subprocess
 from typing import Any, Self
 
-CONTROL_TIMEOUT = 5.0
-MAX_REPLY_BYTES = 64 << 10
+from storm.agent.middlebox import control
+
 #: A relay that is still draining after this long is killed. That is safe,
 #: because it has not acknowledged the writes it holds.
 DRAIN_TIMEOUT = 15.0
-
-
-class ControlError(Exception):
-    """The relay did not answer on its control socket, or said no."""
 
 
 class Relay:
@@ -36,16 +30,17 @@ class Relay:
         # Unlike a pid, this cannot come to mean another process.
         self._pidfd = os.pidfd_open(pid)
         self.pid = pid
+        self.adopted = child is None
 
     @classmethod
     def spawn(cls, directory: pathlib.Path, command: Sequence[str]) -> Self:
         """Start a relay that waits for ``start`` and outlives the agent."""
-        control = directory / 'control'
-        control.unlink(missing_ok=True)
+        socket = directory / 'control'
+        socket.unlink(missing_ok=True)
         (directory / 'log').unlink(missing_ok=True)
         with open(directory / 'log', 'ab') as log:
             child = subprocess.Popen(
-                [*command, '--await-start', '--control', str(control)],
+                [*command, '--await-start', '--control', str(socket)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -108,18 +103,5 @@ class Relay:
         # After a semicolon comes advice for those who run the relay by hand.
         return line.partition(';')[0]
 
-    def call(self, command: str, **arguments: Any) -> dict[str, Any]:
-        request = json.dumps({'command': command, **arguments}) + '\n'
-        try:
-            with socket.socket(socket.AF_UNIX) as control:
-                control.settimeout(CONTROL_TIMEOUT)
-                control.connect(str(self._directory / 'control'))
-                control.sendall(request.encode())
-                with control.makefile('rb') as replies:
-                    line = replies.readline(MAX_REPLY_BYTES)
-            reply: dict[str, Any] = json.loads(line)
-        except (OSError, ValueError) as error:
-            raise ControlError(f'no answer to {command}: {error}') from None
-        if not reply['ok']:
-            raise ControlError(f'{command} was refused: {reply["error"]}')
-        return reply
+    def call(self, command: str, **arguments: Any) -> control.Reply:
+        return control.Call(self._directory, command, **arguments).reply()

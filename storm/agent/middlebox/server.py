@@ -1,18 +1,18 @@
 """The agent's HTTPS interface, for the conductor alone."""
 
-from collections.abc import Callable
 import dataclasses
 import http
 import http.server
 import json
 import logging
 import socketserver
-import ssl
 import sys
 import threading
 from typing import Any
 
 from storm.agent.middlebox import agent
+from storm.agent.middlebox import control
+from storm.agent.middlebox import identity
 from storm.pki import tls
 from storm.rpc import box
 
@@ -30,12 +30,12 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(
         self,
         address: tuple[str, int],
-        context: ssl.SSLContext,
+        box_identity: identity.Identity,
         box_agent: agent.Agent,
     ) -> None:
         super().__init__(address, _Handler)
         self.agent = box_agent
-        self._context = context
+        self.identity = box_identity
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
@@ -45,7 +45,8 @@ class Server(socketserver.ThreadingTCPServer):
         # On the connection's own thread, a slow handshake delays no other.
         try:
             request.settimeout(SOCKET_TIMEOUT)
-            with self._context.wrap_socket(request, server_side=True) as peer:
+            context = self.identity.context
+            with context.wrap_socket(request, server_side=True) as peer:
                 if not tls.is_conductor(peer):
                     raise PermissionError('it is not the conductor')
                 super().finish_request(peer, client_address)
@@ -66,25 +67,44 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     server: Server
     disable_nagle_algorithm = True
 
-    def do_GET(self) -> None:
-        self._answer('/v1/status', self.server.agent.status)
+    def _answer(self) -> None:
+        try:
+            status, result = self._dispatch()
+        except agent.StaleGeneration as error:
+            self._send(http.HTTPStatus.CONFLICT, {'error': str(error)})
+        except (KeyError, TypeError, ValueError) as error:
+            message = f'bad request: {type(error).__name__}: {error}'
+            self._send(http.HTTPStatus.BAD_REQUEST, {'error': message})
+        except (OSError, control.ControlError) as error:
+            status = http.HTTPStatus.INTERNAL_SERVER_ERROR
+            self._send(status, {'error': str(error)})
+        else:
+            self._send(status, result)
 
-    def do_PUT(self) -> None:
-        self._answer(
-            '/v1/wanted',
-            lambda: self.server.agent.apply(
-                box.Wanted.from_dict(self._body())
-            ),
-        )
+    do_GET = do_POST = do_PUT = _answer
 
-    def do_POST(self) -> None:
-        self._answer('/v1/poll', self._poll)
-
-    def _poll(self) -> box.News:
-        body = self._body()
-        return self.server.agent.poll(
-            body['status_tag'], body['acknowledged'], body['wait']
-        )
+    def _dispatch(self) -> tuple[http.HTTPStatus, object]:
+        box_agent = self.server.agent
+        match self.command, self.path:
+            case 'GET', '/v1/status':
+                result = dataclasses.asdict(box_agent.status())
+            case 'PUT', '/v1/wanted':
+                wanted = box.Wanted.from_dict(self._body())
+                result = dataclasses.asdict(box_agent.apply(wanted))
+            case 'POST', '/v1/poll':
+                body = self._body()
+                news = box_agent.poll(
+                    body['status_tag'], body['acknowledged'], body['wait']
+                )
+                result = dataclasses.asdict(news)
+            case 'POST', '/v1/header':
+                result = box_agent.header(self._body()['binding_id']).to_dict()
+            case 'PUT', '/v1/identity':
+                self.server.identity.renew(self._body()['identity'])
+                result = {}
+            case _:
+                return http.HTTPStatus.NOT_FOUND, {'error': 'no such call'}
+        return http.HTTPStatus.OK, result
 
     def _body(self) -> Any:
         length = int(self.headers.get('Content-Length', 0))
@@ -93,25 +113,6 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 f'a body holds at most {box.MAX_BODY_BYTES} bytes'
             )
         return json.loads(self.rfile.read(length))
-
-    def _answer(
-        self, path: str, action: Callable[[], box.Status | box.News]
-    ) -> None:
-        if self.path != path:
-            self._send(http.HTTPStatus.NOT_FOUND, {'error': 'no such call'})
-            return
-        try:
-            result = dataclasses.asdict(action())
-        except agent.StaleGeneration as error:
-            self._send(http.HTTPStatus.CONFLICT, {'error': str(error)})
-        except (KeyError, TypeError, ValueError) as error:
-            message = f'bad request: {type(error).__name__}: {error}'
-            self._send(http.HTTPStatus.BAD_REQUEST, {'error': message})
-        except OSError as error:
-            status = http.HTTPStatus.INTERNAL_SERVER_ERROR
-            self._send(status, {'error': str(error)})
-        else:
-            self._send(http.HTTPStatus.OK, result)
 
     def _send(self, status: http.HTTPStatus, document: object) -> None:
         body = json.dumps(document).encode()

@@ -2,6 +2,7 @@ import contextlib
 import dataclasses
 import os
 import pathlib
+import shutil
 import signal
 import sys
 import tempfile
@@ -11,9 +12,11 @@ import pytest
 
 import harness
 from harness import relay
+from storm import model
 from storm.pki import authority
 from storm.rpc import box
 from storm.rpc import box_client
+from storm.tests.functional.middlebox import support
 
 
 class Box:
@@ -25,13 +28,7 @@ class Box:
         self.client = box_client.BoxClient(self.authority)
         self.endpoint = box_client.Endpoint('box', '127.0.0.1', box.AGENT_PORT)
         self.boot_data = directory / 'boot-data.json'
-        self.boot_data.write_bytes(
-            box.BootData(
-                box_id='box',
-                authority=self.authority.certificate,
-                identity=self.authority.issue_box('box'),
-            ).to_bytes()
-        )
+        self.provision(self.authority.issue_box('box'))
         self.command = [
             *(sys.executable, '-m', 'storm.cmd.box_agent'),
             f'--boot-data={self.boot_data}',
@@ -40,6 +37,14 @@ class Box:
             f'--relay={relay.program()}',
         ]
         self.generation = 0
+
+    def provision(self, identity):
+        boot = box.BootData(
+            box_id='box',
+            authority=self.authority.certificate,
+            identity=identity,
+        )
+        self.boot_data.write_bytes(boot.to_bytes())
 
     def start(self, *options):
         log = self.directory / 'agent.log'
@@ -54,13 +59,17 @@ class Box:
         wanted = box.Wanted(generation=self.generation, volumes=volumes)
         return self.client.load(self.endpoint, wanted)
 
-    def wait(self, volume, *states):
+    def until(self, volume, condition, what='the status'):
         def reached():
             status = self.status().volume(volume.binding_id)
             current = status.digest == volume.digest
-            return status if current and status.state in states else None
+            return status if current and condition(status) else None
 
-        return harness.wait_for(reached, ' or '.join(states))
+        return harness.wait_for(reached, what)
+
+    def wait(self, volume, *states):
+        what = ' or '.join(states)
+        return self.until(volume, lambda s: s.state in states, what)
 
     def run(self, volume, task):
         job = dataclasses.replace(volume, task=task)
@@ -84,6 +93,11 @@ class Box:
                 os.kill(process.pid, signal.SIGKILL)
         harness.wait_for(lambda: not self.relays(), 'the relays to end')
 
+    def reboot(self):
+        self.power_off()
+        shutil.rmtree(self.runtime_dir)
+        self.start()
+
 
 @pytest.fixture
 def middlebox(tmp_path):
@@ -95,3 +109,39 @@ def middlebox(tmp_path):
         made.start()
         yield made
         made.power_off()
+
+
+@pytest.fixture
+def tgtd(middlebox, tmp_path):
+    with harness.Tgtd(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def target(tgtd):
+    return tgtd.add_target('disk', size=48 * harness.MIB, chap=support.BACKEND)
+
+
+@pytest.fixture
+def volume(target):
+    return box.Volume(
+        binding_id=model.new_id(),
+        task=box.Task.SERVE,
+        listen='127.0.0.1:3260',
+        url=target.url,
+        initiator_name='iqn.2026-01.test:box',
+        serial='disk',
+        services=('encrypt',),
+        backend_secret=support.BACKEND[1],
+        accounts=(support.ACCOUNT,),
+        key_ref='key',
+        key=support.new_key(),
+    )
+
+
+@pytest.fixture
+def served(middlebox, volume):
+    assert middlebox.run(volume, box.Task.FORMAT).state == 'done'
+    middlebox.load(dataclasses.replace(volume, key=None))
+    middlebox.wait(volume, box.State.SERVING)
+    return volume

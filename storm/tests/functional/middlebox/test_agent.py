@@ -1,11 +1,12 @@
 """Whom the agent listens to, and what it remembers."""
 
 from concurrent import futures
+import datetime
 import json
-import shutil
 import socket
 import ssl
 import sys
+import types
 
 import pytest
 
@@ -42,23 +43,27 @@ def test_it_imports_the_standard_library_only():
     assert outside - sys.stdlib_module_names == {'storm'}
 
 
-@pytest.mark.parametrize('caller', ['a box', 'another authority', 'nobody'])
+@pytest.mark.parametrize(
+    'caller', ['a box', 'another authority', 'nobody', 'an expired conductor']
+)
 def test_only_the_conductor_is_heard(middlebox, tmp_path, caller):
     trusted = middlebox.authority.certificate
     if caller == 'a box':
-        (tmp_path / 'peer.pem').write_text(
-            middlebox.authority.issue_box('peer')
-        )
-        context = tls.conductor_context(trusted, tmp_path / 'peer.pem')
+        peer = middlebox.authority.issue_box('peer')
+        context = tls.conductor_context(trusted, peer)
     elif caller == 'another authority':
         context = authority.Authority(tmp_path / 'other').conductor_context()
         context.load_verify_locations(cadata=trusted)
-    else:
+    elif caller == 'nobody':
         context = ssl.create_default_context(cadata=trusted)
+    else:
+        past = datetime.timedelta(seconds=-1)
+        lapsed = authority.Authority(tmp_path / 'pki', past)
+        context = lapsed.conductor_context()
+    pki = types.SimpleNamespace(conductor_context=lambda **_: context)
+    client = box_client.BoxClient(pki)
     with pytest.raises(box_client.BoxError, match='does not answer'):
-        box_client.BoxClient(context).load(
-            middlebox.endpoint, box.Wanted(generation=5)
-        )
+        client.load(middlebox.endpoint, box.Wanted(generation=5))
     assert middlebox.status().generation == 0
 
 
@@ -70,10 +75,9 @@ def test_an_idle_connection_delays_no_other(middlebox):
 def test_an_older_generation_is_refused_even_after_a_reboot(middlebox):
     middlebox.generation = 6
     middlebox.load(volume())
-    middlebox.power_off()
-    shutil.rmtree(middlebox.runtime_dir)
-    middlebox.start()
-    assert middlebox.status() == box.Status(generation=7)
+    middlebox.reboot()
+    status = middlebox.status()
+    assert (status.generation, status.volumes) == (7, ())
     with pytest.raises(box_client.BoxError, match='6 is older than 7'):
         middlebox.client.load(middlebox.endpoint, box.Wanted(generation=6))
 
@@ -120,10 +124,13 @@ def test_a_second_agent_is_refused(middlebox):
 
 
 @pytest.mark.parametrize(
-    'name', ['boot-data.json', 'generation.json', 'wanted.json']
+    'name',
+    ['boot-data.json', 'generation.json', 'identity.json', 'wanted.json'],
 )
 def test_files_of_a_newer_release_are_refused(middlebox, name):
     middlebox.load()
+    identity = middlebox.authority.issue_box('box')
+    middlebox.client.renew(middlebox.endpoint, identity)
     middlebox.agent.kill()
     roots = middlebox.directory, middlebox.runtime_dir
     (path,) = (path for root in roots for path in root.rglob(name))

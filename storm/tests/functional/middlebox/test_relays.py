@@ -3,76 +3,23 @@
 import dataclasses
 import json
 import os
-import secrets
 
 import pytest
 
 import harness
-from storm import model
 from storm.rpc import box
+from storm.tests.functional.middlebox.support import ACCOUNT
+from storm.tests.functional.middlebox.support import BACKEND
+from storm.tests.functional.middlebox.support import admits
+from storm.tests.functional.middlebox.support import new_key
+from storm.tests.functional.middlebox.support import opens
+from storm.tests.functional.middlebox.support import url
 
 replace = dataclasses.replace
 
-BACKEND = ('backend', 'backend-secret')
-ACCOUNT = ('host', 'front-end-secret')
-
-
-@pytest.fixture
-def tgtd(middlebox, tmp_path):
-    with harness.Tgtd(tmp_path) as made:
-        yield made
-
-
-@pytest.fixture
-def target(tgtd):
-    return tgtd.add_target('disk', size=48 * harness.MIB, chap=BACKEND)
-
-
-@pytest.fixture
-def volume(target):
-    return box.Volume(
-        binding_id=model.new_id(),
-        task=box.Task.SERVE,
-        listen='127.0.0.1:3260',
-        url=target.url,
-        initiator_name='iqn.2026-01.test:box',
-        serial='disk',
-        services=('encrypt',),
-        backend_secret=BACKEND[1],
-        accounts=(ACCOUNT,),
-        key_ref='key',
-        key=new_key(),
-    )
-
-
-@pytest.fixture
-def served(middlebox, volume):
-    assert middlebox.run(volume, box.Task.FORMAT).state == 'done'
-    middlebox.load(replace(volume, key=None))
-    middlebox.wait(volume, box.State.SERVING)
-    return volume
-
-
-def new_key():
-    return secrets.token_hex(32).encode().hex()
-
-
-def url(target, account=ACCOUNT):
-    return f'iscsi://{"%".join(account)}@127.0.0.1:3260/{target.iqn}/1'
-
-
-def admits(target, account):
-    read = ('qemu-io', '-f', 'raw', '-c', 'read 0 4k', url(target, account))
-    return harness.run(*read, check=False).returncode == 0
-
 
 def test_cryptsetup_opens_what_was_formatted(middlebox, served, target):
-    passphrase = bytes.fromhex(served.key).decode()
-    harness.run(
-        *('cryptsetup', 'open', '--test-passphrase', '--key-file=-'),
-        target.path,
-        input=passphrase,
-    )
+    assert opens(target.path, served.key)
     assert middlebox.status().volumes[0].size == 32 * harness.MIB
 
 

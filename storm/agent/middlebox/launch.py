@@ -1,0 +1,46 @@
+"""What a relay is started with. Pure functions of a volume's orders."""
+
+import dataclasses
+from typing import Any
+
+from storm.rpc import box
+
+
+def arguments(volume: box.Volume) -> list[str]:
+    """Return the arguments that every task has. None of them is a secret."""
+    words = ['--initiator-name', volume.initiator_name]
+    words += ['--serial', volume.serial]
+    if volume.sole_lun:
+        words.append('--sole-lun')
+    for service in volume.services:
+        words += ['--service', service]
+    return [*words, volume.url]
+
+
+def secrets(volume: box.Volume) -> dict[str, Any]:
+    """Return the fields of the ``start`` command."""
+    fields: dict[str, Any] = {'accounts': accounts(volume)}
+    if volume.backend_secret is not None:
+        fields['backend_secret'] = volume.backend_secret
+    if volume.copy and volume.copy.secret is not None:
+        fields['plain_secret'] = volume.copy.secret
+    if volume.key is not None:
+        fields['keys'] = {'encrypt': volume.key}
+    return fields
+
+
+def accounts(volume: box.Volume) -> list[dict[str, str]]:
+    return [{'name': name, 'secret': key} for name, key in volume.accounts]
+
+
+def digest(volume: box.Volume) -> str:
+    """Fingerprint what it takes a new relay to change."""
+    return dataclasses.replace(
+        volume,
+        accounts=(),
+        key_ref=None,
+        sole_lun=False,
+        rescans=0,
+        other_key_ref=None,
+        other_key_action=None,
+    ).digest
