@@ -21,13 +21,12 @@ class Link:
     """Making one calls nobody, so Cinder starts while StorM is down."""
 
     def __init__(self) -> None:
-        self._auth = loading.load_auth_from_conf_options(
-            cfg.CONF, options.SECTION
-        )
-        if self._auth is None:
+        auth = loading.load_auth_from_conf_options(cfg.CONF, options.SECTION)
+        if auth is None:
             raise exception.InvalidConfigurationValue(
                 option=f'[{options.SECTION}] auth_type', value=None
             )
+        self._auth = auth
         self._session = loading.load_session_from_conf_options(
             cfg.CONF, options.SECTION, auth=self._auth
         )
