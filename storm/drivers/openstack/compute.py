@@ -151,9 +151,12 @@ class NovaDriver(compute.ComputeDriver):
 
     def _flavor_id(self) -> str:
         name = self._options.flavor
-        flavor = self._nova.find_flavor(name, get_extra_specs=False)
-        if flavor is None:
-            raise errors.Refused(f'[nova] flavor: Nova has no flavor {name!r}')
+        try:
+            flavor = self._nova.find_flavor(name, ignore_missing=False)
+        except sdk_errors.NotFoundException:
+            raise errors.Refused(
+                f'[nova] flavor: Nova has no flavor {name!r}'
+            ) from None
         return str(flavor.id)
 
     @_failures('Glance')

@@ -1,6 +1,8 @@
 """The client, against a box of the test's own that answers badly."""
 
+import base64
 import contextlib
+import http.client
 import json
 import socket
 import threading
@@ -33,6 +35,13 @@ def with_volume(**fields):
     return reply({'generation': 1, 'volumes': [{**VOLUME, **fields}]})
 
 
+def read_request(peer):
+    with peer.makefile('rb') as request:
+        request.readline()
+        headers = http.client.parse_headers(request)
+        request.read(int(headers.get('Content-Length', 0)))
+
+
 @pytest.fixture
 def ask(tmp_path):
     pki = authority.Authority(tmp_path / 'pki')
@@ -40,11 +49,11 @@ def ask(tmp_path):
     def serve(listener, context, pieces):
         with contextlib.suppress(OSError), listener.accept()[0] as plain:
             with context.wrap_socket(plain, server_side=True) as peer:
-                peer.recv(4096)
+                read_request(peer)
                 for piece in pieces:
                     peer.sendall(piece)
 
-    def ask(pieces, name='box', issuer=pki):
+    def ask(pieces, name='box', issuer=pki, call=box_client.BoxClient.status):
         context = tls.box_context(pki.certificate, issuer.issue_box(name))
         with socket.create_server(('127.0.0.1', 0)) as listener:
             arguments = listener, context, pieces
@@ -53,7 +62,7 @@ def ask(tmp_path):
             try:
                 client = box_client.BoxClient(pki)
                 endpoint = box_client.Endpoint('box', *listener.getsockname())
-                return client.status(endpoint)
+                return call(client, endpoint)
             finally:
                 server.join()
 
@@ -63,6 +72,27 @@ def ask(tmp_path):
 def test_a_reason_is_made_printable_and_new_fields_are_ignored(ask):
     status = ask(with_volume(reason='\x1b[2Jno\nway\udcff', newer=1))
     assert status.volume('binding').reason == '?[2Jno?way?'
+
+
+def test_an_agent_of_the_first_release_is_not_asked_to_renew(ask):
+    status = ask(with_volume())
+    assert (status.revision, status.certificate_expiry) == (1, None)
+
+
+@pytest.mark.parametrize(
+    'size, offset, length, cause',
+    [
+        (8, 5, 4, 'outside'),
+        (box.MAX_HEADER_SIZE + 1, 0, 4, 'too large'),
+        (16 << 20, 0, box.MAX_HEADER_BYTES + 1, 'too large'),
+    ],
+)
+def test_a_header_backup_is_bounded(ask, size, offset, length, cause):
+    data = base64.b64encode(bytes(length)).decode()
+    extents = [{'offset': offset, 'data': data}]
+    pieces = reply({'digest': 'ab', 'size': size, 'extents': extents})
+    with pytest.raises(box_client.BoxError, match=cause):
+        ask(pieces, call=lambda client, end: client.header(end, 'binding'))
 
 
 def test_another_box_is_not_believed(ask):
@@ -92,6 +122,9 @@ def test_a_box_of_another_authority_is_not_believed(ask, tmp_path):
         (reply({'generation': 1, 'volumes': [VOLUME] * 600}), 'malformed'),
         (with_volume(state='fine'), 'malformed'),
         (with_volume(size=-1), 'malformed'),
+        (with_volume(phase='resting'), 'malformed'),
+        (with_volume(checkpoint=-1), 'malformed'),
+        (with_volume(header_digest='ab\n'), 'malformed'),
         (with_volume(reason='x' * 501), 'malformed'),
         (reply(b' ' * (box.MAX_BODY_BYTES + 1)), 'too long'),
         (reply({'error': 'x' * 9999}, 500), 'refused: x{500}$'),
