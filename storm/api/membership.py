@@ -74,7 +74,7 @@ def _stop(
                 f'the export of {overlaps.named(binding)} is being stopped '
                 'unfinished; wait for that before you destroy the data'
             )
-    elif asked is model.Disposition.KEEP and not binding.deleting:
+    elif asked is model.Disposition.KEEP:
         # Half a volume could be adopted later, and taken for a whole one.
         raise overlaps.converting(overlaps.named(binding), conversion)
     else:

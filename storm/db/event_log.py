@@ -39,7 +39,12 @@ class EventLog(repository.Records[model.Event]):
         for chain_id in sorted({event.chain_id for event in events}):
             chain = sa.select(tables.chains.c.id).filter_by(id=chain_id)
             tx.execute(chain.with_for_update())
-        fresh = {(e.binding_id, e.epoch, e.sequence): e for e in events}
+        fresh = {
+            (e.binding_id, e.epoch, e.sequence): e
+            for e in events
+            # No box may pass its events off as notes.
+            if e.epoch != NOTES
+        }
         for binding_id, epoch in {key[:2] for key in fresh}:
             numbers = [k[2] for k in fresh if k[:2] == (binding_id, epoch)]
             seen = (

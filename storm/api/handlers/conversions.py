@@ -70,6 +70,11 @@ def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
         chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
     project_id = chain.project_id
     source = req.backend.volumes.find(project_id, body['volume'], plain=True)
+    if not source.size:
+        raise errors.Conflict(
+            f'the size of volume {body["volume"]!r} is not known, so StorM '
+            'cannot make room for its data'
+        )
     keyed = membership.needs_new_key(req, chain)
     with req.database.rehearse() as tx:
         made = undertaking.TO_BE_MADE
@@ -135,11 +140,14 @@ def _export(req: request.Request, body: dict[str, Any]) -> model.Conversion:
     source = req.backend.volumes.find(project_id, body['volume'], plain=True)
     with req.database.rehearse() as tx:
         trial = Volume(id=model.new_id(), name=undertaking.TO_BE_MADE)
-        _record_export(tx, project_id, source, trial)
+        planned = _record_export(tx, project_id, source, trial)
+        services = db.chains.get(tx, planned.chain_id).services
+        usable = db.bindings.get(tx, planned.binding_id).size or 0
     with undertaking.Undertaking(req, project_id) as work:
         volume = work.create_volume(
             body.get('name') or _name(source, 'exported'),
-            source.size,
+            # Either may be unknown, or out of date.
+            max(usable, source.size - pipeline.overhead(services)),
             like=source.id,
             chainable=False,
             volume_type=body.get('volume_type'),

@@ -26,9 +26,10 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
     with req.database.read() as tx:
         project = db.projects.get(tx, req.query['project_id'])
         binding = db.bindings.find(tx, volume_id=volume_id)
-        keys = db.kept_keys.count(tx, volume_id=volume_id, spent=False)
+        kept = db.kept_keys.list(tx, volume_id=volume_id)
         as_plain = overlaps.unfinished(tx, plain_volume_id=volume_id)
         as_bound = binding and overlaps.unfinished(tx, binding_id=binding.id)
+    in_force = any(not key.spent for key in kept)
     return request.ok(
         admission={
             **views.settings(project),
@@ -37,7 +38,8 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
             'connected': bool(binding and binding.connection),
             'converting': bool(as_bound),
             'conversion_id': as_plain and as_plain.id,
-            'has_keys': bool(keys or (binding and binding.key_ref)),
+            'has_keys': in_force or bool(binding and binding.key_ref),
+            'has_earlier_keys': any(key.used for key in kept),
         }
     )
 

@@ -151,6 +151,7 @@ def _failures(action: str, key_ref: str | None = None) -> Iterator[None]:
     except (
         castellan_errors.CastellanException,
         barbican_errors.BarbicanException,
+        barbican_errors.HTTPError,
         keystone_errors.ClientException,
         # What barbicanclient makes of an answer that is not Barbican's.
         ValueError,

@@ -4,6 +4,7 @@ import dataclasses
 import types
 import uuid
 
+from cheroot import wsgi
 from keystonemiddleware import fixture as keystone_fixture
 import pytest
 import requests
@@ -33,27 +34,58 @@ TOKENS = {
 class Volumes:
     """Project "ours" has every volume NAME, with id NAME-id, but one."""
 
-    def find(self, project_id, name_or_id):
-        name = name_or_id.removesuffix('-id')
-        if project_id == 'theirs' or name == 'missing':
+    def __init__(self):
+        #: Sets of ids: those with a snapshot or backup, and those deleted.
+        self.copied, self.gone = set(), set()
+        #: What ``create`` was asked, by id.
+        self.made = {}
+
+    def find(self, project_id, name_or_id, *, plain=False):
+        name = name_or_id.removesuffix('-id')[:200]
+        if project_id != 'ours' or name == 'missing':
             raise errors.NotFound(f'there is no volume {name_or_id!r}')
-        return volume.Volume(id=f'{name}-id', name=name)
+        return volume.Volume(
+            id=f'{name}-id', name=name, size=2**30, attached=name == 'in-use'
+        )
+
+    def exists(self, project_id, volume_id):
+        return volume_id not in self.gone
+
+    def has_copies(self, project_id, volume_id):
+        return volume_id in self.copied
+
+    def create(self, project_id, name, size, **options):
+        name = name[:200]
+        self.made[f'{name}-id'] = {'size': size, **options}
+        return volume.Volume(id=f'{name}-id', name=name, size=size)
+
+    def delete(self, project_id, volume_id, caller=None):
+        del self.made[volume_id]
 
 
 class Keys(dict):
+    """Holds what was stored. It can fetch any other key too, unless lost."""
+
+    tenant_owned = False
     lost = ()
 
-    def store(self, project_id, tag, passphrase):
+    def store(self, project_id, tag, passphrase, caller=None):
+        self._check(project_id, caller)
         self[tag] = passphrase
         return tag
 
     def fetch(self, project_id, key_ref):
         if key_ref in self.lost:
             raise errors.NotFound(f'there is no key {key_ref}')
-        return b'key'
+        return self.get(key_ref, b'key')
 
-    def delete(self, project_id, key_ref):
-        del self[key_ref]
+    def delete(self, project_id, key_ref, caller=None):
+        self._check(project_id, caller)
+        self.pop(key_ref, None)
+
+    def _check(self, project_id, caller):
+        if self.tenant_owned and caller.project_id != project_id:
+            raise errors.Refused('only its own project can change a key')
 
 
 class Hints(list):
@@ -66,6 +98,7 @@ class API:
     url: str
     keys: Keys
     hints: Hints
+    volumes: Volumes
 
     def call(self, token, method, path, headers=(), **options):
         with requests.Session() as session:
@@ -77,6 +110,12 @@ class API:
                 timeout=120,
                 **options,
             )
+
+    def ask(self, token, method, path, headers=(), **body):
+        """Call version 1.1, with the keywords as the body."""
+        version = {'OpenStack-API-Version': 'storage-middlebox 1.1'}
+        headers = {**version, **dict(headers)}
+        return self.call(token, method, path, headers, json=body or None)
 
     def client(self, token='member'):
         return client.Client.from_token(self.url, token)
@@ -113,12 +152,14 @@ def conf():
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
     """Give a function that serves an application and tells its URL."""
+    # A server takes this long to stop.
+    monkeypatch.setattr(wsgi.Server, 'expiration_interval', 0.02)
     servers = []
 
-    def start(application):
-        servers.append(server.Server(application, '127.0.0.1', 0))
+    def start(application, **options):
+        servers.append(server.Server(application, '127.0.0.1', 0, **options))
         servers[-1].start()
         return servers[-1].url
 
@@ -148,7 +189,7 @@ def api(conf, parts, serve):
                 role_list=roles,
             )
         url = serve(keystone.KeystoneAuth(app.make_app(conf, **parts), conf))
-        yield API(url, parts['keys'], parts['conductor'])
+        yield API(url, parts['keys'], parts['conductor'], parts['volumes'])
 
 
 @pytest.fixture

@@ -6,59 +6,141 @@ import pytest
 import requests
 
 from storm import db
+from storm import model
 from storm.api import app
 from storm.api import auth
 from storm.api import keystone
 from storm.api import routing
+from storm.db import tables
 
 ROUTES = [
     (method, template)
     for template, methods in routing.ROUTES.items()
     for method in methods
-    if template not in ('/', '/v1')
+    if template not in routing.PUBLIC
 ]
-TABLES = (db.chains, db.bindings, db.splices, db.middleboxes, db.events)
+BINDING = '/v1/bindings/{binding_id}'
+QUOTAS = '/v1/projects/{project_id}/quotas'
 CONNECTION = '/v1/splices/{splice_id}/connection'
+
+FOR_SERVICES = {
+    ('GET', CONNECTION),
+    ('POST', '/v1/splices'),
+    ('DELETE', '/v1/splices/{splice_id}'),
+    ('GET', '/v1/volumes/{volume_id}/admission'),
+    ('POST', '/v1/copies'),
+    ('PUT', f'{BINDING}/export'),
+    ('POST', f'{BINDING}/rescan'),
+    ('POST', f'{BINDING}/refusals'),
+}
+FOR_ADMINS = {('PUT', QUOTAS), ('DELETE', QUOTAS)}
+ALSO_FOR_SERVICES = {
+    ('GET', '/v1/bindings'),
+    ('POST', '/v1/bindings'),
+    ('GET', BINDING),
+    ('DELETE', BINDING),
+    ('GET', '/v1/splices'),
+    ('GET', '/v1/splices/{splice_id}'),
+    ('GET', '/v1/projects/{project_id}/settings'),
+}
+#: In this order, each finds what it needs.
+ROUTES.sort(key=lambda route: route[0] == 'DELETE')
 
 
 @pytest.fixture
-def attempt(api, world):
-    """Give a function that sends a route a request fit to succeed."""
-    values = {
+def ids(database, world):
+    """Name, for each value in a path, something of project "ours"."""
+    key = model.KeptKey(
+        project_id='ours', volume_id='idle-id', key_ref='old', spent=True
+    )
+    conversion = model.Conversion(
+        project_id='ours',
+        chain_id=world.chain.id,
+        binding_id=world.idle.id,
+        direction=model.Direction.IMPORT,
+        volume_id='idle-id',
+        plain_volume_id='plain-id',
+        phase=model.Phase.DONE,
+        connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
+    )
+    with database.write() as tx:
+        db.kept_keys.add(tx, key)
+        db.conversions.add(tx, conversion)
+    return {
         'chain_id': world.spare.id,
         'binding_id': world.idle.id,
         'splice_id': world.splice.id,
         'middlebox_id': world.middlebox.id,
         'event_id': world.event.id,
+        'conversion_id': conversion.id,
+        'key_id': key.id,
+        'project_id': 'ours',
+        'volume_id': 'idle-id',
         'name': 'encrypt',
     }
-    bodies = {
-        '/v1/chains': {'chain': {'name': 'new'}},
-        '/v1/chains/{chain_id}': {'chain': {'name': 'renamed'}},
-        '/v1/bindings': {
-            'binding': {'chain_id': world.chain.id, 'volume': 'fresh'}
-        },
-        '/v1/splices': {'splice': {'volume_id': 'attached-id', 'host': 'h'}},
-    }
 
-    def send(token, method, template):
-        path = template.format(**values)
-        if method == 'DELETE' and 'binding' in path:
+
+@pytest.fixture
+def attempt(api, world, ids):
+    """Give a function that sends a route a request fit to succeed."""
+
+    def send(token, method, template, chain_id=world.chain.id, ids=ids):
+        bodies = {
+            'chains': {'chain': {'name': 'new'}},
+            '{chain_id}': {'chain': {'name': 'renamed'}},
+            'bindings': {'binding': {'chain_id': chain_id, 'volume': 'fresh'}},
+            'splices': {'splice': {'volume_id': 'attached-id', 'host': 'h'}},
+            'rotate': {'rotate': {}},
+            'rescan': {},
+            'export': {
+                'export': {
+                    'host': '192.0.2.9',
+                    'port': 3260,
+                    'iqn': 'iqn.2030-01.test:idle',
+                    'lun': 1,
+                    'username': 'account',
+                    'secret': 'storage-secret',
+                }
+            },
+            'refusals': {'refusal': {'operation': 'retype', 'reason': 'no'}},
+            'copies': {
+                'copy': {
+                    'volume_id': 'clone-id',
+                    'project_id': 'ours',
+                    'source_volume_id': 'attached-id',
+                }
+            },
+            'conversions': {
+                'conversion': {
+                    'direction': 'import',
+                    'chain_id': chain_id,
+                    'volume': 'old',
+                }
+            },
+            'settings': {'settings': {'require_binding': True}},
+            'quotas': {'quotas': {'chains': 5}},
+        }
+        path = template.format(**ids)
+        last = template.rpartition('/')[2]
+        if (method, template) == ('DELETE', BINDING):
             path += '?disposition=keep'
-        body = bodies[template] if method in ('POST', 'PATCH') else None
-        return api.call(token, method, path, json=body)
+        elif last == 'admission':
+            path += '?project_id=ours'
+        body = {} if method in ('GET', 'DELETE') else bodies[last]
+        return api.ask(token, method, path, **body)
 
     return send
 
 
 def contents(database):
+    """Give every row but those of project "theirs"."""
     with database.read() as tx:
-        return [table.list(tx, project_id='ours') for table in TABLES]
-
-
-def for_services(method, template):
-    changes_splice = 'splices' in template and method != 'GET'
-    return changes_splice or template == CONNECTION
+        return [
+            row
+            for table in tables.METADATA.sorted_tables
+            for row in tx.execute(table.select())
+            if 'theirs' not in row
+        ]
 
 
 @pytest.mark.parametrize(
@@ -74,42 +156,87 @@ def test_every_route_refuses_the_unprivileged(
     assert contents(database) == before
 
 
-def test_another_project_sees_and_changes_nothing(attempt, database, world):
+def test_another_project_cannot_tell_ours_from_nothing(
+    api, attempt, database, world, ids
+):
     before = contents(database)
-    for method, template in ROUTES:
-        answer = attempt('stranger', method, template)
-        if '_id}' in template or (method, template) == (
-            'POST',
-            '/v1/bindings',
-        ):
-            assert answer.status_code == 404, (method, template)
-        elif method == 'GET':
-            assert 'ours' not in answer.text, template
+    nothing = {name: model.new_id() for name in ids} | {'name': 'encrypt'}
+    no_chain = model.new_id()
+
+    def told(answer, chain_id, ids):
+        if answer.ok:
+            assert 'ours' not in answer.text
+            return None
+        detail = answer.json()['errors'][0]['detail']
+        for value in (chain_id, *ids.values()):
+            detail = detail.replace(value, 'ID')
+        return answer.status_code, detail
+
+    for route in ROUTES:
+        if route == ('POST', '/v1/chains'):
+            continue
+        answers = [
+            told(attempt('stranger', *route, *names), *names)
+            for names in ((world.chain.id, ids), (no_chain, nothing))
+        ]
+        assert answers[0] == answers[1], route
+        assert answers[0] or (route[0] == 'GET' and '_id}' not in route[1])
     assert contents(database) == before
+    assert not (api.keys or api.volumes.made)
 
 
 def test_a_reader_only_reads(attempt):
-    for method, template in ROUTES:
-        allowed = method == 'GET' and template != CONNECTION
-        status = attempt('reader', method, template).status_code
-        assert status == (200 if allowed else 403), (method, template)
+    for route in ROUTES:
+        allowed = route[0] == 'GET' and route not in FOR_SERVICES
+        if route[1].endswith('recovery-kit'):
+            allowed = False
+        status = attempt('reader', *route).status_code
+        assert status == (200 if allowed else 403), route
 
 
-def test_a_member_does_all_but_splice_and_sees_no_secret(attempt):
+def test_a_member_does_a_tenants_work_and_sees_no_secret(attempt):
     for route in ROUTES:
         answer = attempt('member', *route)
-        expected = (403,) if for_services(*route) else (200, 202)
-        assert answer.status_code in expected, route
+        if route in FOR_SERVICES | FOR_ADMINS:
+            assert answer.status_code == 403, route
+        else:
+            assert answer.ok, route
         for hidden in ('-secret', '192.0.2.', 'compute-1', 'gateway-1'):
             assert hidden not in answer.text, route
 
 
+def test_a_service_does_only_what_cinder_needs(attempt):
+    for route in ROUTES:
+        answer = attempt('cinder', *route)
+        if route in FOR_SERVICES | ALSO_FOR_SERVICES:
+            assert answer.ok, route
+        else:
+            assert answer.status_code in (403, 404), route
+
+
 def test_only_one_route_gives_an_admin_a_secret(attempt):
-    for route in sorted(ROUTES, key=lambda route: route[0] != 'GET'):
+    for route in ROUTES:
         answer = attempt('admin', *route)
         assert answer.ok, route
         assert 'storage-secret' not in answer.text
         assert ('splice-secret' in answer.text) == (route[1] == CONNECTION)
+
+
+@pytest.mark.parametrize(
+    ('headers', 'status'),
+    [
+        ({'X-Service-Token': 'cinder'}, 202),
+        ({'X-Service-Token': 'stranger'}, 401),
+        ({'X-Service-Token': 'wrong'}, 401),
+        ({'X-Service-Roles': 'service'}, 403),
+    ],
+)
+def test_a_member_announces_a_copy_only_through_a_service(
+    api, world, headers, status
+):
+    copy = {'volume_id': 'c', 'project_id': 'ours', 'source_volume_id': 's'}
+    answer = api.ask('member', 'POST', '/v1/copies', headers, copy=copy)
+    assert answer.status_code == status
 
 
 def test_forged_identity_headers_count_for_nothing(api, world):

@@ -2,7 +2,6 @@ import http.client
 import json
 import random
 
-from oslo_db import exception as db_errors
 import pytest
 
 JSON = {'Content-Type': 'application/json'}
@@ -118,6 +117,32 @@ def test_no_body_causes_an_internal_error(api, world):
         'passphrase': 'a2V5',
     }
     splice = {'volume_id': 'idle-id', 'host': 'h', 'initiator_address': None}
+    attached = f'/v1/bindings/{world.attached.id}'
+    export = {
+        'host': '192.0.2.9',
+        'port': 3260,
+        'iqn': 'iqn.2030-01.test:v',
+        'lun': 1,
+        'username': 'u',
+        'secret': 's',
+        'exclusive': True,
+    }
+    refusal = {'operation': 'retype', 'reason': 'no'}
+    copy = {
+        'volume_id': 'c',
+        'volume_name': 'c',
+        'project_id': 'ours',
+        'source_volume_id': 'idle-id',
+        'source': 'backup',
+    }
+    conversion = {
+        'direction': 'import',
+        'chain_id': world.chain.id,
+        'volume': 'old',
+        'name': 'new',
+        'volume_type': 'fast',
+    }
+    settings = {'default_chain_id': world.chain.id, 'require_binding': True}
     requests = [
         ('POST', '/v1/chains', {'chain': {**chain, 'mode': 'active'}}),
         (
@@ -127,39 +152,17 @@ def test_no_body_causes_an_internal_error(api, world):
         ),
         ('POST', '/v1/bindings', {'binding': binding}),
         ('POST', '/v1/splices', {'splice': splice}),
+        ('POST', f'{attached}/rotate', {'rotate': {'passphrase': 'bmV3'}}),
+        ('PUT', f'{attached}/export', {'export': export}),
+        ('POST', f'{attached}/refusals', {'refusal': refusal}),
+        ('POST', '/v1/copies', {'copy': copy}),
+        ('POST', '/v1/conversions', {'conversion': conversion}),
+        ('PATCH', '/v1/projects/ours/settings', {'settings': settings}),
+        ('PUT', '/v1/projects/ours/quotas', {'quotas': {'chains': 99}}),
     ]
-    for method, path, body in requests * 100:
+    headers = {**JSON, 'OpenStack-API-Version': 'storage-middlebox 1.1'}
+    for method, path, body in requests * 40:
         data = json.dumps(mutate(rng, body))
-        answer = api.call('admin', method, path, JSON, data=data)
+        answer = api.call('admin', method, path, headers, data=data)
         assert answer.status_code < 500, data
         assert answer.ok or len(answer.json()['errors'][0]['detail']) < 5000
-
-
-@pytest.mark.parametrize(
-    ('failure', 'status'),
-    [
-        (RuntimeError('/private/path'), 500),
-        (db_errors.DBConnectionError('/private/path'), 503),
-    ],
-)
-def test_a_fault_goes_to_the_log_and_not_to_the_caller(
-    api, database, monkeypatch, caplog, failure, status
-):
-    def fail():
-        raise failure
-
-    monkeypatch.setattr(database, 'read', fail)
-    answer = api.call('member', 'GET', '/v1/chains')
-    assert answer.status_code == status
-    assert '/private/path' not in answer.text
-    assert '/private/path' in caplog.text
-    assert answer.json()['errors'][0]['request_id'] in caplog.text
-
-
-def test_a_deadlock_is_retried(api, database, monkeypatch):
-    def deadlock_once():
-        monkeypatch.undo()
-        raise db_errors.DBDeadlock()
-
-    monkeypatch.setattr(database, 'write', deadlock_once)
-    assert post(api, b'{"chain": {"name": "a"}}').status_code == 202

@@ -7,7 +7,7 @@ import pytest
 
 from storm import db
 from storm import model
-from storm.api.handlers import bindings
+from storm.api import membership
 from storm.api.handlers import splices
 from storm.client import errors
 
@@ -148,7 +148,7 @@ def test_a_kept_key_serves_only_its_own_project(api, database, world):
 
 
 def test_limits(api, world, monkeypatch):
-    monkeypatch.setattr(bindings, 'MAX_PER_CHAIN', 2)
+    monkeypatch.setattr(membership, 'MAX_PER_CHAIN', 2)
     monkeypatch.setattr(splices, 'MAX_PER_BINDING', 1)
     with pytest.raises(errors.Conflict, match='at most 2 volumes'):
         api.client().bindings.create(world.chain.id, 'fresh')
@@ -194,7 +194,8 @@ def test_attach_and_unbind_never_both_win(api, database, world):
 
 
 @on_both_databases
-def test_bind_and_chain_delete_never_both_win(api):
+def test_bind_and_chain_delete_never_both_win(api, conf):
+    conf.set_override('chains', -1, 'quota')
     for n in range(15):
         chain = api.client().chains.create(f'c{n}')
         results = race(

@@ -2,6 +2,8 @@
 
 import os
 import re
+import select
+import socket
 import subprocess
 import sys
 
@@ -24,7 +26,30 @@ def config(tmp_path, database_url):
     return path
 
 
-def test_storm_api_serves_until_it_is_told_to_stop(config, database):
+def test_storm_api_serves_until_it_is_told_to_stop(config, database, tmp_path):
+    key, certificate = tmp_path / 'key.pem', tmp_path / 'certificate.pem'
+    subprocess.run(
+        [
+            *('openssl', 'req', '-x509', '-newkey', 'ed25519', '-noenc'),
+            *('-subj', '/CN=api', '-addext', 'subjectAltName=IP:127.0.0.1'),
+            *('-keyout', key, '-out', certificate),
+        ],
+        check=True,
+    )
+    with config.open('a') as file:
+        file.write(
+            f'[api]\ntls_cert_file = {certificate}\ntls_key_file = {key}\n'
+            '[oslo_middleware]\nenable_proxy_headers_parsing = true\n'
+        )
+
+    def get(url, **headers):
+        return requests.get(
+            url, headers=headers, verify=str(certificate), timeout=120
+        )
+
+    def link(answer):
+        return answer.json()['versions'][0]['links'][0]['href']
+
     with subprocess.Popen(
         [PROGRAM, '--config-file', config], stderr=subprocess.PIPE, text=True
     ) as process:
@@ -33,8 +58,19 @@ def test_storm_api_serves_until_it_is_told_to_stop(config, database):
                 re.search(r'Listening on (\S+)', s) for s in process.stderr
             )
             url = next(filter(None, lines))[1]
-            assert requests.get(url).json()['versions']
-            assert requests.get(f'{url}/v1/chains').status_code == 401
+            address = '127.0.0.1', int(url.rpartition(':')[2])
+            with socket.create_connection(address) as silent:
+                assert link(get(url)) == f'{url}/v1'
+                # The server did not have to give up on this one first.
+                assert not select.select([silent], [], [], 0)[0]
+            with pytest.raises(requests.ConnectionError):
+                get(url.replace('https:', 'http:'))
+            assert get(f'{url}/v1/chains').status_code == 401
+            proxied = {
+                'Forwarded': 'proto=https;host=cloud.test',
+                'X-Forwarded-Prefix': '/storm',
+            }
+            assert link(get(url, **proxied)) == 'https://cloud.test/storm/v1'
         finally:
             process.terminate()
     assert process.returncode == 0
@@ -46,6 +82,7 @@ def test_storm_api_serves_until_it_is_told_to_stop(config, database):
         ('', '', 'storm-manage db sync'),
         ('connection =', '# ', 'connection in group [database]'),
         ('[api]', '[api', 'Failed to parse'),
+        ('[api]', '[api]\ntls_cert_file = none.pem', 'tls_cert_file'),
     ],
 )
 def test_storm_api_says_why_it_cannot_start(config, old, new, cause):

@@ -4,6 +4,8 @@ import pathlib
 
 import pytest
 
+from storm import db
+from storm import model
 from storm.api import faults
 from storm.api import routing
 from storm.model import errors
@@ -27,6 +29,14 @@ FIELDS = {
     'service type severity details',
     'service_types': 'name description available formats needs_key options',
 }
+ADDED = {
+    'bindings': 'rotation other_key_ref source_volume_id reopening rescans '
+    'rescanned',
+    'conversions': RESOURCE + 'direction chain_id binding_id volume_id '
+    'volume_name plain_volume_id plain_volume_name phase bytes_done '
+    'bytes_total',
+    'keys': RECORD + 'volume_id chain_id key_ref spent needed needed_by',
+}
 
 
 @pytest.mark.parametrize('collection', FIELDS)
@@ -36,6 +46,20 @@ def test_the_fields_of_version_1_0(api, world, collection):
     assert sorted(item) == sorted(FIELDS[collection].split())
     manual = MANUAL.read_text()
     assert [field for field in item if f'``{field}``' not in manual] == []
+
+
+def test_the_fields_that_version_1_1_adds(api, database, world):
+    with database.write() as tx:
+        key = model.KeptKey(project_id='ours', volume_id='v', key_ref='key')
+        db.kept_keys.add(tx, key)
+    api.client().conversions.export_volume('idle')
+    manual = MANUAL.read_text()
+    for collection, added in ADDED.items():
+        answer = api.ask('reader', 'GET', f'/v1/{collection}')
+        item = answer.json()[collection][0]
+        fields = f'{FIELDS.get(collection, "")} {added}'
+        assert sorted(item) == sorted(fields.split())
+        assert [field for field in item if f'``{field}``' not in manual] == []
 
 
 def test_every_route_and_error_code_is_in_the_manual():

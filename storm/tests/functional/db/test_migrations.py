@@ -1,9 +1,11 @@
+import contextlib
 import datetime
 import subprocess
 import sys
 
 from alembic import autogenerate
 from alembic.runtime import migration
+from oslo_db import exception as db_errors
 import pytest
 import sqlalchemy as sa
 
@@ -92,17 +94,48 @@ def test_migrations_build_the_declared_tables(database):
         assert autogenerate.compare_metadata(context, tables.METADATA) == []
 
 
-def test_first_release_data_survives_every_migration(empty_database):
-    first, *later = db.schema.revisions()
-    db.schema.upgrade(empty_database, first)
+@pytest.fixture
+def released(empty_database):
+    db.schema.upgrade(empty_database, '0001')
     with empty_database.write() as tx:
         for name, row in FIRST_RELEASE.items():
             table = sa.table(name, *map(sa.column, row))
             tx.execute(table.insert().values(row))
-    for revision in [*later, 'head']:
-        db.schema.upgrade(empty_database, revision)
+    return empty_database
 
-    with empty_database.read() as tx:
+
+def test_first_release_data_survives_every_migration(released):
+    for revision in [*db.schema.revisions()[1:], 'head']:
+        db.schema.upgrade(released, revision)
+    check_whole(released)
+
+
+def test_an_upgrade_that_is_cut_short_can_be_run_again(released):
+    allowed = done = 0
+
+    def cut(connection, cursor, statement, *rest):
+        nonlocal done
+        if statement.lstrip().startswith(('CREATE', 'ALTER')):
+            done += 1
+            if done > allowed:
+                raise RuntimeError
+
+    sa.event.listen(sa.Engine, 'before_cursor_execute', cut)
+    try:
+        while db.schema.version(released) != db.schema.revisions()[-1]:
+            allowed, done = allowed + 1, 0
+            with contextlib.suppress(RuntimeError, db_errors.DBError):
+                db.schema.upgrade(released)
+    finally:
+        sa.event.remove(sa.Engine, 'before_cursor_execute', cut)
+    assert allowed > 3
+    check_whole(released)
+
+
+def check_whole(database):
+    with database.read() as tx:
+        context = migration.MigrationContext.configure(tx)
+        assert autogenerate.compare_metadata(context, tables.METADATA) == []
         chain = db.chains.get(tx, 'c')
         assert chain.name == 'vault \N{LOCK}'
         assert chain.services == (model.Service.parse('encrypt,discard=on'),)
@@ -112,7 +145,11 @@ def test_first_release_data_survives_every_migration(empty_database):
         assert (binding.key_ref, binding.size) == ('key', 2**42)
         assert db.middleboxes.get(tx, 'm').chain_id == 'c'
         assert db.splices.get(tx, 's').chap_secret == 'secret'
-        assert db.kept_keys.get(tx, 'k').key_ref == 'kept'
+        assert binding.opened and not binding.rotation
+        assert (binding.rescans, binding.rescanned) == (0, 0)
+        key = db.kept_keys.get(tx, 'k')
+        assert (key.key_ref, key.spent, key.used) == ('kept', False, True)
+        assert db.projects.get(tx, 'p') == model.Project(id='p')
         assert db.events.get(tx, 'e').details == {'size': 1}
 
 

@@ -186,7 +186,7 @@ def test_each_binding_keeps_its_newest_events(database, chain, seed):
     with database.write() as tx:
         for _ in range(15):
             batch = [
-                event(chain, rng.randrange(30), rng.randrange(3), binding_id)
+                event(chain, rng.randrange(30), rng.randint(1, 3), binding_id)
                 for binding_id in rng.choices('ab', k=rng.randrange(8))
             ]
             db.events.record(tx, batch, keep=10)
@@ -211,3 +211,53 @@ def test_events_go_with_age_and_with_their_chain(database, chain):
         db.events.record(tx, [event(chain, 2)])
         db.chains.delete(tx, chain.id)
         assert db.events.count(tx) == 0
+
+
+def test_notes_and_a_relays_events_do_not_crowd_each_other(
+    database, chain, monkeypatch
+):
+    monkeypatch.setattr(db.event_log, 'NOTES_PER_BINDING', 2)
+    binding = bind(database, chain, 'v')
+    with database.write() as tx:
+        for n in range(1, 5):
+            db.events.note(tx, binding, 'cinder', 'refused')
+            sent = [event(chain, n + 9, each, binding.id) for each in (0, 7)]
+            db.events.record(tx, sent, keep=1)
+        kept = {(each.epoch, each.sequence) for each in db.events.list(tx)}
+    assert kept == {(0, 3), (0, 4), (7, 13)}
+
+
+def test_what_belongs_to_a_binding_goes_with_it(database, chain):
+    binding = bind(database, chain, 'v')
+    conversion = model.Conversion(
+        project_id='p',
+        chain_id=chain.id,
+        binding_id=binding.id,
+        direction=model.Direction.EXPORT,
+        volume_id='v',
+        plain_volume_id='w',
+    )
+    slots = model.Extent(32768, random.Random(1).randbytes(512 * 1024))
+    header = model.Header(size=2**24, extents=(slots,))
+    with database.write() as tx:
+        db.conversions.add(tx, conversion)
+        ports = {
+            db.ports.allocate(tx, binding.id, range(2)),
+            db.ports.allocate_plain(tx, conversion.id, range(2)),
+        }
+        assert ports == {0, 1}
+        for digest in ('old', 'new'):
+            db.headers.put(tx, binding.id, header, digest)
+        assert db.headers.get(tx, binding.id) == header
+        assert db.headers.digests(tx, chain.id) == {binding.id: 'new'}
+
+        db.bindings.delete(tx, binding.id)
+        assert db.headers.get(tx, binding.id) is None
+        assert db.conversions.count(tx) == 0
+
+
+def test_a_rehearsal_leaves_nothing(database, chain):
+    with database.rehearse() as tx:
+        db.projects.update(tx, 'p', require_binding=True)
+    with database.read() as tx:
+        assert not db.projects.get(tx, 'p').require_binding
