@@ -14,6 +14,35 @@ import time
 import tty
 import uuid
 
+from cloudlab import layout
+
+import harness
+
+
+class Box:
+    """A chain's box."""
+
+    def __init__(self, admin, chain):
+        self._nova = admin.nova
+        (self.record,) = admin.storm.middleboxes.list(
+            chain_id=chain['id'], all_projects=True
+        )
+
+    @property
+    def server(self):
+        return self._nova.get_server(self.record['compute_id'])
+
+    def run(self, script):
+        """Return the output of a shell script, which must succeed."""
+        server = self.server
+        host = next(h for h in layout.HOSTS if h.name == server.compute_host)
+        terminal = harness.run(
+            'on-host', host.name, 'virsh', 'ttyconsole', server.instance_name
+        ).stdout.strip()
+        result = run(f'{host.root}{terminal}', script, layout.PATIENCE)
+        assert result.returncode == 0, result.stdout
+        return result.stdout.strip()
+
 
 def run(terminal, script, timeout=120):
     """Run a shell script as root. Its two outputs come back as stdout."""
