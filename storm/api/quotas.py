@@ -1,5 +1,7 @@
 """How many chains and bindings a project may have."""
 
+from typing import Any
+
 from oslo_config import cfg
 
 from storm import db
@@ -7,7 +9,10 @@ from storm import model
 from storm.model import errors
 from storm.model.project import UNLIMITED
 
-_RECORDS = {'chains': db.chains, 'bindings': db.bindings}
+_RECORDS: dict[str, db.Records[Any]] = {
+    'chains': db.chains,
+    'bindings': db.bindings,
+}
 
 
 def report(

@@ -118,7 +118,7 @@ def test_an_upgrade_that_is_cut_short_can_be_run_again(released):
         if statement.lstrip().startswith(('CREATE', 'ALTER')):
             done += 1
             if done > allowed:
-                raise RuntimeError
+                raise RuntimeError('cut short')
 
     sa.event.listen(sa.Engine, 'before_cursor_execute', cut)
     try:
