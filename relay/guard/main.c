@@ -7,10 +7,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "control.h"
@@ -23,12 +23,11 @@ static const char usage[] =
     "steering agent starts it, and tells it which those are.\n"
     "\n"
     "  --user NAME   become this user once the control socket is open\n"
-    "  --while PATH  end when PATH no longer names this network namespace\n"
+    "  --while PATH  end when PATH, the namespace's name, is removed\n"
     "  --detach      go into the background once ready\n";
 
 static const char *user, *namespace_path;
 static bool detaching;
-static struct stat own_namespace;
 
 static void parse_options(int argc, char **argv)
 {
@@ -100,16 +99,42 @@ static int drop_privileges(struct storm_error *error)
     return 0;
 }
 
-/* Nobody could find a guard whose namespace has lost its name. */
-static void check_namespace(struct timer *timer)
-{
-    struct stat named;
+/* Nobody could find a guard whose namespace has lost its name. It follows the
+ * name by a descriptor, as its user may be unable to search the directory. */
+static struct {
+    int fd;
+    char path[PATH_MAX];
+    struct timer check;
+} name;
 
-    if (stat(namespace_path, &named) == 0 ? named.st_ino != own_namespace.st_ino
-                                          : errno == ENOENT)
+static void read_name(char path[PATH_MAX])
+{
+    char link[32];
+    ssize_t length;
+
+    snprintf(link, sizeof link, "/proc/self/fd/%d", name.fd);
+    length = readlink(link, path, PATH_MAX - 1);
+    path[MAX(length, 0)] = '\0';
+}
+
+static void check_name(struct timer *timer)
+{
+    char path[PATH_MAX];
+
+    read_name(path);
+    if (strcmp(path, name.path))
         loop_stop();
-    else
-        timer_start(timer, 1000);
+    timer_start(timer, 1000);
+}
+
+static int follow_name(struct storm_error *error)
+{
+    if ((name.fd = open(namespace_path, O_PATH)) < 0)
+        return fail_errno(error, "cannot open %s", namespace_path);
+    read_name(name.path);
+    name.check.expired = check_name;
+    timer_start(&name.check, 1000);
+    return 0;
 }
 
 static void stop(struct watch *watch, uint32_t events)
@@ -120,7 +145,6 @@ static void stop(struct watch *watch, uint32_t events)
 static int start(struct storm_error *error)
 {
     static struct watch signals = {.ready = stop};
-    static struct timer check = {.expired = check_namespace};
     int parent = detaching ? detach(error) : 0;
     struct rlimit files;
     sigset_t ending;
@@ -139,12 +163,8 @@ static int start(struct storm_error *error)
     sigprocmask(SIG_SETMASK, &ending, NULL);
     watch_open(&signals, signalfd(-1, &ending, SFD_CLOEXEC), EPOLLIN);
 
-    if (namespace_path) {
-        if (stat("/proc/self/ns/net", &own_namespace) < 0)
-            return fail_errno(error, "cannot tell the network namespace");
-        timer_start(&check, 1000);
-    }
-    if (control_open(error) < 0 || (user && drop_privileges(error) < 0))
+    if ((namespace_path && follow_name(error) < 0) || control_open(error) < 0 ||
+        (user && drop_privileges(error) < 0))
         return -error->code;
     return detaching ? tell_parent(parent, error) : 0;
 }

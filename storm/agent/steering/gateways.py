@@ -4,7 +4,6 @@ from collections.abc import Callable
 import dataclasses
 import ipaddress
 import logging
-import operator
 
 from storm.agent.steering import firewall
 from storm.agent.steering import flows
@@ -38,12 +37,25 @@ class Role:
         return steering.port_name(f'{self.name[0]}s', chain_id)
 
 
+def _mtu(chain: steering.Chain) -> int:
+    """Return the smallest MTU between an initiator and the egress.
+
+    The ingress has it on both sides, and clamps TCP's segment size to it. The
+    clamp alone is not enough: the userspace datapath labels offloaded
+    segments with the MTU of the port that it sends them to.
+    """
+    ports = chain.ingress, chain.uplink, *(hop.port for hop in chain.hops)
+    return min(port.mtu for port in ports)
+
+
 INGRESS = Role(
     name='ingress',
     mac=flows.INGRESS_MAC,
     address=steering.INGRESS_ADDRESS,
     peer_address=steering.EGRESS_ADDRESS,
-    storage_place=operator.attrgetter('ingress'),
+    storage_place=lambda chain: dataclasses.replace(
+        chain.ingress, mtu=_mtu(chain)
+    ),
     rules=firewall.ingress_rules,
     settings={
         'ipv4/ip_forward': 1,
@@ -56,7 +68,7 @@ EGRESS = Role(
     mac=flows.EGRESS_MAC,
     address=steering.EGRESS_ADDRESS,
     peer_address=steering.INGRESS_ADDRESS,
-    storage_place=operator.attrgetter('egress'),
+    storage_place=lambda chain: chain.egress,
     rules=firewall.egress_rules,
     settings={'ipv4/ip_forward': 0},
 )
@@ -136,8 +148,7 @@ class Gateways:
     def _plug_chain(
         self, namespace: str, role: Role, chain: steering.Chain
     ) -> None:
-        # The firewall clamps TCP's segment size to this.
-        mtu = min([chain.uplink.mtu, *(hop.port.mtu for hop in chain.hops)])
+        mtu = _mtu(chain)
         subnet = ipaddress.IPv4Network(
             (chain.uplink.address, chain.uplink.prefix_length), strict=False
         )

@@ -10,7 +10,9 @@ import pytest
 
 import harness
 from storm import privileged
+from storm.agent.steering import agent as steering_agent
 from storm.agent.steering import gateways
+from storm.agent.steering import memory
 from storm.agent.steering import openflow
 from storm.model import errors
 from storm.privileged import namespaces
@@ -85,6 +87,7 @@ def test_gateways_are_put_right(host, chain, role):
     def mended():
         return (
             host.carries(chain, 1)
+            and namespaces.exists(names['gateway'])
             and namespaces.list_rules(names['gateway']) == rules
         )
 
@@ -194,3 +197,24 @@ def test_the_command_reads_its_configuration_and_stops(tmp_path):
     with harness.Process(command, tmp_path / 'log') as agent:
         agent.wait_until(lambda: 'Steering for' in agent.output, 'it starts')
         assert agent.stop() == 0
+
+
+def test_a_reboot_restores_what_was_last_reported(host, tmp_path, monkeypatch):
+    def remembering():
+        return memory.Memory(tmp_path / 'state', 'here')
+
+    kept, closed = host.new_chain(True), host.new_chain(True)
+    first = host.new_agent(remembering())
+    host.wanted = [kept, closed]
+    first.sync()
+    host.wanted = [kept, dataclasses.replace(closed, legs=(), generation=2)]
+    reports = first.sync()
+
+    host.wanted = []
+    host.new_agent().sync()
+    host.conductor_is_up = False
+    monkeypatch.setattr(steering_agent, 'GRACE', 0)
+    agent = host.start_agent(remembering())
+    harness.wait_for(lambda: agent.get_reports() == reports, 'the chains')
+    assert host.carries(kept)
+    assert not host.carries(closed)
