@@ -17,7 +17,8 @@
 static const char usage[] =
     "usage: storm-load [OPTION]... URL\n"
     "Put a random load on a volume, OVERWRITING it, and report in JSON.\n"
-    "URL is iscsi://[USER%SECRET@]HOST[:PORT]/IQN/LUN or nbd://HOST:PORT/NAME\n"
+    "URL is iscsi://[USER%SECRET@]HOST[:PORT]/IQN/LUN, nbd://HOST:PORT/NAME\n"
+    "or the absolute path of a block device, which is opened with O_DIRECT.\n"
     "\n"
     "  --size MIN[:MAX]  bytes in a command, a multiple of MIN (4k)\n"
     "  --depth N         commands in flight (1)\n"

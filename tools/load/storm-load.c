@@ -344,12 +344,21 @@ static void request_stop(int signal_number)
     stop_requested = true;
 }
 
+static const struct transport *transport_for(const char *url)
+{
+    if (url[0] == '/')
+        return &device_transport;
+#ifdef DEVICE_ONLY /* For a guest that has no libraries. */
+    errx(EXIT_USAGE, "this build takes only the path of a device");
+#else
+    return strncmp(url, "nbd:", 4) == 0 ? &nbd_transport : &iscsi_transport;
+#endif
+}
+
 int main(int argc, char **argv)
 {
     options = options_parse(argc, argv);
-    transport = strncmp(options.endpoint.url, "nbd:", 4) == 0
-                    ? &nbd_transport
-                    : &iscsi_transport;
+    transport = transport_for(options.endpoint.url);
     generator = options.seed;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTERM, request_stop);

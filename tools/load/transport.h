@@ -48,6 +48,6 @@ struct transport {
     const char *(*error)(void);
 };
 
-extern const struct transport iscsi_transport, nbd_transport;
+extern const struct transport device_transport, iscsi_transport, nbd_transport;
 
 #endif

@@ -1,0 +1,104 @@
+"""What Nova, Cinder and Glance offer: flavors, volume types and images."""
+
+import hashlib
+import pathlib
+from typing import Any
+
+from cloudlab import clients
+from cloudlab import config
+from cloudlab import layout
+
+#: MiB of memory and GiB of disk.
+_FLAVORS = {'tiny': (192, 1), 'storm-middlebox': (384, 1)}
+
+_WRAPPED = {'volume_backend_name': 'wrapped'}
+_CHAINABLE = {**_WRAPPED, 'storm_splice': '<is> True'}
+_SMALL = {'lab:mib_per_gib': '64'}
+_VOLUME_TYPES = {
+    'plain': _WRAPPED,
+    'plain-small': _WRAPPED | _SMALL,
+    'chainable': _CHAINABLE,
+    'chainable-small': _CHAINABLE | _SMALL,
+    'elsewhere': {'volume_backend_name': 'unwrapped'},
+}
+
+
+def create_flavors() -> None:
+    nova = clients.connect().compute
+    known = {flavor.name for flavor in nova.flavors()}
+    for name in _FLAVORS.keys() - known:
+        ram, disk = _FLAVORS[name]
+        nova.create_flavor(id=name, name=name, ram=ram, disk=disk, vcpus=1)
+
+
+def create_volume_types() -> None:
+    cinder = clients.connect().block_storage
+    known = {kind.name for kind in cinder.types()}
+    for name in _VOLUME_TYPES.keys() - known:
+        cinder.create_type(name=name, extra_specs=_VOLUME_TYPES[name])
+
+
+def _upload(
+    name: str, path: pathlib.Path, cloud: str = 'admin', **attributes: Any
+) -> str:
+    """Upload a file unless Glance has it, and return the image's id.
+
+    An older image of that name is hidden, since servers may still use it.
+    """
+    glance = clients.connect(cloud).image
+    with path.open('rb') as content:
+        digest = hashlib.file_digest(content, 'sha512').hexdigest()
+        older = list(glance.images(name=name))
+        for image in older:
+            if image.hash_value == digest:
+                return str(image.id)
+        attributes = {
+            'disk_format': 'raw',
+            'container_format': 'bare',
+            'visibility': 'public',
+        } | attributes
+        answer = glance.post('/images', json={'name': name, **attributes})
+        answer.raise_for_status()
+        image_id: str = answer.json()['id']
+        content.seek(0)
+        glance.put(
+            f'/images/{image_id}/file',
+            data=content,
+            headers={'Content-Type': 'application/octet-stream'},
+        ).raise_for_status()
+    for image in older:
+        glance.update_image(image, name=f'{name}-old', tags=[], is_hidden=True)
+    return image_id
+
+
+def upload_guest() -> None:
+    files = layout.IMAGES / 'guest'
+    kernel, ramdisk = (
+        _upload(
+            f'tiny-{name}',
+            files / name,
+            disk_format=kind,
+            container_format=kind,
+        )
+        for name, kind in (('kernel', 'aki'), ('ramdisk', 'ari'))
+    )
+    tiny = _upload(
+        'tiny',
+        files / 'blank.img',
+        kernel_id=kernel,
+        ramdisk_id=ramdisk,
+        os_command_line=(files / 'arguments').read_text().strip(),
+    )
+    _upload('tiny-disk', files / 'disk.img')
+    config.write('tempest/tempest.conf', image=tiny)
+
+
+def upload_box() -> None:
+    _upload(
+        'storm-middlebox',
+        layout.IMAGES / 'box' / 'image',
+        cloud='storm',
+        visibility='private',
+        disk_format='qcow2',
+        tags=['storm-middlebox'],
+    )

@@ -1,0 +1,12 @@
+"""cinder-volume, with the lab's connector in place of open-iscsi."""
+
+# isort: off
+from cinder.cmd import volume  # First, as it chooses threads or eventlet.
+
+# isort: on
+from cloudlab.standins import connector
+
+connector.install()
+
+if __name__ == '__main__':
+    volume.main()
