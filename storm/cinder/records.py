@@ -7,9 +7,9 @@ import json
 
 from cinder import context as cinder_context
 from cinder import coordination
-from cinder import db
 from cinder import exception
 from cinder import objects
+from cinder.db import api as db
 
 from storm.cinder import errors
 from storm.cinder import patience

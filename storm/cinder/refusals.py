@@ -7,8 +7,8 @@ fixed texts.
 import contextlib
 
 from cinder import context as cinder_context
-from cinder import db
 from cinder import exception
+from cinder.db import api as db
 from oslo_log import log
 from oslo_utils import timeutils
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from cinder import db
 from cinder import exception
 from cinder import objects
 from cinder import quota
+from cinder.db import api as db
 from cinder.message import message_field
 from cinder.volume import volume_types
 
