@@ -251,9 +251,7 @@ class CinderDriver(volume.VolumeDriver):
             return self._own().volumes.get(volume_id)
         except cinder_errors.NotFound as error:
             # A proxy's 404 must not pass for "deleted, and its key with it".
-            if volume_id in str(error.message) and 'itemNotFound' in (
-                error.response.text
-            ):
+            if error.message == f'Volume {volume_id} could not be found.':
                 return None
             raise
 
