@@ -67,24 +67,6 @@ def parse(binding: model.Binding, line: str) -> model.Event:
     )
 
 
-def warning(binding: model.Binding, kind: str, reason: str) -> model.Event:
-    """Make an event of the conductor's own, in an epoch of its own."""
-    now = model.now()
-    return model.Event(
-        project_id=binding.project_id,
-        chain_id=binding.chain_id,
-        binding_id=binding.id,
-        volume_id=binding.volume_id,
-        epoch=int(now.timestamp() * 1e6),
-        sequence=1,
-        time=now,
-        service='storm',
-        type=kind,
-        severity=model.Severity.WARNING,
-        details={'reason': reason},
-    )
-
-
 def _with_gaps(
     tx: db.Transaction, events: list[model.Event], expired: datetime.datetime
 ) -> Iterator[model.Event]:

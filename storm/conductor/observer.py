@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 import math
-from typing import Any
 
 from storm import db
 from storm import model
@@ -152,16 +151,10 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
 
 def _candidates(tx: db.Transaction, binding: model.Binding) -> tuple[str, ...]:
     """List the keys that may open a volume, the likeliest first."""
-    ours: dict[str, Any] = {'project_id': binding.project_id}
     kept = db.kept_keys.list(
-        tx, volume_id=binding.volume_id, newest_first=True, **ours
+        tx,
+        project_id=binding.project_id,
+        volume_id=binding.volume_id,
+        newest_first=True,
     )
-    refs = [key.key_ref for key in sorted(kept, key=lambda key: key.spent)]
-    if source_id := binding.source_volume_id:
-        # The source may have changed its key between the copy's inheriting
-        # and the copying of its data.
-        later = db.kept_keys.list(tx, volume_id=source_id, **ours)
-        refs += [key.key_ref for key in later]
-        if source := db.bindings.find(tx, volume_id=source_id, **ours):
-            refs += source.key_refs
-    return tuple(dict.fromkeys(refs))
+    return tuple(k.key_ref for k in sorted(kept, key=lambda key: key.spent))

@@ -182,7 +182,9 @@ def _dead_end(
         final = state is box.State.REFUSED and (
             binding.format_state is model.FormatState.FORMATTED
         )
-        way_out = 'abandon' if outcome and outcome.lacks_key else 'keep'
+        keyless = outcome and outcome.lacks_key
+        useless = keyless or tasks.half_filled(world, binding)
+        way_out = 'abandon' if useless else 'keep'
         return Verdict(
             Standing.FAILED if final else Standing.FAILING,
             f'cannot erase the volume: {cause} (--{way_out}-data removes it '

@@ -13,8 +13,7 @@ from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import tasks
 from storm.drivers import errors as driver_errors
-
-KEY_BYTES = 32
+from storm.model import catalogue
 
 
 @take.register
@@ -25,7 +24,8 @@ def _connect(step: steps.Connect, job: Job) -> None:
             binding.volume_id, binding.id, binding.initiator_name
         )
     except (driver_errors.NotFound, driver_errors.Refused) as error:
-        if binding.format_state.touched:
+        # A copy is never formatted, so a later success is no surprise.
+        if binding.format_state.touched or binding.source_volume_id:
             raise
         _refuse(steps.Refuse(binding.id, str(error)), job)
         return
@@ -41,7 +41,7 @@ def _connect(step: steps.Connect, job: Job) -> None:
 @take.register
 def _create_key(step: steps.CreateKey, job: Job) -> None:
     # If an earlier attempt stored one, the driver returns that.
-    passphrase = secrets.token_hex(KEY_BYTES).encode()
+    passphrase = secrets.token_hex(catalogue.KEY_BYTES).encode()
     key_ref = job.drivers.keys.store(
         job.chain.project_id, step.subject, passphrase
     )

@@ -3,7 +3,6 @@
 from storm import db
 from storm import model
 from storm.conductor import context
-from storm.conductor import events
 from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor.actions.job import Job
@@ -71,7 +70,9 @@ def _abandon(job: Job, binding: model.Binding, cause: str) -> None:
         result = 'the passphrase was not changed'
     else:
         result = 'the old passphrase may still open the volume'
-    event = events.warning(binding, 'rotation-abandoned', f'{result}: {cause}')
+    reason = f'{result}: {cause}'
     with job.write() as tx:
         context.update(tx, binding, rotation=None, other_key_ref=None)
-        db.events.record(tx, [event], job.ctx.conf.conductor.max_events)
+        db.events.note(
+            tx, binding, 'storm', 'rotation-abandoned', reason=reason
+        )

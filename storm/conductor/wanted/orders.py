@@ -43,7 +43,7 @@ def volume(world: World, binding: model.Binding) -> box.Volume | None:
             for splice in tasks.open_splices(world, binding)
         ),
         key_ref=binding.key_ref,
-        sole_lun=storage.exclusive,
+        sole_lun=storage.exclusive and not world.box_outdated,
         copy=copy,
     )
     # An older agent would refuse all of its orders over one unknown field.

@@ -2,14 +2,16 @@
 
 Time is simulated. Every call that leaves the conductor, and every commit, is
 an *effect*, at which a test can kill the conductor or make the call fail.
-The fake box asserts the promises about data as it works.
 """
 
 import base64
 import contextlib
 import dataclasses
+import datetime
+import functools
 import threading
 
+from oslo_context import context as request_context
 import webob
 
 from storm import db
@@ -18,178 +20,25 @@ from storm.api import app
 from storm.api import auth
 from storm.conductor import context
 from storm.conductor import reconciler
+from storm.conductor import sweeper
 import storm.conf
-from storm.drivers import compute
 from storm.drivers import errors
 from storm.drivers import fake
 from storm.drivers import loading
-from storm.model import steering
 from storm.pki import authority
-from storm.rpc import box
 from storm.rpc import box_client
+from storm.tests.functional.conductor import agents
+from storm.tests.functional.conductor.agents import Luks
+from storm.tests.functional.conductor.agents import promise
 
 PROJECT = auth.STANDALONE_PROJECT
 FOREIGN = 'a file system'
+#: The fewest seconds from one round to the next.
+TICK = 1.0
 
 
 class Killed(BaseException):
     """kill -9: the conductor has no further effect on anything."""
-
-
-class Broken(BaseException):
-    """A promise was broken. The conductor cannot catch this."""
-
-
-def promise(condition, what):
-    if not condition:
-        raise Broken(what)
-
-
-@dataclasses.dataclass
-class Luks:
-    key: bytes
-    #: Whether it has been served, and so may hold a tenant's data.
-    used: bool = False
-
-
-class Gateways:
-    def __init__(self, simulation):
-        self._simulation = simulation
-        self.built = {}
-        self.error = None
-
-    def sync(self, host):
-        with self._simulation.database.read() as tx:
-            self.built = {c.id: c for c in db.published.for_host(tx, host)}
-        return self.get_reports(host)
-
-    def get_reports(self, host):
-        return [
-            steering.Report(
-                chain_id=chain.id,
-                generation=chain.generation,
-                error=self.error,
-            )
-            for chain in self.built.values()
-        ]
-
-
-class Boxes:
-    """Box agents whose relays finish their tasks at the next tick."""
-
-    def __init__(self, simulation):
-        self._simulation = simulation
-        self._wanted = {}
-        self._outcomes = {}
-        self.silent = False
-        self.storage_away = False
-        #: Whether the conductor has had no cause to give up on the box.
-        self.prompt = True
-        self.formats = 0
-
-    def volumes(self):
-        live = {s.id for s in self._simulation.compute.servers.values()}
-        return [
-            volume
-            for server, wanted in self._wanted.items()
-            if server in live
-            for volume in wanted.volumes
-        ]
-
-    def status(self, endpoint):
-        server = self._server(endpoint)
-        wanted = self._wanted.get(server, box.Wanted())
-        statuses = []
-        for volume in wanted.volumes:
-            pending = box.State.PENDING, None
-            state, reason = self._outcomes.get(volume, pending)
-            statuses.append(
-                box.VolumeStatus(
-                    binding_id=volume.binding_id,
-                    digest=volume.digest,
-                    state=state,
-                    reason=reason,
-                    lacks_key=volume.lacks_key,
-                    size=1 << 20 if state is box.State.SERVING else None,
-                )
-            )
-        return box.Status(
-            generation=wanted.generation, volumes=tuple(statuses)
-        )
-
-    def load(self, endpoint, wanted):
-        server = self._server(endpoint)
-        last = self._wanted.get(server, box.Wanted())
-        promise(wanted.generation > last.generation, 'generations grow')
-        held = {(v.binding_id, v.key_ref): v.key for v in last.volumes}
-        volumes = tuple(
-            dataclasses.replace(
-                v, key=v.key or held.get((v.binding_id, v.key_ref))
-            )
-            for v in wanted.volumes
-        )
-        staying = {volume.binding_id for volume in volumes}
-        for volume in last.volumes:
-            if volume.binding_id not in staying and self.prompt:
-                promise(self._has_leg(volume), 'a relay can flush as it stops')
-        self._wanted[server] = dataclasses.replace(wanted, volumes=volumes)
-        self._outcomes = {
-            v: self._outcomes[v] for v in self.volumes() if v in self._outcomes
-        }
-        return self.status(endpoint)
-
-    def tick(self):
-        final = box.State.DONE, box.State.REFUSED
-        for volume in self.volumes():
-            state, _ = self._outcomes.get(volume, (None, None))
-            if not volume.lacks_key and state not in final:
-                self._outcomes[volume] = self._run(volume)
-
-    def _server(self, endpoint):
-        server = self._simulation.compute.find(endpoint.box_id)
-        routed = any(
-            hop.id == endpoint.box_id
-            for chain in self._simulation.gateways.built.values()
-            for hop in chain.hops
-        )
-        running = server and server.state is compute.State.RUNNING
-        if self.silent or not (running and routed):
-            raise box_client.BoxError('the middle-box does not answer')
-        return server.id
-
-    def _has_leg(self, volume):
-        return any(
-            leg.binding_id == volume.binding_id
-            for chain in self._simulation.gateways.built.values()
-            for leg in chain.legs
-        )
-
-    def _run(self, volume):
-        simulation = self._simulation
-        if self.storage_away or not self._has_leg(volume):
-            return box.State.FAILING, 'connection refused'
-        disk = simulation.volumes.disks[volume.serial]
-        promise(disk.claimed_by == volume.binding_id, 'only claimed volumes')
-        content = simulation.contents.get(volume.serial)
-        if not volume.services:
-            return box.State.SERVING, None
-        key = bytes.fromhex(volume.key)
-        opens = isinstance(content, Luks) and content.key == key
-        if volume.task is box.Task.SERVE:
-            promise(opens, 'what is served has been formatted')
-            content.used = True
-            return box.State.SERVING, None
-        if volume.task is box.Task.FORMAT and content is None:
-            promise(key in simulation.keys.passphrases.values(), 'key stored')
-            self.formats += 1
-            simulation.contents[volume.serial] = Luks(key)
-        elif volume.task is box.Task.ERASE and (opens or content is None):
-            promise(volume.serial in simulation.condemned, 'erase is asked')
-            simulation.contents.pop(volume.serial, None)
-        elif not opens:
-            blank = volume.task is box.Task.FORMAT
-            return box.State.REFUSED, 'not blank' if blank else 'wrong key'
-        return box.State.DONE, None
 
 
 class _Wire:
@@ -210,33 +59,73 @@ class _Wire:
 
 
 class _Database:
+    """Makes an effect of each commit, on one connection, which is quicker."""
+
     def __init__(self, simulation):
         self._simulation = simulation
-        self.read = simulation.database.read
+
+    @functools.cached_property
+    def _connection(self):
+        with self._simulation.database.write() as tx:
+            return tx.engine.connect()
+
+    @contextlib.contextmanager
+    def read(self):
+        with self._connection.begin():
+            yield self._connection
 
     @contextlib.contextmanager
     def write(self):
-        with self._simulation.database.write() as tx:
+        with self.read() as tx:
+            sqlite = tx.connection.driver_connection
+            before = sqlite.total_changes
             yield tx
-            self._simulation.effect('commit')
+            # Each of them writes the lease, and many nothing else.
+            more = sqlite.total_changes - before > 1
+            self._simulation.effect('commit' if more else 'lease')
+
+
+class _Cinder(fake.FakeVolumes):
+    """Pushes a connection to the API, instead of returning it."""
+
+    def __init__(self, simulation):
+        super().__init__()
+        self._simulation = simulation
+
+    def connect(self, volume_id, binding_id, initiator):
+        export = dataclasses.asdict(
+            super().connect(volume_id, binding_id, initiator)
+        )
+        path = f'bindings/{binding_id}/export'
+        export['exclusive'] = True
+        if self._simulation.call('PUT', path, export=export).status_code > 299:
+            raise errors.DriverError('StorM has refused the connection')
 
 
 class Simulation:
-    def __init__(self, directory, database):
+    def __init__(self, directory, database, cloud=False):
         self.conf = storm.conf.new()
         self.conf([], default_config_files=[], default_config_dirs=[])
+        self.conf.set_override('bindings', -1, 'quota')
         self.database = database
         self.compute, self.network = fake.FakeCompute(), fake.FakeNetwork()
-        self.volumes, self.keys = fake.FakeVolumes(), fake.FakeKeys()
-        self.gateways, self.boxes = Gateways(self), Boxes(self)
+        self.volumes = _Cinder(self) if cloud else fake.FakeVolumes()
+        self.keys = fake.FakeKeys()
+        self.keys.tenant_owned = cloud
+        self.gateways, self.boxes = agents.Gateways(self), agents.Boxes(self)
         #: What is on each volume that is not blank.
         self.contents = {}
         #: The volumes whose data the tenant has asked to destroy.
         self.condemned = set()
         #: The volumes whose key the test itself has taken away.
         self.key_lost = set()
+        #: What each import is to hold, and the volumes that are being read.
+        self.imported, self.sources = {}, set()
+        #: Pairs of a volume's id and what was on it.
+        self.snapshots = []
         self.now = 1000.0
         self.effects = []
+        self.kills = 0
         #: Called with the name of each effect, before it takes place.
         self.hook = None
         #: The names of the calls that fail.
@@ -256,14 +145,14 @@ class Simulation:
             gateways=_Wire(self, 'gateways', self.gateways),
             boxes=_Wire(self, 'boxes', self.boxes),
         )
-        api = app.make_app(
+        self._sweeper = sweeper.Sweeper(self.context)
+        self._api = app.make_app(
             self.conf,
             database=self.database,
             conductor=self,
             volumes=self.volumes,
             keys=self.keys,
         )
-        self._api = auth.TokenAuth(api, 'token')
 
     # The conductor
 
@@ -284,6 +173,7 @@ class Simulation:
 
     def kill(self):
         self._dead = True
+        self.kills += 1
         raise Killed
 
     def restart(self):
@@ -297,20 +187,20 @@ class Simulation:
         outcomes = []
         try:
             for chain in self.all(db.chains):
-                worker = self._reconcilers.setdefault(
-                    chain.id,
-                    reconciler.Reconciler(
+                if chain.id not in self._reconcilers:
+                    self._reconcilers[chain.id] = reconciler.Reconciler(
                         self.context, chain.id, lambda: self.now
-                    ),
-                )
+                    )
+                worker = self._reconcilers[chain.id]
                 outcomes.append(worker.run(threading.Event()))
         except Killed:
             self.restart()
             outcomes.append(reconciler.Outcome(delay=0))
         self.boxes.tick()
         self._check_keys()
+        self._check_legs()
         left = [each for each in outcomes if each.delay is not None]
-        self.now += max(0.01, min((each.delay for each in left), default=0))
+        self.now += max(TICK, min((each.delay for each in left), default=0))
         return all(each.stable for each in left)
 
     def settle(self):
@@ -319,23 +209,51 @@ class Simulation:
                 return
         raise AssertionError(f'nothing settles: {self.all(db.chains)}')
 
+    def run_until(self, condition):
+        for _ in range(300):
+            if condition():
+                return
+            self.round()
+        raise AssertionError(f'it never happens: {self.all(db.bindings)}')
+
+    def sweep(self, seconds_from_now):
+        later = datetime.timedelta(seconds=seconds_from_now)
+        self._sweeper.sweep(model.now() + later)
+
     def run_for(self, seconds):
         end = self.now + seconds
         while self.now < end:
             self.round()
 
     def _check_keys(self):
-        held = [*self.all(db.bindings), *self.all(db.kept_keys)]
-        for volume_id, content in self.contents.items():
-            if volume_id in self.key_lost:
+        """Check that whatever may hold data can be opened."""
+        with self.context.database.read() as tx:
+            bindings = {b.volume_id: b for b in db.bindings.list(tx)}
+            kept = db.kept_keys.list(tx)
+
+        def opens(luks, refs):
+            stored = (self.keys.passphrases.get((PROJECT, r)) for r in refs)
+            return any(key in luks.slots for key in stored)
+
+        for volume_id, luks in [*self.contents.items(), *self.snapshots]:
+            used = isinstance(luks, Luks) and luks.used
+            if not used or volume_id in self.key_lost:
                 continue
-            if isinstance(content, Luks) and content.used:
-                known = [
-                    self.keys.passphrases.get((PROJECT, record.key_ref))
-                    for record in held
-                    if record.volume_id == volume_id
-                ]
-                promise(content.key in known, 'no key is lost')
+            refs = [k.key_ref for k in kept if k.volume_id == volume_id]
+            if binding := bindings.get(volume_id):
+                refs += binding.key_refs
+                if binding.opened and luks is self.contents.get(volume_id):
+                    promise(opens(luks, [binding.key_ref]), 'key_ref opens')
+            promise(opens(luks, refs), 'no key is lost')
+
+    def _check_legs(self):
+        claimed = {
+            disk.connection.iqn
+            for disk in self.volumes.disks.values()
+            if disk.claimed_by
+        }
+        for leg in self.gateways.legs():
+            promise(leg.target_iqn in claimed, 'a leg ends before its claim')
 
     # The tenant
 
@@ -346,16 +264,36 @@ class Simulation:
     def get(self, table, record_id):
         return next(iter(self.all(table, id=record_id)), None)
 
-    def request(self, method, path, check=True, **body):
-        request = webob.Request.blank(
-            f'/v1/{path}', method=method, headers={'X-Auth-Token': 'token'}
+    def header(self, binding_id):
+        """Return the key slots in a binding's header backup."""
+        with self.database.read() as tx:
+            header = db.headers.get(tx, binding_id)
+        return header and tuple(extent.data for extent in header.extents)
+
+    def passphrase(self, binding_id):
+        key_ref = self.get(db.bindings, binding_id).key_ref
+        return self.keys.fetch(PROJECT, key_ref)
+
+    def call(self, method, path, **body):
+        request = webob.Request.blank(f'/v1/{path}', method=method)
+        request.headers['OpenStack-API-Version'] = 'storage-middlebox 1.1'
+        request.environ[auth.CONTEXT] = request_context.RequestContext(
+            auth_token='token',
+            user_id='admin',
+            project_id=PROJECT,
+            roles=['admin', 'member', 'reader'],
         )
         if body:
             request.content_type, request.json = 'application/json', body
         response = request.get_response(self._api)
+        assert response.status_code < 500, response.text
+        return response
+
+    def request(self, method, path, check=True, **body):
+        response = self.call(method, path, **body)
         if response.status_code < 300:
             return next(iter(response.json.values()))['id']
-        assert not check and response.status_code < 500, response.text
+        assert not check, response.text
         return None
 
     def create_chain(self, name='chain', services=('encrypt',), **options):
@@ -391,12 +329,86 @@ class Simulation:
     def detach(self, splice, **options):
         return self.request('DELETE', f'splices/{splice}', **options)
 
+    def rotate(self, binding, **options):
+        path = f'bindings/{binding}/rotate'
+        return self.request('POST', path, rotate={}, **options)
+
+    def convert(self, volume, chain=None, **options):
+        """Import a volume into a chain, or without one export it."""
+        body = {'direction': 'export', 'volume': volume}
+        if chain:
+            body |= {'direction': 'import', 'chain_id': chain}
+        made = self.request('POST', 'conversions', conversion=body, **options)
+        if made:
+            conversion = self.get(db.conversions, made)
+            self.sources.add(volume)
+            if chain:
+                data = self.contents.get(volume, agents.BLANK)[: agents.PIECES]
+                self.imported[conversion.volume_id] = data
+        return made
+
+    def cancel(self, conversion_id, **options):
+        conversion = self.get(db.conversions, conversion_id)
+        if conversion.direction == 'import' and not conversion.finished:
+            self.condemned.add(conversion.volume_id)
+        path = f'conversions/{conversion_id}'
+        return self.request('DELETE', path, **options)
+
+    def snapshot(self, volume):
+        self.volumes.copied.add(volume)
+        self.snapshots.append(
+            (volume, dataclasses.replace(self.contents[volume]))
+        )
+        return self.snapshots[-1]
+
+    def begin_restore(self, snapshot, volume):
+        """Announce a copy as Cinder does, and tell whether it may go on."""
+        copy = {
+            'project_id': PROJECT,
+            'volume_id': volume,
+            'source_volume_id': snapshot[0],
+            'source': 'snapshot',
+        }
+        return self.call('POST', 'copies', copy=copy).status_code < 300
+
+    def restore(self, snapshot, volume, check=True):
+        """Write a snapshot to a volume, once StorM has let go of that."""
+
+        def released():
+            return not any(
+                binding.connection
+                for binding in self.all(db.bindings, volume_id=volume)
+            )
+
+        if not self.begin_restore(snapshot, volume):
+            assert not check
+            return
+        disk = self.volumes.disks[volume]
+        disk.busy = 'being restored'
+        self.run_until(released)
+        self.imported.pop(volume, None)
+        self.contents[volume] = dataclasses.replace(snapshot[1])
+        for _ in range(2):
+            legs = [leg.target_iqn for leg in self.gateways.legs()]
+            promise(disk.connection.iqn not in legs, 'no relay is on it')
+            self.round()
+        disk.busy = None
+
+    def prune(self):
+        """Delete every key that the API says nothing needs."""
+        for key in self.all(db.kept_keys):
+            self.call('DELETE', f'keys/{key.id}')
+
     def delete_chain(self, chain, **options):
         return self.request('DELETE', f'chains/{chain}', **options)
 
     def remove_everything(self, disposition):
         for splice in self.all(db.splices):
             self.detach(splice.id)
+        if conversions := self.all(db.conversions):
+            for conversion in conversions:
+                self.cancel(conversion.id)
+            self.run_until(lambda: not self.all(db.conversions))
         for binding in self.all(db.bindings):
             self.unbind(binding.id, disposition)
         self.settle()
@@ -407,6 +419,7 @@ class Simulation:
     def assert_nothing_left(self):
         for table in db.chains, db.middleboxes, db.bindings, db.splices:
             assert not self.all(table)
+        assert not self.all(db.conversions)
         assert not self.compute.servers and not self.compute.specs
         assert not self.network.networks and not self.network.ports
         assert not self.gateways.built

@@ -11,6 +11,8 @@ from storm.conductor import reconciler
 from storm.drivers import compute
 from storm.rpc import box
 from storm.tests.functional.conductor import simulation
+from storm.tests.functional.conductor.faults import assert_error
+from storm.tests.functional.conductor.faults import assert_online
 
 
 @pytest.fixture
@@ -30,20 +32,6 @@ def binding(sim, chain, volume):
     made = sim.bind(chain, volume)
     sim.settle()
     return made
-
-
-def assert_error(sim, table, record_id, reason):
-    sim.settle()
-    resource = sim.get(table, record_id)
-    assert resource.provisioning_status == 'ERROR'
-    assert reason in resource.status_reason
-
-
-def assert_online(sim, table, record_id):
-    resource = sim.get(table, record_id)
-    assert resource.provisioning_status == 'ACTIVE'
-    assert resource.operating_status == 'ONLINE'
-    assert resource.status_reason is None
 
 
 def test_a_splice_opens_the_entrance_to_its_host_only(
@@ -72,7 +60,7 @@ def test_a_key_is_256_random_bits_and_stays_out_of_the_database(sim, binding):
 def test_a_healthy_chain_is_only_looked_at(sim, binding):
     del sim.effects[:]
     sim.run_for(30)
-    looks = {'commit', 'gateways.get_reports', 'boxes.status'}
+    looks = {'lease', 'gateways.get_reports', 'boxes.status'}
     assert set(sim.effects) == looks
     sim.run_for(300)
     assert [name for name in sim.effects if name not in looks] == [
@@ -113,7 +101,7 @@ def test_an_attached_volume_is_refused(sim, chain, volume):
 
 
 def test_a_foreign_volume_is_adopted_with_its_passphrase_only(sim, chain):
-    volume = sim.add_disk(simulation.Luks(b'right\n'))
+    volume = sim.add_disk(simulation.Luks((b'right\n',)))
     binding = sim.bind(chain, volume, adopt=True, passphrase=b'wrong')
     assert_error(sim, db.bindings, binding, 'wrong key')
     sim.unbind(binding, 'destroy')
@@ -173,9 +161,8 @@ def test_an_erase_destroys_every_key_of_its_volume_and_no_other(
     sim.settle()
     sim.bind(chain, volume, adopt=True, passphrase=sim.contents[volume].key)
     sim.settle()
-    disk = sim.volumes.disks[volume]
     if copies:
-        sim.volumes.copied.add(disk.volume.id)
+        sim.volumes.copied.add(volume)
     sim.remove_everything('destroy')
     sim.assert_nothing_left()
     assert len(sim.all(db.kept_keys, volume_id=volume)) == (2 if copies else 0)
@@ -273,7 +260,9 @@ def test_a_refusal_advises_what_will_work(
     sim, chain, volume, monkeypatch, adopt, cause, advice
 ):
     monkeypatch.setattr(
-        sim.boxes, '_run', lambda _: (box.State.REFUSED, cause)
+        sim.boxes,
+        '_run',
+        lambda *_: {'state': box.State.REFUSED, 'reason': cause},
     )
     binding = sim.bind(chain, volume, adopt, b'key' if adopt else None)
     assert_error(sim, db.bindings, binding, f'{cause}. To try again, remove')
@@ -283,8 +272,7 @@ def test_a_refusal_advises_what_will_work(
 def test_a_key_outlives_the_data_while_a_snapshot_needs_it(
     sim, volume, binding
 ):
-    disk = sim.volumes.disks[volume]
-    sim.volumes.copied.add(disk.volume.id)
+    sim.volumes.copied.add(volume)
     sim.remove_everything('destroy')
     sim.assert_nothing_left()
     assert not sim.contents and len(sim.keys.passphrases) == 1

@@ -3,10 +3,12 @@
 import threading
 
 import pytest
+import sqlalchemy as sa
 
 import harness
 from storm import db
 from storm.conductor import service
+from storm.db import tables
 from storm.drivers import loading
 from storm.rpc import box
 from storm.rpc import box_client
@@ -54,6 +56,10 @@ class Boxes:
     def load(self, endpoint, wanted):
         with self._lock:
             return self._boxes.load(endpoint, wanted)
+
+    def header(self, endpoint, binding_id):
+        with self._lock:
+            return self._boxes.header(endpoint, binding_id)
 
     def poll(self, endpoint, status_tag, acknowledged, wait):
         self.acknowledged.add(acknowledged)
@@ -184,3 +190,29 @@ def test_two_conductors_do_each_thing_once(sim, start):
         wait_active(sim, db.bindings, binding)
     assert len(sim.compute.servers) == len(sim.all(db.middleboxes)) == 3
     assert sim.boxes.formats == len(sim.keys.passphrases) == 6
+
+
+def test_a_call_that_outlasts_the_lease_keeps_it(sim, start):
+    create, calls = sim.compute.create, []
+    freed = threading.Event()
+
+    def hang(spec):
+        calls.append(spec)
+        freed.wait()
+        create(spec)
+
+    def expiry():
+        with sim.database.read() as tx:
+            return tx.scalar(sa.select(tables.chains.c.lease_expires_at))
+
+    sim.compute.create = hang
+    chain = sim.create_chain()
+    start(lease_time=1)
+    try:
+        harness.wait_for(lambda: calls, 'the call')
+        first = expiry()
+        harness.wait_for(lambda: expiry() > first, 'the lease to be renewed')
+    finally:
+        freed.set()
+    wait_active(sim, db.chains, chain)
+    assert len(calls) == 1

@@ -1,0 +1,301 @@
+"""The simulation's gateway host and boxes.
+
+The boxes assert the promises about data as they work.
+"""
+
+import dataclasses
+import datetime
+import hashlib
+
+from storm import db
+from storm import model
+from storm.drivers import compute
+from storm.model import steering
+from storm.rpc import box
+from storm.rpc import box_client
+
+HEADER_BYTES = 16 << 20
+#: A copy takes a tick for each of so many pieces, and one more to verify.
+PIECES = 3
+BLANK = '-' * PIECES
+
+
+class Broken(BaseException):
+    """A promise was broken. The conductor cannot catch this."""
+
+
+def promise(condition, what):
+    if not condition:
+        raise Broken(what)
+
+
+@dataclasses.dataclass
+class Luks:
+    #: The passphrases that open it.
+    slots: tuple[bytes, ...]
+    #: A letter for each piece of the plaintext.
+    data: str = BLANK
+    #: Whether it has been served, and so may hold a tenant's data.
+    used: bool = False
+
+    @property
+    def key(self):
+        (only,) = self.slots
+        return only
+
+    @property
+    def digest(self):
+        return hashlib.sha256(repr(self.slots).encode()).hexdigest()
+
+
+class Gateways:
+    def __init__(self, simulation):
+        self._simulation = simulation
+        self.built = {}
+        self.error = None
+
+    def sync(self, host):
+        with self._simulation.database.read() as tx:
+            self.built = {c.id: c for c in db.published.for_host(tx, host)}
+        return self.get_reports(host)
+
+    def get_reports(self, host):
+        return [
+            steering.Report(
+                chain_id=chain.id,
+                generation=chain.generation,
+                error=self.error,
+            )
+            for chain in self.built.values()
+        ]
+
+    def legs(self):
+        return [leg for chain in self.built.values() for leg in chain.legs]
+
+
+@dataclasses.dataclass
+class _Box:
+    expiry: datetime.datetime
+    wanted: box.Wanted = dataclasses.field(default_factory=box.Wanted)
+    #: The fields of each volume's status, by the digest of its orders.
+    outcomes: dict = dataclasses.field(default_factory=dict)
+
+
+class Boxes:
+    """Box agents whose relays take a step at each tick."""
+
+    def __init__(self, simulation):
+        self._simulation = simulation
+        self._boxes = {}
+        self.silent = False
+        self.storage_away = False
+        self.key_error = None
+        self.revision = box.REVISION
+        #: The states of a server in which its agent answers.
+        self.alive_in = {compute.State.RUNNING}
+        #: Whether the conductor has had no cause to give up on the box.
+        self.prompt = True
+        self.formats = self.pieces_copied = 0
+
+    def live(self):
+        ids = {s.id for s in self._simulation.compute.servers.values()}
+        return [each for server, each in self._boxes.items() if server in ids]
+
+    def volumes(self):
+        return [v for each in self.live() for v in each.wanted.volumes]
+
+    def reboot(self):
+        """Lose what was on the tmpfs."""
+        self._boxes.clear()
+
+    def status(self, endpoint):
+        agent = self._reach(endpoint)
+        if agent.expiry < model.now():
+            raise box_client.CertificateExpired('the certificate has expired')
+        pending = {'state': box.State.PENDING}
+        return box.Status(
+            generation=agent.wanted.generation,
+            volumes=tuple(
+                box.VolumeStatus(
+                    binding_id=volume.binding_id,
+                    digest=volume.digest,
+                    lacks_key=volume.lacks_key,
+                    **agent.outcomes.get(volume.digest, pending),
+                )
+                for volume in agent.wanted.volumes
+            ),
+            revision=self.revision,
+            certificate_expiry=agent.expiry if self.revision > 1 else None,
+        )
+
+    def load(self, endpoint, wanted):
+        agent = self._reach(endpoint)
+        last = agent.wanted
+        promise(wanted.generation > last.generation, 'generations grow')
+        if self.revision == 1:
+            for volume in wanted.to_dict()['volumes']:
+                promise(list(volume)[-1] == 'key', 'only fields it knows')
+        held = {v.key_ref: v.key for v in last.volumes}
+        held |= {v.other_key_ref: v.other_key for v in last.volumes}
+        volumes = tuple(
+            dataclasses.replace(
+                v,
+                key=v.key or held.get(v.key_ref),
+                other_key=v.other_key or held.get(v.other_key_ref),
+            )
+            for v in wanted.volumes
+        )
+        staying = {volume.binding_id for volume in volumes}
+        for volume in last.volumes:
+            if volume.binding_id not in staying and self.prompt:
+                disk = self._disk(volume, volume.url)
+                promise(disk, 'a relay can flush as it stops')
+        agent.wanted = dataclasses.replace(wanted, volumes=volumes)
+        digests = {volume.digest for volume in volumes}
+        agent.outcomes = {
+            k: v for k, v in agent.outcomes.items() if k in digests
+        }
+        return self.status(endpoint)
+
+    def header(self, endpoint, binding_id):
+        volumes = self._reach(endpoint).wanted.volumes
+        (volume,) = (v for v in volumes if v.binding_id == binding_id)
+        luks = self._simulation.contents[volume.serial]
+        return box.Header(
+            digest=luks.digest,
+            size=HEADER_BYTES,
+            extents=tuple(enumerate(luks.slots)),
+        )
+
+    def renew(self, endpoint, identity):
+        promise('PRIVATE KEY' in identity, 'a whole identity')
+        self._reach(endpoint).expiry = _new_expiry()
+
+    def tick(self):
+        final = box.State.DONE, box.State.REFUSED
+        for agent in self.live():
+            for volume in agent.wanted.volumes:
+                last = agent.outcomes.get(volume.digest, {})
+                keyless = volume.key_ref and not volume.key
+                if not keyless and last.get('state') not in final:
+                    agent.outcomes[volume.digest] = self._run(volume, last)
+
+    def _reach(self, endpoint):
+        simulation = self._simulation
+        server = simulation.compute.servers.get(endpoint.box_id)
+        routed = any(
+            hop.id == endpoint.box_id
+            for chain in simulation.gateways.built.values()
+            for hop in chain.hops
+        )
+        running = server and server.state in self.alive_in
+        if self.silent or not (running and routed):
+            raise box_client.BoxError('the middle-box does not answer')
+        return self._boxes.setdefault(server.id, _Box(_new_expiry()))
+
+    def _disk(self, volume, url):
+        """Return the disk at a URL, if the guard lets the relay reach it."""
+        for leg in self._simulation.gateways.legs():
+            if url.endswith(f':{leg.port}/{leg.target_iqn}/{leg.lun}'):
+                promise(leg.initiator_name == volume.initiator_name, 'its own')
+                volume_id = leg.target_iqn.partition(':')[2]
+                return self._simulation.volumes.disks[volume_id]
+        return None
+
+    def _run(self, volume, last):
+        disk = self._disk(volume, volume.url)
+        if self.storage_away or not disk:
+            return _failing(last)
+        promise(disk.claimed_by == volume.binding_id, 'only claimed volumes')
+        simulation = self._simulation
+        content = simulation.contents.get(volume.serial)
+        if not volume.services:
+            promise(not isinstance(content, Luks), 'no plaintext over it')
+            return {'state': box.State.SERVING, 'size': disk.volume.size}
+        key = bytes.fromhex(volume.key)
+        opens = isinstance(content, Luks) and key in content.slots
+        if volume.task is box.Task.SERVE:
+            promise(opens, 'what is served has been formatted')
+            return self._serve(volume, disk, content)
+        if volume.task is box.Task.COPY:
+            promise(opens, 'what is copied has been formatted')
+            return self._copy(volume, content, last)
+        if volume.task is box.Task.FORMAT and content is None:
+            promise(key in simulation.keys.passphrases.values(), 'key stored')
+            self.formats += 1
+            simulation.contents[volume.serial] = Luks((key,))
+        elif volume.task is box.Task.ERASE and (opens or content is None):
+            promise(volume.serial in simulation.condemned, 'erase is asked')
+            simulation.contents.pop(volume.serial, None)
+        elif not opens:
+            blank = volume.task is box.Task.FORMAT
+            reason = 'not blank' if blank else 'wrong key'
+            return {'state': box.State.REFUSED, 'reason': reason}
+        return {'state': box.State.DONE}
+
+    def _serve(self, volume, disk, luks):
+        whole = self._simulation.imported.get(volume.serial, luks.data)
+        promise(luks.data == whole, 'no half-copied volume is served')
+        luks.used = True
+        outcome = {
+            'state': box.State.SERVING,
+            'size': disk.volume.size - HEADER_BYTES,
+        }
+        if self.revision == 1:
+            return outcome
+        if volume.other_key and self.key_error:
+            outcome['key_error'] = self.key_error
+        elif volume.other_key:
+            other = bytes.fromhex(volume.other_key)
+            luks.slots = tuple(slot for slot in luks.slots if slot != other)
+            if volume.other_key_action is box.KeyAction.ADD:
+                luks.slots += (other,)
+            outcome['keys_settled'] = True
+        return outcome | {
+            'rescanned': volume.rescans,
+            'header_digest': luks.digest,
+        }
+
+    def _copy(self, volume, luks, last):
+        simulation = self._simulation
+        disk = self._disk(volume, volume.copy.url)
+        if not disk:
+            return _failing(last)
+        promise(disk.claimed_by and not disk.busy, 'the plain end is ours')
+        plain = simulation.contents.get(disk.volume.id, BLANK)[:PIECES]
+        done = max(last.get('checkpoint', 0), volume.copy.checkpoint)
+        progress = {'bytes_total': PIECES, 'state': box.State.PENDING}
+        if done == PIECES:
+            if plain != luks.data:
+                return {'state': box.State.REFUSED, 'reason': 'they differ'}
+            return progress | {
+                'state': box.State.DONE,
+                'phase': box.Phase.VERIFYING,
+                'checkpoint': done,
+            }
+        self.pieces_copied += 1
+        if volume.copy.direction is box.Direction.IMPORT:
+            promise(volume.serial not in simulation.sources, 'not the source')
+            promise(not luks.used, 'no import over what has been served')
+            luks.data = _with_piece(luks.data, plain, done)
+        else:
+            promise(disk.volume.id not in simulation.sources, 'not the source')
+            copied = _with_piece(plain, luks.data, done)
+            simulation.contents[disk.volume.id] = copied
+        return progress | {
+            'phase': box.Phase.COPYING,
+            'bytes_done': done + 1,
+            'checkpoint': done + 1,
+        }
+
+
+def _failing(last):
+    return last | {'state': box.State.FAILING, 'reason': 'connection refused'}
+
+
+def _with_piece(target, source, number):
+    return target[:number] + source[number] + target[number + 1 :]
+
+
+def _new_expiry():
+    return model.now() + datetime.timedelta(days=30)
