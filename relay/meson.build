@@ -18,10 +18,11 @@ add_project_arguments(
 )
 
 cc = meson.get_compiler('c')
+blkid = dependency('blkid')
 gcrypt = dependency('libgcrypt', method: 'pkg-config')
 jansson = dependency('jansson', version: '>=2.11')
 libraries = [
-  gcrypt, jansson, dependency('blkid'), dependency('threads'),
+  blkid, gcrypt, jansson, dependency('threads'),
   cc.find_library('dl'), cc.find_library('resolv'),
 ]
 
@@ -30,17 +31,25 @@ private = include_directories('src')
 
 # A service sees the public header alone, exactly as a plugin does.
 encrypt = static_library('encrypt',
+  'services/encrypt/backup.c',
+  'services/encrypt/create.c',
   'services/encrypt/cryptsetup.c',
   'services/encrypt/encrypt.c',
   'services/encrypt/header.c',
+  'services/encrypt/keeper.c',
+  'services/encrypt/layout.c',
   'services/encrypt/luks.c',
+  'services/encrypt/rewrite.c',
+  'services/encrypt/rotate.c',
+  'services/encrypt/slots.c',
   'services/encrypt/xts.c',
   include_directories: public,
-  dependencies: [gcrypt, jansson],
+  dependencies: [blkid, gcrypt, jansson],
 )
 
 engine = static_library('engine',
   'src/core/background.c',
+  'src/core/copy.c',
   'src/core/disk.c',
   'src/core/error.c',
   'src/core/event.c',
@@ -81,8 +90,10 @@ executable('storm-relay',
   'src/daemon/commands.c',
   'src/daemon/config.c',
   'src/daemon/control.c',
+  'src/daemon/conversion.c',
   'src/daemon/main.c',
   'src/daemon/relay.c',
+  'src/daemon/rescan.c',
   'src/daemon/secrets.c',
   include_directories: [public, private],
   dependencies: libraries,

@@ -59,6 +59,12 @@ def encrypt(key_file):
 
 
 @pytest.fixture
+def formatted(volume, encrypt):
+    harness.run_relay('--format', *encrypt, volume.url)
+    return volume
+
+
+@pytest.fixture
 def refusal():
     """Run a relay that must fail, and return its one line of explanation."""
 

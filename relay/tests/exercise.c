@@ -1,15 +1,17 @@
 /* A plugin that uses the parts of the service interface that encrypt does not.
- * It copies each write to a second leg, and it has a timer and a worker. */
+ * It copies each write to a second leg, follows growth late, and has a worker.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <storm/service.h>
 
 struct exercise {
     struct storm_stage *stage;
     struct storm_disk *below, *copy;
-    struct storm_timer *timer;
+    struct storm_timer *timer, *growth;
     bool working;
     storm_callback_fn *quiet;
     void *quiet_context;
@@ -36,14 +38,16 @@ static int create(struct storm_stage *stage, void **self,
     return 0;
 }
 
+static uint64_t smaller_size(const struct exercise *exercise)
+{
+    return MIN(storm_disk_geometry(exercise->below)->size,
+               storm_disk_geometry(exercise->copy)->size);
+}
+
 static int open_smaller(void *self, struct storm_geometry *exported,
                         struct storm_error *error)
 {
-    struct exercise *exercise = self;
-    uint64_t size = storm_disk_geometry(exercise->copy)->size;
-
-    if (size < exported->size)
-        exported->size = size;
+    exported->size = smaller_size(self);
     return 0;
 }
 
@@ -78,9 +82,22 @@ static void peek(void *self)
     exercise->working = true;
 }
 
+static void grow(void *self)
+{
+    storm_stage_grow(((struct exercise *)self)->stage, smaller_size(self));
+}
+
+static void resize(void *self)
+{
+    storm_timer_start(((struct exercise *)self)->growth, 100);
+}
+
 static void start(void *self)
 {
-    ((struct exercise *)self)->timer = storm_timer_new(peek, self);
+    struct exercise *exercise = self;
+
+    exercise->timer = storm_timer_new(peek, self);
+    exercise->growth = storm_timer_new(grow, self);
 }
 
 static void copied(void *context, struct storm_io *clone, int err)
@@ -115,6 +132,7 @@ static void quiesce(void *self, storm_callback_fn *done, void *context)
     struct exercise *exercise = self;
 
     storm_timer_free(exercise->timer);
+    storm_timer_free(exercise->growth);
     exercise->quiet = done;
     exercise->quiet_context = context;
     peek(self);
@@ -154,6 +172,7 @@ const struct storm_service storm_plugin = {
     .open = open_smaller,
     .start = start,
     .submit = submit,
+    .resize = resize,
     .quiesce = quiesce,
     .status = status,
     .command = command,

@@ -1,8 +1,13 @@
 # The tests in Python run against this build; see doc/source/testing.rst.
-shared_module('exercise', 'exercise.c',
-  name_prefix: '',
-  include_directories: public,
-)
+
+# The plugins are built against the header of the first release, which is never
+# to be edited: what was compiled then must still load.
+foreach name : ['exercise', 'minimal']
+  shared_module(name, name + '.c',
+    name_prefix: '',
+    include_directories: 'first-interface',
+  )
+endforeach
 
 shared_module('slow_storage', 'slow_storage.c', name_prefix: '',
   override_options: ['b_sanitize=none'],

@@ -50,6 +50,9 @@ class Pdu:
     def word(self, offset):
         return int.from_bytes(self.header[offset : offset + 4])
 
+    def is_command(self, *opcodes):
+        return self.opcode == COMMAND and self.cdb[0] in opcodes
+
     @property
     def opcode(self):
         return self.header[0] & 0x3F

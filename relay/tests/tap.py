@@ -6,6 +6,8 @@ import threading
 
 import rawiscsi
 
+import harness
+
 
 class Tap:
     """Set *on_request* or *on_reply* to see each PDU and perhaps change it.
@@ -48,6 +50,27 @@ class Tap:
             for pdu in self.requests
             if pdu.opcode == rawiscsi.COMMAND and pdu.cdb[0] in opcodes
         ]
+
+    def command_of(self, reply):
+        """The CDB that a reply answers."""
+        return next(
+            pdu.cdb
+            for pdu in reversed(self.requests)
+            if pdu.opcode == rawiscsi.COMMAND and pdu.tag == reply.tag
+        )
+
+    def hold_at(self, opcode):
+        """Stop the flow once the next such command has passed."""
+
+        def hold(pdu):
+            if pdu.is_command(opcode):
+                self.on_request = lambda pdu: None
+                self.flowing.clear()
+
+        self.on_request = hold
+
+    def wait_until_held(self):
+        harness.wait_for(lambda: not self.flowing.is_set(), 'the flow stops')
 
     def fail_reply(self, reply, status, sense=0):
         """The reply that a failure would have brought instead."""

@@ -1,7 +1,5 @@
 """The relay as an initiator: what it agrees to, and what it rides out."""
 
-import os
-
 import pytest
 import rawiscsi
 from rawiscsi import READ_10
@@ -251,18 +249,32 @@ def test_a_peer_that_speaks_something_else(tap, refusal):
     assert 'not an iSCSI target' in refusal(tap.url)
 
 
-def test_growth_reaches_the_initiator(tgtd, volume, encrypt, tmp_path):
-    harness.run_relay('--format', *encrypt, volume.url)
+def test_a_sole_lun_may_share_its_target_with_a_controller(
+    tgtd, volume, refusal
+):
+    harness.run_relay('--check', '--sole-lun', volume.url)
+    other = tgtd.add_target('other').path
+    tgtd.admin('logicalunit', 'new', tid=1, lun=300, backing_store=other)
+    line = refusal('--check', '--sole-lun', volume.url)
+    assert 'other disks, such as LUN 300' in line
+    harness.run_relay('--check', volume.url)
+
+
+def test_a_disk_at_lun_0_is_another_disk(tap, refusal):
+    def make_it_a_disk(reply):
+        if reply.opcode == rawiscsi.DATA_IN and reply.data[0] == 0x0C:
+            reply.data = bytes(1) + reply.data[1:]
+
+    tap.on_reply = make_it_a_disk
+    assert 'such as LUN 0' in refusal('--check', '--sole-lun', tap.url)
+
+
+def test_a_lun_that_comes_later_stalls_nothing(tgtd, volume, tap, tmp_path):
+    other = tgtd.add_target('other').path
     with (
-        harness.Relay(volume.url, tmp_path, *encrypt) as relay,
+        harness.Relay(tap.url, tmp_path, '--sole-lun') as relay,
         Initiator(relay.url) as session,
     ):
-        session.login()
-        os.truncate(volume.path, 80 * harness.MIB)
-        tgtd.restart()
-        session.read(0, 1)
-        assert relay.events('resized')[0]['size'] == 64 * harness.MIB
-        assert session.run(bytes(6)).sense == 0x062A09
-        last = 64 * harness.MIB // 512 - 1
-        session.write(last, b'x' * 512)
-        assert session.read(last, 1) == b'x' * 512
+        tgtd.admin('logicalunit', 'new', tid=1, lun=2, backing_store=other)
+        tap.cut()
+        assert session.login().read(0, 1) == bytes(512)

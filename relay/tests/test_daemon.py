@@ -32,6 +32,13 @@ URL = 'iscsi://127.0.0.1:3261/iqn.test:disk/1'
         (['--mode', 'a\nb', URL], 2, 'unknown --mode "a?b"'),
         (['--force', URL], 2, '--force goes with --format'),
         (['--format', '--erase', URL], 2, 'only one of'),
+        (['--import', URL, '--import', URL, URL], 2, 'only one of'),
+        (['--export', URL, '--format', URL], 2, 'only one of'),
+        (['--import', '/dev/sda', URL], 2, '--import: the URL must be'),
+        (['--export', 'iscsi://me%hush@host/iqn/1', URL], 2, 'secret-file'),
+        (['--resume-at', '4096', URL], 2, 'goes with --import or --export'),
+        (['--import', URL, '--resume-at', '1G', URL], 2, 'number of bytes'),
+        (['--import', URL, '--plain-secret-file', 'f', URL], 2, 'needs USER@'),
         (['--await-start', URL], 2, 'needs --control'),
         (['--serial', 'a b', URL], 2, '--serial must be'),
         (['--backend-timeout', '-1', URL], 2, '1 to 86400'),
@@ -141,13 +148,14 @@ def test_status_counts_what_passed(relay, session, volume):
     ('sent', 'errors'),
     [
         (b'{"command": "status"}\r\n{"command": "status"}', [None, None]),
+        (b'{"command": "rescan"}\n{}', [None, 'unknown command ""']),
         (b'{"hush\n', ['the request is not a JSON object']),
         (b'[' * 9999 + b'\n', ['the request is not a JSON object']),
         (b'{"command": "x"}\n', ['unknown command "x"']),
         (b'{"command": "set-accounts"}\n', ['accounts must be a list']),
         (b' ' * 65537, ['the request is over 65536 bytes']),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_every_request_gets_one_reply(relay, sent, errors):
     with socket.socket(socket.AF_UNIX) as client:
@@ -178,6 +186,13 @@ def test_events_are_numbered_and_can_be_rotated(relay):
         session.login_step(0x87, keys.encode('latin-1'))
         [login] = relay.events()
     assert (login['sequence'], login['initiator']) == (2, '"\\xff')
+
+
+def test_a_check_gives_the_size(formatted, encrypt, tmp_path):
+    events = tmp_path / 'events'
+    harness.run_relay('--check', '--events', events, *encrypt, formatted.url)
+    event = json.loads(events.read_text())
+    assert (event['type'], event['size']) == ('checked', 48 * harness.MIB)
 
 
 def test_unread_standard_error_stalls_nothing(volume):

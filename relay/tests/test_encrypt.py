@@ -1,50 +1,26 @@
 """The encrypt service, against cryptsetup."""
 
-import json
 import os
 import random
 import shutil
 
+import cryptsetup
+from cryptsetup import CHEAP
+from cryptsetup import OFFLINE
+from cryptsetup import metadata
+from cryptsetup import overwrite
 import pytest
+from rawiscsi import READ_10
 from rawiscsi import Initiator
 
 import harness
 from harness import MIB
-
-CHEAP = '--pbkdf=pbkdf2', '--pbkdf-force-iterations=1000'
-OFFLINE = 'reencrypt', '--force-offline-reencrypt'
-
-
-def cryptsetup(*arguments, **options):
-    """It runs beside the file, where it may leave temporary headers."""
-    [path] = [word for word in arguments if str(word).endswith('.img')]
-    return harness.run(
-        *('cryptsetup', '--batch-mode', *arguments),
-        cwd=path.parent,
-        **options,
-    ).stdout
-
-
-def metadata(path):
-    return json.loads(cryptsetup('luksDump', '--dump-json-metadata', path))
-
-
-def overwrite(path, offset, data):
-    with path.open('r+b') as file:
-        file.seek(offset)
-        file.write(data)
 
 
 def read_all(relay, tmp_path):
     copy = tmp_path / 'copy'
     harness.run('qemu-img', 'convert', '-f', 'raw', relay.url, copy)
     return copy.read_bytes()
-
-
-@pytest.fixture
-def formatted(volume, encrypt):
-    harness.run_relay('--format', *encrypt, volume.url)
-    return volume
 
 
 @pytest.mark.parametrize(
@@ -68,7 +44,9 @@ def test_cryptsetup_decrypts_what_the_relay_wrote(
 
     copy = shutil.copy(volume.path, tmp_path / 'decrypted.img')
     header = tmp_path / 'header'
-    cryptsetup(*OFFLINE, '--decrypt', '--header', header, '-d', key_file, copy)
+    cryptsetup.run(
+        *OFFLINE, '--decrypt', '--header', header, '-d', key_file, copy
+    )
     assert copy.read_bytes()[: 8 * MIB] == plain.read_bytes()
 
 
@@ -82,13 +60,13 @@ def test_the_relay_reads_what_cryptsetup_encrypted(
     path = tmp_path / 'disk.img'
     plain = random.Random(2).randbytes(8 * MIB)
     path.write_bytes(plain + bytes(32 * MIB))
-    cryptsetup(
+    cryptsetup.run(
         *(*OFFLINE, '--encrypt', '--reduce-device-size=32M', *CHEAP),
         *('--sector-size', sector_size, '--key-size', key_size),
         *('-d', key_file, path),
     )
     if version == 1:  # Encrypting straight to LUKS1 needs device-mapper.
-        cryptsetup('convert', '--type=luks1', path)
+        cryptsetup.run('convert', '--type=luks1', path)
     volume = tgtd.add_target('disk', None)
     with harness.Relay(volume.url, tmp_path, *encrypt) as relay:
         [service] = relay.control('status')['services']
@@ -120,8 +98,8 @@ def test_an_editors_additions_to_the_key_file_do_not_matter(
     key_file.write_bytes(first.format(passphrase).encode())
     harness.run_relay('--format', *encrypt, volume.url)
     check = 'open', '--test-passphrase', volume.path
-    cryptsetup(*check, '--key-file', key_file)
-    cryptsetup(*check, input=passphrase + '\n')
+    cryptsetup.run(*check, '--key-file', key_file)
+    cryptsetup.run(*check, input=passphrase + '\n')
     for later in '{}', '{}\n', '\ufeff{}\r\n':
         key_file.write_bytes(later.format(passphrase).encode())
         assert harness.run_relay('--check', *encrypt, volume.url).stderr == ''
@@ -129,7 +107,7 @@ def test_an_editors_additions_to_the_key_file_do_not_matter(
 
 def test_a_binary_key_file_is_taken_whole(volume, key_file, tmp_path):
     key_file.write_bytes(b'\0\n\xff key \0\n')
-    cryptsetup('luksFormat', *CHEAP, volume.path, key_file)
+    cryptsetup.run('luksFormat', *CHEAP, volume.path, key_file)
     service = f'encrypt,key-file={key_file}'
     assert not harness.run_relay(
         '--check', '--service', service, volume.url
@@ -149,10 +127,6 @@ def test_a_wrong_key_changes_nothing(
 @pytest.mark.parametrize(
     ('offsets', 'cause'),
     [
-        ([0], 'cryptsetup repair'),
-        ([6], 'cryptsetup repair'),
-        ([12], 'cryptsetup repair'),
-        ([4200], 'cryptsetup repair'),
         ([4200, 16384 + 4200], 'no copy of it passes its checksum'),
         ([0, 16384], 'no LUKS header'),
         ([40000], 'its slot is damaged'),
@@ -168,20 +142,34 @@ def test_a_damaged_header_changes_nothing(
     assert formatted.path.read_bytes() == before
 
 
-def test_the_repair_that_the_error_names_works(formatted, encrypt, refusal):
-    overwrite(formatted.path, 0, bytes(4096))
-    assert 'cryptsetup repair' in refusal(*encrypt, formatted.url)
-    cryptsetup('repair', formatted.path)
-    harness.run_relay('--check', *encrypt, formatted.url)
-
-
-def test_a_damaged_spare_header_is_a_warning(formatted, encrypt, tmp_path):
-    overwrite(formatted.path, 16384 + 4200, b'!')
+@pytest.mark.parametrize('offset', [0, 12, 4200, 16384 + 4200])
+def test_one_damaged_copy_is_a_warning(formatted, encrypt, tmp_path, offset):
+    overwrite(formatted.path, offset, b'\x7f\x7e\x7d\x7c')
     before = formatted.path.read_bytes()
     with harness.Relay(formatted.url, tmp_path, *encrypt) as relay:
         [event] = relay.events('header-damaged')
     assert (event['service'], event['severity']) == ('encrypt', 'warning')
     assert formatted.path.read_bytes() == before
+
+    assert 'cryptsetup repair' in event['reason']
+    cryptsetup.run('repair', formatted.path)
+    assert harness.run_relay('--check', *encrypt, formatted.url).stderr == ''
+
+
+def test_a_spare_copy_does_not_make_a_reused_volume_ours(
+    formatted, encrypt, refusal
+):
+    partition = bytes([0, 0, 0, 0, 0x83, 0, 0, 0, 0, 8, 0, 0, 0, 8, 0, 0])
+    table = (bytes(446) + partition).ljust(510, b'\0') + b'\x55\xaa'
+    overwrite(formatted.path, 0, table)
+    assert 'signature of dos' in refusal('--erase', *encrypt, formatted.url)
+
+
+def test_opening_reads_the_header_once(formatted, tap, encrypt):
+    harness.run_relay('--check', *encrypt, tap.url)
+    blocks = sum(int.from_bytes(cdb[7:9]) for cdb in tap.commands(READ_10))
+    marker, copies, slot = 4096, 2 * 16384, 258048
+    assert blocks * 512 == marker + copies + slot
 
 
 @pytest.mark.parametrize('version', ['luks1', 'luks2'])
@@ -189,7 +177,7 @@ def test_another_cipher_is_refused(
     volume, key_file, encrypt, refusal, version
 ):
     cipher = 'aes-cbc-essiv:sha256'
-    cryptsetup(
+    cryptsetup.run(
         *('luksFormat', '--type', version, '--cipher', cipher, *CHEAP),
         *(volume.path, key_file),
     )
@@ -199,7 +187,9 @@ def test_another_cipher_is_refused(
 def test_an_unfinished_reencryption_is_refused(
     formatted, key_file, encrypt, refusal
 ):
-    cryptsetup(*OFFLINE, '--init-only', *CHEAP, '-d', key_file, formatted.path)
+    cryptsetup.run(
+        *OFFLINE, '--init-only', *CHEAP, '-d', key_file, formatted.path
+    )
     assert 're-encrypted' in refusal(*encrypt, formatted.url)
 
 

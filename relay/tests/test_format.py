@@ -43,6 +43,17 @@ def test_a_file_system_is_named_and_needs_force(volume, encrypt, refusal):
     assert 'crypto_LUKS' in refusal('--format', *encrypt, volume.url)
 
 
+def test_a_forced_format_marks_the_volume_once(formatted, tap, encrypt):
+    harness.run_relay('--format', '--force', *encrypt, tap.url)
+    at_the_start = [
+        pdu.data[:4]
+        for pdu in tap.requests
+        if pdu.opcode == rawiscsi.COMMAND
+        and pdu.cdb[:6] == bytes([rawiscsi.WRITE_10]) + bytes(5)
+    ]
+    assert at_the_start == [b'Stor', b'LUKS']
+
+
 def test_erase_leaves_a_blank_volume(volume, encrypt):
     harness.run_relay('--format', *encrypt, volume.url)
     for _ in range(2):

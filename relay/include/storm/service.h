@@ -33,6 +33,14 @@ struct storm_error {
 int storm_fail(struct storm_error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* ---- Hex (any thread) ---- */
+
+/* text has room for 2 * length + 1 characters. */
+void storm_hex_encode(char *text, const uint8_t *bytes, size_t length);
+/* Returns the number of bytes, or -1 if text is not hex or does not fit. An
+ * odd number of digits has a leading zero implied. */
+int storm_hex_decode(uint8_t *bytes, size_t room, const char *text);
+
 /* ---- Files that options name (in create, or on a worker) ---- */
 
 /* Reads a file of at most limit bytes. *data ends with an extra NUL; free it.
@@ -182,6 +190,12 @@ struct storm_report;
 
 void storm_report_add(struct storm_report *report,
                       const struct storm_field *fields);
+/* In command, which then returns 0: keeps the answer back, and the report
+ * valid, until storm_report_finish. */
+void storm_report_hold(struct storm_report *report);
+/* Sends an answer that was held. error is NULL for success. */
+void storm_report_finish(struct storm_report *report,
+                         const struct storm_error *error);
 
 /* ---- Services ---- */
 
@@ -228,7 +242,8 @@ struct storm_service {
     /* Owns io until it completes or forwards it. */
     void (*submit)(void *self, struct storm_io *io);
 
-    /* The disk below grew. Call storm_stage_grow when ready to follow. */
+    /* The disk below grew, or one of the service's legs. Call storm_stage_grow
+     * when ready to follow, even if the size is to stay as it is. */
     void (*resize)(void *self);
 
     /* No request from above is open. Finish the service's own I/O, timers and

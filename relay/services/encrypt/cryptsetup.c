@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -17,30 +18,52 @@
 
 /* The child's descriptors, in order. */
 enum {
-    CHILD_KEY,
+    CHILD_PASSPHRASE,
     CHILD_OUTPUT,
     CHILD_ERRORS,
     CHILD_IMAGE,
-    CHILD_NEW_KEY,
+    CHILD_VOLUME_KEY,
     CHILD_FILES,
 };
 
+#define PASSPHRASE_PATH "/proc/self/fd/0"
 #define IMAGE_PATH "/proc/self/fd/3"
-#define NEW_KEY_PATH "/proc/self/fd/4"
+#define VOLUME_KEY_PATH "/proc/self/fd/4"
+#define KEY_FILE "--key-file=-"
 
 /* env looks in sbin too, which an ordinary user's PATH may lack. */
 #define COMMAND(...)                                                           \
     (const char *const[])                                                      \
     {                                                                          \
         "env", "-S", "LC_ALL=C PATH=${PATH}:/usr/sbin:/sbin cryptsetup",       \
-            "--batch-mode", "--disable-locks", "--key-file=-", __VA_ARGS__,    \
-            NULL                                                               \
+            "--batch-mode", "--disable-locks", __VA_ARGS__, NULL               \
     }
 
-/* Last on a command line, since the NULL ends it. */
-#define KDF(cheap)                                                             \
-    (cheap) ? "--pbkdf=pbkdf2" : "--pbkdf=argon2id",                           \
-        (cheap) ? "--pbkdf-force-iterations=1000" : NULL
+/* An argument that is made on the spot. */
+struct word {
+    char text[48];
+};
+
+static struct word numbered(const char *start, uint64_t number)
+{
+    struct word word;
+
+    snprintf(word.text, sizeof word.text, "%s%" PRIu64, start, number);
+    return word;
+}
+
+static const char *kdf_name(struct kdf kdf)
+{
+    return kdf.argon2_memory ? "--pbkdf=argon2id" : "--pbkdf=pbkdf2";
+}
+
+static struct word kdf_cost(struct kdf kdf)
+{
+    if (kdf.argon2_memory)
+        return numbered("--pbkdf-memory=", kdf.argon2_memory >> 10);
+    return kdf.is_cheap ? numbered("--pbkdf-force-iterations=", 1000)
+                        : numbered("--iter-time=", 2000);
+}
 
 static int cannot_run(struct storm_error *error, int code)
 {
@@ -72,6 +95,14 @@ int image_open(struct image *image, size_t size, struct storm_error *error)
     cannot_run(error, errno);
     close(image->fd);
     return -error->code;
+}
+
+int image_extend(const struct image *image, uint64_t size,
+                 struct storm_error *error)
+{
+    if (size > image->size && ftruncate(image->fd, size) < 0)
+        return cannot_run(error, errno);
+    return 0;
 }
 
 void image_close(struct image *image)
@@ -132,9 +163,7 @@ static int explain(int status, int errors, struct storm_error *error)
                           "the cryptsetup program is not installed (Debian "
                           "has it in cryptsetup-bin)");
     if (WEXITSTATUS(status) == STATUS_WRONG_PASSPHRASE)
-        return storm_fail(error, EKEYREJECTED,
-                          "wrong key: the passphrase opens no key slot, or "
-                          "its slot is damaged");
+        return storm_fail(error, EKEYREJECTED, "wrong key");
     read_back(errors, text);
     for (char *at = text; (at = strchr(at, '\n'));)
         *at = ' ';
@@ -143,15 +172,16 @@ static int explain(int status, int errors, struct storm_error *error)
 }
 
 static int run(const char *const *command, const struct image *image,
-               struct passphrase key, struct passphrase new_key,
+               struct passphrase passphrase, const struct volume_key *key,
                char output[OUTPUT_SIZE], struct storm_error *error)
 {
     int files[CHILD_FILES] = {
-        [CHILD_KEY] = memory_file(key.bytes, key.length),
+        [CHILD_PASSPHRASE] = memory_file(passphrase.bytes, passphrase.length),
         [CHILD_OUTPUT] = memory_file(NULL, 0),
         [CHILD_ERRORS] = memory_file(NULL, 0),
         [CHILD_IMAGE] = image->fd,
-        [CHILD_NEW_KEY] = memory_file(new_key.bytes, new_key.length),
+        [CHILD_VOLUME_KEY] =
+            key ? memory_file(key->bytes, key->length) : memory_file(NULL, 0),
     };
     int err = 0;
 
@@ -171,23 +201,40 @@ static int run(const char *const *command, const struct image *image,
 }
 
 int cryptsetup_format(const struct image *image, struct passphrase passphrase,
-                      bool cheap, const char *sector_size,
+                      struct kdf kdf, const char *sector_size,
                       struct storm_error *error)
 {
+    struct word cost = kdf_cost(kdf);
+
     /* The offset is LUKS_HEADER_SIZE, in units of 512 bytes. */
     return run(COMMAND("luksFormat", IMAGE_PATH, "--type=luks2",
                        "--cipher=aes-xts-plain64", "--key-size=512",
                        "--offset=32768", "--sector-size", sector_size,
-                       KDF(cheap)),
-               image, passphrase, (struct passphrase){0}, NULL, error);
+                       kdf_name(kdf), cost.text, KEY_FILE),
+               image, passphrase, NULL, NULL, error);
 }
 
-int cryptsetup_add_key(const struct image *image, struct passphrase known,
-                       struct passphrase added, bool cheap,
-                       struct storm_error *error)
+int cryptsetup_add_slot(const struct image *image, const struct volume_key *key,
+                        struct passphrase added, struct kdf kdf,
+                        struct storm_error *error)
 {
-    return run(COMMAND("luksAddKey", IMAGE_PATH, NEW_KEY_PATH, KDF(cheap)),
-               image, known, added, NULL, error);
+    struct word cost = kdf_cost(kdf);
+    struct word bits = numbered("--key-size=", 8 * key->length);
+
+    return run(COMMAND("luksAddKey", IMAGE_PATH, PASSPHRASE_PATH,
+                       "--master-key-file", VOLUME_KEY_PATH, bits.text,
+                       kdf_name(kdf), cost.text),
+               image, added, key, NULL, error);
+}
+
+int cryptsetup_remove_slot(const struct image *image, unsigned slot,
+                           struct storm_error *error)
+{
+    struct word number = numbered("", slot);
+
+    /* In batch mode, and with nothing to read, it asks for no passphrase. */
+    return run(COMMAND("luksKillSlot", IMAGE_PATH, number.text), image,
+               (struct passphrase){0}, NULL, NULL, error);
 }
 
 /* The key is printed last, as hex bytes with spaces between them. */
@@ -213,8 +260,9 @@ int cryptsetup_unlock(const struct image *image, struct passphrase passphrase,
                       struct volume_key *key, struct storm_error *error)
 {
     char output[OUTPUT_SIZE];
-    int err = run(COMMAND("luksDump", IMAGE_PATH, "--dump-master-key"), image,
-                  passphrase, (struct passphrase){0}, output, error);
+    int err =
+        run(COMMAND("luksDump", IMAGE_PATH, "--dump-master-key", KEY_FILE),
+            image, passphrase, NULL, output, error);
 
     if (!err)
         err = parse_key(output, key, error);

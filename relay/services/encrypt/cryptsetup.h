@@ -19,6 +19,12 @@ struct volume_key {
     size_t length;
 };
 
+/* How a slot stretches its passphrase. With neither field, PBKDF2 is timed. */
+struct kdf {
+    bool is_cheap; /* PBKDF2 at its minimum, for a passphrase that is random. */
+    uint64_t argon2_memory; /* Argon2id, in at most so many bytes. */
+};
+
 /* A sparse file in memory, and a mapping of it. */
 struct image {
     int fd;
@@ -27,15 +33,19 @@ struct image {
 };
 
 int image_open(struct image *image, size_t size, struct storm_error *error);
+/* Makes the file at least this long. The mapping stays as it is. */
+int image_extend(const struct image *image, uint64_t size,
+                 struct storm_error *error);
 void image_close(struct image *image);
 
-/* cheap chooses PBKDF2 at its minimum, for a passphrase that is random. */
 int cryptsetup_format(const struct image *image, struct passphrase passphrase,
-                      bool cheap, const char *sector_size,
+                      struct kdf kdf, const char *sector_size,
                       struct storm_error *error);
-int cryptsetup_add_key(const struct image *image, struct passphrase known,
-                       struct passphrase added, bool cheap,
-                       struct storm_error *error);
-/* Fails with EKEYREJECTED if the passphrase opens no slot. */
+int cryptsetup_add_slot(const struct image *image, const struct volume_key *key,
+                        struct passphrase added, struct kdf kdf,
+                        struct storm_error *error);
+int cryptsetup_remove_slot(const struct image *image, unsigned slot,
+                           struct storm_error *error);
+/* Tries every slot, and fails with EKEYREJECTED if none opens. */
 int cryptsetup_unlock(const struct image *image, struct passphrase passphrase,
                       struct volume_key *key, struct storm_error *error);

@@ -4,7 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "luks.h"
+#include "create.h"
+#include "keeper.h"
+#include "slots.h"
 #include "xts.h"
 
 /* cryptsetup's own limit. */
@@ -16,6 +18,7 @@ struct encrypt {
     struct passphrase passphrase; /* Only until the volume is open. */
     struct luks_header header;
     struct xts xts;
+    struct keeper keeper;
 };
 
 /* One request on its way down. */
@@ -29,20 +32,13 @@ static const char *option(const struct encrypt *encrypt, const char *name)
     return storm_stage_option(encrypt->stage, name, 0);
 }
 
-static void forget_passphrase(struct encrypt *encrypt)
-{
-    if (encrypt->passphrase.bytes)
-        explicit_bzero(encrypt->passphrase.bytes, encrypt->passphrase.length);
-    free(encrypt->passphrase.bytes);
-    encrypt->passphrase = (struct passphrase){0};
-}
-
 static void encrypt_destroy(void *self)
 {
     struct encrypt *encrypt = self;
 
-    forget_passphrase(encrypt);
+    passphrase_forget(&encrypt->passphrase);
     xts_close(&encrypt->xts);
+    explicit_bzero(&encrypt->keeper.key, sizeof encrypt->keeper.key);
     free(encrypt);
 }
 
@@ -77,8 +73,11 @@ static int encrypt_create(struct storm_stage *stage, void **self,
 {
     struct encrypt *encrypt = storm_allocate(sizeof *encrypt);
 
-    *encrypt =
-        (struct encrypt){.stage = stage, .below = storm_stage_below(stage)};
+    *encrypt = (struct encrypt){
+        .stage = stage,
+        .below = storm_stage_below(stage),
+        .keeper.stage = stage,
+    };
     if (load_passphrase(encrypt, error) < 0) {
         encrypt_destroy(encrypt);
         return -error->code;
@@ -91,7 +90,7 @@ static int encrypt_format(void *self, struct storm_error *error)
 {
     struct encrypt *encrypt = self;
 
-    return luks_format(encrypt->below, encrypt->passphrase,
+    return luks_create(encrypt->below, encrypt->passphrase,
                        option(encrypt, "sector-size"), error);
 }
 
@@ -104,19 +103,30 @@ static uint64_t data_size(const struct encrypt *encrypt)
     return storm_disk_geometry(encrypt->below)->size - header->data_offset;
 }
 
+static int unlock(struct encrypt *encrypt, struct storm_error *error)
+{
+    struct volume_key *key = &encrypt->keeper.key;
+    struct luks luks;
+
+    if (luks_load(&luks, encrypt->below, error) < 0)
+        return -error->code;
+
+    int slot = slots_unlock(&luks, encrypt->passphrase, key, error);
+    encrypt->header = luks.header;
+    luks_digest(&luks, encrypt->keeper.digest);
+    luks_close(&luks);
+    return slot < 0 ? slot
+                    : xts_open(&encrypt->xts, key->bytes, key->length, error);
+}
+
 static int encrypt_open(void *self, struct storm_geometry *exported,
                         struct storm_error *error)
 {
     struct encrypt *encrypt = self;
     struct luks_header *header = &encrypt->header;
-    struct volume_key key;
-    int err =
-        luks_unlock(encrypt->below, encrypt->passphrase, header, &key, error);
+    int err = unlock(encrypt, error);
 
-    if (!err)
-        err = xts_open(&encrypt->xts, key.bytes, key.length, error);
-    explicit_bzero(&key, sizeof key);
-    forget_passphrase(encrypt);
+    passphrase_forget(&encrypt->passphrase);
     if (err < 0)
         return err;
     if (header->data_offset % exported->block_size)
@@ -131,11 +141,14 @@ static int encrypt_open(void *self, struct storm_geometry *exported,
     /* Discards show the storage which blocks are in use. */
     if (strcmp(option(encrypt, "discard"), "on"))
         exported->flags &= ~STORM_CAN_DISCARD;
-    if (header->second_copy_damaged)
-        storm_stage_event(encrypt->stage, STORM_WARNING, "header-damaged",
-                          STORM_FIELDS(STORM_TEXT(
-                              "reason", "the spare copy of the LUKS header is "
-                                        "damaged; run \"cryptsetup repair\"")));
+    if (header->bad_copy >= 0)
+        storm_stage_event(
+            encrypt->stage, STORM_WARNING, "header-damaged",
+            STORM_FIELDS(STORM_TEXT(
+                "reason",
+                "one copy of the LUKS header is damaged or "
+                "out of date; the next change of passphrase mends it, as does "
+                "\"cryptsetup repair\"")));
     return 0;
 }
 
@@ -186,13 +199,32 @@ static void encrypt_resize(void *self)
 
 static void encrypt_status(void *self, struct storm_report *report)
 {
-    const struct luks_header *header = &((struct encrypt *)self)->header;
+    const struct encrypt *encrypt = self;
+    const struct luks_header *header = &encrypt->header;
 
     storm_report_add(
-        report, STORM_FIELDS(STORM_NUMBER("luks_version", header->version),
-                             STORM_TEXT("uuid", header->uuid),
-                             STORM_NUMBER("sector_size", header->sector_size),
-                             STORM_NUMBER("data_offset", header->data_offset)));
+        report,
+        STORM_FIELDS(STORM_NUMBER("luks_version", header->version),
+                     STORM_TEXT("uuid", header->uuid),
+                     STORM_NUMBER("sector_size", header->sector_size),
+                     STORM_NUMBER("data_offset", header->data_offset),
+                     STORM_TEXT("header_digest", encrypt->keeper.digest)));
+}
+
+static int encrypt_command(void *self, const char *action, const char *argument,
+                           struct storm_report *report,
+                           struct storm_error *error)
+{
+    struct encrypt *encrypt = self;
+
+    return keeper_command(&encrypt->keeper, action, argument, report, error);
+}
+
+static void encrypt_quiesce(void *self, storm_callback_fn *done, void *context)
+{
+    struct encrypt *encrypt = self;
+
+    keeper_quiesce(&encrypt->keeper, done, context);
 }
 
 const struct storm_service storm_encrypt = {
@@ -213,6 +245,8 @@ const struct storm_service storm_encrypt = {
     .open = encrypt_open,
     .submit = encrypt_submit,
     .resize = encrypt_resize,
+    .quiesce = encrypt_quiesce,
     .status = encrypt_status,
+    .command = encrypt_command,
     .destroy = encrypt_destroy,
 };

@@ -1,51 +1,18 @@
-/* The layouts are those of the LUKS1 and LUKS2 On-Disk Format Specifications.
- */
 #include "header.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <gcrypt.h>
-#include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define BLOCK 4096
-#define MAGIC_SIZE 6
-#define FIRST_MAGIC "LUKS\xba\xbe"
-#define SECOND_MAGIC "SKUL\xba\xbe"
+#include "layout.h"
+
 #define CIPHER "aes-xts-plain64"
 
-#define LUKS1_SECTOR 512
-#define LUKS2_MIN_COPY (16 << 10)
-#define LUKS2_MAX_COPY (4 << 20)
-#define MAX_SLOTS_END (2 * LUKS2_MAX_COPY + (128 << 20))
-
-struct __attribute__((packed)) luks1 {
-    char magic[MAGIC_SIZE];
-    uint16_t version;
-    char cipher[32], mode[32], hash[32];
-    uint32_t data_sector, key_size;
-    uint8_t key_digest[20 + 32 + 4];
-    char uuid[40];
-    struct __attribute__((packed)) {
-        uint32_t state, iterations;
-        uint8_t salt[32];
-        uint32_t sector, stripes;
-    } slots[8];
-};
-
-struct __attribute__((packed)) luks2 {
-    char magic[MAGIC_SIZE];
-    uint16_t version;
-    uint64_t size, sequence;
-    char label[48], checksum_name[32];
-    uint8_t salt[64];
-    char uuid[40], subsystem[48];
-    uint64_t offset;
-    uint8_t padding[184], checksum[64], reserved[7 * 512];
-    char json[];
-};
+/* PBKDF2 with up to this many iterations takes no time to speak of. */
+#define CHEAP_ITERATIONS 10000
 
 struct volume {
     header_read_fn *read;
@@ -64,6 +31,15 @@ static int unsupported(struct storm_error *error, const char *what)
                       "the LUKS volume uses %s, which is not supported", what);
 }
 
+/* Neither number is over INT64_MAX. One that is absurd is refused later. */
+static struct extent blocks_around(uint64_t start, uint64_t size)
+{
+    uint64_t end = MIN(start + size, LUKS_MAX_AREA_END + 1);
+
+    return (struct extent){start - start % LUKS_BLOCK,
+                           roundup(end, LUKS_BLOCK)};
+}
+
 /* ---- LUKS1 ---- */
 
 static int parse_luks1(struct luks_header *header, const struct luks1 *disk,
@@ -77,16 +53,23 @@ static int parse_luks1(struct luks_header *header, const struct luks1 *disk,
     memcpy(header->uuid, disk->uuid, sizeof disk->uuid);
     header->sector_size = LUKS1_SECTOR;
     header->data_offset = (uint64_t)be32toh(disk->data_sector) * LUKS1_SECTOR;
+    header->copy_count = 1;
+    header->copy_size = header->slots_end = LUKS_BLOCK;
+    header->slot_count = LUKS1_SLOTS;
 
-    /* cryptsetup wants to see room for the unused slots too. */
-    for (size_t i = 0; i < sizeof disk->slots / sizeof *disk->slots; i++) {
+    for (size_t i = 0; i < LUKS1_SLOTS; i++) {
+        struct luks_slot *slot = &header->slots[i];
         uint64_t start =
             (uint64_t)be32toh(disk->slots[i].sector) * LUKS1_SECTOR;
         uint64_t size =
             (uint64_t)be32toh(disk->slots[i].stripes) * be32toh(disk->key_size);
 
-        header->slots_end =
-            MAX(header->slots_end, start + MIN(size, MAX_SLOTS_END));
+        slot->is_used = slot->is_offered =
+            be32toh(disk->slots[i].state) == LUKS1_SLOT_IN_USE;
+        slot->is_cheap = be32toh(disk->slots[i].iterations) <= CHEAP_ITERATIONS;
+        slot->area = blocks_around(start, MIN(size, INT64_MAX));
+        /* cryptsetup wants to see room for the unused slots too. */
+        header->slots_end = MAX(header->slots_end, slot->area.end);
     }
     return 0;
 }
@@ -95,17 +78,12 @@ static int parse_luks1(struct luks_header *header, const struct luks1 *disk,
 
 static bool checksum_matches(struct luks2 *copy, size_t size)
 {
-    char name[sizeof copy->checksum_name + 1] = "";
-    uint8_t stored[sizeof copy->checksum], computed[sizeof copy->checksum];
-    int hash = gcry_md_map_name(memcpy(name, copy->checksum_name, 32));
-    size_t length = gcry_md_get_algo_dlen(hash);
+    uint8_t stored[sizeof copy->checksum];
 
-    if (length == 0 || length > sizeof stored || gcry_md_test_algo(hash))
-        return false;
     memcpy(stored, copy->checksum, sizeof stored);
-    memset(copy->checksum, 0, sizeof stored);
-    gcry_md_hash_buffer(hash, computed, copy, size);
-    return !memcmp(stored, computed, length);
+
+    size_t length = luks2_seal(copy, size);
+    return length && !memcmp(stored, copy->checksum, length);
 }
 
 /* Reads one of the two copies. *copy is NULL if it is not intact. */
@@ -139,22 +117,55 @@ static bool parse_size(const char *text, uint64_t *value)
     return *text && !text[strspn(text, "0123456789")] && *value <= INT64_MAX;
 }
 
-static int parse_slots(struct luks_header *header, json_t *slots,
+static int parse_slot(struct luks_header *header, const char *name,
+                      json_t *fields, json_t *digests,
+                      struct storm_error *error)
+{
+    json_t *kdf = json_object_get(fields, "kdf");
+    json_t *iterations = json_object_get(kdf, "iterations");
+    json_t *priority = json_object_get(fields, "priority");
+    uint64_t kib = json_integer_value(json_object_get(kdf, "memory"));
+    const char *offset_text, *size_text;
+    uint64_t number, offset, size;
+
+    if (!parse_size(name, &number) || number >= LUKS_MAX_SLOTS ||
+        (*name == '0' && name[1]))
+        return damaged(error, "a key slot has no number");
+    if (json_unpack(fields, "{s{ss ss}}", "area", "offset", &offset_text,
+                    "size", &size_text) < 0 ||
+        !parse_size(offset_text, &offset) || !parse_size(size_text, &size) ||
+        offset < 2 * header->copy_size)
+        return damaged(error, "a key slot has no area");
+    header->slots[number] = (struct luks_slot){
+        .is_used = true,
+        .is_offered = luks2_digest_of(name, digests) &&
+                      (!priority || json_integer_value(priority) > 0),
+        .is_cheap =
+            iterations && json_integer_value(iterations) <= CHEAP_ITERATIONS,
+        .memory = MIN(kib, UINT32_MAX) << 10,
+        .area = blocks_around(offset, size),
+    };
+    header->slots_end = MAX(header->slots_end, header->slots[number].area.end);
+    return 0;
+}
+
+static int parse_slots(struct luks_header *header, json_t *metadata,
                        struct storm_error *error)
 {
-    const char *name, *offset_text, *size_text;
-    uint64_t offset, size;
-    json_t *slot;
+    json_t *slots = json_object_get(metadata, "keyslots"), *fields;
+    const char *name, *room_text;
+    uint64_t room;
 
     if (json_object_size(slots) == 0)
         return storm_fail(error, ENOKEY, "the LUKS header has no key slot");
-    json_object_foreach(slots, name, slot) {
-        if (json_unpack(slot, "{s{ss ss}}", "area", "offset", &offset_text,
-                        "size", &size_text) < 0 ||
-            !parse_size(offset_text, &offset) || !parse_size(size_text, &size))
-            return damaged(error, "a key slot has no area");
-        header->slots_end = MAX(header->slots_end, offset + size);
-    }
+    json_object_foreach(slots, name, fields)
+        if (parse_slot(header, name, fields,
+                       json_object_get(metadata, "digests"), error) < 0)
+            return -error->code;
+    if (json_unpack(metadata, "{s{ss}}", "config", "keyslots_size",
+                    &room_text) == 0 &&
+        parse_size(room_text, &room))
+        header->area_end = 2 * header->copy_size + room;
     return 0;
 }
 
@@ -198,25 +209,38 @@ static int parse_metadata(struct luks_header *header, json_t *metadata,
                       json_object_iter_value(json_object_iter(segments)),
                       error) < 0)
         return -error->code;
-    return parse_slots(header, json_object_get(metadata, "keyslots"), error);
+    return parse_slots(header, metadata, error);
+}
+
+/* Like cryptsetup, prefers the first of two that are equally new. */
+static int find_bad_copy(const struct luks2 *first, const struct luks2 *second)
+{
+    if (!first ||
+        (second && be64toh(second->sequence) > be64toh(first->sequence)))
+        return 0;
+    if (!second || second->sequence != first->sequence ||
+        strcmp(second->json, first->json))
+        return 1;
+    return -1;
 }
 
 static int parse_luks2(struct luks_header *header, const struct luks2 *first,
                        const struct luks2 *second, struct storm_error *error)
 {
-    if (!first)
-        return damaged(error, second ? "its first copy fails its checksum; "
-                                       "\"cryptsetup repair\" can restore it "
-                                       "from the second"
-                                     : "no copy of it passes its checksum");
-    if (second && be64toh(second->sequence) > be64toh(first->sequence))
-        return damaged(error, "its first copy is out of date; \"cryptsetup "
-                              "repair\" can restore it from the second");
-    header->second_copy_damaged = !second;
-    header->slots_end = 2 * be64toh(first->size);
-    memcpy(header->uuid, first->uuid, sizeof first->uuid);
+    if (!first && !second)
+        return damaged(error, "no copy of it passes its checksum");
+    header->bad_copy = find_bad_copy(first, second);
 
-    json_t *metadata = json_loads(first->json, 0, NULL);
+    const struct luks2 *good = header->bad_copy == 0 ? second : first;
+    header->version = be16toh(good->version);
+    if (header->version != 2)
+        return unsupported(error, "an unknown version of LUKS");
+    header->copy_count = 2;
+    header->copy_size = be64toh(good->size);
+    header->slot_count = LUKS_MAX_SLOTS;
+    memcpy(header->uuid, good->uuid, sizeof good->uuid);
+
+    json_t *metadata = json_loads(good->json, 0, NULL);
     int err = parse_metadata(header, metadata, error);
     json_decref(metadata);
     return err;
@@ -238,19 +262,18 @@ static int find_second_copy(const struct volume *volume, struct luks2 **copy,
 static int read_luks2(struct luks_header *header, const struct volume *volume,
                       const struct luks2 *start, struct storm_error *error)
 {
-    bool has_magic = !memcmp(start->magic, FIRST_MAGIC, MAGIC_SIZE);
+    uint64_t size = be64toh(start->size);
     struct luks2 *first = NULL, *second = NULL;
-    int err = find_second_copy(volume, &second, error);
+    int err = read_copy(volume, 0, size, &first, error);
 
-    if (!err && !has_magic && !second)
+    if (!err)
+        err = first ? read_copy(volume, size, size, &second, error)
+                    : find_second_copy(volume, &second, error);
+    if (!err && header->lacks_magic && !second)
         err =
             storm_fail(error, ENODATA,
                        "the volume has no LUKS header; if it is new, it needs "
                        "--format first");
-    if (!err)
-        err = read_copy(volume, 0, be64toh(start->size), &first, error);
-    if (!err && first && header->version != 2)
-        err = unsupported(error, "an unknown version of LUKS");
     if (!err)
         err = parse_luks2(header, first, second, error);
     free(first);
@@ -265,10 +288,15 @@ static int check_layout(struct luks_header *header, uint64_t volume_size,
 {
     if (header->data_offset == 0)
         return unsupported(error, "a detached header");
-    if (header->slots_end > MIN(header->data_offset, MAX_SLOTS_END))
+
+    uint64_t limit =
+        MIN(roundup(header->data_offset, LUKS_BLOCK), LUKS_MAX_AREA_END);
+    if (header->slots_end > limit)
         return damaged(error, "its key slots overlap the data");
-    header->slots_end = roundup(header->slots_end, BLOCK);
-    if (MAX(header->slots_end, header->data_offset) +
+    header->area_end = MIN(header->area_end, limit);
+    header->area_end -= header->area_end % LUKS_BLOCK;
+    header->area_end = MAX(header->area_end, header->slots_end);
+    if (MAX(header->area_end, header->data_offset) +
             MAX(header->data_size, header->sector_size) >
         volume_size)
         return storm_fail(error, ENOSPC,
@@ -281,16 +309,48 @@ int luks_header_read(struct luks_header *header, header_read_fn *read,
                      struct storm_error *error)
 {
     const struct volume volume = {read, source, volume_size};
-    char block[BLOCK] = "";
+    char block[LUKS_BLOCK] = "";
     const struct luks1 *start = (const void *)block;
 
-    if (volume_size >= BLOCK && read(source, 0, block, BLOCK, error) < 0)
+    if (volume_size >= sizeof block &&
+        read(source, 0, block, sizeof block, error) < 0)
         return -error->code;
-    *header = (struct luks_header){.version = be16toh(start->version)};
+    *header = (struct luks_header){
+        .version = be16toh(start->version),
+        .bad_copy = -1,
+        .lacks_magic = memcmp(start->magic, FIRST_MAGIC, MAGIC_SIZE) != 0,
+    };
 
-    int err =
-        header->version == 1 && !memcmp(start->magic, FIRST_MAGIC, MAGIC_SIZE)
-            ? parse_luks1(header, start, error)
-            : read_luks2(header, &volume, (const void *)block, error);
+    int err = header->version == 1 && !header->lacks_magic
+                  ? parse_luks1(header, start, error)
+                  : read_luks2(header, &volume, (const void *)block, error);
     return err < 0 ? err : check_layout(header, volume_size, error);
+}
+
+/* ---- Extents ---- */
+
+static int compare_starts(const void *a, const void *b)
+{
+    const struct extent *left = a, *right = b;
+
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+size_t luks_header_extents(const struct luks_header *header,
+                           struct extent extents[LUKS_MAX_SLOTS + 1])
+{
+    size_t count = 1, last = 0;
+
+    extents[0] = (struct extent){0, header->copy_count * header->copy_size};
+    for (unsigned i = 0; i < header->slot_count; i++)
+        if (header->slots[i].is_used)
+            extents[count++] = header->slots[i].area;
+    qsort(extents, count, sizeof *extents, compare_starts);
+    for (size_t i = 1; i < count; i++) {
+        if (extents[i].start > extents[last].end)
+            extents[++last] = extents[i];
+        else
+            extents[last].end = MAX(extents[last].end, extents[i].end);
+    }
+    return last + 1;
 }

@@ -35,6 +35,11 @@ int fail_about(struct storm_error *error, const char *subject)
     return storm_fail(error, error->code, "%s: %s", subject, error->message);
 }
 
+bool is_temporary(const struct storm_error *error)
+{
+    return error->code == EAGAIN || error->code == ETIMEDOUT;
+}
+
 void log_line(const char *format, ...)
 {
     char line[1024];

@@ -109,16 +109,22 @@ static int mark(struct storm_disk *disk, struct storm_error *error)
     return storm_disk_flush(disk, error);
 }
 
-/* Leaves the volume blank. The marker is the first to come and last to go. */
-static int wipe(struct storm_disk *disk, struct storm_error *error)
+/* Leaves the volume blank but for the marker, which is the first to come. */
+static int clear(struct storm_disk *disk, struct storm_error *error)
 {
     uint64_t tail = tail_start(disk);
 
     if (mark(disk, error) < 0 ||
         storm_disk_zero(disk, sizeof marker, head_end(disk) - sizeof marker,
                         error) < 0 ||
-        storm_disk_zero(disk, tail, disk->geometry.size - tail, error) < 0 ||
-        storm_disk_flush(disk, error) < 0 ||
+        storm_disk_zero(disk, tail, disk->geometry.size - tail, error) < 0)
+        return -error->code;
+    return storm_disk_flush(disk, error);
+}
+
+static int wipe(struct storm_disk *disk, struct storm_error *error)
+{
+    if (clear(disk, error) < 0 ||
         storm_disk_zero(disk, 0, sizeof marker, error) < 0)
         return -error->code;
     return storm_disk_flush(disk, error);
@@ -166,8 +172,7 @@ int format_volume(struct stack *stack, bool force, struct storm_error *error)
         return -error->code;
     if (survey.content == DATA && !force)
         return refuse_data(&survey, error);
-    if ((survey.content != BLANK && wipe(volume, error) < 0) ||
-        mark(volume, error) < 0)
+    if ((survey.content == BLANK ? mark : clear)(volume, error) < 0)
         return -error->code;
     if (stack_open(stack, true, error) < 0) {
         if (error->code != ETIMEDOUT)

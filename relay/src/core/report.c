@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/util.h"
+#include "core/error.h"
 
 json_t *report_text(const char *text)
 {
@@ -30,9 +30,26 @@ void storm_report_add(struct storm_report *report,
                                          : json_integer(fields->number));
 }
 
+void storm_report_hold(struct storm_report *report)
+{
+    report->is_held = true;
+}
+
+void storm_report_finish(struct storm_report *report,
+                         const struct storm_error *error)
+{
+    json_object_set_new(report->object, "ok", json_boolean(!error));
+    if (error)
+        json_object_set_new(report->object, "error",
+                            report_text(error->message));
+    if (error && is_temporary(error))
+        json_object_set_new(report->object, "retry", json_true());
+    task_defer(&report->finished);
+}
+
 json_t *report_fields(const struct storm_field *fields)
 {
-    struct storm_report report = {must(json_object())};
+    struct storm_report report = {.object = must(json_object())};
 
     storm_report_add(&report, fields);
     return report.object;

@@ -5,8 +5,14 @@
 
 #include <storm/service.h>
 
+#include "core/loop.h"
+
 struct storm_report {
     json_t *object;
+
+    /* The rest is for the reply to a command. */
+    bool is_held;
+    struct task finished; /* Deferred once the object is complete. */
 };
 
 /* A JSON string of any bytes. In text that is not UTF-8, those above 127

@@ -25,14 +25,33 @@ struct storm_disk *storm_stage_below(const struct storm_stage *stage)
     return stage->below;
 }
 
+static void below_grew(void *context)
+{
+    struct storm_stage *stage = context;
+
+    stage->is_behind = true;
+    if (stage->started && stage->service.resize)
+        stage->service.resize(stage->self);
+}
+
+static void follow(struct storm_stage *stage, struct storm_disk *disk)
+{
+    disk->grew = below_grew;
+    disk->user = stage;
+}
+
 int storm_stage_add_leg(struct storm_stage *stage, const char *url,
                         struct storm_disk **leg, struct storm_error *error)
 {
-    return stage->stack->add_leg(stage->stack, url, leg, error);
+    if (stage->stack->add_leg(stage->stack, url, leg, error) < 0)
+        return -error->code;
+    follow(stage, *leg);
+    return 0;
 }
 
 void storm_stage_grow(struct storm_stage *stage, uint64_t size)
 {
+    stage->is_behind = false;
     disk_grow(&stage->disk, size);
 }
 
@@ -91,11 +110,20 @@ bool stack_keeps_format(const struct stack *stack)
     return false;
 }
 
+const struct storm_stage *stack_laggard(const struct stack *stack)
+{
+    for (size_t i = stack->count; i-- > 0;)
+        if (stack->stages[i].is_behind)
+            return &stack->stages[i];
+    return NULL;
+}
+
 int stack_create(struct stack *stack, struct storm_error *error)
 {
     for (size_t i = 0; i < stack->count; i++) {
         struct storm_stage *stage = &stack->stages[i];
 
+        follow(stage, stage->below);
         if (stage->service.create(stage, &stage->self, error) < 0)
             return fail_about(error, stage->service.name);
         stage->created = true;
@@ -147,10 +175,11 @@ void stack_start(struct stack *stack)
     for (size_t i = stack->count; i-- > 0;) {
         struct storm_stage *stage = &stack->stages[i];
 
-        stage->below->grew = stage->service.resize;
-        stage->below->user = stage->self;
         if (stage->service.start)
             stage->service.start(stage->self);
+        stage->started = true;
+        if (stage->is_behind) /* It grew while the stack was opening. */
+            below_grew(stage);
     }
 }
 
@@ -162,6 +191,7 @@ static void quiesce_next(void *context)
     while (stack->quiesced < stack->count) {
         struct storm_stage *stage = &stack->stages[stack->quiesced++];
 
+        stage->started = false;
         if (stage->service.quiesce) {
             stage->service.quiesce(stage->self, quiesce_next, stack);
             return;

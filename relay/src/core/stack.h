@@ -14,7 +14,8 @@ struct storm_stage {
     struct spec spec;
     const void *key;
     size_t key_length;
-    bool created;
+    bool created, started;
+    bool is_behind; /* Something below grew, and the stage has not followed. */
     void *self;
 };
 
@@ -40,6 +41,8 @@ struct storm_stage *stack_find(struct stack *stack, const char *name);
 struct storm_disk *stack_top(struct stack *stack);
 bool stack_keeps_format(const struct stack *stack);
 void stack_forget_keys(struct stack *stack);
+/* The lowest stage that has yet to follow a growth, or NULL. */
+const struct storm_stage *stack_laggard(const struct stack *stack);
 
 /* The life of a stack, in order. Keys are needed only during stack_create.
  * stack_open blocks, and with format it formats each stage before opening. */

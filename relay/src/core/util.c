@@ -35,14 +35,14 @@ bool is_zero(const uint8_t *data, size_t length)
     return data[0] == 0 && !memcmp(data, data + 1, length - 1);
 }
 
-void hex_encode(char *text, const uint8_t *bytes, size_t length)
+void storm_hex_encode(char *text, const uint8_t *bytes, size_t length)
 {
     *text = '\0';
     for (size_t i = 0; i < length; i++)
         sprintf(text + 2 * i, "%02x", bytes[i]);
 }
 
-int hex_decode(uint8_t *bytes, size_t room, const char *text)
+int storm_hex_decode(uint8_t *bytes, size_t room, const char *text)
 {
     size_t digits = strlen(text);
     size_t length = (digits + 1) / 2;
@@ -60,12 +60,19 @@ int hex_decode(uint8_t *bytes, size_t room, const char *text)
     return length;
 }
 
+int parse_offset(const char *text, uint64_t *value)
+{
+    *value = strtoull(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || *value > INT64_MAX)
+        return -1;
+    return 0;
+}
+
 int parse_number(const char *text, uint32_t low, uint32_t high, uint32_t *value)
 {
-    unsigned long long number = strtoull(text, NULL, 10);
+    uint64_t number;
 
-    if (!*text || text[strspn(text, "0123456789")] || number < low ||
-        number > high)
+    if (parse_offset(text, &number) < 0 || number < low || number > high)
         return -1;
     *value = number;
     return 0;

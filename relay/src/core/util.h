@@ -27,15 +27,11 @@ void free_secret(char *secret);
 /* length is at least 1. */
 bool is_zero(const uint8_t *data, size_t length);
 
-/* text has room for 2 * length + 1 characters. */
-void hex_encode(char *text, const uint8_t *bytes, size_t length);
-/* Returns the number of bytes, or -1 if text is not hex or does not fit. An
- * odd number of digits has a leading zero implied. */
-int hex_decode(uint8_t *bytes, size_t room, const char *text);
-
 /* Parses plain decimal digits; returns -1 unless low <= value <= high. */
 int parse_number(const char *text, uint32_t low, uint32_t high,
                  uint32_t *value);
+/* Likewise, for up to INT64_MAX. */
+int parse_offset(const char *text, uint64_t *value);
 
 /* Returns the index of item in a list such as "a,b", or -1. */
 int list_index(const char *list, char separator, const char *item);

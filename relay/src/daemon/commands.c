@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "core/report.h"
+#include "daemon/rescan.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* ---- status ---- */
 
@@ -53,8 +54,9 @@ static json_t *describe_services(const struct relay *relay)
 
     for (size_t i = 0; i < relay->stack.count; i++) {
         const struct storm_stage *stage = &relay->stack.stages[i];
-        struct storm_report report = {report_fields(
-            STORM_FIELDS(STORM_TEXT("name", stage->service.name)))};
+        struct storm_report report = {
+            .object = report_fields(
+                STORM_FIELDS(STORM_TEXT("name", stage->service.name)))};
 
         if (relay->state == RELAY_SERVING && stage->service.status)
             stage->service.status(stage->self, &report);
@@ -74,11 +76,23 @@ static json_t *describe_counters(const struct lun_counters *counters)
                      STORM_NUMBER("errors", counters->errors)));
 }
 
+static json_t *describe_copy(const struct copy *copy)
+{
+    if (copy->phase == COPY_IDLE)
+        return json_null();
+    return report_fields(STORM_FIELDS(
+        STORM_TEXT("phase",
+                   copy->phase == COPY_COPYING ? "copying" : "verifying"),
+        STORM_NUMBER("bytes_done", copy->done),
+        STORM_NUMBER("bytes_total", copy->total),
+        STORM_NUMBER("checkpoint", copy->checkpoint)));
+}
+
 static int status(struct relay *relay, json_t *request,
                   struct storm_report *reply, struct storm_error *error)
 {
     static const char *const states[] = {"waiting", "opening", "serving",
-                                         "stopping"};
+                                         "copying", "stopping"};
     const struct lun *lun = &relay->target.lun;
     struct storm_geometry geometry =
         lun->disk ? lun->disk->geometry : (struct storm_geometry){0};
@@ -94,6 +108,7 @@ static int status(struct relay *relay, json_t *request,
     json_object_set_new(reply->object, "services", describe_services(relay));
     json_object_set_new(reply->object, "counters",
                         describe_counters(&lun->counters));
+    json_object_set_new(reply->object, "copy", describe_copy(&relay->copy));
     return 0;
 }
 
@@ -146,7 +161,7 @@ static int parse_keys(struct stack *stack, json_t *keys, uint8_t *room,
     json_object_foreach(keys, name, value) {
         struct storm_stage *stage = stack_find(stack, name);
         const char *hex = text_at(keys, name);
-        int length = hex_decode(room, strlen(hex) / 2, hex);
+        int length = storm_hex_decode(room, strlen(hex) / 2, hex);
 
         if (!stage)
             return storm_fail(error, EINVAL, "there is no service %s", name);
@@ -159,24 +174,35 @@ static int parse_keys(struct stack *stack, json_t *keys, uint8_t *room,
     return 0;
 }
 
+static int take_secret(char *secret, const json_t *request, const char *name,
+                       struct storm_error *error)
+{
+    const char *text = text_at(request, name);
+
+    if (strlen(text) > CHAP_TEXT_MAX)
+        return storm_fail(error, EINVAL, "%s is over %d bytes", name,
+                          CHAP_TEXT_MAX);
+    if (*text)
+        strcpy(secret, text);
+    return 0;
+}
+
 static int start(struct relay *relay, json_t *request,
                  struct storm_report *reply, struct storm_error *error)
 {
-    const char *secret = text_at(request, "backend_secret");
     uint8_t keys[COMMAND_MAX_SIZE / 2];
 
     if (relay->state != RELAY_WAITING)
         return storm_fail(error, EALREADY, "the relay has already started");
-    if (strlen(secret) > CHAP_TEXT_MAX)
-        return storm_fail(error, EINVAL, "backend_secret is over %d bytes",
-                          CHAP_TEXT_MAX);
+    if (take_secret(relay->backend_secret, request, "backend_secret", error) <
+            0 ||
+        take_secret(relay->plain_secret, request, "plain_secret", error) < 0)
+        return -error->code;
 
     int err = parse_keys(&relay->stack, json_object_get(request, "keys"), keys,
                          error);
     if (!err && json_object_get(request, "accounts"))
         err = set_accounts(relay, request, reply, error);
-    if (!err && *secret)
-        strcpy(relay->backend_secret, secret);
     if (!err)
         relay_start(relay);
     stack_forget_keys(&relay->stack);
@@ -184,7 +210,20 @@ static int start(struct relay *relay, json_t *request,
     return err;
 }
 
-/* ---- service ---- */
+/* ---- rescan and service ---- */
+
+static int not_serving(struct storm_error *error)
+{
+    return storm_fail(error, EAGAIN, "the relay is not serving");
+}
+
+static int rescan(struct relay *relay, json_t *request,
+                  struct storm_report *reply, struct storm_error *error)
+{
+    if (relay->state != RELAY_SERVING)
+        return not_serving(error);
+    return rescan_start(relay, reply, error);
+}
 
 static int ask_service(struct relay *relay, json_t *request,
                        struct storm_report *reply, struct storm_error *error)
@@ -193,7 +232,7 @@ static int ask_service(struct relay *relay, json_t *request,
     struct storm_stage *stage = stack_find(&relay->stack, name);
 
     if (relay->state != RELAY_SERVING)
-        return storm_fail(error, EAGAIN, "the relay is not serving");
+        return not_serving(error);
     if (!stage || !stage->service.command)
         return storm_fail(error, EINVAL, "no service \"%s\" takes commands",
                           name);
@@ -211,6 +250,7 @@ static int dispatch(struct relay *relay, json_t *request,
         {"status", status},
         {"start", start},
         {"set-accounts", set_accounts},
+        {"rescan", rescan},
         {"service", ask_service},
     };
     const char *name = text_at(request, "command");
@@ -224,9 +264,9 @@ static int dispatch(struct relay *relay, json_t *request,
     return storm_fail(error, EINVAL, "unknown command \"%s\"", name);
 }
 
-json_t *commands_run(struct relay *relay, const char *line, size_t length)
+void commands_run(struct relay *relay, const char *line, size_t length,
+                  struct storm_report *reply)
 {
-    struct storm_report reply = {must(json_object())};
     struct storm_error error;
     json_t *request = NULL;
     int err = storm_fail(&error, EMSGSIZE, "the request is over %u bytes",
@@ -234,11 +274,9 @@ json_t *commands_run(struct relay *relay, const char *line, size_t length)
 
     if (length <= COMMAND_MAX_SIZE) {
         request = json_loadb(line, length, 0, NULL);
-        err = dispatch(relay, request, &reply, &error);
+        err = dispatch(relay, request, reply, &error);
     }
-    json_object_set_new(reply.object, "ok", json_boolean(err == 0));
-    if (err < 0)
-        json_object_set_new(reply.object, "error", report_text(error.message));
+    if (!reply->is_held)
+        storm_report_finish(reply, err < 0 ? &error : NULL);
     json_decref(request);
-    return reply.object;
 }

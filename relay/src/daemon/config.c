@@ -29,6 +29,7 @@ static const char usage[] =
     "  --backend-timeout SECONDS   how long to hold I/O for storage (120)\n"
     "  --initiator-name IQN        the name to log in to storage with\n"
     "  --serial TEXT               the serial number to export\n"
+    "  --sole-lun                  refuse a target that shows other disks\n"
     "  --await-start               wait for secrets on the control socket\n"
     "\n"
     "Instead of serving:\n"
@@ -37,6 +38,11 @@ static const char usage[] =
     "  --check                     see that the services open the volume\n"
     "  --erase                     destroy the services' format, and so the "
     "data\n"
+    "  --import URL                copy a plain volume in through the "
+    "services\n"
+    "  --export URL                copy the data out over a plain volume\n"
+    "    --resume-at BYTES         go on from a checkpoint\n"
+    "    --plain-secret-file FILE  the CHAP secret of that URL's USER\n"
     "  --help, --version\n"
     "\n"
     "Services:\n"
@@ -52,26 +58,47 @@ static const struct option options[] = {
     {"control", required_argument, NULL, 'c'},
     {"erase", no_argument, NULL, 'E'},
     {"events", required_argument, NULL, 'e'},
+    {"export", required_argument, NULL, 'X'},
     {"force", no_argument, NULL, 'f'},
     {"format", no_argument, NULL, 'F'},
     {"help", no_argument, NULL, 'h'},
+    {"import", required_argument, NULL, 'I'},
     {"initiator-name", required_argument, NULL, 'i'},
     {"listen", required_argument, NULL, 'l'},
     {"mode", required_argument, NULL, 'm'},
+    {"plain-secret-file", required_argument, NULL, 'p'},
+    {"resume-at", required_argument, NULL, 'r'},
     {"serial", required_argument, NULL, 'n'},
     {"service", required_argument, NULL, 's'},
+    {"sole-lun", no_argument, NULL, 'o'},
     {"version", no_argument, NULL, 'V'},
     {0},
 };
 
+bool config_copies(const struct config *config)
+{
+    return config->action == ACTION_IMPORT || config->action == ACTION_EXPORT;
+}
+
 static int set_action(struct config *config, enum action action,
                       struct storm_error *error)
 {
-    if (config->action != ACTION_SERVE && config->action != action)
+    if (config_copies(config) ||
+        (config->action != ACTION_SERVE && config->action != action))
         return storm_fail(error, EINVAL,
-                          "give only one of --format, --check and --erase");
+                          "give only one of --format, --check, --erase, "
+                          "--import and --export");
     config->action = action;
     return 0;
+}
+
+static int set_copy(struct config *config, enum action action, const char *url,
+                    struct storm_error *error)
+{
+    if (url_parse(&config->plain, url, error) < 0)
+        return fail_about(error,
+                          action == ACTION_IMPORT ? "--import" : "--export");
+    return set_action(config, action, error);
 }
 
 static int check_mode(const char *mode, struct storm_error *error)
@@ -115,6 +142,17 @@ static int apply(struct config *config, int option, const char *value,
     case 'n':
         config->serial = value;
         return 0;
+    case 'o':
+        config->sole_lun = true;
+        return 0;
+    case 'p':
+        config->plain_secret_file = value;
+        return 0;
+    case 'r':
+        if (parse_offset(value, &config->resume_at) < 0)
+            return storm_fail(error, EINVAL,
+                              "--resume-at must be a number of bytes");
+        return 0;
     case 's':
         if (config->service_count == STACK_MAX_STAGES)
             return storm_fail(error, EINVAL, "more than %d services",
@@ -135,6 +173,10 @@ static int apply(struct config *config, int option, const char *value,
         return set_action(config, ACTION_ERASE, error);
     case 'F':
         return set_action(config, ACTION_FORMAT, error);
+    case 'I':
+        return set_copy(config, ACTION_IMPORT, value, error);
+    case 'X':
+        return set_copy(config, ACTION_EXPORT, value, error);
     case 'V':
         printf("storm-relay, service interface %d\n", STORM_ABI_MAJOR);
         exit(0);
@@ -155,6 +197,13 @@ static int check(const struct config *config, struct storm_error *error)
     if (config->backend_secret_file && !*config->backend.user)
         return storm_fail(error, EINVAL,
                           "--backend-secret-file needs USER@ in the URL");
+    if (config->resume_at && !config_copies(config))
+        return storm_fail(error, EINVAL,
+                          "--resume-at goes with --import or --export");
+    if (config->plain_secret_file && !*config->plain.user)
+        return storm_fail(error, EINVAL,
+                          "--plain-secret-file needs USER@ in the URL of "
+                          "--import or --export");
     if (!iscsi_name_is_valid(config->initiator_name))
         return storm_fail(error, EINVAL,
                           "--initiator-name must have 1 to %d characters, and "

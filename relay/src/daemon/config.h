@@ -9,12 +9,16 @@ enum action {
     ACTION_FORMAT,
     ACTION_CHECK,
     ACTION_ERASE,
+    ACTION_IMPORT,
+    ACTION_EXPORT,
 };
 
 struct config {
     enum action action;
-    bool force, await_start;
+    bool force, await_start, sole_lun;
     struct url backend;
+    struct url plain; /* The other end of an import or export. */
+    uint64_t resume_at;
     struct portal listen;
     const char *services[STACK_MAX_STAGES];
     size_t service_count;
@@ -23,8 +27,11 @@ struct config {
 
     /* Each may be NULL. */
     const char *control, *events, *serial;
-    const char *backend_secret_file, *accounts_file;
+    const char *backend_secret_file, *plain_secret_file, *accounts_file;
 };
+
+/* Whether the action is an import or an export. */
+bool config_copies(const struct config *config);
 
 /* --help and --version print and exit. */
 int config_parse(struct config *config, int argc, char **argv,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/report.h"
 #include "daemon/commands.h"
 
 #define MAX_CLIENTS 16
@@ -15,8 +16,15 @@
 struct client {
     struct watch watch;
     uint64_t last_heard;
+    struct reply *awaited; /* Further requests wait until it has been sent. */
+    bool has_said_all;
     size_t length;
     char input[COMMAND_MAX_SIZE + 1];
+};
+
+struct reply {
+    struct storm_report report;
+    struct client *client; /* NULL once it has gone. */
 };
 
 static struct relay *relay;
@@ -34,44 +42,83 @@ static void forget(struct client *client, size_t length)
 
 static void drop(struct client *client)
 {
+    if (client->awaited)
+        client->awaited->client = NULL;
+    client->awaited = NULL;
+    client->has_said_all = false;
     forget(client, client->length);
     watch_close(&client->watch);
 }
 
+static void take_request(struct client *client);
+
 /* A client that leaves its replies unread is dropped, not waited for. */
-static void answer(struct client *client, size_t length)
+static void send_reply(struct task *task)
 {
-    json_t *reply = commands_run(relay, client->input, length);
-    char *text = must(json_dumps(reply, JSON_COMPACT));
+    struct reply *reply = CONTAINER(task, struct reply, report.finished);
+    struct client *client = reply->client;
+    char *text = must(json_dumps(reply->report.object, JSON_COMPACT));
     ssize_t size = strlen(text) + 1;
 
     text[size - 1] = '\n';
-    if (write(client->watch.fd, text, size) != size ||
-        length > COMMAND_MAX_SIZE)
-        drop(client);
-    else
-        forget(client, MIN(length + 1, client->length));
+    if (client) {
+        client->awaited = NULL;
+        if (write(client->watch.fd, text, size) == size)
+            take_request(client);
+        else
+            drop(client);
+    }
     free(text);
-    json_decref(reply);
+    json_decref(reply->report.object);
+    free(reply);
+}
+
+static void run(struct client *client, size_t length)
+{
+    struct reply *reply = client->awaited = NEW(struct reply);
+
+    reply->client = client;
+    reply->report.object = must(json_object());
+    reply->report.finished.run = send_reply;
+    watch_set(&client->watch, 0);
+    commands_run(relay, client->input, length, &reply->report);
+    forget(client, MIN(length + 1, client->length));
+}
+
+static void take_request(struct client *client)
+{
+    char *end = memchr(client->input, '\n', client->length);
+
+    if (!end && client->length > COMMAND_MAX_SIZE)
+        client->has_said_all = true;
+    if (end)
+        run(client, end - client->input);
+    else if (!client->has_said_all)
+        watch_set(&client->watch, EPOLLIN);
+    else if (client->length)
+        run(client, client->length);
+    else
+        drop(client);
 }
 
 static void hear(struct watch *watch, uint32_t events)
 {
     struct client *client = CONTAINER(watch, struct client, watch);
+
+    /* While a reply is awaited, only a hang-up is heard of. */
+    if (client->awaited) {
+        drop(client);
+        return;
+    }
+
     ssize_t count = read(watch->fd, client->input + client->length,
                          sizeof client->input - client->length);
-    char *end;
-
     if (count < 0 && errno == EAGAIN)
         return;
     client->last_heard = loop_now();
     client->length += MAX(count, 0);
-    while ((end = memchr(client->input, '\n', client->length)))
-        answer(client, end - client->input);
-    if (client->length > COMMAND_MAX_SIZE || (count == 0 && client->length))
-        answer(client, client->length);
-    if (count <= 0)
-        drop(client);
+    client->has_said_all = count <= 0;
+    take_request(client);
 }
 
 /* Takes a free slot, or else that of the client silent for longest. */

@@ -1,5 +1,6 @@
 /* storm-relay: the process, its signals and its exit status. */
 #include <gcrypt.h>
+#include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -22,9 +23,12 @@ static int conclude(const struct storm_error *outcome)
     control_close();
     if (!outcome->code)
         return EXIT_SUCCESS;
-    log_line("%s", outcome->message);
-    return outcome->code == EAGAIN || outcome->code == ETIMEDOUT ? EX_TEMPFAIL
-                                                                 : EXIT_FAILURE;
+    if (is_temporary(outcome) && relay.copy.checkpoint)
+        log_line("%s; go on with --resume-at %" PRIu64, outcome->message,
+                 relay.copy.checkpoint);
+    else
+        log_line("%s", outcome->message);
+    return is_temporary(outcome) ? EX_TEMPFAIL : EXIT_FAILURE;
 }
 
 /* Leaving without a clean-up is as safe as being killed. */

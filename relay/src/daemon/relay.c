@@ -1,6 +1,7 @@
 #include "daemon/relay.h"
 
 #include <gcrypt.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "core/error.h"
 #include "core/event.h"
 #include "core/format.h"
+#include "daemon/conversion.h"
 #include "daemon/secrets.h"
 
 extern const struct storm_service storm_encrypt;
@@ -68,9 +70,10 @@ static void choose_serial(struct relay *relay)
         strcpy(serial, relay->config->serial);
         return;
     }
-    hex_encode(label, backend->facts.identity, sizeof backend->facts.identity);
+    storm_hex_encode(label, backend->facts.identity,
+                     sizeof backend->facts.identity);
     derive(hash, backend, label);
-    hex_encode(serial, hash, 16);
+    storm_hex_encode(serial, hash, 16);
 }
 
 /* ---- Stopping ---- */
@@ -83,7 +86,13 @@ static void last_flush_done(void *context, struct storm_io *io, int err)
     if (err < 0)
         storm_fail(&relay->outcome, -err, "the last flush failed: %s",
                    strerror(-err));
-    relay_event(STORM_INFO, "stopped", NULL);
+    if (!relay->plain) {
+        relay_event(STORM_INFO, "stopped", NULL);
+    } else if (err == 0) {
+        relay_event(STORM_INFO, "copied",
+                    STORM_FIELDS(STORM_NUMBER("bytes", relay->copy.total)));
+        log_line("copied and verified %" PRIu64 " bytes", relay->copy.total);
+    }
     finish(relay);
 }
 
@@ -91,9 +100,12 @@ static void stack_is_quiet(void *context)
 {
     struct relay *relay = context;
 
-    storm_io_submit(stack_top(&relay->stack),
-                    storm_io_new(STORM_FLUSH, 0, 0, NULL), last_flush_done,
-                    relay);
+    if (relay->outcome.code)
+        finish(relay);
+    else
+        storm_io_submit(stack_top(&relay->stack),
+                        storm_io_new(STORM_FLUSH, 0, 0, NULL), last_flush_done,
+                        relay);
 }
 
 static void target_is_quiet(void *context)
@@ -109,11 +121,21 @@ void relay_stop(struct relay *relay)
     target_stop(&relay->target, target_is_quiet, relay);
 }
 
+static void copy_ended(struct copy *copy, const struct storm_error *error)
+{
+    struct relay *relay = CONTAINER(copy, struct relay, copy);
+
+    relay->state = RELAY_STOPPING;
+    if (error)
+        relay->outcome = *error;
+    stack_quiesce(&relay->stack, stack_is_quiet, relay);
+}
+
 /* ---- Starting ---- */
 
 static void announce(struct relay *relay, const char *type)
 {
-    const struct storm_geometry *geometry = &relay->target.lun.disk->geometry;
+    const struct storm_geometry *geometry = &stack_top(&relay->stack)->geometry;
 
     relay_event(STORM_INFO, type,
                 STORM_FIELDS(STORM_NUMBER("size", geometry->size),
@@ -138,13 +160,21 @@ static int serve(struct relay *relay)
     relay->state = RELAY_SERVING;
     relay->target.lun.disk = top;
     choose_serial(relay);
+    stack_start(&relay->stack);
     top->grew = volume_grew;
     top->user = relay;
-    stack_start(&relay->stack);
     announce(relay, "ready");
     log_line("serving iscsi://%s/%s/%u", config->listen.text,
              config->backend.target, config->backend.lun);
     return 0;
+}
+
+static void start_copy(struct relay *relay)
+{
+    relay->state = RELAY_COPYING;
+    relay->copy.ended = copy_ended;
+    stack_start(&relay->stack);
+    copy_start(&relay->copy, relay->config->resume_at);
 }
 
 /* On a worker. */
@@ -158,6 +188,8 @@ static void open_stack(void *context)
         err = format_volume(&relay->stack, relay->config->force, &error);
     else if (relay->config->action == ACTION_ERASE)
         err = erase_volume(&relay->stack, &error);
+    else if (relay->plain)
+        err = conversion_open(relay, &error);
     else
         err = open_volume(&relay->stack, &error);
     if (err < 0)
@@ -167,10 +199,17 @@ static void open_stack(void *context)
 static void stack_opened(void *context)
 {
     struct relay *relay = context;
+    enum action action = relay->config->action;
 
-    if (relay->outcome.code || relay->config->action != ACTION_SERVE ||
-        serve(relay) < 0)
+    if (relay->outcome.code) {
         finish(relay);
+    } else if (relay->plain) {
+        start_copy(relay);
+    } else if (action != ACTION_SERVE || serve(relay) < 0) {
+        if (action == ACTION_CHECK)
+            announce(relay, "checked");
+        finish(relay);
+    }
 }
 
 static void leg_opened(struct leg *leg, const struct storm_error *error)
@@ -188,11 +227,15 @@ static void leg_opened(struct leg *leg, const struct storm_error *error)
 
 static int check_secrets(const struct relay *relay, struct storm_error *error)
 {
-    for (size_t i = 0; i < relay->leg_count; i++)
-        if (*relay->legs[i]->leg.initiator.url.user && !*relay->backend_secret)
+    for (size_t i = 0; i < relay->leg_count; i++) {
+        const struct leg *leg = &relay->legs[i]->leg;
+
+        if (*leg->initiator.url.user && !*leg->initiator.credentials.secret)
             return storm_fail(error, EINVAL,
                               "the URL's user needs a secret; give it in "
-                              "--backend-secret-file");
+                              "--%s-secret-file",
+                              leg == relay->plain ? "plain" : "backend");
+    }
     return 0;
 }
 
@@ -225,6 +268,8 @@ static int add_leg(struct relay *relay, const struct url *url,
     entry->relay = relay;
     leg->opened = leg_opened;
     leg->patience_ms = relay->config->backend_timeout * 1000;
+    leg->never_writes = relay->config->action == ACTION_EXPORT;
+    leg->probe.wants_sole_lun = relay->config->sole_lun;
     leg->initiator.url = *url;
     leg->initiator.credentials.initiator_name = relay->config->initiator_name;
     leg->initiator.credentials.secret = relay->backend_secret;
@@ -244,6 +289,22 @@ static int add_service_leg(struct stack *stack, const char *text,
     return add_leg(CONTAINER(stack, struct relay, stack), &url, disk, error);
 }
 
+static int add_plain_leg(struct relay *relay, struct storm_error *error)
+{
+    const struct config *config = relay->config;
+    struct storm_disk *disk;
+
+    if (add_leg(relay, &config->plain, &disk, error) < 0)
+        return -error->code;
+    relay->plain = CONTAINER(disk, struct leg, disk);
+    relay->plain->never_writes = config->action == ACTION_IMPORT;
+    relay->plain->initiator.credentials.secret = relay->plain_secret;
+    if (!config->plain_secret_file)
+        return 0;
+    return secret_from_file(relay->plain_secret, config->plain_secret_file,
+                            error);
+}
+
 int relay_init(struct relay *relay, const struct config *config,
                struct storm_error *error)
 {
@@ -254,7 +315,8 @@ int relay_init(struct relay *relay, const struct config *config,
     relay->target.lun.number = config->backend.lun;
     target_init(&relay->target);
 
-    if (add_leg(relay, &config->backend, &relay->stack.volume, error) < 0)
+    if (add_leg(relay, &config->backend, &relay->stack.volume, error) < 0 ||
+        (config_copies(config) && add_plain_leg(relay, error) < 0))
         return -error->code;
     for (size_t i = 0; i < config->service_count; i++)
         if (stack_add(&relay->stack, config->services[i], error) < 0)

@@ -1,7 +1,8 @@
-/* One volume's way from start to stop: legs, then the stack, then the target.
- */
+/* One volume's way from start to stop: legs, then the stack, then the target
+ * or a copy. */
 #pragma once
 
+#include "core/copy.h"
 #include "daemon/config.h"
 #include "initiator/leg.h"
 #include "target/target.h"
@@ -12,6 +13,7 @@ enum relay_state {
     RELAY_WAITING,
     RELAY_OPENING,
     RELAY_SERVING,
+    RELAY_COPYING,
     RELAY_STOPPING,
 };
 
@@ -23,11 +25,13 @@ struct relay_leg {
 struct relay {
     const struct config *config;
     enum relay_state state;
-    char backend_secret[CHAP_TEXT_MAX + 1];
+    char backend_secret[CHAP_TEXT_MAX + 1], plain_secret[CHAP_TEXT_MAX + 1];
     struct relay_leg *legs[RELAY_MAX_LEGS]; /* The first is the back end. */
     size_t leg_count, legs_open;
     struct stack stack;
     struct target target;
+    struct leg *plain; /* The other end of an import or export. */
+    struct copy copy;
 
     /* Why the relay ended, once the loop has stopped. The code 0 is success. */
     struct storm_error outcome;

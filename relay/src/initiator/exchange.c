@@ -139,7 +139,7 @@ static void send_command(struct exchange *exchange, struct scsi_task *task)
         wire_lend(&exchange->wire, PDU_COMMAND, flags, task->data, immediate);
     task->tag = next_tag(exchange);
     exchange_stamp(exchange, header, task->tag);
-    put16(header + PDU_LUN, lun_address(exchange->lun));
+    put16(header + PDU_LUN, task->to_lun_0 ? 0 : lun_address(exchange->lun));
     put32(header + PDU_EXPECTED_LENGTH, task->length);
     memcpy(header + PDU_CDB, task->cdb, CDB_SIZE);
     if (unasked)

@@ -13,7 +13,8 @@ struct scsi_task {
     /* The caller fills in these, and keeps the data until done. */
     uint8_t cdb[CDB_SIZE];
     bool writes;
-    bool ordered; /* Runs only after every earlier task of the LUN. */
+    bool ordered;  /* Runs only after every earlier task of the LUN. */
+    bool to_lun_0; /* Instead of the LUN of the exchange. Not for a write. */
     uint8_t *data;
     uint32_t length;
     void (*done)(struct scsi_task *task); /* Always deferred. */

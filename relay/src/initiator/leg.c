@@ -78,6 +78,7 @@ static void redial(struct timer *timer)
 static void start_probe(struct leg *leg)
 {
     leg->state = LEG_PROBING;
+    leg->owes_probe = false;
     timer_start(&leg->probe_deadline, leg->patience_ms);
     probe_start(&leg->probe);
 }
@@ -226,7 +227,10 @@ static void probed(struct probe *probe, const struct storm_error *failure)
     leg->redial_ms = FIRST_REDIAL_MS;
     if (!leg->was_ready) {
         leg->was_ready = true;
+        leg->probe.wants_sole_lun = false; /* No reason to stall I/O later. */
         leg->disk.geometry = leg->facts.geometry;
+        if (leg->never_writes)
+            leg->disk.geometry.flags |= STORM_READ_ONLY;
         leg->opened(leg, NULL);
     } else if (leg->is_lost) {
         leg->is_lost = false;
@@ -234,6 +238,8 @@ static void probed(struct probe *probe, const struct storm_error *failure)
     }
     disk_grow(&leg->disk, leg->facts.geometry.size);
     send_held(&leg->retry);
+    if (leg->owes_probe)
+        start_probe(leg);
 }
 
 /* A request that the target still has is not failed while the connection
@@ -278,6 +284,13 @@ void leg_init(struct leg *leg)
 void leg_open(struct leg *leg)
 {
     initiator_connect(&leg->initiator);
+}
+
+void leg_rescan(struct leg *leg)
+{
+    leg->owes_probe = true;
+    if (leg->state == LEG_READY)
+        start_probe(leg);
 }
 
 void leg_close(struct leg *leg)

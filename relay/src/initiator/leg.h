@@ -16,6 +16,7 @@ struct leg {
      * addresses. opened runs once; error is NULL on success. */
     struct initiator initiator;
     uint64_t patience_ms; /* How long a request may take before it fails. */
+    bool never_writes;    /* The disk is read-only, whatever the LUN is. */
     void (*opened)(struct leg *leg, const struct storm_error *error);
 
     struct storm_disk disk;
@@ -25,6 +26,7 @@ struct leg {
         LEG_READY,
     } state;
     bool was_ready, is_lost;
+    bool owes_probe; /* One that starts after the latest leg_rescan. */
     struct storm_error trouble; /* Why it is not connected. */
     struct probe probe;
     struct lun_facts facts;
@@ -37,5 +39,8 @@ struct leg {
 void leg_init(struct leg *leg);
 /* A failure of the first connection is reported, not retried. */
 void leg_open(struct leg *leg);
+/* Asks the LUN for its size anew, now or as soon as it can be reached. The
+ * disk has that size when the state is next LEG_READY. */
+void leg_rescan(struct leg *leg);
 /* No request may be open. Free the leg only after deferred tasks have run. */
 void leg_close(struct leg *leg);

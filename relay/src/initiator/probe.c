@@ -8,6 +8,15 @@
 #define MAX_DISCARD (1024 * MIB)
 #define MAX_ATTENTIONS 32
 
+/* In an eight-byte LUN: the number in its first level, and the bits that are
+ * set only for further levels or other ways of addressing. */
+#define LUN_NUMBER_MASK 0x3fff
+#define LUN_COMPOUND_MASK UINT64_C(0x8000ffffffffffff)
+#define LUN_WELL_KNOWN 0xc1
+
+#define TYPE_CONTROLLER 0x0c
+#define TYPE_NONE 0x1f
+
 static int no_such_lun(const struct probe *probe, struct storm_error *error)
 {
     return storm_fail(error, ENOENT, "the target has no LUN %u",
@@ -114,6 +123,43 @@ static int parse_modes(struct probe *probe, struct storm_error *error)
     return 0;
 }
 
+static int not_alone(unsigned lun, struct storm_error *error)
+{
+    return storm_fail(error, EPERM,
+                      "the target shows other disks, such as LUN %u, and this "
+                      "volume must have a target to itself",
+                      lun);
+}
+
+/* A list that is longer than the reply gives itself away in what does fit. */
+static int parse_luns(struct probe *probe, struct storm_error *error)
+{
+    size_t end = 8 + MIN(get32(probe->reply), sizeof probe->reply - 8);
+
+    for (size_t at = 8; at + 8 <= end; at += 8) {
+        uint64_t address = get64(probe->reply + at);
+        unsigned lun = address >> 48 & LUN_NUMBER_MASK;
+        bool is_simple = !(address & LUN_COMPOUND_MASK);
+
+        if (address >> 56 == LUN_WELL_KNOWN ||
+            (is_simple && lun == probe->exchange->lun))
+            continue;
+        if (address != 0)
+            return not_alone(lun, error);
+        probe->sees_other_lun_0 = true;
+    }
+    return 0;
+}
+
+/* Many targets have a controller there, or a placeholder. */
+static int parse_lun_0(struct probe *probe, struct storm_error *error)
+{
+    uint8_t type = probe->reply[0] & 0x1f;
+
+    return type == TYPE_CONTROLLER || type == TYPE_NONE ? 0
+                                                        : not_alone(0, error);
+}
+
 static const struct step {
     const char *name;
     parse_fn *parse;
@@ -146,7 +192,18 @@ static const struct step {
      true,
      255,
      {SCSI_MODE_SENSE_6, 0x08, MODE_ALL, 0, 255}},
+    {"REPORT LUNS", parse_luns, false, 248, {SCSI_REPORT_LUNS, [9] = 248}},
+    {"INQUIRY of LUN 0", parse_lun_0, false, 36, {SCSI_INQUIRY, [4] = 36}},
 };
+
+static bool is_finished(const struct probe *probe)
+{
+    if (probe->step == COUNT(steps))
+        return true;
+    if (steps[probe->step].parse == parse_luns)
+        return !probe->wants_sole_lun;
+    return steps[probe->step].parse == parse_lun_0 && !probe->sees_other_lun_0;
+}
 
 static void ask(struct probe *probe)
 {
@@ -156,6 +213,7 @@ static void ask(struct probe *probe)
     memcpy(probe->task.cdb, step->cdb, CDB_SIZE);
     probe->task.length = step->length;
     probe->task.ordered = step->cdb[0] == SCSI_TEST_UNIT_READY;
+    probe->task.to_lun_0 = step->parse == parse_lun_0;
     exchange_submit(probe->exchange, &probe->task);
 }
 
@@ -163,6 +221,7 @@ static void start_over(struct probe *probe)
 {
     probe->facts = (struct lun_facts){.max_transfer = DEFAULT_MAX_TRANSFER};
     probe->step = 0;
+    probe->sees_other_lun_0 = false;
 }
 
 /* Takes in the answer, and chooses the next step. */
@@ -179,7 +238,7 @@ static int judge(struct probe *probe, struct storm_error *error)
         return 0;
     }
     if (task->sense == SENSE_NO_SUCH_LUN)
-        return no_such_lun(probe, error);
+        return task->to_lun_0 ? 0 : no_such_lun(probe, error);
     if (key == KEY_ILLEGAL_REQUEST && step->optional)
         return 0;
     return storm_fail(error, key == KEY_ILLEGAL_REQUEST ? EPROTO : EAGAIN,
@@ -198,7 +257,7 @@ static void answered(struct scsi_task *task)
 
     if (judge(probe, &error) < 0)
         probe->done(probe, &error);
-    else if (probe->step == COUNT(steps))
+    else if (is_finished(probe))
         probe->done(probe, NULL);
     else
         ask(probe);

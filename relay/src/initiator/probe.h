@@ -19,11 +19,13 @@ struct probe {
      * ends first, done does not run. */
     struct exchange *exchange;
     void (*done)(struct probe *probe, const struct storm_error *error);
+    bool wants_sole_lun; /* Fail if the target shows any other disk. */
 
     struct lun_facts facts;
     struct scsi_task task;
     size_t step;
     unsigned attentions;
+    bool sees_other_lun_0;
     uint8_t reply[255];
 };
 

@@ -39,7 +39,7 @@ static const struct chap_algorithm *choose(const char *list)
 static int decode_binary(uint8_t *bytes, size_t room, const char *text)
 {
     if (!strncasecmp(text, "0x", 2))
-        return hex_decode(bytes, room, text + 2);
+        return storm_hex_decode(bytes, room, text + 2);
     if (!strncasecmp(text, "0b", 2))
         return b64_pton(text + 2, bytes, room);
     return -1;
@@ -50,7 +50,7 @@ static void add_binary(struct text *out, const char *key, const uint8_t *bytes,
 {
     char value[2 + 2 * DIGEST_MAX + 1] = "0x";
 
-    hex_encode(value + 2, bytes, length);
+    storm_hex_encode(value + 2, bytes, length);
     text_add(out, key, value);
 }
 

@@ -5,6 +5,7 @@
 
 #include "check.h"
 #include "core/bytes.h"
+#include "rewrite.h"
 
 #define COPY_SIZE 16384
 #define VOLUME_SIZE 65536
@@ -13,7 +14,7 @@ static const char metadata[] =
     "{\"keyslots\":{\"0\":{\"area\":{\"offset\":\"32768\",\"size\":\"4096\"}}},"
     "\"segments\":{\"0\":{\"offset\":\"40960\",\"size\":\"08192\","
     "\"iv_tweak\":\"7\",\"encryption\":\"aes-xts-plain64\","
-    "\"sector_size\":1024}}}";
+    "\"sector_size\":1024}},\"config\":{\"keyslots_size\":\"8192\"}}";
 
 static uint8_t volume[VOLUME_SIZE];
 
@@ -34,14 +35,33 @@ static void lay_out(void)
     strcpy((char *)volume + 4096, metadata);
 }
 
-static int seal_and_read(struct luks_header *header)
+static int read_header(struct luks_header *header)
 {
     struct storm_error error;
+
+    return luks_header_read(header, read_volume, NULL, VOLUME_SIZE, &error);
+}
+
+static int seal_and_read(struct luks_header *header)
+{
     uint8_t checksum[32];
 
     gcry_md_hash_buffer(GCRY_MD_SHA256, checksum, volume, COPY_SIZE);
     memcpy(volume + 448, checksum, sizeof checksum);
-    return luks_header_read(header, read_volume, NULL, VOLUME_SIZE, &error);
+    return read_header(header);
+}
+
+static void check_extents(const struct luks_header *header)
+{
+    struct extent used[LUKS_MAX_SLOTS + 1];
+    size_t count = luks_header_extents(header, used);
+
+    CHECK(used[0].start == 0 && used[count - 1].end <= header->slots_end);
+    for (size_t i = 0; i < count; i++)
+        CHECK(used[i].start <= used[i].end &&
+              (i == 0 || used[i - 1].end < used[i].start));
+    CHECK(header->slots_end <= header->area_end);
+    CHECK(header->area_end < header->data_offset + LUKS_BLOCK);
 }
 
 int main(void)
@@ -54,7 +74,13 @@ int main(void)
     CHECK(seal_and_read(&header) == 0);
     CHECK(header.data_offset == 40960 && header.data_size == 8192);
     CHECK(header.first_tweak == 7 && header.sector_size == 1024);
-    CHECK(header.slots_end == 36864 && header.second_copy_damaged);
+    CHECK(header.slots_end == 36864 && header.bad_copy == 1);
+    luks_header_mend(&header, volume);
+    memset(volume, 0, COPY_SIZE);
+    CHECK(read_header(&header) == 0 && header.bad_copy == 0);
+    luks_header_mend(&header, volume);
+    CHECK(read_header(&header) == 0 && header.bad_copy == -1);
+    memset(volume, 0, sizeof volume);
 
     for (unsigned i = 0; i < rounds; i++) {
         lay_out();
@@ -70,6 +96,7 @@ int main(void)
         CHECK(header.data_offset >= 2 * COPY_SIZE);
         CHECK(header.data_offset + header.data_size <= VOLUME_SIZE);
         CHECK(header.sector_size == 1024);
+        check_extents(&header);
         accepted++;
     }
     CHECK(accepted > 100 && accepted < rounds / 2);

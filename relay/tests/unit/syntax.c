@@ -85,10 +85,10 @@ static void hex_may_have_an_odd_length(void)
 {
     uint8_t bytes[2];
 
-    CHECK(hex_decode(bytes, sizeof bytes, "aBc") == 2);
+    CHECK(storm_hex_decode(bytes, sizeof bytes, "aBc") == 2);
     CHECK(bytes[0] == 0x0a && bytes[1] == 0xbc);
-    CHECK(hex_decode(bytes, sizeof bytes, "abcde") < 0);
-    CHECK(hex_decode(bytes, sizeof bytes, "+1") < 0);
+    CHECK(storm_hex_decode(bytes, sizeof bytes, "abcde") < 0);
+    CHECK(storm_hex_decode(bytes, sizeof bytes, "+1") < 0);
 }
 
 int main(void)

@@ -1,0 +1,249 @@
+/* The interface between storm-relay and a service, built in or plugged in.
+ *
+ * A service receives block requests from above and sends requests to the disk
+ * below it. One thread, the loop, owns every request. Nothing on it may block.
+ * Slow work goes to a worker thread, which has blocking calls of its own. Each
+ * declaration says where it runs; the default is the loop.
+ *
+ * A function that returns int gives 0 or a negative errno. Allocation never
+ * fails: the relay aborts instead, and the initiator resends what was open.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+/* Within a major version, structs only grow at the end. */
+#define STORM_ABI_MAJOR 1
+
+/* ---- Memory and errors (any thread) ---- */
+
+/* malloc that never fails. Release it with free. */
+void *storm_allocate(size_t size);
+
+struct storm_error {
+    int code; /* An errno. EAGAIN and ETIMEDOUT mean "try again later". */
+    char message[508];
+};
+
+/* Fills in error and returns -code. The arguments may quote error->message. */
+int storm_fail(struct storm_error *error, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* ---- Files that options name (in create, or on a worker) ---- */
+
+/* Reads a file of at most limit bytes. *data ends with an extra NUL; free it.
+ */
+int storm_read_file(const char *path, size_t limit, char **data, size_t *length,
+                    struct storm_error *error);
+/* Leaves out what editors add: a byte order mark, and line ends at the end. */
+char *storm_trim_text(char *text, size_t *length);
+
+/* ---- Disks ---- */
+
+struct storm_disk;
+
+enum storm_disk_flag {
+    STORM_READ_ONLY = 1 << 0,
+    STORM_CAN_DISCARD = 1 << 1,
+};
+
+struct storm_geometry {
+    uint64_t size;       /* Bytes; a multiple of block_size. It only grows. */
+    uint32_t block_size; /* A power of two from 512 to 4096. */
+    uint32_t flags;      /* enum storm_disk_flag */
+};
+
+/* Any thread; valid from the service's format or open onwards. */
+const struct storm_geometry *storm_disk_geometry(const struct storm_disk *disk);
+
+/* Worker threads only: these block. Ranges are whole blocks. */
+int storm_disk_read(struct storm_disk *disk, uint64_t offset, void *data,
+                    size_t length, struct storm_error *error);
+int storm_disk_write(struct storm_disk *disk, uint64_t offset, const void *data,
+                     size_t length, struct storm_error *error);
+int storm_disk_zero(struct storm_disk *disk, uint64_t offset, uint64_t length,
+                    struct storm_error *error);
+int storm_disk_flush(struct storm_disk *disk, struct storm_error *error);
+
+/* ---- Requests ---- */
+
+enum storm_op {
+    STORM_READ,
+    STORM_WRITE,
+    STORM_FLUSH,   /* Makes every completed write durable. Has no range. */
+    STORM_ZERO,    /* The range reads as zeroes afterwards. */
+    STORM_DISCARD, /* A hint: the range reads as anything afterwards. */
+};
+
+#define STORM_OP_BIT(op) (UINT64_C(1) << (op))
+#define STORM_BASIC_OPS                                                        \
+    (STORM_OP_BIT(STORM_READ) | STORM_OP_BIT(STORM_WRITE) |                    \
+     STORM_OP_BIT(STORM_FLUSH))
+
+enum storm_io_flag {
+    STORM_FUA = 1 << 0, /* Complete only once the data is durable. */
+};
+
+/* Only the relay allocates these. Requests that are open at the same time may
+ * take effect in any order. */
+struct storm_io {
+    uint32_t op;       /* enum storm_op */
+    uint32_t flags;    /* enum storm_io_flag */
+    uint32_t io_class; /* A label for the services below; 0 is none. */
+    uint64_t offset;   /* Bytes; whole blocks, within the disk. */
+    uint64_t length;
+    void *data; /* Lent until completion. Never alter the data of a write. */
+};
+
+/* Gives a request back to its maker. Never runs inside storm_io_submit. */
+typedef void storm_done_fn(void *context, struct storm_io *io, int err);
+
+/* A read or write with no data is given a buffer, which is freed with it. */
+struct storm_io *storm_io_new(enum storm_op op, uint64_t offset,
+                              uint64_t length, void *data);
+/* A new request like io, with its buffer or a fresh one of the same size. */
+struct storm_io *storm_io_clone(const struct storm_io *io, bool own_buffer);
+void storm_io_free(struct storm_io *io);
+
+/* Starts a request that you made. */
+void storm_io_submit(struct storm_disk *disk, struct storm_io *io,
+                     storm_done_fn *done, void *context);
+/* Hands on a request that you received, unaltered but for its class. The
+ * result goes straight up. */
+void storm_io_forward(struct storm_disk *disk, struct storm_io *io);
+/* Ends a request that you received: once, after its clones are back. */
+void storm_io_complete(struct storm_io *io, int err);
+
+/* ---- Timers and workers ---- */
+
+typedef void storm_callback_fn(void *context);
+
+struct storm_timer;
+
+struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context);
+/* Fires once. Starting a running timer moves it. */
+void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds);
+void storm_timer_free(struct storm_timer *timer);
+
+/* Runs work on a thread of its own, then done on the loop. */
+void storm_work(storm_callback_fn *work, storm_callback_fn *done,
+                void *context);
+
+/* ---- Stages: one service on one volume ---- */
+
+struct storm_stage;
+
+/* Any thread. The value given for the index'th use of an option, else its
+ * fallback (for index 0), else NULL. It lives as long as the stage. */
+const char *storm_stage_option(const struct storm_stage *stage,
+                               const char *name, size_t index);
+/* In create. The key that came over the control socket, or NULL. */
+const void *storm_stage_key(const struct storm_stage *stage, size_t *length);
+/* Any thread. The next service down, or the volume. */
+struct storm_disk *storm_stage_below(const struct storm_stage *stage);
+/* In create. A further iSCSI volume, connected before format and open. */
+int storm_stage_add_leg(struct storm_stage *stage, const char *url,
+                        struct storm_disk **leg, struct storm_error *error);
+/* Announces that the service now exports more. */
+void storm_stage_grow(struct storm_stage *stage, uint64_t size);
+
+/* ---- Events and status ---- */
+
+enum storm_severity {
+    STORM_INFO,
+    STORM_WARNING,
+    STORM_ERROR,
+    STORM_CRITICAL,
+};
+
+/* A list of fields ends with one that has no name. */
+struct storm_field {
+    const char *name;
+    const char *text; /* When NULL, the value is number. */
+    int64_t number;
+};
+
+#define STORM_FIELDS(...) ((const struct storm_field[]){__VA_ARGS__, {0}})
+#define STORM_TEXT(name, text) ((struct storm_field){name, text, 0})
+#define STORM_NUMBER(name, number)                                             \
+    ((struct storm_field){name, NULL, (int64_t)(number)})
+
+/* Any thread. fields may be NULL. */
+void storm_stage_event(const struct storm_stage *stage,
+                       enum storm_severity severity, const char *type,
+                       const struct storm_field *fields);
+
+/* The answer to a status or control command. */
+struct storm_report;
+
+void storm_report_add(struct storm_report *report,
+                      const struct storm_field *fields);
+
+/* ---- Services ---- */
+
+enum storm_option_flag {
+    STORM_REQUIRED = 1 << 0,
+    STORM_REPEATABLE = 1 << 1,
+};
+
+struct storm_option {
+    const char *name;
+    const char *choices;  /* Such as "on|off"; NULL allows any text. */
+    const char *fallback; /* The value when none is given, or NULL. */
+    uint32_t flags;       /* enum storm_option_flag */
+};
+
+/* Of the callbacks, only create, submit and destroy are required. */
+struct storm_service {
+    uint32_t abi_major; /* STORM_ABI_MAJOR */
+    uint32_t size;      /* sizeof(struct storm_service), as compiled. */
+    const char *name;
+    const struct storm_option *options; /* Ends with one that has no name. */
+
+    /* What submit understands; at least STORM_BASIC_OPS. The rest never slips
+     * past: a zero arrives as writes, and discard is not offered. */
+    uint64_t ops;
+
+    /* Reads the options. No I/O is possible yet. */
+    int (*create)(struct storm_stage *stage, void **self,
+                  struct storm_error *error);
+
+    /* Worker. Lays down what the service keeps on the blank disk below. Write
+     * the first 4096 bytes last, after a flush: until then, a format that is
+     * cut short can be run again. */
+    int (*format)(void *self, struct storm_error *error);
+
+    /* Worker. Gets ready to serve, and writes nothing. exported starts as the
+     * geometry of the disk below. */
+    int (*open)(void *self, struct storm_geometry *exported,
+                struct storm_error *error);
+
+    /* Serving begins: timers and the service's own I/O may start. */
+    void (*start)(void *self);
+
+    /* Owns io until it completes or forwards it. */
+    void (*submit)(void *self, struct storm_io *io);
+
+    /* The disk below grew. Call storm_stage_grow when ready to follow. */
+    void (*resize)(void *self);
+
+    /* No request from above is open. Finish the service's own I/O, timers and
+     * workers, write out what it holds, then call done. */
+    void (*quiesce)(void *self, storm_callback_fn *done, void *context);
+
+    void (*status)(void *self, struct storm_report *report);
+    int (*command)(void *self, const char *action, const char *argument,
+                   struct storm_report *report, struct storm_error *error);
+
+    /* Follows every create that succeeded. */
+    void (*destroy)(void *self);
+};
+
+/* What a plugin defines. */
+extern const struct storm_service storm_plugin;
+
+#pragma GCC visibility pop
