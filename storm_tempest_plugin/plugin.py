@@ -28,7 +28,7 @@ class StormPlugin(plugins.TempestPlugin):
     def get_service_clients(self) -> list[dict[str, Any]]:
         return [
             {
-                'name': 'storm',
+                'name': 'storm_v1',
                 'service_version': 'storm.v1',
                 'module_path': 'storm_tempest_plugin.clients',
                 'client_names': ['StormClient', 'SecretsClient'],

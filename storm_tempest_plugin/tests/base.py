@@ -14,7 +14,7 @@ ENCRYPT = [{'name': 'encrypt'}]
 class StormTest(test.BaseTestCase):
     """Each class has a project of its own, and each chain boots a server."""
 
-    credentials = ['primary', 'project_reader', 'alt', 'admin']
+    credentials = ['primary']
 
     @classmethod
     def skip_checks(cls):
@@ -26,11 +26,7 @@ class StormTest(test.BaseTestCase):
     def setup_clients(cls):
         super().setup_clients()
         cls.member = cls.os_primary.storm_v1.StormClient()
-        cls.reader = cls.os_project_reader.storm_v1.StormClient()
-        cls.stranger = cls.os_alt.storm_v1.StormClient()
-        cls.admin = cls.os_admin.storm_v1.StormClient()
         cls.volumes = cls.os_primary.volumes_client_latest
-        cls.project = f'projects/{cls.member.project_id}'
 
     @classmethod
     def resource_setup(cls):
@@ -101,6 +97,25 @@ class StormTest(test.BaseTestCase):
         (error,) = refusal.resp_body
         self.assertEqual(code, error['code'], error['detail'])
         return error['detail']
+
+
+class APITest(StormTest):
+    """Has a user of each kind, and needs no network."""
+
+    credentials = ['primary', 'project_reader', 'alt', 'admin']
+
+    @classmethod
+    def setup_credentials(cls):
+        cls.set_network_resources()
+        super().setup_credentials()
+
+    @classmethod
+    def setup_clients(cls):
+        super().setup_clients()
+        cls.reader = cls.os_project_reader.storm_v1.StormClient()
+        cls.stranger = cls.os_alt.storm_v1.StormClient()
+        cls.admin = cls.os_admin.storm_v1.StormClient()
+        cls.project = f'projects/{cls.member.project_id}'
 
     def set_quotas(self, **limits):
         path = f'{self.project}/quotas'

@@ -16,12 +16,7 @@ NOT_FOUND = (exceptions.NotFound, 'storm.not_found')
 LISTS = ('chains', 'bindings', 'middleboxes', 'events', 'conversions', 'keys')
 
 
-class ChainTest(base.StormTest):
-    @classmethod
-    def setup_credentials(cls):
-        cls.set_network_resources()
-        super().setup_credentials()
-
+class ChainTest(base.APITest):
     @classmethod
     def resource_setup(cls):
         super().resource_setup()

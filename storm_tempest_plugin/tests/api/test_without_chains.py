@@ -7,12 +7,7 @@ from tempest.lib.common.utils import data_utils
 from storm_tempest_plugin.tests import base
 
 
-class EmptyProjectTest(base.StormTest):
-    @classmethod
-    def setup_credentials(cls):
-        cls.set_network_resources()
-        super().setup_credentials()
-
+class EmptyProjectTest(base.APITest):
     @decorators.attr(type='smoke')
     @decorators.idempotent_id('bf8cacae-0f74-4e1c-b873-8a55be45bf38')
     def test_encrypt_is_offered(self):

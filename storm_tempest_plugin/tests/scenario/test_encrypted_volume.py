@@ -69,7 +69,7 @@ class EncryptedVolumeTest(base.StormTest):
         bound = imported['volume_id']
         binding = f'bindings/{imported["binding_id"]}'
         self.attach_and_check(bound, 1)
-        (splice,) = self.reader.call('GET', 'splices', volume_id=bound)
+        (splice,) = self.member.call('GET', 'splices', volume_id=bound)
         self.assertEqual('ACTIVE', splice['provisioning_status'])
         self.assert_refused(
             *(exceptions.Conflict, 'storm.volume.attached'),
