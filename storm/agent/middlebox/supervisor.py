@@ -158,7 +158,8 @@ class Supervisor(threading.Thread):
         is followed by another, which has little to do but verify.
         """
         done = self._progress = progress.Progress(self._directory, copy)
-        self._report(volume, box.State.PENDING)
+        if not self._failures:
+            self._report(volume, box.State.PENDING)
         process = self._runner.running(volume) or self._runner.launch(
             volume,
             *(f'--{copy.direction}', copy.url),
