@@ -46,29 +46,29 @@ def _upload(
     An older image of that name is hidden, since servers may still use it.
     """
     glance = clients.connect(cloud).image
+    wanted = {
+        'name': name,
+        'disk_format': 'raw',
+        'container_format': 'bare',
+        'visibility': 'public',
+    } | attributes
     with path.open('rb') as content:
         digest = hashlib.file_digest(content, 'sha512').hexdigest()
-        older = list(glance.images(name=name))
-        for image in older:
-            if image.hash_value == digest:
-                return str(image.id)
-        attributes = {
-            'disk_format': 'raw',
-            'container_format': 'bare',
-            'visibility': 'public',
-        } | attributes
-        answer = glance.post('/images', json={'name': name, **attributes})
-        answer.raise_for_status()
-        image_id: str = answer.json()['id']
-        content.seek(0)
+    older = glance.get('/images', params={'name': name}).json()['images']
+    for image in older:
+        if image == image | wanted | {'os_hash_value': digest}:
+            return str(image['id'])
+    created = glance.post('/images', json=wanted, raise_exc=True).json()
+    with path.open('rb') as content:
         glance.put(
-            f'/images/{image_id}/file',
+            f'/images/{created["id"]}/file',
             data=content,
             headers={'Content-Type': 'application/octet-stream'},
-        ).raise_for_status()
+            raise_exc=True,
+        )
     for image in older:
-        glance.update_image(image, name=f'{name}-old', tags=[], is_hidden=True)
-    return image_id
+        glance.update_image(image['id'], name=f'{name}-old', is_hidden=True)
+    return str(created['id'])
 
 
 def upload_guest() -> None:
