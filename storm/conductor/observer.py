@@ -43,6 +43,8 @@ class Observer:
         silence: Silence,
         survey: Survey,
     ) -> None:
+        #: The platform is as an earlier pass saw it: good for waiting only.
+        self.hearsay = False
         self._ctx = ctx
         self._chain_id = chain_id
         self._silence = silence
@@ -52,7 +54,7 @@ class Observer:
         self._status: box.Status | box_client.BoxError | None = None
 
     def forget_platform(self) -> None:
-        self._platform = None
+        self._platform, self.hearsay = None, False
         self._survey.forget()
 
     def note_reports(self, reports: list[steering.Report]) -> None:
@@ -85,7 +87,9 @@ class Observer:
         if self._platform is None and status:
             self._platform = self._survey.of_answering(middlebox)
         elif self._platform is None:
-            self._platform = self._survey.of_silent(middlebox, silent_for)
+            recalled = self._survey.recall(silent_for)
+            self.hearsay = recalled is not None
+            self._platform = recalled or self._survey.ask(middlebox)
         platform = self._platform
         return World(
             recorded=recorded,

@@ -145,6 +145,9 @@ class Reconciler:
                 or stopping.is_set()
             ):
                 return self._conclude(lease, world, plan)
+            if seen.hearsay:
+                seen.forget_platform()
+                continue
             if step.after_statuses:
                 self._conclude(lease, world, plan)
             taken.add(step)

@@ -177,6 +177,11 @@ class Condemn(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class CancelExport(Step):
+    """Give up an export that may have been finished, and its volume used."""
+
+
+@dataclasses.dataclass(frozen=True)
 class RemoveConversion(Step):
     pass
 

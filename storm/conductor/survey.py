@@ -6,17 +6,13 @@ import math
 from storm import model
 from storm.conductor import context
 from storm.conductor.world import Platform
-from storm.drivers.compute import State
 
 #: While a box is awaited, asking takes about one part in so many of the time.
 THRIFT = 10
 
 
 class Survey:
-    """Remembers the last answer, or why there was none, for one chain.
-
-    An old answer is only used to wait. What calls for a step is asked anew.
-    """
+    """Remembers the last answer, or why there was none, for one chain."""
 
     def __init__(
         self, ctx: context.Context, clock: Callable[[], float]
@@ -40,21 +36,16 @@ class Survey:
         recent = age < self._options.platform_interval
         if box.address and recent and not broken:
             return None
-        answer = self._ask(box)
+        answer = self.ask(box)
         return answer if isinstance(answer, Platform) else None
 
-    def of_silent(
-        self, box: model.Middlebox, silent_for: float
-    ) -> Platform | str:
-        """Find out why a box does not answer, the later the less often."""
-        last, age = self._last, self._clock() - self._asked_at
+    def recall(self, silent_for: float) -> Platform | str | None:
+        """Return what was said of a silent box, unless it is time to ask."""
         pause = max(self._took * THRIFT, silent_for / THRIFT)
         pause = min(pause, silent_for, self._options.max_retry_interval)
-        if last and age < pause and _needs_only_time(last, box):
-            return last
-        return self._ask(box)
+        return self._last if self._clock() - self._asked_at < pause else None
 
-    def _ask(self, box: model.Middlebox) -> Platform | str:
+    def ask(self, box: model.Middlebox) -> Platform | str:
         drivers, began = self._ctx.drivers, self._clock()
         try:
             self._last = Platform(
@@ -67,15 +58,3 @@ class Survey:
         self._asked_at = self._clock()
         self._took = self._asked_at - began
         return self._last
-
-
-def _needs_only_time(seen: Platform | str, box: model.Middlebox) -> bool:
-    if isinstance(seen, str):
-        return True
-    return bool(
-        seen.network
-        and seen.port
-        and seen.server
-        and seen.server.id == box.compute_id
-        and seen.server.state not in (State.STOPPED, State.ERROR)
-    )

@@ -100,6 +100,12 @@ class World:
         """Whether its agent is too old to copy, rescan or change keys."""
         return self.status is not None and self.status.revision < 2
 
+    @property
+    def restored(self) -> bool:
+        """Whether the box has had orders that the database does not recall."""
+        generation = self.status.generation if self.status else 0
+        return generation > self.chain.revision
+
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
 

@@ -1,6 +1,7 @@
 """Give this host its way to a volume: through its chain if it has one."""
 
 from storm import client
+from storm import model
 from storm.common import loops
 from storm.model import errors
 from storm.standalone import exports
@@ -41,6 +42,12 @@ class Attachments:
             raise
 
     def detach(self, volume: volumes.Volume) -> None:
+        if volume.state == 'converting':
+            if self._converts(plain_volume_id=volume.id):
+                volume.check_unclaimed()
+            # The database has lost the conversion.
+            self.free(volume)
+            return
         if volume.state != 'bound':
             self._exports.close(volume.id, None)
             return
@@ -76,8 +83,15 @@ class Attachments:
         """Find a binding, even one that has yet to claim the volume."""
         return next(iter(self._api.bindings.list(volume_id=volume.id)), None)
 
+    def _converts(self, **filters: str) -> bool:
+        conversions = self._api.conversions.list(**filters)
+        return any(each['phase'] != model.Phase.DONE for each in conversions)
+
     def _splice(self, binding: client.Document) -> urls.Url:
-        self._api.bindings.wait(binding['id'], TIMEOUT)
+        active = binding['provisioning_status'] == 'ACTIVE'
+        # A copy may take hours, so the API is left to refuse.
+        if active or not self._converts(volume_id=binding['volume_id']):
+            self._api.bindings.wait(binding['id'], TIMEOUT)
         splice = self._api.splices.create(binding['volume_id'], HOST)
         self._api.splices.wait(splice['id'], TIMEOUT)
         connection = self._api.splices.connection(splice['id'])

@@ -1,5 +1,6 @@
-"""Check an existing LUN before it becomes a volume."""
+"""Look at an existing LUN, before it becomes a volume or is imported."""
 
+import json
 import os
 import subprocess
 
@@ -30,19 +31,29 @@ def check_url(layout: Layout, url: urls.Url) -> None:
 
 
 def check_login(url: urls.Url) -> None:
-    """Log in once, as a relay would. Nothing is written."""
-    with open(os.memfd_create('secret'), 'w') as secret:
-        command = [prerequisites.relay_program(), '--check', str(url)]
+    try:
+        measure(url)
+    except errors.Unavailable as error:
+        raise errors.Unavailable(
+            f'{error} (--no-check adds it all the same)'
+        ) from None
+
+
+def measure(url: urls.Url) -> int:
+    """Log in once, as a relay would, and return the LUN's size."""
+    with (
+        open(os.memfd_create('secret'), 'w') as secret,
+        open(os.memfd_create('events')) as events,
+    ):
+        command = [prerequisites.relay_program(), '--check']
+        command += ['--events', f'/dev/fd/{events.fileno()}']
         if url.secret:
             print(url.secret, end='', file=secret, flush=True)
-            command[1:1] = [
-                '--backend-secret-file',
-                f'/dev/fd/{secret.fileno()}',
-            ]
+            command += ['--backend-secret-file', f'/dev/fd/{secret.fileno()}']
         try:
             result = subprocess.run(
-                command,
-                pass_fds=[secret.fileno()],
+                [*command, str(url)],
+                pass_fds=[secret.fileno(), events.fileno()],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -53,9 +64,9 @@ def check_login(url: urls.Url) -> None:
             cause = f'no answer in {LOGIN_TIMEOUT} s'
         else:
             if result.returncode == 0:
-                return
+                told = map(json.loads, events)
+                sizes = (e['size'] for e in told if e['type'] == 'checked')
+                return int(next(sizes, 0))
             last_line = result.stderr.strip().rpartition('\n')[2]
             cause = last_line.removeprefix('storm-relay: ')
-    raise errors.Unavailable(
-        f'cannot log in to {url}: {cause} (--no-check adds it all the same)'
-    )
+    raise errors.Unavailable(f'cannot log in to {url}: {cause}')

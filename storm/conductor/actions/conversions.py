@@ -78,6 +78,15 @@ def _condemn(step: steps.Condemn, job: Job) -> None:
 
 
 @take.register
+def _cancel_export(step: steps.CancelExport, job: Job) -> None:
+    binding = job.binding(job.conversion(step.subject).binding_id)
+    reason = 'the database was restored to a time when it was under way'
+    with job.write() as tx:
+        db.conversions.bump(tx, step.subject, deleting=True)
+        db.events.note(tx, binding, 'storm', 'export-cancelled', reason=reason)
+
+
+@take.register
 def _remove_conversion(step: steps.RemoveConversion, job: Job) -> None:
     with job.write() as tx:
         db.conversions.delete(tx, step.subject)

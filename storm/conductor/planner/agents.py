@@ -40,7 +40,8 @@ def _box(world: World) -> Iterator[steps.Step]:
     volumes = orders.volumes(world)
     held = {v.binding_id: v for v in world.status.volumes if v.digest}
     digests = {volume.binding_id: volume.digest for volume in volumes}
-    if digests != {name: status.digest for name, status in held.items()}:
+    held_digests = {name: status.digest for name, status in held.items()}
+    if digests != held_digests or world.restored:
         yield steps.LoadBox(world.chain.id, volumes)
         return
     for volume in volumes:

@@ -36,10 +36,23 @@ def _copy(
 ) -> Iterator[steps.Step]:
     copying = tasks.task(world, binding) is box.Task.COPY
     outcome = orders.outcome(world, binding) if copying else None
-    if conversion.connection is None or orders.unreachable(outcome):
+    importing = conversion.direction is model.Direction.IMPORT
+    # A restored database must not have a finished copy made again, over what
+    # has been written since.
+    if world.restored and importing and _served(world, binding):
+        yield steps.RecordVerified(conversion.id)
+    elif world.restored and not importing:
+        yield steps.CancelExport(conversion.id)
+    elif conversion.connection is None or orders.unreachable(outcome):
         yield steps.AttachPlain(conversion.id)
     elif outcome and outcome.state is box.State.DONE:
         yield steps.RecordVerified(conversion.id)
+
+
+def _served(world: World, binding: model.Binding) -> bool:
+    status = world.status and world.status.volume(binding.id)
+    serving = box.State.SERVING, box.State.STALLED
+    return status is not None and status.state in serving
 
 
 def _cancel(

@@ -1,6 +1,7 @@
 """A volume is a file that tgt serves, or an existing iSCSI LUN."""
 
 import contextlib
+import dataclasses
 
 from oslo_config import cfg
 
@@ -9,6 +10,7 @@ from storm.drivers import volume
 from storm.drivers.caller import Caller
 from storm.model import errors
 from storm.standalone import exports
+from storm.standalone import luns
 from storm.standalone import urls
 from storm.standalone import volumes
 from storm.standalone.drivers import base
@@ -32,7 +34,13 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
     def find(
         self, project_id: str, name_or_id: str, *, plain: bool = False
     ) -> volume.Volume:
-        return self._described(self._volumes.get(name_or_id))
+        found = self._volumes.get(name_or_id)
+        described = self._described(found)
+        if plain and found.url and not found.claim:
+            # Only an import needs this, and it takes a login.
+            size = luns.measure(found.url)
+            return dataclasses.replace(described, size=size)
+        return described
 
     @base.failures()
     def exists(self, project_id: str, volume_id: str) -> bool:

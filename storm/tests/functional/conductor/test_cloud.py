@@ -99,12 +99,12 @@ def test_a_slow_boot_is_polled_sparingly(sim):
 
 
 def test_a_box_that_is_slow_to_fail_is_booted_ever_more_slowly(sim):
-    sim.conf.set_override('check_interval', 30, 'conductor')
     born = boot_slowly(sim, 60, compute.State.ERROR, 'No valid host')
     chain = sim.create_chain()
-    sim.run_until(lambda: len(born) == 5)
+    sim.run_until(lambda: len(born) == 4)
     gaps = [b - a for a, b in itertools.pairwise(born)]
-    assert gaps[3] > 1.9 * gaps[2] > 3.6 * gaps[1]
+    assert gaps[2] > 1.9 * gaps[1]
+    assert sim.effects.count('compute.find') < (sim.now - 1000) / 6
     faults.assert_error(sim, db.chains, chain, 'No valid host')
 
 

@@ -169,3 +169,24 @@ def test_an_agent_of_an_older_release_is_asked_for_no_copy(sim, chain, source):
     faults.assert_error(sim, db.conversions, made, 'older release')
     sim.boxes.revision = 2
     finish(sim, made)
+
+
+@pytest.mark.parametrize('direction', ['import', 'export'])
+def test_a_restored_database_does_not_repeat_a_copy(
+    sim, chain, source, direction
+):
+    made = sim.convert(source, chain)
+    if direction == 'export':
+        made = sim.convert(finish(sim, made).volume_id)
+    then = run_to_checkpoint(sim, made)
+    revision = sim.get(db.chains, chain).revision
+    finish(sim, made)
+    with sim.database.write() as tx:
+        db.conversions.delete(tx, made)
+        db.conversions.add(tx, then)
+        db.chains.update(tx, chain, revision=revision)
+    sim.boxes.pieces_copied = 0
+    sim.run_for(20)
+    assert not sim.boxes.pieces_copied
+    assert all(conversion.finished for conversion in sim.all(db.conversions))
+    faults.assert_online(sim, db.bindings, then.binding_id)

@@ -1,6 +1,7 @@
 """Volumes, and the rule that each has one way in at a time."""
 
 import json
+import pathlib
 import re
 import uuid
 
@@ -205,3 +206,25 @@ def test_a_lun_that_cannot_work_is_refused(storm, array, name):
     storm.create(f'{name}-own')
     assert 'own storage network' in refusal(storm.attach(f'{name}-own'))
     assert 'refused' not in storm.volumes()
+
+
+def test_an_existing_lun_is_imported_and_comes_back_as_a_file(
+    storm, vault, array, name
+):
+    lun = array.add_target(name, chap=CHAP)
+    assert storm.io(lun.url_with_secret, WRITE)
+    original = lun.path.read_bytes()
+    storm('volume', 'add', name, lun.url_with_secret)
+    conversions = storm.api().conversions
+
+    imported = conversions.import_volume(vault['id'], name)
+    conversions.wait(imported['id'], 120)
+    exported = conversions.export_volume(f'{name}-imported')
+    conversions.wait(exported['id'], 120)
+
+    volumes = storm.volumes()
+    copy = volumes[f'{name}-imported-exported']
+    assert pathlib.Path(copy['path']).read_bytes() == original
+    assert lun.path.read_bytes() == original
+    assert copy['state'] == volumes[name]['state'] == 'available'
+    storm.unbind({'id': imported['binding_id']}, 'destroy')

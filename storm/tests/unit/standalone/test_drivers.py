@@ -8,6 +8,7 @@ import storm.conf
 from storm.drivers import errors
 from storm.drivers import loading
 from storm.standalone import addresses
+from storm.standalone import volumes
 from storm.standalone.layout import Layout
 from storm.standalone.settings import Settings
 
@@ -83,3 +84,43 @@ def test_a_missing_volume_cannot_be_claimed_but_can_be_released(load):
     with pytest.raises(errors.NotFound, match='no volume'):
         volume.connect(TAG, 'binding', 'iqn')
     volume.disconnect(TAG, 'binding')
+
+
+def test_a_volume_made_for_a_copy_has_the_exact_size(load):
+    driver = load().volume
+    made = driver.create('p', 'copy', 1536, like=TAG, chainable=False)
+    assert driver.find('p', 'copy').size == made.size == 1536
+    for name, options in (
+        ('copy', {}),
+        ('no spaces', {}),
+        ('typed', {'volume_type': 'fast'}),
+    ):
+        with pytest.raises(errors.Refused):
+            driver.create('p', name, 512, like=TAG, chainable=True, **options)
+    assert driver.exists('p', made.id)
+    for _ in range(2):
+        driver.delete('p', made.id)
+    assert not driver.exists('p', made.id)
+
+
+def test_a_rotated_key_is_listed_without_the_database(load, tmp_path):
+    drivers, catalogue = load(), volumes.Volumes(Layout(tmp_path))
+    volume = catalogue.create('disk', 512)
+    catalogue.claim(volume.id, TAG)
+    new = str(uuid.UUID(int=2))
+    for tag in TAG, new, TAG:
+        drivers.volume.note_key(volume.id, drivers.keys.store('p', tag, b'k'))
+    catalogue.release(volume.id, TAG)
+    listed = catalogue.key_files(catalogue.get('disk'))
+    assert [path.stem for path in listed] == [new, TAG]
+
+
+def test_the_plain_end_of_a_conversion_is_nobody_elses(load, tmp_path):
+    catalogue = volumes.Volumes(Layout(tmp_path))
+    catalogue.create('disk', 512)
+    assert catalogue.claim('disk', TAG, converting=True).state == 'converting'
+    catalogue.release('disk', None)
+    with pytest.raises(errors.Refused, match='import or export'):
+        load().volume.connect('disk', str(uuid.uuid4()), 'initiator')
+    with pytest.raises(errors.Refused, match='import or export'):
+        load().volume.delete('p', 'disk')
