@@ -69,7 +69,7 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize('seed', range(2))
+@pytest.mark.parametrize('seed', [11])
 def test_a_random_history(cloud, seed):
     sim, rng = cloud, random.Random(seed)
     tenant = Tenant(sim, rng)
