@@ -1,0 +1,136 @@
+"""StorM's own volume driver, against Cinder."""
+
+import logging
+import uuid
+
+import pytest
+
+from storm import conf as storm_conf
+from storm.drivers import errors
+from storm.drivers.caller import Caller
+from storm.drivers.openstack import volume as cinder
+from storm.tests.cloud import users
+from storm.tests.cloud.cinder import hosts
+
+GIB = 1 << 30
+INITIATOR = 'iqn.2026-01.test:relay'
+
+
+@pytest.fixture(scope='module')
+def driver():
+    conf = storm_conf.new()
+    conf([], default_config_files=['/etc/storm/storm.conf'])
+    return cinder.CinderDriver(conf)
+
+
+def caller(user):
+    return Caller(
+        token=user.sdk.session.get_token(),
+        project_id=user.project_id,
+        user_id=user.sdk.current_user_id,
+    )
+
+
+def test_find(driver, alice, bob, new_volume):
+    name = users.unique('twin')
+    first, plain = new_volume(name=name), new_volume('plain-small')
+    found = driver.find(alice.project_id, name)
+    assert (found.id, found.size, found.attached) == (first.id, GIB, False)
+    for unknown in name.upper(), '', '../volumes', str(uuid.uuid4()):
+        with pytest.raises(errors.NotFound):
+            driver.find(alice.project_id, unknown)
+    for theirs in name, first.id:
+        with pytest.raises(errors.NotFound):
+            driver.find(bob.project_id, theirs)
+    with pytest.raises(errors.Refused, match='not chainable'):
+        driver.find(alice.project_id, plain.id)
+    with pytest.raises(errors.Refused, match='not chainable'):
+        driver.connect(plain.id, str(uuid.uuid4()), INITIATOR)
+    assert driver.find(alice.project_id, plain.id, plain=True).id == plain.id
+    new_volume(name=name)
+    with pytest.raises(errors.Refused, match='several volumes'):
+        driver.find(alice.project_id, name)
+
+
+def test_copies_outlive_their_volume(driver, alice, new_volume, back_up):
+    volume, project = new_volume('plain-small'), alice.project_id
+    assert driver.exists(project, volume.id)
+    assert not driver.has_copies(project, volume.id)
+    taken = alice.cinder.create_snapshot(volume_id=volume.id)
+    assert driver.has_copies(project, volume.id)
+    hosts.wait_available(alice.cinder.get_snapshot, taken)
+    back_up(volume)
+    alice.delete_volume(volume)
+    assert not driver.exists(project, volume.id)
+    assert driver.has_copies(project, volume.id)
+    driver.disconnect(volume.id, str(uuid.uuid4()))
+    driver.detach_plain(volume.id, str(uuid.uuid4()))
+
+
+def test_create(driver, alice, bob, new_volume):
+    model, project = new_volume('plain-small'), alice.project_id
+    hosts.act(alice, model, 'os-set_bootable', bootable=True)
+    hosts.act(alice, model, 'os-set_image_metadata', metadata={'hw_x': 'y'})
+
+    def create(volume_type, user=alice):
+        return driver.create(
+            project,
+            'copy',
+            GIB + 1,
+            like=model.id,
+            chainable=True,
+            caller=caller(user),
+            volume_type=volume_type,
+        )
+
+    for kind, reason in ('plain', 'not chainable'), ('odd', 'no volume type'):
+        with pytest.raises(errors.Refused, match=reason):
+            create(kind)
+    with pytest.raises(errors.Refused, match="volume's project"):
+        create('chainable-small', bob)
+    made = create('chainable-small')
+    try:
+        seen = alice.wait_for_volume(made)
+        assert (seen.size, seen.is_bootable) == (2, True)
+        assert seen.volume_image_metadata == {'hw_x': 'y'}
+    finally:
+        driver.delete(project, made.id, caller(alice))
+    users.wait_for(lambda: not driver.exists(project, made.id), 'the delete')
+
+
+def test_a_plain_claim(driver, alice, new_volume, caplog):
+    volume = new_volume('plain-small')
+    claim, rival = str(uuid.uuid4()), str(uuid.uuid4())
+    caplog.set_level(logging.DEBUG)
+    try:
+        connection = driver.attach_plain(volume.id, claim, INITIATOR)
+        assert driver.attach_plain(volume.id, claim, INITIATOR) == connection
+        assert (
+            connection.secret == hosts.real_connection(volume)['auth_password']
+        )
+        assert connection.exclusive and connection.secret not in caplog.text
+        with pytest.raises(errors.Refused, match='attached'):
+            driver.attach_plain(volume.id, rival, INITIATOR)
+        driver.detach_plain(volume.id, rival)
+        assert driver.find(alice.project_id, volume.id, plain=True).attached
+    finally:
+        driver.detach_plain(volume.id, claim)
+    assert alice.cinder.get_volume(volume.id).status == 'available'
+
+
+def test_cinders_own_encryption(driver, admin, alice, cleanup):
+    kind = admin.cinder.create_type(
+        name=users.unique('luks'), extra_specs={'storm_splice': '<is> True'}
+    )
+    cleanup.callback(admin.cinder.delete_type, kind)
+    admin.cinder.create_type_encryption(
+        kind,
+        provider='luks',
+        cipher='aes-xts-plain64',
+        key_size=256,
+        control_location='front-end',
+    )
+    volume = alice.create_volume(kind.name)
+    cleanup.callback(alice.delete_volume, volume)
+    with pytest.raises(errors.Refused, match='would see only ciphertext'):
+        driver.find(alice.project_id, volume.id)

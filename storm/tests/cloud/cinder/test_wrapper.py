@@ -1,0 +1,260 @@
+"""What the lab's one back end cannot show. These need Cinder, but no lab."""
+
+from concurrent import futures
+from unittest import mock
+
+from cinder import context
+from cinder import exception
+from cinder import objects
+import eventlet
+from os_brick.initiator.connectors import iscsi
+from oslo_concurrency import lockutils
+from oslo_config import cfg
+import pytest
+
+objects.register_all()
+
+from cinder.volume import configuration  # noqa: E402
+from cinder.volume import driver as cinder_driver  # noqa: E402
+
+from storm.cinder import claims  # noqa: E402
+from storm.cinder import driver  # noqa: E402
+from storm.cinder import errors  # noqa: E402
+from storm.cinder import patience  # noqa: E402
+from storm.cinder import permits  # noqa: E402
+from storm.cinder import records  # noqa: E402
+from storm.cinder import refusals  # noqa: E402
+from storm.cinder import splices  # noqa: E402
+from storm.cinder import volume_manager  # noqa: E402
+
+CLAIM = records.Claim('binding', 'iqn.relay')
+VOLUME = {'id': 'volume'}
+
+
+class Array(cinder_driver.VolumeDriver):
+    """Keeps its own targets, and notes what it is asked."""
+
+    protocol = 'iscsi'
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.calls = []
+
+    def create_export(self, context, volume, connector):
+        return None
+
+    def initialize_connection(self, volume, connector):
+        self.calls.append('initialize')
+        return {'driver_volume_type': self.protocol, 'data': {}}
+
+    def terminate_connection(self, volume, connector, **options):
+        self.calls.append(('terminate', connector))
+
+    def remove_export(self, context, volume):
+        self.calls.append('remove')
+
+
+class Factory:
+    def __new__(cls, **options):
+        return Array(**options)
+
+
+@pytest.fixture
+def wrap(cleanup):
+    def override(name, value, group=None):
+        cfg.CONF.set_override(name, value, group)
+        cleanup.callback(cfg.CONF.clear_override, name, group)
+
+    def build(real, manager='storm.cinder.volume_manager.VolumeManager'):
+        section = configuration.Configuration(
+            driver.options.BACKEND_OPTS, 'backend'
+        )
+        override('volume_manager', manager)
+        override('storm_wrapped_driver', real, 'backend')
+        return driver.Driver(configuration=section)
+
+    return build
+
+
+@pytest.fixture
+def array(wrap, monkeypatch):
+    """Wrapped, with every volume claimed."""
+    monkeypatch.setattr(records, 'claim_on', lambda volume_id: CLAIM)
+    return wrap(f'{__name__}.Factory')
+
+
+def test_cinders_own_manager_stops_the_back_end(wrap):
+    with pytest.raises(
+        exception.VolumeDriverException, match='volume_manager'
+    ):
+        wrap(f'{__name__}.Array', 'cinder.volume.manager.VolumeManager')
+
+
+@pytest.mark.parametrize('real', [None, 'storm.cinder.driver.Driver'])
+def test_a_real_driver_is_needed(wrap, real):
+    with pytest.raises(exception.VolumeDriverException, match='storm_wrapped'):
+        wrap(real)
+
+
+def test_lvm_keeps_its_name_and_features(wrap):
+    lvm = wrap('cinder.volume.drivers.lvm.LVMVolumeDriver')
+    assert isinstance(lvm, driver.Wrapper)
+    assert type(lvm).__name__ == 'LVMVolumeDriver'
+    assert not lvm.supports_replication_feature('v2.1')
+
+
+def test_nothing_reaches_a_claimed_volume_without_a_permit(array):
+    for call in (
+        lambda: array.create_export(None, VOLUME, {}),
+        lambda: array.initialize_connection(VOLUME, {}),
+        lambda: array.create_cloned_volume({'id': 'clone'}, VOLUME),
+        # How a driver copies an image, by calling itself.
+        lambda: array._attach_volume(None, VOLUME, {}),
+    ):
+        with pytest.raises(exception.CinderException, match='its chain'):
+            call()
+    assert array.terminate_connection(VOLUME, None, force=True) is True
+    with permits.raw():
+        array.remove_export(None, VOLUME)
+    assert array.calls == []
+
+
+def test_a_permit_stays_with_its_request():
+    with permits.raw(), futures.ThreadPoolExecutor() as threads:
+        assert permits.current()
+        assert threads.submit(permits.current).result() is None
+        assert eventlet.spawn(permits.current).wait() is None
+    assert permits.current() is None
+
+
+def test_only_cinder_itself_makes_its_own_context():
+    admin = context.RequestContext('user', 'project', is_admin=True)
+    assert not permits.is_own(admin.elevated())
+    sent = permits.own_context(admin).to_dict()
+    assert permits.is_own(context.RequestContext.from_dict(sent))
+
+
+@pytest.fixture
+def volume(monkeypatch):
+    """An idle, chainable volume, without a database."""
+    volume = mock.MagicMock(
+        status='available',
+        project_id='red',
+        migration_status=None,
+        encryption_key_id=None,
+        provider_auth='CHAP made by-the-array',
+    )
+    monkeypatch.setattr(records, 'volume', lambda volume_id: volume)
+    monkeypatch.setattr(records, 'is_attached', lambda volume_id: False)
+    monkeypatch.setattr(records, 'is_chainable_type', lambda type_id: True)
+    monkeypatch.setattr(records, 'locked', mock.MagicMock())
+    return volume
+
+
+@pytest.fixture
+def storm():
+    link = mock.Mock()
+    link.admission.return_value = {
+        'binding': {'id': CLAIM.binding_id, 'project_id': 'red'},
+        'initiator_name': CLAIM.initiator,
+        'connected': False,
+    }
+    return link
+
+
+def test_a_refused_claim_is_undone(array, volume, storm, monkeypatch):
+    held = [None]
+    monkeypatch.setattr(records, 'claim_on', lambda volume_id: held[-1])
+    monkeypatch.setattr(records, 'set_claim', lambda _, new: held.append(new))
+    array.protocol = 'fibre_channel'
+    with pytest.raises(errors.Refusal, match='speaks fibre_channel'):
+        claims.Claims(array, storm).claim('volume', CLAIM.binding_id)
+    unmap = [('terminate', None), 'remove']
+    assert array.calls == [*unmap, 'initialize', *unmap]
+    assert held[-2:] == [CLAIM, None]
+    assert volume.provider_auth == 'CHAP made by-the-array'
+
+
+@pytest.mark.parametrize(
+    ('state', 'error'),
+    [
+        ({'status': 'restoring-backup'}, errors.Busy),
+        ({'status': 'awaiting-transfer'}, errors.Busy),
+        ({'migration_status': 'migrating'}, errors.Busy),
+        ({'migration_status': 'target:other'}, errors.Busy),
+        ({'status': 'error_restoring'}, errors.Refusal),
+        ({'project_id': 'blue'}, errors.Refusal),
+        ({'encryption_key_id': 'key'}, errors.Refusal),
+    ],
+)
+def test_what_cannot_be_claimed(
+    array, volume, storm, monkeypatch, state, error
+):
+    monkeypatch.setattr(records, 'claim_on', lambda volume_id: None)
+    volume.configure_mock(**state)
+    with pytest.raises(errors.Refusal) as raised:
+        claims.Claims(array, storm).claim('volume', CLAIM.binding_id)
+    assert raised.type is error and array.calls == []
+
+
+def test_a_bound_volume_does_not_migrate(array, volume, storm, monkeypatch):
+    monkeypatch.setattr(refusals, '_set_property', mock.Mock())
+    manager = object.__new__(volume_manager.VolumeManager)
+    manager._wrapped, manager._storm = True, storm
+    volume.configure_mock(status='maintenance', previous_status='available')
+    with pytest.raises(exception.InvalidVolume, match='in a chain'):
+        manager.migrate_volume(None, volume=volume, host={'host': 'other'})
+    assert (volume.status, volume.migration_status) == ('available', 'error')
+
+
+def test_waits_end_before_the_rpc_does(monkeypatch):
+    monkeypatch.setattr(patience, 'cfg', mock.Mock())
+    patience.cfg.CONF.rpc_response_timeout = 60
+    now = [0.0]
+    clock = mock.Mock(monotonic=lambda: sum(now), sleep=now.append)
+    monkeypatch.setattr(patience, 'time', clock)
+    limit = patience.Patience()
+    with pytest.raises(errors.Busy, match='after 40 s, it is slow'):
+        while True:
+            limit.wait('it is slow')
+    assert sum(now) == pytest.approx(40)
+
+
+@pytest.mark.parametrize('multipath', [False, True])
+def test_os_brick_logs_in_to_the_splice_alone(multipath, tmp_path):
+    """The real connector, with a script in place of iscsiadm and sysfs."""
+    way = {
+        'portal': '192.0.2.1:4001',
+        'target_iqn': 'iqn.2010-10.org.openstack:volume',
+        'target_lun': 1,
+        'chap_name': 'name',
+        'chap_secret': 'secret',
+    }
+    commands = []
+
+    def execute(*command, **options):
+        commands.append(' '.join(command))
+        if commands[-1] == 'iscsiadm -m session':
+            if any(each.endswith('--login') for each in commands):
+                return f'tcp: [1] {way["portal"]},1 {way["target_iqn"]}', ''
+        return '', ''
+
+    lockutils.set_defaults(str(tmp_path))
+    brick = iscsi.ISCSIConnector(
+        None, execute=execute, use_multipath=multipath
+    )
+    brick._linuxscsi = scsi = mock.MagicMock()
+    scsi.lun_for_addressing = lambda lun, mode: lun
+    scsi.device_name_by_hctl.return_value = 'sdx'
+    scsi.find_sysfs_multipath_dm.return_value = 'dm-1'
+    with mock.patch.object(brick, 'check_multipath'):
+        info = splices.connection_info('volume', way)
+        device = brick.connect_volume(info['data'])
+
+    assert device['path'] == ('/dev/dm-1' if multipath else '/dev/sdx')
+    scsi.get_hctl.assert_called_with('1', way['target_lun'])
+    node = f'iscsiadm -m node -T {way["target_iqn"]} -p {way["portal"]}'
+    assert f'{node} --login' in commands
+    assert any(each.endswith('auth.password -v secret') for each in commands)
+    others = {each for each in commands if not each.startswith(node)}
+    assert others == {'iscsiadm -m session'}
