@@ -94,6 +94,25 @@ def test_catches_a_flipped_bit(target, ledger, offset):
         check(target, ledger)
 
 
+def test_a_device_is_checked_like_a_target(target, ledger):
+    options = SMALL | {'ledger': ledger, 'flush': 5, 'fua': True}
+    device = harness.run('losetup', '--find', '--show', target.path).stdout
+    device = device.strip()
+    try:
+        with harness.Load(device, **options) as load:
+            load.wait_for_writes()
+            written = load.finish()
+        assert check(target, ledger).verified > 0
+
+        overwrite(target, 0, bytes(harness.MIB))
+        with pytest.raises(harness.CommandFailed, match='status 1'):
+            harness.run_load(device, seconds=0, **options)
+    finally:
+        harness.run('losetup', '--detach', device)
+
+    assert written.verified > 0
+
+
 def test_catches_a_misplaced_sector(target, ledger):
     write_everywhere(target, ledger)
     overwrite(target, 8192, target.path.read_bytes()[:SECTOR])
