@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 
 import pytest
 
@@ -222,3 +223,31 @@ def test_the_record_of_a_chain_goes_last():
     ]
     bare = worlds.Recorded(chain=replace(chain, gateway_host=None))
     assert kinds(worlds.World(recorded=bare)) == [steps.RemoveChain]
+
+
+@pytest.mark.parametrize('state', FormatState)
+def test_an_import_is_served_only_once_it_is_verified(state):
+    for leaving, cancelled, verified, says in itertools.product(
+        (False, True), (False, True), (False, True), box.State
+    ):
+        target = binding(state, deleting=leaving)
+        conversion = model.Conversion(
+            project_id='p',
+            chain_id=CHAIN.id,
+            binding_id=target.id,
+            direction=model.Direction.IMPORT,
+            volume_id='volume',
+            plain_volume_id='source',
+            connection=CONNECTION,
+            port=10001,
+            deleting=cancelled,
+            verified=verified,
+        )
+        world = running(target, says=says, conversions=(conversion,))
+        wanted = state == 'formatted' and not (leaving or cancelled)
+        served = tasks.task(world, target) is box.Task.SERVE
+        assert served == (wanted and verified)
+        assert (steps.RecordVerified in kinds(world)) == (
+            wanted and not verified and says is box.State.DONE
+        )
+        assert steps.RemoveConversion not in kinds(world)
