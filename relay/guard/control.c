@@ -57,13 +57,15 @@ static void listen_to_caller(struct watch *watch, uint32_t events)
     if (count > 0) {
         length += count;
     } else if (count == 0 || errno != EAGAIN) {
-        if (count == 0)
+        /* Some only connect, to learn our process ID. */
+        if (count == 0 && length > 0)
             answer();
         watch_close(watch);
+        watch_set(&listener, EPOLLIN);
     }
 }
 
-/* There is one agent, so a new call means that the last was abandoned. */
+/* Calls are served one at a time, in the order in which they came. */
 static void take_call(struct watch *watch, uint32_t events)
 {
     int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -77,7 +79,7 @@ static void take_call(struct watch *watch, uint32_t events)
         close(fd);
         return;
     }
-    watch_close(&caller);
+    watch_set(&listener, 0);
     length = 0;
     caller.ready = listen_to_caller;
     watch_open(&caller, fd, EPOLLIN);

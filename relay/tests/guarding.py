@@ -1,23 +1,14 @@
-"""Running storm-guard, and a target that shows what got past it."""
+"""Legs for storm-guard, and a target that shows what got past it."""
 
 import contextlib
-import json
-import os
-import pathlib
 import queue
 import socket
 import threading
 
 import rawiscsi
 
-import harness
-
 INITIATOR = 'iqn.test:raw'
 PATIENCE = 60
-
-
-def program():
-    return pathlib.Path(os.environ['STORM_RELAY_BUILD'], 'guard/storm-guard')
 
 
 def leg(port, portal, iqn, **changes):
@@ -38,57 +29,6 @@ def leg(port, portal, iqn, **changes):
 
 def url(leg, user=''):
     return f'iscsi://{user}127.0.0.1:{leg["port"]}/{leg["target_iqn"]}/1'
-
-
-def call(request):
-    with socket.socket(socket.AF_UNIX) as channel:
-        channel.settimeout(PATIENCE)
-        channel.connect('\0storm-guard')
-        channel.sendall(request)
-        channel.shutdown(socket.SHUT_WR)
-        with channel.makefile('rb') as reply:
-            return json.load(reply)
-
-
-class Guard:
-    """The guard of the caller's namespace. It must end cleanly."""
-
-    def __init__(self, directory):
-        self._log = directory / 'guard.log'
-        self._notes = []
-        self.legs = []
-        self.start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        with self.process:
-            assert self.process.stop() == 0, self.process.output
-
-    def start(self):
-        self.process = harness.Process([program()], self._log)
-        self.process.wait_until(self._answers, 'the guard answers')
-
-    def offer(self, *legs):
-        """Send legs, and return the guard's complaint."""
-        self.legs = legs
-        reply = call(json.dumps({'version': 1, 'legs': legs}).encode())
-        self._notes += reply['notes']
-        return reply['error']
-
-    def open(self, *legs):
-        assert self.offer(*legs) is None
-
-    def notes(self):
-        """Return what it has logged since the last call."""
-        self.open(*self.legs)
-        notes, self._notes = self._notes, []
-        return notes
-
-    def _answers(self):
-        with contextlib.suppress(ConnectionRefusedError):
-            return self.offer(*self.legs) is None
 
 
 class Witness:

@@ -14,12 +14,10 @@ import rawiscsi
 
 import harness
 
-LIBISCSI = None  # Its initiator name is its own affair.
-
 
 @pytest.fixture
 def guard(tgtd, tmp_path):
-    with guarding.Guard(tmp_path) as running:
+    with harness.Guard(tmp_path) as running:
         yield running
 
 
@@ -73,7 +71,7 @@ def test_a_relay_loses_nothing_to_a_guard_that_dies(tgtd, guard, tmp_path):
 @pytest.mark.parametrize('digest', ['None', 'CRC32C'])
 def test_large_transfers_arrive_whole(tgtd, guard, digest):
     volume = tgtd.add_target('disk', parameters={'HeaderDigest': digest})
-    leg = leg_to(volume, initiator_name=LIBISCSI)
+    leg = leg_to(volume)
     guard.open(leg)
     report = harness.run_load(
         guarding.url(leg),
@@ -81,6 +79,7 @@ def test_large_transfers_arrive_whole(tgtd, guard, digest):
         verify=True,
         depth=16,
         size='1M',
+        initiator_name=guarding.INITIATOR,
         header_digest=digest != 'None',
     )
     assert report.verified > 0
@@ -218,7 +217,8 @@ def test_a_bad_leg_stays_closed_and_spoils_no_other(
 ):
     bad, good = leg_to(volume, 4001), leg_to(volume)
     guard.open(bad)
-    assert cause in guard.offer(bad | fault, good)
+    with pytest.raises(harness.CommandFailed, match=cause):
+        guard.open(bad | fault, good)
     with pytest.raises(ConnectionRefusedError), logged_in(bad):
         pass
     with logged_in(good) as session:
@@ -228,22 +228,36 @@ def test_a_bad_leg_stays_closed_and_spoils_no_other(
 def test_a_request_of_another_version_changes_nothing(volume, guard):
     guard.open(leg_to(volume))
     for request in b'{', json.dumps({'version': 2, 'legs': []}).encode():
-        assert 'not of version 1' in guarding.call(request)['error']
+        assert 'not of version 1' in harness.guard.call(request)['error']
     with logged_in(leg_to(volume)) as session:
         assert works(session)
 
 
+def test_a_call_is_not_cut_short_by_the_next(guard):
+    with contextlib.ExitStack() as stack:
+        first, second = (
+            stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in 'ab'
+        )
+        first.connect('\0storm-guard')
+        second.connect('\0storm-guard')
+        for caller in second, first:
+            caller.sendall(b'{"version": 1, "legs": []}')
+            caller.shutdown(socket.SHUT_WR)
+        for caller in first, second:
+            assert json.loads(caller.recv(1000))['error'] is None
+
+
 def test_a_namespace_has_one_guard(guard):
-    second = harness.run(guarding.program(), '--detach', check=False)
+    second = harness.run(harness.guard.program(), '--detach', check=False)
     assert second.returncode == 1
     assert 'Address already in use' in second.stderr
 
 
 def test_it_gives_up_its_privileges(volume, tmp_path):
-    refused = harness.run(guarding.program(), '--user=root', check=False)
+    refused = harness.run(harness.guard.program(), '--user=root', check=False)
     assert 'no unprivileged user root' in refused.stderr
 
-    command = [guarding.program(), '--user=nobody']
+    command = [harness.guard.program(), '--user=nobody']
     uid = str(pwd.getpwnam('nobody').pw_uid)
     with harness.Process(command, tmp_path / 'log') as process:
         path = pathlib.Path(f'/proc/{process.pid}/status')

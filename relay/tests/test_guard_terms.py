@@ -84,7 +84,7 @@ def stage(tmp_path_factory):
     with (
         harness.private_network(),
         guarding.Witness() as witness,
-        guarding.Guard(tmp_path_factory.mktemp('guard')) as guard,
+        harness.Guard(tmp_path_factory.mktemp('guard')) as guard,
     ):
         yield Scene(guard, witness)
 

@@ -32,8 +32,13 @@ def _parse() -> argparse.Namespace:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
-    names = list(paths.BUILDERS)
-    add('--paths', nargs='+', choices=names, default=names, help='to compare')
+    add(
+        '--paths',
+        nargs='+',
+        choices=paths.BUILDERS,
+        default=paths.DEFAULT,
+        help='to compare',
+    )
     add(
         '--loads',
         nargs='+',

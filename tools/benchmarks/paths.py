@@ -157,14 +157,38 @@ def _qemu(bed: Testbed) -> Path:
     return Path(f'nbd://{_MIDDLE_FROM_INITIATOR}:{port}/clear', daemon)
 
 
-def _relay(bed: Testbed) -> Path:
-    backend = _url(_STORAGE_FROM_MIDDLE, 3260, bed.add_volume('relay'))
+def _encrypt(bed: Testbed, backend: str, port: int) -> harness.Relay:
     service = f'--service=encrypt,key-file={bed.key}'
     harness.run_relay('--format', service, backend)
-    listen = f'{_MIDDLE_FROM_INITIATOR}:3262'
+    listen = f'{_MIDDLE_FROM_INITIATOR}:{port}'
     relay = harness.Relay(backend, bed.directory, service, listen=listen)
-    bed.stack.enter_context(relay)
+    return bed.stack.enter_context(relay)
+
+
+def _relay(bed: Testbed) -> Path:
+    backend = _url(_STORAGE_FROM_MIDDLE, 3260, bed.add_volume('relay'))
+    relay = _encrypt(bed, backend, 3262)
     return Path(relay.url, relay.process)
+
+
+def _guard(bed: Testbed) -> Path:
+    """The relay with a guard behind it. CPU and memory are the guard's."""
+    volume, port = bed.add_volume('guard'), 3263
+    guard = bed.stack.enter_context(harness.Guard(bed.directory))
+    guard.open(
+        {
+            'address': '127.0.0.1',
+            'port': port,
+            'client': '127.0.0.1',
+            'box': 'bench',
+            'target_address': _STORAGE_FROM_MIDDLE,
+            'target_port': 3260,
+            'target_iqn': volume.iqn,
+            'lun': 1,
+        }
+    )
+    relay = _encrypt(bed, _url('127.0.0.1', port, volume), 3264)
+    return Path(relay.url, guard.process)
 
 
 #: Each is called in the middle namespace.
@@ -173,7 +197,10 @@ BUILDERS: dict[str, Callable[[Testbed], Path]] = {
     'haproxy': _haproxy,
     'qemu': _qemu,
     'relay': _relay,
+    'guard': _guard,
 }
+#: Those that the relay's targets are set against, and the relay.
+DEFAULT = ['direct', 'haproxy', 'qemu', 'relay']
 
 
 @contextlib.contextmanager

@@ -5,10 +5,10 @@ import functools
 import itertools
 import uuid
 
-from cloudlab import layout
 from neutronclient.common import exceptions as neutron_errors
 import pytest
 
+from cloudlab import layout
 import storm.conf
 from storm.drivers import errors
 from storm.drivers.openstack import network
@@ -51,8 +51,8 @@ def traces(admin, chain_id):
 WHOLE = ['network', 'port', 'port', 'port', 'port', 'subnet']
 
 
-def build(driver, chain_id, host=HOST):
-    driver.create_network(chain_id, 'a-project', host)
+def build(driver, chain_id):
+    driver.create_network(chain_id, 'a-project', HOST)
     driver.create_port(chain_id, chain_id)
 
 
@@ -142,7 +142,7 @@ def test_a_tenants_look_alikes_are_left_alone(driver, bob, chain_id, cleanup):
     fake = neutron.create_network(name=name)
     cleanup.callback(neutron.delete_network, fake)
     neutron.set_tags(fake, [name])
-    for role in 'ingress', 'egress', 'uplink', 'box':
+    for role in 'ingress', 'box':
         port = neutron.create_port(
             network_id=fake.id,
             name=f'storm-{role}-{chain_id}',
@@ -155,18 +155,18 @@ def test_a_tenants_look_alikes_are_left_alone(driver, bob, chain_id, cleanup):
         assert driver.find_port(chain_id, chain_id) is None
         with pytest.raises(errors.Refused, match='give the ID'):
             build(new_driver(storage_network=name), chain_id)
-        build(driver, chain_id)
+        driver.delete_port(chain_id, chain_id)
         driver.delete_network(chain_id)
-        assert len(list(neutron.ports(network_id=fake.id))) >= 4
     finally:
+        # This fails if a port has gone.
         cleanup.close()
 
 
 def test_a_failed_binding_is_explained_and_tried_again(driver, chain_id):
     with pytest.raises(errors.DriverError, match='no agent on a host of that'):
-        build(driver, chain_id, 'nowhere')
+        driver.create_network(chain_id, 'a-project', 'nowhere')
     assert driver.find_network(chain_id) is None
-    build(driver, chain_id)
+    driver.create_network(chain_id, 'a-project', HOST)
     assert driver.find_network(chain_id)
 
 

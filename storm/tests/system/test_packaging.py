@@ -78,6 +78,8 @@ def test_pip_builds_the_relay(request, environment, tmp_path, source):
     relay = environment / 'bin' / 'storm-relay'
     assert relay.read_bytes().startswith(ELF)
     assert '--service' in harness.run(relay, '--help').stdout
+    guard = environment / 'bin' / 'storm-guard'
+    assert '--user' in harness.run(guard, '--help').stdout
     assert (environment / 'bin' / 'storm-standalone').exists()
 
 
