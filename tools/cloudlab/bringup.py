@@ -87,7 +87,6 @@ def _start_nova() -> None:
     computes = _everywhere('nova-compute')
     control.start(*_everywhere('virtlogd'), *_everywhere('libvirtd'))
     control.start('nova-conductor', 'nova-scheduler', 'nova-api')
-    (layout.DATA / 'instances').mkdir(exist_ok=True)
     control.start(*computes)
     resources.create_flavors()
     placement = clients.connect().placement

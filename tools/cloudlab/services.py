@@ -7,8 +7,12 @@ from urllib import parse
 
 from cloudlab import layout
 
-# Neutron's servers would also want an ml2_conf.ini.
-_ONE_FILE = {'OS_NEUTRON_CONFIG_FILES': 'neutron.conf'}
+_NEUTRON = {
+    # Else it would also want an ml2_conf.ini.
+    'OS_NEUTRON_CONFIG_FILES': 'neutron.conf',
+    # Its OVN driver must know their number, and cannot ask gunicorn.
+    'ASGI_WORKERS': '1',
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,14 +34,14 @@ def named(name: str, host: layout.Host) -> str:
     return name if host == layout.CONTROLLER else f'{name}-{host.name}'
 
 
-def _wsgi(name: str, kind: str, module: str) -> Service:
+def _wsgi(name: str, kind: str, module: str, **environment: str) -> Service:
     address = parse.urlsplit(layout.ENDPOINTS[kind]).netloc
     return Service(
         name,
         f'gunicorn --config python:cloudlab.wsgi --bind {address} '
         f'{module}:application',
         ready=f'http://{address}/',
-        environment=_ONE_FILE,
+        environment=environment,
     )
 
 
@@ -75,7 +79,7 @@ def _openstack() -> Iterator[Service]:
     yield _wsgi('placement', 'placement', 'placement.wsgi.api')
     yield _wsgi('glance', 'image', 'glance.wsgi.api')
     yield _wsgi('barbican', 'key-manager', 'barbican.wsgi.api')
-    yield _wsgi('neutron-api', 'network', 'neutron.wsgi.api')
+    yield _wsgi('neutron-api', 'network', 'neutron.wsgi.api', **_NEUTRON)
     yield _wsgi('nova-api', 'compute', 'nova.wsgi.osapi_compute')
     yield _wsgi('cinder-api', 'block-storage', 'cinder.wsgi.api')
     for name in 'nova-conductor', 'nova-scheduler', 'cinder-scheduler':
@@ -132,7 +136,7 @@ def _compute_host(host: layout.Host, network: str) -> Iterator[Service]:
 def _network_servers(network: str) -> Iterator[Service]:
     if network == 'ovs':
         yield Service(
-            'neutron-rpc', 'neutron-rpc-server', environment=_ONE_FILE
+            'neutron-rpc', 'neutron-rpc-server', environment=_NEUTRON
         )
         return
     for name, port in ('nb', 6641), ('sb', 6642):

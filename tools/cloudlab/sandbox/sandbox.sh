@@ -44,7 +44,7 @@ require_sandbox() {
 create_sandbox() {
     local parent
     rm -rf --one-file-system "$STORM_LAB"/{data,log}
-    mkdir -p "$STORM_LAB"/{data/{home,images,pids},log}
+    mkdir -p "$STORM_LAB"/{data/{home,images,pids,tmp},log}
     ln -sfn "$1" "$STORM_LAB/venv"
     setsid unshare --mount --net --uts --ipc --pid --fork --mount-proc \
         "$checkout/tools/cloudlab/sandbox/init" \
@@ -71,6 +71,7 @@ enter_sandbox() {
     venv=$(readlink "$STORM_LAB/venv")
     nsenter --target "$init" --mount --net --uts --ipc --pid --wdns="$PWD" \
         env -i LANG=C.UTF-8 TERM="${TERM:-dumb}" HOME=/run/lab/data/home \
+        TMPDIR=/run/lab/data/tmp \
         PATH="$venv/bin:$tools:$tools/cloudlab/bin:/usr/sbin:/usr/bin" \
         PYTHONPATH="$tools" STORM_LAB="$STORM_LAB" STORM_CACHE="$STORM_CACHE" \
         OS_CLIENT_CONFIG_FILE=/etc/openstack/clouds.yaml \

@@ -1,4 +1,4 @@
-"""What takes the place of kernel iSCSI and LVM, so that no module is needed.
+"""What takes the place of kernel iSCSI, LVM and SSH in the lab.
 
 No installed package is edited: each is plugged in by an option or a launcher.
 """

@@ -11,9 +11,11 @@ import uuid
 from lxml import etree
 from nova.virt.libvirt import config
 from nova.virt.libvirt import driver
+from nova.virt.libvirt.volume import remotefs
 from nova.virt.libvirt.volume import volume
 
 from cloudlab.standins import qemu
+from cloudlab.standins import remote_files
 
 
 def _secret_id(target: qemu.Connection) -> str:
@@ -76,4 +78,5 @@ class VolumeDriver(volume.LibvirtBaseVolumeDriver):
 
 if __name__ == '__main__':
     driver.VOLUME_DRIVERS['iscsi'] = '__main__.VolumeDriver'
+    remotefs.SshDriver = remote_files.Driver
     sys.exit(compute.main())
