@@ -45,14 +45,14 @@ def _pid(channel: socket.socket) -> int:
     return int(_CREDENTIALS.unpack(peer)[0])
 
 
-@privileged.context.entrypoint
 def pid(namespace: str) -> int | None:
+    """Find the guard, if there is one. The caller must be root."""
     if not namespaces.exists(namespace):
         return None
     try:
         with _connect(namespace) as channel:
             return _pid(channel)
-    except ConnectionRefusedError:
+    except (ConnectionRefusedError, FileNotFoundError):
         return None
 
 

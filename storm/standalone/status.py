@@ -3,6 +3,7 @@
 from typing import Any
 
 from storm.model import errors
+from storm.privileged import guards
 from storm.privileged import namespaces
 from storm.standalone import boxes
 from storm.standalone import fabric
@@ -86,7 +87,21 @@ def _processes(layout: Layout) -> list[dict[str, Any]]:
         if box.agent_name in found
         for relay, labels in box.relays().items()
     ]
-    return [*found.values(), *relays]
+    return [*found.values(), *relays, *_guards(layout)]
+
+
+def _guards(layout: Layout) -> list[dict[str, Any]]:
+    stem = f'{layout.name}-egress-'
+    return [
+        {
+            'role': 'guard',
+            'chain': name.removeprefix(stem),
+            'pid': pid,
+            'namespace': name,
+        }
+        for name in namespaces.names(stem)
+        if (pid := guards.pid(name))
+    ]
 
 
 def _namespaces(layout: Layout) -> list[dict[str, str]]:

@@ -104,6 +104,7 @@ def assert_only_the_relays_lead_to_storage(storm, loads):
     'role',
     [
         'relay',
+        'guard',
         'box-agent',
         'daemon',
         'ovs-vswitchd',

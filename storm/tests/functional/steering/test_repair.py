@@ -189,13 +189,17 @@ def test_the_command_reads_its_configuration_and_stops(tmp_path):
     assert refused.returncode == 1
     assert 'datapath_type' in refused.stderr
 
-    # No conductor is on this bus, so the agent touches nothing.
+    # With no broker and no saved state, the agent touches nothing.
     config.write_text(
-        '[DEFAULT]\ntransport_url = fake:/\n'
+        '[DEFAULT]\ntransport_url = rabbit://127.0.0.1:5672/\n'
         f'[steering]\nstate_dir = {tmp_path}\n'
     )
-    with harness.Process(command, tmp_path / 'log') as agent:
+    with (
+        harness.private_network(),
+        harness.Process(command, tmp_path / 'log') as agent,
+    ):
         agent.wait_until(lambda: 'Steering for' in agent.output, 'it starts')
+        agent.wait_until(lambda: 'refused' in agent.output, 'it dials')
         assert agent.stop() == 0
 
 
