@@ -28,7 +28,7 @@ def _files(*patterns: str) -> Iterator[pathlib.Path]:
 def guest() -> pathlib.Path:
     def build(directory: pathlib.Path) -> None:
         script = layout.SOURCES / 'guest' / 'build'
-        harness.run(script, directory, timeout=_TIMEOUT)
+        harness.run(script, directory / 'disk.img', timeout=_TIMEOUT)
 
     sources = _files('tools/cloudlab/guest/*', 'tools/load/*')
     return cache.cached('lab-guest', sources, build)

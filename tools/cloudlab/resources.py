@@ -72,25 +72,9 @@ def _upload(
 
 
 def upload_guest() -> None:
-    files = layout.IMAGES / 'guest'
-    kernel, ramdisk = (
-        _upload(
-            f'tiny-{name}',
-            files / name,
-            disk_format=kind,
-            container_format=kind,
-        )
-        for name, kind in (('kernel', 'aki'), ('ramdisk', 'ari'))
-    )
-    tiny = _upload(
-        'tiny',
-        files / 'blank.img',
-        kernel_id=kernel,
-        ramdisk_id=ramdisk,
-        os_command_line=(files / 'arguments').read_text().strip(),
-    )
-    _upload('tiny-disk', files / 'disk.img')
-    config.write('tempest/tempest.conf', image=tiny)
+    disk = layout.IMAGES / 'guest' / 'disk.img'
+    _upload('tiny-disk', disk)
+    config.write('tempest/tempest.conf', image=_upload('tiny', disk))
 
 
 def upload_box() -> None:

@@ -61,7 +61,7 @@ class VolumeDriver(volume.LibvirtBaseVolumeDriver):
         target = connection_info['data']
         address, port = target['target_portal'].rsplit(':', 1)
         disk = _Disk()
-        vars(disk).update(vars(super().get_config(connection_info, disk_info)))
+        disk.__dict__ |= vars(super().get_config(connection_info, disk_info))
         disk.initiator_name = target.get(
             'initiator_name', qemu.initiator_name()
         )
