@@ -9,9 +9,12 @@ foreach name : ['exercise', 'minimal']
   )
 endforeach
 
-shared_module('slow_storage', 'slow_storage.c', name_prefix: '',
-  override_options: ['b_sanitize=none'],
-)
+foreach name : ['fast_clock', 'slow_storage']
+  shared_module(name, name + '.c',
+    name_prefix: '',
+    override_options: ['b_sanitize=none'],
+  )
+endforeach
 
 foreach name : ['header', 'syntax', 'wire']
   test(name, executable(name, 'unit' / name + '.c',

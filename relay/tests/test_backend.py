@@ -137,12 +137,20 @@ def test_a_stuck_command_fails_only_with_its_connection(tap, tapped):
     )
 
 
-def test_a_silent_target_is_pinged_and_then_given_up(tap, tmp_path):
+def test_a_silent_target_is_pinged_and_then_given_up(
+    tap, tmp_path, built, monkeypatch
+):
+    hurry = tmp_path / 'hurry'
+    monkeypatch.setenv('HURRY_FILE', str(hurry))
+    monkeypatch.setenv('LD_PRELOAD', str(built / 'fast_clock.so'))
+    monkeypatch.setenv('ASAN_OPTIONS', 'verify_asan_link_order=0')
     with harness.Relay(tap.url, tmp_path) as relay:
         tap.flowing.clear()
+        hurry.touch()
         [lost] = harness.wait_for(
             lambda: relay.events('backend-lost'), 'the relay gives up'
         )
+        hurry.unlink()
         tap.flowing.set()
     assert lost['reason'] == 'the target does not answer'
     assert rawiscsi.NOP_OUT in [pdu.opcode for pdu in tap.requests]

@@ -57,7 +57,9 @@ def test_there_and_back(tgtd, encrypt, seed, blocks):
     back = filled(tgtd, 'back', b'\xff' * 7 * MIB, block_size=blocks[2])
     harness.run_relay('--format', *encrypt, volume.url)
 
-    said = harness.run_relay('--import', source.url, *encrypt, volume.url)
+    with tapping.Tap(source) as tap:
+        said = harness.run_relay('--import', tap.url, *encrypt, volume.url)
+    assert tap.commands(READ_10) and not tap.commands(*WRITES)
     assert said.stderr.endswith(f'copied and verified {size} bytes\n')
     assert ('another block size' in said.stderr) == (blocks[0] != blocks[1])
     stored = volume.path.read_bytes()
@@ -70,25 +72,13 @@ def test_there_and_back(tgtd, encrypt, seed, blocks):
     assert source.path.read_bytes() == data
 
 
-def test_cryptsetup_decrypts_an_import(tgtd, encrypt, key_file, tmp_path):
-    source = filled(tgtd, 'source', patchwork(4 * MIB))
-    volume = tgtd.add_target('disk', 20 * MIB)
-    harness.run_relay('--format', *encrypt, volume.url)
-    with tapping.Tap(source) as tap:
-        harness.run_relay('--import', tap.url, *encrypt, volume.url)
-    assert tap.commands(READ_10) and not tap.commands(*WRITES)
-    cryptsetup.run(
-        *(*cryptsetup.OFFLINE, '--decrypt', '-d', key_file, volume.path),
-        *('--header', tmp_path / 'header'),
-    )
-    assert holds(volume, source)
-
-
-def test_an_export_keeps_holes(tgtd, volume, tap):
+def test_an_export_keeps_holes(tgtd):
+    volume = tgtd.add_target('disk', 12 * MIB)
     cryptsetup.overwrite(volume.path, 3 * MIB + 70000, b'data')
-    plain = tgtd.add_target('plain')
+    plain = tgtd.add_target('plain', 12 * MIB)
     cryptsetup.overwrite(plain.path, 9 * MIB, b'stale')
-    harness.run_relay('--export', plain.url, tap.url)
+    with tapping.Tap(volume) as tap:
+        harness.run_relay('--export', plain.url, tap.url)
     assert holds(plain, volume)
     assert plain.path.stat().st_blocks * 512 < MIB
     assert not tap.commands(*WRITES)

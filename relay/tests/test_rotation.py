@@ -302,7 +302,7 @@ def test_a_replaced_header_is_left_alone(volume, relay, old, key_file):
     assert volume.path.read_bytes() == before
 
 
-def test_io_goes_on_and_a_stop_waits(volume, tap, relay):
+def test_an_action_blocks_nothing_and_a_stop_waits_for_it(volume, tap, relay):
     tap.hold_at(WRITE_10)
     with concurrent.futures.ThreadPoolExecutor() as pool:
         adding = pool.submit(add, relay, NEW)
