@@ -166,7 +166,8 @@ class Reconciler:
 
     def _take(self, step: steps.Step, job: actions.Job) -> None:
         name = f'{type(step).__name__} for {step.subject}'
-        LOG.debug('Chain %s: %s', self._chain_id, name)
+        level = logging.DEBUG if self._back_off.setback(step) else logging.INFO
+        LOG.log(level, 'Chain %s: %s', self._chain_id, name)
         # Observing takes time, and a driver cannot tell who holds the lease.
         with job.write():
             setback = None
