@@ -1,5 +1,7 @@
 """Give this host its way to a volume: through its chain if it has one."""
 
+from typing import Any
+
 from storm import client
 from storm import model
 from storm.common import loops
@@ -83,7 +85,7 @@ class Attachments:
         """Find a binding, even one that has yet to claim the volume."""
         return next(iter(self._api.bindings.list(volume_id=volume.id)), None)
 
-    def _converts(self, **filters: str) -> bool:
+    def _converts(self, **filters: Any) -> bool:
         conversions = self._api.conversions.list(**filters)
         return any(each['phase'] != model.Phase.DONE for each in conversions)
 

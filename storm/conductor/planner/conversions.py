@@ -50,7 +50,7 @@ def _copy(
 
 
 def _served(world: World, binding: model.Binding) -> bool:
-    status = world.status and world.status.volume(binding.id)
+    status = world.status.volume(binding.id) if world.status else None
     serving = box.State.SERVING, box.State.STALLED
     return status is not None and status.state in serving
 
