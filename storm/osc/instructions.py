@@ -89,14 +89,16 @@ _AS_TENANT = """\
 == Copy the volume: as a tenant ==
 
 While StorM is down the volume cannot be attached, but it can be backed up.
-Name a volume type that is not chainable, for a copy that needs no StorM.
+Name a volume type that is not chainable, for a copy that needs no StorM, and
+a server to read it in. Glance refuses LUKS2, so there is no download.
 
     type=PLAIN_TYPE
+    server=SERVER
     await() {{
         until status=$(openstack "$@" -f value -c status) || return
-            [[ $status =~ ^(available|active|error.*|killed)$ ]]
+            [[ $status =~ ^(available|error.*)$ ]]
         do sleep 3; done
-        echo "$status"; [[ $status = a* ]]
+        echo "$status"; [[ $status = available ]]
     }}
     backup=$(openstack volume backup create --force -f value -c id {id})
     await volume backup show "$backup"
@@ -106,16 +108,19 @@ Name a volume type that is not chainable, for a copy that needs no StorM.
     await volume show "$copy"
     openstack volume backup restore --force "$backup" "$copy"
     await volume show "$copy"
+    openstack server add volume "$server" "$copy"
 
-Attach the copy to a server and go on there, with its device in place of
-volume.img. Or download it:
+Delete the copy and the backup when you have your data.
+"""
 
-    image=$(openstack image create --volume "$copy" --disk-format raw \\
-        -f value -c image_id {label})
-    await image show "$image"
-    openstack image save --file volume.img "$image"
+_IN_SERVER = """\
+== Then, in that server ==
 
-Delete the image, the copy and the backup when you have your data.
+Go on there as root, with this kit and the passphrase, starting with the lines
+under Prepare. Name the device that has just been attached.
+
+    raw=/dev/DEVICE
+    dd if="$raw" of=volume.img bs=4M conv=sparse,excl
 """
 
 _AS_OPERATOR = """\
@@ -251,5 +256,6 @@ def _copying(volume: client.Document, in_cloud: bool) -> list[str]:
     volume_id = quote(volume['id'])
     return [
         _AS_TENANT.format(id=volume_id, label=f'recovery-{volume_id}'),
+        _IN_SERVER,
         _AS_OPERATOR.format(id=volume_id),
     ]

@@ -18,10 +18,10 @@ def commands(kit, *headings):
 
 
 def follow(kit, directory, *headings, corrections=None, **options):
-    """Run them in a new directory, with some variables set differently."""
+    """Run them in a directory, with some variables set differently."""
     script = commands(kit, *headings)
     for name, value in (corrections or {}).items():
         script, count = re.subn(f'(?m)^{name}=.*', f'{name}={value}', script)
         assert count == 1
-    directory.mkdir()
+    directory.mkdir(exist_ok=True)
     return harness.run('bash', '-ec', script, cwd=directory, **options)

@@ -2,8 +2,7 @@
 
 import hashlib
 import os
-
-import pytest
+import shutil
 
 from cloudlab import control
 import harness
@@ -72,20 +71,19 @@ def test_an_imported_boot_volume_boots_and_is_exported_whole(
         assert alice.cinder.get_volume(volume.id).status == 'available'
 
 
-@pytest.fixture
-def delete_what_the_kit_makes(alice, bound_volume):
-    yield
-    name = f'recovery-{bound_volume.id}'
-    for image in alice.sdk.image.images(name=name):
-        alice.sdk.image.delete_image(image)
-    for backup in alice.cinder.backups(volume_id=bound_volume.id):
+def delete_copies(alice, guest, volume):
+    """Delete what the volume's kit has made."""
+    for backup in alice.cinder.backups(volume_id=volume.id):
         alice.cinder.delete_backup(backup)
-    for volume in alice.cinder.volumes(name=name):
-        alice.delete_volume(volume)
+    for copy in alice.cinder.volumes(name=f'recovery-{volume.id}'):
+        if copy.attachments:
+            guest.detach(copy)
+        alice.delete_volume(copy)
 
 
-@pytest.mark.usefixtures('delete_what_the_kit_makes')
-def test_a_kit_recovers_a_rotated_volume(alice, guest, bound_volume, tmp_path):
+def test_a_kit_recovers_a_rotated_volume(
+    alice, guest, bound_volume, cleanup, tmp_path
+):
     volume, kit = bound_volume, tmp_path / 'kit'
     stored = users.backing_file(volume)
     old = alice.binding(volume)['key_ref']
@@ -102,19 +100,31 @@ def test_a_kit_recovers_a_rotated_volume(alice, guest, bound_volume, tmp_path):
 
     with stored.open('r+b') as file:
         file.write(bytes(16 * harness.MIB))
-    tenant, operator = tmp_path / 'tenant', tmp_path / 'operator'
+    cleanup.callback(delete_copies, alice, guest, volume)
     control.stop('storm-api')
-    try:
-        kits.follow(
-            *(kit, tenant, *PASSPHRASE, 'as a tenant', 'by decrypting'),
-            corrections={'type': 'plain-small'},
-            env=os.environ | {'OS_CLOUD': alice.name},
-            timeout=1000,
-        )
-    finally:
-        control.start('storm-api')
-    kits.follow(kit, operator, 'as an operator', corrections={'raw': stored})
+    cleanup.callback(control.start, 'storm-api')
+    kits.follow(
+        *(kit, tmp_path / 'home', *PASSPHRASE, 'as a tenant'),
+        corrections={'type': 'plain-small', 'server': guest.id},
+        env=os.environ | {'OS_CLOUD': alice.name},
+        timeout=1000,
+    )
 
-    assert digest(tenant / 'plain.img', harness.MIB) == written
-    assert (tenant / 'plain.img').stat().st_size == size
-    assert digest(operator / 'volume.img', None) == digest(stored, None)
+    # The guest has no cryptsetup, so a file stands in for the disk it sees.
+    copy = alice.cinder.find_volume(f'recovery-{volume.id}')
+    alice.wait_for_volume(copy, 'in-use')
+    seen = guest.checksum(guest.device(copy), 17)
+    assert seen == digest(users.backing_file(copy), 17 * harness.MIB)
+    for way, raw in (
+        ('in that server', users.backing_file(copy)),
+        ('as an operator', stored),
+    ):
+        work = tmp_path / way
+        work.mkdir()
+        shutil.copy(tmp_path / 'home/passphrase', work)
+        kits.follow(
+            *(kit, work, 'Prepare', way, 'by decrypting'),
+            corrections={'raw': raw},
+        )
+        assert digest(work / 'plain.img', harness.MIB) == written
+        assert (work / 'plain.img').stat().st_size == size
