@@ -21,6 +21,11 @@ KEEP = os.environ.get('STORM_TEST_KEEP')
 SHARED = KEEP or users.unique('shared')
 
 
+def pytest_collection_modifyitems(items):
+    # The rest of the cloud takes its time to get over the restarts.
+    items.sort(key=lambda item: item.path.name == 'test_restarts.py')
+
+
 @pytest.fixture(scope='session')
 def admin():
     return users.User('admin')
