@@ -19,6 +19,8 @@ from storm.rpc import box
 CONNECT_TIMEOUT = 2.0
 #: For a whole call, however slowly the box doles out its reply.
 CALL_TIMEOUT = 10.0
+#: On top of that, for a busy box to flush new orders to its disk.
+LOAD_WAIT = 20.0
 MAX_EVENTS = 8192
 
 
@@ -118,7 +120,8 @@ class BoxClient:
 
     def load(self, endpoint: Endpoint, wanted: box.Wanted) -> box.Status:
         body = wanted.to_dict()
-        return _status(self._call(endpoint, 'PUT', '/v1/wanted', body))
+        reply = self._call(endpoint, 'PUT', '/v1/wanted', body, LOAD_WAIT)
+        return _status(reply)
 
     def header(self, endpoint: Endpoint, binding_id: str) -> box.Header:
         """Fetch the header of a volume whose status has a header digest."""

@@ -19,7 +19,8 @@ from storm.rpc import box
 LOG = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 32
-SOCKET_TIMEOUT = 10
+#: A box that is short of CPU must not give up before its caller does.
+SOCKET_TIMEOUT = 30
 
 
 class Server(socketserver.ThreadingTCPServer):
