@@ -10,6 +10,7 @@ from cinder import context as cinder_context
 from cinder import exception
 from cinder.db import api as db
 from oslo_log import log
+import oslo_messaging
 from oslo_utils import timeutils
 
 from storm.cinder import errors
@@ -41,6 +42,14 @@ def report(
     return exception.InvalidVolume(
         reason=f'StorM refused to {operation} it: {reason}'
     )
+
+
+def for_caller(refusal: Exception) -> Exception:
+    """Wrap a refusal, so that the API's answer ends with no traceback."""
+    expected = oslo_messaging.ExpectedException()
+    expected.exc_info = (type(refusal), refusal, None)
+    wrapped: Exception = expected
+    return wrapped
 
 
 def _set_property(volume_id: str, text: str) -> None:

@@ -15,6 +15,7 @@ from storm.cinder import patience
 from storm.cinder import permits
 from storm.cinder import protocol
 from storm.cinder import records
+from storm.cinder import refusals
 from storm.cinder.hooks import base
 from storm.client import errors as client_errors
 
@@ -47,7 +48,8 @@ class Connecting(base.Hooks):
                 context, vref, attachment, connector, connect
             )
         except errors.OBSTACLES as error:
-            raise self._refuse(vref.id, 'attach', error) from None
+            refusal = self._refuse(vref.id, 'attach', error)
+            raise refusals.for_caller(refusal) from None
 
     def attachment_delete(
         self, context: Any, attachment_id: str, vref: Any
@@ -100,7 +102,8 @@ class Connecting(base.Hooks):
             elif not volume.is_migration_target():
                 raise errors.Refusal(_LEGACY)
         except errors.OBSTACLES as error:
-            raise self._refuse(volume.id, 'connect', error) from None
+            refusal = self._refuse(volume.id, 'connect', error)
+            raise refusals.for_caller(refusal) from None
         with permits.raw():
             return super().initialize_connection(context, volume, connector)
 
@@ -125,9 +128,8 @@ class Connecting(base.Hooks):
                 if self._wrapped:
                     self._claims.release(volume_id, binding_id)
             except errors.OBSTACLES as error:
-                raise exception.InvalidVolume(
-                    reason=errors.reason(error)
-                ) from None
+                refusal = exception.InvalidVolume(reason=errors.reason(error))
+                raise refusals.for_caller(refusal) from None
             return
         own = permits.is_own(context)
         with permits.raw() if own else contextlib.nullcontext():

@@ -13,6 +13,7 @@ from storm.cinder import copies
 from storm.cinder import errors
 from storm.cinder import permits
 from storm.cinder import records
+from storm.cinder import refusals
 from storm.cinder.hooks import base
 
 _REMOVE_IT = 'remove it from the chain first'
@@ -135,7 +136,8 @@ class Lifecycle(base.Hooks):
             if self._is_chainable(volume):
                 self._require_unchained(volume)
         except errors.OBSTACLES as error:
-            raise self._refuse(volume_id, 'transfer', error) from None
+            refusal = self._refuse(volume_id, 'transfer', error)
+            raise refusals.for_caller(refusal) from None
         return super().accept_transfer(context, volume_id, *args, **kwargs)
 
     @objects.Volume.set_workers  # type: ignore[untyped-decorator]

@@ -10,6 +10,7 @@ import eventlet
 from os_brick.initiator.connectors import iscsi
 from oslo_concurrency import lockutils
 from oslo_config import cfg
+from oslo_messaging._drivers import common
 import pytest
 
 objects.register_all()
@@ -205,6 +206,14 @@ def test_a_bound_volume_does_not_migrate(array, volume, storm, monkeypatch):
     with pytest.raises(exception.InvalidVolume, match='in a chain'):
         manager.migrate_volume(None, volume=volume, host={'host': 'other'})
     assert (volume.status, volume.migration_status) == ('available', 'error')
+
+
+def test_a_refusal_crosses_the_bus_with_no_traceback():
+    wrapped = refusals.for_caller(exception.InvalidVolume(reason='because'))
+    sent = common.serialize_remote_exception(wrapped.exc_info)
+    arrived = common.deserialize_remote_exception(sent, ['cinder.exception'])
+    assert isinstance(arrived, exception.InvalidVolume)
+    assert 'because' in str(arrived) and 'Traceback' not in str(arrived)
 
 
 def test_waits_end_before_the_rpc_does(monkeypatch):
