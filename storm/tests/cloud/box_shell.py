@@ -15,7 +15,6 @@ import tty
 import uuid
 
 from cloudlab import layout
-
 import harness
 
 
