@@ -123,6 +123,7 @@ static void start_streams(struct link *link)
 {
     link->requests.terms = &link->leg->terms;
     link->requests.framing = link->handshake->login.framing;
+    link->requests.writes = NEW(struct writes);
     end_handshake(link);
     await_streams(link);
 }

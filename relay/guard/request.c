@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "core/util.h"
 #include "scsi/scsi.h"
 
 #define DIGEST_SIZE 4
@@ -10,23 +11,33 @@
 #define REPORT_LUNS 0xa0
 #define ABORT_TASK 1
 #define LOGICAL_UNIT_RESET 5
+/* A target sizes a buffer by the length that a command expects, and tgt keeps
+ * that in a signed number. */
+#define MAX_TRANSFER (32 * MIB)
 
 #define REFUSE(error, ...) storm_fail(error, EPERM, __VA_ARGS__)
 
 /* Left out above all: copy offload, which names other LUNs; reservations,
  * which would outlast a fenced box; and whatever manages the device. */
-static const uint8_t disk_commands[] = {
-    0x00, 0x03, 0x12,       /* TEST UNIT READY, REQUEST SENSE, INQUIRY */
+static const uint8_t without_data[] = {
+    0x00,       /* TEST UNIT READY */
+    0x35, 0x91, /* SYNCHRONIZE CACHE */
+};
+static const uint8_t with_data_in[] = {
+    0x03, 0x12,             /* REQUEST SENSE, INQUIRY */
     0x1a, 0x5a,             /* MODE SENSE */
     0x25, 0x9e,             /* READ CAPACITY, GET LBA STATUS */
     0x08, 0x28, 0xa8, 0x88, /* READ */
+};
+static const uint8_t with_data_out[] = {
     0x0a, 0x2a, 0xaa, 0x8a, /* WRITE */
     0x2f, 0xaf, 0x8f,       /* VERIFY */
     0x2e, 0xae, 0x8e,       /* WRITE AND VERIFY */
-    0x35, 0x91,             /* SYNCHRONIZE CACHE */
     0x41, 0x93, 0x42,       /* WRITE SAME, UNMAP */
     0x89,                   /* COMPARE AND WRITE */
 };
+
+#define AMONG(commands, opcode) memchr(commands, opcode, sizeof(commands))
 
 static int check_lun(const struct terms *terms, const uint8_t *header,
                      struct storm_error *error)
@@ -47,15 +58,24 @@ static int check_command(const struct terms *terms, const uint8_t *header,
     const uint8_t *cdb = header + PDU_CDB;
     bool reads = header[PDU_FLAGS] & PDU_READS;
     bool writes = header[PDU_FLAGS] & PDU_WRITES;
-    uint32_t room = writes ? get32(header + PDU_EXPECTED_LENGTH) : 0;
+    uint32_t expected = get32(header + PDU_EXPECTED_LENGTH);
 
-    if ((reads && writes) || pdu_data_length(header) > room)
+    if (expected > MAX_TRANSFER)
+        return REFUSE(error, "a command that moves %u bytes", expected);
+    if ((reads && writes) || pdu_data_length(header) > (writes ? expected : 0))
         return REFUSE(error, "a command with data that it has no use for");
     /* By these a relay makes sure that the target has no other disk. */
     if (!writes && (cdb[0] == REPORT_LUNS || (cdb[0] == INQUIRY && !cdb[1])))
         return 0;
-    if (!memchr(disk_commands, cdb[0], sizeof disk_commands))
+
+    bool may_read = AMONG(with_data_in, cdb[0]);
+    bool may_write = AMONG(with_data_out, cdb[0]);
+    if (!may_read && !may_write && !AMONG(without_data, cdb[0]))
         return REFUSE(error, "SCSI command %#04x", cdb[0]);
+    /* The target might send back a buffer that the command never filled. */
+    if ((reads && !may_read) || (writes && !may_write))
+        return REFUSE(error, "SCSI command %#04x with data going the wrong way",
+                      cdb[0]);
     return check_lun(terms, header, error);
 }
 

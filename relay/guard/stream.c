@@ -1,6 +1,7 @@
 #include "stream.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -61,10 +62,11 @@ static int pass_header(struct stream *stream, struct storm_error *error)
     int body =
         request_check(stream->terms, &stream->framing, stream->header, error);
 
-    if (body < 0)
-        return body;
+    if (body < 0 || writes_check(stream->writes, stream->header, error) < 0)
+        return -error->code;
     if (write(stream->pipe[1], stream->header, PDU_HEADER_SIZE) < 0)
         return explain(-1, error);
+    writes_follow(stream->writes, stream->header);
     stream->waiting += PDU_HEADER_SIZE;
     stream->header_length = 0;
     stream->body_left = body;
@@ -153,4 +155,6 @@ void stream_discard(struct stream *stream)
     if (stream->waiting)
         close_pipe(stream->pipe);
     stream->waiting = 0;
+    free(stream->writes);
+    stream->writes = NULL;
 }

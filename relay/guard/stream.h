@@ -3,12 +3,14 @@
 #pragma once
 
 #include "terms.h"
+#include "writes.h"
 
 /* A zeroed struct passes everything. */
 struct stream {
     /* With these, each header is checked. */
     const struct terms *terms;
     struct framing framing;
+    struct writes *writes; /* Freed with the stream. */
 
     uint8_t header[PDU_HEADER_SIZE];
     size_t header_length;

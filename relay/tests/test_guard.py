@@ -86,6 +86,24 @@ def test_large_transfers_arrive_whole(tgtd, guard, digest):
     assert (report.reconnects, guard.notes()) == (0, [])
 
 
+@pytest.mark.parametrize('initial_r2t', ['Yes', 'No'])
+@pytest.mark.parametrize('immediate', ['Yes', 'No'])
+def test_a_relays_writes_pass_however_the_target_takes_them(
+    tgtd, guard, tmp_path, initial_r2t, immediate
+):
+    parameters = {'InitialR2T': initial_r2t, 'ImmediateData': immediate}
+    leg = leg_to(tgtd.add_target('disk', parameters=parameters))
+    guard.open(leg)
+    with harness.Relay(
+        guarding.url(leg), tmp_path, '--initiator-name', guarding.INITIATOR
+    ) as relay:
+        report = harness.run_load(
+            relay.url, seconds=0.2, verify=True, depth=16, size='2M'
+        )
+    assert report.verified > 0
+    assert guard.notes() == []
+
+
 def test_another_volume_on_the_portal_is_out_of_reach(tgtd, volume, guard):
     other = tgtd.add_target('other')
     leg = leg_to(volume)

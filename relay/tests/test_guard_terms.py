@@ -180,6 +180,12 @@ BAD_REQUESTS = {
     'function 7': request(TASK, FINAL | 7),
     'additional header': command(0x28, _4=b'\1'),
     'no use for': command(0x28, flags=FINAL | READS, data=PING),
+    '0x35 with data going': command(0x35, flags=FINAL | READS, _20=512),
+    '0x2a with data going': command(0x2A, flags=FINAL | READS, _20=512),
+    '0x28 with data going': command(0x28, flags=FINAL | WRITES, data=PING),
+    'moves 33554433 bytes': command(0x28, flags=READS, _20=(32 << 20) + 1),
+    'moves 4294967295 bytes': command(0x2A, flags=WRITES, _20=-1),
+    'no write is waiting': request(DATA_OUT, data=PING),
     'data with opcode 0x6': request(rawiscsi.LOGOUT, data=PING),
     'data with opcode 0x2': request(TASK, FINAL | 1, data=PING),
     'data with opcode 0': request(rawiscsi.NOP_OUT, data=PING),
@@ -194,6 +200,71 @@ def test_a_bad_request_behind_the_login_does_not_pass(scene, cause):
     passed, notes = scene.play(HELLO + BAD_REQUESTS[cause] + PING)
     assert passed == HELLO
     assert cause in notes
+
+
+def write(tag, length, immediate=0):
+    data = bytes(immediate)
+    return command(0x2A, flags=WRITES, data=data, _16=tag, _20=length)
+
+
+def data_out(tag, offset, length):
+    return request(DATA_OUT, data=bytes(length), _16=tag, _40=offset)
+
+
+#: What passes, and the data that then does not.
+STRAY_DATA = {
+    'another tag': (write(1, 512), data_out(2, 0, 512)),
+    'a read': (
+        command(0x28, flags=FINAL | READS, _16=1, _20=512),
+        data_out(1, 0, 512),
+    ),
+    'too much': (write(1, 1024, 512), data_out(1, 512, 513)),
+    'a gap': (write(1, 1024), data_out(1, 512, 512)),
+    'an offset that wraps': (write(1, 1024), data_out(1, -512, 1024)),
+    'the same twice': (
+        write(1, 1024) + data_out(1, 0, 512),
+        data_out(1, 0, 512),
+    ),
+    'all was immediate': (write(1, 512, 512), data_out(1, 512, 0)),
+    'all has come': (write(1, 512) + data_out(1, 0, 512), data_out(1, 512, 0)),
+    'a smaller namesake': (write(1, 1024) + write(1, 4), data_out(1, 0, 512)),
+    'a namesake without data': (
+        write(1, 512) + command(0x35, _16=1),
+        data_out(1, 0, 512),
+    ),
+    'the oldest of too many': (
+        b''.join(write(tag, 4) for tag in range(4097)) + data_out(1, 0, 4),
+        data_out(0, 0, 4),
+    ),
+}
+
+
+@pytest.mark.parametrize('case', STRAY_DATA)
+def test_data_stays_within_its_write(scene, case):
+    before, stray = STRAY_DATA[case]
+    good = HELLO + before
+    passed, notes = scene.play(good, scene.until(good), stray + HELLO)
+    assert passed == good
+    assert 'write' in notes
+
+
+def test_the_data_of_many_writes_may_come_mixed(scene):
+    dice = random.Random(0)
+    good, left = [HELLO], {}
+    for _ in range(3000):
+        tag = dice.randrange(100)
+        if tag in left:
+            sent, length = left.pop(tag)
+            more = min(length - sent, dice.randrange(2048))
+            good.append(data_out(tag, sent, more))
+        else:
+            sent, length = 0, dice.randrange(4096)
+            more = dice.choice([0, length // 2, length])
+            good.append(write(tag, length, more))
+        if sent + more < length:
+            left[tag] = sent + more, length
+    good = b''.join(good)
+    assert scene.play(good, scene.until(good), HELLO)[0] == good
 
 
 @pytest.mark.parametrize(
