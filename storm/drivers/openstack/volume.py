@@ -92,10 +92,11 @@ class CinderDriver(volume.VolumeDriver):
     def has_copies(self, project_id: str, volume_id: str) -> bool:
         cinder = self._own()
         wanted = {'all_tenants': True, 'volume_id': volume_id}
-        return any(
-            copies.list(detailed=False, search_opts=dict(wanted), limit=1)
-            for copies in (cinder.volume_snapshots, cinder.backups)
-        )
+        for copies in cinder.volume_snapshots, cinder.backups:
+            if copies.list(detailed=False, search_opts=dict(wanted), limit=1):
+                return True
+        self._check_nothing_is_hidden()
+        return False
 
     @_failures(400, 403, 413)
     def create(
@@ -251,9 +252,23 @@ class CinderDriver(volume.VolumeDriver):
             return self._own().volumes.get(volume_id)
         except cinder_errors.NotFound as error:
             # A proxy's 404 must not pass for "deleted, and its key with it".
-            if error.message == f'Volume {volume_id} could not be found.':
-                return None
-            raise
+            if error.message != f'Volume {volume_id} could not be found.':
+                raise
+        self._check_nothing_is_hidden()
+        return None
+
+    def _check_nothing_is_hidden(self) -> None:
+        """To all but an administrator, what other projects have is not there.
+
+        So ask for something cheap that only an administrator is given.
+        """
+        try:
+            self._own().clusters.list()
+        except cinder_errors.Forbidden:
+            raise errors.DriverError(
+                "Cinder hides other projects' volumes from StorM's user, "
+                'which needs the role admin'
+            ) from None
 
     def _is_chainable(self, type_id: str) -> bool:
         found = self._own().volume_types.get(type_id)
