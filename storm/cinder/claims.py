@@ -51,7 +51,11 @@ class Claims:
                 records.set_claim(volume_id, claim)
             try:
                 self._push(volume, claim)
-            except (errors.Refusal, client_errors.Conflict):
+            except (
+                errors.Refusal,
+                client_errors.Conflict,
+                client_errors.NotFound,
+            ):
                 # After any other error, StorM may have got it all the same.
                 if not admission['connected']:
                     self._release(volume)

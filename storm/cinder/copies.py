@@ -34,8 +34,10 @@ def prepare(
     bound = storm.admission(volume)['binding']
     if bound:
         storm.await_closed_splices(volume.id, limit)
-    elif not _is_chained(storm, source_volume_id, volume.project_id, source):
-        return
+    else:
+        records.refuse_if_orphaned(volume.id)
+        if not _is_chained(storm, source_volume_id, volume.project_id, source):
+            return
     while True:
         try:
             storm.on_behalf(context).volumes.announce_copy(

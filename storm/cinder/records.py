@@ -40,6 +40,15 @@ def set_claim(volume_id: str, claim: Claim | None) -> None:
         db.volume_admin_metadata_delete(_admin(), volume_id, _CLAIM)
 
 
+def refuse_if_orphaned(volume_id: str) -> None:
+    """Check a volume that StorM calls unbound: it may have lost its record."""
+    if claim := claim_on(volume_id):
+        raise errors.Refusal(
+            f'Cinder holds the volume for binding {claim.binding_id}, which '
+            'StorM does not know; add it to a chain again, with --adopt'
+        )
+
+
 def is_chainable_type(type_id: str) -> bool:
     found = db.volume_type_get(_admin(), type_id)
     return protocol.is_chainable(found['extra_specs'])

@@ -186,11 +186,7 @@ def _goes_direct(
     """Tell whether the back end's own connection is the way in."""
     if admission['binding']:
         return False
-    if claim := records.claim_on(volume.id):
-        raise errors.Refusal(
-            f'Cinder holds the volume for binding {claim.binding_id}, which '
-            'StorM does not know; add it to a chain again, with --adopt'
-        )
+    records.refuse_if_orphaned(volume.id)
     if conversion_id := admission['conversion_id']:
         # The role comes from Keystone; a tenant could write the id.
         if 'service' in context.roles:

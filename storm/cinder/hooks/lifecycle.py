@@ -103,12 +103,17 @@ class Lifecycle(base.Hooks):
             self._require_unchained(volume)
 
     def _require_unchained(self, volume: objects.Volume) -> None:
-        """Refuse if StorM would lose sight of data that needs its keys."""
+        """Refuse if StorM would lose sight of data that needs its keys.
+
+        A spent key counts too. Every later snapshot or backup would seem to
+        need it, so it could not be pruned, nor they restored by a new owner.
+        """
         admission = self._require_unbound(volume, _REMOVE_IT)
-        if copies.holds_chained_data(admission, ever=_has_copies(volume)):
+        if copies.holds_chained_data(admission, ever=True):
             raise errors.Refusal(
-                'the volume, or a snapshot or backup of it, holds data that '
-                'needs a key kept by StorM; see "openstack storm key list"'
+                'the volume has a key kept by StorM; "openstack storm key '
+                'list" shows what needs it, and "key prune" deletes it if '
+                'nothing does'
             )
 
     def migrate_volume(
@@ -200,16 +205,6 @@ class Lifecycle(base.Hooks):
         # Cinder is about to refuse one that is attached.
         if self._is_chainable(volume) and volume.attach_status != 'attached':
             self._claims.unbind(volume)
-
-
-def _has_copies(volume: objects.Volume) -> bool:
-    context = volume.obj_context.elevated()
-    return bool(
-        objects.SnapshotList.get_all_for_volume(context, volume.id)
-        or objects.BackupList.get_all_by_volume(
-            context, volume.id, volume.project_id
-        )
-    )
 
 
 def _roll_back(context: Any, volume: Any, *reservations: Any) -> None:

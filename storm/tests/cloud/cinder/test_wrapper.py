@@ -10,6 +10,7 @@ import eventlet
 from os_brick.initiator.connectors import iscsi
 from oslo_concurrency import lockutils
 from oslo_config import cfg
+import oslo_messaging
 from oslo_messaging._drivers import common
 import pytest
 
@@ -19,6 +20,7 @@ from cinder.volume import configuration  # noqa: E402
 from cinder.volume import driver as cinder_driver  # noqa: E402
 
 from storm.cinder import claims  # noqa: E402
+from storm.cinder import copies  # noqa: E402
 from storm.cinder import driver  # noqa: E402
 from storm.cinder import errors  # noqa: E402
 from storm.cinder import patience  # noqa: E402
@@ -27,6 +29,7 @@ from storm.cinder import records  # noqa: E402
 from storm.cinder import refusals  # noqa: E402
 from storm.cinder import splices  # noqa: E402
 from storm.cinder import volume_manager  # noqa: E402
+from storm.client import errors as client_errors  # noqa: E402
 
 CLAIM = records.Claim('binding', 'iqn.relay')
 VOLUME = {'id': 'volume'}
@@ -163,10 +166,16 @@ def storm():
     return link
 
 
-def test_a_refused_claim_is_undone(array, volume, storm, monkeypatch):
+@pytest.fixture
+def held(array, monkeypatch):
+    """The volume's claims, from none to its present one."""
     held = [None]
     monkeypatch.setattr(records, 'claim_on', lambda volume_id: held[-1])
     monkeypatch.setattr(records, 'set_claim', lambda _, new: held.append(new))
+    return held
+
+
+def test_a_refused_claim_is_undone(array, volume, storm, held):
     array.protocol = 'fibre_channel'
     with pytest.raises(errors.Refusal, match='speaks fibre_channel'):
         claims.Claims(array, storm).claim('volume', CLAIM.binding_id)
@@ -174,6 +183,46 @@ def test_a_refused_claim_is_undone(array, volume, storm, monkeypatch):
     assert array.calls == [*unmap, 'initialize', *unmap]
     assert held[-2:] == [CLAIM, None]
     assert volume.provider_auth == 'CHAP made by-the-array'
+
+
+def test_a_claim_for_a_binding_that_has_just_gone_is_undone(
+    array, volume, storm, held, monkeypatch
+):
+    monkeypatch.setattr(claims.protocol, 'export', lambda kind, data: {})
+    gone = client_errors.NotFound('there is no such binding', 404)
+    storm.api.bindings.set_export.side_effect = gone
+    with pytest.raises(client_errors.NotFound):
+        claims.Claims(array, storm).claim('volume', CLAIM.binding_id)
+    assert held[-2:] == [CLAIM, None]
+
+
+@pytest.mark.parametrize('source', ['snapshot', 'backup'])
+def test_no_copy_ends_a_claim_that_storm_has_forgotten(
+    array, volume, storm, source, monkeypatch
+):
+    monkeypatch.setattr(patience, 'Patience', mock.Mock())
+    unknown = {'binding': None, 'has_keys': False, 'has_earlier_keys': False}
+    storm.admission.return_value = unknown
+    storm.api.volumes.admission.return_value = unknown
+    with pytest.raises(errors.Refusal, match='--adopt'):
+        copies.prepare(storm, None, volume, volume.id, source)
+
+
+def test_a_spent_key_does_not_follow_a_volume_to_another_project(
+    volume, storm, held, monkeypatch
+):
+    monkeypatch.setattr(refusals, '_set_property', mock.Mock())
+    manager = object.__new__(volume_manager.VolumeManager)
+    manager._wrapped, manager._storm = True, storm
+    storm.admission.return_value = {
+        'binding': None,
+        'conversion_id': None,
+        'has_keys': False,
+        'has_earlier_keys': True,
+    }
+    with pytest.raises(oslo_messaging.ExpectedException) as raised:
+        manager.accept_transfer(None, 'volume', 'bob', 'blue')
+    assert 'key prune' in str(raised.value.exc_info[1])
 
 
 @pytest.mark.parametrize(
