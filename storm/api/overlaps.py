@@ -77,5 +77,6 @@ def refuse_if_being_copied(tx: db.Transaction, binding: model.Binding) -> None:
         if copy.awaits_copy and not copy.deleting:
             raise errors.NotReady(
                 f'{named(binding)} is being copied to {named(copy)}; wait '
-                'until that is available, or delete it'
+                'until that is available or, if the copy has failed, remove '
+                'that from its chain'
             )

@@ -22,7 +22,8 @@ _PREPARE = """\
 
 {header_file} is a backup of the volume's LUKS header. The passphrase is not
 in this kit. Whoever has both can read the volume, even after its passphrase
-has been changed or its header erased. Make a new kit after each rotation.
+has been changed or its header erased. Make a new kit after each rotation,
+revert or restore.
 
 Correct the path if the kit has been moved.
 
