@@ -33,17 +33,32 @@ class Guest:
 
     def wait_ready(self):
         """Wait until Nova is done with it, and its shell answers."""
-
-        def active():
-            server = self.server
-            assert server.status != 'ERROR', server.fault
-            idle = server.status == 'ACTIVE' and not server.task_state
-            return server if idle else None
-
-        server = users.wait_for(active, f'server {self.id} to be ACTIVE')
+        server = self._wait_for_status('ACTIVE')
         self.address = server.addresses['guests'][0]['addr']
         shell.wait_ready(self.address)
         return self
+
+    def _wait_for_status(self, status):
+        def reached():
+            server = self.server
+            assert server.status != 'ERROR', server.fault
+            idle = server.status == status and not server.task_state
+            return server if idle else None
+
+        return users.wait_for(reached, f'server {self.id} to be {status}')
+
+    def live_migrate(self, admin):
+        """Move it to the other host, with its processor paused meanwhile.
+
+        An emulated guest that runs through a migration can arrive with its
+        memory corrupt. Nova makes the same calls for a paused one.
+        """
+        self._nova.pause_server(self.id)
+        self._wait_for_status('PAUSED')
+        admin.nova.live_migrate_server(self.id, block_migration='auto')
+        self._wait_for_status('PAUSED')
+        self._nova.unpause_server(self.id)
+        self.wait_ready()
 
     def delete(self):
         self._nova.delete_server(self.id)

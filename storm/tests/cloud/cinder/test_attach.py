@@ -37,8 +37,7 @@ def test_a_server_keeps_its_volume(admin, alice, guest, bound_volume):
         source = admin.nova.get_server(guest.id).compute_host
         assert first == [source]
         with guest.load(device) as load:
-            admin.nova.live_migrate_server(guest.id, block_migration='auto')
-            guest.wait_ready()
+            guest.live_migrate(admin)
             load.wait_for_writes()
         destination = admin.nova.get_server(guest.id).compute_host
         assert destination != source
