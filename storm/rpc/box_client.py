@@ -1,22 +1,18 @@
 """Calls to a box agent. A box runs tenant code, so no reply is trusted."""
 
-import contextlib
-import dataclasses
-import datetime
 import http.client
 import json
-import socket
-import ssl
-import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import jsonschema
 
 from storm.pki import authority
 from storm.pki import tls
 from storm.rpc import box
+from storm.rpc import box_transport
+from storm.rpc.box_transport import Endpoint as Endpoint
+from storm.rpc.box_transport import Reply
 
-CONNECT_TIMEOUT = 2.0
 #: For a whole call, however slowly the box doles out its reply.
 CALL_TIMEOUT = 10.0
 #: On top of that, for a busy box to flush new orders to its disk.
@@ -96,24 +92,10 @@ class CertificateExpired(BoxError):
     """The box was away for too long. :meth:`BoxClient.renew` mends that."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Endpoint:
-    """Where a gateway forwards to a box agent, and who must answer there."""
-
-    box_id: str
-    host: str
-    port: int
-
-
-class _Reply(NamedTuple):
-    code: int
-    data: bytes
-    certificate_expiry: datetime.datetime
-
-
 class BoxClient:
     def __init__(self, pki: authority.Authority) -> None:
         self._pki = pki
+        self._transport = box_transport.Transport()
 
     def status(self, endpoint: Endpoint) -> box.Status:
         return _status(self._call(endpoint, 'GET', '/v1/status'))
@@ -142,6 +124,8 @@ class BoxClient:
         reply = self._call(
             endpoint, 'PUT', '/v1/identity', body, accept_expired=True
         )
+        # They would go on showing the old certificate.
+        self._transport.forget(endpoint)
         _read(reply, _object())
 
     def poll(
@@ -173,10 +157,14 @@ class BoxClient:
         wait: float = 0,
         *,
         accept_expired: bool = False,
-    ) -> _Reply:
+    ) -> Reply:
         context = self._pki.conductor_context(accept_expired=accept_expired)
+        data = None if body is None else json.dumps(body).encode()
+        request = box_transport.Request(
+            method, path, data, CALL_TIMEOUT + wait
+        )
         try:
-            return _exchange(context, endpoint, method, path, body, wait)
+            return self._transport.send(endpoint, context, request)
         except (OSError, ValueError, http.client.HTTPException) as error:
             if tls.is_about_expiry(error):
                 raise CertificateExpired(
@@ -188,56 +176,13 @@ class BoxClient:
             ) from None
 
 
-def _exchange(
-    context: ssl.SSLContext,
-    endpoint: Endpoint,
-    method: str,
-    path: str,
-    body: object,
-    wait: float,
-) -> _Reply:
-    address = endpoint.host, endpoint.port
-    with contextlib.ExitStack() as cleanup:
-        plain = socket.create_connection(address, CONNECT_TIMEOUT)
-        cleanup.enter_context(plain)
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        plain.settimeout(CALL_TIMEOUT + wait)
-        # A socket's timeout starts again with each byte that arrives.
-        handle = cleanup.enter_context(plain.dup())
-        alarm = threading.Timer(CALL_TIMEOUT + wait, _hang_up, [handle])
-        alarm.daemon = True
-        alarm.start()
-        cleanup.callback(alarm.join)
-        cleanup.callback(alarm.cancel)
-
-        connection = http.client.HTTPConnection(*address)
-        cleanup.callback(connection.close)
-        connection.sock = context.wrap_socket(
-            plain, server_hostname=tls.box_name(endpoint.box_id)
-        )
-        expiry = tls.expiry(connection.sock)
-        data = None if body is None else json.dumps(body).encode()
-        connection.request(method, path, data)
-        with connection.getresponse() as response:
-            # Its reader does not keep to a limit on every chunked body.
-            if response.chunked:
-                raise http.client.UnknownTransferEncoding
-            data = response.read(box.MAX_BODY_BYTES + 1)
-            return _Reply(response.status, data, expiry)
-
-
-def _hang_up(connection: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
-
-
 def _printable(text: str) -> str:
     """Make a box's words fit for a status, a terminal and a log."""
     clipped = text[: box.MAX_REASON_LENGTH]
     return ''.join(c if c.isprintable() else '?' for c in clipped)
 
 
-def _read(reply: _Reply, schema: dict[str, Any]) -> Any:
+def _read(reply: Reply, schema: dict[str, Any]) -> Any:
     if len(reply.data) > box.MAX_BODY_BYTES:
         raise BoxError('the reply of the middle-box is too long')
     succeeded = reply.code == http.HTTPStatus.OK
@@ -253,7 +198,7 @@ def _read(reply: _Reply, schema: dict[str, Any]) -> Any:
     return document
 
 
-def _status(reply: _Reply) -> box.Status:
+def _status(reply: Reply) -> box.Status:
     document = _read(reply, _STATUS)
     revision = int(document.get('revision', 1))
     return box.Status(

@@ -35,6 +35,8 @@ class Agent:
         self._wanted = self._store.load()
         self._spool = spool.Spool()
         self._supervisors: dict[str, supervisor.Supervisor] = {}
+        #: The status's fingerprint; None after each change.
+        self._tag: str | None = None
         # Guards all of the above.
         self._changed = threading.Condition()
 
@@ -55,7 +57,7 @@ class Agent:
             self._store.save(wanted)
             self._wanted = wanted
             self._supervise(set(self._live()))
-            self._changed.notify_all()
+            self._notify()
             return self.status()
 
     def status(self) -> box.Status:
@@ -74,11 +76,17 @@ class Agent:
             while True:
                 logs = {name: s.events for name, s in self._live().items()}
                 batch, events = self._spool.next_batch(logs, acknowledged)
-                tag = hashlib.sha256(repr(self.status()).encode()).hexdigest()
+                tag = self._status_tag()
                 left = deadline - time.monotonic()
                 if events or tag != status_tag or not left > 0:
                     return box.News(status_tag=tag, batch=batch, events=events)
                 self._changed.wait(min(left, EVENT_POLL))
+
+    def _status_tag(self) -> str:
+        if self._tag is None:
+            text = repr(self.status())
+            self._tag = hashlib.sha256(text.encode()).hexdigest()
+        return self._tag
 
     def header(self, binding_id: str) -> box.Header:
         status = self.status().volume(binding_id)
@@ -107,6 +115,7 @@ class Agent:
 
     def _notify(self) -> None:
         with self._changed:
+            self._tag = None
             self._changed.notify_all()
 
 

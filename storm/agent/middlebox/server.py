@@ -8,6 +8,7 @@ import logging
 import socketserver
 import sys
 import threading
+import time
 from typing import Any
 
 from storm.agent.middlebox import agent
@@ -21,6 +22,8 @@ LOG = logging.getLogger(__name__)
 MAX_CONNECTIONS = 32
 #: A box that is short of CPU must not give up before its caller does.
 SOCKET_TIMEOUT = 30
+#: After this many seconds, a caller must show its certificate again.
+CONNECTION_LIFETIME = 120
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -67,6 +70,13 @@ class Server(socketserver.ThreadingTCPServer):
 class _Handler(http.server.BaseHTTPRequestHandler):
     server: Server
     disable_nagle_algorithm = True
+    protocol_version = 'HTTP/1.1'
+    # Buffered, so that a reply's head and body leave together.
+    wbufsize = -1
+
+    def setup(self) -> None:
+        super().setup()
+        self._ends_at = time.monotonic() + CONNECTION_LIFETIME
 
     def _answer(self) -> None:
         try:
@@ -120,6 +130,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header('Content-Type', 'application/json')
         self.send_header('Content-Length', str(len(body)))
+        # After a refusal, the request's body may lie unread.
+        if status != http.HTTPStatus.OK or time.monotonic() > self._ends_at:
+            self.send_header('Connection', 'close')
         self.end_headers()
         self.wfile.write(body)
 

@@ -8,6 +8,7 @@ import ssl
 import sys
 import types
 
+import psutil
 import pytest
 
 import harness
@@ -138,3 +139,20 @@ def test_files_of_a_newer_release_are_refused(middlebox, name):
     result = harness.run(*middlebox.command, check=False)
     assert result.returncode == 1
     assert 'has version 2' in result.stderr
+
+
+def test_calls_share_a_connection_and_outlast_its_agent(middlebox):
+    def callers():
+        agent = psutil.Process(middlebox.agent.pid)
+        return {each.raddr for each in agent.net_connections() if each.raddr}
+
+    middlebox.status()
+    first = callers()
+    middlebox.load()
+    middlebox.status()
+    assert first & callers()
+
+    middlebox.agent.kill()
+    middlebox.start()
+
+    assert middlebox.status().generation == 1
