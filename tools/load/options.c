@@ -22,6 +22,7 @@ static const char usage[] =
     "\n"
     "  --size MIN[:MAX]  bytes in a command, a multiple of MIN (4k)\n"
     "  --depth N         commands in flight (1)\n"
+    "  --rate N          at most N commands a second, in bursts of --depth\n"
     "  --read PERCENT    share of reads among reads and writes (50)\n"
     "  --flush PERCENT   share of flushes among all commands (0)\n"
     "  --fua             set FUA on every write\n"
@@ -43,6 +44,7 @@ static const char usage[] =
 static const struct option known[] = {
     {"size", required_argument, NULL, 's'},
     {"depth", required_argument, NULL, 'd'},
+    {"rate", required_argument, NULL, 'a'},
     {"read", required_argument, NULL, 'r'},
     {"flush", required_argument, NULL, 'f'},
     {"fua", no_argument, NULL, 'F'},
@@ -119,6 +121,9 @@ struct options options_parse(int argc, char **argv)
         case 'd':
             options.depth = number("depth", optarg, 1, MAX_DEPTH);
             break;
+        case 'a':
+            options.rate = number("rate", optarg, 1, SECOND);
+            break;
         case 'r':
             options.read_percent = number("read", optarg, 0, 100);
             break;
@@ -167,6 +172,8 @@ struct options options_parse(int argc, char **argv)
     }
     if (optind != argc - 1)
         errx(EXIT_USAGE, "give one URL; see --help");
+    if (options.rate && options.rate < options.depth)
+        errx(EXIT_USAGE, "--rate must be at least --depth");
     options.endpoint.url = argv[optind];
     return options;
 }

@@ -38,7 +38,7 @@ static uint64_t unit_size, unit_count, generator;
 static struct ledger *ledger;
 static struct unit *units;
 static uint32_t connection = 1;
-static uint64_t in_flight, last_progress;
+static uint64_t in_flight, last_progress, next_turn;
 static bool timing;
 static volatile sig_atomic_t stop_requested;
 
@@ -223,8 +223,26 @@ static void claim_units(const struct slot *slot)
     }
 }
 
+/* Whether --rate allows more commands. With none in flight, it waits for it. */
+static bool take_turn(void)
+{
+    uint64_t time = now();
+
+    if (time >= next_turn)
+        next_turn = time;
+    else if (in_flight)
+        return false;
+    else
+        usleep((next_turn - time) / 1000);
+    return true;
+}
+
 static bool fill_slots(chooser *choose)
 {
+    bool paced = timing && options.rate;
+
+    if (paced && !take_turn())
+        return true;
     for (struct slot *slot = slots; slot < slots + options.depth; slot++) {
         if (slot->in_flight)
             continue;
@@ -237,6 +255,8 @@ static bool fill_slots(chooser *choose)
         slot->started = now();
         slot->in_flight = true;
         in_flight++;
+        if (paced)
+            next_turn += SECOND / options.rate;
         if (!transport->submit(&slot->command))
             return false;
     }

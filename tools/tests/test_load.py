@@ -52,6 +52,15 @@ def test_reports_what_it_did(target):
     assert 0 < report.p50_us <= report.p99_us <= report.p999_us
 
 
+def test_a_rate_is_not_exceeded(target):
+    report = harness.run_load(target.url, 0.3, rate=200, verify=True, **SMALL)
+
+    assert 0 < report.reads + report.writes <= 200 * report.seconds + 8
+    assert report.verified >= report.writes
+    with pytest.raises(harness.CommandFailed, match='at least --depth'):
+        harness.run_load(target.url, rate=3, **SMALL)
+
+
 def test_reading_changes_nothing(target):
     assert harness.run_load(target.url, seconds=0.1, read=100).reads > 0
     assert target.path.read_bytes() == bytes(8 * harness.MIB)
