@@ -4,6 +4,9 @@
 checkout=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 export STORM_CACHE=${STORM_CACHE:-$HOME/.cache/storm}
 export PATH=$PATH:/usr/sbin:/sbin
+# uv installs no bytecode. If Python may not keep any either, as in many
+# container images, each process compiles all that it imports once more.
+unset PYTHONDONTWRITEBYTECODE
 
 die() {
     echo "$(basename "$0"): $*" >&2
