@@ -1,7 +1,10 @@
-"""A standalone StorM, driven through the commands that users type."""
+"""A standalone StorM, driven through the commands that users type.
+
+Setting the scene and looking on go through Python, since a command spends
+most of its time on starting.
+"""
 
 import contextlib
-import json
 import os
 import pathlib
 import re
@@ -13,6 +16,8 @@ import psutil
 
 import harness
 from storm import client
+from storm.standalone import status
+from storm.standalone.layout import Layout
 
 CHECKOUT = pathlib.Path(__file__).parents[3]
 URL = re.compile(
@@ -75,23 +80,24 @@ class Instance:
 
     @property
     def api(self):
-        """For looking on: it is much quicker than starting ``openstack``."""
         return client.Client.from_token(
             self._environment['OS_ENDPOINT'], self._environment['OS_TOKEN']
         )
 
     def create_chain(self, chain):
-        self.openstack('chain', 'create', chain, '--service=encrypt', '--wait')
+        chains = self.api.chains
+        chains.wait(chains.create(chain, [{'name': 'encrypt'}])['id'], 300)
 
-    def create_volume(self, volume, size='64M'):
+    def create_volume(self, volume, size='24M'):
         """Return the new volume's id."""
         return self.standalone('volume', 'create', volume, '--size', size)
 
-    def bind(self, chain, volume, *options):
+    def bind(self, chain, volume, **options):
         """Add a volume to a chain, attach it, and return its URL."""
-        self.openstack(
-            'chain', 'add', 'volume', chain, volume, '--wait', *options
-        )
+        api = self.api
+        chain_id = api.chains.find(chain)['id']
+        binding = api.bindings.create(chain_id, volume, **options)
+        api.bindings.wait(binding['id'], 300)
         return self.standalone('attach', volume)
 
     def stored_file(self, volume):
@@ -102,7 +108,7 @@ class Instance:
         return self.state / 'keys' / f'{reference}.key'
 
     def status(self):
-        return json.loads(self.standalone('status', '--json', check=False))
+        return status.describe(Layout(self.state))
 
     def pids(self, role):
         processes = self.status()['processes']

@@ -62,7 +62,7 @@ def test_the_relay_reads_what_cryptsetup_encrypted(
         harness.run('cryptsetup', 'convert', '-q', '--type=luks1', stored)
     assert stored.read_bytes().find(DATA[-32:]) == -1
 
-    url = storm.bind('vault', volume, '--adopt', f'--key-file={key}')
+    url = storm.bind('vault', volume, adopt=True, passphrase=key.read_bytes())
     copy = tmp_path / 'copy'
     harness.run('qemu-img', 'convert', '-fraw', '-Oraw', url, copy)
 

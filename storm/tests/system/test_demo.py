@@ -1,5 +1,6 @@
 """tools/demo, the first thing that a newcomer runs."""
 
+import os
 import pathlib
 import re
 
@@ -10,7 +11,9 @@ from storm.tests.system import instance
 def run_demo(*options):
     """Return what it printed, and the directory that it worked in."""
     demo = instance.CHECKOUT / 'tools' / 'demo'
-    result = harness.run(demo, *options, timeout=900)
+    # Compiling, of C and of Python, would take most of the time.
+    quick = os.environ | {'CFLAGS': '-O0', 'PIP_COMPILE': 'false'}
+    result = harness.run(demo, *options, env=quick, timeout=900)
     work = re.search(r'--state (\S+)/state', result.stderr)[1]
     return result.stdout, pathlib.Path(work)
 

@@ -14,6 +14,9 @@ from storm.tests.system import instance
 VOLUMES = ['left', 'right']
 # Small enough that most of it is written, and so checked, in every test.
 LOAD = {'size': '4k:64k', 'depth': 8, 'span': '8m', 'flush': 1}
+# What carries data is killed under an unlimited load, so that it dies with
+# commands in its hands. Elsewhere the load only has to keep going.
+FLAT_OUT, GENTLE = False, 500
 
 
 @pytest.fixture(scope='module')
@@ -53,7 +56,12 @@ def stray_packets(storm):
 
 
 @pytest.fixture
-def loads(storm, urls, stray_packets):
+def rate():
+    return FLAT_OUT
+
+
+@pytest.fixture
+def loads(storm, urls, stray_packets, rate):
     """Each test adds to one ledger, and so checks all earlier writes too."""
     with contextlib.ExitStack() as stack:
         loads = [
@@ -63,6 +71,7 @@ def loads(storm, urls, stray_packets):
                     ledger=storm.directory / f'{volume}.ledger',
                     reconnect=True,
                     patience=120,
+                    rate=rate,
                     **LOAD,
                 )
             )
@@ -74,7 +83,7 @@ def loads(storm, urls, stray_packets):
 
 def wait_for_writes(loads):
     for load in loads:
-        load.wait_for_writes()
+        load.wait_for_writes(100)
 
 
 def count_writing(loads):
@@ -101,16 +110,16 @@ def assert_only_the_relays_lead_to_storage(storm, loads):
 
 
 @pytest.mark.parametrize(
-    'role',
+    ('role', 'rate'),
     [
-        'relay',
-        'guard',
-        'box-agent',
-        'daemon',
-        'ovs-vswitchd',
-        'ovsdb-server',
-        'supervisor',
-        'tgtd',
+        ('relay', FLAT_OUT),
+        ('guard', FLAT_OUT),
+        ('box-agent', GENTLE),
+        ('daemon', GENTLE),
+        ('ovs-vswitchd', FLAT_OUT),
+        ('ovsdb-server', GENTLE),
+        ('supervisor', GENTLE),
+        ('tgtd', FLAT_OUT),
     ],
 )
 def test_kill(storm, loads, stray_packets, role):
@@ -155,13 +164,14 @@ def control_plane_stopped(storm):
     storm.wait_until_healthy()
 
 
+@pytest.mark.parametrize('rate', [GENTLE])
 def test_io_goes_on_without_the_control_plane(storm, loads, stray_packets):
     with (
         control_plane_stopped(storm),
         instance.frozen(storm.pids('box-agent')),
     ):
         for load in loads:
-            load.wait_for_writes(2000)
+            load.wait_for_writes(500)
     wait_for_writes(loads)
 
     reports = assert_nothing_lost_or_leaked(storm, loads, stray_packets)

@@ -1,4 +1,7 @@
-"""Every way of installing StorM gives a working storm-relay."""
+"""Every way of installing StorM gives a working storm-relay.
+
+The wheel is built from the sdist, and test_demo.py installs from a checkout.
+"""
 
 import os
 import shutil
@@ -62,18 +65,18 @@ def distributions(repository, tmp_path_factory):
     return {path.suffix: path for path in output.iterdir()}
 
 
-@pytest.mark.parametrize('source', ['checkout', 'sdist', 'git', 'archive'])
-def test_pip_builds_the_relay(request, environment, tmp_path, source):
-    if source == 'sdist':
-        location = request.getfixturevalue('distributions')['.gz']
-    elif source == 'archive':
-        location = copy_sources(tmp_path / 'unpacked')
-    else:
-        location = request.getfixturevalue('repository')
+@pytest.mark.parametrize('source', ['git', 'archive'])
+def test_pip_builds_the_relay(repository, environment, tmp_path, source):
     if source == 'git':
-        location = f'git+{location.as_uri()}'
+        location = f'git+{repository.as_uri()}'
+    else:
+        location = copy_sources(tmp_path / 'unpacked')
 
-    pip(environment, 'install', '--no-deps', location)
+    pip(
+        environment,
+        *('install', '--no-deps', '--no-compile', location),
+        env=os.environ | {'CFLAGS': '-O0'},  # The wheel's build optimizes.
+    )
 
     relay = environment / 'bin' / 'storm-relay'
     assert relay.read_bytes().startswith(ELF)
@@ -100,12 +103,20 @@ def test_the_wheel_holds_the_program_and_no_tests(distributions):
 def test_the_wheel_alone_runs_the_main_job(
     distributions, environment, tmp_path
 ):
-    pip(environment, 'install', distributions['.whl'])
+    harness.run(
+        *(sys.executable, '-m', 'uv', 'pip', 'install'),
+        *(f'--python={environment}', distributions['.whl']),
+        cwd=environment,
+        timeout=SLOW,
+    )
 
     with instance.running(tmp_path, environment / 'bin') as storm:
-        storm.create_chain('vault')
         storm.create_volume('data')
-        url = storm.bind('vault', 'data')
+        storm.openstack(
+            'chain', 'create', 'vault', '--service=encrypt', '--wait'
+        )
+        storm.openstack('chain', 'add', 'volume', 'vault', 'data', '--wait')
+        url = storm.standalone('attach', 'data')
 
         assert harness.run_load(url, verify=True, depth=8).verified > 0
         instance.assert_encrypted(storm.stored_file('data'))

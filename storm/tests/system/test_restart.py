@@ -7,7 +7,7 @@ import psutil
 import harness
 from storm.tests.system import instance
 
-LOAD = {'size': '4k:64k', 'depth': 8, 'span': '8m'}
+LOAD = {'size': '4k:64k', 'depth': 8, 'span': '8m', 'rate': 1000}
 
 
 def inventory(storm):

@@ -114,7 +114,9 @@ def test_rotation_under_load(storm):
     stored, old_file = storm.stored_file('busy'), storm.key_file('busy')
     old = old_file.read_text()
 
-    with harness.Load(url, verify=True, depth=8, size='4k:64k') as load:
+    with harness.Load(
+        url, verify=True, depth=8, size='4k:64k', rate=1000
+    ) as load:
         load.wait_for_writes()
         storm.openstack('binding', 'rotate', 'busy', '--wait')
         load.wait_for_writes()

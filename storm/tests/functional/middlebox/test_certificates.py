@@ -40,7 +40,7 @@ def test_io_goes_on_through_expiry_and_renewal(middlebox, served, target):
     brief = issuer(middlebox, seconds=2)
     # Its own certificate lapses as soon, and it must renew that by itself.
     conductor = box_client.BoxClient(brief)
-    with harness.Load(support.url(target), verify=True) as load:
+    with harness.Load(support.url(target), verify=True, rate=2000) as load:
         renew(middlebox, brief)
         harness.wait_for(lambda: has_expired(middlebox), 'the expiry')
         load.wait_for_writes()

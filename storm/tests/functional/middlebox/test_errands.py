@@ -75,7 +75,7 @@ def test_a_rotation_under_load_survives_restarts_of_the_agent(
         other_key_ref='key',
         other_key_action=box.KeyAction.REMOVE,
     )
-    with harness.Load(support.url(target), verify=True) as load:
+    with harness.Load(support.url(target), verify=True, rate=2000) as load:
         for step, old_opens in (adding(served, new), True), (removing, False):
             middlebox.load(step)
             middlebox.agent.kill()

@@ -12,6 +12,7 @@ import pytest
 import harness
 from storm import client
 from storm.standalone import status
+from storm.standalone import volumes
 from storm.standalone.layout import Layout
 from storm.standalone.settings import Settings
 
@@ -54,7 +55,9 @@ class Instance:
         return {volume['name']: volume for volume in found}
 
     def create(self, name):
-        return self('volume', 'create', name, '--size', '32M').stdout.strip()
+        """Make a volume without the cost of starting the command."""
+        catalogue = volumes.Volumes(Layout(self.state))
+        return catalogue.create(name, 32 * harness.MIB).id
 
     def attach(self, name):
         return self('attach', name).stdout.removesuffix('\n')

@@ -126,7 +126,7 @@ def test_up_names_all_that_is_missing_and_starts_nothing(tmp_path):
 
 def test_a_start_that_fails_says_why_and_is_undone(new_instance):
     storm = new_instance()
-    storm.create('disk')
+    storm('volume', 'create', 'disk', '--size', '32M')
     untouched = host_network()
     (storm.state / 'storm.conf').write_text('[conductor]\nworkers = many\n')
     assert 'workers' in storm.refusal('up')
@@ -175,7 +175,7 @@ def test_secrets_are_kept_from_logs_arguments_and_other_users(new_instance):
     storm = new_instance()
     storm('up')
     for name in 'bound', 'direct':
-        storm.create(name)
+        storm('volume', 'create', name, '--size', '32M')
     binding = storm.bind(storm.chain('vault', 'encrypt'), 'bound')
     key = (storm.state / f'keys/{binding["key_ref"]}.key').read_text()
     secrets = [key, storm.env()['OS_TOKEN']]

@@ -28,7 +28,9 @@ def io_goes_on(storm, urls):
     with contextlib.ExitStack() as stack:
         loads = [
             stack.enter_context(
-                harness.Load(url, verify=True, reconnect=True, depth=2)
+                harness.Load(
+                    url, verify=True, reconnect=True, depth=2, rate=500
+                )
             )
             for url in urls
         ]

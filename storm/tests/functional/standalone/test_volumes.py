@@ -41,7 +41,7 @@ def serial(url):
 
 
 def test_a_volume_in_no_chain_is_attached_directly(storm, name):
-    volume_id = storm.create(name)
+    volume_id = storm('volume', 'create', name, '--size', '32M').stdout.strip()
     url = storm.attach(name)
     assert re.fullmatch(r'iscsi://[\w-]+%\w+@[\d.]+:\d+/iqn\.[^/\s]+/1', url)
     assert storm.io(url, WRITE, READ)
@@ -91,7 +91,7 @@ def test_detach_ends_busy_sessions_and_spares_other_volumes(storm, name):
     other = f'{name}-other'
     storm.create(name)
     storm.create(other)
-    with harness.Load(storm.attach(other), depth=1) as bystander:
+    with harness.Load(storm.attach(other), rate=500) as bystander:
         for _ in range(3):
             url = storm.attach(name)
             with (
@@ -161,7 +161,7 @@ def test_an_existing_lun_goes_through_a_chain(storm, vault, array, name):
     binding = storm.bind(vault, name)
     url = storm.attach(name)
     assert CHAP[1] not in url
-    with harness.Load(url, verify=True, reconnect=True) as load:
+    with harness.Load(url, verify=True, reconnect=True, rate=2000) as load:
         load.wait_for_writes()
         storm.kill('forwarder')
         load.wait_for_writes()
