@@ -7,6 +7,11 @@ from storm.db import tables
 from storm.db.engine import Transaction
 
 _HEADER = tables.headers.c
+_DIGESTS = (
+    sa.select(_HEADER.binding_id, _HEADER.digest)
+    .join(tables.bindings)
+    .where(tables.bindings.c.chain_id == sa.bindparam('chain_id'))
+)
 
 
 def get(tx: Transaction, binding_id: str) -> model.Header | None:
@@ -17,12 +22,8 @@ def get(tx: Transaction, binding_id: str) -> model.Header | None:
 
 def digests(tx: Transaction, chain_id: str) -> dict[str, str]:
     """Give the digests of a chain's backups, by binding."""
-    query = (
-        sa.select(_HEADER.binding_id, _HEADER.digest)
-        .join(tables.bindings)
-        .where(tables.bindings.c.chain_id == chain_id)
-    )
-    return {row.binding_id: row.digest for row in tx.execute(query)}
+    rows = tx.execute(_DIGESTS, {'chain_id': chain_id})
+    return {row.binding_id: row.digest for row in rows}
 
 
 def put(

@@ -18,6 +18,10 @@ from storm.db import tables
 from storm.db.engine import Transaction
 
 _CHAIN = tables.chains.c
+#: Built once, since each of a conductor's writes begins with it.
+_UPDATE_HELD = tables.chains.update().filter_by(
+    id=sa.bindparam('chain'), lease_token=sa.bindparam('token')
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,13 +65,12 @@ def renew(tx: Transaction, lease: Lease, seconds: float) -> bool:
 
     If it is, the chain stays locked, and so ours, until ``tx`` ends.
     """
-    query = _held(lease).values(lease_expires_at=_after(seconds))
-    return bool(tx.execute(query).rowcount)
+    return _update_held(tx, lease, lease_expires_at=_after(seconds))
 
 
 def release(tx: Transaction, lease: Lease, back_within: float = 0) -> None:
     until = _after(back_within)
-    tx.execute(_held(lease).values(lease_token=None, lease_expires_at=until))
+    _update_held(tx, lease, lease_token=None, lease_expires_at=until)
 
 
 def release_all(tx: Transaction, owner: str) -> None:
@@ -78,10 +81,9 @@ def release_all(tx: Transaction, owner: str) -> None:
     )
 
 
-def _held(lease: Lease) -> sa.Update:
-    return tables.chains.update().filter_by(
-        id=lease.chain_id, lease_token=lease.token
-    )
+def _update_held(tx: Transaction, lease: Lease, **changes: object) -> bool:
+    which = {'chain': lease.chain_id, 'token': lease.token}
+    return bool(tx.execute(_UPDATE_HELD, {**which, **changes}).rowcount)
 
 
 def _after(seconds: float) -> datetime.datetime:

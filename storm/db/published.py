@@ -7,10 +7,11 @@ from storm.db.engine import Transaction
 from storm.model import steering
 
 _CHAIN = tables.chains.c
+_GET = sa.select(_CHAIN.steering).filter_by(id=sa.bindparam('chain_id'))
 
 
 def get(tx: Transaction, chain_id: str) -> steering.Chain | None:
-    document = tx.scalar(sa.select(_CHAIN.steering).filter_by(id=chain_id))
+    document = tx.scalar(_GET, {'chain_id': chain_id})
     return steering.Chain.from_dict(document) if document else None
 
 

@@ -1,8 +1,13 @@
-"""The queries that every kind of record shares."""
+"""The queries that every kind of record shares.
+
+Building a statement takes longer than running it, so the frequent ones are
+built once, and take their values as parameters.
+"""
 
 from collections.abc import Sequence
 import dataclasses
 import datetime
+import functools
 from typing import Any, Generic, TypeVar
 
 from oslo_db import exception as db_errors
@@ -25,16 +30,20 @@ class Records(Generic[R]):
         self._kind = kind
         self._fields = [field.name for field in dataclasses.fields(kind)]
         self._select = sa.select(*(table.c[name] for name in self._fields))
+        self._is_it = table.c.id == sa.bindparam('record_id')
+        self._get = self._select.where(self._is_it)
+        self._insert = table.insert()
+        self._listing = functools.lru_cache(self._build_listing)
 
     def add(self, tx: Transaction, record: R) -> R:
         try:
-            tx.execute(self._table.insert(), self._row(record))
+            tx.execute(self._insert, self._row(record))
         except db_errors.DBDuplicateEntry:
             raise errors.Duplicate(f'the {self.noun} already exists') from None
         return record
 
     def get(self, tx: Transaction, record_id: str) -> R:
-        return self._one(tx, self._select, record_id)
+        return self._one(tx, self._get, record_id)
 
     def find(self, tx: Transaction, **filters: Any) -> R | None:
         """Give the oldest record whose fields equal ``filters``, if any."""
@@ -53,16 +62,13 @@ class Records(Generic[R]):
 
         ``after`` is the ``created_at`` and ``id`` of the last record seen.
         """
-        created, record_id = self._table.c.created_at, self._table.c.id
-        query = self._select.filter_by(**filters).limit(limit)
-        if newest_first:
-            query = query.order_by(created.desc(), record_id.desc())
-        else:
-            query = query.order_by(created, record_id)
+        given = {k: v for k, v in filters.items() if v is not None}
+        null = tuple(name for name in filters if name not in given)
+        query = self._listing(tuple(given), null, limit, newest_first)
         if after is not None:
-            key = sa.tuple_(created, record_id)
+            key = sa.tuple_(self._table.c.created_at, self._table.c.id)
             query = query.where(key < after if newest_first else key > after)
-        return [self._kind(**row) for row in tx.execute(query).mappings()]
+        return [self._record(row) for row in tx.execute(query, given).all()]
 
     def count(self, tx: Transaction, **filters: object) -> int:
         query = sa.select(sa.func.count()).select_from(self._table)
@@ -75,11 +81,30 @@ class Records(Generic[R]):
     def missing(self, record_id: str) -> errors.NotFound:
         return errors.NotFound(f'there is no {self.noun} {record_id!r}')
 
+    def _build_listing(
+        self,
+        given: tuple[str, ...],
+        null: tuple[str, ...],
+        limit: int | None,
+        newest_first: bool,
+    ) -> sa.Select[Any]:
+        columns = self._table.c
+        order = columns.created_at, columns.id
+        return (
+            self._select.filter_by(**dict.fromkeys(null))
+            .where(*(columns[name] == sa.bindparam(name) for name in given))
+            .order_by(*(key.desc() if newest_first else key for key in order))
+            .limit(limit)
+        )
+
     def _one(self, tx: Transaction, query: Any, record_id: str) -> R:
-        row = tx.execute(query.filter_by(id=record_id)).mappings().first()
+        row = tx.execute(query, {'record_id': record_id}).first()
         if row is None:
             raise self.missing(record_id)
-        return self._kind(**row)
+        return self._record(row)
+
+    def _record(self, row: sa.Row[Any]) -> R:
+        return self._kind(**dict(zip(self._fields, row, strict=True)))
 
     def _row(self, record: R) -> dict[str, Any]:
         return {name: getattr(record, name) for name in self._fields}
@@ -90,7 +115,7 @@ class Resources(Records[S]):
 
     def lock(self, tx: Transaction, record_id: str) -> S:
         """Read a record and hold off other writers until ``tx`` ends."""
-        return self._one(tx, self._select.with_for_update(), record_id)
+        return self._one(tx, self._get.with_for_update(), record_id)
 
     def update(
         self,
