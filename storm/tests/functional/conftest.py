@@ -1,14 +1,17 @@
 """Real databases: SQLite as standalone uses it, and a private MariaDB."""
 
 import contextlib
+import copy
 import getpass
 import pathlib
 import subprocess
 import tempfile
+from unittest import mock
 import uuid
 
 import pymysql
 import pytest
+import sqlalchemy as sa
 
 from storm import db
 from storm.common import loops
@@ -46,7 +49,10 @@ def database_url(request, tmp_path):
     """Name an empty database: SQLite, unless the test is parametrized."""
     if getattr(request, 'param', 'sqlite') == 'sqlite':
         return f'sqlite:///{tmp_path}/storm.db'
-    socket = request.getfixturevalue('mariadb')
+    return create_database(request.getfixturevalue('mariadb'))
+
+
+def create_database(socket):
     name = f'storm_{uuid.uuid4().hex}'
     with pymysql.connect(unix_socket=socket, user='root') as connection:
         connection.cursor().execute(f'CREATE DATABASE {name}')
@@ -60,6 +66,44 @@ def empty_database(database_url):
 
 
 @pytest.fixture
-def database(empty_database):
+def own_database(empty_database):
+    """With this, ``database`` is new, and is at ``database_url``.
+
+    It is for tests that look at the files or change more than rows.
+    """
     db.schema.upgrade(empty_database)
     return empty_database
+
+
+@pytest.fixture(scope='session')
+def shared_sqlite():
+    """In memory and with pooled connections, for thousands of commits."""
+    with tempfile.TemporaryDirectory(dir='/dev/shm') as directory:
+        with mock.patch.object(sa.pool, 'NullPool', sa.pool.QueuePool):
+            database = db.Database(f'sqlite:///{directory}/storm.db')
+        with contextlib.closing(database):
+            db.schema.upgrade(database)
+            yield database
+
+
+@pytest.fixture(scope='session')
+def shared_mariadb(mariadb):
+    with contextlib.closing(db.Database(create_database(mariadb))) as database:
+        db.schema.upgrade(database)
+        yield database
+
+
+@pytest.fixture
+def database(request, database_url):
+    """Tables with no rows.
+
+    Tests share them, and so the migration and the compiled statements.
+    """
+    if 'own_database' in request.fixturenames:
+        return request.getfixturevalue('own_database')
+    kind = 'sqlite' if database_url.startswith('sqlite') else 'mariadb'
+    shared = request.getfixturevalue(f'shared_{kind}')
+    with shared.write() as tx:
+        for table in reversed(db.tables.chains.metadata.sorted_tables):
+            tx.execute(table.delete())
+    return copy.copy(shared)  # A test may replace its methods.

@@ -96,6 +96,7 @@ def test_every_change_bumps_the_chain_and_wakes_it(api, world):
         assert api.hints == [world.chain.id] * count
 
 
+@pytest.mark.usefixtures('own_database')
 def test_a_passphrase_goes_to_the_key_store_alone(
     api, world, tmp_path, caplog
 ):

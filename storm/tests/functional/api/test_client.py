@@ -107,7 +107,11 @@ def test_only_loopback_bypasses_proxies(host, direct):
     assert bool(transport._proxies(f'http://{host}:1')) == direct
 
 
-def test_a_full_database_is_named_and_can_be_read(api, database, world):
+@pytest.mark.usefixtures('own_database')
+def test_a_full_database_is_named_and_can_be_read(api, conf, database, world):
+    # The pages that exist have room for more chains than the quota allows.
+    conf.set_override('chains', -1, 'quota')
+
     @sa.event.listens_for(database._engine, 'connect')
     def forbid_growth(connection, record):
         connection.execute('PRAGMA max_page_count=1')
@@ -119,6 +123,7 @@ def test_a_full_database_is_named_and_can_be_read(api, database, world):
     assert chains.get(world.chain.id)
 
 
+@pytest.mark.usefixtures('own_database')
 def test_a_reader_need_make_no_file(api, tmp_path):
     api.client().chains.list()
     assert (tmp_path / 'storm.db-wal').exists()

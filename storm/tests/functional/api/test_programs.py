@@ -26,6 +26,7 @@ def config(tmp_path, database_url):
     return path
 
 
+@pytest.mark.usefixtures('own_database')
 def test_storm_api_serves_until_it_is_told_to_stop(config, database, tmp_path):
     key, certificate = tmp_path / 'key.pem', tmp_path / 'certificate.pem'
     subprocess.run(
@@ -95,6 +96,7 @@ def test_storm_api_says_why_it_cannot_start(config, old, new, cause):
     assert 'Traceback' not in result.stderr
 
 
+@pytest.mark.usefixtures('own_database')
 def test_the_wsgi_module(config, database):
     script = (
         'import storm.wsgi.api, webob;'

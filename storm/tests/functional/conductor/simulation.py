@@ -8,7 +8,6 @@ import base64
 import contextlib
 import dataclasses
 import datetime
-import functools
 import threading
 
 from oslo_context import context as request_context
@@ -63,11 +62,11 @@ class _Database:
 
     def __init__(self, simulation):
         self._simulation = simulation
+        with simulation.database.write() as tx:
+            self._connection = tx.engine.connect()
 
-    @functools.cached_property
-    def _connection(self):
-        with self._simulation.database.write() as tx:
-            return tx.engine.connect()
+    def close(self):
+        self._connection.close()
 
     @contextlib.contextmanager
     def read(self):
@@ -153,6 +152,9 @@ class Simulation:
             volumes=self.volumes,
             keys=self.keys,
         )
+
+    def close(self):
+        self.context.database.close()
 
     # The conductor
 

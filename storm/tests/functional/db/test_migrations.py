@@ -159,6 +159,7 @@ def test_an_empty_database_is_not_served(empty_database):
 
 
 @pytest.mark.parametrize('action', [db.schema.check, db.schema.upgrade])
+@pytest.mark.usefixtures('own_database')
 def test_a_newer_database_is_refused(database, action):
     with database.write() as tx:
         tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))

@@ -3,6 +3,7 @@
 import json
 import os
 
+from cliff import commandmanager
 from openstackclient import shell
 import pytest
 
@@ -22,6 +23,16 @@ def storm(environment, capsys, monkeypatch):
 
     Its ``said`` is what the last command wrote to standard error.
     """
+    load = commandmanager.CommandManager.load_commands
+
+    def load_only_ours(manager, group):
+        """A thousand others take longer to load than ours takes to run."""
+        if group in ('openstack.cli', 'openstack.storm.v1'):
+            load(manager, group)
+
+    monkeypatch.setattr(
+        commandmanager.CommandManager, 'load_commands', load_only_ours
+    )
 
     def run(words, *more, status=0):
         capsys.readouterr()
