@@ -2,11 +2,14 @@ import os
 import pathlib
 import secrets
 
+import cryptsetup
 import pytest
 import rawiscsi
 import tap as tapping
 
 import harness
+
+PASSPHRASE = secrets.token_hex(32)
 
 
 @pytest.fixture
@@ -48,7 +51,7 @@ def tap(volume):
 @pytest.fixture
 def key_file(tmp_path):
     path = tmp_path / 'key'
-    path.write_text(secrets.token_hex(32))
+    path.write_text(PASSPHRASE)
     return path
 
 
@@ -58,9 +61,22 @@ def encrypt(key_file):
     return '--service', f'encrypt,key-file={key_file}'
 
 
+@pytest.fixture(scope='session')
+def luks_header(tmp_path_factory):
+    """What --format writes with ``key_file``, which is quicker to copy."""
+    directory = tmp_path_factory.mktemp('header')
+    key = directory / 'key'
+    key.write_text(PASSPHRASE)
+    with harness.private_network(), harness.Tgtd(directory) as daemon:
+        volume = daemon.add_target('disk')
+        service = f'encrypt,key-file={key}'
+        harness.run_relay('--format', '--service', service, volume.url)
+    return volume.path.read_bytes()[: 16 * harness.MIB]
+
+
 @pytest.fixture
-def formatted(volume, encrypt):
-    harness.run_relay('--format', *encrypt, volume.url)
+def formatted(luks_header, volume):
+    cryptsetup.overwrite(volume.path, 0, luks_header)
     return volume
 
 

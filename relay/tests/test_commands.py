@@ -33,8 +33,7 @@ def test_any_segmentation_moves_the_same_bytes(relay, volume, seed):
             MaxBurstLength=rng.choice([16384, 100_000, 1 << 22]),
             FirstBurstLength=16384,
         )
-        for _ in range(30):
-            count = rng.choice([1, 7, 64, 513, 8192])
+        for count in rng.sample([1, 7, 64, 513] * 7 + [8192] * 2, 30):
             first = rng.randrange(len(model) // 512 - count)
             span = slice(first * 512, (first + count) * 512)
             assert session.read(first, count) == model[span]

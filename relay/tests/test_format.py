@@ -1,8 +1,10 @@
 """--format and --erase: they destroy nothing unasked, and survive a kill."""
 
 import itertools
+import os
 import subprocess
 
+import cryptsetup
 import pytest
 import rawiscsi
 
@@ -11,8 +13,10 @@ from harness import MIB
 
 
 def is_blank(volume):
-    data = volume.path.read_bytes()
-    return data[: 16 * MIB] == data[-16 * MIB :] == bytes(16 * MIB)
+    with volume.path.open('rb') as file:
+        start = file.read(16 * MIB)
+        file.seek(-16 * MIB, os.SEEK_END)
+        return start == file.read() == bytes(16 * MIB)
 
 
 def opens(encrypt, volume):
@@ -105,14 +109,15 @@ def test_a_killed_format_is_whole_or_can_run_again(volume, tap, encrypt):
             break
         if not opens(encrypt, volume):
             harness.run_relay('--format', *encrypt, volume.url)
-        assert opens(encrypt, volume)
-        harness.run_relay('--erase', *encrypt, volume.url)
+            assert opens(encrypt, volume)
+        os.truncate(volume.path, 0)
+        os.truncate(volume.path, 64 * MIB)
     assert number > 3
 
 
-def test_a_killed_erase_can_run_again(volume, tap, encrypt):
+def test_a_killed_erase_can_run_again(luks_header, volume, tap, encrypt):
     for number in itertools.count(1):
-        harness.run_relay('--format', *encrypt, volume.url)
+        cryptsetup.overwrite(volume.path, 0, luks_header)
         if not run_until_flush(tap, number, '--erase', *encrypt):
             break
         harness.run_relay('--erase', *encrypt, volume.url)

@@ -1,7 +1,6 @@
 """Nothing is acknowledged early, and no old write lands on a newer one."""
 
 import contextlib
-import time
 
 import pytest
 import rawiscsi
@@ -129,8 +128,9 @@ def test_a_restarted_relay_takes_over_its_session(tap, relay):
 
 @pytest.mark.parametrize('fault', ['connection', 'relay'])
 def test_a_slow_write_cannot_land_on_a_newer_one(built, tmp_path, fault):
-    def stored():
+    def stored(block=0):
         with volume.path.open('rb') as file:
+            file.seek(512 * block)
             return file.read(512)
 
     with contextlib.ExitStack() as stack:
@@ -158,7 +158,7 @@ def test_a_slow_write_cannot_land_on_a_newer_one(built, tmp_path, fault):
             relay.start()
         new = stack.enter_context(Initiator(relay.url)).login()
         new.write(0, b'new!' * 128)
-        time.sleep(3.5)
+        harness.wait_for(lambda: any(stored(1)), 'the slow write ends')
         assert stored() == b'new!' * 128
 
 
@@ -169,10 +169,11 @@ def test_stopping_flushes(tap, relay, session):
     assert relay.events()[-1]['type'] == 'stopped'
 
 
-def test_a_killed_relay_loses_no_acknowledged_write(volume, encrypt, tmp_path):
-    harness.run_relay('--format', *encrypt, volume.url)
+def test_a_killed_relay_loses_no_acknowledged_write(
+    formatted, encrypt, tmp_path
+):
     with (
-        harness.Relay(volume.url, tmp_path, *encrypt) as relay,
+        harness.Relay(formatted.url, tmp_path, *encrypt) as relay,
         harness.Load(
             relay.url, verify=True, reconnect=True, depth=16, size='512:256k'
         ) as load,
