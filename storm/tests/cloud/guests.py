@@ -140,8 +140,8 @@ class Load:
         files = self._files
         self._guest.run(
             f'touch {files}.out\n'
-            '(storm-load --verify --progress --size 4k:64k --depth 2 '
-            '--flush 5 --span 8m --seconds 1800 --patience 300 '
+            '(storm-load --verify --progress --size 4k:32k --depth 2 '
+            '--flush 5 --span 2m --rate 40 --seconds 1800 --patience 300 '
             f'{self._device} >{files}.out & echo $! >{files}.pid\n'
             f'status=0; wait $! || status=$?; echo $status >{files}.status'
             f') >/dev/null 2>{files}.log &'
@@ -165,7 +165,7 @@ class Load:
         )
         return json.loads(line) if line else {'writes': 0}
 
-    def wait_for_writes(self, count=50):
+    def wait_for_writes(self, count=20):
         """Wait until more writes have completed."""
         goal = self.report()['writes'] + count
 

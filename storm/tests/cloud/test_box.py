@@ -83,6 +83,7 @@ def test_the_image_has_no_way_in_and_nothing_of_its_builder(box):
     assert ports - set(relays) == {f'0.0.0.0:{box_rpc.AGENT_PORT}'}
 
 
+@pytest.mark.thorough
 def test_a_box_outlives_its_agent_and_a_power_cut(
     admin, box, guest, bound_volume
 ):

@@ -1,5 +1,7 @@
 """Two conductors, and their sweep, against the real services."""
 
+import pytest
+
 from cloudlab import control
 from cloudlab import layout
 import storm.conf
@@ -7,6 +9,7 @@ from storm.drivers import loading
 from storm.tests.cloud import users
 
 
+@pytest.mark.thorough
 def test_a_network_that_lands_after_its_chain_is_swept_away(alice, cleanup):
     conf = storm.conf.new()
     conf([], project='storm')
@@ -22,6 +25,7 @@ def test_a_network_that_lands_after_its_chain_is_swept_away(alice, cleanup):
     users.wait_for(lambda: not neutron.find_network(chain['id']), 'the sweep')
 
 
+@pytest.mark.thorough
 def test_either_conductor_carries_on_when_the_other_is_killed(
     alice, admin, bound_volume, cleanup
 ):

@@ -15,6 +15,17 @@ from storm.tests.cloud import users
 from storm.tests.cloud.cinder import hosts
 
 
+@pytest.fixture(scope='module')
+def bound_volume(alice, chain):
+    """One for all of these tests, since none of them writes."""
+    volume = alice.create_volume()
+    try:
+        alice.bind(chain, volume)
+        yield volume
+    finally:
+        alice.delete_volume(volume)
+
+
 def test_another_project_sees_and_changes_nothing(
     alice, bob, chain, bound_volume, cleanup
 ):

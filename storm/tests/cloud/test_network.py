@@ -86,6 +86,7 @@ def stumble_through(driver, action):
     raise AssertionError('it makes no progress')
 
 
+@pytest.mark.thorough
 def test_a_crash_after_every_write_makes_one_of_each(driver, admin, chain_id):
     assert stumble_through(driver, lambda: build(driver, chain_id)) >= 6
     assert traces(admin, chain_id) == WHOLE
@@ -105,6 +106,7 @@ def test_a_crash_after_every_write_makes_one_of_each(driver, admin, chain_id):
 
 
 @pytest.mark.parametrize('made', range(1, 6))
+@pytest.mark.thorough
 def test_a_half_made_network_leaves_nothing(driver, chain_id, made):
     """The fixture deletes it, and looks for traces."""
     count = itertools.count(1)
@@ -119,6 +121,7 @@ def test_a_half_made_network_leaves_nothing(driver, chain_id, made):
 
 
 @pytest.mark.parametrize('overtaken_at', ['create_port', 'create_network'])
+@pytest.mark.thorough
 def test_two_conductors_make_one_of_each(
     driver, admin, chain_id, overtaken_at, monkeypatch
 ):

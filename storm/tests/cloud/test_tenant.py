@@ -4,6 +4,8 @@ import hashlib
 import os
 import shutil
 
+import pytest
+
 from cloudlab import control
 import harness
 from storm.tests import kits
@@ -31,6 +33,7 @@ def convert(alice, cleanup, *arguments):
     return alice.cinder.find_volume(name)
 
 
+@pytest.mark.thorough
 def test_an_imported_boot_volume_boots_and_is_exported_whole(
     alice, chain, new_volume, cleanup
 ):
@@ -81,6 +84,7 @@ def delete_copies(alice, guest, volume):
         alice.delete_volume(copy)
 
 
+@pytest.mark.thorough
 def test_a_kit_recovers_a_rotated_volume(
     alice, guest, bound_volume, cleanup, tmp_path
 ):

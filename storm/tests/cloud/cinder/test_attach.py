@@ -81,6 +81,7 @@ def test_two_hosts_are_connected_at_once(alice, secret):
             hosts.call(alice, 'DELETE', f'/attachments/{second["id"]}')
 
 
+@pytest.mark.thorough
 def test_connection_info_is_fixed_and_hides_the_target(alice, secret):
     real = hosts.real_connection(secret)
     with hosts.Attachment(alice, secret) as disk:
@@ -131,6 +132,7 @@ def test_a_refused_attach_leaves_nothing(alice, secret):
     assert all(each['deleting'] for each in hosts.open_splices(alice, secret))
 
 
+@pytest.mark.thorough
 def test_a_forced_detach_closes_the_splice(admin, alice, secret):
     with hosts.Attachment(alice, secret) as disk:
         hosts.act(admin, secret, 'os-force_detach', attachment_id=disk.id)
@@ -140,6 +142,7 @@ def test_a_forced_detach_closes_the_splice(admin, alice, secret):
         assert again.holds(0x5A) and not hosts.admits(disk.info)
 
 
+@pytest.mark.thorough
 def test_a_reset_state_closes_the_splice(admin, alice, secret):
     with hosts.Attachment(alice, secret):
         hosts.act(
@@ -154,6 +157,7 @@ def test_a_reset_state_closes_the_splice(admin, alice, secret):
         )
 
 
+@pytest.mark.thorough
 def test_a_binding_from_first_to_last(admin, alice, chain, kinds, new_volume):
     """No secret crosses either end, and hosts share it in between."""
     volume = new_volume(kinds.multiattach)
@@ -204,6 +208,7 @@ def test_a_binding_from_first_to_last(admin, alice, chain, kinds, new_volume):
 
 
 @pytest.mark.parametrize('attempt', range(2))
+@pytest.mark.thorough
 def test_a_bind_racing_an_attach(alice, chain, new_volume, attempt):
     """Either the attach is direct or the bind succeeds, and never both."""
     volume = new_volume()
@@ -231,6 +236,7 @@ def configure(user, cleanup, **settings):
     update(**settings)
 
 
+@pytest.mark.thorough
 def test_a_default_chain(alice, chain, new_volume, cleanup):
     blank, used, plain = new_volume(), new_volume(), new_volume('plain-small')
     with hosts.Attachment(alice, used) as disk:

@@ -25,6 +25,7 @@ def test_a_clone_gets_its_own_key(alice, kinds, secret, new_volume):
     assert binding['size'] > source['size']
 
 
+@pytest.mark.thorough
 def test_snapshots(alice, kinds, secret, snapshot, new_volume):
     with hosts.Attachment(alice, secret) as disk:
         taken = snapshot(secret)
@@ -36,6 +37,7 @@ def test_snapshots(alice, kinds, secret, snapshot, new_volume):
     assert_holds(alice, secret, 0x5A)
 
 
+@pytest.mark.thorough
 def test_backups(alice, kinds, bound_volume, back_up, new_volume):
     volume = bound_volume
     with hosts.Attachment(alice, volume) as disk:
@@ -69,6 +71,7 @@ def test_backups(alice, kinds, bound_volume, back_up, new_volume):
     assert_holds(alice, blank, 1)
 
 
+@pytest.mark.thorough
 def test_plain_data_is_not_restored_into_a_chain(
     alice, secret, new_volume, back_up
 ):
@@ -80,6 +83,7 @@ def test_plain_data_is_not_restored_into_a_chain(
 
 
 @pytest.mark.parametrize('source', ['volume', 'snapshot'])
+@pytest.mark.thorough
 def test_no_copy_into_another_type(
     alice, kinds, secret, snapshot, usage, source
 ):
@@ -98,6 +102,7 @@ def test_no_copy_into_another_type(
     users.wait_for(lambda: usage() == before, 'the quota to come back')
 
 
+@pytest.mark.thorough
 def test_groups(admin, alice, kinds, secret, cleanup):
     def create(path, action, **fields):
         answer = hosts.call(alice, 'POST', path, {action: fields})

@@ -79,6 +79,7 @@ def test_transfer(alice, bob, unharmed):
     assert answer.status_code == 400 and 'in a chain' in answer.text
 
 
+@pytest.mark.thorough
 def test_unmanage(admin, alice, secret, snapshot):
     hosts.act(admin, secret, 'os-unmanage')
     assert 'in a chain' in hosts.refusal(alice, secret, 'unmanage')
@@ -89,6 +90,7 @@ def test_unmanage(admin, alice, secret, snapshot):
     hosts.wait_available(alice.cinder.get_snapshot, taken)
 
 
+@pytest.mark.thorough
 def test_ciphertext_stays_where_storm_sees_it(
     alice, kinds, bound_volume, snapshot, cleanup
 ):
@@ -105,6 +107,7 @@ def test_ciphertext_stays_where_storm_sees_it(
     hosts.refusal(alice, copy, 'create', 'error')
 
 
+@pytest.mark.thorough
 def test_an_unbound_volume_is_an_ordinary_one(alice, kinds, new_volume):
     """Cinder retypes it by a raw copy, for which it connects to both ends."""
     volume = new_volume(kinds.chainable)
