@@ -2,16 +2,21 @@
 
 import re
 
+import pytest
+
 import harness
 import storm_tempest_plugin
 
-PLUGIN = storm_tempest_plugin.__name__
 
+@pytest.mark.parametrize(
+    'kind', ['api', pytest.param('scenario', marks=pytest.mark.thorough)]
+)
+def test_the_plugin_passes(tmp_path, kind):
+    package = f'{storm_tempest_plugin.__name__}.tests.{kind}'
 
-def test_the_plugin_passes(tmp_path):
     result = harness.run(
         *('tempest', 'run', '--config-file=/etc/tempest/tempest.conf'),
-        *(f'--regex=^{PLUGIN}', '--concurrency=2'),
+        *(f'--regex=^{package}', '--concurrency=1'),
         cwd=tmp_path,
         check=False,
         timeout=1100,
@@ -19,7 +24,4 @@ def test_the_plugin_passes(tmp_path):
 
     assert result.returncode == 0, result.stdout + result.stderr
     assert ' - Skipped: 0\n' in result.stdout
-    passed = re.findall(
-        rf'{PLUGIN}\.tests\.(\w+)\..* ok$', result.stdout, re.M
-    )
-    assert set(passed) == {'api', 'scenario'}
+    assert re.search(rf'{package}\..* ok$', result.stdout, re.M)
