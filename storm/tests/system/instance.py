@@ -139,7 +139,12 @@ class Instance:
 
 def is_alive(pid):
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        # The first thread can be a zombie while others still hold its sockets.
+        return (
+            process.status() != psutil.STATUS_ZOMBIE
+            or process.num_threads() > 1
+        )
     except psutil.NoSuchProcess:
         return False
 

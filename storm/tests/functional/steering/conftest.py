@@ -39,7 +39,7 @@ LOGIN = pdu(
     0x43, 0x87, f'InitiatorName={INITIATOR}\0TargetName={TARGET}\0'.encode()
 )
 WELCOME = pdu(0x23, 0x87)
-DATA_OUT = 0x05
+PING = 0x40
 
 
 def receive(connection, size):
@@ -208,7 +208,7 @@ class Host:
 
     def echoes(self, connection):
         """Send a megabyte, and say whether all of it came back."""
-        sent = b''.join(pdu(DATA_OUT, 0, os.urandom(8192)) for _ in range(128))
+        sent = b''.join(pdu(PING, 0x80, os.urandom(8192)) for _ in range(128))
 
         def send():
             with contextlib.suppress(OSError):
