@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import threading
 import uuid
 
@@ -39,7 +40,12 @@ LOGIN = pdu(
     0x43, 0x87, f'InitiatorName={INITIATOR}\0TargetName={TARGET}\0'.encode()
 )
 WELCOME = pdu(0x23, 0x87)
-PING = 0x40
+
+
+def write_command(tag, data):
+    """A WRITE (10) to LUN 1 that carries all of its data."""
+    fields = 0x01, 0xA0, len(data), 1, tag, len(data), 0x2A
+    return struct.pack('>BB2xIH6xII8xB15x', *fields) + data
 
 
 def receive(connection, size):
@@ -208,7 +214,7 @@ class Host:
 
     def echoes(self, connection):
         """Send a megabyte, and say whether all of it came back."""
-        sent = b''.join(pdu(PING, 0x80, os.urandom(8192)) for _ in range(128))
+        sent = b''.join(write_command(n, os.urandom(8192)) for n in range(128))
 
         def send():
             with contextlib.suppress(OSError):
