@@ -14,13 +14,14 @@ from setuptools.command import bdist_wheel
 PROGRAMS = {'storm-relay': 'storm-relay', 'storm-guard': 'guard/storm-guard'}
 BUILD_FAILED = """\
 storm-relay and storm-guard did not build; the cause is in the output above.
-They need a C compiler, pkg-config, Jansson, Libgcrypt and libblkid:
+They need a C compiler, pkg-config, Jansson, Libgcrypt, libblkid and ISA-L:
 
   Debian, Ubuntu:
     apt-get install gcc libc6-dev pkg-config \\
-        libjansson-dev libgcrypt20-dev libblkid-dev
+        libjansson-dev libgcrypt20-dev libblkid-dev libisal-dev
   Fedora, CentOS Stream:
-    dnf install gcc pkgconf jansson-devel libgcrypt-devel libblkid-devel
+    dnf install gcc pkgconf \\
+        jansson-devel libgcrypt-devel libblkid-devel isa-l-devel
 """
 
 

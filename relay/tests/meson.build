@@ -16,10 +16,4 @@ foreach name : ['fast_clock', 'slow_storage']
   )
 endforeach
 
-foreach name : ['header', 'syntax', 'wire']
-  test(name, executable(name, 'unit' / name + '.c',
-    include_directories: [public, private, '../services/encrypt'],
-    dependencies: libraries,
-    link_with: [engine, encrypt],
-  ), timeout: 300)
-endforeach
+subdir('unit')

@@ -1,0 +1,16 @@
+core_sources = files(
+  'background.c',
+  'copy.c',
+  'disk.c',
+  'error.c',
+  'event.c',
+  'file.c',
+  'format.c',
+  'io.c',
+  'loader.c',
+  'loop.c',
+  'report.c',
+  'spec.c',
+  'stack.c',
+  'util.c',
+)

@@ -1,0 +1,10 @@
+daemon_sources = files(
+  'commands.c',
+  'config.c',
+  'control.c',
+  'conversion.c',
+  'main.c',
+  'relay.c',
+  'rescan.c',
+  'secrets.c',
+)

@@ -1,0 +1,7 @@
+iscsi_sources = files(
+  'chap.c',
+  'params.c',
+  'text.c',
+  'url.c',
+  'wire.c',
+)

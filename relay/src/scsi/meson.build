@@ -1,0 +1,5 @@
+scsi_sources = files(
+  'block.c',
+  'describe.c',
+  'lun.c',
+)
