@@ -60,6 +60,8 @@ class Hop:
     agent_port: int
     #: False for a box that routes packets instead of ending connections.
     active: bool = True
+    #: Its agent can be called, but no volume's traffic comes its way.
+    standby: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,11 @@ class Leg:
     target_iqn: str | None = None
     initiator_name: str | None = None
     lun: int | None = None
+    #: The box that may dial it, if that is not the last relay's.
+    hop_id: str | None = None
+    #: The sessions are hosts' own. The guard logs them in under
+    #: ``initiator_name``, and has the target refuse what is not allowed.
+    passthrough: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -112,18 +119,37 @@ class Chain:
     entrances: tuple[Entrance, ...] = ()
     legs: tuple[Leg, ...] = ()
 
-    @property
-    def last_relay(self) -> Hop | None:
-        return next((hop for hop in self.hops[::-1] if hop.active), None)
+    def __post_init__(self) -> None:
+        boxes = {None, *(hop.id for hop in self.hops)}
+        if any(leg.hop_id not in boxes for leg in self.legs):
+            raise ValueError('a leg is for a box that the chain lacks')
 
     @property
-    def last_address(self) -> str:
-        """Where the connections that reach the egress come from."""
-        relay = self.last_relay
-        return relay.port.address if relay else INGRESS_ADDRESS
+    def relays(self) -> list[Hop]:
+        """The hops that end a volume's connections."""
+        return [hop for hop in self.hops if hop.active and not hop.standby]
+
+    def dialler(self, leg: Leg) -> Hop | None:
+        """Return the box that may dial a leg; None stands for the ingress."""
+        if leg.hop_id is None:
+            return self.relays[-1] if self.relays else None
+        return next(hop for hop in self.hops if hop.id == leg.hop_id)
+
+    def source(self, leg: Leg) -> str:
+        """Tell where a leg's connections come from."""
+        hop = self.dialler(leg)
+        return hop.port.address if hop else INGRESS_ADDRESS
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        # An older agent refuses fields that it does not know.
+        return dataclasses.asdict(
+            self,
+            dict_factory=lambda fields: {
+                name: value
+                for name, value in fields
+                if value or name not in ('standby', 'hop_id', 'passthrough')
+            },
+        )
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

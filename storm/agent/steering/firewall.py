@@ -16,8 +16,8 @@ CHAIN = 'chain'
 
 def ingress_rules(chain: steering.Chain) -> str:
     """Pass connections on to the chain, with both addresses translated."""
-    relays = [hop.port.address for hop in chain.hops if hop.active]
-    first = relays[0] if relays else steering.EGRESS_ADDRESS
+    relays = chain.relays
+    first = relays[0].port.address if relays else steering.EGRESS_ADDRESS
     own = chain.ingress.address
     passages = [
         _passage(way.clients, (own, way.port), (first, way.relay_port))
@@ -43,12 +43,11 @@ def ingress_rules(chain: steering.Chain) -> str:
 
 
 def egress_rules(chain: steering.Chain) -> str:
-    """Let the last relay talk to the guard, and the guard to the portals.
+    """Let each leg's box talk to the guard, and the guard to the portals.
 
     Nothing is forwarded, and no connection is tracked, so a box has no table
     to fill.
     """
-    client = ipaddress.IPv4Address(chain.last_address)
     portals = sorted(
         {
             (ipaddress.IPv4Address(leg.target_address), leg.target_port)
@@ -57,17 +56,18 @@ def egress_rules(chain: steering.Chain) -> str:
     )
     inward, outward = [], []
     if portals:
-        ports = ', '.join(f'{leg.port:d}' for leg in chain.legs)
+        doors = ', '.join(
+            f'{ipaddress.IPv4Address(chain.source(leg))} . {leg.port:d}'
+            for leg in chain.legs
+        )
         places = ', '.join(f'{host} . {port:d}' for host, port in portals)
         inward = [
-            f'iifname "{CHAIN}" ip saddr {client} '
-            f'tcp dport {{ {ports} }} accept',
+            f'iifname "{CHAIN}" ip saddr . tcp dport {{ {doors} }} accept',
             f'iifname "{STORAGE}" ip saddr . tcp sport {{ {places} }} '
             'tcp flags & (syn | ack) != syn accept',
         ]
         outward = [
-            f'oifname "{CHAIN}" ip daddr {client} '
-            f'tcp sport {{ {ports} }} accept',
+            f'oifname "{CHAIN}" ip daddr . tcp sport {{ {doors} }} accept',
             f'oifname "{STORAGE}" ip daddr . tcp dport {{ {places} }} accept',
         ]
     return _EGRESS.format(inward=_lines(inward), outward=_lines(outward))

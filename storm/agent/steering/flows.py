@@ -15,7 +15,7 @@ EGRESS_MAC = '02:00:00:00:00:02'
 
 # The top of the range, so that a stray flow can neither open a way around a
 # box nor block the way through it.
-MANAGEMENT = 0xFFFF
+SHORTCUT = 0xFFFF
 DATA = 0xFFFE
 DROP = 0xFFFD
 
@@ -52,30 +52,38 @@ def plan(
 ) -> list[Flow]:
     ingress = _Member(ingress_port, INGRESS_MAC, steering.INGRESS_ADDRESS)
     egress = _Member(egress_port, EGRESS_MAC, steering.EGRESS_ADDRESS)
-    boxes = [
-        _Member(hop.interface, hop.port.mac, hop.port.address, hop.active)
-        for hop in chain.hops
-    ]
-    members = [ingress, *boxes, egress]
+    boxes = [_member(hop) for hop in chain.hops]
+    on_duty = [_member(hop) for hop in chain.hops if not hop.standby]
     router = chain.uplink
 
-    flows = [
-        Flow(priority=DROP, in_port=interface)
-        for interface in sorted({member.interface for member in members})
-    ]
-    for path in _connections(members):
+    interfaces = {member.interface for member in (ingress, *boxes, egress)}
+    flows = [Flow(priority=DROP, in_port=name) for name in sorted(interfaces)]
+    for path in _connections([ingress, *on_duty, egress]):
         flows += _carry(path, router, DATA, {})
         flows += _carry(path[::-1], router, DATA, {})
+    for leg in chain.legs:
+        if leg.hop_id and (dialler := chain.dialler(leg)):
+            flows += _shortcut(_member(dialler), egress, leg.port, router)
     for hop, box in zip(chain.hops, boxes, strict=True):
-        port = hop.agent_port
-        flows += _carry([ingress, box], router, MANAGEMENT, {'tcp_dst': port})
-        flows += _carry([box, ingress], router, MANAGEMENT, {'tcp_src': port})
+        flows += _shortcut(ingress, box, hop.agent_port, router)
         neighbours = [other.address for other in boxes if other is not box]
         flows += [
             _answer_arp(box, address, router)
             for address in (router.address, *neighbours)
         ]
     return flows
+
+
+def _member(hop: steering.Hop) -> _Member:
+    return _Member(hop.interface, hop.port.mac, hop.port.address, hop.active)
+
+
+def _shortcut(
+    client: _Member, server: _Member, port: int, router: steering.Port
+) -> Iterator[Flow]:
+    """Join two members directly, for one TCP port."""
+    yield from _carry([client, server], router, SHORTCUT, {'tcp_dst': port})
+    yield from _carry([server, client], router, SHORTCUT, {'tcp_src': port})
 
 
 def _connections(members: Sequence[_Member]) -> Iterator[Sequence[_Member]]:

@@ -16,18 +16,18 @@ VERSION = 1
 
 def describe(chain: steering.Chain) -> list[dict[str, object]]:
     """Describe the legs. Any change to one resets its connections."""
-    relay = chain.last_relay
     legs = (
         {
             'address': steering.EGRESS_ADDRESS,
             'port': leg.port,
-            'client': chain.last_address,
-            'box': relay.id if relay else '',
+            'client': chain.source(leg),
+            'box': box.id if (box := chain.dialler(leg)) else '',
             'target_address': leg.target_address,
             'target_port': leg.target_port,
             'target_iqn': leg.target_iqn,
             'initiator_name': leg.initiator_name,
             'lun': leg.lun,
+            'passthrough': leg.passthrough or None,
         }
         for leg in chain.legs
     )
