@@ -88,6 +88,29 @@ def test_a_second_relay_disturbs_the_first_in_nothing(relay, volume, refusal):
     assert not relay.events('backend-lost')
 
 
+def test_a_dry_run_touches_nothing(relay, tap, encrypt, refusal, tmp_path):
+    events = tmp_path / 'unwritten'
+    same = '--dry-run', '--control', relay.control_path, '--events', events
+    harness.run_relay(*same, *encrypt, tap.url)
+    harness.run_relay(*same, *encrypt, '--format', tap.url)
+    assert 'key-file is required' in refusal(
+        *same, '--service', 'encrypt', tap.url
+    )
+    assert not tap.requests
+    assert not events.exists()
+    assert relay.control('status')['state'] == 'serving'
+
+
+def test_a_dry_run_can_wait_for_its_keys(tmp_path):
+    dry = '--dry-run', '--await-start', '--service', 'encrypt'
+    with (
+        harness.private_network(),
+        harness.Relay(URL, tmp_path, *dry, ready=False) as relay,
+    ):
+        assert relay.control('start', keys={'encrypt': '00'})['ok']
+        assert relay.wait() == 0
+
+
 def test_the_control_socket_never_replaces_a_file(volume, refusal, key_file):
     before = key_file.read_bytes()
     with pytest.MonkeyPatch.context() as patch:

@@ -8,7 +8,7 @@
 #include "core/report.h"
 #include "daemon/rescan.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 /* ---- status ---- */
 

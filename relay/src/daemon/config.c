@@ -43,6 +43,8 @@ static const char usage[] =
     "  --export URL                copy the data out over a plain volume\n"
     "    --resume-at BYTES         go on from a checkpoint\n"
     "    --plain-secret-file FILE  the CHAP secret of that URL's USER\n"
+    "  --dry-run                   check the services' options, and touch "
+    "nothing\n"
     "  --help, --version\n"
     "\n"
     "Services:\n"
@@ -56,6 +58,7 @@ static const struct option options[] = {
     {"backend-timeout", required_argument, NULL, 't'},
     {"check", no_argument, NULL, 'C'},
     {"control", required_argument, NULL, 'c'},
+    {"dry-run", no_argument, NULL, 'd'},
     {"erase", no_argument, NULL, 'E'},
     {"events", required_argument, NULL, 'e'},
     {"export", required_argument, NULL, 'X'},
@@ -123,6 +126,9 @@ static int apply(struct config *config, int option, const char *value,
         return 0;
     case 'c':
         config->control = value;
+        return 0;
+    case 'd':
+        config->dry_run = true;
         return 0;
     case 'e':
         config->events = value;
@@ -243,5 +249,11 @@ int config_parse(struct config *config, int argc, char **argv,
         return storm_fail(error, EINVAL, "give one iscsi:// URL; see --help");
     if (url_parse(&config->backend, argv[optind], error) < 0)
         return -error->code;
+    if (config->dry_run) {
+        /* A serving relay with the same command line has these in use. */
+        config->events = NULL;
+        if (!config->await_start)
+            config->control = NULL;
+    }
     return check(config, error);
 }

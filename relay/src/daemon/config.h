@@ -16,6 +16,7 @@ enum action {
 struct config {
     enum action action;
     bool force, await_start, sole_lun;
+    bool dry_run; /* Stop once the services have been created. */
     struct url backend;
     struct url plain; /* The other end of an import or export. */
     uint64_t resume_at;

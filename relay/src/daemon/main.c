@@ -58,7 +58,7 @@ static void signalled(struct watch *watch, uint32_t events)
         timer_start(&grace, STOP_GRACE_MS);
         relay_stop(&relay);
     } else if (relay.state != RELAY_STOPPING) {
-        leave(config.action == ACTION_SERVE ? 0 : EAGAIN,
+        leave(config.action == ACTION_SERVE && !config.dry_run ? 0 : EAGAIN,
               "interrupted; run the command again");
     }
 }

@@ -241,13 +241,16 @@ static int check_secrets(const struct relay *relay, struct storm_error *error)
 
 void relay_start(struct relay *relay)
 {
+    bool is_dry = relay->config->dry_run;
     struct storm_error error;
 
     relay->state = RELAY_OPENING;
     if (stack_create(&relay->stack, &error) < 0 ||
-        check_secrets(relay, &error) < 0) {
+        (!is_dry && check_secrets(relay, &error) < 0))
         relay->outcome = error;
+    if (relay->outcome.code || is_dry) {
         finish(relay);
+        return;
     }
     for (size_t i = 0; i < relay->leg_count && !relay->outcome.code; i++)
         leg_open(&relay->legs[i]->leg);
@@ -330,7 +333,7 @@ int relay_init(struct relay *relay, const struct config *config,
                            error) < 0)
         return -error->code;
     /* Before any login, which would take over a serving relay's session. */
-    if (config->action == ACTION_SERVE)
+    if (config->action == ACTION_SERVE && !config->dry_run)
         return target_bind(&relay->target, &config->listen, error);
     return 0;
 }
