@@ -19,6 +19,7 @@ struct lun {
     struct storm_disk *disk;
     uint16_t number;
     char serial[LUN_SERIAL_MAX + 1];
+    const char *reservations_file; /* Or NULL. */
     struct lun_counters {
         uint64_t reads, writes, flushes, read_bytes, written_bytes, errors;
     } counters;

@@ -55,6 +55,7 @@ struct target {
     const char *name;
     struct lun lun;
     struct accounts accounts;
+    struct account own_account; /* For mutual CHAP. Without one, no name. */
 
     int socket;
     struct watch listener;
