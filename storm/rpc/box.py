@@ -16,8 +16,9 @@ import uuid
 #: Of the boot data and the wanted state, both of which a box stores.
 VERSION = 1
 #: Grows when an agent learns to do more. Those of revision 1 neither copy,
-#: rescan, change keys, back up headers nor renew their certificates.
-REVISION = 2
+#: rescan, change keys, back up headers nor renew their certificates. Those of
+#: revision 2 know no modes, plugins' traits, trials or logs.
+REVISION = 3
 AGENT_PORT = 9443
 
 MAX_VOLUMES = 256
@@ -31,6 +32,12 @@ MAX_REASON_LENGTH = 500
 MAX_WAIT_SECONDS = 60
 #: How long a relay may take to read a header from its storage.
 HEADER_SECONDS = 10
+#: Of the plugins that a box is asked to describe at once, and each answer.
+MAX_DESCRIPTIONS = 16
+MAX_DECLARATION_BYTES = 64 << 10
+MAX_LOG_LINES = 1000
+#: A longer line of a log is cut short.
+MAX_LOG_LINE_BYTES = 1000
 
 
 def check_version(document: Mapping[str, Any], what: str) -> None:
@@ -39,6 +46,11 @@ def check_version(document: Mapping[str, Any], what: str) -> None:
             f'{what} has version {document["version"]!r}, but this box agent '
             f'reads version {VERSION}'
         )
+
+
+def _fingerprint(fields: Mapping[str, Any]) -> str:
+    text = json.dumps(fields, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -76,6 +88,13 @@ class Task(enum.StrEnum):
     COPY = 'copy'
 
 
+class Mode(enum.StrEnum):
+    """Of a relay. A box that forwards has none: see :class:`Wanted`."""
+
+    ACTIVE = 'active'
+    PASSIVE = 'passive'
+
+
 class KeyAction(enum.StrEnum):
     ADD = 'add'
     REMOVE = 'remove'
@@ -107,6 +126,19 @@ class Copy:
                 'checkpoint': int(data['checkpoint']),
             }
         )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Plugin:
+    """What a plugin declared when it was registered.
+
+    Chains were checked against that, so a box refuses to run a file that now
+    declares otherwise.
+    """
+
+    path: str
+    formats: bool
+    transforms: bool
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -142,6 +174,10 @@ class Volume:
     other_key_action: KeyAction | None = None
     #: For :attr:`Task.COPY`.
     copy: Copy | None = None
+    #: A passive relay has no ``accounts``: hosts log in to the storage.
+    mode: Mode = Mode.ACTIVE
+    #: Those among ``services``.
+    plugins: tuple[Plugin, ...] = ()
 
     def __post_init__(self) -> None:
         if (self.task is Task.COPY) != (self.copy is not None):
@@ -158,8 +194,7 @@ class Volume:
         fields.pop('key', None)
         fields.pop('other_key', None)
         fields.get('copy', {}).pop('checkpoint', None)
-        text = json.dumps(fields, sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return _fingerprint(fields)
 
     @property
     def lacks_key(self) -> bool:
@@ -173,7 +208,7 @@ class Volume:
         return {
             name: value
             for name, value in dataclasses.asdict(self).items()
-            if value or name not in _SINCE_REVISION_2
+            if name not in _AFTER_REVISION_1 or value != getattr(Volume, name)
         }
 
     @classmethod
@@ -190,18 +225,43 @@ class Volume:
                 'rescans': int(data.get('rescans', 0)),
                 'other_key_action': action and KeyAction(action),
                 'copy': copy and Copy.from_dict(copy),
+                'mode': Mode(data.get('mode', Mode.ACTIVE)),
+                'plugins': tuple(Plugin(**p) for p in data.get('plugins', ())),
             }
         )
 
 
-_SINCE_REVISION_2 = (
+_AFTER_REVISION_1 = (
     'sole_lun',
     'rescans',
     'other_key_ref',
     'other_key',
     'other_key_action',
     'copy',
+    'mode',
+    'plugins',
 )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Trial:
+    """A stack to load and check beside the serving one, with no volume."""
+
+    services: tuple[str, ...]
+    mode: Mode = Mode.ACTIVE
+    plugins: tuple[Plugin, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        return _fingerprint(dataclasses.asdict(self))
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return cls(
+            services=tuple(data['services']),
+            mode=Mode(data['mode']),
+            plugins=tuple(Plugin(**each) for each in data['plugins']),
+        )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -210,12 +270,23 @@ class Wanted:
 
     generation: int = 0
     volumes: tuple[Volume, ...] = ()
+    #: Route the packets that are steered through the box.
+    forward: bool = False
+    #: The paths of plugins whose declarations are wanted.
+    describe: tuple[str, ...] = ()
+    trial: Trial | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        optional = {
+            'forward': self.forward,
+            'describe': self.describe,
+            'trial': self.trial and dataclasses.asdict(self.trial),
+        }
         return {
             'version': VERSION,
             'generation': self.generation,
             'volumes': [volume.to_dict() for volume in self.volumes],
+            **{name: value for name, value in optional.items() if value},
         }
 
     @classmethod
@@ -223,9 +294,17 @@ class Wanted:
         check_version(data, 'the wanted state')
         if len(data['volumes']) > MAX_VOLUMES:
             raise ValueError(f'a box serves at most {MAX_VOLUMES} volumes')
+        describe, trial = tuple(data.get('describe', ())), data.get('trial')
+        if len(describe) > MAX_DESCRIPTIONS:
+            raise ValueError(
+                f'a box describes at most {MAX_DESCRIPTIONS} plugins at once'
+            )
         return cls(
             generation=int(data['generation']),
             volumes=tuple(map(Volume.from_dict, data['volumes'])),
+            forward=bool(data.get('forward')),
+            describe=describe,
+            trial=trial and Trial.from_dict(trial),
         )
 
 
@@ -274,6 +353,27 @@ class VolumeStatus:
     bytes_total: int = 0
     #: The bytes that are copied and flushed.
     checkpoint: int = 0
+    #: Why the relay keeps crashing or hanging. While ``state`` comes and goes
+    #: with each restart, this stays until a relay has run for a good while.
+    crashing: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Description:
+    """A plugin's declaration, or why there is none."""
+
+    path: str
+    #: What ``storm-relay --describe`` printed.
+    declaration: Mapping[str, Any] | None = None
+    error: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Verdict:
+    #: Of the :class:`Trial`.
+    digest: str
+    #: None if the stack passed. One that failed is tried again now and then.
+    error: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -284,10 +384,30 @@ class Status:
     #: When the certificate ends that the box showed in this call. The caller
     #: fills it in, and leaves None for an agent that cannot renew.
     certificate_expiry: datetime.datetime | None = None
+    forwarding: bool = False
+    #: These two lack what has not been answered yet.
+    descriptions: tuple[Description, ...] = ()
+    verdict: Verdict | None = None
 
     def volume(self, binding_id: str) -> VolumeStatus | None:
         matches = (v for v in self.volumes if v.binding_id == binding_id)
         return next(matches, None)
+
+    def description(self, path: str) -> Description | None:
+        return next((d for d in self.descriptions if d.path == path), None)
+
+    def verdict_on(self, trial: Trial) -> Verdict | None:
+        fits = self.verdict and self.verdict.digest == trial.digest
+        return self.verdict if fits else None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LogLine:
+    #: By the box's clock, in UTC: ``2026-01-31T23:59:59.123Z``.
+    time: str
+    #: None for a line that is about no one volume.
+    binding_id: str | None
+    text: str
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -40,26 +40,44 @@ def _array(items: dict[str, Any], length: int) -> dict[str, Any]:
 
 _NUMBER = {'type': 'integer', 'minimum': 0, 'maximum': 1 << 62}
 _DIGEST = {**_text(64), 'pattern': r'^[0-9a-f]+\Z'}
+_FLAG = {'type': 'boolean'}
+_REASON = _text(box.MAX_REASON_LENGTH, 'null')
 _STATUS = _object(
-    {'revision': _NUMBER},
+    {
+        'revision': _NUMBER,
+        'forwarding': _FLAG,
+        'descriptions': _array(
+            _object(
+                path=_text(4096),
+                declaration={'type': ['object', 'null']},
+                error=_REASON,
+            ),
+            box.MAX_DESCRIPTIONS,
+        ),
+        'verdict': {
+            **_object(digest=_DIGEST, error=_REASON),
+            'type': ['object', 'null'],
+        },
+    },
     generation=_NUMBER,
     volumes=_array(
         _object(
             {
                 'rescanned': _NUMBER,
-                'keys_settled': {'type': 'boolean'},
-                'key_error': _text(box.MAX_REASON_LENGTH, 'null'),
+                'keys_settled': _FLAG,
+                'key_error': _REASON,
                 'header_digest': {**_DIGEST, 'type': ['string', 'null']},
                 'phase': {'enum': [*box.Phase, None]},
                 'bytes_done': _NUMBER,
                 'bytes_total': _NUMBER,
                 'checkpoint': _NUMBER,
+                'crashing': _REASON,
             },
             binding_id=_text(36),
             digest=_text(64, 'null'),
             state={'enum': list(box.State)},
-            reason=_text(box.MAX_REASON_LENGTH, 'null'),
-            lacks_key={'type': 'boolean'},
+            reason=_REASON,
+            lacks_key=_FLAG,
             size={**_NUMBER, 'type': ['integer', 'null']},
         ),
         # Those that are stopping come on top of those that are wanted.
@@ -80,6 +98,36 @@ _HEADER = _object(
         _object(offset=_NUMBER, data={'type': 'string'}),
         box.MAX_HEADER_EXTENTS,
     ),
+)
+_LOG = _object(
+    lines=_array(
+        _object(
+            time={
+                'type': 'string',
+                'pattern': r'(?a)^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z\Z',
+            },
+            binding_id={**_text(36, 'null'), 'pattern': r'^[0-9a-f-]+\Z'},
+            text=_text(box.MAX_LOG_LINE_BYTES),
+        ),
+        box.MAX_LOG_LINES,
+    )
+)
+_OPTION = _object(
+    name={**_text(64), 'pattern': r'^[A-Za-z0-9][A-Za-z0-9_.-]*\Z'},
+    description=_text(box.MAX_REASON_LENGTH, 'null'),
+    choices={**_array(_text(255), 64), 'type': ['array', 'null']},
+    default=_text(255, 'null'),
+    required=_FLAG,
+    repeatable=_FLAG,
+)
+_DECLARATION = _object(
+    version={'const': 1},
+    name=_text(64),
+    description=_text(box.MAX_REASON_LENGTH, 'null'),
+    options=_array(_OPTION, 64),
+    formats=_FLAG,
+    transforms=_FLAG,
+    passive=_FLAG,
 )
 _ERROR = _object(error={'type': 'string'})
 
@@ -117,6 +165,21 @@ class BoxClient:
             raise BoxError(
                 f'the middle-box sent a bad header backup: {error}'
             ) from None
+
+    def log(
+        self, endpoint: Endpoint, binding_id: str | None, lines: int
+    ) -> tuple[box.LogLine, ...]:
+        """Fetch the last lines of one volume's log, or of the whole box's."""
+        body = {'binding_id': binding_id, 'lines': lines}
+        found = _read(self._call(endpoint, 'POST', '/v1/log', body), _LOG)
+        return tuple(
+            box.LogLine(
+                time=line['time'],
+                binding_id=line['binding_id'],
+                text=_escaped(line['text']),
+            )
+            for line in found['lines'][:lines]
+        )
 
     def renew(self, endpoint: Endpoint, identity: str) -> None:
         """Give a box a new identity, even if its old one has expired."""
@@ -182,6 +245,11 @@ def _printable(text: str) -> str:
     return ''.join(c if c.isprintable() else '?' for c in clipped)
 
 
+def _escaped(text: str) -> str:
+    """Show control characters as Python would write them."""
+    return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def _read(reply: Reply, schema: dict[str, Any]) -> Any:
     if len(reply.data) > box.MAX_BODY_BYTES:
         raise BoxError('the reply of the middle-box is too long')
@@ -201,29 +269,77 @@ def _read(reply: Reply, schema: dict[str, Any]) -> Any:
 def _status(reply: Reply) -> box.Status:
     document = _read(reply, _STATUS)
     revision = int(document.get('revision', 1))
+    verdict = document.get('verdict')
     return box.Status(
         generation=int(document['generation']),
         volumes=tuple(map(_volume_status, document['volumes'])),
         revision=revision,
         certificate_expiry=reply.certificate_expiry if revision > 1 else None,
+        forwarding=document.get('forwarding', False),
+        descriptions=tuple(
+            map(_description, document.get('descriptions', ()))
+        ),
+        verdict=verdict
+        and box.Verdict(
+            digest=verdict['digest'], error=_reason(verdict['error'])
+        ),
     )
 
 
+def _reason(text: str | None) -> str | None:
+    return None if text is None else _printable(text)
+
+
+def _description(data: dict[str, Any]) -> box.Description:
+    """A bad declaration spoils its own answer, and not the whole status."""
+    path, declaration = data['path'], data['declaration']
+    if declaration is None:
+        error = _printable(data['error'] or 'the plugin declared nothing')
+        return box.Description(path=path, error=error)
+    validator = jsonschema.Draft7Validator(_DECLARATION)
+    if fault := next(validator.iter_errors(declaration), None):
+        where = '.'.join(map(str, fault.absolute_path)) or 'it'
+        return box.Description(
+            path=path,
+            error=_printable(
+                f"the plugin's declaration is not usable: {where} must have "
+                f'{fault.validator} {fault.validator_value}'
+            ),
+        )
+    return box.Description(
+        path=path, declaration=_tidy(declaration, _DECLARATION)
+    )
+
+
+def _tidy(value: Any, schema: dict[str, Any]) -> Any:
+    """Keep only what a schema names, with its texts made printable."""
+    match value:
+        case dict():
+            parts = schema['properties'].items()
+            return {name: _tidy(value[name], part) for name, part in parts}
+        case list():
+            return [_tidy(item, schema['items']) for item in value]
+        case str():
+            return _printable(value)
+    return value
+
+
 def _volume_status(data: dict[str, Any]) -> box.VolumeStatus:
-    key_error, phase = data.get('key_error'), data.get('phase')
+    phase = data.get('phase')
     return box.VolumeStatus(
         binding_id=data['binding_id'],
         digest=data['digest'],
         state=box.State(data['state']),
-        reason=data['reason'] and _printable(data['reason']),
+        reason=_reason(data['reason']),
         lacks_key=data['lacks_key'],
         size=data['size'] and int(data['size']),
         rescanned=int(data.get('rescanned', 0)),
         keys_settled=data.get('keys_settled', False),
-        key_error=key_error and _printable(key_error),
+        key_error=_reason(data.get('key_error')),
         header_digest=data.get('header_digest'),
         phase=phase and box.Phase(phase),
         bytes_done=int(data.get('bytes_done', 0)),
         bytes_total=int(data.get('bytes_total', 0)),
         checkpoint=int(data.get('checkpoint', 0)),
+        crashing=_reason(data.get('crashing')),
     )
