@@ -49,7 +49,7 @@ class _Connection:
     def __init__(self, endpoint: Endpoint, context: ssl.SSLContext) -> None:
         self.endpoint, self.context = endpoint, context
         self.expiry = datetime.datetime.min.replace(tzinfo=datetime.UTC)
-        self.timed_out = False
+        self._timed_out = False
         self._used_at = time.monotonic()
         address = endpoint.host, endpoint.port
         # TLS takes a duplicate, so that this can interrupt it at any stage.
@@ -71,14 +71,19 @@ class _Connection:
         alarm.daemon = True
         alarm.start()
         try:
-            return self._exchange(request)
-        except BaseException:
-            self._http.close()
-            raise
-        finally:
-            alarm.cancel()
-            alarm.join()
-            self._used_at = time.monotonic()
+            try:
+                reply = self._exchange(request)
+            finally:
+                alarm.cancel()
+                alarm.join()
+        except (OSError, http.client.HTTPException):
+            if not self._timed_out:
+                raise
+        # Hanging up may also look like the end of a reply.
+        if self._timed_out:
+            raise TimeoutError(f'no reply in {request.seconds:g} s')
+        self._used_at = time.monotonic()
+        return reply
 
     def close(self) -> None:
         self._http.close()
@@ -103,7 +108,7 @@ class _Connection:
             return Reply(response.status, data, self.expiry)
 
     def _hang_up(self) -> None:
-        self.timed_out = True
+        self._timed_out = True
         with contextlib.suppress(OSError):
             self._plain.shutdown(socket.SHUT_RDWR)
 
@@ -133,15 +138,16 @@ class Transport:
 
     def _use(self, connection: _Connection, request: Request) -> Reply:
         try:
-            return connection.exchange(request)
-        finally:
-            if connection.reusable and not connection.timed_out:
-                with self._lock:
-                    self._idle.append(connection)
-            else:
-                connection.close()
-            if connection.timed_out:
-                raise TimeoutError(f'no reply in {request.seconds:g} s')
+            reply = connection.exchange(request)
+        except BaseException:
+            connection.close()
+            raise
+        if connection.reusable:
+            with self._lock:
+                self._idle.append(connection)
+        else:
+            connection.close()
+        return reply
 
     def _take(
         self, endpoint: Endpoint, context: ssl.SSLContext
