@@ -91,7 +91,11 @@ static void ended(struct wire *wire, const struct storm_error *why)
     lose(initiator_of(wire), &error);
 }
 
-static const struct wire_handler handler = {place, receive, ended};
+static const struct wire_handler handler = {
+    .place = place,
+    .receive = receive,
+    .ended = ended,
+};
 
 /* ---- Dialling ---- */
 

@@ -102,7 +102,7 @@ int dialogue_continue(struct dialogue *dialogue, const uint8_t *header,
         dialogue->stage = goal;
     if (moves && goal == STAGE_OPERATIONAL) {
         dialogue->flags = login_flags(goal, STAGE_FULL_FEATURE);
-        params_offer(&dialogue->out);
+        params_offer(DIGESTS_NONE, &dialogue->out);
     }
     return 0;
 }

@@ -69,19 +69,31 @@ static size_t digest(const struct chap_challenge *challenge, const char *secret,
     return gcry_md_get_algo_dlen(hash);
 }
 
+static void make_challenge(struct chap_challenge *challenge, struct text *out)
+{
+    challenge->length = gcry_md_get_algo_dlen(challenge->algorithm->hash);
+    gcry_create_nonce(challenge->bytes, challenge->length);
+    gcry_create_nonce(&challenge->id, 1);
+    text_add_number(out, "CHAP_I", challenge->id);
+    add_binary(out, "CHAP_C", challenge->bytes, challenge->length);
+}
+
 bool chap_issue(struct chap_challenge *challenge, const char *offered,
                 struct text *out)
 {
     challenge->algorithm = choose(offered);
     if (!challenge->algorithm)
         return false;
-    challenge->length = gcry_md_get_algo_dlen(challenge->algorithm->hash);
-    gcry_create_nonce(challenge->bytes, challenge->length);
-    gcry_create_nonce(&challenge->id, 1);
     text_add(out, "CHAP_A", challenge->algorithm->number);
-    text_add_number(out, "CHAP_I", challenge->id);
-    add_binary(out, "CHAP_C", challenge->bytes, challenge->length);
+    make_challenge(challenge, out);
     return true;
+}
+
+void chap_issue_back(struct chap_challenge *challenge, const struct text *keys,
+                     struct text *out)
+{
+    challenge->algorithm = choose(text_get(keys, "CHAP_A"));
+    make_challenge(challenge, out);
 }
 
 bool chap_verify(const struct chap_challenge *challenge, const char *secret,
@@ -97,25 +109,56 @@ bool chap_verify(const struct chap_challenge *challenge, const char *secret,
     return difference == 0;
 }
 
+/* All but the algorithm. */
+static bool read_challenge(struct chap_challenge *challenge,
+                           const struct text *keys)
+{
+    const char *id = text_get(keys, "CHAP_I");
+    const char *bytes = text_get(keys, "CHAP_C");
+    uint32_t number;
+
+    if (!id || !bytes || !text_parse_number(id, 0, UINT8_MAX, &number))
+        return false;
+
+    int length =
+        decode_binary(challenge->bytes, sizeof challenge->bytes, bytes);
+    challenge->id = number;
+    challenge->length = length;
+    return length > 0;
+}
+
+static void add_response(const struct chap_challenge *challenge,
+                         const char *name, const char *secret, struct text *out)
+{
+    uint8_t response[DIGEST_MAX];
+
+    text_add(out, "CHAP_N", name);
+    add_binary(out, "CHAP_R", response, digest(challenge, secret, response));
+}
+
 bool chap_respond(const struct text *keys, const char *name, const char *secret,
                   struct text *out)
 {
     const char *algorithm = text_get(keys, "CHAP_A");
-    const char *id = text_get(keys, "CHAP_I");
-    const char *bytes = text_get(keys, "CHAP_C");
     struct chap_challenge challenge;
-    uint8_t response[DIGEST_MAX];
 
-    if (!algorithm || !id || !bytes)
+    challenge.algorithm = algorithm ? choose(algorithm) : NULL;
+    if (!challenge.algorithm || !read_challenge(&challenge, keys))
         return false;
-    int length = decode_binary(challenge.bytes, sizeof challenge.bytes, bytes);
-    challenge.algorithm = choose(algorithm);
-    if (length <= 0 || !challenge.algorithm)
-        return false;
-    challenge.length = length;
-    challenge.id = strtoul(id, NULL, strncasecmp(id, "0x", 2) ? 10 : 16);
+    add_response(&challenge, name, secret, out);
+    return true;
+}
 
-    text_add(out, "CHAP_N", name);
-    add_binary(out, "CHAP_R", response, digest(&challenge, secret, response));
+bool chap_respond_back(const struct chap_challenge *ours,
+                       const struct text *keys, const char *name,
+                       const char *secret, struct text *out)
+{
+    struct chap_challenge theirs = {.algorithm = ours->algorithm};
+
+    if (!read_challenge(&theirs, keys) ||
+        (theirs.length == ours->length &&
+         !memcmp(theirs.bytes, ours->bytes, ours->length)))
+        return false;
+    add_response(&theirs, name, secret, out);
     return true;
 }

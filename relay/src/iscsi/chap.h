@@ -24,3 +24,13 @@ bool chap_verify(const struct chap_challenge *challenge, const char *secret,
 /* The side that answers. Fails if the challenge is malformed. */
 bool chap_respond(const struct text *challenge, const char *name,
                   const char *secret, struct text *out);
+
+/* Mutual CHAP, for which the two directions must have different secrets. After
+ * chap_respond has taken the target's keys, an initiator asks in return. */
+void chap_issue_back(struct chap_challenge *challenge, const struct text *keys,
+                     struct text *out);
+/* After chap_verify, a target answers that. Fails if the initiator's challenge
+ * is malformed, or is the target's own sent back. */
+bool chap_respond_back(const struct chap_challenge *ours,
+                       const struct text *keys, const char *name,
+                       const char *secret, struct text *out);

@@ -1,7 +1,6 @@
 #include "iscsi/params.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define LENGTH_MAX 0xffffff
@@ -14,7 +13,7 @@ enum kind {
     HIGHER,
     BOTH,
     EITHER,
-    ONLY_NONE,
+    DIGEST,
 };
 
 static const struct rule {
@@ -32,8 +31,8 @@ static const struct rule {
     /* As a target, asking for all but the immediate data bounds memory. */
     {"InitialR2T", EITHER, PARAM_INITIAL_R2T, 0, 1, true, true, false},
     {"ImmediateData", BOTH, PARAM_IMMEDIATE_DATA, 0, 1, true, true, true},
-    {"HeaderDigest", ONLY_NONE, NOT_KEPT, 0, 0, 0, 0, 0},
-    {"DataDigest", ONLY_NONE, NOT_KEPT, 0, 0, 0, 0, 0},
+    {"HeaderDigest", DIGEST, PARAM_HEADER_DIGEST, 0, 1, 0, 0, 0},
+    {"DataDigest", DIGEST, PARAM_DATA_DIGEST, 0, 1, 0, 0, 0},
     {"MaxConnections", LOWER, NOT_KEPT, 1, 65535, 1, 1, 1},
     {"MaxOutstandingR2T", LOWER, NOT_KEPT, 1, 65535, 1, 1, 1},
     {"ErrorRecoveryLevel", LOWER, NOT_KEPT, 0, 2, 0, 0, 0},
@@ -77,26 +76,24 @@ static const struct rule *find_rule(const struct text_pair *pair,
 static bool parse_value(const struct rule *rule, const char *text,
                         uint32_t *value)
 {
-    if (rule->kind == ONLY_NONE) {
-        *value = 0;
-        return list_index(text, ',', "None") >= 0;
+    if (rule->kind == DIGEST) {
+        int none = list_index(text, ',', "None");
+        int crc = list_index(text, ',', "CRC32C");
+
+        *value = crc >= 0 && (none < 0 || crc < none);
+        return none >= 0 || crc >= 0;
     }
     if (is_boolean(rule)) {
         *value = list_index("No,Yes", ',', text);
         return *value <= 1;
     }
-
-    char *end;
-    unsigned long long number =
-        strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-    *value = number;
-    return *text && !*end && number >= rule->low && number <= rule->high;
+    return text_parse_number(text, rule->low, rule->high, value);
 }
 
 static void add_value(struct text *out, const struct rule *rule, uint32_t value)
 {
-    if (rule->kind == ONLY_NONE)
-        text_add(out, rule->key, "None");
+    if (rule->kind == DIGEST)
+        text_add(out, rule->key, value ? "CRC32C" : "None");
     else if (is_boolean(rule))
         text_add(out, rule->key, value ? "Yes" : "No");
     else
@@ -131,11 +128,29 @@ void params_declare(struct text *out)
             add_value(out, &rules[i], rules[i].as_target);
 }
 
+/* The first burst may not be the longer, in whichever order the two come. */
+static uint32_t longest_burst(const struct params *params,
+                              const struct text *offers)
+{
+    const char *offer = text_get(offers, "MaxBurstLength");
+    uint32_t length;
+
+    if (offer && text_parse_number(offer, 512, LENGTH_MAX, &length))
+        return length;
+    return params->value[PARAM_MAX_BURST];
+}
+
+static void limit_first_burst(struct params *params)
+{
+    params->value[PARAM_FIRST_BURST] =
+        MIN(params->value[PARAM_FIRST_BURST], params->value[PARAM_MAX_BURST]);
+}
+
 void params_answer(struct params *params, const struct text *offers,
                    struct text *out)
 {
     struct text_pair pair;
-    uint32_t value;
+    uint32_t value, longest = longest_burst(params, offers);
 
     for (size_t cursor = 0; text_next(offers, &cursor, &pair);) {
         const struct rule *rule = find_rule(&pair, out);
@@ -146,16 +161,49 @@ void params_answer(struct params *params, const struct text *offers,
             text_add(out, pair.key, "Reject");
             continue;
         }
+        if (rule->param == PARAM_FIRST_BURST)
+            value = MIN(value, longest);
         value = settle(params, rule, rule->as_target, value);
         if (rule->kind != DECLARED)
             add_value(out, rule, value);
     }
+    limit_first_burst(params);
 }
 
-void params_offer(struct text *out)
+static const char *digest_offer(const struct rule *rule, enum digests digests)
 {
-    for (size_t i = 0; i < COUNT(rules); i++)
-        add_value(out, &rules[i], rules[i].as_initiator);
+    enum digests which =
+        rule->param == PARAM_HEADER_DIGEST ? DIGESTS_HEADER : DIGESTS_DATA;
+
+    if (digests == DIGESTS_NONE)
+        return "None";
+    return digests & which ? "CRC32C" : "None,CRC32C";
+}
+
+void params_offer(enum digests digests, struct text *out)
+{
+    for (const struct rule *rule = rules; rule < rules + COUNT(rules); rule++)
+        if (rule->kind == DIGEST)
+            text_add(out, rule->key, digest_offer(rule, digests));
+        else
+            add_value(out, rule, rule->as_initiator);
+}
+
+int params_check(const struct params *params, enum digests digests,
+                 struct storm_error *error)
+{
+    for (const struct rule *rule = rules; rule < rules + COUNT(rules); rule++) {
+        if (rule->kind != DIGEST)
+            continue;
+
+        const char *offer = digest_offer(rule, digests);
+        if (list_index(offer, ',',
+                       params->value[rule->param] ? "CRC32C" : "None") < 0)
+            return storm_fail(error, EPROTO,
+                              "the target does not agree to %s=%s", rule->key,
+                              offer);
+    }
+    return 0;
 }
 
 int params_accept(struct params *params, const struct text *answers,

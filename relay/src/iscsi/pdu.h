@@ -6,6 +6,7 @@
 #include "core/bytes.h"
 
 #define PDU_HEADER_SIZE 48
+#define PDU_AHS_MAX (255 * 4)
 #define PDU_NO_TAG UINT32_C(0xffffffff)
 #define ISCSI_NAME_MAX 223
 #define ISCSI_ISID_SIZE 6
@@ -87,6 +88,8 @@ enum login_stage {
 /* The class is the high byte, and the detail the low one. */
 enum login_status {
     LOGIN_OK = 0x0000,
+    LOGIN_MOVED_TEMPORARILY = 0x0101,
+    LOGIN_MOVED_PERMANENTLY = 0x0102,
     LOGIN_INITIATOR_ERROR = 0x0200,
     LOGIN_AUTH_FAILED = 0x0201,
     LOGIN_FORBIDDEN = 0x0202,
@@ -106,6 +109,18 @@ static inline enum pdu_opcode pdu_opcode(const uint8_t *header)
 static inline uint32_t pdu_data_length(const uint8_t *header)
 {
     return get24(header + PDU_DATA_LENGTH);
+}
+
+/* The bytes of additional header segments, which follow the header. */
+static inline uint32_t pdu_ahs_length(const uint8_t *header)
+{
+    return 4 * header[PDU_AHS_WORDS];
+}
+
+/* The bytes that follow so much data, up to a multiple of four. */
+static inline uint32_t pdu_padding(uint32_t length)
+{
+    return -length & 3;
 }
 
 static inline uint16_t pdu_lun(const uint8_t *header)

@@ -1,6 +1,8 @@
 #include "iscsi/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void text_clear(struct text *text)
@@ -71,4 +73,15 @@ const char *text_get(const struct text *text, const char *key)
         if (!strcmp(pair.key, key))
             return pair.value;
     return NULL;
+}
+
+bool text_parse_number(const char *value, uint32_t low, uint32_t high,
+                       uint32_t *number)
+{
+    char *end;
+    unsigned long long parsed =
+        strtoull(value, &end, strncasecmp(value, "0x", 2) ? 10 : 16);
+
+    *number = parsed;
+    return isdigit((uint8_t)*value) && !*end && parsed >= low && parsed <= high;
 }

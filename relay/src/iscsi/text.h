@@ -32,3 +32,6 @@ bool text_is_valid(const struct text *text);
 /* Steps through the pairs; start with *cursor at 0. */
 bool text_next(const struct text *text, size_t *cursor, struct text_pair *pair);
 const char *text_get(const struct text *text, const char *key);
+/* A value in decimal, or in hex after 0x. Fails unless it is in the range. */
+bool text_parse_number(const char *value, uint32_t low, uint32_t high,
+                       uint32_t *number);

@@ -17,13 +17,22 @@ struct frame {
     void *context;
     const void *data;
     uint32_t length;
-    uint8_t header[PDU_HEADER_SIZE];
+    uint8_t header_size, after_data_size;
+    uint8_t header[PDU_HEADER_SIZE + DIGEST_SIZE];
+    uint8_t after_data[3 + DIGEST_SIZE];
     uint8_t copy[];
 };
 
-static uint32_t padding(uint32_t length)
+static uint32_t after_data_size(const struct wire *wire, uint32_t length)
 {
-    return -length & 3;
+    return pdu_padding(length) + (length && wire->data_digest) * DIGEST_SIZE;
+}
+
+static uint32_t sum_data(const void *data, uint32_t length,
+                         const uint8_t *padding)
+{
+    return digest_add(digest_add(DIGEST_START, data, length), padding,
+                      pdu_padding(length));
 }
 
 static void end(struct wire *wire, int code, const char *why)
@@ -38,16 +47,26 @@ static void end(struct wire *wire, int code, const char *why)
 
 static size_t frame_size(const struct frame *frame)
 {
-    return PDU_HEADER_SIZE + frame->length + padding(frame->length);
+    return frame->header_size + frame->length + frame->after_data_size;
 }
 
 static struct frame *queue_frame(struct wire *wire, uint8_t opcode,
-                                 uint8_t flags, uint32_t length, size_t room)
+                                 uint8_t flags, const void *data,
+                                 uint32_t length, size_t room)
 {
     struct frame *frame = storm_allocate(sizeof *frame + room);
 
-    *frame = (struct frame){.length = length, .header = {opcode, flags}};
+    *frame = (struct frame){
+        .data = data,
+        .length = length,
+        .header_size = PDU_HEADER_SIZE + wire->header_digest * DIGEST_SIZE,
+        .after_data_size = after_data_size(wire, length),
+        .header = {opcode, flags},
+    };
     put24(frame->header + PDU_DATA_LENGTH, length);
+    if (wire->data_digest && length)
+        digest_put(frame->after_data + pdu_padding(length),
+                   sum_data(data, length, frame->after_data));
     TAILQ_INSERT_TAIL(&wire->frames, frame, link);
     wire->backlog += sizeof *frame + length;
     if (!(wire->watch.events & EPOLLOUT))
@@ -58,7 +77,8 @@ static struct frame *queue_frame(struct wire *wire, uint8_t opcode,
 uint8_t *wire_send(struct wire *wire, uint8_t opcode, uint8_t flags,
                    const void *data, uint32_t length)
 {
-    struct frame *frame = queue_frame(wire, opcode, flags, length, length);
+    struct frame *frame =
+        queue_frame(wire, opcode, flags, data, length, length);
 
     if (length)
         frame->data = memcpy(frame->copy, data, length);
@@ -68,10 +88,7 @@ uint8_t *wire_send(struct wire *wire, uint8_t opcode, uint8_t flags,
 uint8_t *wire_lend(struct wire *wire, uint8_t opcode, uint8_t flags,
                    const void *data, uint32_t length)
 {
-    struct frame *frame = queue_frame(wire, opcode, flags, length, 0);
-
-    frame->data = data;
-    return frame->header;
+    return queue_frame(wire, opcode, flags, data, length, 0)->header;
 }
 
 void wire_then(struct wire *wire, storm_callback_fn *release, void *context)
@@ -80,6 +97,54 @@ void wire_then(struct wire *wire, storm_callback_fn *release, void *context)
 
     last->release = release;
     last->context = context;
+}
+
+static bool may_be_overtaken(const struct wire *wire, const struct frame *frame)
+{
+    if (frame == TAILQ_FIRST(&wire->frames) && wire->first_frame_sent)
+        return false;
+    switch (pdu_opcode(frame->header)) {
+    case PDU_COMMAND:
+    case PDU_DATA_OUT:
+    case PDU_RESPONSE:
+    case PDU_DATA_IN:
+    case PDU_R2T:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Whether it holds a StatSN or a CmdSN, which have the same place. */
+static bool is_numbered(const uint8_t *header)
+{
+    if (pdu_opcode(header) == PDU_DATA_IN)
+        return header[PDU_FLAGS] & PDU_HAS_STATUS;
+    return pdu_opcode(header) != PDU_DATA_OUT;
+}
+
+void wire_hurry(struct wire *wire)
+{
+    struct frame *nop = TAILQ_LAST(&wire->frames, frame_queue);
+    struct frame *place = nop, *other;
+    bool takes_number = pdu_opcode(nop->header) == PDU_NOP_IN
+                            ? get32(nop->header + PDU_TASK_TAG) != PDU_NO_TAG
+                            : !(nop->header[0] & PDU_IMMEDIATE);
+
+    while ((other = TAILQ_PREV(place, frame_queue, link)) &&
+           may_be_overtaken(wire, other)) {
+        place = other;
+        if (is_numbered(other->header)) {
+            uint32_t number = get32(other->header + PDU_STAT_SN);
+
+            put32(nop->header + PDU_STAT_SN, number);
+            put32(other->header + PDU_STAT_SN, number + takes_number);
+        }
+    }
+    if (place != nop) {
+        TAILQ_REMOVE(&wire->frames, nop, link);
+        TAILQ_INSERT_BEFORE(place, nop, link);
+    }
 }
 
 static void drop_first_frame(struct wire *wire)
@@ -121,9 +186,14 @@ static int send_some(struct wire *wire)
     TAILQ_FOREACH(frame, &wire->frames, link) {
         if (out.count + 3 > MAX_SEND_PARTS)
             break;
-        gather(&out, frame->header, PDU_HEADER_SIZE);
+        /* Not sooner, for wire_hurry may still change the header. */
+        if (frame->header_size > PDU_HEADER_SIZE)
+            digest_put(
+                frame->header + PDU_HEADER_SIZE,
+                digest_add(DIGEST_START, frame->header, PDU_HEADER_SIZE));
+        gather(&out, frame->header, frame->header_size);
         gather(&out, frame->data, frame->length);
-        gather(&out, "\0\0\0", padding(frame->length));
+        gather(&out, frame->after_data, frame->after_data_size);
     }
 
     struct msghdr message = {.msg_iov = out.parts, .msg_iovlen = out.count};
@@ -171,11 +241,31 @@ static void expect(struct wire *wire, enum wire_part part, uint8_t *fill,
     wire->missing = length;
 }
 
+static bool header_is_intact(const struct wire *wire)
+{
+    uint32_t size = PDU_HEADER_SIZE + pdu_ahs_length(wire->header);
+
+    return !wire->header_digest ||
+           digest_matches(wire->header + size,
+                          digest_add(DIGEST_START, wire->header, size));
+}
+
+static bool data_is_intact(const struct wire *wire)
+{
+    uint32_t length = pdu_data_length(wire->header);
+
+    return !wire->data_digest || !length ||
+           digest_matches(wire->after_data + pdu_padding(length),
+                          sum_data(wire->data, length, wire->after_data));
+}
+
 static int expect_data(struct wire *wire, struct storm_error *error)
 {
     uint32_t length = pdu_data_length(wire->header);
 
     wire->data = NULL;
+    if (!header_is_intact(wire))
+        return storm_fail(error, EBADMSG, "a PDU's header failed its digest");
     if (length > wire->max_data_length)
         return storm_fail(error, EPROTO,
                           "a PDU carries %u bytes, and the limit is %u", length,
@@ -192,8 +282,14 @@ static int expect_data(struct wire *wire, struct storm_error *error)
 
 static int deliver(struct wire *wire, struct storm_error *error)
 {
-    int err = wire->handler->receive(wire, wire->header, wire->data, error);
+    int err;
 
+    if (data_is_intact(wire))
+        err = wire->handler->receive(wire, wire->header, wire->data, error);
+    else if (wire->handler->damaged)
+        err = wire->handler->damaged(wire, wire->header, error);
+    else
+        err = storm_fail(error, EBADMSG, "a PDU's data failed its digest");
     free(wire_take_data(wire));
     expect(wire, WIRE_HEADER, wire->header, PDU_HEADER_SIZE);
     return err;
@@ -203,13 +299,15 @@ static int finish_part(struct wire *wire, struct storm_error *error)
 {
     switch (wire->part) {
     case WIRE_HEADER:
-        expect(wire, WIRE_EXTRA_HEADERS, NULL, 4 * wire->header[PDU_AHS_WORDS]);
+        expect(wire, WIRE_AFTER_HEADER, wire->header + PDU_HEADER_SIZE,
+               pdu_ahs_length(wire->header) +
+                   wire->header_digest * DIGEST_SIZE);
         return 0;
-    case WIRE_EXTRA_HEADERS:
+    case WIRE_AFTER_HEADER:
         return expect_data(wire, error);
     case WIRE_DATA:
-        expect(wire, WIRE_PADDING, NULL,
-               padding(pdu_data_length(wire->header)));
+        expect(wire, WIRE_AFTER_DATA, wire->after_data,
+               after_data_size(wire, pdu_data_length(wire->header)));
         return 0;
     default:
         return deliver(wire, error);
@@ -288,7 +386,7 @@ void wire_open(struct wire *wire, int socket)
 {
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     TAILQ_INIT(&wire->frames);
-    wire->finishing = false;
+    wire->header_digest = wire->data_digest = wire->finishing = false;
     wire->first_frame_sent = 0;
     wire->flush.run = flush;
     wire->watch.ready = ready;

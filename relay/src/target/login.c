@@ -216,6 +216,8 @@ static void conclude(struct session *session, uint8_t *reply)
     put16(reply + PDU_TSIH, target->last_tsih);
     session->state =
         session->login->is_discovery ? SESSION_DISCOVERY : SESSION_NORMAL;
+    session->wire.header_digest = session->params.value[PARAM_HEADER_DIGEST];
+    session->wire.data_digest = session->params.value[PARAM_DATA_DIGEST];
     free(session->login);
     session->login = NULL;
 }

@@ -126,7 +126,11 @@ static void ended(struct wire *wire, const struct storm_error *why)
     close_session(session_of(wire), why->message);
 }
 
-static const struct wire_handler handler = {place, receive, ended};
+static const struct wire_handler handler = {
+    .place = place,
+    .receive = receive,
+    .ended = ended,
+};
 
 /* ---- Connections ---- */
 

@@ -45,9 +45,10 @@ static void release(void *context)
     CHECK(context == &lengths[released++]);
 }
 
-static void send_all(int buffer_size)
+static void send_all(int buffer_size, bool digests)
 {
-    static const struct wire_handler handler = {place, receive, ended};
+    static const struct wire_handler handler = {
+        .place = place, .receive = receive, .ended = ended};
     int pair[2];
 
     CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
@@ -57,6 +58,8 @@ static void send_all(int buffer_size)
         (struct wire){.handler = &handler, .max_data_length = LONGEST};
     wire_open(&sender, pair[0]);
     wire_open(&receiver, pair[1]);
+    sender.header_digest = receiver.header_digest = digests;
+    sender.data_digest = receiver.data_digest = digests;
     received = released = 0;
 
     for (unsigned i = 0; i < PDUS; i++) {
@@ -76,8 +79,10 @@ int main(void)
     for (size_t i = 0; i < sizeof pattern; i++)
         pattern[i] = random();
     loop_init();
-    send_all(1);
-    send_all(9999);
-    send_all(1 * MIB);
+    for (int digests = 0; digests < 2; digests++) {
+        send_all(1, digests);
+        send_all(9999, digests);
+        send_all(1 * MIB, digests);
+    }
     return 0;
 }
