@@ -9,7 +9,7 @@
 #include "core/report.h"
 #include "leg.h"
 
-#define VERSION 1
+#define VERSION 2
 #define MAX_REQUEST (4 * MIB)
 
 /* An abstract name: it belongs to the namespace, and goes with the process. */

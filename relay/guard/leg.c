@@ -12,8 +12,8 @@
 #define NOTES_PER_MINUTE 10
 #define MAX_NOTES 100
 
-/* A listener, and for each link two sockets and two pipes. */
-#define FILES_PER_LEG (1 + 6 * LEG_MAX_LINKS)
+/* A listener, and for each link two sockets. */
+#define FILES_PER_LEG (1 + 2 * LEG_MAX_LINKS)
 
 static TAILQ_HEAD(, leg) legs = TAILQ_HEAD_INITIALIZER(legs);
 static long leg_count;
@@ -110,18 +110,18 @@ static int parse(struct leg *leg, struct storm_error *error)
 {
     struct terms *terms = &leg->terms;
     const char *address, *client, *box, *target_address;
-    int port, target_port;
+    int port, target_port, passthrough = false;
     json_error_t problem;
 
     terms->lun = ANY_LUN;
     /* The box's ID is only there to make a new box's leg a different one. */
     if (json_unpack_ex(leg->description, &problem, JSON_STRICT,
-                       "{ss si ss ss ss si s?s s?s s?i}", "address", &address,
-                       "port", &port, "client", &client, "box", &box,
+                       "{ss si ss ss ss si s?s s?s s?i s?b}", "address",
+                       &address, "port", &port, "client", &client, "box", &box,
                        "target_address", &target_address, "target_port",
                        &target_port, "target_iqn", &terms->target_name,
                        "initiator_name", &terms->initiator_name, "lun",
-                       &terms->lun) < 0)
+                       &terms->lun, "passthrough", &passthrough) < 0)
         return storm_fail(error, EINVAL, "a leg is malformed: %s",
                           problem.text);
     if (!parse_address(&leg->address, address, port) ||
@@ -132,6 +132,10 @@ static int parse(struct leg *leg, struct storm_error *error)
     if (json_object_get(leg->description, "lun") &&
         (terms->lun < 0 || terms->lun > ISCSI_LUN_MAX))
         return storm_fail(error, EINVAL, "leg %d has an impossible LUN", port);
+    terms->passthrough = passthrough;
+    if (passthrough && (!terms->initiator_name || terms->lun == ANY_LUN))
+        return storm_fail(error, EINVAL,
+                          "leg %d needs an initiator name and a LUN", port);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "passthrough.h"
 #include "stream.h"
 
 #define LOGIN_SECONDS 30
@@ -35,10 +36,6 @@ struct link {
     struct task release;
     TAILQ_ENTRY(link) entry;
 };
-
-/* splice(2) stops short of urgent data, so that ends a link too. */
-#define BOX_ENDS (EPOLLPRI | EPOLLRDHUP)
-#define TARGET_ENDS EPOLLPRI
 
 static void set_option(int fd, int level, int name, int value)
 {
@@ -104,9 +101,9 @@ void links_reset(struct leg *leg)
 
 static void await(struct link *link, uint32_t box, uint32_t target)
 {
-    watch_set(&link->box, box | BOX_ENDS);
+    watch_set(&link->box, box | EPOLLRDHUP);
     if (link->target.open)
-        watch_set(&link->target, target | TARGET_ENDS);
+        watch_set(&link->target, target);
 }
 
 /* After the login */
@@ -196,6 +193,25 @@ static int dial(struct link *link, struct storm_error *error)
                       strerror(errno));
 }
 
+static int take_request(struct link *link, struct storm_error *error)
+{
+    struct handshake *now = link->handshake;
+    const struct terms *terms = &link->leg->terms;
+
+    if (login_check_request(&now->login, terms, now->pdu, error) < 0 ||
+        (terms->passthrough &&
+         passthrough_rename(&now->login, terms, now->pdu, error) < 0))
+        return -1;
+    return link->target.open ? 0 : dial(link, error);
+}
+
+static int take_reply(struct handshake *now, struct storm_error *error)
+{
+    /* The target may have been given another. */
+    memcpy(now->pdu + PDU_ISID, now->request + PDU_ISID, ISCSI_ISID_SIZE);
+    return login_check_reply(&now->login, now->pdu, error);
+}
+
 /* Acts on the bytes that the present step has moved so far. */
 static int advance(struct link *link, struct storm_error *error)
 {
@@ -214,12 +230,8 @@ static int advance(struct link *link, struct storm_error *error)
     if (now->done < PDU_HEADER_SIZE + padded(pdu_data_length(now->pdu)))
         return 0;
 
-    if (request && (login_check_request(&now->login, &link->leg->terms,
-                                        now->pdu, error) < 0 ||
-                    (!link->target.open && dial(link, error) < 0)))
-        return -1;
-    if (now->step == READ_REPLY &&
-        login_check_reply(&now->login, now->pdu, error) < 0)
+    if ((request && take_request(link, error) < 0) ||
+        (now->step == READ_REPLY && take_reply(now, error) < 0))
         return -1;
     now->step = now->step == SEND_REPLY ? READ_REQUEST : now->step + 1;
     now->done = 0;
@@ -267,7 +279,7 @@ static void box_ready(struct watch *watch, uint32_t events)
 {
     struct link *link = CONTAINER(watch, struct link, box);
 
-    if (events & (BOX_ENDS | EPOLLERR | EPOLLHUP))
+    if (events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP))
         reset(link);
     else if (link->handshake)
         log_in(link);
@@ -281,7 +293,7 @@ static void target_ready(struct watch *watch, uint32_t events)
     bool awaited = events & watch->events & (EPOLLIN | EPOLLOUT);
 
     /* A failure that a read or a write is waiting for is met by that. */
-    if (events & TARGET_ENDS || (events & (EPOLLERR | EPOLLHUP) && !awaited))
+    if (events & (EPOLLERR | EPOLLHUP) && !awaited)
         reset(link);
     else if (link->handshake)
         log_in(link);
@@ -319,5 +331,5 @@ void link_open(struct leg *leg, int fd)
     link->release.run = release;
     TAILQ_INSERT_TAIL(&leg->links, link, entry);
     timer_start(&link->deadline, LOGIN_SECONDS * 1000);
-    watch_open(&link->box, fd, EPOLLIN | BOX_ENDS);
+    watch_open(&link->box, fd, EPOLLIN | EPOLLRDHUP);
 }

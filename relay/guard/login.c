@@ -109,7 +109,7 @@ static int check_names(const struct text *keys, const struct terms *terms,
     if (!fits(terms->target_name, target))
         return storm_fail(error, LOGIN_NOT_FOUND, "a login to target %s",
                           target ? target : "(none)");
-    if (!fits(terms->initiator_name, initiator))
+    if (!fits(terms->passthrough ? NULL : terms->initiator_name, initiator))
         return storm_fail(error, LOGIN_FORBIDDEN, "a login as initiator %s",
                           initiator ? initiator : "(none)");
     return 0;

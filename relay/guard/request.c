@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "core/util.h"
-#include "scsi/scsi.h"
+#include "passthrough.h"
 
-#define DIGEST_SIZE 4
 #define INQUIRY 0x12
 #define REPORT_LUNS 0xa0
 #define ABORT_TASK 1
@@ -45,17 +44,14 @@ static int check_lun(const struct terms *terms, const uint8_t *header,
     uint64_t address = get64(header + PDU_LUN);
 
     /* All eight bytes: targets differ in which of them they look at. */
-    if (terms->lun == ANY_LUN || address == (uint64_t)lun_address(terms->lun)
-                                                << 48)
+    if (terms->lun == ANY_LUN || address == lun_field(terms->lun))
         return 0;
     return REFUSE(error, "a request to the LUN at %016llx",
                   (unsigned long long)address);
 }
 
-static int check_command(const struct terms *terms, const uint8_t *header,
-                         struct storm_error *error)
+static int check_lengths(const uint8_t *header, struct storm_error *error)
 {
-    const uint8_t *cdb = header + PDU_CDB;
     bool reads = header[PDU_FLAGS] & PDU_READS;
     bool writes = header[PDU_FLAGS] & PDU_WRITES;
     uint32_t expected = get32(header + PDU_EXPECTED_LENGTH);
@@ -64,6 +60,16 @@ static int check_command(const struct terms *terms, const uint8_t *header,
         return REFUSE(error, "a command that moves %u bytes", expected);
     if ((reads && writes) || pdu_data_length(header) > (writes ? expected : 0))
         return REFUSE(error, "a command with data that it has no use for");
+    return 0;
+}
+
+static int check_cdb(const struct terms *terms, const uint8_t *header,
+                     struct storm_error *error)
+{
+    const uint8_t *cdb = header + PDU_CDB;
+    bool reads = header[PDU_FLAGS] & PDU_READS;
+    bool writes = header[PDU_FLAGS] & PDU_WRITES;
+
     /* By these a relay makes sure that the target has no other disk. */
     if (!writes && (cdb[0] == REPORT_LUNS || (cdb[0] == INQUIRY && !cdb[1])))
         return 0;
@@ -79,6 +85,20 @@ static int check_command(const struct terms *terms, const uint8_t *header,
     return check_lun(terms, header, error);
 }
 
+static int check_command(const struct terms *terms,
+                         const struct framing *framing, uint8_t *header,
+                         struct storm_error *error)
+{
+    if (check_lengths(header, error) < 0)
+        return -error->code;
+    if (check_cdb(terms, header, error) == 0)
+        return 0;
+    if (!terms->passthrough)
+        return -error->code;
+    passthrough_disarm(terms, framing, header);
+    return 0;
+}
+
 static int check_task(const struct terms *terms, const uint8_t *header,
                       struct storm_error *error)
 {
@@ -89,13 +109,14 @@ static int check_task(const struct terms *terms, const uint8_t *header,
     return check_lun(terms, header, error);
 }
 
-static int check_purpose(const struct terms *terms, const uint8_t *header,
+static int check_purpose(const struct terms *terms,
+                         const struct framing *framing, uint8_t *header,
                          struct storm_error *error)
 {
     unsigned opcode = header[0] & ~PDU_IMMEDIATE;
 
     if (opcode == PDU_COMMAND)
-        return check_command(terms, header, error);
+        return check_command(terms, framing, header, error);
     /* Its LUN is reserved unless the target asked for the data. */
     if (opcode == PDU_DATA_OUT)
         return get64(header + PDU_LUN) ? check_lun(terms, header, error) : 0;
@@ -114,7 +135,7 @@ static int check_purpose(const struct terms *terms, const uint8_t *header,
 }
 
 int request_check(const struct terms *terms, const struct framing *framing,
-                  const uint8_t *header, struct storm_error *error)
+                  uint8_t *header, struct storm_error *error)
 {
     uint32_t length = pdu_data_length(header);
 
@@ -123,8 +144,7 @@ int request_check(const struct terms *terms, const struct framing *framing,
     if (length > framing->max_data_length)
         return REFUSE(error, "a PDU of %u bytes, where the target takes %u",
                       length, framing->max_data_length);
-    if (check_purpose(terms, header, error) < 0)
+    if (check_purpose(terms, framing, header, error) < 0)
         return -error->code;
-    return (framing->header_digest ? DIGEST_SIZE : 0) + padded(length) +
-           (framing->data_digest && length ? DIGEST_SIZE : 0);
+    return padded(length) + (framing->data_digest && length ? DIGEST_SIZE : 0);
 }

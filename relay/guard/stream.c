@@ -1,160 +1,107 @@
 #include "stream.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "core/util.h"
 
-#define PIPE_SIZE (256 * KIB)
-/* So that a flood of small PDUs leaves other connections their turn. */
-#define MAX_STEPS 128
+/* Most streams are emptied at once, so one buffer serves them all. */
+static uint8_t buffer[256 * KIB];
 
-/* Most streams are emptied at once, so one pipe serves nearly all. */
-static int spare[2] = {-1, -1};
-
-static int take_pipe(int ends[2])
+/* Returns how many of the buffer's bytes may pass now. */
+static ssize_t check(struct stream *stream, size_t length,
+                     struct storm_error *error)
 {
-    if (spare[0] >= 0) {
-        memcpy(ends, spare, sizeof spare);
-        spare[0] = -1;
-        return 0;
+    size_t header_size =
+        PDU_HEADER_SIZE + (stream->framing.header_digest ? DIGEST_SIZE : 0);
+    size_t at = stream->body_left;
+
+    while (at + header_size <= length) {
+        uint8_t *header = buffer + at;
+        int body =
+            request_check(stream->terms, &stream->framing, header, error);
+
+        if (body < 0 || writes_follow(stream->writes, header, error) < 0)
+            return -error->code;
+        at += header_size + body;
     }
-    if (pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0)
-        return -1;
-    /* Past the user's allowance it stays small, which only costs speed. */
-    fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
-    return 0;
+    size_t passing = MIN(at, length);
+
+    stream->body_left = at - passing;
+    stream->held_length = length - passing;
+    memcpy(stream->held, buffer + passing, stream->held_length);
+    return passing;
 }
 
-static void close_pipe(const int ends[2])
+/* Returns how many bytes of the buffer are to be sent. */
+static ssize_t fill(struct stream *stream, int from, struct storm_error *error)
 {
-    close(ends[0]);
-    close(ends[1]);
-}
+    size_t held = stream->held_length;
+    ssize_t count = recv(from, buffer + held, sizeof buffer - held, 0);
 
-static void return_empty_pipe(const int ends[2])
-{
-    if (spare[0] < 0)
-        memcpy(spare, ends, sizeof spare);
-    else
-        close_pipe(ends);
-}
-
-static ssize_t splice_some(int from, int to, size_t length)
-{
-    return splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK);
-}
-
-static int explain(ssize_t result, struct storm_error *error)
-{
-    if (result == 0)
+    if (count == 0)
         return storm_fail(error, ESHUTDOWN, "the connection has ended");
-    return fail_errno(error, "the connection has failed");
+    if (count < 0)
+        return errno == EAGAIN ? 0 : fail_errno(error, "cannot receive");
+    if (!stream->terms)
+        return count;
+    memcpy(buffer, stream->held, held);
+    return check(stream, held + count, error);
 }
 
-/* The target gets the copy that was checked: a peer on this host could still
- * change pages that are spliced. */
-static int pass_header(struct stream *stream, struct storm_error *error)
+static ssize_t send_some(int to, const uint8_t *bytes, size_t length,
+                         struct storm_error *error)
 {
-    int body =
-        request_check(stream->terms, &stream->framing, stream->header, error);
+    ssize_t count = send(to, bytes, length, 0);
 
-    if (body < 0 || writes_check(stream->writes, stream->header, error) < 0)
-        return -error->code;
-    if (write(stream->pipe[1], stream->header, PDU_HEADER_SIZE) < 0)
-        return explain(-1, error);
-    writes_follow(stream->writes, stream->header);
-    stream->waiting += PDU_HEADER_SIZE;
-    stream->header_length = 0;
-    stream->body_left = body;
-    return 0;
+    if (count < 0)
+        return errno == EAGAIN ? 0 : fail_errno(error, "cannot send");
+    return count;
 }
 
-static int take_step(struct stream *stream, int from, struct storm_error *error)
+static void drop_backlog(struct stream *stream)
 {
-    ssize_t count;
-
-    if (stream->header_length == PDU_HEADER_SIZE)
-        return pass_header(stream, error);
-    if (stream->body_left) {
-        count = splice_some(from, stream->pipe[1], stream->body_left);
-        if (count <= 0)
-            return explain(count, error);
-        stream->body_left -= count;
-        stream->waiting += count;
-        return 0;
-    }
-    count = recv(from, stream->header + stream->header_length,
-                 PDU_HEADER_SIZE - stream->header_length, 0);
-    if (count <= 0)
-        return explain(count, error);
-    stream->header_length += count;
-    return 0;
+    free(stream->backlog);
+    stream->backlog = NULL;
+    stream->sent = stream->waiting = 0;
 }
 
-static int fill(struct stream *stream, int from, struct storm_error *error)
+static int send_backlog(struct stream *stream, int to,
+                        struct storm_error *error)
 {
-    int result = 0;
+    ssize_t count =
+        send_some(to, stream->backlog + stream->sent, stream->waiting, error);
 
-    if (!stream->terms) {
-        ssize_t count = splice_some(from, stream->pipe[1], MIB);
-
-        if (count <= 0)
-            return explain(count, error);
-        stream->waiting = count;
-        return 0;
-    }
-    for (int step = 0; step < MAX_STEPS && result == 0; step++)
-        result = take_step(stream, from, error);
-    return result;
-}
-
-static int drain(struct stream *stream, int to, struct storm_error *error)
-{
-    ssize_t count = splice_some(stream->pipe[0], to, stream->waiting);
-
-    if (count <= 0)
-        return explain(count, error);
+    if (count < 0)
+        return count;
+    stream->sent += count;
     stream->waiting -= count;
+    if (!stream->waiting)
+        drop_backlog(stream);
     return 0;
-}
-
-static bool failed(int result)
-{
-    return result < 0 && result != -EAGAIN;
 }
 
 int stream_move(struct stream *stream, int from, int to,
                 struct storm_error *error)
 {
-    int result = 0;
+    ssize_t length, count;
 
-    if (!stream->waiting) {
-        if (take_pipe(stream->pipe) < 0)
-            return fail_errno(error, "cannot make a pipe");
-        result = fill(stream, from, error);
-    }
-    while (!failed(result) && stream->waiting) {
-        result = drain(stream, to, error);
-        if (stream->waiting)
-            break;
-        /* No event will announce a header that has been read already. */
-        if (stream->header_length == PDU_HEADER_SIZE)
-            result = pass_header(stream, error);
-    }
-    if (!stream->waiting)
-        return_empty_pipe(stream->pipe);
-    return failed(result) ? result : 0;
+    if (stream->waiting)
+        return send_backlog(stream, to, error);
+    if ((length = fill(stream, from, error)) <= 0)
+        return length;
+    if ((count = send_some(to, buffer, length, error)) < 0)
+        return count;
+    if ((stream->waiting = length - count))
+        stream->backlog = memcpy(storm_allocate(stream->waiting),
+                                 buffer + count, stream->waiting);
+    return 0;
 }
 
 void stream_discard(struct stream *stream)
 {
-    if (stream->waiting)
-        close_pipe(stream->pipe);
-    stream->waiting = 0;
+    drop_backlog(stream);
     free(stream->writes);
     stream->writes = NULL;
 }

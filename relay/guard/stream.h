@@ -1,5 +1,6 @@
-/* One direction of a connection after its login. Data goes from socket to
- * socket through a pipe; only the headers of requests are ever read. */
+/* One direction of a connection after its login. One system call takes all
+ * that has arrived and one passes it on, which for a target's small PDUs costs
+ * less than splicing each past its header. */
 #pragma once
 
 #include "terms.h"
@@ -12,14 +13,15 @@ struct stream {
     struct framing framing;
     struct writes *writes; /* Freed with the stream. */
 
-    uint8_t header[PDU_HEADER_SIZE];
-    size_t header_length;
+    /* The start of a header, held back until all of it has come. */
+    uint8_t held[PDU_HEADER_SIZE + DIGEST_SIZE];
+    size_t held_length;
     /* What is still to come of the PDU whose header has been passed. */
     size_t body_left;
 
-    /* It has a pipe only while bytes wait in it. */
-    size_t waiting;
-    int pipe[2];
+    /* What the receiver had no room for. */
+    uint8_t *backlog;
+    size_t sent, waiting;
 };
 
 /* Does a bounded amount of work. Afterwards, wait for room in `to` if bytes

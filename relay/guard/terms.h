@@ -2,8 +2,10 @@
 #pragma once
 
 #include "core/error.h"
+#include "iscsi/digest.h"
 #include "iscsi/pdu.h"
 #include "iscsi/text.h"
+#include "scsi/scsi.h"
 
 #define ANY_LUN (-1)
 
@@ -12,6 +14,7 @@ struct terms {
     const char *target_name;
     const char *initiator_name;
     int lun;
+    bool passthrough; /* See passthrough.h. It goes with names and a LUN. */
 };
 
 /* How the target will cut the stream into PDUs, once the login is over. */
@@ -38,10 +41,15 @@ int login_check_request(struct login *login, const struct terms *terms,
 int login_check_reply(struct login *login, const uint8_t *pdu,
                       struct storm_error *error);
 
-/* Checks a header that follows the login. Returns how many bytes lie between
- * it and the next one, or a negative number. */
+/* Checks a header that follows the login, and may disarm it. Returns how many
+ * bytes lie between its digest and the next header, or a negative number. */
 int request_check(const struct terms *terms, const struct framing *framing,
-                  const uint8_t *header, struct storm_error *error);
+                  uint8_t *header, struct storm_error *error);
+
+static inline uint64_t lun_field(uint16_t lun)
+{
+    return (uint64_t)lun_address(lun) << 48;
+}
 
 static inline uint32_t padded(uint32_t length)
 {

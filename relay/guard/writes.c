@@ -20,17 +20,14 @@ static void forget(struct writes *writes, size_t at)
             (writes->count - at) * sizeof *writes->open);
 }
 
-int writes_check(const struct writes *writes, const uint8_t *header,
-                 struct storm_error *error)
+static int follow_data(struct writes *writes, const uint8_t *header,
+                       struct storm_error *error)
 {
-    if (pdu_opcode(header) != PDU_DATA_OUT)
-        return 0;
-
     size_t at = find(writes, header);
     if (at == writes->count)
         return storm_fail(error, EPERM, "data that no write is waiting for");
 
-    const struct open_write *write = &writes->open[at];
+    struct open_write *write = &writes->open[at];
     uint32_t offset = get32(header + PDU_OFFSET);
     uint32_t length = pdu_data_length(header);
     if (offset != write->sent || length > write->length - write->sent)
@@ -38,6 +35,9 @@ int writes_check(const struct writes *writes, const uint8_t *header,
                           "%u bytes at offset %u of a write that has had %u "
                           "of its %u",
                           length, offset, write->sent, write->length);
+    write->sent += length;
+    if (write->sent == write->length)
+        forget(writes, at);
     return 0;
 }
 
@@ -61,20 +61,12 @@ static void follow_command(struct writes *writes, const uint8_t *header)
     writes->open[writes->count++] = write;
 }
 
-static void follow_data(struct writes *writes, const uint8_t *header)
+int writes_follow(struct writes *writes, const uint8_t *header,
+                  struct storm_error *error)
 {
-    size_t at = find(writes, header);
-    struct open_write *write = &writes->open[at];
-
-    write->sent += pdu_data_length(header);
-    if (write->sent == write->length)
-        forget(writes, at);
-}
-
-void writes_follow(struct writes *writes, const uint8_t *header)
-{
+    if (pdu_opcode(header) == PDU_DATA_OUT)
+        return follow_data(writes, header, error);
     if (pdu_opcode(header) == PDU_COMMAND)
         follow_command(writes, header);
-    else if (pdu_opcode(header) == PDU_DATA_OUT)
-        follow_data(writes, header);
+    return 0;
 }

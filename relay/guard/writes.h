@@ -18,8 +18,6 @@ struct writes {
     } open[MAX_OPEN_WRITES];
 };
 
-/* Both take any header that request_check has passed. */
-int writes_check(const struct writes *writes, const uint8_t *header,
-                 struct storm_error *error);
-/* Call once for each header that goes to the target. */
-void writes_follow(struct writes *writes, const uint8_t *header);
+/* Takes each header that request_check has passed, and refuses stray data. */
+int writes_follow(struct writes *writes, const uint8_t *header,
+                  struct storm_error *error);

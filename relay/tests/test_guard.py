@@ -245,8 +245,8 @@ def test_a_bad_leg_stays_closed_and_spoils_no_other(
 
 def test_a_request_of_another_version_changes_nothing(volume, guard):
     guard.open(leg_to(volume))
-    for request in b'{', json.dumps({'version': 2, 'legs': []}).encode():
-        assert 'not of version 1' in harness.guard.call(request)['error']
+    for request in b'{', json.dumps({'version': 1, 'legs': []}).encode():
+        assert 'not of version 2' in harness.guard.call(request)['error']
     with logged_in(leg_to(volume)) as session:
         assert works(session)
 
@@ -259,7 +259,7 @@ def test_a_call_is_not_cut_short_by_the_next(guard):
         first.connect('\0storm-guard')
         second.connect('\0storm-guard')
         for caller in second, first:
-            caller.sendall(b'{"version": 1, "legs": []}')
+            caller.sendall(b'{"version": 2, "legs": []}')
             caller.shutdown(socket.SHUT_WR)
         for caller in first, second:
             assert json.loads(caller.recv(1000))['error'] is None

@@ -339,11 +339,13 @@ def test_a_redirection_shows_no_address(scene):
     assert 'redirection' in notes
 
 
-def test_urgent_data_ends_the_connection(scene):
+def test_urgent_data_does_not_shift_what_the_target_reads(scene):
     def urge(connection):
         connection.send(b'!', socket.MSG_OOB)
 
-    assert scene.play(HELLO, scene.until(HELLO), urge) == (HELLO, '')
+    good = HELLO + PING
+    pieces = HELLO, scene.until(HELLO), urge, PING, scene.until(good), HELLO
+    assert scene.play(*pieces)[0] == good
 
 
 def mutate(dice, text):

@@ -59,7 +59,7 @@ class Guard:
     def open(self, *legs: Leg) -> None:
         """Make these the only legs. A complaint raises CommandFailed."""
         self._legs = legs
-        reply = call(json.dumps({'version': 1, 'legs': legs}).encode())
+        reply = call(json.dumps({'version': 2, 'legs': legs}).encode())
         self._notes += reply['notes']
         if reply['error']:
             raise process.CommandFailed(reply['error'])

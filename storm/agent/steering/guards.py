@@ -11,7 +11,8 @@ from storm.privileged import guards
 
 LOG = logging.getLogger(__name__)
 
-VERSION = 1
+#: A guard of another version is replaced, at the cost of a reconnect.
+VERSION = 2
 
 
 def describe(chain: steering.Chain) -> list[dict[str, object]]:
