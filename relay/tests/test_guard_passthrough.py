@@ -92,7 +92,7 @@ def test_a_forbidden_command_fails_and_the_session_goes_on(volume, guard):
 def test_a_command_for_another_lun_touches_neither(tgtd, volume, guard):
     path = volume.path.with_name('second')
     path.write_bytes(b'x' * harness.MIB)
-    tgtd.admin('logicalunit', 'new', tid=1, lun=2, backing_store=path)
+    tgtd.admin('logicalunit', 'new', tid=volume.tid, lun=2, backing_store=path)
     with logged_in(open_leg(guard, volume)) as host:
         host.lun = 2
         write = rawiscsi.cdb_10(rawiscsi.WRITE_10, 0, 1)

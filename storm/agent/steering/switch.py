@@ -1,5 +1,6 @@
 """Plug namespaces into br-storm and into the storage network."""
 
+from collections.abc import Callable
 import dataclasses
 
 from storm.model import steering
@@ -60,10 +61,8 @@ class Switch:
         place: steering.Port,
         tag: str = '',
     ) -> None:
-        """Put a namespace on the storage network."""
-        if not self._is_cabled(port, namespace, interface):
-            self.unplug_storage(port)
-            links.create_pair(self.namespace, port, namespace, interface)
+        """Put a namespace on the storage network. Only OVS keeps a tag."""
+        self._cable(port, namespace, interface, self.unplug_storage)
         links.bring_up(
             self.namespace, port, mtu=place.mtu, bridge=self.storage_bridge
         )
@@ -75,23 +74,26 @@ class Switch:
     def _cable_for_ovs(
         self, port: str, namespace: str | None, interface: str, mtu: int
     ) -> None:
-        if not self._is_cabled(port, namespace, interface):
-            # Open vSwitch would go on using the cable that had this name.
-            self.unplug_chain(port)
-            links.create_pair(self.namespace, port, namespace, interface)
+        # Open vSwitch would go on using a cable that had this name.
+        self._cable(port, namespace, interface, self.unplug_chain)
         # The kernel also sees what arrives at a port of the userspace
         # datapath, or at one that has fallen off its bridge.
         links.deafen(self.namespace, port)
         links.bring_up(self.namespace, port, mtu=mtu, arp=False)
 
-    def _is_cabled(
-        self, port: str, namespace: str | None, interface: str
-    ) -> bool:
+    def _cable(
+        self,
+        port: str,
+        namespace: str | None,
+        interface: str,
+        unplug: Callable[[str], None],
+    ) -> None:
         # The port alone proves nothing: it can lead to a namespace that has
         # lost its name.
-        return links.exists(self.namespace, port) and links.exists(
-            namespace, interface
-        )
+        ends = (self.namespace, port), (namespace, interface)
+        if not all(links.exists(*end) for end in ends):
+            unplug(port)
+            links.create_pair(self.namespace, port, namespace, interface)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -75,6 +75,20 @@ def test_a_new_box_at_the_old_address_fences_the_old_one(host, chain):
     assert host.carries(chain)
 
 
+def test_a_leg_of_one_box_is_closed_to_the_others(host):
+    chain = host.new_chain(True, True)
+    first, last = chain.hops
+    leg = dataclasses.replace(chain.legs[0], port=4001, hop_id=first.id)
+    host.wanted = [dataclasses.replace(chain, legs=(*chain.legs, leg))]
+    host.new_agent().sync()
+    address = steering.EGRESS_ADDRESS, leg.port
+    with host.log_in(address, host.box(first)) as connection:
+        assert host.echoes(connection)
+    with pytest.raises(ConnectionRefusedError):
+        host.dial(address, host.box(last))
+    assert host.carries(chain)
+
+
 def test_a_refusal_is_logged_with_its_chain(host, chain, caplog):
     leg = dataclasses.replace(chain.legs[0], target_iqn='iqn.test:another')
     host.wanted = [dataclasses.replace(chain, legs=(leg,))]

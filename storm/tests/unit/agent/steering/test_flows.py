@@ -1,5 +1,6 @@
 """Walk packets through the flows of random chains."""
 
+import dataclasses
 import itertools
 import json
 import random
@@ -115,6 +116,34 @@ def test_every_box_agent_is_one_step_from_the_ingress(chain):
         there = walk(chain, INGRESS, INGRESS[2], box[2], tcp_dst=AGENT_PORT)
         back = walk(chain, box, box[2], INGRESS[2], tcp_src=AGENT_PORT)
         assert (there, back) == ([box], [INGRESS])
+
+
+def test_a_standby_box_is_called_but_carries_nothing(chain):
+    spare = steering.Hop(
+        id='spare',
+        port=addresses.box('spare', 9),
+        interface='spare',
+        management_port=AGENT_PORT + 9,
+        agent_port=AGENT_PORT,
+        standby=True,
+    )
+    grown = dataclasses.replace(chain, hops=(spare, *chain.hops))
+    box = members(grown)[1]
+    for a, b in itertools.permutations(members(chain), 2):
+        assert walk(grown, a, a[2], b[2]) == walk(chain, a, a[2], b[2])
+        assert walk(grown, a, a[2], box[2]) == []
+        assert walk(grown, box, box[2], a[2]) == []
+    assert walk(grown, INGRESS, INGRESS[2], box[2], tcp_dst=AGENT_PORT)
+
+
+def test_a_leg_of_one_box_is_one_step_from_it(chain):
+    for hop, box in zip(chain.hops, members(chain)[1:], strict=False):
+        leg = dataclasses.replace(chain.legs[0], port=5, hop_id=hop.id)
+        both = dataclasses.replace(chain, legs=(*chain.legs, leg))
+        assert walk(both, box, box[2], EGRESS[2], tcp_dst=5) == [EGRESS]
+        assert walk(both, EGRESS, EGRESS[2], box[2], tcp_src=5) == [box]
+        usual = box, box[2], EGRESS[2]
+        assert walk(both, *usual, tcp_dst=3) == walk(chain, *usual, tcp_dst=3)
 
 
 def test_a_chain_survives_the_message_bus(chain):
