@@ -73,7 +73,6 @@ def _upload(
 
 def upload_guest() -> None:
     disk = layout.IMAGES / 'guest' / 'disk.img'
-    _upload('tiny-disk', disk)
     config.write('tempest/tempest.conf', image=_upload('tiny', disk))
 
 

@@ -56,7 +56,7 @@ def test_migrate(admin, alice, unharmed):
 
 
 def test_reimage(alice, unharmed):
-    image = alice.sdk.image.find_image('tiny-disk')
+    image = alice.sdk.image.find_image('tiny')
     hosts.act(alice, unharmed, 'os-reimage', image_id=image.id)
     assert 'import' in hosts.refusal(alice, unharmed, 'reimage')
     assert users.backing_file(unharmed).read_bytes().startswith(b'LUKS')
