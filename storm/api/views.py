@@ -6,7 +6,7 @@ from typing import Any
 from storm import model
 from storm.api import microversion
 from storm.api.request import Request
-from storm.model import catalogue
+from storm.model.service_type import ServiceType
 
 View = dict[str, Any]
 
@@ -92,12 +92,15 @@ def event(req: Request, record: model.Event) -> View:
     }
 
 
-def service_type(kind: catalogue.ServiceType) -> View:
+def service_type(kind: ServiceType) -> View:
     return {
         **_fields(kind, 'name', 'description', 'available'),
         **_fields(kind, 'formats', 'needs_key'),
         'options': [
-            _fields(option, 'name', 'description', 'expected', 'repeatable')
+            {
+                **_fields(option, 'name', 'description', 'repeatable'),
+                'expected': option.expectation,
+            }
             for option in kind.options
         ],
     }

@@ -40,6 +40,12 @@ OPTS: list[cfg.Opt] = [
         help='The URL at which clients reach the API, for the links in its '
         'answers. By default it is taken from each request.',
     ),
+    cfg.BoolOpt(
+        'allow_passthrough',
+        default=False,
+        help='Whether tenants may make forward and passive chains. In those '
+        "a compute host logs in with the storage's own CHAP secret.",
+    ),
     cfg.IntOpt(
         'max_limit',
         default=1000,

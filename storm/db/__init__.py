@@ -13,6 +13,7 @@ from storm.db import leases
 from storm.db import ports
 from storm.db import projects
 from storm.db import published
+from storm.db import registry
 from storm.db import schema
 from storm.db import tables
 from storm.db.engine import Database
@@ -25,6 +26,7 @@ middleboxes = Resources('middle-box', tables.middleboxes, model.Middlebox)
 bindings = Resources('binding', tables.bindings, model.Binding)
 splices = Resources('splice', tables.splices, model.Splice)
 conversions = Resources('conversion', tables.conversions, model.Conversion)
+plugins = registry.Registry()
 kept_keys = keyring.Keyring()
 tombstones = Records('tombstone', tables.tombstones, model.Tombstone)
 events = event_log.EventLog()
@@ -42,6 +44,7 @@ __all__ = [
     'kept_keys',
     'leases',
     'middleboxes',
+    'plugins',
     'ports',
     'projects',
     'published',

@@ -28,18 +28,37 @@ class Time(sa.TypeDecorator[datetime.datetime]):
 
 
 class Services(sa.TypeDecorator[tuple[model.Service, ...]]):
-    impl = sa.JSON
+    impl = sa.JSON(none_as_null=True)
     cache_ok = True
 
     def process_bind_param(
         self, value: tuple[model.Service, ...] | None, dialect: sa.Dialect
-    ) -> list[dict[str, Any]]:
-        return [service.to_dict() for service in value or ()]
+    ) -> list[dict[str, Any]] | None:
+        if value is None:
+            return None
+        return [service.to_dict() for service in value]
 
     def process_result_value(
         self, value: Any, dialect: sa.Dialect
-    ) -> tuple[model.Service, ...]:
+    ) -> tuple[model.Service, ...] | None:
+        if value is None:
+            return None
         return tuple(model.Service.from_dict(item) for item in value)
+
+
+class Declaration(sa.TypeDecorator[model.Declaration]):
+    impl = sa.JSON(none_as_null=True)
+    cache_ok = True
+
+    def process_bind_param(
+        self, value: model.Declaration | None, dialect: sa.Dialect
+    ) -> dict[str, Any] | None:
+        return value.to_dict() if value else None
+
+    def process_result_value(
+        self, value: Any, dialect: sa.Dialect
+    ) -> model.Declaration | None:
+        return model.Declaration.from_dict(value) if value else None
 
 
 def choice(kind: type[enum.StrEnum]) -> sa.Enum:

@@ -69,6 +69,18 @@ chains = _resource(
     sa.Column('lease_owner', _NAME),
     sa.Column('lease_token', _ID),
     sa.Column('lease_expires_at', _TIME),
+    sa.Column('outgoing_services', columns.Services),
+    sa.Column('plugin_id', _ID),
+    sa.UniqueConstraint('project_id', 'name'),
+)
+
+plugins = _resource(
+    'plugins',
+    _required('name', _NAME),
+    _required('description', _NAME),
+    _required('path', _NAME),
+    sa.Column('image', _NAME),
+    sa.Column('declaration', columns.Declaration),
     sa.UniqueConstraint('project_id', 'name'),
 )
 
@@ -79,6 +91,8 @@ middleboxes = _resource(
     _required('operating_status', _OPERATING),
     sa.Column('compute_id', _NAME),
     sa.Column('address', _NAME),
+    sa.Column('image', _NAME),
+    _required('standby', sa.Boolean, server_default=sa.false()),
 )
 
 bindings = _resource(
@@ -100,6 +114,7 @@ bindings = _resource(
     sa.Column('other_key_ref', _NAME),
     _required('rescans', sa.BigInteger, server_default='0'),
     _required('rescanned', sa.BigInteger, server_default='0'),
+    _required('link_secret', _NAME, server_default=''),
     sa.UniqueConstraint('chain_id', 'port'),
 )
 
@@ -182,6 +197,8 @@ projects = _table(
     _required('require_binding', sa.Boolean),
     sa.Column('max_chains', sa.Integer),
     sa.Column('max_bindings', sa.Integer),
+    sa.Column('max_extra_boxes', sa.Integer),
+    sa.Column('max_service_types', sa.Integer),
 )
 
 # Events outlive their binding, so that they can tell why it went.

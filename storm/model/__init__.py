@@ -2,6 +2,8 @@
 
 from storm.model.header import Extent
 from storm.model.header import Header
+from storm.model.plugin import Declaration
+from storm.model.plugin import Plugin
 from storm.model.project import Project
 from storm.model.resources import Binding
 from storm.model.resources import Chain
@@ -30,6 +32,7 @@ __all__ = [
     'Binding',
     'Chain',
     'Conversion',
+    'Declaration',
     'Direction',
     'Disposition',
     'Event',
@@ -41,6 +44,7 @@ __all__ = [
     'Mode',
     'OperatingStatus',
     'Phase',
+    'Plugin',
     'Project',
     'ProvisioningStatus',
     'Record',

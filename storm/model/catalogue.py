@@ -1,74 +1,14 @@
-"""The services StorM knows, and the options each one takes."""
+"""The services that StorM brings, and those that one project can use."""
 
-import dataclasses
-import re
+from collections.abc import Iterable, Iterator
 
 from storm.model import errors
-from storm.model.service import Service
+from storm.model.service_type import Option
+from storm.model.service_type import ServiceType
 
 MAX_PASSPHRASE_BYTES = 8192
 #: Random bytes in a passphrase that StorM makes. It is written in hex.
 KEY_BYTES = 32
-
-
-@dataclasses.dataclass(frozen=True)
-class Option:
-    """An option a tenant may set; ``pattern`` matches a whole value."""
-
-    name: str
-    description: str
-    pattern: str
-    expected: str
-    repeatable: bool = False
-
-
-@dataclasses.dataclass(frozen=True)
-class ServiceType:
-    name: str
-    description: str
-    options: tuple[Option, ...] = ()
-    #: Options that name a file or a URL. They are for storm-relay alone: in
-    #: a chain they would let a tenant point a box at anything.
-    local_options: tuple[str, ...] = ()
-    #: Whether this release can run it.
-    available: bool = False
-    #: Whether the volume is unreadable without the service.
-    formats: bool = False
-    needs_key: bool = False
-    #: Bytes of the volume that its format takes.
-    overhead: int = 0
-
-    def check(self, service: Service) -> None:
-        """Refuse options that a tenant cannot give this service."""
-        for key, value in service.options:
-            option = self._option(key)
-            if not re.fullmatch(option.pattern, value):
-                raise errors.InvalidService(
-                    f'{self.name}: {key} must be {option.expected}, '
-                    f'not {value!r}'
-                )
-            if not option.repeatable and len(service.values(key)) > 1:
-                raise errors.InvalidService(
-                    f'{self.name}: {key} can be given only once'
-                )
-
-    def _option(self, key: str) -> Option:
-        if key in self.local_options:
-            raise errors.InvalidService(
-                f'{self.name}: {key} names a local file or a URL, so it is '
-                'for storm-relay alone; in a chain StorM supplies it'
-            )
-        for option in self.options:
-            if option.name == key:
-                return option
-        known = ', '.join(option.name for option in self.options)
-        raise errors.InvalidService(
-            f'{self.name} has no option {key!r}; it takes {known}'
-        )
-
-
-def _choice(name: str, description: str, *values: str) -> Option:
-    return Option(name, description, '|'.join(values), ' or '.join(values))
 
 
 def _count(name: str, description: str) -> Option:
@@ -82,7 +22,12 @@ def _size(name: str, description: str) -> Option:
 
 def _paths(name: str, description: str) -> Option:
     return Option(
-        name, description, r'[^\x00]+', 'a path or a glob', repeatable=True
+        name,
+        description,
+        r'[^\x00]+',
+        'a path or a glob',
+        repeatable=True,
+        needs_plaintext=True,
     )
 
 
@@ -91,24 +36,26 @@ SERVICE_TYPES = (
         'encrypt',
         'Encrypts the volume as LUKS2, with AES-256-XTS.',
         options=(
-            _choice(
+            Option(
                 'sector-size',
                 'Bytes in a cipher sector, fixed when a volume is formatted '
                 '(default 512).',
-                '512',
-                '4096',
+                choices=('512', '4096'),
+                default='512',
             ),
-            _choice(
+            Option(
                 'discard',
                 'Pass discards to the storage, which shows it what is unused '
                 '(default off).',
-                'on',
-                'off',
+                choices=('on', 'off'),
+                default='off',
+                adjustable=True,
             ),
         ),
         local_options=('key-file',),
         available=True,
         formats=True,
+        transforms=True,
         needs_key=True,
         overhead=16 * 1024 * 1024,
     ),
@@ -120,6 +67,7 @@ SERVICE_TYPES = (
             _paths('alert', 'Files whose use raises an alert.'),
         ),
         local_options=('rules',),
+        needs_plaintext=True,
     ),
     ServiceType(
         'replicate',
@@ -129,15 +77,17 @@ SERVICE_TYPES = (
             _paths('only', 'Copy only these files.'),
         ),
         local_options=('replica', 'state'),
+        fans_out=True,
     ),
     ServiceType(
         'cache',
         'Caches blocks in the middle-box.',
         options=(
             _size('size', 'Size of the cache.'),
-            _choice('policy', 'What to keep.', 'insight', 'lru'),
+            Option('policy', 'What to keep.', choices=('insight', 'lru')),
         ),
         local_options=('file',),
+        keeps_data_in_box=True,
     ),
     ServiceType(
         'dedup',
@@ -147,6 +97,7 @@ SERVICE_TYPES = (
             _size('index-memory', 'Memory for the index.'),
         ),
         formats=True,
+        needs_plaintext=True,
     ),
     ServiceType(
         'disperse',
@@ -158,16 +109,31 @@ SERVICE_TYPES = (
         ),
         local_options=('member',),
         formats=True,
+        fans_out=True,
     ),
 )
 
-_BY_NAME = {kind.name: kind for kind in SERVICE_TYPES}
+
+class Catalogue:
+    """The built-in types, and a project's own, by name."""
+
+    def __init__(self, own: Iterable[ServiceType] = ()) -> None:
+        # A project's type keeps its name if a later release builds one in.
+        self._by_name = {kind.name: kind for kind in (*SERVICE_TYPES, *own)}
+
+    def __iter__(self) -> Iterator[ServiceType]:
+        return iter(self._by_name.values())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
+    def __getitem__(self, name: str) -> ServiceType:
+        if name not in self:
+            raise errors.NotFound(
+                f'there is no service type {name!r}; '
+                f'the types are {", ".join(sorted(self._by_name))}'
+            )
+        return self._by_name[name]
 
 
-def get(name: str) -> ServiceType:
-    if name not in _BY_NAME:
-        raise errors.NotFound(
-            f'there is no service type {name!r}; '
-            f'the types are {", ".join(sorted(_BY_NAME))}'
-        )
-    return _BY_NAME[name]
+BUILT_IN = Catalogue()

@@ -1,79 +1,196 @@
-"""Which stacks of services make sense, listed from the VM to the storage."""
+"""Stacks of services, listed from the VM to the storage.
+
+The rules go by what a type declares, never by its name. So they hold for
+tenants' services as they do for StorM's.
+"""
 
 from collections.abc import Sequence
+import dataclasses
+import itertools
 
-from storm.model import catalogue
 from storm.model import errors
+from storm.model.catalogue import BUILT_IN
+from storm.model.catalogue import Catalogue
 from storm.model.service import Service
+from storm.model.service_type import BOX
+from storm.model.service_type import ServiceType
 from storm.model.status import Mode
 
-_FAN_OUT = ('replicate', 'disperse')
+MAX_BOXES = 8
+#: As many values as a relay takes for one service.
+MAX_VALUES = 1024
+
+Services = Sequence[Service]
 
 
-def check(services: Sequence[Service], mode: Mode) -> None:
+@dataclasses.dataclass(frozen=True)
+class Box:
+    """One middle-box's share of a stack."""
+
+    #: None is StorM's own.
+    image: str | None = None
+    services: tuple[Service, ...] = ()
+
+
+def layout(services: Services, types: Catalogue) -> tuple[Box, ...]:
+    """Share a stack out among as few boxes as it allows, and at least one."""
+    groups: list[list[Service]] = []
+    for service in services:
+        if groups and _can_share([*groups[-1], service], types):
+            groups[-1].append(service)
+        else:
+            groups.append([service])
+    return tuple(
+        Box(next(iter(_images(group, types)), None), tuple(group))
+        for group in groups or [[]]
+    )
+
+
+def for_relay(service: Service, types: Catalogue) -> Service:
+    """Give a service as storm-relay knows it."""
+    options = tuple(pair for pair in service.options if pair[0] != BOX.name)
+    return Service(types[service.name].path or service.name, options)
+
+
+def check(services: Services, mode: Mode, types: Catalogue = BUILT_IN) -> None:
     """Refuse a stack that is wrong, or that this release cannot run."""
-    for service in services:
-        try:
-            catalogue.get(service.name).check(service)
-        except errors.NotFound as error:
-            raise errors.InvalidService(str(error)) from None
-    check_order(services)
-    if mode is not Mode.ACTIVE:
-        raise errors.Unsupported(
-            f'mode {mode} is not available in this release; use active'
-        )
-    for service in services:
-        if not catalogue.get(service.name).available:
+    try:
+        kinds = _kinds(services, types)
+    except errors.NotFound as error:
+        raise errors.InvalidService(str(error)) from None
+    for service, kind in zip(services, kinds, strict=True):
+        if kind.path and not kind.available:
+            raise errors.NotReady(
+                f'service type {kind.name} is not ACTIVE: its plugin has not '
+                'declared itself'
+            )
+        if len(service.options) > MAX_VALUES:
+            raise errors.InvalidService(
+                f'{kind.name}: a service takes at most {MAX_VALUES} options'
+            )
+        kind.check(service)
+    check_order(services, types)
+    _check_mode(kinds, mode)
+    _check_boxes(layout(services, types), types)
+    for kind in kinds:
+        if not kind.available:
             raise errors.Unsupported(
-                f'service {service.name} is not available in this release'
+                f'service {kind.name} is not available in this release'
             )
 
 
-def check_order(services: Sequence[Service]) -> None:
-    names = [service.name for service in services]
-    for name in names:
-        if names.count(name) > 1:
-            raise errors.InvalidOrder(f'{name} can appear only once')
-    if all(name in names for name in _FAN_OUT):
-        raise errors.InvalidOrder(
-            'a chain can have replicate or disperse, but not both'
-        )
-    for name in names[:-1]:
-        if name in _FAN_OUT:
-            raise errors.InvalidOrder(
-                f'{name} must come last, so that every copy passes through '
-                'the other services'
-            )
-    if 'encrypt' not in names:
-        return
-    cipher = names.index('encrypt')
-    if 'cache' in names[:cipher]:
-        raise errors.InvalidOrder(
-            'cache must come after encrypt, so that no plaintext reaches '
-            "the middle-box's disk"
-        )
-    for service in services[cipher + 1 :]:
-        if service.name in ('monitor', 'dedup'):
-            raise errors.InvalidOrder(
-                f'{service.name} needs plaintext, so it must come before '
-                'encrypt'
-            )
-        if service.name == 'replicate' and service.values('only'):
-            raise errors.InvalidOrder(
-                'replicate with only= needs plaintext, so it cannot follow '
-                'encrypt'
-            )
+def check_order(services: Services, types: Catalogue = BUILT_IN) -> None:
+    for first, second in itertools.combinations(services, 2):
+        if fault := _misorder(first, second, types):
+            raise errors.InvalidOrder(fault)
 
 
-def formats(services: Sequence[Service]) -> bool:
+def formats(services: Services, types: Catalogue = BUILT_IN) -> bool:
     """Tell whether the stack keeps a format of its own on the volume."""
-    return any(catalogue.get(service.name).formats for service in services)
+    return any(kind.formats for kind in _kinds(services, types))
 
 
-def needs_key(services: Sequence[Service]) -> bool:
-    return any(catalogue.get(service.name).needs_key for service in services)
+def shapes_data(services: Services, types: Catalogue) -> bool:
+    """Tell whether what the stack stores is unreadable without it."""
+    return any(kind.shapes_data for kind in _kinds(services, types))
 
 
-def overhead(services: Sequence[Service]) -> int:
+def needs_key(services: Services, types: Catalogue = BUILT_IN) -> bool:
+    return any(kind.needs_key for kind in _kinds(services, types))
+
+
+def overhead(services: Services, types: Catalogue = BUILT_IN) -> int:
     """Tell how many bytes of a volume the stack keeps for itself."""
-    return sum(catalogue.get(service.name).overhead for service in services)
+    return sum(kind.overhead for kind in _kinds(services, types))
+
+
+def imprint(services: Services, types: Catalogue) -> tuple[Service, ...]:
+    """Reduce a stack to what decides the stored bytes.
+
+    Two stacks with the same imprint can read each other's volumes.
+    """
+    return tuple(
+        types[service.name].imprint(service)
+        for service in services
+        if types[service.name].shapes_data
+    )
+
+
+def _kinds(services: Services, types: Catalogue) -> list[ServiceType]:
+    return [types[service.name] for service in services]
+
+
+def _images(services: Services, types: Catalogue) -> set[str | None]:
+    """Give the images that are needed. A built-in service runs in any."""
+    return {kind.image for kind in _kinds(services, types) if kind.path}
+
+
+def _can_share(services: Services, types: Catalogue) -> bool:
+    alone = any('own' in service.values(BOX.name) for service in services)
+    return not alone and len(_images(services, types)) <= 1
+
+
+def _misorder(first: Service, second: Service, types: Catalogue) -> str | None:
+    """Tell why one service cannot be anywhere before another."""
+    upper, lower = types[first.name], types[second.name]
+    if upper.name == lower.name:
+        return f'{upper.name} can appear only once'
+    if upper.fans_out and lower.fans_out:
+        return f'a chain can have {upper.name} or {lower.name}, but not both'
+    if upper.fans_out:
+        return (
+            f'{upper.name} must come last, so that every copy passes through '
+            'the other services'
+        )
+    if upper.keeps_data_in_box and lower.transforms:
+        return (
+            f'{upper.name} must come after {lower.name}, so that no '
+            "plaintext reaches the middle-box's disk"
+        )
+    if not upper.transforms:
+        return None
+    if lower.needs_plaintext:
+        return (
+            f'{lower.name} needs plaintext, so it must come before '
+            f'{upper.name}'
+        )
+    for option in lower.options:
+        if option.needs_plaintext and second.values(option.name):
+            return (
+                f'{lower.name} with {option.name}= needs plaintext, so it '
+                f'cannot follow {upper.name}'
+            )
+    return None
+
+
+def _check_mode(kinds: Sequence[ServiceType], mode: Mode) -> None:
+    if mode is Mode.FORWARD and kinds:
+        raise errors.InvalidService(
+            'a forward chain only routes packets, so it runs no service; use '
+            'mode active or passive'
+        )
+    for kind in kinds:
+        if mode is Mode.PASSIVE and not kind.passive:
+            raise errors.InvalidService(
+                f'{kind.name} cannot run in passive mode; use mode active'
+            )
+
+
+def _check_boxes(boxes: Sequence[Box], types: Catalogue) -> None:
+    if len(boxes) > MAX_BOXES:
+        raise errors.InvalidService(
+            f'these services need {len(boxes)} middle-boxes, and a chain has '
+            f'at most {MAX_BOXES}'
+        )
+    # A format is laid down, and found blank, through the boxes after its own.
+    for earlier, later in itertools.combinations(boxes, 2):
+        for upper, lower in itertools.product(
+            _kinds(earlier.services, types), _kinds(later.services, types)
+        ):
+            if upper.formats and lower.shapes_data:
+                raise errors.InvalidOrder(
+                    f'{upper.name} keeps a format on the volume, so '
+                    f'{lower.name}, which changes what is stored, cannot be '
+                    'in a later middle-box; let the two share one, with no '
+                    'box=own and no second image from one to the other'
+                )

@@ -16,3 +16,5 @@ class Project:
     #: Quotas. None stands for the operator's default.
     max_chains: int | None = None
     max_bindings: int | None = None
+    max_extra_boxes: int | None = None
+    max_service_types: int | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 import dataclasses
 import datetime
+import secrets
 from typing import Any
 import uuid
 
@@ -61,6 +62,18 @@ class Chain(Resource):
     #: Numbers the states sent to agents, so that they can refuse older ones.
     revision: int = 0
     gateway_host: str | None = None
+    #: While ``services`` are yet to be taken up, those that serve meanwhile.
+    #: Both lists always store data alike.
+    outgoing_services: tuple[Service, ...] | None = None
+    #: Set in a chain that no tenant sees, whose only work is to boot this
+    #: plugin's image and ask for its declaration.
+    plugin_id: str | None = None
+
+    @property
+    def running_services(self) -> tuple[Service, ...]:
+        """What the boxes are to run now."""
+        outgoing = self.outgoing_services
+        return self.services if outgoing is None else outgoing
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -74,6 +87,10 @@ class Middlebox(Resource):
     #: The compute driver's name for it.
     compute_id: str | None = None
     address: str | None = None
+    #: The compute driver's id of the image it boots. None is StorM's own.
+    image: str | None = None
+    #: Booted for a change or being retired, and not in the data path.
+    standby: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -109,6 +126,10 @@ class Binding(Resource):
     rescans: int = 0
     #: ... and the last of those requests that ``size`` answers.
     rescanned: int = 0
+    #: From this come the accounts with which its relays log in to each other.
+    link_secret: str = dataclasses.field(
+        default_factory=secrets.token_hex, repr=False
+    )
 
     @property
     def initiator_name(self) -> str:

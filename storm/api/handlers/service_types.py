@@ -16,4 +16,6 @@ def index(req: request.Request) -> webob.Response:
 
 def show(req: request.Request, name: str) -> webob.Response:
     req.authorize(rules.SHOW)
-    return request.ok(service_type=views.service_type(catalogue.get(name)))
+    return request.ok(
+        service_type=views.service_type(catalogue.BUILT_IN[name])
+    )
