@@ -21,9 +21,12 @@ from storm.conductor import context
 from storm.conductor import reconciler
 from storm.conductor import sweeper
 from storm.conductor import watcher
+from storm.conductor.wanted import paths
 from storm.drivers import loading
+from storm.model import errors
 from storm.model import steering
 from storm.pki import authority
+from storm.rpc import box
 from storm.rpc import box_client
 from storm.rpc import conductor as conductor_rpc
 from storm.rpc import steering as steering_rpc
@@ -134,6 +137,20 @@ class Conductor:
     def get_steering(self, host: str) -> list[steering.Chain]:
         with self._ctx.database.read() as tx:
             return db.published.for_host(tx, host)
+
+    def get_log(
+        self, middlebox_id: str, binding_id: str | None, lines: int
+    ) -> list[box.LogLine]:
+        with self._ctx.database.read() as tx:
+            middlebox = db.middleboxes.find(tx, id=middlebox_id)
+            published = middlebox and db.published.get(tx, middlebox.chain_id)
+        endpoint = paths.endpoints(published).get(middlebox_id)
+        if endpoint is None:
+            raise errors.Unavailable('the middle-box is not running')
+        try:
+            return list(self._ctx.boxes.log(endpoint, binding_id, lines))
+        except box_client.BoxError as error:
+            raise errors.Unavailable(str(error)) from None
 
     def _hasten(self, chain_id: str) -> None:
         with self._changed:

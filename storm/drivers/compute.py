@@ -5,6 +5,7 @@ import dataclasses
 import enum
 
 from storm.drivers import network
+from storm.drivers.caller import Caller
 
 
 class State(enum.StrEnum):
@@ -38,9 +39,21 @@ class BoxSpec:
     port: network.BoxPort
     #: The file for ``storm-box-agent --boot-data``. It holds a private key.
     boot_data: bytes = dataclasses.field(repr=False)
+    #: What ``find_image`` returned. None is StorM's own image.
+    image: str | None = None
 
 
 class ComputeDriver(abc.ABC):
+    @abc.abstractmethod
+    def find_image(
+        self, project_id: str, name_or_id: str, caller: Caller | None
+    ) -> str:
+        """Return the id of an image that the caller may boot.
+
+        :raises NotFound: if the caller sees none.
+        :raises Refused: if the name fits several, or the image is unfit.
+        """
+
     @abc.abstractmethod
     def find(self, box_id: str) -> Server | None:
         """Return the box's server, or None if none of it still runs.

@@ -21,6 +21,16 @@ class FakeCompute(compute.ComputeDriver):
     def __init__(self, conf: cfg.ConfigOpts | None = None) -> None:
         self.servers: dict[str, compute.Server] = {}
         self.specs: dict[str, compute.BoxSpec] = {}
+        #: The ids of images, by name.
+        self.images: dict[str, str] = {}
+
+    def find_image(
+        self, project_id: str, name_or_id: str, caller: Caller | None
+    ) -> str:
+        for name, image_id in self.images.items():
+            if name_or_id in (name, image_id):
+                return image_id
+        raise errors.NotFound(f'there is no image {name_or_id!r}')
 
     def find(self, box_id: str) -> compute.Server | None:
         return self.servers.get(box_id)

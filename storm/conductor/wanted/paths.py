@@ -42,6 +42,19 @@ def endpoint(published: steering.Chain | None) -> box_client.Endpoint | None:
     return box_client.Endpoint(hop.id, address, hop.management_port)
 
 
+def endpoints(
+    published: steering.Chain | None,
+) -> dict[str, box_client.Endpoint]:
+    """Return where each box's agent can be called."""
+    if published is None:
+        return {}
+    address = published.ingress.address
+    return {
+        hop.id: box_client.Endpoint(hop.id, address, hop.management_port)
+        for hop in published.hops
+    }
+
+
 def has_leg(world: World, of: model.Binding | model.Conversion) -> bool:
     published = world.recorded.published
     legs = published.legs if published else ()
