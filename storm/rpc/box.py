@@ -17,7 +17,7 @@ import uuid
 VERSION = 1
 #: Grows when an agent learns to do more. Those of revision 1 neither copy,
 #: rescan, change keys, back up headers nor renew their certificates. Those of
-#: revision 2 know no modes, plugins' traits, trials or logs.
+#: revision 2 know no modes, pauses, plugins' traits, trials or logs.
 REVISION = 3
 AGENT_PORT = 9443
 
@@ -86,6 +86,8 @@ class Task(enum.StrEnum):
     ERASE = 'erase'
     #: Copy between a plain volume and the formatted stack, then compare.
     COPY = 'copy'
+    #: Drain and end the relay, but keep the keys, log and reservations.
+    PAUSE = 'pause'
 
 
 class Mode(enum.StrEnum):
@@ -314,7 +316,7 @@ class State(enum.StrEnum):
     SERVING = 'serving'
     #: Serving, but holding I/O because the storage is away.
     STALLED = 'stalled'
-    #: The format, check, erase or copy has succeeded.
+    #: The format, check, erase, copy or pause has succeeded.
     DONE = 'done'
     #: The task failed, and is being tried again.
     FAILING = 'failing'
