@@ -305,7 +305,7 @@ def test_headers_are_found_where_the_target_finds_them(
     cuts = sorted([*range(200), *dice.sample(range(200, len(good)), 300)])
     pieces = [good[a:b] for a, b in itertools.pairwise([*cuts, len(good)])]
 
-    passed, notes = scene.play(*pieces, scene.until(good), bad)
+    passed, notes = scene.play(*pieces, scene.until(good), bad + PING)
     assert passed == good
     assert 'LUN at 0002' in notes
 
