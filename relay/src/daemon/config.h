@@ -1,4 +1,4 @@
-/* The command line. */
+/* What the relay has been asked to do. */
 #pragma once
 
 #include "core/stack.h"
@@ -28,12 +28,12 @@ struct config {
 
     /* Each may be NULL. */
     const char *control, *events, *serial;
-    const char *backend_secret_file, *plain_secret_file, *accounts_file;
+    const char *backend_secret_file, *plain_secret_file;
+    const char *accounts_file, *target_account_file, *reservations_file;
 };
 
 /* Whether the action is an import or an export. */
 bool config_copies(const struct config *config);
 
-/* --help and --version print and exit. */
-int config_parse(struct config *config, int argc, char **argv,
-                 struct storm_error *error);
+/* Once every option is in: sees that they go together. */
+int config_settle(struct config *config, struct storm_error *error);

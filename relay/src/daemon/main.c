@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "core/event.h"
 #include "daemon/control.h"
+#include "daemon/options.h"
 
 #define EXIT_USAGE 2
 #define STOP_GRACE_MS 10000
@@ -102,7 +103,7 @@ int main(int argc, char **argv)
 {
     struct storm_error error;
 
-    if (config_parse(&config, argc, argv, &error) < 0) {
+    if (options_parse(&config, argc, argv, &error) < 0) {
         log_line("%s", error.message);
         return EXIT_USAGE;
     }

@@ -3,8 +3,12 @@ daemon_sources = files(
   'config.c',
   'control.c',
   'conversion.c',
+  'identity.c',
+  'legs.c',
   'main.c',
+  'options.c',
   'relay.c',
   'rescan.c',
   'secrets.c',
+  'status.c',
 )

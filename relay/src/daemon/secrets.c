@@ -72,3 +72,17 @@ int accounts_from_file(struct accounts *accounts, const char *path,
     free_secret(buffer);
     return err;
 }
+
+int account_from_file(struct account *account, const char *path,
+                      struct storm_error *error)
+{
+    struct accounts accounts = {0};
+
+    if (accounts_from_file(&accounts, path, error) < 0)
+        return -error->code;
+    if (accounts.count > 1)
+        return storm_fail(error, EINVAL, "%s holds more than one account",
+                          path);
+    *account = accounts.entries[0];
+    return 0;
+}

@@ -1,0 +1,50 @@
+#include "daemon/identity.h"
+
+#include <gcrypt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Hashes a label together with the name of the leg's LUN. */
+static void derive(uint8_t hash[32], const struct leg *leg, const char *label)
+{
+    const struct url *url = &leg->initiator.url;
+    char *text;
+    int length = asprintf(&text, "%s %s %u", label, url->target, url->lun);
+
+    gcry_md_hash_buffer(GCRY_MD_SHA256, hash, must(length < 0 ? NULL : text),
+                        length);
+    free(text);
+}
+
+void choose_isid(const struct config *config, struct leg *leg)
+{
+    char host[HOST_NAME_MAX + 1] = "", label[sizeof host + PORTAL_TEXT_SIZE];
+    uint8_t hash[32];
+
+    gethostname(host, sizeof host - 1);
+    snprintf(label, sizeof label, "%s %s", host, config->listen.text);
+    if (config->action == ACTION_SERVE)
+        derive(hash, leg, label);
+    else
+        gcry_create_nonce(hash, ISCSI_ISID_SIZE);
+    hash[0] = 0x80; /* The random format. */
+    memcpy(leg->initiator.credentials.isid, hash, ISCSI_ISID_SIZE);
+}
+
+void choose_serial(const struct config *config, const struct leg *backend,
+                   char *serial)
+{
+    char label[2 * sizeof backend->facts.identity + 1];
+    uint8_t hash[32];
+
+    if (config->serial) {
+        strcpy(serial, config->serial);
+        return;
+    }
+    storm_hex_encode(label, backend->facts.identity,
+                     sizeof backend->facts.identity);
+    derive(hash, backend, label);
+    storm_hex_encode(serial, hash, 16);
+}

@@ -1,0 +1,10 @@
+/* The relay's connections to storage: which there are, and their secrets. */
+#pragma once
+
+#include "daemon/relay.h"
+
+/* Adds those that the command line names, and lets services add more. */
+int legs_init(struct relay *relay, struct storm_error *error);
+/* Fails if a leg has a user and no secret. */
+int legs_check_secrets(const struct relay *relay, struct storm_error *error);
+void legs_free(struct relay *relay);
