@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -11,11 +12,18 @@
 
 #include "core/error.h"
 
+/* When to give way, and when to stop doing so: see give_way. */
+#define MANY_REPLIES 9
+#define REVIEW_AFTER_NS (100 * 1000 * 1000)
+#define MAX_AWAY_PER_WORK 16
+#define REST_MS 1000
+
 TAILQ_HEAD(task_queue, task);
 
 static int epoll;
 static bool stopping;
 static uint64_t now;
+static int awaited_replies;
 
 static struct task_queue deferred = TAILQ_HEAD_INITIALIZER(deferred);
 static struct task_queue late = TAILQ_HEAD_INITIALIZER(late);
@@ -177,12 +185,17 @@ static void expire_timers(struct watch *watch, uint32_t events)
     set_alarm();
 }
 
-static void read_clock(void)
+static uint64_t nanoseconds(clockid_t clock)
 {
     struct timespec time;
 
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    now = (uint64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static void read_clock(void)
+{
+    now = nanoseconds(CLOCK_MONOTONIC) / 1000000;
 }
 
 uint64_t loop_now(void)
@@ -202,12 +215,47 @@ void loop_init(void)
     read_clock();
 }
 
+void loop_await_replies(int change)
+{
+    awaited_replies += change;
+}
+
+/* A loop that sleeps is woken by each reply, and interrupts whoever else uses
+ * the CPU: often the very programs that carry its requests. If it lets them
+ * run first, it finds several replies, and they get several requests. With a
+ * CPU to itself it goes on at once.
+ *
+ * A program that only computes would take a whole time slice at every turn. So
+ * the loop stops for a while if giving way leaves it little of the CPU. */
+static void give_way(void)
+{
+    static uint64_t away, work_at_review, rest_until;
+
+    if (awaited_replies < MANY_REPLIES || now < rest_until)
+        return;
+    if (away == 0)
+        work_at_review = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+
+    uint64_t before = nanoseconds(CLOCK_MONOTONIC);
+    sched_yield();
+    away += nanoseconds(CLOCK_MONOTONIC) - before;
+
+    if (away >= REVIEW_AFTER_NS) {
+        uint64_t work = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - work_at_review;
+
+        if (away > MAX_AWAY_PER_WORK * work)
+            rest_until = now + REST_MS;
+        away = 0;
+    }
+}
+
 void loop_run(void)
 {
     for (run_tasks(); !stopping; run_tasks()) {
         struct epoll_event events[32];
-        int count = epoll_wait(epoll, events, COUNT(events), -1);
 
+        give_way();
+        int count = epoll_wait(epoll, events, COUNT(events), -1);
         if (count < 0 && errno == EINTR)
             continue;
         checked(count);
