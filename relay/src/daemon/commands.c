@@ -102,6 +102,7 @@ static int take_account(struct account *account, const json_t *request,
 static int start(struct relay *relay, json_t *request,
                  struct storm_report *reply, struct storm_error *error)
 {
+    const json_t *leg_secrets = json_object_get(request, "leg_secrets");
     uint8_t keys[COMMAND_MAX_SIZE / 2];
 
     if (relay->state != RELAY_WAITING)
@@ -109,6 +110,10 @@ static int start(struct relay *relay, json_t *request,
     if (take_secret(relay->backend_secret, request, "backend_secret", error) <
             0 ||
         take_secret(relay->plain_secret, request, "plain_secret", error) < 0 ||
+        take_account(&relay->backend_account, request, "backend_account",
+                     error) < 0 ||
+        (leg_secrets &&
+         parse_accounts(leg_secrets, &relay->leg_secrets, error) < 0) ||
         take_account(&relay->target.own_account, request, "target_account",
                      error) < 0)
         return -error->code;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/stack.h"
+#include "initiator/networks.h"
+#include "iscsi/params.h"
 #include "iscsi/url.h"
 
 enum action {
@@ -25,10 +27,13 @@ struct config {
     size_t service_count;
     const char *initiator_name;
     uint32_t backend_timeout;
+    enum digests backend_digests;
+    struct networks redirects;
 
     /* Each may be NULL. */
     const char *control, *events, *serial;
     const char *backend_secret_file, *plain_secret_file;
+    const char *backend_account_file, *leg_secrets_file;
     const char *accounts_file, *target_account_file, *reservations_file;
 };
 

@@ -10,7 +10,7 @@
 #define FIRST_BLOCK 4096
 
 /* The portals tell nothing, since one LUN can have many. */
-static bool is_same_lun(const struct leg *a, const struct leg *b)
+static bool may_be_same_lun(const struct leg *a, const struct leg *b)
 {
     const struct url *url = &a->initiator.url, *other = &b->initiator.url;
     const uint8_t *identity = a->facts.identity;
@@ -19,16 +19,44 @@ static bool is_same_lun(const struct leg *a, const struct leg *b)
         return false;
     if (!strcasecmp(url->target, other->target) && url->lun == other->lun)
         return true;
+    /* Within one tgt, such an identity goes with one name. */
     return !is_zero(identity, sizeof a->facts.identity) &&
+           !a->facts.identity_is_local &&
            a->disk.geometry.size == b->disk.geometry.size;
+}
+
+/* Returns 1 if that proves them to be two, 0 if not, or an error. Each is read
+ * twice, so that a stray write to one LUN does not pass for a difference. */
+static int starts_differently(struct storm_disk *a, struct storm_disk *b,
+                              struct storm_error *error)
+{
+    uint8_t seen[4][FIRST_BLOCK];
+
+    if (MIN(a->geometry.size, b->geometry.size) < FIRST_BLOCK)
+        return 0;
+    for (size_t i = 0; i < COUNT(seen); i++)
+        if (storm_disk_read(i % 2 ? b : a, 0, seen[i], FIRST_BLOCK, error) < 0)
+            return -error->code;
+    return memcmp(seen[0], seen[1], FIRST_BLOCK) &&
+           !memcmp(seen[0], seen[2], FIRST_BLOCK) &&
+           !memcmp(seen[1], seen[3], FIRST_BLOCK);
 }
 
 static int check_names(const struct relay *relay, struct storm_error *error)
 {
     for (size_t i = 0; i < relay->leg_count; i++) {
-        const struct leg *leg = &relay->legs[i]->leg;
+        struct leg *leg = &relay->legs[i]->leg;
 
-        if (leg != relay->plain && is_same_lun(leg, relay->plain))
+        if (leg == relay->plain || !may_be_same_lun(leg, relay->plain))
+            continue;
+
+        int differs =
+            leg->facts.identity_is_local
+                ? starts_differently(&leg->disk, &relay->plain->disk, error)
+                : false;
+        if (differs < 0)
+            return differs;
+        if (!differs)
             return storm_fail(error, EINVAL,
                               "the source and the destination are the same "
                               "LUN, by their serial numbers and sizes");

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/identity.h"
 #include "daemon/secrets.h"
@@ -22,11 +23,12 @@ static int add_leg(struct relay *relay, const struct url *url,
     leg->probe.wants_sole_lun = relay->config->sole_lun;
     leg->initiator.url = *url;
     leg->initiator.credentials.initiator_name = relay->config->initiator_name;
-    leg->initiator.credentials.secret = relay->backend_secret;
+    leg->initiator.digests = relay->config->backend_digests;
+    leg->initiator.route.allowed = &relay->config->redirects;
     choose_isid(relay->config, leg);
     leg_init(leg);
     *disk = &leg->disk;
-    return portal_resolve(&url->portal, &leg->initiator.addresses, error);
+    return portal_resolve(&url->portal, &leg->initiator.route.home, error);
 }
 
 static int add_service_leg(struct stack *stack, const char *text,
@@ -48,7 +50,6 @@ static int add_plain_leg(struct relay *relay, struct storm_error *error)
         return -error->code;
     relay->plain = CONTAINER(disk, struct leg, disk);
     relay->plain->never_writes = config->action == ACTION_IMPORT;
-    relay->plain->initiator.credentials.secret = relay->plain_secret;
     if (!config->plain_secret_file)
         return 0;
     return secret_from_file(relay->plain_secret, config->plain_secret_file,
@@ -63,30 +64,77 @@ int legs_init(struct relay *relay, struct storm_error *error)
     if (add_leg(relay, &config->backend, &relay->stack.volume, error) < 0 ||
         (config_copies(config) && add_plain_leg(relay, error) < 0))
         return -error->code;
+    if (config->backend_account_file &&
+        account_from_file(&relay->backend_account, config->backend_account_file,
+                          error) < 0)
+        return -error->code;
+    if (config->leg_secrets_file &&
+        accounts_from_file(&relay->leg_secrets, config->leg_secrets_file,
+                           error) < 0)
+        return -error->code;
     if (!config->backend_secret_file)
         return 0;
     return secret_from_file(relay->backend_secret, config->backend_secret_file,
                             error);
 }
 
-int legs_check_secrets(const struct relay *relay, struct storm_error *error)
+/* Further legs that are given no secrets share the back end's. */
+static int assign_secret(struct relay *relay, struct leg *leg,
+                         struct storm_error *error)
 {
-    for (size_t i = 0; i < relay->leg_count; i++) {
-        const struct leg *leg = &relay->legs[i]->leg;
+    const char *user = leg->initiator.url.user;
+    const char *secret = relay->backend_secret, *file = "backend-secret";
 
-        if (*leg->initiator.url.user && !*leg->initiator.credentials.secret)
-            return storm_fail(error, EINVAL,
-                              "the URL's user needs a secret; give it in "
-                              "--%s-secret-file",
-                              leg == relay->plain ? "plain" : "backend");
+    if (leg == relay->plain) {
+        secret = relay->plain_secret;
+        file = "plain-secret";
+    } else if (leg != &relay->legs[0]->leg &&
+               (relay->leg_secrets.count || !*secret)) {
+        const struct account *own = accounts_find(&relay->leg_secrets, user);
+
+        secret = own ? own->secret : "";
+        file = "leg-secrets";
     }
+    leg->initiator.credentials.secret = secret;
+    if (*user && !*secret)
+        return storm_fail(error, EINVAL,
+                          "the URL's user needs a secret; give that of %s in "
+                          "--%s-file",
+                          user, file);
     return 0;
+}
+
+static int assign_proof(struct relay *relay, struct storm_error *error)
+{
+    struct initiator *backend = &relay->legs[0]->leg.initiator;
+    const struct account *account = &relay->backend_account;
+
+    if (!*account->name)
+        return 0;
+    if (!*backend->url.user)
+        return storm_fail(error, EINVAL, "mutual CHAP needs USER@ in the URL");
+    /* Or an impostor could have the relay answer its own challenge. */
+    if (!strcmp(account->secret, relay->backend_secret))
+        return storm_fail(error, EINVAL,
+                          "mutual CHAP needs a different secret in each "
+                          "direction");
+    backend->credentials.target_user = account->name;
+    backend->credentials.target_secret = account->secret;
+    return 0;
+}
+
+int legs_assign_secrets(struct relay *relay, struct storm_error *error)
+{
+    for (size_t i = 0; i < relay->leg_count; i++)
+        if (assign_secret(relay, &relay->legs[i]->leg, error) < 0)
+            return -error->code;
+    return assign_proof(relay, error);
 }
 
 void legs_free(struct relay *relay)
 {
     for (size_t i = 0; i < relay->leg_count; i++) {
-        freeaddrinfo(relay->legs[i]->leg.initiator.addresses);
+        freeaddrinfo(relay->legs[i]->leg.initiator.route.home);
         free(relay->legs[i]);
     }
 }

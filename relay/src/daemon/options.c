@@ -67,6 +67,27 @@ static int set_timeout(struct config *config, const char *value,
     return 0;
 }
 
+static int set_digests(struct config *config, const char *value,
+                       struct storm_error *error)
+{
+    int index = list_index("header,data,both,none", ',', value);
+
+    if (index < 0)
+        return storm_fail(
+            error, EINVAL,
+            "--backend-digests must be none, header, data or both");
+    config->backend_digests = DIGESTS_HEADER + index;
+    return 0;
+}
+
+static int allow_redirect(struct config *config, const char *value,
+                          struct storm_error *error)
+{
+    return networks_add(&config->redirects, value, error) < 0
+               ? fail_about(error, "--allow-redirect")
+               : 0;
+}
+
 static int set_resume_at(struct config *config, const char *value,
                          struct storm_error *error)
 {
@@ -160,6 +181,14 @@ static const struct row rows[] = {
     {"initiator-name", "IQN", "the name to log in with", SETS(initiator_name)},
     {"backend-secret-file", "FILE", "the CHAP secret of the URL's USER",
      SETS(backend_secret_file)},
+    {"backend-account-file", "FILE", "the NAME SECRET that storage must prove",
+     SETS(backend_account_file)},
+    {"leg-secrets-file", "FILE",
+     "a USER SECRET for each leg that a service adds", SETS(leg_secrets_file)},
+    {"backend-digests", "WHICH", "insist on none, header, data or both",
+     CALLS(set_digests)},
+    {"allow-redirect", "ADDRESS[/PREFIX]", "let storage send a login there",
+     CALLS(allow_redirect)},
     {"backend-timeout", "SECONDS", "how long to hold I/O for storage (120)",
      CALLS(set_timeout)},
     {"sole-lun", NULL, "refuse a target that shows other disks",

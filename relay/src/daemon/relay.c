@@ -179,7 +179,7 @@ void relay_start(struct relay *relay)
 
     relay->state = RELAY_OPENING;
     if (stack_create(&relay->stack, &error) < 0 ||
-        (!is_dry && legs_check_secrets(relay, &error) < 0))
+        (!is_dry && legs_assign_secrets(relay, &error) < 0))
         relay->outcome = error;
     if (relay->outcome.code || is_dry) {
         finish(relay);

@@ -26,6 +26,8 @@ struct relay {
     const struct config *config;
     enum relay_state state;
     char backend_secret[CHAP_TEXT_MAX + 1], plain_secret[CHAP_TEXT_MAX + 1];
+    struct account backend_account; /* What it must prove, if it has a name. */
+    struct accounts leg_secrets;    /* By the user in a further leg's URL. */
     struct relay_leg *legs[RELAY_MAX_LEGS]; /* The first is the back end. */
     size_t leg_count, legs_open;
     struct stack stack;

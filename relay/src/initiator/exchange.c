@@ -120,9 +120,8 @@ static void send_burst(struct exchange *exchange, struct scsi_task *task,
 static void send_command(struct exchange *exchange, struct scsi_task *task)
 {
     const uint32_t *params = exchange->params.value;
-    uint32_t first_burst =
-        MIN(params[PARAM_FIRST_BURST], params[PARAM_MAX_BURST]);
-    uint32_t unasked = task->writes ? MIN(task->length, first_burst) : 0;
+    uint32_t unasked =
+        task->writes ? MIN(task->length, params[PARAM_FIRST_BURST]) : 0;
     uint32_t immediate = params[PARAM_IMMEDIATE_DATA]
                              ? MIN(unasked, params[PARAM_PEER_SEGMENT_LENGTH])
                              : 0;
@@ -168,6 +167,7 @@ void exchange_submit(struct exchange *exchange, struct scsi_task *task)
     fill_window(exchange);
 }
 
+/* It goes ahead of queued data, which a slow link may take long to carry. */
 static uint8_t *send_nop(struct exchange *exchange, uint32_t tag,
                          uint32_t transfer_tag)
 {
@@ -176,6 +176,7 @@ static uint8_t *send_nop(struct exchange *exchange, uint32_t tag,
 
     exchange_stamp(exchange, header, tag);
     put32(header + PDU_TRANSFER_TAG, transfer_tag);
+    wire_hurry(&exchange->wire);
     return header;
 }
 

@@ -21,6 +21,7 @@ static struct initiator *initiator_of(struct wire *wire)
 void initiator_disconnect(struct initiator *initiator)
 {
     timer_stop(&initiator->watchdog);
+    route_stop(&initiator->route);
     watch_close(&initiator->dialling);
     wire_close(&initiator->exchange.wire);
     exchange_abandon(&initiator->exchange);
@@ -54,6 +55,32 @@ static int place(struct wire *wire, const uint8_t *header, uint8_t **data,
     return exchange_place(&initiator_of(wire)->exchange, header, data, error);
 }
 
+static void enter_full_feature(struct initiator *initiator)
+{
+    struct exchange *exchange = &initiator->exchange;
+
+    exchange->params = initiator->dialogue->params;
+    exchange->wire.header_digest = exchange->params.value[PARAM_HEADER_DIGEST];
+    exchange->wire.data_digest = exchange->params.value[PARAM_DATA_DIGEST];
+    free(initiator->dialogue);
+    initiator->dialogue = NULL;
+    route_arrive(&initiator->route);
+    initiator->peer_length = sizeof initiator->peer;
+    getpeername(exchange->wire.watch.fd, (struct sockaddr *)&initiator->peer,
+                &initiator->peer_length);
+    initiator->logged_in(initiator);
+}
+
+static void follow_redirect(struct initiator *initiator)
+{
+    struct portal portal = initiator->dialogue->redirect;
+    bool is_permanent = initiator->dialogue->is_permanent;
+
+    initiator_disconnect(initiator);
+    exchange_reset(&initiator->exchange);
+    route_redirect(&initiator->route, &portal, is_permanent);
+}
+
 static int receive(struct wire *wire, const uint8_t *header,
                    const uint8_t *data, struct storm_error *error)
 {
@@ -67,14 +94,12 @@ static int receive(struct wire *wire, const uint8_t *header,
     if (dialogue_continue(dialogue, header, data, error) < 0)
         return -error->code;
     exchange_observe(&initiator->exchange, header);
-    if (dialogue->stage != STAGE_FULL_FEATURE) {
+    if (dialogue->is_redirected)
+        follow_redirect(initiator);
+    else if (dialogue->stage == STAGE_FULL_FEATURE)
+        enter_full_feature(initiator);
+    else
         send_login(initiator);
-        return 0;
-    }
-    initiator->exchange.params = dialogue->params;
-    initiator->dialogue = NULL;
-    free(dialogue);
-    initiator->logged_in(initiator);
     return 0;
 }
 
@@ -123,13 +148,13 @@ static int start_dialling(const struct addrinfo *address)
 /* Tries the next address. code is why the one before failed. */
 static void dial_next(struct initiator *initiator, int code)
 {
+    const struct addrinfo *address;
     struct storm_error error;
 
     watch_close(&initiator->dialling);
-    while (initiator->next_address) {
-        int fd = start_dialling(initiator->next_address);
+    while ((address = route_next(&initiator->route))) {
+        int fd = start_dialling(address);
 
-        initiator->next_address = initiator->next_address->ai_next;
         if (fd >= 0) {
             watch_open(&initiator->dialling, fd, EPOLLOUT);
             initiator->silent_ticks = 0;
@@ -138,7 +163,7 @@ static void dial_next(struct initiator *initiator, int code)
         }
         code = -fd;
     }
-    storm_fail(&error, EAGAIN, "cannot connect: %s", strerror(code));
+    storm_fail(&error, EAGAIN, "cannot connect%s: %s", initiator->route.redirected ? " to where the target redirects" : "", strerror(code));
     lose(initiator, &error);
 }
 
@@ -159,7 +184,7 @@ static void dialled(struct watch *watch, uint32_t events)
     wire->max_backlog = MAX_BACKLOG;
     wire_open(wire, watch_release(watch));
     initiator->dialogue =
-        dialogue_begin(&initiator->url, &initiator->credentials);
+        dialogue_begin(&initiator->url, &initiator->credentials, initiator->digests);
     send_login(initiator);
 }
 
@@ -181,12 +206,22 @@ static void tick(struct timer *timer)
     }
 }
 
+static void route_ready(struct route *route, const struct storm_error *error)
+{
+    struct initiator *initiator = CONTAINER(route, struct initiator, route);
+
+    if (error)
+        lose(initiator, error);
+    else
+        dial_next(initiator, EADDRNOTAVAIL);
+}
+
 void initiator_connect(struct initiator *initiator)
 {
     initiator->dialling.ready = dialled;
     initiator->watchdog.expired = tick;
     initiator->exchange.lun = initiator->url.lun;
     exchange_reset(&initiator->exchange);
-    initiator->next_address = initiator->addresses;
-    dial_next(initiator, EADDRNOTAVAIL);
+    initiator->route.ready = route_ready;
+    route_start(&initiator->route);
 }

@@ -3,18 +3,22 @@
 
 #include "initiator/exchange.h"
 #include "initiator/login.h"
+#include "initiator/route.h"
 
 struct initiator {
-    /* The owner fills in these. After initiator_connect, logged_in may run,
+    /* The owner fills in these, and the route's home and allowed. After initiator_connect, logged_in may run,
      * and then lost runs once. Open tasks end after it, as SCSI_TASK_LOST. */
     struct url url;
     struct credentials credentials;
-    struct addrinfo *addresses;
+    enum digests digests;
     void (*logged_in)(struct initiator *initiator);
     void (*lost)(struct initiator *initiator, const struct storm_error *why);
 
     struct exchange exchange;
-    const struct addrinfo *next_address;
+    struct route route;
+    /* Where the latest login succeeded, after any redirects. */
+    struct sockaddr_storage peer;
+    socklen_t peer_length;
     struct watch dialling;
     struct dialogue *dialogue; /* Only while logging in. */
     struct timer watchdog;

@@ -293,6 +293,12 @@ void leg_rescan(struct leg *leg)
         start_probe(leg);
 }
 
+void leg_redial(struct leg *leg, const char *why)
+{
+    if (leg->state != LEG_CONNECTING)
+        hang_up(leg, EAGAIN, why);
+}
+
 void leg_close(struct leg *leg)
 {
     timer_stop(&leg->redial);

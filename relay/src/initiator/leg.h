@@ -12,8 +12,8 @@
 TAILQ_HEAD(leg_requests, leg_request);
 
 struct leg {
-    /* The owner fills in these, and the initiator's url, credentials and
-     * addresses. opened runs once; error is NULL on success. */
+    /* The owner fills in these, and the initiator's own. opened runs once;
+     * error is NULL on success. */
     struct initiator initiator;
     uint64_t patience_ms; /* How long a request may take before it fails. */
     bool never_writes;    /* The disk is read-only, whatever the LUN is. */
@@ -42,5 +42,7 @@ void leg_open(struct leg *leg);
 /* Asks the LUN for its size anew, now or as soon as it can be reached. The
  * disk has that size when the state is next LEG_READY. */
 void leg_rescan(struct leg *leg);
+/* Gives up the connection, if it has one, and logs in anew. */
+void leg_redial(struct leg *leg, const char *why);
 /* No request may be open. Free the leg only after deferred tasks have run. */
 void leg_close(struct leg *leg);

@@ -3,6 +3,8 @@ initiator_sources = files(
   'initiator.c',
   'leg.c',
   'login.c',
+  'networks.c',
   'probe.c',
+  'route.c',
   'transfer.c',
 )

@@ -86,6 +86,14 @@ static int parse_serial(struct probe *probe, struct storm_error *error)
     return 0;
 }
 
+/* Unless told otherwise, tgt names a LUN by its target's number and its own. */
+static bool is_made_up(const uint8_t *designator, size_t room)
+{
+    static const char start[] = "IET     ";
+
+    return room >= strlen(start) && !memcmp(designator, start, strlen(start));
+}
+
 /* Designators of ports are passed over: they change with the path. */
 static int parse_designators(struct probe *probe, struct storm_error *error)
 {
@@ -94,6 +102,8 @@ static int parse_designators(struct probe *probe, struct storm_error *error)
     for (size_t at = 4; at + 4 <= end; at += 4 + probe->reply[at + 3]) {
         if ((probe->reply[at + 1] & 0x30) == 0) {
             add_to_identity(probe, probe->reply + at + 4, probe->reply[at + 3]);
+            probe->facts.identity_is_local =
+                is_made_up(probe->reply + at + 4, end - at - 4);
             break;
         }
     }
@@ -239,7 +249,8 @@ static int judge(struct probe *probe, struct storm_error *error)
     }
     if (task->sense == SENSE_NO_SUCH_LUN)
         return task->to_lun_0 ? 0 : no_such_lun(probe, error);
-    if (key == KEY_ILLEGAL_REQUEST && step->optional)
+    if (step->optional && (key == KEY_ILLEGAL_REQUEST ||
+                           task->status == SCSI_RESERVATION_CONFLICT))
         return 0;
     return storm_fail(error, key == KEY_ILLEGAL_REQUEST ? EPROTO : EAGAIN,
                       "%s failed with status %#04x and sense %06x", step->name,

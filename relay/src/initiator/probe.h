@@ -12,6 +12,8 @@ struct lun_facts {
     bool supports_fua;
     /* A hash of the serial number and the first designator. */
     uint8_t identity[32];
+    /* It is one that tgt made up, and other hosts have the same. */
+    bool identity_is_local;
 };
 
 struct probe {

@@ -5,6 +5,7 @@
 
 #define LENGTH_MAX 0xffffff
 #define NOT_KEPT PARAM_COUNT
+#define NOT_OFFERED UINT32_MAX
 
 /* How the two sides' values make the result. */
 enum kind {
@@ -14,6 +15,8 @@ enum kind {
     BOTH,
     EITHER,
     DIGEST,
+    CLASSIC_REPORTING,
+    REJECTED,
 };
 
 static const struct rule {
@@ -40,8 +43,14 @@ static const struct rule {
     {"DefaultTime2Retain", LOWER, NOT_KEPT, 0, 3600, 20, 0, 0},
     {"DataPDUInOrder", EITHER, NOT_KEPT, 0, 1, true, true, true},
     {"DataSequenceInOrder", EITHER, NOT_KEPT, 0, 1, true, true, true},
-    {"IFMarker", BOTH, NOT_KEPT, 0, 1, false, false, false},
-    {"OFMarker", BOTH, NOT_KEPT, 0, 1, false, false, false},
+    /* From here on, keys are answered but not offered: older targets do not
+     * know some, and the markers are obsolete. */
+    {"iSCSIProtocolLevel", LOWER, NOT_KEPT, 0, 31, 1, 1, NOT_OFFERED},
+    {"TaskReporting", CLASSIC_REPORTING, NOT_KEPT, 0, 0, 0, 0, NOT_OFFERED},
+    {"IFMarker", BOTH, NOT_KEPT, 0, 1, false, false, NOT_OFFERED},
+    {"OFMarker", BOTH, NOT_KEPT, 0, 1, false, false, NOT_OFFERED},
+    {"IFMarkInt", REJECTED, NOT_KEPT, 0, 0, 0, 0, NOT_OFFERED},
+    {"OFMarkInt", REJECTED, NOT_KEPT, 0, 0, 0, 0, NOT_OFFERED},
 };
 
 /* Keys that need no answer, or that the login code deals with. */
@@ -76,6 +85,11 @@ static const struct rule *find_rule(const struct text_pair *pair,
 static bool parse_value(const struct rule *rule, const char *text,
                         uint32_t *value)
 {
+    *value = 0;
+    if (rule->kind == REJECTED)
+        return false;
+    if (rule->kind == CLASSIC_REPORTING)
+        return list_index(text, ',', "RFC3720") >= 0;
     if (rule->kind == DIGEST) {
         int none = list_index(text, ',', "None");
         int crc = list_index(text, ',', "CRC32C");
@@ -94,6 +108,8 @@ static void add_value(struct text *out, const struct rule *rule, uint32_t value)
 {
     if (rule->kind == DIGEST)
         text_add(out, rule->key, value ? "CRC32C" : "None");
+    else if (rule->kind == CLASSIC_REPORTING)
+        text_add(out, rule->key, "RFC3720");
     else if (is_boolean(rule))
         text_add(out, rule->key, value ? "Yes" : "No");
     else
@@ -146,26 +162,33 @@ static void limit_first_burst(struct params *params)
         MIN(params->value[PARAM_FIRST_BURST], params->value[PARAM_MAX_BURST]);
 }
 
+static void answer(struct params *params, const struct rule *rule,
+                   const char *offer, uint32_t longest, struct text *out)
+{
+    uint32_t value;
+
+    if (!parse_value(rule, offer, &value)) {
+        text_add(out, rule->key, "Reject");
+        return;
+    }
+    if (rule->param == PARAM_FIRST_BURST)
+        value = MIN(value, longest);
+    value = settle(params, rule, rule->as_target, value);
+    if (rule->kind != DECLARED)
+        add_value(out, rule, value);
+}
+
 void params_answer(struct params *params, const struct text *offers,
                    struct text *out)
 {
     struct text_pair pair;
-    uint32_t value, longest = longest_burst(params, offers);
+    uint32_t longest = longest_burst(params, offers);
 
     for (size_t cursor = 0; text_next(offers, &cursor, &pair);) {
         const struct rule *rule = find_rule(&pair, out);
 
-        if (!rule)
-            continue;
-        if (!parse_value(rule, pair.value, &value)) {
-            text_add(out, pair.key, "Reject");
-            continue;
-        }
-        if (rule->param == PARAM_FIRST_BURST)
-            value = MIN(value, longest);
-        value = settle(params, rule, rule->as_target, value);
-        if (rule->kind != DECLARED)
-            add_value(out, rule, value);
+        if (rule)
+            answer(params, rule, pair.value, longest, out);
     }
     limit_first_burst(params);
 }
@@ -185,7 +208,7 @@ void params_offer(enum digests digests, struct text *out)
     for (const struct rule *rule = rules; rule < rules + COUNT(rules); rule++)
         if (rule->kind == DIGEST)
             text_add(out, rule->key, digest_offer(rule, digests));
-        else
+        else if (rule->as_initiator != NOT_OFFERED)
             add_value(out, rule, rule->as_initiator);
 }
 
@@ -217,11 +240,15 @@ int params_accept(struct params *params, const struct text *answers,
 
         if (!rule)
             continue;
-        if (!parse_value(rule, pair.value, &value))
+        if (rule->as_initiator == NOT_OFFERED)
+            answer(params, rule, pair.value, LENGTH_MAX, out);
+        else if (parse_value(rule, pair.value, &value))
+            settle(params, rule, rule->as_initiator, value);
+        else
             return storm_fail(error, EPROTO,
                               "the target wants %s=%s, which is not supported",
                               pair.key, pair.value);
-        settle(params, rule, rule->as_initiator, value);
     }
+    limit_first_burst(params);
     return 0;
 }

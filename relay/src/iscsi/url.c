@@ -1,5 +1,7 @@
 #include "iscsi/url.h"
 
+#include <arpa/inet.h>
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,22 +32,68 @@ static void spell_portal(struct portal *portal)
     strcpy(portal->text, text);
 }
 
+static bool is_name(const char *host)
+{
+    for (const char *at = host; *at; at++)
+        if (!isalnum((uint8_t)*at) && (at == host || !strchr("._-", *at)))
+            return false;
+    return true;
+}
+
+/* The resolver would also take 10.1 or 010.0.0.1, and not as they were meant. */
+static bool is_ipv4_or_name(const char *host)
+{
+    struct in_addr address;
+
+    if (!host[strspn(host, "0123456789.")])
+        return inet_pton(AF_INET, host, &address) == 1;
+    return is_name(host);
+}
+
+/* It may end in %ZONE. */
+static bool is_ipv6(const char *host)
+{
+    const char *zone = strchrnul(host, '%');
+    char bare[INET6_ADDRSTRLEN];
+    struct in6_addr address;
+
+    return copy_part(bare, sizeof bare, host, zone) &&
+           inet_pton(AF_INET6, bare, &address) == 1 &&
+           (!*zone || (zone[1] && is_name(zone + 1)));
+}
+
+/* Reads the mark and a number at *text, if the mark is there. */
+static bool take_number(const char **text, char mark, uint32_t low,
+                        uint32_t *number)
+{
+    const char *start = *text + 1;
+    char digits[16];
+
+    if (**text != mark)
+        return true;
+    *text = strchrnul(start, ',');
+    return copy_part(digits, sizeof digits, start, *text) &&
+           parse_number(digits, low, UINT16_MAX, number) == 0;
+}
+
 int portal_parse(struct portal *portal, const char *text,
                  struct storm_error *error)
 {
     bool bracketed = *text == '[';
-    const char *end = strchrnul(text, bracketed ? ']' : ':');
+    const char *end = text + strcspn(text, bracketed ? "]" : ":,");
     const char *rest = bracketed && *end ? end + 1 : end;
-    uint32_t port = 3260;
+    uint32_t port = 3260, tag;
+    bool has_host =
+        copy_part(portal->host, sizeof portal->host, text + bracketed, end) &&
+        (bracketed ? *end && is_ipv6(portal->host)
+                   : is_ipv4_or_name(portal->host));
 
-    if ((bracketed && !*end) || (*rest && *rest != ':') ||
-        !copy_part(portal->host, sizeof portal->host, text + bracketed, end) ||
-        !portal->host[strspn(portal->host, "0123456789")])
-        return storm_fail(error, EINVAL,
-                          "\"%s\" is not HOST[:PORT] or [IPV6][:PORT]", text);
-    if (*rest && parse_number(rest + 1, 1, 65535, &port) < 0)
+    if (has_host && !take_number(&rest, ':', 1, &port))
         return storm_fail(error, EINVAL,
                           "the port in \"%s\" is not from 1 to 65535", text);
+    if (!has_host || !take_number(&rest, ',', 0, &tag) || *rest)
+        return storm_fail(error, EINVAL,
+                          "\"%s\" is not HOST[:PORT] or [IPV6][:PORT]", text);
     snprintf(portal->port, sizeof portal->port, "%hu", (uint16_t)port);
     spell_portal(portal);
     return 0;
@@ -104,7 +152,7 @@ static int parse_user(struct url *url, const char *start, const char *end,
 int url_parse(struct url *url, const char *text, struct storm_error *error)
 {
     static const char form[] = SCHEME "[USER@]HOST[:PORT]/IQN/LUN";
-    char portal[PORTAL_TEXT_SIZE];
+    char portal[PORTAL_TEXT_SIZE + sizeof ",65535"];
     uint32_t lun;
 
     *url = (struct url){0};

@@ -24,7 +24,8 @@ struct url {
     uint16_t lun;
 };
 
-/* HOST or [IPV6], then :PORT unless it is 3260. */
+/* HOST or [IPV6], then :PORT unless it is 3260. A portal group's ,TAG may
+ * follow, as discovery and redirects give it, and is dropped. */
 int portal_parse(struct portal *portal, const char *text,
                  struct storm_error *error);
 /* Blocks. Free the result with freeaddrinfo. */

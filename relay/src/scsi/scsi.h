@@ -41,6 +41,7 @@ enum scsi_status {
     SCSI_GOOD = 0x00,
     SCSI_CHECK_CONDITION = 0x02,
     SCSI_BUSY = 0x08,
+    SCSI_RESERVATION_CONFLICT = 0x18,
     SCSI_TASK_SET_FULL = 0x28,
     SCSI_TASK_ABORTED = 0x40,
 };
