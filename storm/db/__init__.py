@@ -28,6 +28,7 @@ splices = Resources('splice', tables.splices, model.Splice)
 conversions = Resources('conversion', tables.conversions, model.Conversion)
 plugins = registry.Registry()
 kept_keys = keyring.Keyring()
+kept_stacks = Records('kept stack', tables.kept_stacks, model.KeptStack)
 tombstones = Records('tombstone', tables.tombstones, model.Tombstone)
 events = event_log.EventLog()
 
@@ -42,6 +43,7 @@ __all__ = [
     'events',
     'headers',
     'kept_keys',
+    'kept_stacks',
     'leases',
     'middleboxes',
     'plugins',

@@ -40,20 +40,22 @@ class EventLog(repository.Records[model.Event]):
             chain = sa.select(tables.chains.c.id).filter_by(id=chain_id)
             tx.execute(chain.with_for_update())
         fresh = {
-            (e.binding_id, e.epoch, e.sequence): e
+            (e.binding_id, e.middlebox_id, e.epoch, e.sequence): e
             for e in events
             # No box may pass its events off as notes.
             if e.epoch != NOTES
         }
-        for binding_id, epoch in {key[:2] for key in fresh}:
-            numbers = [k[2] for k in fresh if k[:2] == (binding_id, epoch)]
+        for run in {key[:3] for key in fresh}:
+            binding_id, box_id, epoch = run
+            numbers = [key[3] for key in fresh if key[:3] == run]
             seen = (
                 sa.select(_EVENT.sequence)
-                .filter_by(binding_id=binding_id, epoch=epoch)
+                .filter_by(binding_id=binding_id, middlebox_id=box_id)
+                .filter_by(epoch=epoch)
                 .where(_EVENT.sequence.between(min(numbers), max(numbers)))
             )
             for sequence in tx.scalars(seen):
-                fresh.pop((binding_id, epoch, sequence), None)
+                fresh.pop((*run, sequence), None)
         if not fresh:
             return 0
         # Listing goes by created_at, so distinct times keep a batch in order.
@@ -107,18 +109,19 @@ class EventLog(repository.Records[model.Event]):
         keep: int,
         among: sa.ColumnElement[bool],
     ) -> None:
+        # The epochs of different boxes say nothing about their order.
+        order = _EVENT.created_at, _EVENT.sequence
         newest_unwanted = tx.execute(
-            sa.select(_EVENT.epoch, _EVENT.sequence)
+            sa.select(*order)
             .filter_by(binding_id=binding_id)
             .where(among)
-            .order_by(_EVENT.epoch.desc(), _EVENT.sequence.desc())
+            .order_by(*(column.desc() for column in order))
             .offset(keep)
             .limit(1)
         ).first()
         if newest_unwanted is not None:
-            place = sa.tuple_(_EVENT.epoch, _EVENT.sequence)
             tx.execute(
                 tables.events.delete()
                 .filter_by(binding_id=binding_id)
-                .where(among, place <= tuple(newest_unwanted))
+                .where(among, sa.tuple_(*order) <= tuple(newest_unwanted))
             )

@@ -93,6 +93,8 @@ middleboxes = _resource(
     sa.Column('address', _NAME),
     sa.Column('image', _NAME),
     _required('standby', sa.Boolean, server_default=sa.false()),
+    # Never null, but a required JSON column cannot be added to a table.
+    sa.Column('services', columns.Services),
 )
 
 bindings = _resource(
@@ -177,7 +179,19 @@ kept_keys = _table(
     _required('key_ref', _NAME),
     sa.Column('chain_id', _ID),
     _required('spent', sa.Boolean, server_default=sa.false()),
+    sa.Column('used_from', _TIME),
+    sa.Column('spent_at', _TIME),
     sa.Index(None, 'project_id', 'created_at'),
+)
+
+kept_stacks = _table(
+    'kept_stacks',
+    _required('id', _ID, primary_key=True),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('volume_id', _NAME, index=True),
+    _required('services', columns.Services),
+    sa.Column('used_from', _TIME),
 )
 
 tombstones = _table(
@@ -217,7 +231,9 @@ events = _table(
     _required('type', _NAME),
     _required('severity', columns.choice(model.Severity)),
     _required('details', sa.JSON),
-    sa.UniqueConstraint('binding_id', 'epoch', 'sequence'),
+    _required('middlebox_id', _ID, server_default=''),
+    sa.UniqueConstraint('binding_id', 'middlebox_id', 'epoch', 'sequence'),
+    sa.Index(None, 'binding_id', 'created_at'),
     sa.Index(None, 'created_at'),
     sa.Index(None, 'chain_id', 'created_at'),
     sa.Index(None, 'project_id', 'created_at'),

@@ -10,6 +10,7 @@ from storm.model.resources import Chain
 from storm.model.resources import Conversion
 from storm.model.resources import Event
 from storm.model.resources import KeptKey
+from storm.model.resources import KeptStack
 from storm.model.resources import Middlebox
 from storm.model.resources import Record
 from storm.model.resources import Resource
@@ -40,6 +41,7 @@ __all__ = [
     'FormatState',
     'Header',
     'KeptKey',
+    'KeptStack',
     'Middlebox',
     'Mode',
     'OperatingStatus',

@@ -91,6 +91,8 @@ class Middlebox(Resource):
     image: str | None = None
     #: Booted for a change or being retired, and not in the data path.
     standby: bool = False
+    #: Its share of the chain: what it runs, or is booted for.
+    services: tuple[Service, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -146,6 +148,14 @@ class Binding(Resource):
         """Whether the volume is known to open with ``key_ref``."""
         formatted = self.format_state is FormatState.FORMATTED
         return formatted and not self.reopening
+
+    @property
+    def shaped_since(self) -> datetime.datetime | None:
+        """Before this, the volume's data was not in the chain's form.
+
+        None for an adopted volume, whose past is not known.
+        """
+        return None if self.adopt else self.created_at
 
     @property
     def awaits_copy(self) -> bool:
@@ -218,11 +228,29 @@ class KeptKey(Record):
     chain_id: str | None = None
     #: The volume itself no longer opens with it.
     spent: bool = False
+    #: It did not open the volume before the one, nor after the other. None
+    #: sets no bound.
+    used_from: datetime.datetime | None = None
+    spent_at: datetime.datetime | None = None
 
     @property
     def used(self) -> bool:
         """False for a key that was made, but never written to the volume."""
         return not self.spent or self.chain_id is not None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class KeptStack(Record):
+    """The services through which a volume was written, before it left them.
+
+    Data that was only transformed has no header to tell that by.
+    """
+
+    volume_id: str
+    #: Only what decides the stored bytes.
+    services: tuple[Service, ...]
+    #: Its data was not in their form before this. None sets no bound.
+    used_from: datetime.datetime | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -236,11 +264,13 @@ class Tombstone(Record):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Event(Record):
-    """What a service reported; unique by binding, epoch and sequence."""
+    """What a service reported; unique by binding, box, epoch, sequence."""
 
     chain_id: str
     binding_id: str
     volume_id: str
+    #: Empty for an event that comes from no relay.
+    middlebox_id: str = ''
     epoch: int
     sequence: int
     time: datetime.datetime

@@ -4,6 +4,7 @@ MariaDB commits each change of layout by itself. So each is made only if it is
 missing, and an upgrade that was cut short can be run again.
 """
 
+import datetime
 import secrets
 from typing import Any
 
@@ -25,6 +26,10 @@ def upgrade() -> None:
     _add('chains', 'plugin_id', _ID)
     _add('middleboxes', 'image', _NAME)
     _add('middleboxes', 'standby', sa.Boolean, sa.false())
+    _add('middleboxes', 'services', sa.JSON)
+    _add('events', 'middlebox_id', _ID, '')
+    _add('kept_keys', 'used_from', _TIME)
+    _add('kept_keys', 'spent_at', _TIME)
     _add('bindings', 'link_secret', _NAME, '')
     _add('projects', 'max_extra_boxes', sa.Integer)
     _add('projects', 'max_service_types', sa.Integer)
@@ -45,14 +50,62 @@ def upgrade() -> None:
             'project_id', 'name', name='uniq_plugins0project_id_name'
         ),
     )
-    op.create_index(
-        'ix_plugins_project_id_created_at',
-        'plugins',
-        ['project_id', 'created_at'],
-        if_not_exists=True,
+    _index('plugins', 'project_id', 'created_at')
+
+    _records(
+        'kept_stacks',
+        sa.Column('volume_id', _NAME, nullable=False),
+        sa.Column('services', sa.JSON, nullable=False),
+        sa.Column('used_from', _TIME),
+    )
+    _index('kept_stacks', 'volume_id')
+
+    _tell_events_apart_by_box()
+    _index('events', 'binding_id', 'created_at')
+
+    _fill_from_the_only_box()
+    _give_link_secrets()
+    _date_spent_keys()
+
+
+def _tell_events_apart_by_box() -> None:
+    old = 'uniq_events0binding_id_epoch_sequence'
+    columns = ['binding_id', 'middlebox_id', 'epoch', 'sequence']
+    new = f'uniq_events0{"_".join(columns)}'
+    found = sa.inspect(op.get_bind()).get_unique_constraints('events')
+    present = {each['name'] for each in found}
+    if old in present:
+        with op.batch_alter_table('events') as events:
+            if new not in present:
+                events.create_unique_constraint(new, columns)
+            events.drop_constraint(old, type_='unique')
+
+
+def _fill_from_the_only_box() -> None:
+    """Until now, a chain had one box, which ran all of its services."""
+    op.execute(
+        'UPDATE middleboxes SET services = '
+        '(SELECT services FROM chains WHERE chains.id = middleboxes.chain_id) '
+        'WHERE services IS NULL'
+    )
+    # Otherwise the events that a box still holds would be stored twice.
+    op.execute(
+        'UPDATE events SET middlebox_id = COALESCE((SELECT MIN(id) FROM '
+        "middleboxes WHERE middleboxes.chain_id = events.chain_id), '') "
+        "WHERE middlebox_id = '' AND epoch != 0"
     )
 
-    _give_link_secrets()
+
+def _date_spent_keys() -> None:
+    """All that is known is that they were spent by now."""
+    keys = sa.table(
+        'kept_keys',
+        sa.column('spent', sa.Boolean),
+        sa.column('spent_at', _TIME),
+    )
+    now = datetime.datetime.now(datetime.UTC).replace(tzinfo=None)
+    undated = keys.update().filter_by(spent=True, spent_at=None)
+    op.execute(undated.values(spent_at=now))
 
 
 def _give_link_secrets() -> None:
@@ -72,6 +125,11 @@ def _add(table: str, name: str, kind: Any, default: Any = None) -> None:
             name, kind, nullable=default is None, server_default=default
         )
         op.add_column(table, column)
+
+
+def _index(table: str, *columns: str) -> None:
+    name = f'ix_{table}_{"_".join(columns)}'
+    op.create_index(name, table, list(columns), if_not_exists=True)
 
 
 def _records(table: str, *items: Any) -> None:

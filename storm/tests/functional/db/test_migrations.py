@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import datetime
 import subprocess
 import sys
@@ -88,6 +89,44 @@ FIRST_RELEASE = {
 }
 
 
+#: What the second release added to those rows, and rows of its own.
+SECOND_RELEASE = [
+    ('projects', {'id': 'q', 'require_binding': True, 'max_chains': 50}),
+    ('headers', {'binding_id': 'b', 'digest': 'digest', 'header': '{}'}),
+    (
+        'bindings',
+        {
+            **FIRST_RELEASE['bindings'],
+            'id': 'b2',
+            'volume_id': 'v2',
+            'port': 10_002,
+            'rotation': 'adding',
+            'other_key_ref': 'next',
+        },
+    ),
+    ('kept_keys', {**FIRST_RELEASE['kept_keys'], 'id': 'k2', 'spent': True}),
+    ('events', {**FIRST_RELEASE['events'], 'id': 'note', 'epoch': 0}),
+    (
+        'conversions',
+        {
+            **RESOURCE,
+            'id': 'x',
+            'chain_id': 'c',
+            'binding_id': 'b',
+            'direction': 'export',
+            'volume_id': 'v',
+            'volume_name': 'data',
+            'plain_volume_id': 'plain',
+            'plain_volume_name': '',
+            'phase': 'copying',
+            'bytes_done': 5,
+            'checkpoint': 4,
+            'verified': False,
+        },
+    ),
+]
+
+
 def test_migrations_build_the_declared_tables(database):
     with database.read() as tx:
         context = migration.MigrationContext.configure(tx)
@@ -97,11 +136,41 @@ def test_migrations_build_the_declared_tables(database):
 @pytest.fixture
 def released(empty_database):
     db.schema.upgrade(empty_database, '0001')
-    with empty_database.write() as tx:
-        for name, row in FIRST_RELEASE.items():
+    insert(empty_database, FIRST_RELEASE.items())
+    return empty_database
+
+
+def insert(database, rows):
+    with database.write() as tx:
+        for name, row in rows:
             table = sa.table(name, *map(sa.column, row))
             tx.execute(table.insert().values(row))
-    return empty_database
+
+
+def test_second_release_data_survives(released):
+    db.schema.upgrade(released, '0002')
+    insert(released, SECOND_RELEASE)
+    began = model.now()
+    db.schema.upgrade(released)
+    check_whole(released)
+    with released.write() as tx:
+        assert db.projects.get(tx, 'q') == model.Project(
+            id='q', require_binding=True, max_chains=50
+        )
+        assert db.bindings.get(tx, 'b2').key_refs == ('key', 'next')
+        assert db.conversions.get(tx, 'x').checkpoint == 4
+        assert tx.scalar(sa.select(tables.headers.c.digest)) == 'digest'
+        links = {each.link_secret for each in db.bindings.list(tx)}
+        assert [len(secret) for secret in links] == [64, 64]
+        assert began <= db.kept_keys.get(tx, 'k2').spent_at <= model.now()
+        assert db.kept_keys.get(tx, 'k').spent_at is None
+        assert db.events.get(tx, 'note').middlebox_id == ''
+
+        # Its own box's copy of an event is known; another box's is new.
+        again = dataclasses.replace(db.events.get(tx, 'e'), id='again')
+        assert db.events.record(tx, [again]) == 0
+        other = dataclasses.replace(again, middlebox_id='m2')
+        assert db.events.record(tx, [other]) == 1
 
 
 def test_first_release_data_survives_every_migration(released):
@@ -143,7 +212,11 @@ def check_whole(database):
         binding = db.bindings.get(tx, 'b')
         assert binding.format_state is model.FormatState.FORMATTED
         assert (binding.key_ref, binding.size) == ('key', 2**42)
-        assert db.middleboxes.get(tx, 'm').chain_id == 'c'
+        assert chain.running_services == chain.services
+        box = db.middleboxes.get(tx, 'm')
+        assert (box.chain_id, box.services) == ('c', chain.services)
+        assert (box.image, box.standby) == (None, False)
+        assert db.events.get(tx, 'e').middlebox_id == 'm'
         assert db.splices.get(tx, 's').chap_secret == 'secret'
         assert binding.opened and not binding.rotation
         assert (binding.rescans, binding.rescanned) == (0, 0)

@@ -182,7 +182,7 @@ def test_replayed_events_are_stored_once_and_in_order(database, chain):
 @pytest.mark.parametrize('seed', range(3))
 def test_each_binding_keeps_its_newest_events(database, chain, seed):
     rng = random.Random(seed)
-    sent = {'a': set(), 'b': set()}
+    stored = {'a': [], 'b': []}
     with database.write() as tx:
         for _ in range(15):
             batch = [
@@ -190,12 +190,14 @@ def test_each_binding_keeps_its_newest_events(database, chain, seed):
                 for binding_id in rng.choices('ab', k=rng.randrange(8))
             ]
             db.events.record(tx, batch, keep=10)
-            for each in batch:
-                sent[each.binding_id].add((each.epoch, each.sequence))
-        for binding_id, places in sent.items():
+            for binding_id, places in stored.items():
+                own = [e for e in batch if e.binding_id == binding_id]
+                sent = dict.fromkeys((e.epoch, e.sequence) for e in own)
+                places += [place for place in sent if place not in places]
+                del places[:-10]
+        for binding_id, places in stored.items():
             kept = db.events.list(tx, binding_id=binding_id)
-            kept = sorted((e.epoch, e.sequence) for e in kept)
-            assert kept == sorted(places)[-10:]
+            assert [(e.epoch, e.sequence) for e in kept] == places
 
 
 def test_events_go_with_age_and_with_their_chain(database, chain):
