@@ -6,7 +6,10 @@
  * declaration says where it runs; the default is the loop.
  *
  * A function that returns int gives 0 or a negative errno. Allocation never
- * fails: the relay aborts instead, and the initiator resends what was open.
+ * fails: the relay aborts instead, and the initiator resends what was open. It
+ * also aborts, with the reason, when it sees one of these rules broken.
+ *
+ * What a service prints goes to the relay's log, a line at a time.
  */
 #pragma once
 
@@ -14,9 +17,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
 #pragma GCC visibility push(default)
 
-/* Within a major version, structs only grow at the end. */
+/* Within a major version, structs only grow at the end, and functions are only
+ * added. A plugin runs in the relay that it was built for and in later ones. */
 #define STORM_ABI_MAJOR 1
 
 /* ---- Memory and errors (any thread) ---- */
@@ -91,6 +98,9 @@ enum storm_op {
 #define STORM_BASIC_OPS                                                        \
     (STORM_OP_BIT(STORM_READ) | STORM_OP_BIT(STORM_WRITE) |                    \
      STORM_OP_BIT(STORM_FLUSH))
+/* Those of this header: one that is added later is not among them. */
+#define STORM_ALL_OPS                                                          \
+    (STORM_BASIC_OPS | STORM_OP_BIT(STORM_ZERO) | STORM_OP_BIT(STORM_DISCARD))
 
 enum storm_io_flag {
     STORM_FUA = 1 << 0, /* Complete only once the data is durable. */
@@ -130,6 +140,9 @@ void storm_io_complete(struct storm_io *io, int err);
 
 typedef void storm_callback_fn(void *context);
 
+/* The milliseconds that timers count, as of this turn of the loop. */
+uint64_t storm_now(void);
+
 struct storm_timer;
 
 struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context);
@@ -149,6 +162,11 @@ struct storm_stage;
  * fallback (for index 0), else NULL. It lives as long as the stage. */
 const char *storm_stage_option(const struct storm_stage *stage,
                                const char *name, size_t index);
+/* Any thread. Reads an option as a whole number from low to high, which may end
+ * in K, M, G or T (powers of 1024). With no value, *number stays as it is. */
+int storm_stage_number(const struct storm_stage *stage, const char *name,
+                       uint64_t low, uint64_t high, uint64_t *number,
+                       struct storm_error *error);
 /* In create. The key that came over the control socket, or NULL. */
 const void *storm_stage_key(const struct storm_stage *stage, size_t *length);
 /* Any thread. The next service down, or the volume. */
@@ -209,20 +227,30 @@ struct storm_option {
     const char *choices;  /* Such as "on|off"; NULL allows any text. */
     const char *fallback; /* The value when none is given, or NULL. */
     uint32_t flags;       /* enum storm_option_flag */
+    const char *description;
 };
 
-/* Of the callbacks, only create, submit and destroy are required. */
+/* What StorM must know to keep a volume readable when its chain changes. */
+enum storm_trait {
+    /* It keeps data of its own on the volume. Implied by format. */
+    STORM_KEEPS_FORMAT = 1 << 0,
+    /* What it stores is not what was written, or not at the same place. */
+    STORM_TRANSFORMS = 1 << 1,
+};
+
+/* A service needs a name, and either submit or pass. The rest is optional. */
 struct storm_service {
     uint32_t abi_major; /* STORM_ABI_MAJOR */
     uint32_t size;      /* sizeof(struct storm_service), as compiled. */
     const char *name;
     const struct storm_option *options; /* Ends with one that has no name. */
 
-    /* What submit understands; at least STORM_BASIC_OPS. The rest never slips
-     * past: a zero arrives as writes, and discard is not offered. */
+    /* What submit understands, if more than STORM_BASIC_OPS. The rest never
+     * slips past: a zero arrives as writes, and discard is not offered. */
     uint64_t ops;
 
-    /* Reads the options. No I/O is possible yet. */
+    /* Reads the options. No I/O is possible yet. Sets *self, for the other
+     * callbacks; without create, they are given the stage. */
     int (*create)(struct storm_stage *stage, void **self,
                   struct storm_error *error);
 
@@ -243,7 +271,9 @@ struct storm_service {
     void (*submit)(void *self, struct storm_io *io);
 
     /* The disk below grew, or one of the service's legs. Call storm_stage_grow
-     * when ready to follow, even if the size is to stay as it is. */
+     * when ready to follow, even if the size is to stay as it is. Without
+     * resize, a service follows at once, unless it has open or start: then it
+     * keeps its size until the relay starts again. */
     void (*resize)(void *self);
 
     /* No request from above is open. Finish the service's own I/O, timers and
@@ -256,9 +286,33 @@ struct storm_service {
 
     /* Follows every create that succeeded. */
     void (*destroy)(void *self);
+
+    const char *description; /* One line, for those who choose services. */
+    uint64_t traits;         /* enum storm_trait */
+
+    /* Sees bytes on their way: down for STORM_WRITE, up for STORM_READ. With
+     * STORM_TRANSFORMS it may rewrite them in place. A run has any offset and
+     * length, and runs come in any order. Passive mode needs pass and never
+     * calls submit; active mode calls pass only if there is no submit. */
+    void (*pass)(void *self, enum storm_op op, uint64_t offset, void *data,
+                 size_t length);
 };
 
-/* What a plugin defines. */
+/* What a plugin defines, most simply so:
+ *
+ *     STORM_PLUGIN(.name = "mine", .pass = pass,
+ *                  .options = STORM_OPTIONS({.name = "colour"}));
+ */
 extern const struct storm_service storm_plugin;
 
+#define STORM_PLUGIN(...)                                                      \
+    const struct storm_service storm_plugin = {                                \
+        .abi_major = STORM_ABI_MAJOR,                                          \
+        .size = sizeof(struct storm_service),                                  \
+        __VA_ARGS__}
+#define STORM_OPTIONS(...) ((const struct storm_option[]){__VA_ARGS__, {0}})
+
 #pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/blame.h"
 #include "core/error.h"
 #include "core/loop.h"
 
@@ -10,11 +11,18 @@ struct storm_timer {
     struct timer timer;
     storm_callback_fn *expired;
     void *context;
+    const char *service;
 };
+
+uint64_t storm_now(void)
+{
+    return loop_now();
+}
 
 static void timer_expired(struct timer *timer)
 {
     struct storm_timer *outer = CONTAINER(timer, struct storm_timer, timer);
+    BLAME(outer->service);
 
     outer->expired(outer->context);
 }
@@ -23,12 +31,14 @@ struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context)
 {
     struct storm_timer *timer = NEW(struct storm_timer);
 
-    *timer = (struct storm_timer){{.expired = timer_expired}, expired, context};
+    *timer = (struct storm_timer){
+        {.expired = timer_expired}, expired, context, blamed};
     return timer;
 }
 
 void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds)
 {
+    REQUIRE_LOOP();
     timer_start(&timer->timer, milliseconds);
 }
 
@@ -43,12 +53,14 @@ struct worker {
     struct task finished;
     storm_callback_fn *work, *done;
     void *context;
+    const char *service;
     pthread_t thread;
 };
 
 static void worker_finished(struct task *task)
 {
     struct worker *worker = CONTAINER(task, struct worker, finished);
+    BLAME(worker->service);
 
     pthread_join(worker->thread, NULL);
     worker->done(worker->context);
@@ -59,7 +71,7 @@ static void *worker_main(void *argument)
 {
     struct worker *worker = argument;
 
-    worker->work(worker->context);
+    blame_worker(worker->service, worker->work, worker->context);
     task_post(&worker->finished);
     return NULL;
 }
@@ -68,7 +80,8 @@ void storm_work(storm_callback_fn *work, storm_callback_fn *done, void *context)
 {
     struct worker *worker = NEW(struct worker);
 
-    *worker = (struct worker){{.run = worker_finished}, work, done, context, 0};
+    *worker = (struct worker){
+        {.run = worker_finished}, work, done, context, blamed, 0};
     int err = pthread_create(&worker->thread, NULL, worker_main, worker);
     if (err) {
         log_line("cannot start a thread: %s", strerror(err));

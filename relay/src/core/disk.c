@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <string.h>
 
+#include "core/blame.h"
 #include "core/loop.h"
 
 const struct storm_geometry *storm_disk_geometry(const struct storm_disk *disk)
@@ -24,7 +25,7 @@ void disk_grow(struct storm_disk *disk, uint64_t size)
 struct blocking_call {
     struct task start;
     struct storm_disk *disk;
-    struct storm_io *io;
+    struct storm_io io;
     sem_t finished;
     int err;
 };
@@ -41,16 +42,27 @@ static void call_finished(void *context, struct storm_io *io, int err)
 static void start_call(struct task *task)
 {
     struct blocking_call *call = CONTAINER(task, struct blocking_call, start);
+    const struct storm_io *io = &call->io;
 
-    storm_io_submit(call->disk, call->io, call_finished, call);
+    storm_io_submit(call->disk,
+                    storm_io_new(io->op, io->offset, io->length, io->data),
+                    call_finished, call);
 }
 
-static int run(struct storm_disk *disk, struct storm_io *io, const char *verb,
-               struct storm_error *error)
+static int run(struct storm_disk *disk, enum storm_op op, uint64_t offset,
+               uint64_t length, void *data, struct storm_error *error)
 {
+    const char *verb = op == STORM_READ    ? "read"
+                       : op == STORM_FLUSH ? "flush"
+                                           : "write to";
     struct blocking_call call = {
-        .start.run = start_call, .disk = disk, .io = io};
+        .start.run = start_call,
+        .disk = disk,
+        .io = {.op = op, .offset = offset, .length = length, .data = data},
+    };
 
+    if (on_loop)
+        misuse("a blocking call", "it would stall the loop; use storm_work");
     sem_init(&call.finished, 0, 0);
     task_post(&call.start);
     while (sem_wait(&call.finished) < 0)
@@ -65,25 +77,22 @@ static int run(struct storm_disk *disk, struct storm_io *io, const char *verb,
 int storm_disk_read(struct storm_disk *disk, uint64_t offset, void *data,
                     size_t length, struct storm_error *error)
 {
-    return run(disk, storm_io_new(STORM_READ, offset, length, data), "read",
-               error);
+    return run(disk, STORM_READ, offset, length, data, error);
 }
 
 int storm_disk_write(struct storm_disk *disk, uint64_t offset, const void *data,
                      size_t length, struct storm_error *error)
 {
-    return run(disk, storm_io_new(STORM_WRITE, offset, length, (void *)data),
-               "write to", error);
+    return run(disk, STORM_WRITE, offset, length, (void *)data, error);
 }
 
 int storm_disk_zero(struct storm_disk *disk, uint64_t offset, uint64_t length,
                     struct storm_error *error)
 {
-    return run(disk, storm_io_new(STORM_ZERO, offset, length, NULL), "write to",
-               error);
+    return run(disk, STORM_ZERO, offset, length, NULL, error);
 }
 
 int storm_disk_flush(struct storm_disk *disk, struct storm_error *error)
 {
-    return run(disk, storm_io_new(STORM_FLUSH, 0, 0, NULL), "flush", error);
+    return run(disk, STORM_FLUSH, 0, 0, NULL, error);
 }

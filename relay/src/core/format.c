@@ -122,12 +122,16 @@ static int clear(struct storm_disk *disk, struct storm_error *error)
     return storm_disk_flush(disk, error);
 }
 
-static int wipe(struct storm_disk *disk, struct storm_error *error)
+static int unmark(struct storm_disk *disk, struct storm_error *error)
 {
-    if (clear(disk, error) < 0 ||
-        storm_disk_zero(disk, 0, sizeof marker, error) < 0)
+    if (storm_disk_zero(disk, 0, sizeof marker, error) < 0)
         return -error->code;
     return storm_disk_flush(disk, error);
+}
+
+static int wipe(struct storm_disk *disk, struct storm_error *error)
+{
+    return clear(disk, error) < 0 ? -error->code : unmark(disk, error);
 }
 
 static int refuse_data(const struct survey *survey, struct storm_error *error)
@@ -143,15 +147,24 @@ static int refuse_data(const struct survey *survey, struct storm_error *error)
                       error->message);
 }
 
-int open_volume(struct stack *stack, struct storm_error *error)
+/* Returns 1, 0 or an error. */
+static int is_marked(struct storm_disk *disk, struct storm_error *error)
 {
     char first[sizeof marker] = "";
 
-    if (stack_keeps_format(stack) &&
-        stack->volume->geometry.size >= sizeof first &&
-        storm_disk_read(stack->volume, 0, first, sizeof first, error) < 0)
+    if (disk->geometry.size >= sizeof first &&
+        storm_disk_read(disk, 0, first, sizeof first, error) < 0)
         return -error->code;
-    if (!memcmp(first, marker, sizeof marker))
+    return !memcmp(first, marker, sizeof marker);
+}
+
+int open_volume(struct stack *stack, struct storm_error *error)
+{
+    int marked = stack_owns_data(stack) ? is_marked(stack->volume, error) : 0;
+
+    if (marked < 0)
+        return marked;
+    if (marked)
         return storm_fail(
             error, ENODATA,
             "a --format or --erase of the volume was cut short; run it again");
@@ -164,7 +177,7 @@ int format_volume(struct stack *stack, bool force, struct storm_error *error)
     struct storm_error ignored;
     struct survey survey;
 
-    if (!stack_keeps_format(stack)) {
+    if (!stack_owns_data(stack)) {
         log_line("nothing to format: no --service keeps a format on disk");
         return stack_open(stack, false, error);
     }
@@ -179,14 +192,19 @@ int format_volume(struct stack *stack, bool force, struct storm_error *error)
             wipe(volume, &ignored);
         return -error->code;
     }
-    return storm_disk_flush(stack_top(stack), error);
+    if (storm_disk_flush(stack_top(stack), error) < 0)
+        return -error->code;
+
+    /* The services may keep nothing in the first block, or nothing at all. */
+    int marked = is_marked(volume, error);
+    return marked > 0 ? unmark(volume, error) : marked;
 }
 
 int erase_volume(struct stack *stack, struct storm_error *error)
 {
     struct survey survey;
 
-    if (!stack_keeps_format(stack))
+    if (!stack_owns_data(stack))
         return storm_fail(
             error, EINVAL,
             "nothing was erased: no --service keeps a format on disk");

@@ -1,5 +1,6 @@
 /* Putting a stack's format on a volume, opening it, and taking it off. All
- * block.
+ * block. A stack that only transforms data has an empty format, but needs a
+ * blank volume all the same.
  *
  * During a format or an erase, the first block holds a marker. A volume with
  * the marker has no data on it, so both can be killed and run again.

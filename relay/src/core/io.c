@@ -1,22 +1,44 @@
-/* The life of a block request. */
+/* The life of a block request, with checks that services keep to the rules. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
+#include "core/blame.h"
 #include "core/disk.h"
 #include "core/loop.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#endif
+
 #define ZERO_PIECE (1 * MIB)
+#define REMEMBERED_REQUESTS 256
 
 struct request {
     struct storm_io io;
+    enum {
+        WITH_MAKER,
+        OPEN,
+        COMPLETED,
+        FREED,
+    } state;
+    int err;
     void *own_buffer;
     storm_done_fn *done;
     void *context;
-    int err;
     struct task completion;
+
+    /* The rest is for the checks. */
+    struct storm_io submitted;
+    const char *maker, *holder; /* Services, or NULL for the relay. */
+    struct request *lender;     /* The one whose buffer it was cloned with. */
+    unsigned borrowers;         /* Such clones that are open, */
+    const char *last_borrower;  /* and a service that made one. */
 };
 
-static struct request *request_of(struct storm_io *io)
+static struct request *request_of(const struct storm_io *io)
 {
     return CONTAINER(io, struct request, io);
 }
@@ -24,7 +46,9 @@ static struct request *request_of(struct storm_io *io)
 static void deliver(struct task *task)
 {
     struct request *request = CONTAINER(task, struct request, completion);
+    BLAME(request->maker);
 
+    request->state = WITH_MAKER;
     request->done(request->context, &request->io, request->err);
 }
 
@@ -49,19 +73,65 @@ struct storm_io *storm_io_clone(const struct storm_io *io, bool own_buffer)
 
     clone->flags = io->flags;
     clone->io_class = io->io_class;
+    if (!own_buffer && io->data && request_of(io)->state == OPEN) {
+        request_of(clone)->lender = request_of(io);
+        request_of(clone)->submitted = *clone;
+    }
     return clone;
 }
 
+/* The memory is kept a while, so that a late use of it is still recognised. */
 void storm_io_free(struct storm_io *io)
 {
-    free(request_of(io)->own_buffer);
-    free(request_of(io));
+    static struct request *remembered[REMEMBERED_REQUESTS];
+    static size_t next;
+    struct request *request = request_of(io);
+
+    REQUIRE_LOOP();
+    REQUIRE(request->state != FREED, "the request was freed already");
+    REQUIRE(request->state == WITH_MAKER, "the request is still open");
+    request->state = FREED;
+    free(request->own_buffer);
+    ASAN_POISON_MEMORY_REGION(io, sizeof *io);
+    free(remembered[next]);
+    remembered[next] = request;
+    next = (next + 1) % REMEMBERED_REQUESTS;
+}
+
+/* For a request that is being completed or forwarded. */
+static void check_held(const struct request *request, const char *function)
+{
+    const struct storm_io *io = &request->io, *was = &request->submitted;
+
+    if (!on_loop)
+        misuse(function, "it is not for worker threads");
+    if (!request->done)
+        misuse(function, "the request is its own; use storm_io_submit");
+    if (request->state != OPEN)
+        misuse(function, "the request was completed already");
+    if (blamed && blamed != request->holder)
+        misuse(function, "the request was handed on already");
+    if (blamed && (io->op != was->op || io->offset != was->offset ||
+                   io->length != was->length || io->data != was->data))
+        misuse(function, "the request was altered; alter a clone instead");
 }
 
 void storm_io_complete(struct storm_io *io, int err)
 {
-    request_of(io)->err = err;
-    task_defer(&request_of(io)->completion);
+    struct request *request = request_of(io);
+
+    check_held(request, __func__);
+    REQUIRE(err <= 0, "an error is a negative errno, such as -EIO");
+    if (request->borrowers) {
+        blamed = request->last_borrower;
+        misuse("storm_io_clone", "a request ended while a clone used its data");
+    }
+    if (request->lender)
+        request->lender->borrowers--;
+    request->lender = NULL;
+    request->state = COMPLETED;
+    request->err = err;
+    task_defer(&request->completion);
 }
 
 /* STORM_ZERO for a disk that lacks it: one piece after another. */
@@ -89,10 +159,15 @@ static void piece_zeroed(void *context, struct storm_io *piece, int err)
 
 static void zero_by_writing(struct storm_disk *disk, struct storm_io *io)
 {
-    static uint8_t zeroes[ZERO_PIECE];
+    static void *zeroes;
     struct zeroing *zeroing = NEW(struct zeroing);
     struct storm_io *piece = storm_io_clone(io, false);
 
+    /* Read-only, or a service that scribbles here would spoil every zero. */
+    if (!zeroes)
+        zeroes = mmap(NULL, ZERO_PIECE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS,
+                      -1, 0);
+    must(zeroes == MAP_FAILED ? NULL : zeroes);
     *zeroing = (struct zeroing){disk, io};
     piece->op = STORM_WRITE;
     piece->data = zeroes;
@@ -117,20 +192,53 @@ static int check(const struct storm_geometry *disk, const struct storm_io *io)
 
 void storm_io_forward(struct storm_disk *disk, struct storm_io *io)
 {
-    int err = check(&disk->geometry, io);
+    check_held(request_of(io), __func__);
 
-    if (err < 0 || (io->length == 0 && io->op != STORM_FLUSH))
+    int err = check(&disk->geometry, io);
+    if (err < 0 || (io->length == 0 && io->op != STORM_FLUSH)) {
         storm_io_complete(io, err);
-    else if (io->op == STORM_ZERO && !disk->can_zero)
-        zero_by_writing(disk, io);
-    else
-        disk->submit(disk, io);
+        return;
+    }
+
+    bool is_emulated = io->op == STORM_ZERO && !disk->can_zero;
+    BLAME(is_emulated ? NULL : disk->service);
+
+    request_of(io)->holder = blamed;
+    (is_emulated ? zero_by_writing : disk->submit)(disk, io);
+}
+
+/* A clone that was given other data since has borrowed nothing. */
+static void borrow(struct request *clone)
+{
+    struct request *lender = clone->lender;
+
+    if ((uintptr_t)clone->io.data - (uintptr_t)clone->submitted.data >=
+        clone->submitted.length) {
+        clone->lender = NULL;
+    } else if (lender->state == OPEN) {
+        lender->borrowers++;
+        lender->last_borrower = blamed;
+    } else {
+        misuse("storm_io_clone", "a request ended while a clone used its data");
+    }
 }
 
 void storm_io_submit(struct storm_disk *disk, struct storm_io *io,
                      storm_done_fn *done, void *context)
 {
-    request_of(io)->done = done;
-    request_of(io)->context = context;
+    struct request *request = request_of(io);
+
+    REQUIRE_LOOP();
+    REQUIRE(request->state != FREED, "the request was freed already");
+    REQUIRE(request->state == WITH_MAKER,
+            "the request is open already; forward it, or submit a clone");
+    REQUIRE(done, "done is NULL");
+    if (request->lender)
+        borrow(request);
+    request->state = OPEN;
+    request->submitted = *io;
+    request->maker = request->holder = blamed;
+    request->done = done;
+    request->context = context;
     storm_io_forward(disk, io);
 }

@@ -1,52 +1,174 @@
 #include "core/loader.h"
 
 #include <dlfcn.h>
-#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "core/blame.h"
+#include "core/declaration.h"
+#include "core/error.h"
+#include "core/util.h"
+
+/* The sizes in the first header. A service's size tells which header it was
+ * built on, and so how far apart its options lie. */
+#define FIRST_SERVICE_SIZE offsetof(struct storm_service, description)
+#define FIRST_OPTION_SIZE offsetof(struct storm_option, description)
+
+static bool is_first(const struct storm_service *service)
+{
+    return service->size == FIRST_SERVICE_SIZE;
+}
+
+bool service_can_be_passive(const struct storm_service *service)
+{
+    return service->pass && !(service->traits & STORM_KEEPS_FORMAT);
+}
+
+bool service_follows_growth(const struct storm_service *service)
+{
+    return !is_first(service) && !service->open && !service->start;
+}
+
+static int copy_options(struct storm_service *service, const void *declared,
+                        struct storm_error *error)
+{
+    size_t size =
+        is_first(service) ? FIRST_OPTION_SIZE : sizeof(struct storm_option);
+    struct storm_option *options =
+        allocate_zeroed((DECLARATION_MAX_OPTIONS + 1) * sizeof *options);
+
+    service->options = options;
+    for (size_t i = 0; declared; i++) {
+        memcpy(&options[i], (const char *)declared + i * size, size);
+        if (!options[i].name)
+            break;
+        if (i == DECLARATION_MAX_OPTIONS)
+            return storm_fail(error, EINVAL, "it declares more than %d options",
+                              DECLARATION_MAX_OPTIONS);
+    }
+    return 0;
+}
+
+static int adopt(struct storm_service *service,
+                 const struct storm_service *declared,
+                 struct storm_error *error)
+{
+    memcpy(service, declared, declared->size);
+    if (copy_options(service, declared->options, error) < 0)
+        return -error->code;
+    if (!service->name || !(service->submit || service->pass))
+        return storm_fail(error, EINVAL,
+                          "a service needs a name, and submit or pass");
+
+    /* A discard has no bytes, so it hides nothing from pass. */
+    if (!service->ops && !service->submit)
+        service->ops = STORM_OP_BIT(STORM_DISCARD);
+    service->ops |= STORM_BASIC_OPS;
+    if (service->format)
+        service->traits |= STORM_KEEPS_FORMAT;
+    if (is_first(service)) /* It had no way to say that it does not. */
+        service->traits |= STORM_TRANSFORMS;
+    return is_first(service) ? 0 : declaration_check(service, error);
+}
+
+static int check_version(const struct storm_service *declared,
+                         struct storm_error *error)
+{
+    if (!declared->abi_major ||
+        (declared->size < sizeof *declared &&
+         declared->abi_major == STORM_ABI_MAJOR && !is_first(declared)))
+        return storm_fail(error, EINVAL,
+                          "its abi_major or size is not set; define it with "
+                          "STORM_PLUGIN");
+    if (declared->abi_major != STORM_ABI_MAJOR)
+        return storm_fail(error, EINVAL,
+                          "it is built for interface %u; this relay has %u",
+                          declared->abi_major, STORM_ABI_MAJOR);
+    if (declared->size > sizeof *declared)
+        return storm_fail(error, EINVAL, "it is built for a newer relay");
+    return 0;
+}
+
+static int refuse_library(const char *reason, struct storm_error *error)
+{
+    const char *symbol = strstr(reason, "undefined symbol: storm_");
+
+    if (symbol)
+        return storm_fail(error, EINVAL,
+                          "it is built for a newer relay; this one has no %s",
+                          strstr(symbol, "storm_"));
+    return storm_fail(error, EINVAL, "cannot load the plugin: %s", reason);
+}
+
+/* Keys and events find a service by its name. */
+static int check_name_is_free(const char *name,
+                              const struct storm_service *const *builtins,
+                              struct storm_error *error)
+{
+    bool is_taken = !strcmp(name, "relay");
+
+    for (; *builtins; builtins++)
+        is_taken |= !strcmp(name, (*builtins)->name);
+    return is_taken ? storm_fail(error, EINVAL, "the name %s is taken", name)
+                    : 0;
+}
+
+static void send_output_to_log(void)
+{
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    setlinebuf(stdout);
+    setlinebuf(stderr);
+}
 
 /* A plugin stays loaded for the life of the process. */
 static int load_plugin(struct storm_service *service, const char *path,
+                       const struct storm_service *const *builtins,
                        struct storm_error *error)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const struct storm_service *found =
-        library ? dlsym(library, "storm_plugin") : NULL;
+    BLAME(path); /* Its constructors run, and its pointers are followed. */
 
-    if (!found)
-        return storm_fail(error, EINVAL, "cannot load the plugin: %s",
-                          dlerror());
-    if (found->abi_major != STORM_ABI_MAJOR)
+    send_output_to_log();
+
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return refuse_library(dlerror(), error);
+
+    const struct storm_service *declared = dlsym(library, "storm_plugin");
+    if (!declared)
         return storm_fail(error, EINVAL,
-                          "%s is built for interface %u; this relay has %u",
-                          path, found->abi_major, STORM_ABI_MAJOR);
-    if (found->size > sizeof *service)
-        return storm_fail(error, EINVAL, "%s is built for a newer relay", path);
-    *service = (struct storm_service){0};
-    memcpy(service, found, found->size);
-    if (!service->name || !service->create || !service->submit ||
-        !service->destroy || ~service->ops & STORM_BASIC_OPS)
-        return storm_fail(error, EINVAL,
-                          "%s lacks a name, create, submit, destroy, or one "
-                          "of read, write and flush",
-                          path);
-    return 0;
+                          "it is not a plugin: it defines no storm_plugin");
+    if (check_version(declared, error) < 0 ||
+        adopt(service, declared, error) < 0)
+        return -error->code;
+    blame_add_plugin(service->name, declared);
+    return check_name_is_free(service->name, builtins, error);
 }
 
 int service_load(struct storm_service *service, const char *name,
                  const struct storm_service *const *builtins,
                  struct storm_error *error)
 {
-    if (strchr(name, '/'))
-        return load_plugin(service, name, error);
+    *service = (struct storm_service){0};
+    if (strchr(name, '/')) {
+        if (load_plugin(service, name, builtins, error) == 0)
+            return 0;
+        return strstr(error->message, name) ? -error->code
+                                            : fail_about(error, name);
+    }
 
     storm_fail(error, EINVAL, "unknown service \"%s\"; choose", name);
     for (; *builtins; builtins++) {
-        if (!strcmp((*builtins)->name, name)) {
-            *service = **builtins;
-            return 0;
-        }
+        if (!strcmp((*builtins)->name, name))
+            return adopt(service, *builtins, error);
         storm_fail(error, EINVAL, "%s %s,", error->message, (*builtins)->name);
     }
     return storm_fail(error, EINVAL, "%s or a plugin's path, with a slash",
                       error->message);
+}
+
+void service_free(struct storm_service *service)
+{
+    free((void *)service->options);
 }

@@ -1,6 +1,9 @@
 core_sources = files(
   'background.c',
+  'blame.c',
   'copy.c',
+  'declaration.c',
+  'describe.c',
   'disk.c',
   'error.c',
   'event.c',
@@ -9,8 +12,10 @@ core_sources = files(
   'io.c',
   'loader.c',
   'loop.c',
+  'pass.c',
   'report.c',
   'spec.c',
   'stack.c',
+  'stage.c',
   'util.c',
 )

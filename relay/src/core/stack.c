@@ -3,70 +3,20 @@
 #include <assert.h>
 #include <string.h>
 
+#include "core/blame.h"
 #include "core/error.h"
-#include "core/event.h"
 #include "core/loader.h"
+#include "core/pass.h"
 #include "core/util.h"
-
-const char *storm_stage_option(const struct storm_stage *stage,
-                               const char *name, size_t index)
-{
-    return spec_value(&stage->spec, stage->service.options, name, index);
-}
-
-const void *storm_stage_key(const struct storm_stage *stage, size_t *length)
-{
-    *length = stage->key_length;
-    return stage->key;
-}
-
-struct storm_disk *storm_stage_below(const struct storm_stage *stage)
-{
-    return stage->below;
-}
-
-static void below_grew(void *context)
-{
-    struct storm_stage *stage = context;
-
-    stage->is_behind = true;
-    if (stage->started && stage->service.resize)
-        stage->service.resize(stage->self);
-}
-
-static void follow(struct storm_stage *stage, struct storm_disk *disk)
-{
-    disk->grew = below_grew;
-    disk->user = stage;
-}
-
-int storm_stage_add_leg(struct storm_stage *stage, const char *url,
-                        struct storm_disk **leg, struct storm_error *error)
-{
-    if (stage->stack->add_leg(stage->stack, url, leg, error) < 0)
-        return -error->code;
-    follow(stage, *leg);
-    return 0;
-}
-
-void storm_stage_grow(struct storm_stage *stage, uint64_t size)
-{
-    stage->is_behind = false;
-    disk_grow(&stage->disk, size);
-}
-
-void storm_stage_event(const struct storm_stage *stage,
-                       enum storm_severity severity, const char *type,
-                       const struct storm_field *fields)
-{
-    event_emit(stage->service.name, severity, type, fields);
-}
 
 static void submit_to_stage(struct storm_disk *disk, struct storm_io *io)
 {
     struct storm_stage *stage = CONTAINER(disk, struct storm_stage, disk);
 
-    stage->service.submit(stage->self, io);
+    if (stage->service.submit)
+        stage->service.submit(stage->self, io);
+    else
+        submit_by_passing(stage, io);
 }
 
 int stack_add(struct stack *stack, const char *text, struct storm_error *error)
@@ -84,6 +34,7 @@ int stack_add(struct stack *stack, const char *text, struct storm_error *error)
         service_load(&stage->service, stage->spec.name, stack->builtins,
                      error) < 0)
         return -error->code;
+    stage->disk.service = stage->service.name;
     if (spec_check(&stage->spec, stage->service.options, error) < 0)
         return fail_about(error, stage->service.name);
     return 0;
@@ -102,12 +53,27 @@ struct storm_disk *stack_top(struct stack *stack)
     return stack->count ? &stack->stages[0].disk : stack->volume;
 }
 
-bool stack_keeps_format(const struct stack *stack)
+static bool stack_has_trait(const struct stack *stack, uint64_t traits)
 {
     for (size_t i = 0; i < stack->count; i++)
-        if (stack->stages[i].service.format)
+        if (stack->stages[i].service.traits & traits)
             return true;
     return false;
+}
+
+bool stack_keeps_format(const struct stack *stack)
+{
+    return stack_has_trait(stack, STORM_KEEPS_FORMAT);
+}
+
+bool stack_owns_data(const struct stack *stack)
+{
+    return stack_has_trait(stack, STORM_KEEPS_FORMAT | STORM_TRANSFORMS);
+}
+
+bool stack_transforms(const struct stack *stack)
+{
+    return stack_has_trait(stack, STORM_TRANSFORMS);
 }
 
 const struct storm_stage *stack_laggard(const struct stack *stack)
@@ -120,14 +86,9 @@ const struct storm_stage *stack_laggard(const struct stack *stack)
 
 int stack_create(struct stack *stack, struct storm_error *error)
 {
-    for (size_t i = 0; i < stack->count; i++) {
-        struct storm_stage *stage = &stack->stages[i];
-
-        follow(stage, stage->below);
-        if (stage->service.create(stage, &stage->self, error) < 0)
-            return fail_about(error, stage->service.name);
-        stage->created = true;
-    }
+    for (size_t i = 0; i < stack->count; i++)
+        if (stage_create(&stack->stages[i], error) < 0)
+            return fail_about(error, stack->stages[i].service.name);
     return 0;
 }
 
@@ -139,61 +100,45 @@ void stack_forget_keys(struct stack *stack)
     }
 }
 
-static int open_stage(struct storm_stage *stage, bool format,
-                      struct storm_error *error)
-{
-    const struct storm_service *service = &stage->service;
-    struct storm_geometry *exported = &stage->disk.geometry;
-
-    *exported = stage->below->geometry;
-    if (format && service->format && service->format(stage->self, error) < 0)
-        return -error->code;
-    if (service->open && service->open(stage->self, exported, error) < 0)
-        return -error->code;
-
-    if (exported->block_size < 512 || exported->block_size > 4096 ||
-        !powerof2(exported->block_size) || exported->size == 0 ||
-        exported->size % exported->block_size)
-        return storm_fail(error, EINVAL,
-                          "it exports an impossible size or block size");
-    if (!(service->ops & STORM_OP_BIT(STORM_DISCARD)))
-        exported->flags &= ~STORM_CAN_DISCARD;
-    stage->disk.can_zero = service->ops & STORM_OP_BIT(STORM_ZERO);
-    return 0;
-}
-
 int stack_open(struct stack *stack, bool format, struct storm_error *error)
 {
     for (size_t i = stack->count; i-- > 0;)
-        if (open_stage(&stack->stages[i], format, error) < 0)
+        if (stage_open(&stack->stages[i], format, error) < 0)
             return fail_about(error, stack->stages[i].service.name);
     return 0;
 }
 
 void stack_start(struct stack *stack)
 {
-    for (size_t i = stack->count; i-- > 0;) {
-        struct storm_stage *stage = &stack->stages[i];
+    for (size_t i = stack->count; i-- > 0;)
+        stage_start(&stack->stages[i]);
+}
 
-        if (stage->service.start)
-            stage->service.start(stage->self);
-        stage->started = true;
-        if (stage->is_behind) /* It grew while the stack was opening. */
-            below_grew(stage);
-    }
+static void quiesce_next(struct stack *stack);
+
+static void stage_is_quiet(void *context)
+{
+    struct storm_stage *stage = context;
+
+    if (!on_loop || !stage->is_quiescing)
+        misuse("quiesce", "done is to be called once, on the loop");
+    stage->is_quiescing = false;
+    quiesce_next(stage->stack);
 }
 
 /* From the top down, since a stage writes out through those below it. */
-static void quiesce_next(void *context)
+static void quiesce_next(struct stack *stack)
 {
-    struct stack *stack = context;
+    BLAME(NULL);
 
     while (stack->quiesced < stack->count) {
         struct storm_stage *stage = &stack->stages[stack->quiesced++];
 
         stage->started = false;
         if (stage->service.quiesce) {
-            stage->service.quiesce(stage->self, quiesce_next, stack);
+            blamed = stage->service.name;
+            stage->is_quiescing = true;
+            stage->service.quiesce(stage->self, stage_is_quiet, stage);
             return;
         }
     }
@@ -212,9 +157,11 @@ void stack_destroy(struct stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++) {
         struct storm_stage *stage = &stack->stages[i];
+        BLAME(stage->service.name);
 
-        if (stage->created)
+        if (stage->created && stage->service.destroy)
             stage->service.destroy(stage->self);
+        service_free(&stage->service);
         spec_free(&stage->spec);
     }
     stack->count = 0;

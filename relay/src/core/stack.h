@@ -1,23 +1,9 @@
 /* The services of one volume, in order from the initiator to the storage. */
 #pragma once
 
-#include "core/disk.h"
-#include "core/spec.h"
+#include "core/stage.h"
 
 #define STACK_MAX_STAGES 16
-
-struct storm_stage {
-    struct storm_disk disk; /* What the stage exports. */
-    struct storm_disk *below;
-    struct stack *stack;
-    struct storm_service service;
-    struct spec spec;
-    const void *key;
-    size_t key_length;
-    bool created, started;
-    bool is_behind; /* Something below grew, and the stage has not followed. */
-    void *self;
-};
 
 struct stack {
     /* The owner fills in these three. */
@@ -40,6 +26,10 @@ struct storm_stage *stack_find(struct stack *stack, const char *name);
 /* The disk that the initiator sees. */
 struct storm_disk *stack_top(struct stack *stack);
 bool stack_keeps_format(const struct stack *stack);
+bool stack_transforms(const struct stack *stack);
+/* Whether the stored data is of use only through these services: one of them
+ * keeps a format, or transforms. */
+bool stack_owns_data(const struct stack *stack);
 void stack_forget_keys(struct stack *stack);
 /* The lowest stage that has yet to follow a growth, or NULL. */
 const struct storm_stage *stack_laggard(const struct stack *stack);

@@ -1,5 +1,6 @@
 #include "core/util.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,21 @@ int parse_number(const char *text, uint32_t low, uint32_t high, uint32_t *value)
     if (parse_offset(text, &number) < 0 || number < low || number > high)
         return -1;
     *value = number;
+    return 0;
+}
+
+int parse_size(const char *text, uint64_t *value)
+{
+    static const char units[] = "KMGT";
+    const char *end = text + strspn(text, "0123456789");
+    const char *unit = *end ? strchr(units, toupper((uint8_t)*end)) : NULL;
+    unsigned shift = unit ? 10 * (unit - units + 1) : 0;
+
+    *value = strtoull(text, NULL, 10);
+    if (end == text || end[unit ? 1 : 0] ||
+        *value > (uint64_t)INT64_MAX >> shift)
+        return -1;
+    *value <<= shift;
     return 0;
 }
 

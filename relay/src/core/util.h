@@ -32,6 +32,8 @@ int parse_number(const char *text, uint32_t low, uint32_t high,
                  uint32_t *value);
 /* Likewise, for up to INT64_MAX. */
 int parse_offset(const char *text, uint64_t *value);
+/* Likewise, with one of K, M, G and T allowed at the end. */
+int parse_size(const char *text, uint64_t *value);
 
 /* Returns the index of item in a list such as "a,b", or -1. */
 int list_index(const char *list, char separator, const char *item);

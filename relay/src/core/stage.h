@@ -1,0 +1,30 @@
+/* One service on one volume: what it may ask, and the calls into it. */
+#pragma once
+
+#include "core/disk.h"
+#include "core/spec.h"
+
+struct storm_stage {
+    struct storm_disk disk; /* What the stage exports. */
+    struct storm_disk *below;
+    struct stack *stack;
+    struct storm_service service;
+    struct spec spec;
+    const void *key;
+    size_t key_length;
+    bool created, started, is_quiescing;
+    bool is_behind; /* Something below grew, and the stage has not followed. */
+    unsigned runs_checked; /* By pass.c. */
+    void *self;
+};
+
+/* These stand in for callbacks that a service lacks. stage_open blocks. */
+int stage_create(struct storm_stage *stage, struct storm_error *error);
+int stage_open(struct storm_stage *stage, bool format,
+               struct storm_error *error);
+void stage_start(struct storm_stage *stage);
+void stage_status(const struct storm_stage *stage, struct storm_report *report);
+/* For a service that has command. */
+int stage_command(const struct storm_stage *stage, const char *action,
+                  const char *argument, struct storm_report *report,
+                  struct storm_error *error);
