@@ -30,6 +30,8 @@ libraries = [
 public = include_directories('include')
 private = include_directories('src')
 
+subdir('include')
+subdir('examples')
 subdir('services/encrypt')
 subdir('src/core')
 subdir('src/iscsi')
@@ -60,7 +62,8 @@ executable('storm-relay',
   include_directories: [public, private],
   dependencies: libraries,
   link_whole: [engine, encrypt],
-  export_dynamic: true,
+  link_args: export_arguments,
+  link_depends: exported_symbols,
   install: true,
 )
 

@@ -125,6 +125,10 @@ struct storm_io *storm_io_new(enum storm_op op, uint64_t offset,
                               uint64_t length, void *data);
 /* A new request like io, with its buffer or a fresh one of the same size. */
 struct storm_io *storm_io_clone(const struct storm_io *io, bool own_buffer);
+/* Says that clone only serves io, which stays open until clone is back. If io
+ * is aborted, clone may then fail with ECANCELED instead of waiting for absent
+ * storage. A forwarded request needs no tie. */
+void storm_io_tie(struct storm_io *clone, const struct storm_io *io);
 void storm_io_free(struct storm_io *io);
 
 /* Starts a request that you made. */
@@ -298,18 +302,19 @@ struct storm_service {
                  size_t length);
 };
 
-/* What a plugin defines, most simply so:
+/* What a plugin defines:
  *
- *     STORM_PLUGIN(.name = "mine", .pass = pass,
- *                  .options = STORM_OPTIONS({.name = "colour"}));
+ *     const struct storm_service storm_plugin = {
+ *         STORM_ABI,
+ *         .name = "mine",
+ *         .options = STORM_OPTIONS({.name = "colour"}),
+ *         .pass = pass,
+ *     };
  */
 extern const struct storm_service storm_plugin;
 
-#define STORM_PLUGIN(...)                                                      \
-    const struct storm_service storm_plugin = {                                \
-        .abi_major = STORM_ABI_MAJOR,                                          \
-        .size = sizeof(struct storm_service),                                  \
-        __VA_ARGS__}
+#define STORM_ABI                                                              \
+    .abi_major = STORM_ABI_MAJOR, .size = sizeof(struct storm_service)
 #define STORM_OPTIONS(...) ((const struct storm_option[]){__VA_ARGS__, {0}})
 
 #pragma GCC visibility pop

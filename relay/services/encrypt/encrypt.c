@@ -231,6 +231,7 @@ const struct storm_service storm_encrypt = {
     .abi_major = STORM_ABI_MAJOR,
     .size = sizeof(struct storm_service),
     .name = "encrypt",
+    .traits = STORM_TRANSFORMS,
     .options =
         (const struct storm_option[]){
             {.name = "key-file"},

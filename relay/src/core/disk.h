@@ -17,3 +17,8 @@ struct storm_disk {
 
 /* Does nothing unless size is more than the disk has. */
 void disk_grow(struct storm_disk *disk, uint64_t size);
+
+/* Says that the maker of an open request no longer needs its result. */
+void io_abandon(struct storm_io *io);
+/* Whether that was said of this request, or of one that it is tied to. */
+bool io_is_abandoned(const struct storm_io *io);

@@ -29,6 +29,8 @@ struct request {
     storm_done_fn *done;
     void *context;
     struct task completion;
+    bool is_abandoned;
+    const struct request *tied_to;
 
     /* The rest is for the checks. */
     struct storm_io submitted;
@@ -78,6 +80,24 @@ struct storm_io *storm_io_clone(const struct storm_io *io, bool own_buffer)
         request_of(clone)->submitted = *clone;
     }
     return clone;
+}
+
+void storm_io_tie(struct storm_io *clone, const struct storm_io *io)
+{
+    request_of(clone)->tied_to = request_of(io);
+}
+
+void io_abandon(struct storm_io *io)
+{
+    request_of(io)->is_abandoned = true;
+}
+
+bool io_is_abandoned(const struct storm_io *io)
+{
+    for (const struct request *at = request_of(io); at; at = at->tied_to)
+        if (at->is_abandoned)
+            return true;
+    return false;
 }
 
 /* The memory is kept a while, so that a late use of it is still recognised. */
@@ -169,6 +189,7 @@ static void zero_by_writing(struct storm_disk *disk, struct storm_io *io)
                       -1, 0);
     must(zeroes == MAP_FAILED ? NULL : zeroes);
     *zeroing = (struct zeroing){disk, io};
+    storm_io_tie(piece, io);
     piece->op = STORM_WRITE;
     piece->data = zeroes;
     piece->length = MIN(io->length, ZERO_PIECE);

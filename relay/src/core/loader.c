@@ -80,8 +80,8 @@ static int check_version(const struct storm_service *declared,
         (declared->size < sizeof *declared &&
          declared->abi_major == STORM_ABI_MAJOR && !is_first(declared)))
         return storm_fail(error, EINVAL,
-                          "its abi_major or size is not set; define it with "
-                          "STORM_PLUGIN");
+                          "its abi_major or size is not set; begin it with "
+                          "STORM_ABI");
     if (declared->abi_major != STORM_ABI_MAJOR)
         return storm_fail(error, EINVAL,
                           "it is built for interface %u; this relay has %u",

@@ -84,6 +84,7 @@ static void send_down(struct storm_stage *stage, struct storm_io *io,
     struct passing *passing = NEW(struct passing);
 
     *passing = (struct passing){stage, io};
+    storm_io_tie(clone, io);
     storm_io_submit(stage->below, clone, returned, passing);
 }
 

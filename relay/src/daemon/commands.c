@@ -162,8 +162,8 @@ static int ask_service(struct relay *relay, json_t *request,
     if (!stage || !stage->service.command)
         return storm_fail(error, EINVAL, "no service \"%s\" takes commands",
                           name);
-    return stage->service.command(stage->self, text_at(request, "action"),
-                                  text_at(request, "argument"), reply, error);
+    return stage_command(stage, text_at(request, "action"),
+                         text_at(request, "argument"), reply, error);
 }
 
 static int dispatch(struct relay *relay, json_t *request,

@@ -31,7 +31,7 @@ struct config {
     struct networks redirects;
 
     /* Each may be NULL. */
-    const char *control, *events, *serial;
+    const char *describe, *control, *events, *serial;
     const char *backend_secret_file, *plain_secret_file;
     const char *backend_account_file, *leg_secrets_file;
     const char *accounts_file, *target_account_file, *reservations_file;

@@ -8,6 +8,8 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "core/blame.h"
+#include "core/describe.h"
 #include "core/error.h"
 #include "core/event.h"
 #include "daemon/control.h"
@@ -96,6 +98,7 @@ static void prepare_process(void)
     gcry_check_version(NULL);
     gcry_control(GCRYCTL_DISABLE_SECMEM, 0);
     gcry_control(GCRYCTL_INITIALIZATION_FINISHED, 0);
+    blame_crashes();
     loop_init();
 }
 
@@ -108,6 +111,10 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     prepare_process();
+    if (config.describe)
+        return describe_plugin(config.describe, relay_builtins, &error) < 0
+                   ? conclude(&error)
+                   : EXIT_SUCCESS;
     if (relay_init(&relay, &config, &error) < 0 ||
         events_open(config.events, &error) < 0 || watch_signals(&error) < 0 ||
         (config.control && control_open(&relay, config.control, &error) < 0))

@@ -211,6 +211,8 @@ static const struct row rows[] = {
      SETS(plain_secret_file)},
     {"dry-run", NULL, "check the services' options, and touch nothing",
      SETS(dry_run)},
+    {"describe", "PLUGIN", "show what a plugin declares, as JSON; takes no URL",
+     SETS(describe)},
     {"version", NULL, "show the version of the service interface",
      CALLS(show_version)},
     {"help", NULL, "show this", CALLS(show_help)},
@@ -287,6 +289,10 @@ int options_parse(struct config *config, int argc, char **argv,
     while ((result = getopt_long(argc, argv, ":h", options, NULL)) != -1)
         if (take(config, result, argv[optind - 1], error) < 0)
             return -error->code;
+    if (config->describe)
+        return optind == argc
+                   ? 0
+                   : storm_fail(error, EINVAL, "--describe takes no URL");
     if (argc - optind != 1)
         return storm_fail(error, EINVAL, "give one iscsi:// URL; see --help");
     if (url_parse(&config->backend, argv[optind], error) < 0)

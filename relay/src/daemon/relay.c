@@ -13,7 +13,7 @@
 
 extern const struct storm_service storm_encrypt;
 
-static const struct storm_service *const builtins[] = {&storm_encrypt, NULL};
+const struct storm_service *const relay_builtins[] = {&storm_encrypt, NULL};
 
 static void finish(struct relay *relay)
 {
@@ -197,7 +197,7 @@ int relay_init(struct relay *relay, const struct config *config,
                struct storm_error *error)
 {
     relay->config = config;
-    relay->stack.builtins = builtins;
+    relay->stack.builtins = relay_builtins;
     relay->target.name = config->backend.target;
     relay->target.lun.number = config->backend.lun;
     relay->target.lun.reservations_file = config->reservations_file;

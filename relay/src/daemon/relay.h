@@ -39,6 +39,9 @@ struct relay {
     struct storm_error outcome;
 };
 
+/* The services that need no plugin, and then NULL. */
+extern const struct storm_service *const relay_builtins[];
+
 /* Checks all that can be checked without keys or storage. */
 int relay_init(struct relay *relay, const struct config *config,
                struct storm_error *error);

@@ -52,8 +52,8 @@ static json_t *describe_services(const struct relay *relay)
             .object = report_fields(
                 STORM_FIELDS(STORM_TEXT("name", stage->service.name)))};
 
-        if (relay->state == RELAY_SERVING && stage->service.status)
-            stage->service.status(stage->self, &report);
+        if (relay->state == RELAY_SERVING)
+            stage_status(stage, &report);
         json_array_append_new(list, report.object);
     }
     return list;
