@@ -12,6 +12,11 @@ from setuptools.command import bdist_wheel
 
 #: Each program, and where Meson leaves it.
 PROGRAMS = {'storm-relay': 'storm-relay', 'storm-guard': 'guard/storm-guard'}
+#: What a plugin is built with, as in relay/include/meson.build.
+PLUGIN_KIT = [
+    ('include/storm', ['relay/include/storm/service.h']),
+    ('lib/pkgconfig', ['relay/include/storm.pc']),
+]
 BUILD_FAILED = """\
 storm-relay and storm-guard did not build; the cause is in the output above.
 They need a C compiler, pkg-config, Jansson, Libgcrypt, libblkid and ISA-L:
@@ -75,6 +80,7 @@ if not (os.path.exists('PKG-INFO') or os.path.exists('.git')):
 # With pbr=True, pbr would silently discard cmdclass.
 setuptools.setup(
     scripts=list(PROGRAMS),
+    data_files=PLUGIN_KIT,
     cmdclass={'build_scripts': BuildPrograms, 'bdist_wheel': PlatformWheel},
     distclass=NativeDistribution,
 )
