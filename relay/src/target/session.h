@@ -56,6 +56,8 @@ struct target {
     struct lun lun;
     struct accounts accounts;
     struct account own_account; /* For mutual CHAP. Without one, no name. */
+    /* If set, takes each new connection, and may give it to target_adopt. */
+    void (*divert)(struct target *target, int socket);
 
     int socket;
     struct watch listener;

@@ -157,16 +157,8 @@ static void set_option(int socket, int level, int name, int value)
     setsockopt(socket, level, name, &value, sizeof value);
 }
 
-static void accept_connection(struct watch *watch, uint32_t events)
+void target_adopt(struct target *target, int socket)
 {
-    struct target *target = CONTAINER(watch, struct target, listener);
-    int socket = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-    if (socket < 0)
-        return;
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, true);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
     make_room_for_visitor(target);
 
     struct session *session = NEW(struct session);
@@ -181,6 +173,22 @@ static void accept_connection(struct watch *watch, uint32_t events)
     portal_of_socket(&session->peer, socket, false);
     timer_start(&session->deadline, VISIT_TIMEOUT_MS);
     wire_open(&session->wire, socket);
+}
+
+static void accept_connection(struct watch *watch, uint32_t events)
+{
+    struct target *target = CONTAINER(watch, struct target, listener);
+    int socket = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (socket < 0)
+        return;
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, true);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
+    if (target->divert)
+        target->divert(target, socket);
+    else
+        target_adopt(target, socket);
 }
 
 int target_bind(struct target *target, const struct portal *portal,

@@ -8,6 +8,8 @@ void target_init(struct target *target);
 int target_bind(struct target *target, const struct portal *portal,
                 struct storm_error *error);
 int target_listen(struct target *target, struct storm_error *error);
+/* Serves a connection that divert was given. */
+void target_adopt(struct target *target, int socket);
 /* Ends every session, and calls done when no command is left in the stack. */
 void target_stop(struct target *target, storm_callback_fn *done, void *context);
 
