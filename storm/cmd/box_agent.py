@@ -11,6 +11,8 @@ import sysconfig
 
 from storm.agent.middlebox import agent
 from storm.agent.middlebox import identity
+from storm.agent.middlebox import memory
+from storm.agent.middlebox import relay
 from storm.agent.middlebox import server
 from storm.rpc import box
 
@@ -22,6 +24,12 @@ def _address(text: str) -> tuple[str, int]:
     if not (host and port.isdecimal() and int(port) < 65536):
         raise argparse.ArgumentTypeError(f'{text!r} is not HOST:PORT')
     return host, int(port)
+
+
+def _mebibytes(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f'{text!r} is not a number of MiB')
+    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -54,6 +62,13 @@ def _parser() -> argparse.ArgumentParser:
         help='the storm-relay program',
     )
     parser.add_argument(
+        '--relay-memory',
+        metavar='MIB',
+        default=memory.default_limit() // memory.MIB,
+        type=_mebibytes,
+        help='what a relay that runs a plugin may use',
+    )
+    parser.add_argument(
         '--listen',
         metavar='HOST:PORT',
         default=f'0.0.0.0:{box.AGENT_PORT}',
@@ -77,7 +92,8 @@ def _run(args: argparse.Namespace) -> None:
     except BlockingIOError:
         raise ValueError(f'another agent is using {runtime_dir}') from None
 
-    box_agent = agent.Agent(args.relay, args.state_dir, runtime_dir)
+    program = relay.Program(args.relay, args.relay_memory * memory.MIB)
+    box_agent = agent.Agent(program, args.state_dir, runtime_dir)
     box_identity = identity.Identity(boot, args.state_dir)
     https = server.Server(args.listen, box_identity, box_agent)
     box_agent.start()

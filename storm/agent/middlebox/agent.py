@@ -2,12 +2,16 @@
 
 import dataclasses
 import hashlib
+import heapq
 import pathlib
 import threading
 import time
 import uuid
 
-from storm.agent.middlebox import headers
+from storm.agent.middlebox import forwarding
+from storm.agent.middlebox import inspections
+from storm.agent.middlebox import journal
+from storm.agent.middlebox import relay
 from storm.agent.middlebox import spool
 from storm.agent.middlebox import store
 from storm.agent.middlebox import supervisor
@@ -24,7 +28,10 @@ class StaleGeneration(Exception):
 
 class Agent:
     def __init__(
-        self, program: str, state_dir: pathlib.Path, runtime_dir: pathlib.Path
+        self,
+        program: relay.Program,
+        state_dir: pathlib.Path,
+        runtime_dir: pathlib.Path,
     ) -> None:
         self._program = program
         self._relays = runtime_dir / 'relays'
@@ -35,6 +42,10 @@ class Agent:
         self._wanted = self._store.load()
         self._spool = spool.Spool()
         self._supervisors: dict[str, supervisor.Supervisor] = {}
+        self._log = journal.Journal(runtime_dir)
+        self._inspector = inspections.Inspector(
+            program, runtime_dir / 'inspection', self._log, self._notify
+        )
         #: The status's fingerprint; None after each change.
         self._tag: str | None = None
         # Guards all of the above.
@@ -43,7 +54,11 @@ class Agent:
     def start(self) -> None:
         """Carry on from the stored state, adopting the relays that run."""
         self._relays.mkdir(mode=0o700, exist_ok=True)
+        self._inspector.start()
         with self._changed:
+            if self._wanted.forward:
+                forwarding.switch(True)
+            self._inspector.want(self._wanted)
             self._supervise({path.name for path in self._relays.iterdir()})
 
     def apply(self, wanted: box.Wanted) -> box.Status:
@@ -54,17 +69,27 @@ class Agent:
                     f'{self._wanted.generation}'
                 )
             wanted = _with_held_keys(wanted, self._wanted)
+            if wanted.forward != self._wanted.forward:
+                forwarding.switch(wanted.forward)
             self._store.save(wanted)
             self._wanted = wanted
+            self._inspector.want(wanted)
             self._supervise(set(self._live()))
             self._notify()
             return self.status()
 
     def status(self) -> box.Status:
         with self._changed:
+            answers = self._inspector.answers()
+            verdicts = (a for a in answers if isinstance(a, box.Verdict))
             return box.Status(
                 generation=self._wanted.generation,
                 volumes=tuple(each.status() for each in self._live().values()),
+                forwarding=self._wanted.forward,
+                descriptions=tuple(
+                    a for a in answers if isinstance(a, box.Description)
+                ),
+                verdict=next(verdicts, None),
             )
 
     def poll(
@@ -89,10 +114,28 @@ class Agent:
         return self._tag
 
     def header(self, binding_id: str) -> box.Header:
-        status = self.status().volume(binding_id)
-        if not (status and status.header_digest):
+        with self._changed:
+            volume = self._live().get(binding_id)
+        if not (volume and volume.status().header_digest):
             raise ValueError(f'no header of {binding_id} is being served')
-        return headers.back_up(self._relays / status.binding_id)
+        return volume.headers.take()
+
+    def log(self, binding_id: str | None, count: int) -> list[box.LogLine]:
+        """Return the last lines of one volume, or of the whole box."""
+        if not 0 < count <= box.MAX_LOG_LINES:
+            raise ValueError(f'ask for 1 to {box.MAX_LOG_LINES} lines')
+        with self._changed:
+            logs = {None: self._log} | {
+                name: each.log for name, each in self._live().items()
+            }
+        lines: list[box.LogLine] = []
+        for name, log in logs.items():
+            if binding_id in (None, name):
+                both = heapq.merge(
+                    lines, log.tail(count), key=lambda line: line.time
+                )
+                lines = list(both)[-count:]
+        return lines
 
     def _supervise(self, existing: set[str]) -> None:
         volumes = {each.binding_id: each for each in self._wanted.volumes}

@@ -1,25 +1,30 @@
 """What a relay is started with. Pure functions of a volume's orders."""
 
+from collections.abc import Iterable
 import dataclasses
 from typing import Any
 
 from storm.rpc import box
 
 
-def arguments(volume: box.Volume) -> list[str]:
+def arguments(volume: box.Volume, services: Iterable[str]) -> list[str]:
     """Return the arguments that every task has. None of them is a secret."""
     words = ['--initiator-name', volume.initiator_name]
-    words += ['--serial', volume.serial]
+    # Through a passive relay, hosts see the storage's own serial number.
+    if volume.mode is box.Mode.ACTIVE:
+        words += ['--serial', volume.serial]
     if volume.sole_lun:
         words.append('--sole-lun')
-    for service in volume.services:
+    for service in services:
         words += ['--service', service]
     return [*words, volume.url]
 
 
 def secrets(volume: box.Volume) -> dict[str, Any]:
     """Return the fields of the ``start`` command."""
-    fields: dict[str, Any] = {'accounts': accounts(volume)}
+    fields: dict[str, Any] = {}
+    if volume.mode is box.Mode.ACTIVE:
+        fields['accounts'] = accounts(volume)
     if volume.backend_secret is not None:
         fields['backend_secret'] = volume.backend_secret
     if volume.copy and volume.copy.secret is not None:
@@ -31,6 +36,12 @@ def secrets(volume: box.Volume) -> dict[str, Any]:
 
 def accounts(volume: box.Volume) -> list[dict[str, str]]:
     return [{'name': name, 'secret': key} for name, key in volume.accounts]
+
+
+def keeps_format(volume: box.Volume) -> bool:
+    """Tell whether a stack can tell a volume that it has formatted."""
+    has_built_in = any(not each.startswith('/') for each in volume.services)
+    return has_built_in or any(plugin.formats for plugin in volume.plugins)
 
 
 def digest(volume: box.Volume) -> str:

@@ -1,14 +1,15 @@
 """Starts, watches and ends the relays of one volume, one at a time."""
 
 from collections.abc import Iterator
-import os
 import pathlib
 import select
 import signal
 import time
 
 from storm.agent.middlebox import control
+from storm.agent.middlebox import journal
 from storm.agent.middlebox import launch
+from storm.agent.middlebox import plugins
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import spool
 from storm.rpc import box
@@ -17,10 +18,11 @@ from storm.rpc import box
 REFUSALS = (1, 2)
 #: A relay that ignores its control socket for this long is replaced.
 HUNG_SECONDS = 30.0
+#: So is one whose plugins have not opened the volume after this long.
+OPEN_SECONDS = 300.0
 #: A relay is asked for its status often at first, and then ever less so.
-FIRST_POLL = 0.02
+FIRST_POLL = 0.01
 LAST_POLL = 1.0
-MAX_LOG_BYTES = 256 << 10
 
 
 class Interrupted(Exception):
@@ -28,9 +30,12 @@ class Interrupted(Exception):
 
 
 class Failed(Exception):
-    def __init__(self, reason: str, *, refused: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, refused: bool = False, crashed: bool = False
+    ) -> None:
         super().__init__(reason)
         self.refused = refused
+        self.crashed = crashed
 
 
 class Runner:
@@ -38,19 +43,21 @@ class Runner:
 
     def __init__(
         self,
-        program: str,
+        program: relay.Program,
         directory: pathlib.Path,
         events: spool.EventLog,
+        log: journal.Journal,
         bell: int,
     ) -> None:
         self._program = program
         self._directory = directory
         self._events = events
+        self._shelf = plugins.Shelf(program, directory, log)
         self._bell = bell
         self._relay: relay.Relay | None = None
 
     def adopt(self) -> None:
-        self._relay = relay.Relay.adopt(self._directory)
+        self._relay = relay.Relay.adopt(self._directory, self._shelf.record)
 
     def launched_for(self, volume: box.Volume) -> bool:
         """Tell whether the last relay, running or not, had these orders."""
@@ -62,36 +69,40 @@ class Runner:
         return self._relay if self.launched_for(volume) else None
 
     def launch(self, volume: box.Volume, *options: str) -> relay.Relay:
-        """Replace the present relay, if any, with one that has its secrets."""
+        """Replace the present relay, if any, with one to be watched."""
         if volume.key_ref and volume.key is None:
             # The status says so, and the conductor answers with the key.
             self.pause(None)
-        self.finish()
         self._directory.mkdir(mode=0o700, exist_ok=True)
+        try:
+            # While the old relay still serves, to keep the gap short.
+            services = self._shelf.prepare(volume.services, volume.plugins)
+        except plugins.Unusable as error:
+            raise Failed(str(error), crashed=True) from None
+        finally:
+            self.finish()
         (self._directory / 'launched').write_text(launch.digest(volume))
-        command = [self._program, *options, *launch.arguments(volume)]
-        process = self._relay = relay.Relay.spawn(self._directory, command)
-        (self._directory / 'pid').write_text(f'{process.pid}\n')
-        deadline = time.monotonic() + HUNG_SECONDS
-        while not self.pause(FIRST_POLL, process):
-            try:
-                process.call('start', **launch.secrets(volume))
-                break
-            except control.ControlError as error:
-                if time.monotonic() > deadline:
-                    self.finish()
-                    raise Failed(f'the relay did not start: {error}') from None
-        return process
+        arguments = launch.arguments(volume, services)
+        self._relay = relay.Relay.spawn(
+            self._directory,
+            [self._program.path, *options, *arguments],
+            self._shelf.record,
+        )
+        (self._directory / 'pid').write_text(f'{self._relay.pid}\n')
+        return self._relay
 
     def watch(
         self, process: relay.Relay, volume: box.Volume
     ) -> Iterator[control.Reply]:
         """Yield the relay's status again and again, until it ends.
 
-        By the time that it is seen serving, it has the volume's accounts.
+        A relay that waits is given its secrets. By the time that it is seen
+        serving, it has the volume's accounts.
         """
-        admitted = False
-        answered = time.monotonic()
+        if volume.plugins:
+            process.limit_memory(self._program.memory_limit)
+        admitted = volume.mode is box.Mode.PASSIVE
+        began = answered = time.monotonic()
         delay = 0.0
         while not self.pause(delay, process):
             delay = min(max(FIRST_POLL, delay * 1.5), LAST_POLL)
@@ -99,40 +110,51 @@ class Runner:
                 status = process.call('status')
                 if status['state'] == 'waiting':
                     process.call('start', **launch.secrets(volume))
+                    delay = FIRST_POLL
                 elif status['state'] == 'serving' and not admitted:
                     accounts = launch.accounts(volume)
                     process.call('set-accounts', accounts=accounts)
                     admitted, delay = True, FIRST_POLL
             except control.ControlError as error:
                 if time.monotonic() - answered > HUNG_SECONDS:
-                    process.send_signal(signal.SIGKILL)
-                    self.finish()
-                    raise Failed(f'the relay hung: {error}') from None
+                    raise self._hung(process, str(error)) from None
                 continue
             answered = time.monotonic()
             if status['state'] in ('serving', 'copying'):
-                self._bound_files(process)
+                self._rotate_events(process)
+            elif (
+                status['state'] == 'opening'
+                and volume.plugins
+                # Formatting and erasing may have a whole volume to write.
+                and volume.task in (box.Task.SERVE, box.Task.CHECK)
+                and answered - began > OPEN_SECONDS
+            ):
+                raise self._hung(process, 'its services did not open')
             yield status
 
-    def reap(self, process: relay.Relay) -> None:
-        """Raise why a relay ended, unless it is known to have succeeded."""
-        status = self.finish()
-        if status is None:
-            raise Failed('the relay ended')
-        if status < 0:
-            raise Failed(f'the relay was killed by signal {-status}')
-        if status:
-            cause = process.last_words() or f'the relay exited with {status}'
-            raise Failed(cause, refused=status in REFUSALS)
+    def reap(self, volume: box.Volume) -> str:
+        """Return the last words of a relay that has succeeded, or raise."""
+        ending = self.finish()
+        assert ending
+        reason = self._shelf.reword(ending.reason)
+        if ending.status == 0 and not ending.crashed:
+            return reason
+        # A plugin that takes memory quickly enough meets the kernel's killer.
+        killed = ending.status == -signal.SIGKILL and bool(volume.plugins)
+        raise Failed(
+            reason,
+            refused=ending.status in REFUSALS and not ending.crashed,
+            crashed=ending.crashed or killed,
+        )
 
-    def finish(self) -> int | None:
-        """End the present relay, and return its exit status if known."""
+    def finish(self) -> relay.Ending | None:
+        """End the present relay, if there is one."""
         process, self._relay = self._relay, None
         if process is None:
             return None
-        status = process.finish()
+        ending = process.finish()
         (self._directory / 'pid').unlink(missing_ok=True)
-        return status
+        return ending
 
     def pause(
         self, seconds: float | None, process: relay.Relay | None = None
@@ -146,10 +168,12 @@ class Runner:
             raise Interrupted
         return ended
 
-    def _bound_files(self, process: relay.Relay) -> None:
+    def _hung(self, process: relay.Relay, symptom: str) -> Failed:
+        process.send_signal(signal.SIGKILL)
+        self.finish()
+        return Failed(f'the relay hung: {symptom}', crashed=True)
+
+    def _rotate_events(self, process: relay.Relay) -> None:
         # A missing file means that an agent died before it could signal.
         if self._events.rotate() or not self._events.path.exists():
             process.send_signal(signal.SIGHUP)
-        log = self._directory / 'log'
-        if log.stat().st_size > MAX_LOG_BYTES:
-            os.truncate(log, 0)

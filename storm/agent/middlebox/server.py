@@ -110,6 +110,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 result = dataclasses.asdict(news)
             case 'POST', '/v1/header':
                 result = box_agent.header(self._body()['binding_id']).to_dict()
+            case 'POST', '/v1/log':
+                body = self._body()
+                lines = box_agent.log(body['binding_id'], body['lines'])
+                result = {'lines': list(map(dataclasses.asdict, lines))}
             case 'PUT', '/v1/identity':
                 self.server.identity.renew(self._body()['identity'])
                 result = {}

@@ -11,8 +11,13 @@ import time
 from typing import Any
 
 from storm.agent.middlebox import control
+from storm.agent.middlebox import crashes
 from storm.agent.middlebox import errands
+from storm.agent.middlebox import headers
+from storm.agent.middlebox import journal
+from storm.agent.middlebox import launch
 from storm.agent.middlebox import progress
+from storm.agent.middlebox import relay
 from storm.agent.middlebox import runner
 from storm.agent.middlebox import spool
 from storm.rpc import box
@@ -32,22 +37,25 @@ class Supervisor(threading.Thread):
 
     def __init__(
         self,
-        program: str,
+        program: relay.Program,
         directory: pathlib.Path,
         wanted: box.Volume | None,
         on_change: Callable[[], None],
     ) -> None:
         super().__init__(name=directory.name, daemon=True)
         self.events = spool.EventLog(directory)
+        self.log = journal.Journal(directory, directory.name)
+        self.headers = headers.Backups(directory)
         #: True once nothing is left of the volume.
         self.finished = False
         self._directory = directory
         self._on_change = on_change
         self._failures = 0
+        self._crashes = crashes.Crashes()
         self._lock = threading.Lock()
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._runner = runner.Runner(
-            program, directory, self.events, self._bell
+            program, directory, self.events, self.log, self._bell
         )
         self._progress: progress.Progress | None = None
         self._wanted = wanted
@@ -70,6 +78,7 @@ class Supervisor(threading.Thread):
                 digest=wanted.digest if wanted else None,
                 state=box.State.PENDING if wanted else box.State.STOPPING,
                 lacks_key=bool(wanted and wanted.lacks_key),
+                crashing=wanted and self._crashes.loop(wanted),
             )
 
     def run(self) -> None:
@@ -109,14 +118,19 @@ class Supervisor(threading.Thread):
                 if str(error) != logged or not self._failures:
                     logged = str(error)
                     LOG.warning(
-                        '%s: %s', self.name, error, exc_info=not expected
+                        '%s: %r', self.name, logged, exc_info=not expected
                     )
+                    self.log.note(logged)
                 self._fail(volume, error)
             else:
+                if volume.task is not box.Task.PAUSE:
+                    self._crashes.forget()
                 self._report(volume, box.State.DONE)
                 self._runner.pause(None)
 
     def _fail(self, volume: box.Volume, error: Exception) -> None:
+        if isinstance(error, runner.Failed) and error.crashed:
+            self._crashes.add(volume, str(error))
         refused = isinstance(error, runner.Failed) and error.refused
         if refused and volume.task is not box.Task.SERVE:
             self._report(volume, box.State.REFUSED, reason=str(error))
@@ -134,7 +148,9 @@ class Supervisor(threading.Thread):
             self._copy(volume, volume.copy)
         elif volume.task is box.Task.SERVE:
             self._serve(volume)
-        elif volume.task is box.Task.FORMAT:
+        elif volume.task is box.Task.PAUSE:
+            self._runner.finish()
+        elif volume.task is box.Task.FORMAT and launch.keeps_format(volume):
             # An earlier attempt may have finished without anybody hearing.
             try:
                 self._run_job(volume, '--check')
@@ -147,9 +163,9 @@ class Supervisor(threading.Thread):
 
     def _run_job(self, volume: box.Volume, flag: str) -> None:
         process = self._runner.launch(volume, flag)
-        while not self._runner.pause(None, process):
+        for _ in self._runner.watch(process, volume):
             pass
-        self._runner.reap(process)
+        self._runner.reap(volume)
 
     def _copy(self, volume: box.Volume, copy: box.Copy) -> None:
         """Copy and verify.
@@ -174,18 +190,21 @@ class Supervisor(threading.Thread):
             if done.checkpoint > resumed_at:
                 self._failures = 0
         try:
-            self._runner.reap(process)
+            last_words = self._runner.reap(volume)
         except runner.Failed as failure:
             if failure.refused:
                 done.start_over()
             raise
-        done.complete(process.last_words())
+        done.complete(last_words)
 
     def _serve(self, volume: box.Volume) -> None:
+        options = ['--listen', volume.listen, '--mode', volume.mode]
+        options += ['--events', str(self.events.path)]
+        if volume.mode is box.Mode.ACTIVE:
+            reservations = self._directory / 'reservations'
+            options += ['--reservations-file', str(reservations)]
         process = self._runner.running(volume) or self._runner.launch(
-            volume,
-            *('--listen', volume.listen),
-            *('--events', str(self.events.path)),
+            volume, *options
         )
         began = time.monotonic()
         side = errands.Errands(self._directory, volume)
@@ -197,14 +216,15 @@ class Supervisor(threading.Thread):
                 if side and outdated and process.adopted:
                     self._runner.finish()
                     raise runner.Failed('replacing a relay that is too old')
+                self._crashes.worked(time.monotonic() - began)
                 # In this order, a size or a digest is never older than the
                 # errand that is reported with it.
                 self._report_serving(volume, status, side.results())
                 side.advance()
                 if time.monotonic() - began > STABLE_SECONDS:
                     self._failures = 0
-        self._runner.reap(process)
-        raise runner.Failed('the relay ended')
+        self._runner.reap(volume)
+        raise runner.Failed('the relay ended', crashed=bool(volume.plugins))
 
     def _report_serving(
         self, volume: box.Volume, status: control.Reply, fields: dict[str, Any]
@@ -222,6 +242,7 @@ class Supervisor(threading.Thread):
     ) -> None:
         if self._progress:
             fields |= self._progress.fields
+        fields['crashing'] = self._crashes.loop(volume)
         for name in 'reason', 'key_error':
             if fields.get(name):
                 fields[name] = fields[name][: box.MAX_REASON_LENGTH]

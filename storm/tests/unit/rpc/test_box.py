@@ -64,7 +64,7 @@ def test_new_orders_arrive_whole_and_only_a_copy_needs_a_new_relay():
         assert box.Volume.from_dict(as_sent(volume)) == volume
         assert (volume.digest == DIGEST) == (volume == VOLUME)
         assert (launch.digest(volume) == LAUNCHED) == (direction is None)
-        assert 'hidden' not in repr((volume, launch.arguments(volume)))
+        assert 'hidden' not in repr((volume, launch.arguments(volume, ())))
 
         copy = volume.copy and dataclasses.replace(volume.copy, checkpoint=9)
         later = dataclasses.replace(
