@@ -1,17 +1,17 @@
 """Middle-boxes as Nova servers in StorM's own project, known by their tags."""
 
 import base64
-from collections.abc import Iterator
 import contextlib
 from typing import Any
 
-from keystoneauth1 import exceptions as keystone_errors
-import openstack
 from openstack import exceptions as sdk_errors
 from oslo_config import cfg
 
 from storm.drivers import compute
 from storm.drivers import errors
+from storm.drivers.caller import Caller
+from storm.drivers.openstack import images
+from storm.drivers.openstack import sdk
 from storm.drivers.openstack import session
 
 #: The first in which Nova admits that it cannot see all of its servers.
@@ -41,30 +41,21 @@ _STATES = {
 }
 
 
-@contextlib.contextmanager
-def _failures(service: str = 'Nova') -> Iterator[None]:
-    try:
-        yield
-    except sdk_errors.HttpException as error:
-        # Such as a quota that is used up, or a flavor that is too small.
-        lasting = error.status_code in (400, 403)
-        kind = errors.Refused if lasting else errors.DriverError
-        raise kind(f'{service}: {error.details or error}') from error
-    except (sdk_errors.SDKException, keystone_errors.ClientException) as error:
-        raise errors.DriverError(f'cannot reach {service}: {error}') from error
-
-
 class NovaDriver(compute.ComputeDriver):
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self._options = conf.nova
-        self._session = session.service(conf)
-        self._cloud: Any = openstack.connection.Connection(
-            session=self._session,
-            oslo_conf=conf,
-            service_types=['compute', 'image'],
-        )
+        own = session.service(conf)
+        self._cloud = sdk.connect(conf, own)
+        self._images = images.Images(conf, own)
 
-    @_failures()
+    def find_image(
+        self, project_id: str, name_or_id: str, caller: Caller | None
+    ) -> str:
+        if caller is None:
+            raise errors.Refused("finding an image takes a user's token")
+        return self._images.find(project_id, name_or_id, caller)
+
+    @sdk.failures('Nova')
     def find(self, box_id: str) -> compute.Server | None:
         servers = self._servers(box_id)
         if not servers:
@@ -79,9 +70,46 @@ class NovaDriver(compute.ComputeDriver):
             )
         return _describe((staying or servers)[0])
 
-    @_failures()
     def create(self, spec: compute.BoxSpec) -> None:
-        image_id, flavor_id = self._image_id(), self._flavor_id()
+        if spec.image is None:
+            self._boot(spec, self._images.newest_own())
+            return
+        if self.find(spec.box_id):
+            return
+        try:
+            with self._images.unchanged(spec.image):
+                self._boot(spec, spec.image)
+        except errors.DriverError:
+            # There is no telling what Nova read, if it got so far.
+            self.delete(spec.box_id)
+            raise
+
+    @sdk.failures('Nova')
+    def start(self, box_id: str) -> None:
+        for server in self._servers(box_id):
+            if _describe(server).state is compute.State.STOPPED:
+                # A conflict means that somebody else was quicker.
+                with contextlib.suppress(sdk_errors.ConflictException):
+                    self._wake(server)
+
+    @sdk.failures('Nova')
+    def delete(self, box_id: str) -> None:
+        for server in self._servers(box_id):
+            # Where deleted servers are kept for a while, they keep their port.
+            with contextlib.suppress(sdk_errors.NotFoundException):
+                self._nova.delete_server(server, force=True)
+
+    @property
+    def _nova(self) -> Any:
+        nova = self._cloud.compute
+        # Left to negotiate while Nova is away, the SDK settles on a version
+        # that ignores tags.
+        nova.default_microversion = MICROVERSION
+        return nova
+
+    @sdk.failures('Nova')
+    def _boot(self, spec: compute.BoxSpec, image_id: str) -> None:
+        flavor_id = self._flavor_id()
         if self._servers(spec.box_id):
             return
         zone = self._options.availability_zone
@@ -102,29 +130,6 @@ class NovaDriver(compute.ComputeDriver):
         if len(self._servers(spec.box_id)) > 1:
             self.delete(spec.box_id)
             raise errors.DriverError('another conductor booted the box too')
-
-    @_failures()
-    def start(self, box_id: str) -> None:
-        for server in self._servers(box_id):
-            if _describe(server).state is compute.State.STOPPED:
-                # A conflict means that somebody else was quicker.
-                with contextlib.suppress(sdk_errors.ConflictException):
-                    self._wake(server)
-
-    @_failures()
-    def delete(self, box_id: str) -> None:
-        for server in self._servers(box_id):
-            # Where deleted servers are kept for a while, they keep their port.
-            with contextlib.suppress(sdk_errors.NotFoundException):
-                self._nova.delete_server(server, force=True)
-
-    @property
-    def _nova(self) -> Any:
-        nova = self._cloud.compute
-        # Left to negotiate while Nova is away, the SDK settles on a version
-        # that ignores tags.
-        nova.default_microversion = MICROVERSION
-        return nova
 
     def _servers(self, box_id: str) -> list[Any]:
         tag = _tag(box_id)
@@ -158,24 +163,6 @@ class NovaDriver(compute.ComputeDriver):
                 f'[nova] flavor: Nova has no flavor {name!r}'
             ) from None
         return str(flavor.id)
-
-    @_failures('Glance')
-    def _image_id(self) -> str:
-        tag = self._options.image_tag
-        owners = self._options.image_owners or [self._session.get_project_id()]
-        images = [
-            image
-            for owner in owners
-            for image in self._cloud.image.images(
-                tag=tag, owner=owner, status='active', visibility='all'
-            )
-        ]
-        if not images:
-            raise errors.Refused(
-                f'Glance has no active image with the tag {tag!r} that '
-                'belongs to a project in [nova] image_owners'
-            )
-        return str(max(images, key=lambda i: (i.created_at, i.id)).id)
 
 
 def _tag(box_id: str) -> str:

@@ -1,6 +1,7 @@
 """The Nova driver and the real SDK, against answers that a lab cannot give."""
 
 import base64
+import dataclasses
 import http.server
 import json
 import threading
@@ -15,7 +16,9 @@ from storm import conf as configuration
 from storm.drivers import compute
 from storm.drivers import errors
 from storm.drivers import network
+from storm.drivers.caller import Caller
 from storm.drivers.openstack import compute as nova
+from storm.drivers.openstack import images
 from storm.model import steering
 
 SPEC = compute.BoxSpec(
@@ -28,6 +31,8 @@ SPEC = compute.BoxSpec(
     ),
     boot_data=b'boot data',
 )
+CALLER = Caller(token='tenant', project_id='tenant', user_id='u')
+MINE, THEIRS = (f'00000000-0000-0000-0000-00000000000{n}' for n in '12')
 
 
 def server(status='ACTIVE', task=None, **fields):
@@ -40,8 +45,16 @@ def server(status='ACTIVE', task=None, **fields):
     }
 
 
-def image(name, owner, day):
-    return {'id': name, 'owner': owner, 'created_at': f'2026-01-0{day}'}
+def image(image_id, owner, day=1, **fields):
+    return {
+        'id': image_id,
+        'owner': owner,
+        'status': 'active',
+        'visibility': 'private',
+        'created_at': f'2026-01-0{day}',
+        'updated_at': f'2026-01-0{day}',
+        **fields,
+    }
 
 
 class Cloud(http.server.HTTPServer):
@@ -56,8 +69,15 @@ class Cloud(http.server.HTTPServer):
         self.newborn = [server('BUILD')]
         self.away = False
         self.refusal = None
+        self.while_creating = lambda: None
 
-    def get(self, path, query, version):
+    def get(self, path, query, version, user):
+        visible = [
+            each
+            for each in self.images
+            if user in ('operator', each['owner'])
+            or each['visibility'] != 'private'
+        ]
         match path.strip('/').split('/'):
             case ['v2.1']:
                 return {'version': self._version('v2.1', version='2.100')}
@@ -70,6 +90,11 @@ class Cloud(http.server.HTTPServer):
                 return {'servers': self.unseen}
             case ['v2.1', 'flavors', _]:
                 return {'flavor': {'id': 'flavor'}}
+            case ['v2', 'images', image_id]:
+                return next((i for i in visible if i['id'] == image_id), None)
+            case ['v2', 'images'] if 'name' in query:
+                found = [i for i in visible if query.items() <= i.items()]
+                return {'images': found}
             case ['v2', 'images']:
                 assert query['status'] == 'active'
                 assert query['tag'] == 'storm-middlebox'
@@ -92,7 +117,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.server.away:
             self.send(503, {})
         else:
-            self.send(200, self.server.get(url.path, query, version))
+            user = self.headers['X-Auth-Token']
+            found = self.server.get(url.path, query, version, user)
+            self.send(200 if found else 404, found or {})
 
     def do_POST(self):
         cloud = self.server
@@ -103,6 +130,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         cloud.posted.append((self.path.removeprefix('/v2.1/servers'), body))
         if 'server' in body:
             cloud.servers += cloud.newborn
+            cloud.while_creating()
         self.send(202, {'server': {'id': 'one'}})
 
     def send(self, status, document):
@@ -144,9 +172,16 @@ def driver(cloud, conf, monkeypatch):
         'project': {'id': 'operator'},
         'catalog': catalog,
     }
-    login = access.create(body={'token': token}, auth_token='token')
-    own = session.Session(access_plugin.AccessInfoPlugin(login))
-    monkeypatch.setattr(nova.session, 'service', lambda conf: own)
+
+    def log_in(user):
+        login = access.create(body={'token': token}, auth_token=user)
+        return session.Session(access_plugin.AccessInfoPlugin(login))
+
+    monkeypatch.setattr(nova.session, 'service', lambda _: log_in('operator'))
+    monkeypatch.setattr(
+        nova.session, 'on_behalf', lambda _, caller: log_in(caller.token)
+    )
+    monkeypatch.setattr(images, 'CLOCK_TICK', 0)
     return nova.NovaDriver(conf)
 
 
@@ -252,3 +287,68 @@ def test_novas_own_words_are_passed_on(cloud, driver, code, lasting):
     with pytest.raises(errors.DriverError, match='Nova: no, because') as error:
         driver.create(SPEC)
     assert isinstance(error.value, errors.Refused) == lasting
+
+
+def test_a_tenant_finds_only_what_it_may_see(cloud, driver):
+    def find(name):
+        return driver.find_image('tenant', name, CALLER)
+
+    cloud.images = [image(THEIRS, 'stranger', name='box')]
+    for name in THEIRS, 'box', f'../images/{THEIRS}':
+        with pytest.raises(errors.NotFound):
+            find(name)
+    cloud.images[0]['visibility'] = 'shared'
+    assert find(THEIRS) == THEIRS
+    with pytest.raises(errors.NotFound, match='give the ID'):
+        find('box')
+    cloud.images[0]['visibility'] = 'public'
+    assert find('box') == THEIRS
+    cloud.images.append(image(MINE, 'tenant', name='box'))
+    assert find('box') == find(MINE) == MINE
+    cloud.images.append(image('twin', 'tenant', name='box'))
+    with pytest.raises(errors.Refused, match='2 images'):
+        find('box')
+
+
+def test_a_box_boots_a_tenants_image(cloud, driver):
+    cloud.images = [image(MINE, 'tenant', kernel_id=None)]
+    driver.create(dataclasses.replace(SPEC, image=MINE))
+    cloud.images = []
+    driver.create(dataclasses.replace(SPEC, image=MINE))
+    ((_, body),) = cloud.posted
+    assert body['server']['imageRef'] == MINE
+
+
+@pytest.mark.parametrize(
+    'fields, cause',
+    [
+        ({'status': 'queued'}, 'not active'),
+        ({'kernel_id': THEIRS}, 'has kernel_id'),
+        ({'block_device_mapping': '[{}]'}, 'has block_device_mapping'),
+    ],
+)
+def test_an_unfit_image_is_neither_found_nor_booted(
+    cloud, driver, fields, cause
+):
+    cloud.images = [image(MINE, 'tenant', **fields)]
+    with pytest.raises(errors.Refused, match=cause):
+        driver.find_image('tenant', MINE, CALLER)
+    with pytest.raises(errors.Refused, match=cause):
+        driver.create(dataclasses.replace(SPEC, image=MINE))
+    assert not cloud.posted
+
+
+def test_a_deleted_image_is_named(cloud, driver):
+    with pytest.raises(errors.Refused, match=f'{MINE} is gone'):
+        driver.create(dataclasses.replace(SPEC, image=MINE))
+
+
+@pytest.mark.parametrize('edit', [{'updated_at': 'now'}, {'mappings': '[]'}])
+def test_a_box_whose_image_was_edited_meanwhile_is_deleted(
+    cloud, driver, edit
+):
+    cloud.images = [image(MINE, 'tenant')]
+    cloud.while_creating = lambda: cloud.images[0].update(edit)
+    with pytest.raises(errors.DriverError, match=MINE):
+        driver.create(dataclasses.replace(SPEC, image=MINE))
+    assert 'forceDelete' in cloud.posted[-1][1]
