@@ -64,11 +64,19 @@ class BarbicanDriver(keys.KeyDriver):
         tag: str,
         passphrase: bytes,
         caller: Caller | None = None,
+        *,
+        volume_id: str | None = None,
     ) -> str:
-        name = f'storm-{tag}'
+        name = plain_name = f'storm-{tag}'
+        if volume_id:
+            # So that its owner can tell whose key it is, even without StorM.
+            name = f'{plain_name}-volume-{volume_id}'
         with _failures('store a key'), contextlib.ExitStack() as undo:
             tenant = self._as_tenant(project_id, caller)
-            if earlier := tenant.secrets.list(name=name):
+            earlier = tenant.secrets.list(name=name)
+            if volume_id and not earlier:
+                earlier = tenant.secrets.list(name=plain_name)
+            if earlier:
                 key_ref: str = earlier[0].secret_ref.rpartition('/')[2]
             else:
                 secret = opaque_data.OpaqueData(passphrase, name=name)

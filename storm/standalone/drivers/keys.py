@@ -25,6 +25,8 @@ class FileDriver(base.Driver, keys.KeyDriver):
         tag: str,
         passphrase: bytes,
         caller: Caller | None = None,
+        *,
+        volume_id: str | None = None,
     ) -> str:
         path = self._path(tag)
         self._layout.keys.mkdir(mode=0o700, exist_ok=True)
