@@ -15,8 +15,9 @@ _MAX_LENGTH = 1024
 _MAX_LUN = 16383
 _URL = re.compile(
     r"""iscsi://
-    (?: (?P<user>[^%@\s]+) (?: % (?P<secret>.+) )? @ )?
-    (?: \[ (?P<ipv6>[0-9a-f:.]+) \] | (?P<host>[a-z0-9][a-z0-9._-]*) )
+    (?: (?P<user>[^%\s]+) (?: % (?P<secret>.+) )? @ )?
+    (?: \[ (?P<ipv6>[0-9a-f:.]+ (?: % [\w.-]+ )? ) \]
+      | (?P<host>\w[\w.-]*) )
     (?: : (?P<port>\d+) )?
     / (?P<iqn>[a-z0-9._:-]{1,223})
     / (?P<lun>\d+)""",
@@ -27,6 +28,19 @@ _URL = re.compile(
 def _invalid(cause: str) -> errors.Invalid:
     # The URL is not quoted, since it may hold a secret.
     return errors.Invalid(f'{cause}; the form is {FORM}')
+
+
+def _host(name: str | None, ipv6: str) -> str:
+    if name is None:
+        try:
+            # Not in lower case: a zone is the name of an interface.
+            return str(ipaddress.IPv6Address(ipv6))
+        except ValueError:
+            raise _invalid('the brackets hold no IPv6 address') from None
+    if name.isdecimal():
+        # The resolver would take a port without its host for an address.
+        raise _invalid(f'{name} is not a host')
+    return name.lower()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -50,12 +64,8 @@ class Url:
             raise _invalid(f'there is no port {port}')
         if lun > _MAX_LUN:
             raise _invalid(f'the highest LUN is {_MAX_LUN}')
-        try:
-            host = match['host'] or str(ipaddress.IPv6Address(match['ipv6']))
-        except ValueError:
-            raise _invalid('the brackets hold no IPv6 address') from None
         return cls(
-            host=host.lower(),
+            host=_host(match['host'], match['ipv6']),
             port=port,
             iqn=match['iqn'],
             lun=lun,

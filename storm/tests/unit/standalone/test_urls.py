@@ -14,6 +14,11 @@ IQN = 'iqn.2001-04.com.example:disk.1'
         (f'iscsi://array/{IQN}/0', f'iscsi://array:3260/{IQN}/0'),
         (f' ISCSI://Array:1/{IQN}/01\r\n', f'iscsi://array:1/{IQN}/1'),
         (f'iscsi://[0::1]/{IQN}/2', f'iscsi://[::1]:3260/{IQN}/2'),
+        (
+            f'iscsi://[FE80::1%Lan]:1/{IQN}/2',
+            f'iscsi://[fe80::1%Lan]:1/{IQN}/2',
+        ),
+        (f'iscsi://me@corp%s@_h/{IQN}/3', f'iscsi://me@corp@_h:3260/{IQN}/3'),
         (f'iscsi://me%a@b/c%d@h:5/{IQN}/3', f'iscsi://me@h:5/{IQN}/3'),
     ],
 )
@@ -33,6 +38,8 @@ def test_urls_as_people_type_them(typed, shown):
         f'host/{IQN}/1?target_user=x',
         f'host:0/{IQN}/1',
         f'host:65536/{IQN}/1',
+        f'3260/{IQN}/1',
+        f'[fe80::1%]/{IQN}/1',
         f'-host/{IQN}/1',
         f'[1.2]/{IQN}/1',
         f'host/{IQN}\x1b/1',
