@@ -68,7 +68,8 @@ def show_status(layout: Layout, args: Arguments) -> None:
                 f'API {found["api_url"]}, storage network {found["subnet"]}, '
                 f'{found["datapath"]} datapath\n'
             )
-            _table(found['processes'], ['role', 'pid', 'chain', 'volume'])
+            columns = ['role', 'pid', 'chain', 'box', 'volume']
+            _table(found['processes'], columns)
     if found['state'] == 'down':
         sys.exit(NOT_RUNNING)
 
@@ -144,6 +145,13 @@ def attach(layout: Layout, args: Arguments) -> None:
             'URL leads to it raw: a write, such as mkfs, destroys it. To '
             'read the data, detach it and add it to a chain with --adopt'
         )
+    if volume.state == 'bound' and volume.url and url.secret:
+        if url.secret == volume.url.secret:
+            _warn(
+                "warning: the chain passes the host's own session through, so "
+                "this URL holds the LUN's own CHAP secret, which also opens "
+                'it around the chain'
+            )
     if not url.suits_libiscsi():
         _warn(
             'warning: the CHAP account has one of / @ % ?, so QEMU and '
@@ -157,17 +165,8 @@ def detach(layout: Layout, args: Arguments) -> None:
     host = attachments.Attachments(layout)
     catalogue = volumes.Volumes(layout)
     volume = catalogue.get(args.volume)
-    if volume.state == 'bound':
-        host.detach(volume)
-        volume = catalogue.get(volume.id)
-        if not host.is_stranded(volume):
-            return
-    if not args.force:
-        hazards.refuse_loss(layout, only=catalogue.path(volume).resolve())
-    if volume.state != 'bound':
-        host.detach(volume)
+    if not host.detach(volume, args.force):
         return
-    host.free(volume)
     _warn(f'released volume {volume.name}, whose binding the database lacks')
     for path in catalogue.key_files(volume):
         _warn(

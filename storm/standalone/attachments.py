@@ -7,6 +7,7 @@ from storm import model
 from storm.common import loops
 from storm.model import errors
 from storm.standalone import exports
+from storm.standalone import hazards
 from storm.standalone import progress
 from storm.standalone import urls
 from storm.standalone import volumes
@@ -29,13 +30,15 @@ class Attachments:
                 _RESTART_TIMEOUT,
             )
         settings = Settings.load_running(layout)
+        self._layout = layout
+        self._volumes = volumes.Volumes(layout)
         self._api = client.Client.from_token(settings.api_url, settings.token)
         self._exports = exports.Exports(layout, settings.network)
 
     def attach(self, volume: volumes.Volume) -> urls.Url:
         if volume.state == 'attached':
             return self._exports.open(volume.id, None)
-        if binding := self.binding(volume):
+        if binding := self._binding(volume):
             return self._splice(binding)
         try:
             return self._exports.open(volume.id, None)
@@ -43,21 +46,35 @@ class Attachments:
             self._exports.close(volume.id, None)
             raise
 
-    def detach(self, volume: volumes.Volume) -> None:
-        if volume.state == 'converting':
+    def detach(self, volume: volumes.Volume, force: bool = False) -> bool:
+        """Withdraw the host's way in, and end any claim that has no owner.
+
+        :param force: go on even if that drops the last copy of its file.
+        :returns: whether it was claimed by a binding that the API has lost.
+        """
+        if volume.state == 'bound':
+            self._unsplice(volume)
+            volume = self._volumes.get(volume.id)
+            if not self._is_stranded(volume):
+                return False
+        elif volume.state == 'converting':
+            # If not, the database has lost the conversion.
             if self._converts(plain_volume_id=volume.id):
                 volume.check_unclaimed()
-            # The database has lost the conversion.
-            self.free(volume)
-            return
-        if volume.state != 'bound':
-            self._exports.close(volume.id, None)
-            return
+        if not force:
+            path = self._volumes.path(volume).resolve()
+            hazards.refuse_loss(self._layout, only=path)
+        # The volume's data and keys stay.
+        owner = volume.claim.binding_id if volume.claim else None
+        self._exports.close(volume.id, owner)
+        return volume.state == 'bound'
+
+    def _unsplice(self, volume: volumes.Volume) -> None:
         for splice in self._api.splices.list(volume_id=volume.id, host=HOST):
             self._api.splices.delete(splice['id'])
             self._api.splices.wait_deleted(splice['id'], TIMEOUT)
 
-    def is_stranded(self, volume: volumes.Volume) -> bool:
+    def _is_stranded(self, volume: volumes.Volume) -> bool:
         """Tell whether a volume is claimed by a binding the API has lost.
 
         A binding gives up its claim before it goes, so this takes a database
@@ -65,7 +82,7 @@ class Attachments:
         """
         if not (volume.claim and volume.claim.binding_id):
             return False
-        binding = self.binding(volume)
+        binding = self._binding(volume)
         if binding and binding['id'] != volume.claim.binding_id:
             # Once the claim ended, it would take the volume unasked.
             raise errors.VolumeBound(
@@ -76,12 +93,7 @@ class Attachments:
             )
         return binding is None
 
-    def free(self, volume: volumes.Volume) -> None:
-        """End a stranded volume's claim. Its data and keys stay."""
-        assert volume.claim
-        self._exports.close(volume.id, volume.claim.binding_id)
-
-    def binding(self, volume: volumes.Volume) -> client.Document | None:
+    def _binding(self, volume: volumes.Volume) -> client.Document | None:
         """Find a binding, even one that has yet to claim the volume."""
         return next(iter(self._api.bindings.list(volume_id=volume.id)), None)
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import graphlib
 import itertools
 import os
 import pathlib
 import shutil
+import urllib.parse
 
 import psutil
 
@@ -36,6 +38,23 @@ def present(layout: Layout) -> list['Box']:
     ids = {n.removeprefix(agent) for n in processes.Table(layout).known(agent)}
     ids |= {n.removeprefix(namespace) for n in namespaces.names(namespace)}
     return [Box(layout, box_id) for box_id in sorted(ids)]
+
+
+def in_path_order(layout: Layout) -> list['Box']:
+    """Return the boxes, each before the one that its relays write to."""
+    orders = [(b, each) for b in present(layout) for each in b.orders()]
+    sorter = graphlib.TopologicalSorter({b.id: () for b in present(layout)})
+    listeners = {
+        (v.binding_id, v.listen): box for box, v in orders if v.listen
+    }
+    for box, volume in orders:
+        portal = urllib.parse.urlsplit(volume.url).netloc.rpartition('@')[2]
+        if following := listeners.get((volume.binding_id, portal)):
+            sorter.add(following.id, box.id)
+    try:
+        return [Box(layout, box_id) for box_id in sorter.static_order()]
+    except graphlib.CycleError:  # They were caught changing places.
+        return present(layout)
 
 
 class Box:
@@ -116,8 +135,8 @@ class Box:
         except FileNotFoundError:  # The box is being destroyed.
             return ()
 
-    def relays(self) -> dict[psutil.Process, dict[str, str]]:
-        """Find the box's relays, and the binding and volume of each.
+    def relays(self) -> dict[psutil.Process, str]:
+        """Find the box's relays, and the binding of each.
 
         They are known by their control sockets, which works even after the
         namespace has lost its name.
@@ -129,10 +148,7 @@ class Box:
                 options = dict(itertools.pairwise(argv))
                 control = pathlib.Path(options.get('--control', ''))
                 if control.is_relative_to(self._run_dir):
-                    found[process] = {
-                        'binding': control.parent.name,
-                        'volume': options.get('--serial', ''),
-                    }
+                    found[process] = control.parent.name
         return found
 
     def _residents(self) -> list[psutil.Process]:

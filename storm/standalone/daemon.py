@@ -25,6 +25,7 @@ from storm.api import auth
 from storm.api import server
 from storm.conductor import service as conductor_service
 import storm.conf
+from storm.conf import quota
 from storm.drivers import loading
 from storm.model import errors
 from storm.rpc import conductor as conductor_rpc
@@ -71,8 +72,10 @@ def _configure(layout: Layout) -> cfg.ConfigOpts:
     for group, options in fixed.items():
         for name, value in options.items():
             conf.set_override(name, str(value), group)
-    for quota in 'chains', 'bindings':
-        conf.set_default(quota, -1, 'quota')
+    for limit in quota.OPTS:
+        conf.set_default(limit.dest, -1, quota.GROUP.name)
+    # The host that is given the storage's secret is the one that holds it.
+    conf.set_default('allow_passthrough', True, 'api')
     log.setup(conf, 'storm')
     return conf
 

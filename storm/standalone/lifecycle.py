@@ -172,7 +172,7 @@ def _stop(layout: Layout) -> None:
     # First those that would undo our work, then the data path from the top.
     table.remove(progress.DAEMON)
     table.remove(supervisor.NAME)
-    for box in boxes.present(layout):
+    for box in boxes.in_path_order(layout):
         box.halt()
     # tgtd ignores SIGTERM, and holds no data of its own.
     table.remove(tgt.NAME, patience=0)

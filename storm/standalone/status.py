@@ -1,5 +1,6 @@
 """What runs in an instance."""
 
+import os
 from typing import Any
 
 from storm.model import errors
@@ -25,7 +26,9 @@ def describe(layout: Layout) -> dict[str, Any]:
     dead = [each['role'] for each in running if each['pid'] is None]
     roles = {each['role'] for each in running}
 
-    causes = _file_problems(layout) if layout.is_up() else []
+    causes = []
+    if layout.is_up():
+        causes += _file_problems(layout) + _missing_plugins(layout)
     if problem := space.problem(layout):
         causes.append(problem)
     if not layout.is_up():
@@ -70,6 +73,21 @@ def _file_problems(layout: Layout) -> list[str]:
     ]
 
 
+def _missing_plugins(layout: Layout) -> list[str]:
+    paths = {
+        plugin.path
+        for box in boxes.present(layout)
+        for volume in box.orders()
+        for plugin in volume.plugins
+    }
+    return [
+        f'The plugin {path} is missing, and no relay can start without it. '
+        'Put it back.'
+        for path in sorted(paths)
+        if not os.path.exists(path)
+    ]
+
+
 def _processes(layout: Layout) -> list[dict[str, Any]]:
     table = processes.Table(layout)
     found: dict[str, dict[str, Any]] = {
@@ -82,12 +100,25 @@ def _processes(layout: Layout) -> list[dict[str, Any]]:
         if (program := table.find(name))
     }
     relays = [
-        {**found[box.agent_name], 'role': 'relay', 'pid': relay.pid, **labels}
+        found[box.agent_name] | relay
         for box in boxes.present(layout)
         if box.agent_name in found
-        for relay, labels in box.relays().items()
+        for relay in _relays(box)
     ]
     return [*found.values(), *relays, *_guards(layout)]
+
+
+def _relays(box: boxes.Box) -> list[dict[str, Any]]:
+    volume_ids = {each.binding_id: each.serial for each in box.orders()}
+    return [
+        {
+            'role': 'relay',
+            'pid': relay.pid,
+            'binding': binding_id,
+            'volume': volume_ids.get(binding_id, ''),
+        }
+        for relay, binding_id in box.relays().items()
+    ]
 
 
 def _guards(layout: Layout) -> list[dict[str, Any]]:
