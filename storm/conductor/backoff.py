@@ -47,6 +47,10 @@ class BackOff:
     def note(
         self, step: steps.Step, now: float, setback: Verdict | None
     ) -> None:
+        if isinstance(step, steps.VetConversion) and not setback:
+            # It holds for one pass only, so it is bound to come up again.
+            self._attempts.pop(step, None)
+            return
         last = self._attempts.get(step)
         delay = min(last.delay * 2 if last else FIRST_DELAY, self._longest)
         if setback and setback.standing is Standing.WORKING:

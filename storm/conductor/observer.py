@@ -52,6 +52,7 @@ class Observer:
         self._platform: Platform | str | None = None
         self._reports: list[steering.Report] | None = None
         self._status: box.Status | box_client.BoxError | None = None
+        self._vetted: frozenset[str] = frozenset()
 
     def forget_platform(self) -> None:
         self._platform, self.hearsay = None, False
@@ -65,6 +66,9 @@ class Observer:
     def note_status(self, status: box.Status | None) -> None:
         self._status = status
 
+    def note_vetted(self, conversion_id: str) -> None:
+        self._vetted |= {conversion_id}
+
     def look(self) -> World | None:
         """Return the chain's world, or None if the chain is gone."""
         with self._ctx.database.read() as tx:
@@ -74,7 +78,7 @@ class Observer:
         middlebox, host = recorded.middlebox, recorded.chain.gateway_host
         going = recorded.chain.deleting and not recorded.bindings
         if going or middlebox is None or host is None:
-            return World(recorded=recorded)
+            return World(recorded=recorded, vetted=self._vetted)
         report = None
         if endpoint := paths.endpoint(recorded.published):
             report = self._ask_gateway(host)
@@ -100,6 +104,7 @@ class Observer:
             box_error=str(answer) if answer and not status else None,
             certificate_due=self._certificate_due(),
             silent_for=silent_for,
+            vetted=self._vetted,
         )
 
     def _ask_gateway(self, host: str) -> steering.Report | None:

@@ -148,6 +148,14 @@ class Reopen(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class VetConversion(Step):
+    """Ask the volume service whether a conversion is over already.
+
+    A database that was restored from a backup would not know.
+    """
+
+
+@dataclasses.dataclass(frozen=True)
 class AttachPlain(Step):
     """Claim a conversion's plain volume, and record the way to it."""
 
@@ -174,11 +182,6 @@ class DetachPlain(Step):
 @dataclasses.dataclass(frozen=True)
 class Condemn(Step):
     """Have a binding erased and removed, because its import was cancelled."""
-
-
-@dataclasses.dataclass(frozen=True)
-class CancelExport(Step):
-    """Give up an export that may have been finished, and its volume used."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -57,6 +57,8 @@ class World:
     certificate_due: bool = False
     #: For how many seconds the box has not answered.
     silent_for: float = 0.0
+    #: The conversions that the volume service has just agreed about.
+    vetted: frozenset[str] = frozenset()
 
     @property
     def chain(self) -> model.Chain:
@@ -108,6 +110,11 @@ class World:
 
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
+
+    def in_doubt(self, binding: model.Binding) -> bool:
+        """Tell whether its unfinished copy may in truth be long over."""
+        copy = self.conversion_of(binding)
+        return bool(copy and not copy.verified and copy.id not in self.vetted)
 
     def conversion_of(self, binding: model.Binding) -> model.Conversion | None:
         """Return the binding's unfinished conversion, if it has one."""

@@ -120,6 +120,8 @@ class FakeVolumes(volume.VolumeDriver):
         self.disks: dict[str, FakeDisk] = {}
         #: The ids of the volumes that have a snapshot or a backup.
         self.copied: set[str] = set()
+        #: By the ids of volume and conversion.
+        self.outcomes: dict[tuple[str, str], volume.Outcome] = {}
         self._lock = threading.Lock()
 
     def add(self, project_id: str, name: str, size: int = 1 << 30) -> FakeDisk:
@@ -193,6 +195,20 @@ class FakeVolumes(volume.VolumeDriver):
 
     def detach_plain(self, volume_id: str, claim_id: str) -> None:
         self._release(volume_id, claim_id)
+
+    def holds_plain(self, volume_id: str, claim_id: str) -> bool:
+        disk = self.disks.get(volume_id)
+        return disk is not None and disk.claimed_by == claim_id
+
+    def note_outcome(
+        self, volume_id: str, conversion_id: str, outcome: volume.Outcome
+    ) -> None:
+        self.outcomes[volume_id, conversion_id] = outcome
+
+    def find_outcome(
+        self, volume_id: str, conversion_id: str
+    ) -> volume.Outcome | None:
+        return self.outcomes.get((volume_id, conversion_id))
 
     def _claim(self, volume_id: str, claimant: str) -> volume.Connection:
         with self._lock:

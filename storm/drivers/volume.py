@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import enum
 
 from storm.drivers.caller import Caller
 
@@ -29,6 +30,13 @@ class Connection:
     secret: str | None = dataclasses.field(default=None, repr=False)
     #: Whether the target must show no other disk.
     exclusive: bool = False
+
+
+class Outcome(enum.StrEnum):
+    """How a conversion ended. These are stored."""
+
+    DONE = 'done'
+    CANCELLED = 'cancelled'
 
 
 class VolumeDriver(abc.ABC):
@@ -117,6 +125,25 @@ class VolumeDriver(abc.ABC):
     @abc.abstractmethod
     def detach_plain(self, volume_id: str, claim_id: str) -> None:
         """End this conversion's claim, if it has one."""
+
+    @abc.abstractmethod
+    def holds_plain(self, volume_id: str, claim_id: str) -> bool:
+        """Tell whether this conversion has its claim. In doubt, raise."""
+
+    @abc.abstractmethod
+    def note_outcome(
+        self, volume_id: str, conversion_id: str, outcome: Outcome
+    ) -> None:
+        """Note on a conversion's target, if it exists, that the copy is over.
+
+        The note must lie where restoring StorM's database cannot undo it.
+        """
+
+    @abc.abstractmethod
+    def find_outcome(
+        self, volume_id: str, conversion_id: str
+    ) -> Outcome | None:
+        """Return what ``note_outcome`` noted, if anything. In doubt, raise."""
 
     def note_key(self, volume_id: str, key_ref: str) -> None:  # noqa: B027
         """Learn that a key is about to be used on a volume.

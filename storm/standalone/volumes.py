@@ -61,12 +61,16 @@ class Volume:
     #: The keys that bindings have used, newest first. The database knows them
     #: too, but the way to a key must outlive the database.
     kept_keys: tuple[str, ...] = ()
+    #: How the import or export ended for which the volume was made.
+    outcome: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         data = dataclasses.asdict(self)
         if self.claim and not self.claim.converting:
             # An older daemon may still run, and knows no such field.
             del data['claim']['converting']
+        if self.outcome is None:
+            del data['outcome']
         return data
 
     @classmethod
@@ -248,6 +252,12 @@ class Volumes:
                 kept = (key_ref, *known)
                 self._save(dataclasses.replace(volume, kept_keys=kept))
 
+    def note_outcome(self, name_or_id: str, outcome: str) -> None:
+        with self.lock():
+            volume = dataclasses.replace(self.get(name_or_id), outcome=outcome)
+            # A full disk is a common reason to cancel a copy.
+            self._shrink(self._with(volume))
+
     def lock(self) -> contextlib.AbstractContextManager[None]:
         """Hold off every change."""
         if not self._layout.state.is_dir():
@@ -287,7 +297,7 @@ class Volumes:
         self._write(self._with(volume))
 
     def _shrink(self, entries: dict[str, Any]) -> None:
-        """Write a list that has become shorter, even on a full disk."""
+        """Write a list that has hardly grown, if at all, even on a full disk."""
         try:
             self._write(entries)
         except OSError as error:

@@ -137,11 +137,13 @@ def _bequest(job: Job, binding: model.Binding) -> keyring.Bequest:
     may_destroy = not store.tenant_owned and not (
         erased and job.drivers.volume.has_copies(project_id, binding.volume_id)
     )
+    half_filled = tasks.half_filled(job.world, binding)
+    wanted = binding.disposition is model.Disposition.KEEP
     return keyring.bequeath(
         binding,
         kept,
         bindings,
-        worthless=erased or tasks.half_filled(job.world, binding),
+        worthless=erased or (half_filled and not wanted),
         may_destroy=may_destroy,
     )
 

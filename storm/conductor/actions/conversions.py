@@ -10,6 +10,66 @@ from storm.conductor import sweeper
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import tasks
+from storm.drivers.volume import Outcome
+
+
+@take.register
+def _vet_conversion(step: steps.VetConversion, job: Job) -> None:
+    conversion, volumes = job.conversion(step.subject), job.drivers.volume
+    outcome = volumes.find_outcome(_target(conversion), conversion.id)
+    if tasks.cancelled(job.binding(conversion.binding_id), conversion):
+        if outcome is Outcome.DONE:
+            _give_up(job, conversion, 'it was complete when it was cancelled')
+        elif outcome is None:
+            _note(job, conversion, Outcome.CANCELLED)
+    elif outcome is Outcome.DONE:
+        _record_verified(steps.RecordVerified(conversion.id), job)
+    elif outcome is Outcome.CANCELLED:
+        _give_up(job, conversion, 'the database is older than its cancelling')
+    elif conversion.connection and not volumes.holds_plain(
+        conversion.plain_volume_id, conversion.id
+    ):
+        _give_up(job, conversion, 'its claim on the plain volume is gone')
+    job.seen.note_vetted(conversion.id)
+
+
+def _target(conversion: model.Conversion) -> str:
+    importing = conversion.direction is model.Direction.IMPORT
+    return conversion.volume_id if importing else conversion.plain_volume_id
+
+
+def _note(job: Job, conversion: model.Conversion, outcome: Outcome) -> None:
+    target = _target(conversion)
+    job.drivers.volume.note_outcome(target, conversion.id, outcome)
+
+
+def _give_up(job: Job, conversion: model.Conversion, reason: str) -> None:
+    """Cancel a conversion, but spare its target's data and key."""
+    binding = job.binding(conversion.binding_id)
+    importing = conversion.direction is model.Direction.IMPORT
+    spared = binding.disposition is model.Disposition.KEEP
+    if conversion.deleting and (spared or not importing):
+        return
+    kind = f'{conversion.direction}-cancelled'
+    with job.write() as tx:
+        db.conversions.bump(tx, conversion.id, deleting=True)
+        if importing:
+            _remove(tx, binding, model.Disposition.KEEP)
+        db.events.note(tx, binding, 'storm', kind, reason=reason)
+
+
+def _remove(
+    tx: db.Transaction, binding: model.Binding, disposition: model.Disposition
+) -> None:
+    db.bindings.bump(
+        tx,
+        binding.id,
+        if_generation=binding.generation,
+        deleting=True,
+        disposition=disposition,
+        provisioning_status=model.ProvisioningStatus.DELETING,
+        status_reason=None,
+    )
 
 
 @take.register
@@ -30,11 +90,10 @@ def _attach_plain(step: steps.AttachPlain, job: Job) -> None:
 
 @take.register
 def _record_verified(step: steps.RecordVerified, job: Job) -> None:
-    job.update(
-        job.conversion(step.subject),
-        verified=True,
-        phase=model.Phase.VERIFYING,
-    )
+    conversion = job.conversion(step.subject)
+    # First, because the target is used from here on.
+    _note(job, conversion, Outcome.DONE)
+    job.update(conversion, verified=True, phase=model.Phase.VERIFYING)
 
 
 @take.register
@@ -66,24 +125,7 @@ def _detach_plain(step: steps.DetachPlain, job: Job) -> None:
 @take.register
 def _condemn(step: steps.Condemn, job: Job) -> None:
     with job.write() as tx:
-        db.bindings.bump(
-            tx,
-            step.subject,
-            if_generation=job.binding(step.subject).generation,
-            deleting=True,
-            disposition=model.Disposition.DESTROY,
-            provisioning_status=model.ProvisioningStatus.DELETING,
-            status_reason=None,
-        )
-
-
-@take.register
-def _cancel_export(step: steps.CancelExport, job: Job) -> None:
-    binding = job.binding(job.conversion(step.subject).binding_id)
-    reason = 'the database was restored to a time when it was under way'
-    with job.write() as tx:
-        db.conversions.bump(tx, step.subject, deleting=True)
-        db.events.note(tx, binding, 'storm', 'export-cancelled', reason=reason)
+        _remove(tx, job.binding(step.subject), model.Disposition.DESTROY)
 
 
 @take.register

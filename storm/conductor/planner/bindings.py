@@ -27,7 +27,8 @@ _ADVICE = {
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     yield from _splices(world, binding)
     if binding.deleting:
-        yield from _unbind(world, binding)
+        if not world.in_doubt(binding):
+            yield from _unbind(world, binding)
     elif binding.reopening:
         if not world.splices_of(binding) and _cut_off(world, binding):
             yield steps.Reopen(binding.id)

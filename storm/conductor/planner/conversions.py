@@ -3,6 +3,9 @@
 The plain volume is claimed, the box copies and compares, that is recorded,
 the leg is closed, and the claim ends. A conversion has a port from just before
 that claim until just after it.
+
+Nothing is claimed, copied or erased on the word of the database alone, which
+may have been restored to a time when a finished copy was under way.
 """
 
 from collections.abc import Iterator
@@ -23,6 +26,8 @@ def plan(world: World) -> Iterator[steps.Step]:
         if conversion.finished:
             if conversion.deleting:
                 yield steps.RemoveConversion(conversion.id)
+        elif world.in_doubt(binding) and not _under_way(world, binding):
+            yield steps.VetConversion(conversion.id)
         elif tasks.cancelled(binding, conversion):
             yield from _cancel(world, binding, conversion)
         elif not conversion.verified:
@@ -36,23 +41,17 @@ def _copy(
 ) -> Iterator[steps.Step]:
     copying = tasks.task(world, binding) is box.Task.COPY
     outcome = orders.outcome(world, binding) if copying else None
-    importing = conversion.direction is model.Direction.IMPORT
-    # A restored database must not have a finished copy made again, over what
-    # has been written since.
-    if world.restored and importing and _served(world, binding):
-        yield steps.RecordVerified(conversion.id)
-    elif world.restored and not importing:
-        yield steps.CancelExport(conversion.id)
-    elif conversion.connection is None or orders.unreachable(outcome):
+    if conversion.connection is None or orders.unreachable(outcome):
         yield steps.AttachPlain(conversion.id)
     elif outcome and outcome.state is box.State.DONE:
         yield steps.RecordVerified(conversion.id)
 
 
-def _served(world: World, binding: model.Binding) -> bool:
-    status = world.status.volume(binding.id) if world.status else None
-    serving = box.State.SERVING, box.State.STALLED
-    return status is not None and status.state in serving
+def _under_way(world: World, binding: model.Binding) -> bool:
+    """Tell whether the box is copying, and needs nothing for that."""
+    outcome = orders.outcome(world, binding)
+    copying = tasks.task(world, binding) is box.Task.COPY
+    return copying and outcome is not None and not orders.unreachable(outcome)
 
 
 def _cancel(

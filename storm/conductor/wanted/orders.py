@@ -46,6 +46,10 @@ def volume(world: World, binding: model.Binding) -> box.Volume | None:
         sole_lun=storage.exclusive and not world.box_outdated,
         copy=copy,
     )
+    if task in (box.Task.COPY, box.Task.ERASE) and world.in_doubt(binding):
+        # A box may go on with these, but not begin.
+        held = world.status and world.status.volume(binding.id)
+        return orders if held and held.digest == orders.digest else None
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or world.box_outdated:
         return orders

@@ -32,6 +32,8 @@ from storm.drivers.openstack import session
 _MICROVERSION = '3.63'
 _OWNER = 'os-vol-tenant-attr:tenant_id'
 _ATTACHED = ('attaching', 'in-use', 'detaching')
+#: A key in the metadata of a conversion's target.
+_OUTCOME = 'storm-conversion-{}'
 #: Seconds to wait for a new volume to become one that can be deleted.
 _CREATE_WAIT = 20
 
@@ -202,6 +204,32 @@ class CinderDriver(volume.VolumeDriver):
     def detach_plain(self, volume_id: str, claim_id: str) -> None:
         for attachment_id in self._attachments(volume_id, claim_id):
             self._own().attachments.delete(attachment_id)
+
+    @_failures()
+    def holds_plain(self, volume_id: str, claim_id: str) -> bool:
+        if self._attachments(volume_id, claim_id):
+            return True
+        self._check_nothing_is_hidden()
+        return False
+
+    @_failures()
+    def note_outcome(
+        self, volume_id: str, conversion_id: str, outcome: volume.Outcome
+    ) -> None:
+        if found := self._get(volume_id):
+            note = {_OUTCOME.format(conversion_id): outcome.value}
+            self._own().volumes.set_metadata(found, note)
+
+    @_failures()
+    def find_outcome(
+        self, volume_id: str, conversion_id: str
+    ) -> volume.Outcome | None:
+        found = self._get(volume_id)
+        note = found and found.metadata.get(_OUTCOME.format(conversion_id))
+        if note == volume.Outcome.DONE:
+            return volume.Outcome.DONE
+        # The tenant can edit it, and whatever it says, the copy is over.
+        return None if note is None else volume.Outcome.CANCELLED
 
     def _reserve(self, volume_id: str, claim_id: str) -> str:
         found = self._require(volume_id)

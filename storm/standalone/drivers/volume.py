@@ -97,6 +97,30 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
         self.disconnect(volume_id, claim_id)
 
     @base.failures()
+    def holds_plain(self, volume_id: str, claim_id: str) -> bool:
+        return any(
+            each.id == volume_id and each.claim.binding_id == claim_id
+            for each in self._volumes.all()
+            if each.claim
+        )
+
+    @base.failures()
+    def note_outcome(
+        self, volume_id: str, conversion_id: str, outcome: volume.Outcome
+    ) -> None:
+        with contextlib.suppress(errors.NotFound):
+            self._volumes.note_outcome(volume_id, outcome)
+
+    @base.failures()
+    def find_outcome(
+        self, volume_id: str, conversion_id: str
+    ) -> volume.Outcome | None:
+        with contextlib.suppress(errors.NotFound):
+            if outcome := self._volumes.get(volume_id).outcome:
+                return volume.Outcome(outcome)
+        return None
+
+    @base.failures()
     def note_key(self, volume_id: str, key_ref: str) -> None:
         self._volumes.note_key(volume_id, key_ref)
 

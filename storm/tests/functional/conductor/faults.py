@@ -11,7 +11,7 @@ from storm.conductor import actions
 
 def changes_something(name):
     """To die before a look is the same as to die before the next change."""
-    looks = 'find|get_reports|status|fetch|lease|has_copies|header'
+    looks = 'find|get_reports|status|fetch|lease|has_copies|holds|header'
     return not re.search(looks, name)
 
 

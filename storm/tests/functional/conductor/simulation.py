@@ -129,6 +129,8 @@ class Simulation:
         self.hook = None
         #: The names of the calls that fail.
         self.failing = set()
+        #: Whether the database has been set back.
+        self.restored = False
         self._dead = False
         self._reconcilers = {}
         self.context = context.Context(
@@ -199,8 +201,9 @@ class Simulation:
             self.restart()
             outcomes.append(reconciler.Outcome(delay=0))
         self.boxes.tick()
-        self._check_keys()
-        self._check_legs()
+        if not self.restored:
+            self._check_keys()
+            self._check_legs()
         left = [each for each in outcomes if each.delay is not None]
         self.now += max(TICK, min((each.delay for each in left), default=0))
         return all(each.stable for each in left)
@@ -217,6 +220,25 @@ class Simulation:
                 return
             self.round()
         raise AssertionError(f'it never happens: {self.all(db.bindings)}')
+
+    def back_up(self):
+        """Return a function that restores the database to what it is now."""
+        with self.database.read() as tx:
+            rows = {
+                table: tx.execute(table.select()).mappings().all()
+                for table in db.tables.METADATA.sorted_tables
+            }
+
+        def restore():
+            with self.database.write() as tx:
+                for table in reversed(rows):
+                    tx.execute(table.delete())
+                for table in filter(rows.get, rows):
+                    tx.execute(table.insert(), rows[table])
+            self.restored = True
+            self.restart()
+
+        return restore
 
     def sweep(self, seconds_from_now):
         later = datetime.timedelta(seconds=seconds_from_now)

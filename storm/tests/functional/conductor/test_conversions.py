@@ -106,7 +106,8 @@ def test_a_conversion_is_cancelled_at_any_point(sim, chain, source, direction):
         if conversion.finished:
             return
         assert len(sim.all(db.bindings)) == before
-        assert bound or conversion.volume_id not in sim.contents
+        if not bound and conversion.volume_id in sim.contents:
+            assert sim.contents[conversion.volume_id].data == DATA
         faults.assert_active(sim)
 
 
@@ -172,21 +173,61 @@ def test_an_agent_of_an_older_release_is_asked_for_no_copy(sim, chain, source):
 
 
 @pytest.mark.parametrize('direction', ['import', 'export'])
-def test_a_restored_database_does_not_repeat_a_copy(
-    sim, chain, source, direction
-):
+def test_no_restored_database_repeats_a_copy(sim, chain, source, direction):
     made = sim.convert(source, chain)
     if direction == 'export':
         made = sim.convert(finish(sim, made).volume_id)
-    then = run_to_checkpoint(sim, made)
-    revision = sim.get(db.chains, chain).revision
-    finish(sim, made)
-    with sim.database.write() as tx:
-        db.conversions.delete(tx, made)
-        db.conversions.add(tx, then)
-        db.chains.update(tx, chain, revision=revision)
+    backups = []
+    while not sim.get(db.conversions, made).finished:
+        backups.append(sim.back_up())
+        sim.round()
     sim.boxes.pieces_copied = 0
-    sim.run_for(20)
+    for restore in backups:
+        restore()
+        sim.compute.delete(*sim.compute.servers)
+        binding = finish(sim, made).binding_id
+        sim.settle()
+        faults.assert_online(sim, db.bindings, binding)
     assert not sim.boxes.pieces_copied
-    assert all(conversion.finished for conversion in sim.all(db.conversions))
-    faults.assert_online(sim, db.bindings, then.binding_id)
+
+
+@pytest.mark.parametrize('ending', ['cancel', 'late cancel', 'lost note'])
+def test_a_restored_import_spares_what_its_target_holds_now(
+    sim, chain, source, ending
+):
+    made = sim.convert(source, chain)
+    target = run_to_checkpoint(sim, made).volume_id
+    restore = sim.back_up()
+    if ending == 'cancel':
+        sim.cancel(made)
+        sim.run_until(lambda: not sim.all(db.bindings))
+        sim.contents[target] = 'newer data'
+    else:
+        finish(sim, made)
+    before = sim.contents[target]
+    restore()
+    sim.boxes.reboot()
+    sim.boxes.pieces_copied = 0
+    if ending == 'late cancel':
+        sim.cancel(made)
+    elif ending == 'lost note':
+        sim.volumes.outcomes.clear()
+    sim.run_until(lambda: not sim.all(db.bindings))
+    assert sim.contents[target] == before and not sim.boxes.pieces_copied
+    assert [key.spent for key in sim.all(db.kept_keys)] == [False]
+    assert [event.type for event in sim.all(db.events)] == ['import-cancelled']
+
+
+def test_a_copy_goes_on_but_does_not_begin_while_cinder_is_away(
+    sim, chain, source
+):
+    made = run_to_checkpoint(sim, sim.convert(source, chain)).id
+    sim.failing = {'volume.find_outcome'}
+    sim.round()
+    assert sim.boxes.pieces_copied == agents.PIECES
+    sim.boxes.reboot()
+    sim.run_for(60)
+    faults.assert_error(sim, db.conversions, made, 'find_outcome is broken')
+    assert not sim.boxes.volumes()
+    sim.failing = set()
+    finish(sim, made)

@@ -62,6 +62,7 @@ def running(*bindings, says=box.State.PENDING, **recorded):
             server=compute.Server(id='server', state=compute.State.RUNNING),
         ),
         report=steering.Report(chain_id=CHAIN.id, generation=0),
+        vetted=frozenset(c.id for c in recorded.get('conversions', ())),
     )
     statuses = tuple(
         box.VolumeStatus(binding_id=v.binding_id, digest=v.digest, state=says)
