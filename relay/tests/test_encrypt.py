@@ -12,6 +12,7 @@ from cryptsetup import overwrite
 import pytest
 from rawiscsi import READ_10
 from rawiscsi import Initiator
+from rawiscsi import cdb_16
 
 import harness
 from harness import MIB
@@ -219,6 +220,44 @@ def test_discards_pass_only_when_asked(tgtd, key_file, tmp_path, discard):
         )
     stored = volume.path.read_bytes()[17 * MIB : 18 * MIB]
     assert (stored == bytes(MIB)) == (discard == 'on')
+
+
+@pytest.mark.parametrize('discard', ['off', 'on'])
+def test_unwritten_blocks_are_not_said_to_read_as_zeroes(
+    tgtd, luks_header, key_file, tmp_path, discard
+):
+    volume = tgtd.add_target('thin', lun_parameters={'thin_provisioning': 1})
+    overwrite(volume.path, 0, luks_header)
+    service = f'encrypt,key-file={key_file},discard={discard}'
+    with (
+        harness.Relay(volume.url, tmp_path, '--service', service) as relay,
+        Initiator(relay.url) as session,
+    ):
+        assert any(session.login().read(0, 1))
+        capacity = session.run(cdb_16(0x9E, 0, 32, 0x10), 32).data
+        provisioning = session.run(bytes([0x12, 1, 0xB2, 0, 8]), 8).data
+    assert capacity[14] == (0x80 if discard == 'on' else 0)
+    assert provisioning[1] == 0xB2 and not provisioning[5] & 0x1C
+
+
+def test_the_header_settles_the_sizes_that_are_exported(
+    formatted, key_file, tmp_path
+):
+    service = f'encrypt,key-file={key_file},sector-size=4096'
+    with harness.Relay(formatted.url, tmp_path, '--service', service) as relay:
+        [ready] = relay.events('ready')
+    assert (ready['size'], ready['block_size']) == (48 * MIB, 512)
+
+
+def test_without_a_key_nothing_is_served(formatted, tmp_path):
+    with harness.Relay(
+        *(formatted.url, tmp_path, '--service', 'encrypt', '--await-start'),
+        ready=False,
+    ) as relay:
+        relay.control('start')
+        assert relay.wait() == 1
+        assert 'key-file is required' in relay.process.output
+        assert not relay.events('ready')
 
 
 def test_the_tweak_has_64_bits(tgtd, encrypt, tmp_path):

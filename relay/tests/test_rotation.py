@@ -279,6 +279,31 @@ def test_a_slot_too_large_for_the_memory_is_never_tried(
     assert 'key slot 1 needs' in refusal('--check', *encrypt, volume.url)
 
 
+def test_a_removal_beside_a_slot_too_large_can_be_repeated(
+    volume, relay, old, key_file
+):
+    chosen = b'a chosen passphrase'
+    cryptsetup.add_key(volume.path, key_file, chosen, *SMALL_ARGON2)
+    cryptsetup.add_key(volume.path, key_file, RECOVERY, *SMALL_ARGON2)
+    cryptsetup.inflate(volume.path, 2)
+    first = remove(relay, chosen, old)
+    assert first['ok'] and slots(volume) == ['0', '2']
+    relay.kill()
+    relay.start()
+    assert remove(relay, chosen, old) == first
+    assert 'cannot tell' in remove(relay, RECOVERY, old)['error']
+
+
+def test_a_slot_set_to_be_ignored_opens_nothing_but_is_removed(
+    volume, relay, old, encrypt, refusal
+):
+    assert add(relay, NEW)['ok']
+    cryptsetup.run('config', '--priority=ignore', '--key-slot=0', volume.path)
+    assert 'wrong key' in refusal('--check', *encrypt, volume.url)
+    assert remove(relay, old, NEW)['ok']
+    assert slots(volume) == ['1']
+
+
 @pytest.mark.parametrize(
     ('version', 'room', 'cause'),
     [('luks1', 8, 'all 8 key slots are taken'), ('luks2', 3, 'No space')],

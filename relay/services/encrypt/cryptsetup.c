@@ -14,6 +14,7 @@
 
 #define OUTPUT_SIZE 4096
 #define STATUS_WRONG_PASSPHRASE 2
+#define STATUS_OUT_OF_MEMORY 3
 #define STATUS_NOT_INSTALLED 127
 
 /* The child's descriptors, in order. */
@@ -164,6 +165,10 @@ static int explain(int status, int errors, struct storm_error *error)
                           "has it in cryptsetup-bin)");
     if (WEXITSTATUS(status) == STATUS_WRONG_PASSPHRASE)
         return storm_fail(error, EKEYREJECTED, "wrong key");
+    if (WEXITSTATUS(status) == STATUS_OUT_OF_MEMORY)
+        return storm_fail(error, ENOMEM,
+                          "the key slot needs more memory than cryptsetup may "
+                          "take");
     read_back(errors, text);
     for (char *at = text; (at = strchr(at, '\n'));)
         *at = ' ';
@@ -235,6 +240,13 @@ int cryptsetup_remove_slot(const struct image *image, unsigned slot,
     /* In batch mode, and with nothing to read, it asks for no passphrase. */
     return run(COMMAND("luksKillSlot", IMAGE_PATH, number.text), image,
                (struct passphrase){0}, NULL, NULL, error);
+}
+
+int cryptsetup_add_token(const struct image *image, char *json,
+                         struct storm_error *error)
+{
+    return run(COMMAND("token", "import", IMAGE_PATH, "--json-file=-"), image,
+               (struct passphrase){json, strlen(json)}, NULL, NULL, error);
 }
 
 /* The key is printed last, as hex bytes with spaces between them. */

@@ -46,6 +46,8 @@ int cryptsetup_add_slot(const struct image *image, const struct volume_key *key,
                         struct storm_error *error);
 int cryptsetup_remove_slot(const struct image *image, unsigned slot,
                            struct storm_error *error);
+int cryptsetup_add_token(const struct image *image, char *json,
+                         struct storm_error *error);
 /* Tries every slot, and fails with EKEYREJECTED if none opens. */
 int cryptsetup_unlock(const struct image *image, struct passphrase passphrase,
                       struct volume_key *key, struct storm_error *error);

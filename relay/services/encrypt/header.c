@@ -64,7 +64,7 @@ static int parse_luks1(struct luks_header *header, const struct luks1 *disk,
         uint64_t size =
             (uint64_t)be32toh(disk->slots[i].stripes) * be32toh(disk->key_size);
 
-        slot->is_used = slot->is_offered =
+        slot->is_used = slot->holds_key =
             be32toh(disk->slots[i].state) == LUKS1_SLOT_IN_USE;
         slot->is_cheap = be32toh(disk->slots[i].iterations) <= CHEAP_ITERATIONS;
         slot->area = blocks_around(start, MIN(size, INT64_MAX));
@@ -138,8 +138,8 @@ static int parse_slot(struct luks_header *header, const char *name,
         return damaged(error, "a key slot has no area");
     header->slots[number] = (struct luks_slot){
         .is_used = true,
-        .is_offered = luks2_digest_of(name, digests) &&
-                      (!priority || json_integer_value(priority) > 0),
+        .holds_key = luks2_digest_of(name, digests),
+        .is_ignored = priority && json_integer_value(priority) <= 0,
         .is_cheap =
             iterations && json_integer_value(iterations) <= CHEAP_ITERATIONS,
         .memory = MIN(kib, UINT32_MAX) << 10,

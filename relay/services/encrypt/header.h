@@ -21,7 +21,8 @@ struct extent {
 
 struct luks_slot {
     bool is_used;
-    bool is_offered; /* It holds the volume key, and cryptsetup would try it. */
+    bool holds_key;  /* The volume's, and not some other secret. */
+    bool is_ignored; /* cryptsetup tries it only when asked for it by number. */
     bool is_cheap;   /* Trying a passphrase on it takes milliseconds. */
     uint64_t memory; /* The bytes that trying one takes. */
     struct extent area;

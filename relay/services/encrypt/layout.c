@@ -32,3 +32,9 @@ const char *luks2_digest_of(const char *slot, json_t *digests)
                 return name;
     return NULL;
 }
+
+json_t *luks2_metadata(const struct luks2 *copy, size_t size)
+{
+    return json_loadb(copy->json, strnlen(copy->json, size - sizeof *copy), 0,
+                      NULL);
+}

@@ -46,3 +46,5 @@ struct __attribute__((packed)) luks2 {
 size_t luks2_seal(struct luks2 *copy, size_t size);
 /* The name of a slot's digest, or NULL if its key is not that of the data. */
 const char *luks2_digest_of(const char *slot, json_t *digests);
+/* The JSON of a copy of that size, to be released; NULL if it is not JSON. */
+json_t *luks2_metadata(const struct luks2 *copy, size_t size);

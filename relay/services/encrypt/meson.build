@@ -7,6 +7,7 @@ encrypt_sources = files(
   'keeper.c',
   'layout.c',
   'luks.c',
+  'retired.c',
   'rewrite.c',
   'rotate.c',
   'slots.c',

@@ -35,7 +35,7 @@ static void isolate_luks1(struct luks1 *header, unsigned slot)
 static void isolate_luks2(struct luks2 *copy, size_t size, unsigned slot)
 {
     size_t room = size - sizeof *copy;
-    json_t *all = json_loadb(copy->json, strnlen(copy->json, room), 0, NULL);
+    json_t *all = luks2_metadata(copy, size);
     json_t *digests = json_object_get(all, "digests");
     char name[sizeof "4294967295"];
 
@@ -45,9 +45,11 @@ static void isolate_luks2(struct luks2 *copy, size_t size, unsigned slot)
     json_t *digest = json_object_get(digests, digest_name);
     json_object_set_new(digest, "keyslots", json_pack("[s]", name));
 
+    json_t *fields = json_object_get(json_object_get(all, "keyslots"), name);
+    json_object_del(fields, "priority");
+
     json_t *one = json_pack(
-        "{s{sO} s{} sO s{sO} sO*}", "keyslots", name,
-        json_object_get(json_object_get(all, "keyslots"), name), "tokens",
+        "{s{sO} s{} sO s{sO} sO*}", "keyslots", name, fields, "tokens",
         "segments", json_object_get(all, "segments"), "digests", digest_name,
         digest, "config", json_object_get(all, "config"));
     json_dumpb(one, memset(copy->json, 0, room), room - 1, JSON_COMPACT);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "retired.h"
 #include "slots.h"
 
 /* ---- Writing back ---- */
@@ -212,9 +213,10 @@ static int is_doomed(const struct luks *luks, unsigned slot,
 }
 
 /* In memory only. Returns how many slots it removed. */
-static int remove_slots(struct luks *luks, unsigned kept_slot,
-                        struct passphrase old, struct passphrase kept,
-                        struct storm_error *doubt, struct storm_error *error)
+static int remove_slots(struct luks *luks, const struct volume_key *key,
+                        unsigned kept_slot, struct passphrase old,
+                        struct passphrase kept, struct storm_error *doubt,
+                        struct storm_error *error)
 {
     int removed = 0;
 
@@ -232,11 +234,16 @@ static int remove_slots(struct luks *luks, unsigned kept_slot,
         removed += verdict > 0;
     }
     /* A costly slot is what a chosen passphrase would be in. */
-    if (doubt->code && removed == 0 && !looks_generated(old))
-        return storm_fail(error, doubt->code,
-                          "cannot tell whether the old key still opens the "
-                          "volume: %s",
-                          doubt->message);
+    if (doubt->code && !looks_generated(old) &&
+        !retired_is_noted(luks, key, old)) {
+        if (removed == 0)
+            return storm_fail(error, doubt->code,
+                              "cannot tell whether the old key still opens the "
+                              "volume: %s; free the memory, or remove that "
+                              "slot with \"cryptsetup luksKillSlot\"",
+                              doubt->message);
+        retired_note(luks, key, old);
+    }
     return luks_reparse(luks, error) < 0 ? -error->code : removed;
 }
 
@@ -273,7 +280,7 @@ int rotate_remove(struct luks *luks, const struct volume_key *key,
     if (prepare(luks, error) < 0)
         return -error->code;
 
-    int removed = remove_slots(luks, kept_slot, old, kept, doubt, error);
+    int removed = remove_slots(luks, key, kept_slot, old, kept, doubt, error);
     if (removed < 0)
         return removed;
     if (removed > 0 &&

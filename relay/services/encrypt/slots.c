@@ -113,7 +113,7 @@ int slot_try(const struct luks *luks, unsigned slot,
     struct volume_key unwanted;
     struct image alone;
 
-    if (!luks->header.slots[slot].is_offered)
+    if (!luks->header.slots[slot].holds_key)
         return wrong_key(error);
     if ((memory && check_memory(slot, memory, error) < 0) ||
         luks_isolate(luks, slot, &alone, error) < 0)
@@ -138,7 +138,8 @@ static int search(const struct luks *luks, const struct passphrase *forms,
     for (unsigned turn = 0; turn < 2 * header->slot_count; turn++) {
         unsigned slot = turn % header->slot_count;
 
-        if (header->slots[slot].is_cheap != (turn == slot))
+        if (header->slots[slot].is_ignored ||
+            header->slots[slot].is_cheap != (turn == slot))
             continue;
         for (size_t i = 0; i < form_count; i++) {
             if (slot_try(luks, slot, forms[i], key, &failure) >= 0)

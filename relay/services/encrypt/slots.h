@@ -23,7 +23,8 @@ int choose_kdf(struct kdf *kdf, struct passphrase passphrase,
  * is NULL. EKEYREJECTED means that none opens. Any other error leaves that in
  * doubt, as when a slot needs more memory than is free and is not tried. */
 
-/* One slot, with the passphrase exactly as it is. */
+/* One slot, even one that is set to be ignored, with the passphrase exactly as
+ * it is. */
 int slot_try(const struct luks *luks, unsigned slot,
              struct passphrase passphrase, struct volume_key *key,
              struct storm_error *error);
