@@ -80,6 +80,7 @@ static void end_task(struct exchange *exchange, struct scsi_task *task,
                      int status)
 {
     TAILQ_REMOVE(&exchange->sent, task, link);
+    loop_await_replies(-1);
     task->status = status;
     release(task);
 }
@@ -162,6 +163,7 @@ void exchange_submit(struct exchange *exchange, struct scsi_task *task)
     task->sense = SENSE_NONE;
     task->transferred = 0;
     task->holds = 1;
+    loop_await_replies(+1);
     task->completion.run = complete;
     TAILQ_INSERT_TAIL(&exchange->unsent, task, link);
     fill_window(exchange);
