@@ -1,13 +1,19 @@
 # The tests in Python run against this build; see doc/source/testing.rst.
 
-# The plugins are built against the header of the first release, which is never
-# to be edited: what was compiled then must still load.
+# The first header and its plugins are never to be edited: what was compiled
+# then must still load.
 foreach name : ['exercise', 'minimal']
-  shared_module(name, name + '.c',
+  shared_module(name, 'first-interface' / name + '.c',
     name_prefix: '',
     include_directories: 'first-interface',
   )
 endforeach
+
+shared_module('misbehave', 'misbehave.c',
+  name_prefix: '',
+  include_directories: public,
+  override_options: ['b_sanitize=none', 'optimization=0'],
+)
 
 foreach name : ['fast_clock', 'slow_storage']
   shared_module(name, name + '.c',

@@ -1,5 +1,8 @@
-"""The service interface, through the plugin in exercise.c."""
+"""The service interface, through first-interface/exercise.c and others."""
 
+import os
+
+import plugins
 import pytest
 from rawiscsi import Initiator
 from rawiscsi import cdb_16
@@ -79,3 +82,59 @@ def test_mistakes_are_named(volume, plugin, refusal):
     assert 'does not exist' in refusal(
         '--service', f'{plugin},copy={volume.url[:-2]}x/1', volume.url
     )
+
+
+def passer(directory, name, body, fields=''):
+    """The arguments that add a service which has nothing but ``pass``."""
+    return '--service', plugins.build(
+        directory / f'{name}.so',
+        f'STORM_ABI, .name = "{name}", .pass = pass, {fields}',
+        plugins.PASS % body,
+    )
+
+
+@pytest.fixture
+def transformer(tmp_path):
+    body = 'for (char *at = data; length--; at++) *at += op ? 1 : -1'
+    return passer(tmp_path, 'caesar', body, '.traits = STORM_TRANSFORMS')
+
+
+def test_pass_alone_is_a_service(volume, transformer, tmp_path):
+    body = 'printf("%d %ld %.3s\\n", op, offset, (char *)data)'
+    watcher = passer(tmp_path, 'watch', body)
+    services = *watcher, *transformer, *watcher
+    with (
+        harness.Relay(volume.url, tmp_path, *services) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login().write(2, b'HAL ' * 128)
+        assert session.read(2, 1) == b'HAL ' * 128
+        assert relay.process.output.splitlines()[-4:] == [
+            '1 1024 HAL',
+            '1 1024 IBM',
+            '0 1024 IBM',
+            '0 1024 HAL',
+        ]
+    assert volume.path.read_bytes()[1024:1536] == b'IBM!' * 128
+
+
+def test_a_simple_service_grows_by_itself(tgtd, volume, transformer, tmp_path):
+    with harness.Relay(volume.url, tmp_path, *transformer) as relay:
+        os.truncate(volume.path, 96 * harness.MIB)
+        tgtd.restart()
+        harness.wait_for(lambda: relay.control('rescan')['ok'], 'a rescan')
+        assert relay.control('status')['size'] == 96 * harness.MIB
+
+
+def test_a_transformer_needs_a_blank_volume(volume, transformer, refusal):
+    harness.run_relay('--format', *transformer, volume.url)
+    assert volume.path.read_bytes() == bytes(64 * harness.MIB)
+
+    with volume.path.open('r+b') as file:
+        file.write(b'mine')
+    assert 'not blank' in refusal('--format', *transformer, volume.url)
+    harness.run_relay('--check', *transformer, volume.url)
+    assert volume.path.read_bytes().startswith(b'mine')
+
+    harness.run_relay('--erase', *transformer, volume.url)
+    assert volume.path.read_bytes() == bytes(64 * harness.MIB)

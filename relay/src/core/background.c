@@ -7,6 +7,9 @@
 #include "core/error.h"
 #include "core/loop.h"
 
+/* Some 35 years. More could wrap around, and so fire at once. */
+#define FOREVER_MS (UINT64_C(1) << 40)
+
 struct storm_timer {
     struct timer timer;
     storm_callback_fn *expired;
@@ -39,11 +42,12 @@ struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context)
 void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds)
 {
     REQUIRE_LOOP();
-    timer_start(&timer->timer, milliseconds);
+    timer_start(&timer->timer, MIN(milliseconds, FOREVER_MS));
 }
 
 void storm_timer_free(struct storm_timer *timer)
 {
+    REQUIRE_LOOP();
     if (timer)
         timer_stop(&timer->timer);
     free(timer);

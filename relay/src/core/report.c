@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/blame.h"
 #include "core/error.h"
 
 json_t *report_text(const char *text)
@@ -38,6 +39,9 @@ void storm_report_hold(struct storm_report *report)
 void storm_report_finish(struct storm_report *report,
                          const struct storm_error *error)
 {
+    REQUIRE_LOOP();
+    REQUIRE(!blamed || (report->is_held && !report->finished.queue),
+            "the answer was not held, or was sent already");
     json_object_set_new(report->object, "ok", json_boolean(!error));
     if (error)
         json_object_set_new(report->object, "error",
