@@ -10,15 +10,14 @@
 
 #define MAX_REQUESTS 16
 
-/* Some initiators say these again at each stage. */
 static const char declarations[] =
     "InitiatorName,InitiatorAlias,TargetName,SessionType";
 static const char digests[] = "HeaderDigest,DataDigest";
+static const char security[] = "AuthMethod,CHAP_A,CHAP_I,CHAP_C,CHAP_N,CHAP_R";
 static const char harmless[] =
-    "AuthMethod,CHAP_A,CHAP_I,CHAP_C,CHAP_N,CHAP_R,MaxConnections,InitialR2T,"
-    "ImmediateData,MaxRecvDataSegmentLength,MaxBurstLength,FirstBurstLength,"
-    "DefaultTime2Wait,DefaultTime2Retain,MaxOutstandingR2T,DataPDUInOrder,"
-    "DataSequenceInOrder";
+    "MaxConnections,InitialR2T,ImmediateData,MaxRecvDataSegmentLength,"
+    "MaxBurstLength,FirstBurstLength,DefaultTime2Wait,DefaultTime2Retain,"
+    "MaxOutstandingR2T,DataPDUInOrder,DataSequenceInOrder";
 
 /* Any other value would change where the target looks for a header. */
 static const struct text_pair fixed[] = {
@@ -54,21 +53,33 @@ int login_check_header(const uint8_t *header, enum pdu_opcode expected,
 }
 
 static bool is_allowed(const struct login *login, enum login_stage stage,
-                       const struct text_pair *pair)
+                       const struct text_pair *pair, bool repeated)
 {
+    const char *answer = text_get(&login->answered, pair->key);
+
     for (size_t i = 0; i < COUNT(fixed); i++)
         if (!strcmp(pair->key, fixed[i].key))
             return !strcmp(pair->value, fixed[i].value);
     /* The box offers and the target settles, never the other way round. */
     if (among(digests, pair->key))
-        return stage == STAGE_OPERATIONAL &&
-               !text_get(&login->answered, pair->key) &&
+        return stage == STAGE_OPERATIONAL && (repeated || !answer) &&
                list_index("None;CRC32C;None,CRC32C;CRC32C,None", ';',
                           pair->value) >= 0;
-    if (among(declarations, pair->key) || among(harmless, pair->key))
+    if (among(declarations, pair->key) || among(security, pair->key) ||
+        among(harmless, pair->key))
         return true;
-    return !strcmp(pair->value, "NotUnderstood") &&
-           text_get(&login->answered, pair->key);
+    return !strcmp(pair->value, "NotUnderstood") && answer;
+}
+
+/* libiscsi sends its keys again for as long as the target stays in a stage. */
+static bool may_repeat(const struct login *login, const struct text_pair *pair,
+                       const char *first)
+{
+    if (among(digests, pair->key))
+        return fits(pair->value, text_get(&login->answered, pair->key));
+    if (among(harmless, pair->key))
+        return true;
+    return !among(security, pair->key) && !strcmp(first, pair->value);
 }
 
 static int check_keys(struct login *login, const uint8_t *pdu,
@@ -85,12 +96,11 @@ static int check_keys(struct login *login, const uint8_t *pdu,
         return MALFORMED(error, "malformed login keys");
     while (text_next(&login->asked, &cursor, &pair)) {
         const char *first = text_get(&login->asked, pair.key);
-        bool restated = first < news && among(declarations, pair.key) &&
-                        !strcmp(first, pair.value);
+        bool repeated = first != pair.value;
 
-        if (first != pair.value && !restated)
+        if (repeated && !(first < news && may_repeat(login, &pair, first)))
             return MALFORMED(error, "a second %s", pair.key);
-        if (!is_allowed(login, login_current_stage(pdu), &pair))
+        if (!is_allowed(login, login_current_stage(pdu), &pair, repeated))
             return MALFORMED(error, "the key %s, or its value", pair.key);
     }
     return 0;
@@ -149,13 +159,26 @@ static int settle_digest(const struct login *login, const char *key, bool *used,
                      answer ? answer : "no answer");
 }
 
+/* It would be unclear which of two answers the target goes by. */
+static bool is_of_two_minds(const struct text *answers)
+{
+    struct text_pair pair;
+
+    for (size_t cursor = 0; text_next(answers, &cursor, &pair);)
+        if ((among(digests, pair.key) ||
+             !strcmp(pair.key, "MaxRecvDataSegmentLength")) &&
+            strcmp(pair.value, text_get(answers, pair.key)))
+            return true;
+    return false;
+}
+
 static int settle_framing(struct login *login, struct storm_error *error)
 {
     struct framing *framing = &login->framing;
     const char *limit = text_get(&login->answered, "MaxRecvDataSegmentLength");
     uint32_t declared = limit ? strtoul(limit, NULL, 0) : 0;
 
-    if (!text_is_valid(&login->answered))
+    if (!text_is_valid(&login->answered) || is_of_two_minds(&login->answered))
         return storm_fail(error, LOGIN_TARGET_ERROR,
                           "the target's malformed keys");
     framing->max_data_length = declared ? declared : TEXT_PDU_SIZE;

@@ -114,6 +114,22 @@ def test_a_disarmed_command_has_a_good_digest(tgtd, guard):
     assert guard.notes() == []
 
 
+@pytest.mark.parametrize('digest', ['None', 'CRC32C'])
+def test_libiscsi_logs_in_when_the_target_takes_a_second_round(
+    tgtd, guard, digest
+):
+    parameters = {'HeaderDigest': digest, 'MaxRecvDataSegmentLength': 262144}
+    volume = tgtd.add_target('disk', parameters=parameters)
+    report = harness.run_load(
+        open_leg(guard, volume),
+        seconds=0.3,
+        verify=True,
+        size='1M',
+        header_digest=digest != 'None',
+    )
+    assert (report.verified > 0, guard.notes()) == (True, [])
+
+
 def test_the_leg_must_say_whose_name_to_use(volume, guard):
     with pytest.raises(harness.CommandFailed, match='needs an initiator name'):
         open_leg(guard, volume, initiator_name=None)

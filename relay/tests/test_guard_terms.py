@@ -152,6 +152,30 @@ def test_a_login_cannot_change_its_mind(scene, cause):
     assert cause in notes
 
 
+def test_a_login_may_repeat_what_has_been_settled(scene):
+    scene.witness.answer = b'HeaderDigest=None\0'
+    first = login(f'{NAMES}HeaderDigest=None,CRC32C\0InitialR2T=No\0', STAY)
+    good = first + login('HeaderDigest=None\0InitialR2T=Yes\0') + PING
+    assert scene.play(good, scene.until(good), HELLO)[0] == good
+
+    passed, notes = scene.play(first + login('HeaderDigest=CRC32C\0'))
+    assert passed == first
+    assert 'a second HeaderDigest' in notes
+
+
+def test_a_target_cannot_change_its_mind(scene):
+    def reconsider(connection):
+        connection.recv(48, socket.MSG_WAITALL)
+        scene.witness.answer = b'HeaderDigest=CRC32C\0'
+
+    scene.witness.answer = b'HeaderDigest=None\0'
+    first = login(f'{NAMES}HeaderDigest=None,CRC32C\0', STAY)
+    last = login('HeaderDigest=None\0')
+    passed, notes = scene.play(first, reconsider, last + PING)
+    assert passed == first + last
+    assert "the target's malformed keys" in notes
+
+
 def test_a_login_cannot_go_on_for_ever(scene):
     step = login(NAMES, STAY)
     passed, notes = scene.play(step * 20)
