@@ -9,16 +9,42 @@ import rawiscsi
 import harness
 
 
+class _Framing:
+    """Follows a connection's login, to know which digests its PDUs have."""
+
+    def __init__(self):
+        self.digests = set()
+        self._agreed = set()
+
+    def read(self, stream):
+        """Return the next PDU, and its two digests."""
+        header = bytearray(stream.read(48))
+        if len(header) < 48:
+            raise ConnectionResetError('the connection ended')
+        length = int.from_bytes(header[5:8])
+        after_header = stream.read(4 * ('HeaderDigest' in self.digests))
+        pdu = rawiscsi.Pdu(header, stream.read(length + -length % 4)[:length])
+        has_digest = length > 0 and 'DataDigest' in self.digests
+        after_data = stream.read(4 * has_digest)
+        if pdu.opcode == rawiscsi.LOGIN_RESPONSE:
+            self._agreed |= {k for k, v in pdu.keys.items() if v == 'CRC32C'}
+            if header[1] & 0x83 == 0x83:
+                self.digests = self._agreed
+        return pdu, after_header, after_data
+
+
 class Tap:
     """Set *on_request* or *on_reply* to see each PDU and perhaps change it.
 
     A PDU that a hook returns is passed on instead.
     While *flowing* is clear, requests are recorded but held back.
+    Digests pass as they came, so a change to a PDU makes them wrong.
     """
 
     def __init__(self, volume):
         self.requests = []
         self.on_request = self.on_reply = lambda pdu: None
+        self.digests = set()  # The keys that the latest login set to CRC32C.
         self.flowing = threading.Event()
         self.flowing.set()
         host, port = volume.portal.split(':')
@@ -42,6 +68,10 @@ class Tap:
             with connection, contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
         self.flowing.set()
+
+    def inject(self, pdu):
+        """Send the relay a PDU, while the target is sending none."""
+        self._sockets[-2].sendall(bytes(pdu))
 
     def commands(self, *opcodes):
         """The CDBs that the relay has sent with these opcodes."""
@@ -86,9 +116,10 @@ class Tap:
                 relay, _ = self._listener.accept()
                 backend = socket.create_connection(self._backend)
                 self._sockets += relay, backend
+                framing = _Framing()
                 for route in (
-                    (relay, backend, self._request),
-                    (backend, relay, lambda pdu: self.on_reply(pdu) or pdu),
+                    (relay, backend, framing, self._request),
+                    (backend, relay, framing, self._reply),
                 ):
                     threading.Thread(
                         target=self._pump, args=route, daemon=True
@@ -99,10 +130,16 @@ class Tap:
         self.flowing.wait()
         return self.on_request(pdu) or pdu
 
-    def _pump(self, source, sink, inspect):
+    def _reply(self, pdu):
+        return self.on_reply(pdu) or pdu
+
+    def _pump(self, source, sink, framing, inspect):
         with contextlib.suppress(OSError), source.makefile('rb') as stream:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while True:
-                sink.sendall(bytes(inspect(rawiscsi.Pdu.read(stream))))
+                pdu, after_header, after_data = framing.read(stream)
+                self.digests = framing.digests
+                sent = bytes(inspect(pdu))
+                sink.sendall(sent[:48] + after_header + sent[48:] + after_data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

@@ -1,11 +1,16 @@
 """The relay as an initiator: what it agrees to, and what it rides out."""
 
+import os
+import random
+import threading
+
 import pytest
 import rawiscsi
 from rawiscsi import READ_10
 from rawiscsi import WRITE_10
 from rawiscsi import Initiator
 from rawiscsi import cdb_10
+import tap as tapping
 
 import harness
 
@@ -61,6 +66,56 @@ def test_any_settings_of_the_target_work(tgtd, tmp_path, parameters):
         load.finish()
         assert not relay.events('backend-lost')
     assert harness.run_load(volume.url, seconds=0, **how).verified > 0
+
+
+def test_data_is_cut_up_anew_for_the_target(tgtd, tmp_path):
+    limits = {
+        'InitialR2T': 'No',
+        'MaxRecvDataSegmentLength': 2048,
+        'FirstBurstLength': 5120,
+        'MaxBurstLength': 16384,
+    }
+    data = random.Random(1).randbytes(65536)
+    with (
+        tapping.Tap(tgtd.add_target('disk', parameters=limits)) as tap,
+        harness.Relay(tap.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        tap.requests.clear()
+        session.write(0, data, immediate=30000, segment=30000)
+        assert session.read(0, 128) == data
+    pieces = [pdu for pdu in tap.requests if pdu.data]
+    assert b''.join(pdu.data for pdu in pieces) == data
+    assert max(len(pdu.data) for pdu in pieces) == 2048
+    # The immediate data counts towards the first burst.
+    assert [len(pdu.data) for pdu in pieces[:3]] == [2048, 2048, 1024]
+    assert [pdu.word(20) == rawiscsi.NO_TAG for pdu in pieces[1:4]] == [
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize('block_size', [512, 4096])
+def test_blocks_around_2_tib_and_at_the_end(tgtd, tmp_path, block_size):
+    volume = tgtd.add_target('large', 3 << 40, block_size=block_size)
+    blocks = volume.path.stat().st_size // block_size
+    edge = (2 << 40) // block_size
+    with (
+        harness.Relay(volume.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+        volume.path.open('rb') as file,
+    ):
+        assert relay.control('status')['size'] == blocks * block_size
+        session.login()
+        for first in 0, edge - 3, edge - 2, edge - 1, edge, blocks - 2:
+            data = random.Random(first).randbytes(2 * block_size)
+            session.write(first, data, block_size)
+            assert session.read(first, 2, block_size) == data
+            assert (
+                os.pread(file.fileno(), len(data), first * block_size) == data
+            )
 
 
 @pytest.mark.parametrize('saved', ['{}', '{}\n', '\ufeff{}\r\n'])
@@ -168,6 +223,38 @@ def test_the_targets_pings_are_answered(tgtd, volume, tap, tmp_path):
             ],
             'an answer to a ping',
         )
+
+
+def test_a_ping_is_answered_ahead_of_queued_writes(tgtd, tmp_path):
+    def stop_reading(pdu):
+        if pdu.is_command(WRITE_10):
+            resume.wait()
+
+    size, count, resume = 256 << 10, 32, threading.Event()
+    eager = {'FirstBurstLength': size, 'MaxRecvDataSegmentLength': size}
+    with (
+        tapping.Tap(tgtd.add_target('disk', parameters=eager)) as tap,
+        harness.Relay(tap.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login(FirstBurstLength=size)
+        tap.on_request = stop_reading
+        for number in range(count):
+            session.start_write(number * 512, bytes([number]) * size)
+        session.ping()
+        fields = {16: rawiscsi.NO_TAG, 20: 7}
+        tap.inject(rawiscsi.Pdu.make(rawiscsi.NOP_IN, 0x80, fields))
+        session.ping()
+        tap.on_request = lambda pdu: None
+        resume.set()
+        assert [session.receive().header[3] for _ in range(count)] == [
+            0
+        ] * count
+        assert not relay.events('backend-lost')
+    [at] = [i for i, pdu in enumerate(tap.requests) if pdu.word(20) == 7]
+    answer, overtaken = tap.requests[at : at + 2]
+    assert overtaken.is_command(WRITE_10)
+    assert answer.word(24) == overtaken.word(24)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ class Target:
     path: pathlib.Path
     block_size: int
     chap: tuple[str, str] | None
+    own_chap: tuple[str, str] | None
     parameters: Mapping[str, str | int]
     lun_parameters: Mapping[str, str | int]
 
@@ -87,13 +88,21 @@ class Tgtd:
         self.start()
 
     def admin(self, mode: str, operation: str, **options: object) -> str:
-        """Run tgtadm; ``backing_store=X`` becomes ``--backing-store=X``."""
+        """Run tgtadm; ``backing_store=X`` becomes ``--backing-store=X``.
+
+        An option that is True is given with no value.
+        """
         return process.run(
             'tgtadm',
             '--lld=iscsi',
             f'--mode={mode}',
             f'--op={operation}',
-            *(f'--{k.replace("_", "-")}={v}' for k, v in options.items()),
+            *(
+                '--'
+                + key.replace('_', '-')
+                + ('' if value is True else f'={value}')
+                for key, value in options.items()
+            ),
             env=self._environment,
         ).stdout
 
@@ -104,6 +113,7 @@ class Tgtd:
         *,
         block_size: int = 512,
         chap: tuple[str, str] | None = None,
+        own_chap: tuple[str, str] | None = None,
         parameters: Mapping[str, str | int] | None = None,
         lun_parameters: Mapping[str, str | int] | None = None,
     ) -> Target:
@@ -111,6 +121,7 @@ class Tgtd:
 
         :param size: bytes, or None for the size that the file has.
         :param chap: the user and secret that initiators must give.
+        :param own_chap: those that the target gives, in mutual CHAP.
         :param parameters: iSCSI keys, such as ``{'InitialR2T': 'No'}``.
         :param lun_parameters: such as ``{'thin_provisioning': 1}``.
         """
@@ -125,6 +136,7 @@ class Tgtd:
             path=path,
             block_size=block_size,
             chap=chap,
+            own_chap=own_chap,
             parameters=parameters or {},
             lun_parameters=lun_parameters or {},
         )
@@ -156,8 +168,12 @@ class Tgtd:
         for key, value in target.parameters.items():
             self.admin('target', 'update', tid=tid, name=key, value=value)
         if target.chap:
-            user, secret = target.chap
-            if user not in self.admin('account', 'show').split():
-                self.admin('account', 'new', user=user, password=secret)
-            self.admin('account', 'bind', tid=tid, user=user)
+            self._bind_account(*target.chap, tid=tid)
+        if target.own_chap:
+            self._bind_account(*target.own_chap, tid=tid, outgoing=True)
         self.admin('target', 'bind', tid=tid, initiator_address='ALL')
+
+    def _bind_account(self, user: str, secret: str, **how: object) -> None:
+        if user not in self.admin('account', 'show').split():
+            self.admin('account', 'new', user=user, password=secret)
+        self.admin('account', 'bind', user=user, **how)

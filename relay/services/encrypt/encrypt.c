@@ -183,6 +183,7 @@ static void encrypt_submit(void *self, struct storm_io *io)
                   : 0;
 
     *pending = (struct pending){encrypt, io};
+    storm_io_tie(clone, io);
     clone->offset += encrypt->header.data_offset;
     if (err < 0)
         returned(pending, clone, err);

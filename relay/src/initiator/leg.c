@@ -11,11 +11,14 @@
 #define FIRST_REDIAL_MS 50
 #define LONGEST_REDIAL_MS 1000
 #define RETRY_MS 20
+/* How soon a held request is found to have been abandoned. */
+#define REVIEW_MS 100
 
 struct leg_request {
     struct transfer transfer;
     struct leg *leg;
     bool is_sent;
+    bool may_land; /* A write that was lost with its connection. */
     uint64_t deadline;
     TAILQ_ENTRY(leg_request) link;
 };
@@ -112,24 +115,35 @@ static void set_deadline(struct leg_request *request)
         timer_start(&leg->overdue, leg->patience_ms);
 }
 
-static void send_if_ready(struct leg_request *request)
+static void send_or_hold(struct leg_request *request)
 {
     struct leg *leg = request->leg;
 
-    if (leg->state != LEG_READY || request->is_sent)
-        return;
-    request->is_sent = true;
-    transfer_prepare(&request->transfer, &leg->facts);
-    exchange_submit(&leg->initiator.exchange, &request->transfer.task);
+    if (leg->state == LEG_READY) {
+        request->is_sent = true;
+        transfer_prepare(&request->transfer, &leg->facts);
+        exchange_submit(&leg->initiator.exchange, &request->transfer.task);
+    } else if (!leg->retry.running) {
+        timer_start(&leg->retry, REVIEW_MS);
+    }
 }
 
 static void send_held(struct timer *timer)
 {
     struct leg *leg = CONTAINER(timer, struct leg, retry);
-    struct leg_request *request;
+    struct leg_request *request, *next;
 
-    TAILQ_FOREACH(request, &leg->requests, link)
-        send_if_ready(request);
+    for (request = TAILQ_FIRST(&leg->requests); request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        if (request->is_sent)
+            continue;
+        /* The probe has waited for whatever the old session left behind. */
+        request->may_land &= leg->state != LEG_READY;
+        if (!request->may_land && io_is_abandoned(request->transfer.io))
+            finish(request, -ECANCELED);
+        else
+            send_or_hold(request);
+    }
 }
 
 static void report_failure(const struct leg *leg, const struct scsi_task *task)
@@ -152,6 +166,7 @@ static void answered(struct scsi_task *task)
     int verdict = transfer_judge(&request->transfer);
 
     request->is_sent = false;
+    request->may_land = task->writes && task->status == SCSI_TASK_LOST;
     /* The LUN may have grown, gone, or been swapped for another. */
     if (leg->state == LEG_READY &&
         (sense_key(task->sense) == KEY_UNIT_ATTENTION ||
@@ -163,7 +178,7 @@ static void answered(struct scsi_task *task)
     if (verdict == TRANSFER_CONTINUE) {
         /* Progress earns a large request more time. */
         set_deadline(request);
-        send_if_ready(request);
+        send_or_hold(request);
     } else if (verdict != TRANSFER_RETRY) {
         finish(request, verdict);
     } else if (loop_now() >= request->deadline) {
@@ -184,7 +199,7 @@ static void submit(struct storm_disk *disk, struct storm_io *io)
     };
     TAILQ_INSERT_TAIL(&leg->requests, request, link);
     set_deadline(request);
-    send_if_ready(request);
+    send_or_hold(request);
 }
 
 /* ---- Where the two meet ---- */
