@@ -120,6 +120,8 @@ class FakeVolumes(volume.VolumeDriver):
         self.disks: dict[str, FakeDisk] = {}
         #: The ids of the volumes that have a snapshot or a backup.
         self.copied: set[str] = set()
+        #: What is reading each volume, such as "a backup".
+        self.copying: dict[str, str] = {}
         #: By the ids of volume and conversion.
         self.outcomes: dict[tuple[str, str], volume.Outcome] = {}
         self._lock = threading.Lock()
@@ -196,6 +198,9 @@ class FakeVolumes(volume.VolumeDriver):
     def detach_plain(self, volume_id: str, claim_id: str) -> None:
         self._release(volume_id, claim_id)
 
+    def copy_under_way(self, project_id: str, volume_id: str) -> str | None:
+        return self.copying.get(volume_id)
+
     def holds_plain(self, volume_id: str, claim_id: str) -> bool:
         disk = self.disks.get(volume_id)
         return disk is not None and disk.claimed_by == claim_id
@@ -242,6 +247,8 @@ class FakeKeys(keys.KeyDriver):
         tag: str,
         passphrase: bytes,
         caller: Caller | None = None,
+        *,
+        volume_id: str | None = None,
     ) -> str:
         self._check(project_id, caller)
         self.passphrases.setdefault((project_id, f'key-{tag}'), passphrase)

@@ -18,12 +18,15 @@ class KeyDriver(abc.ABC):
         tag: str,
         passphrase: bytes,
         caller: Caller | None = None,
+        *,
+        volume_id: str | None = None,
     ) -> str:
         """Keep a passphrase durably, then return a reference to it.
 
         The tag is a UUID. A key is never overwritten: if the tag has one
         already, that one's reference is returned.
 
+        :param volume_id: for a store that can show what a key is for.
         :raises Refused: if it takes a caller of the project, and has none.
         """
 

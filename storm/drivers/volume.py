@@ -145,6 +145,13 @@ class VolumeDriver(abc.ABC):
     ) -> Outcome | None:
         """Return what ``note_outcome`` noted, if anything. In doubt, raise."""
 
+    def copy_under_way(self, project_id: str, volume_id: str) -> str | None:
+        """Name a copy that is reading the volume, such as "a backup".
+
+        In doubt, raise.
+        """
+        return None
+
     def note_key(self, volume_id: str, key_ref: str) -> None:  # noqa: B027
         """Learn that a key is about to be used on a volume.
 
