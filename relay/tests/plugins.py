@@ -22,18 +22,23 @@ def example(name):
     return pathlib.Path(os.environ['STORM_RELAY_BUILD'], f'examples/{name}.so')
 
 
-def build(path, fields, code=PASS % '', include=INCLUDE):
-    """Build a plugin whose ``storm_plugin`` has these *fields*."""
+def compile_source(path, source, include=INCLUDE):
     harness.run(
         *('cc', '-shared', '-fPIC', '-I', include, '-o', path, '-xc', '-'),
-        input=f"""
-            #include <stdio.h>
-            #include <storm/service.h>
-            {code}
-            const struct storm_service storm_plugin = {{{fields}}};
-        """,
+        input=source,
     )
     return path
+
+
+def build(path, fields, code=PASS % '', include=INCLUDE):
+    """Build a plugin whose ``storm_plugin`` has these *fields*."""
+    source = f"""
+        #include <stdio.h>
+        #include <storm/service.h>
+        {code}
+        const struct storm_service storm_plugin = {{{fields}}};
+    """
+    return compile_source(path, source, include)
 
 
 def describe(path):

@@ -1,6 +1,7 @@
 """The service interface, through first-interface/exercise.c and others."""
 
 import os
+import re
 
 import plugins
 import pytest
@@ -138,3 +139,14 @@ def test_a_transformer_needs_a_blank_volume(volume, transformer, refusal):
 
     harness.run_relay('--erase', *transformer, volume.url)
     assert volume.path.read_bytes() == bytes(64 * harness.MIB)
+
+
+def test_the_plugin_in_the_reference(volume, tmp_path):
+    page = (plugins.SOURCES.parent / 'doc/source/services.rst').read_text()
+    [source] = re.findall(r'code-block:: c\n((?:\n|   .*\n)+)', page)
+    plugin = plugins.compile_source(tmp_path / 'invert.so', source)
+    with (
+        harness.Relay(volume.url, tmp_path, '--service', plugin) as relay,
+        Initiator(relay.url) as session,
+    ):
+        assert session.login().read(0, 1) == b'\xff' * 512

@@ -85,6 +85,14 @@ def test_pip_builds_the_relay(repository, environment, tmp_path, source):
     assert '--user' in harness.run(guard, '--help').stdout
     assert (environment / 'bin' / 'storm-standalone').exists()
 
+    flags = harness.run(
+        *('pkg-config', '--cflags', environment / 'lib/pkgconfig/storm.pc')
+    ).stdout.split()
+    plugin = tmp_path / 'inject.so'
+    example = repository / 'relay/examples/inject.c'
+    harness.run('cc', '-shared', '-fPIC', *flags, '-o', plugin, example)
+    assert '"inject"' in harness.run(relay, '--describe', plugin).stdout
+
 
 def test_the_wheel_holds_the_program_and_no_tests(distributions):
     wheel = distributions['.whl']
@@ -96,6 +104,8 @@ def test_the_wheel_holds_the_program_and_no_tests(distributions):
         (relay,) = (n for n in names if n.endswith('/scripts/storm-relay'))
         assert archive.read(relay).startswith(ELF)
     assert 'storm/py.typed' in names
+    for path in 'include/storm/service.h', 'lib/pkgconfig/storm.pc':
+        assert any(name.endswith(f'.data/data/{path}') for name in names)
     assert [name for name in names if 'storm/tests/' in name] == []
     assert 'storm_tempest_plugin/tests/base.py' in names
 
