@@ -29,14 +29,14 @@ class BackOff:
         self._longest = longest
         self._longest_between_boots = longest_between_boots
         self._attempts: dict[steps.Step, _Attempt] = {}
-        #: When a box was last discarded that no working one has followed.
-        self._discarded: _Attempt | None = None
+        #: When each box was last discarded, until a working one follows.
+        self._discarded: dict[str, _Attempt] = {}
 
     def due(self, step: steps.Step) -> float:
         """Return the time from which the step may be taken."""
         attempts = [self._attempts.get(step)]
         if isinstance(step, steps.DiscardBox):
-            attempts.append(self._discarded)
+            attempts.append(self._discarded.get(step.subject))
         return max((a.time + a.delay for a in attempts if a), default=0.0)
 
     def setback(self, step: steps.Step) -> Verdict | None:
@@ -60,12 +60,13 @@ class BackOff:
             # A boot can take longer to fail than any step is held back, so
             # each failed box is left standing until it is twice as old as the
             # one before.
-            lifetime = now - self._discarded.time if self._discarded else 0.0
+            before = self._discarded.get(step.subject)
+            lifetime = now - before.time if before else 0.0
             delay = min(2 * lifetime, self._longest_between_boots)
-            self._discarded = _Attempt(now, delay, None)
+            self._discarded[step.subject] = _Attempt(now, delay, None)
 
-    def note_working_box(self) -> None:
-        self._discarded = None
+    def note_working_box(self, box_id: str) -> None:
+        self._discarded.pop(box_id, None)
 
     def setbacks(self, plan: Iterable[steps.Step]) -> dict[str, Verdict]:
         """Return what holds up the steps still needed, by their subject."""

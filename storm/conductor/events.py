@@ -23,12 +23,13 @@ _YEARS = range(1970, 9000)
 def record(
     tx: db.Transaction,
     chain_id: str,
+    box_id: str,
     lines: Sequence[tuple[str, str]],
     *,
     keep: int,
     expired: datetime.datetime,
 ) -> None:
-    """Store lines of JSON, each given with the id of its binding.
+    """Store a box's lines of JSON, each given with the id of its binding.
 
     A ``gap`` event stands in for those that were lost or make no sense.
     """
@@ -38,13 +39,13 @@ def record(
         # A box may speak for the volumes of its own chain only.
         if binding := bindings.get(binding_id):
             try:
-                events.append(parse(binding, line))
+                events.append(parse(box_id, binding, line))
             except (ValueError, KeyError, RecursionError):
                 LOG.debug('Dropped an event of binding %s', binding_id)
     db.events.record(tx, list(_with_gaps(tx, events, expired)), keep)
 
 
-def parse(binding: model.Binding, line: str) -> model.Event:
+def parse(box_id: str, binding: model.Binding, line: str) -> model.Event:
     fields = json.loads(line)
     if not isinstance(fields, dict) or _too_deep(fields, MAX_DEPTH):
         raise ValueError('an event is a shallow JSON object')
@@ -55,6 +56,7 @@ def parse(binding: model.Binding, line: str) -> model.Event:
     return model.Event(
         project_id=binding.project_id,
         chain_id=binding.chain_id,
+        middlebox_id=box_id,
         binding_id=binding.id,
         volume_id=binding.volume_id,
         epoch=_number(fields.pop('epoch')),
@@ -97,6 +99,7 @@ def _last_stored(
     stored = db.events.list(
         tx,
         binding_id=event.binding_id,
+        middlebox_id=event.middlebox_id,
         epoch=event.epoch,
         newest_first=True,
         limit=1,

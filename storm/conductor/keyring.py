@@ -25,6 +25,7 @@ def record(
         key_ref=key_ref,
         chain_id=binding.chain_id,
         spent=spent,
+        used_from=binding.shaped_since,
     )
 
 

@@ -1,13 +1,16 @@
 """Finds out how a chain stands."""
 
-from collections.abc import Callable
-import math
+from collections.abc import Callable, Sequence
+import dataclasses
 
 from storm import db
 from storm import model
 from storm.conductor import context
+from storm.conductor.calls import Answer
+from storm.conductor.calls import Calls
 from storm.conductor.survey import Survey
 from storm.conductor.wanted import paths
+from storm.conductor.world import Node
 from storm.conductor.world import Platform
 from storm.conductor.world import Recorded
 from storm.conductor.world import World
@@ -16,55 +19,60 @@ from storm.rpc import box
 from storm.rpc import box_client
 
 
-class Silence:
-    """Times how long a box has not answered."""
+@dataclasses.dataclass
+class _Sight:
+    """How one box is looked at, and what this pass has seen of it."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._since = math.inf
-
-    def measure(self, answered: bool) -> float:
-        now = self._clock()
-        self._since = math.inf if answered else min(self._since, now)
-        return max(0.0, now - self._since)
+    calls: Calls
+    survey: Survey
+    answer: Answer | None = None
+    platform: Platform | str | None = None
+    #: The platform is as an earlier pass saw it: good for waiting only.
+    hearsay: bool = False
 
 
 class Observer:
-    """Serves one pass over a chain.
+    """Looks at one chain.
 
     The database is read afresh each time. The rest is slow to ask, so it is
-    asked once, until a step that changes it says so.
+    asked once in a pass, until a step that changes it says so.
     """
 
     def __init__(
-        self,
-        ctx: context.Context,
-        chain_id: str,
-        silence: Silence,
-        survey: Survey,
+        self, ctx: context.Context, chain_id: str, clock: Callable[[], float]
     ) -> None:
-        #: The platform is as an earlier pass saw it: good for waiting only.
-        self.hearsay = False
         self._ctx = ctx
         self._chain_id = chain_id
-        self._silence = silence
-        self._survey = survey
-        self._platform: Platform | str | None = None
+        self._clock = clock
+        self._sights: dict[str, _Sight] = {}
         self._reports: list[steering.Report] | None = None
-        self._status: box.Status | box_client.BoxError | None = None
         self._vetted: frozenset[str] = frozenset()
 
-    def forget_platform(self) -> None:
-        self._platform, self.hearsay = None, False
-        self._survey.forget()
+    def begin_pass(self) -> None:
+        self._reports, self._vetted = None, frozenset()
+        self._sights = {
+            box_id: _Sight(sight.calls, sight.survey)
+            for box_id, sight in self._sights.items()
+        }
+
+    @property
+    def hearsay(self) -> list[str]:
+        """The boxes whose platform this pass has not asked about."""
+        return [name for name, sight in self._sights.items() if sight.hearsay]
+
+    def forget_platform(self, *box_ids: str) -> None:
+        for sight in (self._sights[box_id] for box_id in box_ids):
+            sight.platform, sight.hearsay = None, False
+            sight.survey.forget()
 
     def note_reports(self, reports: list[steering.Report]) -> None:
         self._reports = reports
-        if isinstance(self._status, box_client.BoxError):
-            self._status = None
+        for sight in self._sights.values():
+            if isinstance(sight.answer, box_client.BoxError):
+                sight.answer = None
 
-    def note_status(self, status: box.Status | None) -> None:
-        self._status = status
+    def note_status(self, box_id: str, status: box.Status | None) -> None:
+        self._sights[box_id].answer = status
 
     def note_vetted(self, conversion_id: str) -> None:
         self._vetted |= {conversion_id}
@@ -73,38 +81,60 @@ class Observer:
         """Return the chain's world, or None if the chain is gone."""
         with self._ctx.database.read() as tx:
             recorded = _read(tx, self._chain_id)
+            boxes = db.middleboxes.list(tx, chain_id=self._chain_id)
         if recorded is None:
             return None
-        middlebox, host = recorded.middlebox, recorded.chain.gateway_host
+        host = recorded.chain.gateway_host
         going = recorded.chain.deleting and not recorded.bindings
-        if going or middlebox is None or host is None:
-            return World(recorded=recorded, vetted=self._vetted)
+        self._follow([] if going else [b for b in boxes if not b.deleting])
+        endpoints = paths.endpoints(recorded.published)
         report = None
-        if endpoint := paths.endpoint(recorded.published):
+        if host and endpoints and not going:
             report = self._ask_gateway(host)
-            # With no gateway to call through, a call would only wait.
-            if report and self._status is None:
-                self._status = self._ask_box(endpoint)
-        answer = self._status
-        status = answer if isinstance(answer, box.Status) else None
-        silent_for = self._silence.measure(status is not None)
-        if self._platform is None and status:
-            self._platform = self._survey.of_answering(middlebox)
-        elif self._platform is None:
-            recalled = self._survey.recall(silent_for)
-            self.hearsay = recalled is not None
-            self._platform = recalled or self._survey.ask(middlebox)
-        platform = self._platform
+        # With no gateway to call through, a call would only wait.
+        nodes = tuple(
+            self._look_at(each, endpoints.get(each.id) if report else None)
+            for each in boxes
+        )
         return World(
-            recorded=recorded,
+            recorded=recorded, nodes=nodes, report=report, vetted=self._vetted
+        )
+
+    def _follow(self, boxes: Sequence[model.Middlebox]) -> None:
+        ctx, clock = self._ctx, self._clock
+        self._sights = {
+            each.id: self._sights.get(each.id)
+            or _Sight(Calls(ctx, clock), Survey(ctx, clock))
+            for each in boxes
+        }
+
+    def _look_at(
+        self, record: model.Middlebox, endpoint: box_client.Endpoint | None
+    ) -> Node:
+        sight = self._sights.get(record.id)
+        if sight is None:
+            return Node(record=record)
+        if endpoint and sight.answer is None:
+            alone = len(self._sights) == 1
+            sight.answer = sight.calls.ask(endpoint, alone=alone)
+        answer = sight.answer
+        status = answer if isinstance(answer, box.Status) else None
+        silent_for = sight.calls.silence(status is not None)
+        if sight.platform is None and status:
+            sight.platform = sight.survey.of_answering(record)
+        elif sight.platform is None:
+            recalled = sight.survey.recall(silent_for)
+            sight.hearsay = recalled is not None
+            sight.platform = recalled or sight.survey.ask(record)
+        platform = sight.platform
+        return Node(
+            record=record,
             platform=platform if isinstance(platform, Platform) else None,
             platform_error=platform if isinstance(platform, str) else None,
-            report=report,
             status=status,
-            box_error=str(answer) if answer and not status else None,
-            certificate_due=self._certificate_due(),
+            error=str(answer) if answer and not status else None,
+            certificate_due=self._certificate_due(answer),
             silent_for=silent_for,
-            vetted=self._vetted,
         )
 
     def _ask_gateway(self, host: str) -> steering.Report | None:
@@ -122,19 +152,11 @@ class Observer:
         mine = (r for r in self._reports if r.chain_id == self._chain_id)
         return next(mine, None)
 
-    def _ask_box(
-        self, endpoint: box_client.Endpoint
-    ) -> box.Status | box_client.BoxError:
-        try:
-            return self._ctx.boxes.status(endpoint)
-        except box_client.BoxError as error:
-            return error
-
-    def _certificate_due(self) -> bool:
-        if isinstance(self._status, box.Status):
-            expiry = self._status.certificate_expiry
+    def _certificate_due(self, answer: Answer | None) -> bool:
+        if isinstance(answer, box.Status):
+            expiry = answer.certificate_expiry
             return expiry is not None and self._ctx.authority.is_due(expiry)
-        return isinstance(self._status, box_client.CertificateExpired)
+        return isinstance(answer, box_client.CertificateExpired)
 
 
 def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
@@ -142,9 +164,11 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
     if chain is None:
         return None
     bindings = db.bindings.list(tx, chain_id=chain_id)
+    inspected = chain.plugin_id
     return Recorded(
         chain=chain,
-        middlebox=db.middleboxes.find(tx, chain_id=chain_id),
+        types=db.plugins.catalogue(tx, chain.project_id),
+        plugin=db.plugins.find(tx, id=inspected) if inspected else None,
         bindings=tuple(bindings),
         splices=tuple(db.splices.list(tx, chain_id=chain_id)),
         conversions=tuple(db.conversions.list(tx, chain_id=chain_id)),

@@ -15,7 +15,6 @@ from storm.conductor import observer
 from storm.conductor import planner
 from storm.conductor import statuses
 from storm.conductor import steps
-from storm.conductor import survey
 from storm.conductor import verdicts
 from storm.conductor.wanted import paths
 from storm.conductor.world import World
@@ -107,12 +106,11 @@ class Reconciler:
             self._lease = None
 
     def _start_afresh(self) -> None:
-        #: Where the box last answered, for as long as it is wanted.
-        self.endpoint: box_client.Endpoint | None = None
+        #: Where each box last answered, for as long as it is wanted.
+        self.endpoints: frozenset[box_client.Endpoint] = frozenset()
         self._back_off = self._new_back_off()
         self._statuses = statuses.Statuses(self._ctx)
-        self._silence = observer.Silence(self._clock)
-        self._survey = survey.Survey(self._ctx, self._clock)
+        self._seen = observer.Observer(self._ctx, self._chain_id, self._clock)
         self._generation = 0
 
     def _new_back_off(self) -> backoff.BackOff:
@@ -123,9 +121,8 @@ class Reconciler:
     def _pass(
         self, lease: db.leases.Lease, stopping: threading.Event
     ) -> Outcome:
-        seen = observer.Observer(
-            self._ctx, self._chain_id, self._silence, self._survey
-        )
+        seen = self._seen
+        seen.begin_pass()
         taken: set[steps.Step] = set()
         while True:
             self._alive_until = self._clock() + self._options.boot_timeout
@@ -146,7 +143,7 @@ class Reconciler:
             ):
                 return self._conclude(lease, world, plan)
             if seen.hearsay:
-                seen.forget_platform()
+                seen.forget_platform(*seen.hearsay)
                 continue
             if step.after_statuses:
                 self._conclude(lease, world, plan)
@@ -158,11 +155,17 @@ class Reconciler:
             # The tenant has asked for something, and expects a try at once.
             self._generation = world.chain.generation
             self._back_off = self._new_back_off()
-        if world.status:
-            self._back_off.note_working_box()
-        if world.status or world.chain.deleting or world.box_absent:
-            published = world.recorded.published if world.status else None
-            self.endpoint = paths.endpoint(published)
+        published = paths.endpoints(world.recorded.published)
+        endpoints = set()
+        for node in world.nodes:
+            endpoint = published.get(node.id)
+            if node.status:
+                self._back_off.note_working_box(node.id)
+            gone = node.absent or node.record.deleting or world.chain.deleting
+            known = endpoint in self.endpoints and not gone
+            if endpoint and (node.status or known):
+                endpoints.add(endpoint)
+        self.endpoints = frozenset(endpoints)
 
     def _take(self, step: steps.Step, job: actions.Job) -> None:
         name = f'{type(step).__name__} for {step.subject}'

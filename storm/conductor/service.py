@@ -47,7 +47,9 @@ class _Chain:
     urgent: bool = False
     busy: bool = False
     stable: bool = False
-    watching: watcher.Watcher | None = None
+    watchers: dict[box_client.Endpoint, watcher.Watcher] = dataclasses.field(
+        default_factory=dict
+    )
 
 
 class Conductor:
@@ -121,8 +123,8 @@ class Conductor:
         self._server.stop()
         self._server.wait()
         for chain in self._chains.values():
-            if chain.watching:
-                chain.watching.cancel()
+            for each in chain.watchers.values():
+                each.cancel()
 
     def settled(self) -> bool:
         """Tell whether this conductor has left nothing waiting."""
@@ -143,7 +145,9 @@ class Conductor:
     ) -> list[box.LogLine]:
         with self._ctx.database.read() as tx:
             middlebox = db.middleboxes.find(tx, id=middlebox_id)
-            published = middlebox and db.published.get(tx, middlebox.chain_id)
+            if middlebox is None:
+                raise errors.Unavailable('the middle-box has been deleted')
+            published = db.published.get(tx, middlebox.chain_id)
         endpoint = paths.endpoints(published).get(middlebox_id)
         if endpoint is None:
             raise errors.Unavailable('the middle-box is not running')
@@ -222,23 +226,22 @@ class Conductor:
             chain.urgent |= urgent and outcome.turned_away
             if outcome.delay is None:
                 del self._chains[chain_id]
-                self._watch(chain_id, chain, None)
+                self._watch(chain_id, chain, frozenset())
             else:
                 chain.due = min(chain.due, time.monotonic() + outcome.delay)
-                self._watch(chain_id, chain, chain.reconciler.endpoint)
+                self._watch(chain_id, chain, chain.reconciler.endpoints)
             self._changed.notify_all()
 
     def _watch(
         self,
         chain_id: str,
         chain: _Chain,
-        endpoint: box_client.Endpoint | None,
+        endpoints: frozenset[box_client.Endpoint],
     ) -> None:
-        if chain.watching and chain.watching.endpoint != endpoint:
-            chain.watching.cancel()
-            chain.watching = None
-        if endpoint and not chain.watching:
-            chain.watching = watcher.Watcher(
+        for endpoint in chain.watchers.keys() - endpoints:
+            chain.watchers.pop(endpoint).cancel()
+        for endpoint in endpoints - chain.watchers.keys():
+            chain.watchers[endpoint] = watcher.Watcher(
                 self._ctx, chain_id, endpoint, self._hasten
             )
-            chain.watching.start()
+            chain.watchers[endpoint].start()

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from storm import model
 from storm.drivers import network
+from storm.model import pipeline
 from storm.model import steering
 from storm.rpc import box
 
@@ -19,7 +20,7 @@ class Step:
 
 @dataclasses.dataclass(frozen=True)
 class Place(Step):
-    """Choose the gateway host, and record the middle-box to be."""
+    """Choose the gateway host, and record the middle-boxes to be."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,18 +30,17 @@ class CreateNetwork(Step):
 
 @dataclasses.dataclass(frozen=True)
 class CreatePort(Step):
-    box_id: str
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
 class BootBox(Step):
-    box_id: str
     port: network.BoxPort
 
 
 @dataclasses.dataclass(frozen=True)
 class StartBox(Step):
-    box_id: str
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,14 +50,36 @@ class DiscardBox(Step):
     # Why the server failed is about to be deleted with it.
     after_statuses = True
 
-    box_id: str
-
 
 @dataclasses.dataclass(frozen=True)
 class RecordBox(Step):
-    box_id: str
     compute_id: str
     address: str
+
+
+@dataclasses.dataclass(frozen=True)
+class AddBox(Step):
+    """Record a box for the wanted stack, to stand by until the switch."""
+
+    position: int
+    share: pipeline.Box
+
+
+@dataclasses.dataclass(frozen=True)
+class Switch(Step):
+    """Make the wanted stack the running one, and its boxes the line."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RetireBox(Step):
+    """Give up a spare box that the wanted stack has no use for."""
+
+
+@dataclasses.dataclass(frozen=True)
+class EndInspection(Step):
+    """Store a plugin's declaration or this error, and delete the chain."""
+
+    error: str | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,14 +104,15 @@ class RenewCertificate(Step):
 
 @dataclasses.dataclass(frozen=True)
 class LoadBox(Step):
-    volumes: tuple[box.Volume, ...]
+    wanted: box.Wanted
 
 
 @dataclasses.dataclass(frozen=True)
 class SendKey(Step):
-    """Load the box again, with a key that it says it lacks."""
+    """Load a box again, with a key that it says it lacks."""
 
-    volumes: tuple[box.Volume, ...]
+    box_id: str
+    wanted: box.Wanted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -211,7 +234,7 @@ class RemoveGateways(Step):
 
 @dataclasses.dataclass(frozen=True)
 class RemoveBox(Step):
-    box_id: str
+    pass
 
 
 @dataclasses.dataclass(frozen=True)

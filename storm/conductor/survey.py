@@ -12,7 +12,7 @@ THRIFT = 10
 
 
 class Survey:
-    """Remembers the last answer, or why there was none, for one chain."""
+    """Remembers the last answer, or why there was none, for one box."""
 
     def __init__(
         self, ctx: context.Context, clock: Callable[[], float]

@@ -34,7 +34,7 @@ class Watcher(threading.Thread):
         wake: Callable[[str], None],
     ) -> None:
         super().__init__(name=f'watch-{chain_id}', daemon=True)
-        self.endpoint = endpoint
+        self._endpoint = endpoint
         self._ctx = ctx
         self._chain_id = chain_id
         self._wake = wake
@@ -66,7 +66,7 @@ class Watcher(threading.Thread):
 
     def _poll(self) -> None:
         news = self._ctx.boxes.poll(
-            self.endpoint, self._status_tag, self._stored, POLL_SECONDS
+            self._endpoint, self._status_tag, self._stored, POLL_SECONDS
         )
         if self._cancelled.is_set():
             return
@@ -76,6 +76,7 @@ class Watcher(threading.Thread):
                 events.record(
                     tx,
                     self._chain_id,
+                    self._endpoint.box_id,
                     news.events,
                     keep=self._ctx.conf.conductor.max_events,
                     expired=expiry(self._ctx),

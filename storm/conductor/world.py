@@ -1,26 +1,34 @@
 """All that is known of one chain at one moment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 import dataclasses
+import functools
+from typing import Any, TypeVar
 
 from storm import model
 from storm.drivers import compute
 from storm.drivers.network import BoxPort
 from storm.drivers.network import ChainNetwork
+from storm.model import catalogue
+from storm.model import pipeline
 from storm.model import steering
 from storm.rpc import box
 
 #: A box that has been silent for this many seconds no longer holds up a
-#: detach or an unbind. A restart of its agent takes less.
+#: detach, an unbind or a change. A restart of its agent takes less.
 SILENCE = 10.0
+
+T = TypeVar('T')
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Recorded:
-    """What the database says."""
+    """What the database says, but for the middle-boxes."""
 
     chain: model.Chain
-    middlebox: model.Middlebox | None = None
+    types: catalogue.Catalogue = catalogue.BUILT_IN
+    #: The plugin that the chain was made to inspect.
+    plugin: model.Plugin | None = None
     bindings: tuple[model.Binding, ...] = ()
     splices: tuple[model.Splice, ...] = ()
     conversions: tuple[model.Conversion, ...] = ()
@@ -36,7 +44,7 @@ class Recorded:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Platform:
-    """What the network and compute drivers say."""
+    """What the network and compute drivers say of a box."""
 
     network: ChainNetwork | None = None
     port: BoxPort | None = None
@@ -44,25 +52,93 @@ class Platform:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class World:
-    recorded: Recorded
-    #: Each of these three is None if it could not be had, or is not there.
-    #: While the box answers, the platform is seldom asked for.
+class Node:
+    """A middle-box: its record, and what has been seen of it."""
+
+    record: model.Middlebox
+    #: Each of these two is None if it could not be had. While the box
+    #: answers, the platform is seldom asked for.
     platform: Platform | None = None
-    report: steering.Report | None = None
     status: box.Status | None = None
     platform_error: str | None = None
-    box_error: str | None = None
+    error: str | None = None
     #: The box is there, but its certificate is near its end or past it.
     certificate_due: bool = False
     #: For how many seconds the box has not answered.
     silent_for: float = 0.0
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def share(self) -> pipeline.Box:
+        """The part of the stack that it runs, or was booted for."""
+        return pipeline.Box(self.record.image, self.record.services)
+
+    @property
+    def alive(self) -> bool:
+        """Whether the box has shown itself, whatever the platform says."""
+        return self.status is not None or self.certificate_due
+
+    @property
+    def server(self) -> compute.Server | None:
+        return self.platform.server if self.platform else None
+
+    @property
+    def absent(self) -> bool:
+        return bool(self.platform and not (self.server or self.alive))
+
+    @property
+    def lost(self) -> bool:
+        """Whether it is no use waiting for the box to confirm anything."""
+        silent = self.status is None and self.silent_for >= SILENCE
+        return silent or self.absent
+
+    def before(self, revision: int) -> bool:
+        """Tell whether its agent is known to be older than a revision."""
+        return self.status is not None and self.status.revision < revision
+
+    def held(self, binding: model.Binding) -> box.VolumeStatus | None:
+        """Return what it says of a volume, under whichever orders."""
+        return self.status.volume(binding.id) if self.status else None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class World:
+    recorded: Recorded
+    nodes: tuple[Node, ...] = ()
+    #: None if the gateway host has nothing of the chain.
+    report: steering.Report | None = None
     #: The conversions that the volume service has just agreed about.
     vetted: frozenset[str] = frozenset()
+    #: See :func:`derived`.
+    memo: dict[object, Any] = dataclasses.field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @property
     def chain(self) -> model.Chain:
         return self.recorded.chain
+
+    @property
+    def types(self) -> catalogue.Catalogue:
+        return self.recorded.types
+
+    @functools.cached_property
+    def line(self) -> tuple[Node, ...]:
+        """The boxes in the data path, from the ingress to the egress."""
+        serving = (node for node in self.nodes if not node.record.standby)
+        return tuple(sorted(serving, key=lambda node: node.record.position))
+
+    @property
+    def answering(self) -> bool:
+        return bool(self.line) and all(node.status for node in self.line)
+
+    @property
+    def passthrough(self) -> bool:
+        """Whether hosts log in to the storage itself."""
+        return self.chain.mode is not model.Mode.ACTIVE
 
     @property
     def heard(self) -> bool:
@@ -79,34 +155,21 @@ class World:
         return bool(published and report and self.heard and not report.error)
 
     @property
-    def box_alive(self) -> bool:
-        """Whether the box has shown itself, whatever the platform says."""
-        return self.status is not None or self.certificate_due
+    def confirmed(self) -> bool:
+        """Whether the gateway host has done all that it can.
 
-    @property
-    def server(self) -> compute.Server | None:
-        return self.platform.server if self.platform else None
+        Without a box the gateways may not be complete. Their host must still
+        have heard, or it would build the old ones again when it restarts.
+        """
+        incomplete = any(node.absent for node in self.line)
+        return self.steered or (incomplete and self.heard)
 
-    @property
-    def box_absent(self) -> bool:
-        return bool(self.platform and not (self.server or self.box_alive))
+    def node(self, box_id: str) -> Node:
+        return next(node for node in self.nodes if node.id == box_id)
 
-    @property
-    def box_lost(self) -> bool:
-        """Whether it is no use waiting for the box to confirm anything."""
-        silent = self.status is None and self.silent_for >= SILENCE
-        return silent or self.box_absent
-
-    @property
-    def box_outdated(self) -> bool:
-        """Whether its agent is too old to copy, rescan or change keys."""
-        return self.status is not None and self.status.revision < 2
-
-    @property
-    def restored(self) -> bool:
-        """Whether the box has had orders that the database does not recall."""
-        generation = self.status.generation if self.status else 0
-        return generation > self.chain.revision
+    def after(self, node: Node) -> Node | None:
+        """Return the box to which one in the line sends its I/O."""
+        return next(iter(self.line[self.line.index(node) + 1 :]), None)
 
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
@@ -122,3 +185,16 @@ class World:
             if each.binding_id == binding.id and not each.finished:
                 return each
         return None
+
+
+def derived(function: Callable[[World], T]) -> Callable[[World], T]:
+    """Have a pure function of the world worked out once for each world."""
+
+    @functools.wraps(function)
+    def recall(world: World) -> T:
+        if function not in world.memo:
+            world.memo[function] = function(world)
+        result: T = world.memo[function]
+        return result
+
+    return recall

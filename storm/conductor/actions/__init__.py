@@ -6,7 +6,9 @@ chooses.
 
 from storm.conductor.actions import agents  # noqa: F401
 from storm.conductor.actions import bindings  # noqa: F401
+from storm.conductor.actions import changes  # noqa: F401
 from storm.conductor.actions import conversions  # noqa: F401
+from storm.conductor.actions import inspection  # noqa: F401
 from storm.conductor.actions import keys  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
 from storm.conductor.actions.job import Job

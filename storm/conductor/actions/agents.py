@@ -1,6 +1,5 @@
-"""Tells the gateway host and the box what is wanted."""
+"""Tells the gateway host and the boxes what is wanted."""
 
-from collections.abc import Iterable
 import dataclasses
 
 from storm import db
@@ -38,33 +37,35 @@ def _steer(step: steps.Steer, job: Job) -> None:
 @take.register
 def _renew_certificate(step: steps.RenewCertificate, job: Job) -> None:
     identity = job.ctx.authority.issue_box(step.subject)
-    job.ctx.boxes.renew(job.endpoint, identity)
-    job.seen.note_status(None)
+    job.ctx.boxes.renew(job.endpoint(step.subject), identity)
+    job.seen.note_status(step.subject, None)
 
 
 @take.register
 def _load_box(step: steps.LoadBox, job: Job) -> None:
-    _load(job, step.volumes)
+    _load(job, step.subject, step.wanted)
 
 
 @take.register
 def _send_key(step: steps.SendKey, job: Job) -> None:
-    assert job.world.status
-    volumes = {volume.binding_id: volume for volume in step.volumes}
+    held = job.world.node(step.box_id).status
+    assert held
+    volumes = {volume.binding_id: volume for volume in step.wanted.volumes}
     keyed, failure = _with_keys(job, volumes[step.subject])
     if keyed.key or keyed.other_key:
         volumes[step.subject] = keyed
         # A new box lacks them all. One that fails here has a step of its own.
         others = [
             status.binding_id
-            for status in job.world.status.volumes
+            for status in held.volumes
             if status.lacks_key
             and status.binding_id in volumes
             and status.binding_id != step.subject
         ]
         for name in others[:KEYS_PER_STEP]:
             volumes[name], _ = _with_keys(job, volumes[name])
-        _load(job, volumes.values())
+        wanted = dataclasses.replace(step.wanted, volumes=(*volumes.values(),))
+        _load(job, step.box_id, wanted)
     if failure:
         keys.abandon_if_lost(job, job.binding(step.subject))
         raise failure
@@ -92,15 +93,16 @@ def _with_keys(
     return keyed, failure
 
 
-def _load(job: Job, volumes: Iterable[box.Volume]) -> None:
-    status = job.world.status
+def _load(job: Job, box_id: str, wanted: box.Wanted) -> None:
+    status = job.world.node(box_id).status
     assert status
     with job.write() as tx:
         # The box is ahead if the database was restored from a backup.
         generation = _next_revision(tx, job.chain.id, status.generation)
-    job.seen.note_status(None)
-    wanted = box.Wanted(generation=generation, volumes=tuple(volumes))
-    job.seen.note_status(job.ctx.boxes.load(job.endpoint, wanted))
+    job.seen.note_status(box_id, None)
+    wanted = dataclasses.replace(wanted, generation=generation)
+    status = job.ctx.boxes.load(job.endpoint(box_id), wanted)
+    job.seen.note_status(box_id, status)
 
 
 def _next_revision(tx: db.Transaction, chain_id: str, beyond: int = 0) -> int:

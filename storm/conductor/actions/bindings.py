@@ -42,10 +42,11 @@ def _connect(step: steps.Connect, job: Job) -> None:
 def _create_key(step: steps.CreateKey, job: Job) -> None:
     # If an earlier attempt stored one, the driver returns that.
     passphrase = secrets.token_hex(catalogue.KEY_BYTES).encode()
+    binding = job.binding(step.subject)
     key_ref = job.drivers.keys.store(
-        job.chain.project_id, step.subject, passphrase
+        binding.project_id, binding.id, passphrase, volume_id=binding.volume_id
     )
-    job.update(job.binding(step.subject), key_ref=key_ref)
+    job.update(binding, key_ref=key_ref)
 
 
 @take.register

@@ -34,11 +34,8 @@ class Job:
         self.seen = seen
         self._lease = lease
 
-    @property
-    def endpoint(self) -> box_client.Endpoint:
-        endpoint = paths.endpoint(self.world.recorded.published)
-        assert endpoint
-        return endpoint
+    def endpoint(self, box_id: str) -> box_client.Endpoint:
+        return paths.endpoints(self.world.recorded.published)[box_id]
 
     def binding(self, binding_id: str) -> model.Binding:
         bindings = self.world.recorded.bindings

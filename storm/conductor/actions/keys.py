@@ -7,12 +7,14 @@ from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
+from storm.conductor.wanted import tasks
 from storm.drivers import errors as driver_errors
 
 
 @take.register
 def _back_up_header(step: steps.BackUpHeader, job: Job) -> None:
-    sent = job.ctx.boxes.header(job.endpoint, step.subject)
+    box_id = tasks.keeper(job.world).id
+    sent = job.ctx.boxes.header(job.endpoint(box_id), step.subject)
     header = model.Header(
         size=sent.size,
         extents=tuple(model.Extent(*extent) for extent in sent.extents),
@@ -20,7 +22,7 @@ def _back_up_header(step: steps.BackUpHeader, job: Job) -> None:
     with job.write() as tx:
         db.headers.put(tx, step.subject, header, sent.digest)
     if sent.digest != step.digest:
-        job.seen.note_status(None)
+        job.seen.note_status(box_id, None)
 
 
 @take.register

@@ -1,4 +1,4 @@
-"""Makes and removes a chain's network and its box."""
+"""Makes and removes a chain's network and its boxes."""
 
 from storm import db
 from storm import model
@@ -6,6 +6,7 @@ from storm.conductor import steps
 from storm.conductor import sweeper
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
+from storm.conductor.wanted import lineup
 from storm.drivers import compute
 from storm.model import errors
 from storm.rpc import box
@@ -20,14 +21,21 @@ def _place(step: steps.Place, job: Job) -> None:
             key=lambda host: db.chains.count(tx, gateway_host=host),
         )
         db.chains.update(tx, chain.id, gateway_host=host)
-        db.middleboxes.add(
-            tx, model.Middlebox(project_id=chain.project_id, chain_id=chain.id)
-        )
+        shares = lineup.layout(job.world, chain.running_services)
+        for position, share in enumerate(shares):
+            middlebox = model.Middlebox(
+                project_id=chain.project_id,
+                chain_id=chain.id,
+                position=position,
+                image=share.image,
+                services=share.services,
+            )
+            db.middleboxes.add(tx, middlebox)
 
 
 @take.register
 def _create_network(step: steps.CreateNetwork, job: Job) -> None:
-    job.seen.forget_platform()
+    job.seen.forget_platform(*(node.id for node in job.world.nodes))
     job.drivers.network.create_network(
         job.chain.id, job.chain.project_id, step.gateway_host
     )
@@ -35,27 +43,28 @@ def _create_network(step: steps.CreateNetwork, job: Job) -> None:
 
 @take.register
 def _create_port(step: steps.CreatePort, job: Job) -> None:
-    job.seen.forget_platform()
-    job.drivers.network.create_port(job.chain.id, step.box_id)
+    job.seen.forget_platform(step.subject)
+    job.drivers.network.create_port(job.chain.id, step.subject)
 
 
 @take.register
 def _boot_box(step: steps.BootBox, job: Job) -> None:
-    job.seen.forget_platform()
+    job.seen.forget_platform(step.subject)
     # A lost box may have left processes or files behind.
-    job.drivers.compute.delete(step.box_id)
+    job.drivers.compute.delete(step.subject)
     boot_data = box.BootData(
-        box_id=step.box_id,
+        box_id=step.subject,
         authority=job.ctx.authority.certificate,
-        identity=job.ctx.authority.issue_box(step.box_id),
+        identity=job.ctx.authority.issue_box(step.subject),
     )
     job.drivers.compute.create(
         compute.BoxSpec(
-            box_id=step.box_id,
+            box_id=step.subject,
             chain_id=job.chain.id,
             project_id=job.chain.project_id,
             port=step.port,
             boot_data=boot_data.to_bytes(),
+            image=job.world.node(step.subject).record.image,
         )
     )
     # The switch has a new interface, and must be told again what it is.
@@ -64,21 +73,21 @@ def _boot_box(step: steps.BootBox, job: Job) -> None:
 
 @take.register
 def _start_box(step: steps.StartBox, job: Job) -> None:
-    job.seen.forget_platform()
-    job.drivers.compute.start(step.box_id)
+    job.seen.forget_platform(step.subject)
+    job.drivers.compute.start(step.subject)
 
 
 @take.register
 def _discard_box(step: steps.DiscardBox, job: Job) -> None:
-    job.seen.forget_platform()
-    job.drivers.compute.delete(step.box_id)
+    job.seen.forget_platform(step.subject)
+    job.drivers.compute.delete(step.subject)
 
 
 @take.register
 def _record_box(step: steps.RecordBox, job: Job) -> None:
     with job.write() as tx:
         db.middleboxes.update(
-            tx, step.box_id, compute_id=step.compute_id, address=step.address
+            tx, step.subject, compute_id=step.compute_id, address=step.address
         )
 
 
@@ -101,12 +110,12 @@ def _remove_gateways(step: steps.RemoveGateways, job: Job) -> None:
 
 @take.register
 def _remove_box(step: steps.RemoveBox, job: Job) -> None:
-    job.drivers.compute.delete(step.box_id)
-    if job.drivers.compute.find(step.box_id) is None:
-        job.drivers.network.delete_port(job.chain.id, step.box_id)
+    job.drivers.compute.delete(step.subject)
+    if job.drivers.compute.find(step.subject) is None:
+        job.drivers.network.delete_port(job.chain.id, step.subject)
         with job.write() as tx:
-            sweeper.mark(tx, db.middleboxes.get(tx, step.box_id))
-            db.middleboxes.delete(tx, step.box_id)
+            sweeper.mark(tx, db.middleboxes.get(tx, step.subject))
+            db.middleboxes.delete(tx, step.subject)
 
 
 @take.register

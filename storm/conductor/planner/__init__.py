@@ -3,7 +3,9 @@
 from storm.conductor import steps
 from storm.conductor.planner import agents
 from storm.conductor.planner import bindings
+from storm.conductor.planner import changes
 from storm.conductor.planner import conversions
+from storm.conductor.planner import inspection
 from storm.conductor.planner import keys
 from storm.conductor.planner import platform
 from storm.conductor.world import World
@@ -17,10 +19,11 @@ def plan(world: World) -> list[steps.Step]:
     """
     if world.chain.deleting and not world.recorded.bindings:
         return list(platform.tear_down(world))
-    due = list(platform.build(world))
+    due = [*inspection.plan(world), *changes.plan(world)]
+    due += platform.build(world)
     # Records go before the agents, who then hear of many changes at once.
     due += conversions.plan(world)
     for binding in world.recorded.bindings:
         due += bindings.plan(world, binding)
         due += keys.plan(world, binding)
-    return [*due, *agents.plan(world)]
+    return [*due, *agents.plan(world), *changes.clear_up(world)]

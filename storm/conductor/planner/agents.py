@@ -1,17 +1,20 @@
-"""Telling the gateway host and the box what is wanted."""
+"""Telling the gateway host and the boxes what is wanted."""
 
 from collections.abc import Iterator
 
 from storm.conductor import steps
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
+from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.model import steering
+from storm.rpc import box
 
 
 def plan(world: World) -> list[steps.Step]:
     gateways = paths.gateways(world)
-    for_gateways, for_box = _gateways(world, gateways), _box(world)
+    for_gateways = _gateways(world, gateways)
+    for_box = [step for node in world.nodes for step in _box(world, node)]
     published = world.recorded.published
     if world.steered and gateways and published:
         if set(gateways.legs) <= set(published.legs):
@@ -24,26 +27,44 @@ def _gateways(
     world: World, gateways: steering.Chain | None
 ) -> Iterator[steps.Step]:
     published, host = world.recorded.published, world.chain.gateway_host
-    # A box that is not there may be all that the host complains of.
-    settled = world.steered or (world.box_absent and world.heard)
     if gateways and gateways != published:
         yield steps.Publish(world.chain.id, gateways)
-    elif host and published and not settled:
+    elif host and published and not world.confirmed:
         yield steps.Steer(world.chain.id, host, published.generation)
 
 
-def _box(world: World) -> Iterator[steps.Step]:
-    if world.certificate_due and (middlebox := world.recorded.middlebox):
-        yield steps.RenewCertificate(middlebox.id)
-    if world.status is None:
+def _box(world: World, node: Node) -> Iterator[steps.Step]:
+    if node.certificate_due:
+        yield steps.RenewCertificate(node.id)
+    if node.status is None:
         return
-    volumes = orders.volumes(world)
-    held = {v.binding_id: v for v in world.status.volumes if v.digest}
-    digests = {volume.binding_id: volume.digest for volume in volumes}
-    held_digests = {name: status.digest for name, status in held.items()}
-    if digests != held_digests or world.restored:
-        yield steps.LoadBox(world.chain.id, volumes)
+    wanted = orders.wanted(world, node)
+    # A box is ahead if the database was restored from a backup.
+    ahead = node.status.generation > world.chain.revision
+    if ahead or not _has(node.status, wanted):
+        yield steps.LoadBox(node.id, wanted)
+    if not _has_volumes(node.status, wanted):
         return
-    for volume in volumes:
-        if volume.key_ref and held[volume.binding_id].lacks_key:
-            yield steps.SendKey(volume.binding_id, volumes)
+    lacking = {v.binding_id for v in node.status.volumes if v.lacks_key}
+    for volume in wanted.volumes:
+        if volume.key_ref and volume.binding_id in lacking:
+            yield steps.SendKey(volume.binding_id, node.id, wanted)
+
+
+def _has(status: box.Status, wanted: box.Wanted) -> bool:
+    """Tell whether a box shows that it has these orders.
+
+    A question shows only once it is answered, and is repeated until then.
+    """
+    tried = status.verdict.digest if status.verdict else None
+    return (
+        _has_volumes(status, wanted)
+        and status.forwarding == wanted.forward
+        and tried == (wanted.trial.digest if wanted.trial else None)
+        and all(map(status.description, wanted.describe))
+    )
+
+
+def _has_volumes(status: box.Status, wanted: box.Wanted) -> bool:
+    held = {v.binding_id: v.digest for v in status.volumes if v.digest}
+    return held == {v.binding_id: v.digest for v in wanted.volumes}

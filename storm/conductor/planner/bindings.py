@@ -9,7 +9,6 @@ from storm.conductor.wanted import paths
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
 from storm.model import FormatState
-from storm.model import pipeline
 from storm.rpc import box
 
 _IF_NOT_BLANK = (
@@ -37,15 +36,22 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 
 
 def _splices(world: World, binding: model.Binding) -> Iterator[steps.Step]:
-    # The box's orders have no account for a splice that is being deleted.
-    revoked = orders.moved_on(world, binding)
     for splice in world.splices_of(binding):
-        if (splice.deleting and revoked) or tasks.overdue(splice):
+        if splice.deleting and (
+            tasks.overdue(splice) or _shut(world, binding)
+        ):
             yield steps.RemoveSplice(splice.id)
 
 
+def _shut(world: World, binding: model.Binding) -> bool:
+    """Tell whether the hosts being detached have lost their way in."""
+    if world.passthrough:
+        return paths.in_force(world)
+    return orders.moved_on(world, binding)
+
+
 def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
-    if binding.format_state is FormatState.REFUSED or world.status is None:
+    if binding.format_state is FormatState.REFUSED or not world.answering:
         return
     outcome = orders.outcome(world, binding)
     state = outcome.state if outcome else None
@@ -54,13 +60,13 @@ def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         yield steps.Connect(binding.id)
     elif binding.format_state is FormatState.FORMATTED:
         return
-    elif state is box.State.DONE or not pipeline.formats(world.chain.services):
+    elif state is box.State.DONE or not tasks.shapes_data(world):
         yield steps.RecordFormat(binding.id, FormatState.FORMATTED)
     elif binding.adopt:
         yield from _adopt(world, binding, state is box.State.REFUSED, reason)
     elif state is box.State.REFUSED:
         yield _refusal(binding, reason or 'the volume was refused')
-    elif not tasks.key_fits(world.chain, binding):
+    elif not tasks.key_fits(world, binding):
         yield steps.CreateKey(binding.id)
     elif binding.format_state is FormatState.UNTOUCHED:
         yield steps.RecordFormat(binding.id, FormatState.FORMATTING)
@@ -70,7 +76,7 @@ def _adopt(
     world: World, binding: model.Binding, refused: bool, reason: str | None
 ) -> Iterator[steps.Step]:
     """Try the passphrase that was given, or else each kept key in turn."""
-    if tasks.key_fits(world.chain, binding) and not refused:
+    if tasks.key_fits(world, binding) and not refused:
         return
     kept = world.recorded.candidates.get(binding.id, ())
     if binding.key_ref is None and not refused:
@@ -95,7 +101,7 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if world.splices_of(binding):
         return
     conversion = world.conversion_of(binding)
-    if tasks.must_erase(world.chain, binding):
+    if tasks.must_erase(world, binding):
         yield from _erase(world, binding)
     elif binding.connection is not None:
         if _cut_off(world, binding):

@@ -18,13 +18,14 @@ from storm.rpc import box
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if tasks.task(world, binding) is not box.Task.SERVE:
         return
-    outcome = orders.outcome(world, binding)
+    keeper = tasks.keeper(world)
+    outcome = orders.outcome_in(world, keeper, binding)
     if outcome is None or outcome.state is not box.State.SERVING:
         return
     digest, other = outcome.header_digest, binding.other_key_ref
     if digest and digest != world.recorded.headers.get(binding.id):
         yield steps.BackUpHeader(binding.id, digest)
-    elif other and outcome.keys_settled and not world.box_outdated:
+    elif other and outcome.keys_settled and not keeper.before(2):
         if binding.rotation is model.Rotation.ADDING:
             yield steps.SwapKeys(binding.id, other)
         else:

@@ -1,5 +1,7 @@
-"""What the box and the gateway host should be told. Pure functions.
+"""What the boxes and the gateway host should be told. Pure functions.
 
-``tasks`` decides what is to be done with each volume. ``orders`` puts that in
-the box's terms, and ``paths`` in those of the gateway host.
+``lineup`` decides which box is to run which services, and ``changes`` when
+the chain goes over to that. ``tasks`` decides what is to be done with each
+volume, and ``relays`` puts that in one box's terms. ``orders`` says which box
+is told what just now, and ``paths`` what the gateway host is.
 """

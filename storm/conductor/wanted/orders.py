@@ -1,95 +1,166 @@
-"""What the box is told, and how far it is with that."""
+"""What each box is told just now, and how far it is with that.
+
+A volume's relays start from the storage towards the host, and stop from the
+host towards the storage. So each has a way out for as long as it runs.
+"""
 
 import dataclasses
 
 from storm import model
+from storm.conductor.wanted import changes
+from storm.conductor.wanted import lineup
+from storm.conductor.wanted import relays
 from storm.conductor.wanted import tasks
+from storm.conductor.world import Node
 from storm.conductor.world import World
-from storm.drivers.volume import Connection
-from storm.model import steering
+from storm.conductor.world import derived
 from storm.rpc import box
 
-_KEY_ACTIONS = {
-    model.Rotation.ADDING: box.KeyAction.ADD,
-    model.Rotation.REMOVING: box.KeyAction.REMOVE,
-}
+#: One volume's orders, by the id of the box.
+_Orders = dict[str, box.Volume]
 
 
-def volumes(world: World) -> tuple[box.Volume, ...]:
-    orders = (volume(world, binding) for binding in world.recorded.bindings)
-    return tuple(each for each in orders if each)
-
-
-def volume(world: World, binding: model.Binding) -> box.Volume | None:
-    """Return the box's orders for one binding, without the keys."""
-    task, storage = tasks.task(world, binding), tasks.connection(binding)
-    middlebox = world.recorded.middlebox
-    if not (task and storage and middlebox and middlebox.address):
-        return None
-    copy = None
-    if task is box.Task.COPY and not (copy := _copy(world, binding)):
-        return None
-    orders = box.Volume(
-        binding_id=binding.id,
-        task=task,
-        listen=f'{middlebox.address}:{binding.port}',
-        url=_url(storage, binding.port),
-        initiator_name=binding.initiator_name,
-        serial=binding.volume_id,
-        services=tuple(map(str, world.chain.services)),
-        backend_secret=storage.secret,
-        accounts=tuple(
-            (splice.chap_name, splice.chap_secret)
-            for splice in tasks.open_splices(world, binding)
-        ),
-        key_ref=binding.key_ref,
-        sole_lun=storage.exclusive and not world.box_outdated,
-        copy=copy,
+def wanted(world: World, node: Node) -> box.Wanted:
+    """Return all of a box's orders, without keys or a generation."""
+    volumes = tuple(
+        orders[node.id] for orders in _all(world).values() if node.id in orders
     )
-    if task in (box.Task.COPY, box.Task.ERASE) and world.in_doubt(binding):
+    if node.before(3):
+        return box.Wanted(volumes=volumes)
+    plugin = world.recorded.plugin
+    return box.Wanted(
+        volumes=volumes,
+        forward=world.chain.mode is model.Mode.FORWARD,
+        describe=(plugin.path,) if plugin else (),
+        trial=changes.trial(world, node),
+    )
+
+
+@derived
+def _all(world: World) -> dict[str, _Orders]:
+    if world.chain.mode is model.Mode.FORWARD or not lineup.fit(world):
+        return {}
+    return {each.id: _orders(world, each) for each in world.recorded.bindings}
+
+
+def _orders(world: World, binding: model.Binding) -> _Orders:
+    orders: _Orders = {}
+    for node in reversed(world.line):
+        task = _task(world, node, binding)
+        if not (task and binding.connection):
+            continue
+        volume = relays.volume(world, node, binding, task)
+        if (node.id, binding.id) in changes.pauses(world):
+            # An older agent cannot pause, but it can stop.
+            if not node.before(3):
+                orders[node.id] = relays.pause(world, node, binding)
+        elif volume and _may_run(world, node, binding, volume, orders):
+            orders[node.id] = volume
+        elif relays.is_paused(world, node, binding):
+            orders[node.id] = relays.pause(world, node, binding)
+    if tasks.task(world, binding) and binding.connection:
+        for spare in (place.node for place in lineup.places(world)):
+            if spare and spare.record.standby and not spare.before(3):
+                orders[spare.id] = relays.pause(world, spare, binding)
+    return orders
+
+
+def _task(world: World, node: Node, binding: model.Binding) -> box.Task | None:
+    """Return a box's part in a volume's task: those after its own serve."""
+    task, line = tasks.task(world, binding), world.line
+    position = line.index(node)
+    working = line.index(tasks.worker(world, task)) if task else len(line)
+    if position > working:
+        return box.Task.SERVE
+    if relays.started(world, node, binding) and not tasks.overdue(binding):
+        if not all(relays.ended(world, n, binding) for n in line[:position]):
+            return box.Task.SERVE
+    return task if position == working else None
+
+
+def _may_run(
+    world: World,
+    node: Node,
+    binding: model.Binding,
+    volume: box.Volume,
+    later: _Orders,
+) -> bool:
+    destructive = volume.task in (box.Task.COPY, box.Task.ERASE)
+    if destructive and world.in_doubt(binding):
         # A box may go on with these, but not begin.
-        held = world.status and world.status.volume(binding.id)
-        return orders if held and held.digest == orders.digest else None
-    # An older agent would refuse all of its orders over one unknown field.
-    if task is not box.Task.SERVE or world.box_outdated:
-        return orders
-    return dataclasses.replace(
-        orders,
-        rescans=binding.rescans,
-        other_key_ref=binding.other_key_ref,
-        other_key_action=(
-            _KEY_ACTIONS[binding.rotation] if binding.rotation else None
-        ),
-    )
+        return _answer(node, binding, volume) is not None
+    if relays.started(world, node, binding):
+        return True
+    if after := world.after(node):
+        status = _answer(after, binding, later.get(after.id))
+        return status is not None and status.state is box.State.SERVING
+    # Until the gateways follow the line, a box that has left it may write,
+    # and a host may get past the first. A passive relay would admit either.
+    wary = world.passthrough or relays.is_paused(world, node, binding)
+    return not wary or _lined_up(world)
 
 
-def _copy(world: World, binding: model.Binding) -> box.Copy | None:
-    conversion = world.conversion_of(binding)
-    assert conversion
-    plain = tasks.connection(conversion)
-    if plain is None or world.box_outdated:
-        return None
-    return box.Copy(
-        direction=box.Direction(conversion.direction),
-        url=_url(plain, conversion.port),
-        secret=plain.secret,
-        checkpoint=conversion.checkpoint,
-    )
+def _lined_up(world: World) -> bool:
+    published = world.recorded.published
+    steered = published.relays if published and world.steered else []
+    return [hop.id for hop in steered] == [node.id for node in world.line]
 
 
-def _url(storage: Connection, port: int | None) -> str:
-    user = f'{storage.username}@' if storage.username else ''
-    portal = f'{steering.EGRESS_ADDRESS}:{port}'
-    return f'iscsi://{user}{portal}/{storage.iqn}/{storage.lun}'
+def _answer(
+    node: Node, binding: model.Binding, volume: box.Volume | None
+) -> box.VolumeStatus | None:
+    held = node.held(binding)
+    if volume and held and volume.task is not box.Task.PAUSE:
+        return held if held.digest == volume.digest else None
+    return None
+
+
+def outcome_in(
+    world: World, node: Node, binding: model.Binding
+) -> box.VolumeStatus | None:
+    """Return what a box says of its present orders, not of older ones."""
+    return _answer(node, binding, _all(world).get(binding.id, {}).get(node.id))
 
 
 def outcome(world: World, binding: model.Binding) -> box.VolumeStatus | None:
-    """Return what the box says of its present orders, not of older ones."""
-    orders = volume(world, binding)
-    status = world.status and world.status.volume(binding.id)
-    if orders and status and status.digest == orders.digest:
-        return status
-    return None
+    """Return how a volume's task stands, with any trouble further down."""
+    task = tasks.task(world, binding)
+    if task is None:
+        return None
+    worker = tasks.worker(world, task)
+    if world.chain.mode is model.Mode.FORWARD:
+        return _forwarded(worker, binding)
+    own = None
+    if _task(world, worker, binding) is task:
+        own = outcome_in(world, worker, binding)
+    if own and own.state in (box.State.DONE, box.State.REFUSED):
+        return own
+    for node in reversed(world.line[world.line.index(worker) + 1 :]):
+        later = outcome_in(world, node, binding)
+        if later and (later.crashing or unreachable(later)):
+            holding = own and own.state in (
+                box.State.SERVING,
+                box.State.STALLED,
+            )
+            return dataclasses.replace(
+                own or later,
+                state=box.State.STALLED if holding else box.State.FAILING,
+                reason=later.reason,
+                crashing=later.crashing,
+            )
+    return own
+
+
+def _forwarded(node: Node, binding: model.Binding) -> box.VolumeStatus | None:
+    """Speak for a box that routes, and so knows of no volume."""
+    if not (node.status and node.status.forwarding and binding.connection):
+        return None
+    return box.VolumeStatus(
+        binding_id=binding.id,
+        digest=None,
+        state=box.State.SERVING,
+        rescanned=binding.rescans,
+    )
 
 
 def unreachable(outcome: box.VolumeStatus | None) -> bool:
@@ -99,17 +170,18 @@ def unreachable(outcome: box.VolumeStatus | None) -> bool:
 
 
 def let_go(world: World, binding: model.Binding) -> bool:
-    """Tell whether the volume's relay has ended, or is waited for no more.
+    """Tell whether the volume's relays have ended, or are waited for no more.
 
-    Until then it keeps its leg, over which it flushes as it stops.
+    Until then they keep their leg, over which they flush as they stop.
     """
-    if world.status and not world.status.volume(binding.id):
-        return True
-    return world.box_lost or tasks.overdue(binding)
+    ended = all(relays.ended(world, node, binding) for node in world.line)
+    return ended or tasks.overdue(binding)
 
 
 def moved_on(world: World, binding: model.Binding) -> bool:
-    """Tell whether the box is done with its earlier orders for a volume."""
-    if status := outcome(world, binding):
-        return status.state is not box.State.PENDING or status.lacks_key
-    return let_go(world, binding)
+    """Tell whether the first box is done with its earlier orders."""
+    for first in world.line[:1]:
+        if status := outcome_in(world, first, binding):
+            return status.state is not box.State.PENDING or status.lacks_key
+        return relays.ended(world, first, binding) or tasks.overdue(binding)
+    return True

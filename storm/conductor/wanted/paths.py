@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 import dataclasses
+import itertools
 
 from storm import model
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import tasks
+from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.model import steering
 from storm.rpc import box
@@ -21,25 +23,18 @@ def gateways(world: World) -> steering.Chain | None:
         return None
     entrances: list[steering.Entrance] = []
     legs: list[steering.Leg] = []
+    # A copy runs in the first box.
+    copier = frame.relays[0].id if len(frame.relays) > 1 else None
     for binding in world.recorded.bindings:
         if _keeps_leg(world, binding):
-            legs += _leg(binding, binding)
+            legs += _leg(world, binding, binding)
             entrances += _entrance(world, binding)
         conversion = world.conversion_of(binding)
         if conversion and _keeps_plain_leg(world, binding, conversion):
-            legs += _leg(binding, conversion)
+            legs += _leg(world, binding, conversion, copier)
     return dataclasses.replace(
         frame, entrances=tuple(entrances), legs=tuple(legs)
     )
-
-
-def endpoint(published: steering.Chain | None) -> box_client.Endpoint | None:
-    """Return where the box agent can be called."""
-    if published is None:
-        return None
-    (hop,) = published.hops
-    address = published.ingress.address
-    return box_client.Endpoint(hop.id, address, hop.management_port)
 
 
 def endpoints(
@@ -62,38 +57,65 @@ def has_leg(world: World, of: model.Binding | model.Conversion) -> bool:
 
 
 def closed(world: World, of: model.Binding | model.Conversion) -> bool:
-    """Tell whether the egress is known to have no leg to a volume.
-
-    Without a box the gateways may not be complete. Their host must still have
-    heard, or it would build the leg again when it restarts.
-    """
-    confirmed = world.steered or (world.box_absent and world.heard)
+    """Tell whether the egress is known to have no leg to a volume."""
     unbuilt = world.recorded.published is None
-    return unbuilt or (confirmed and not has_leg(world, of))
+    return unbuilt or (world.confirmed and not has_leg(world, of))
+
+
+def in_force(world: World) -> bool:
+    """Tell whether the gateways admit nobody who is no longer wanted."""
+    published = world.recorded.published
+    current = world.confirmed and published == gateways(world)
+    return published is None or current
 
 
 def _frame(world: World) -> steering.Chain | None:
-    """Return the ports and the hop: as last published, unless seen anew."""
-    platform, middlebox = world.platform, world.recorded.middlebox
+    """Return the ports and the hops: as last published, unless seen anew."""
     published = world.recorded.published
-    if not (platform and platform.network and platform.port and middlebox):
+    hops = _hops(world)
+    if not world.line or any(node.id not in hops for node in world.line):
         return published
-    return steering.Chain(
-        id=world.chain.id,
-        generation=published.generation if published else 0,
-        ingress=platform.network.ingress,
-        egress=platform.network.egress,
-        uplink=platform.network.uplink,
-        hops=(
-            steering.Hop(
-                id=middlebox.id,
-                port=platform.port.port,
-                interface=platform.port.interface,
-                management_port=box.AGENT_PORT + middlebox.position,
-                agent_port=box.AGENT_PORT,
-            ),
-        ),
+    for node in world.line:
+        if node.platform and (network := node.platform.network):
+            return steering.Chain(
+                id=world.chain.id,
+                generation=published.generation if published else 0,
+                ingress=network.ingress,
+                egress=network.egress,
+                uplink=network.uplink,
+                hops=tuple(hops.values()),
+            )
+    return published and dataclasses.replace(
+        published, hops=tuple(hops.values()), legs=()
     )
+
+
+def _hops(world: World) -> dict[str, steering.Hop]:
+    published = world.recorded.published
+    known = {hop.id: hop for hop in published.hops} if published else {}
+    taken = {hop.management_port for hop in known.values()}
+    free = (p for p in itertools.count(box.AGENT_PORT) if p not in taken)
+    hops = {}
+    for node in (*world.line, *filter(_stands_by, world.nodes)):
+        old = known.get(node.id)
+        if seen := (node.platform and node.platform.port) or old:
+            hops[node.id] = steering.Hop(
+                id=node.id,
+                port=seen.port,
+                interface=seen.interface,
+                management_port=old.management_port if old else next(free),
+                agent_port=box.AGENT_PORT,
+                active=world.chain.mode is not model.Mode.FORWARD,
+                standby=node.record.standby,
+            )
+    return hops
+
+
+def _stands_by(node: Node) -> bool:
+    """A spare that does not exist must not spoil the gateways' report."""
+    record = node.record
+    exists = record.compute_id is not None and not node.absent
+    return record.standby and exists and not record.deleting
 
 
 def _keeps_leg(world: World, binding: model.Binding) -> bool:
@@ -111,7 +133,10 @@ def _keeps_plain_leg(
 
 
 def _leg(
-    binding: model.Binding, to: model.Binding | model.Conversion
+    world: World,
+    binding: model.Binding,
+    to: model.Binding | model.Conversion,
+    hop_id: str | None = None,
 ) -> Iterator[steering.Leg]:
     if (storage := tasks.connection(to)) and to.port:
         yield steering.Leg(
@@ -122,6 +147,8 @@ def _leg(
             target_iqn=storage.iqn,
             initiator_name=binding.initiator_name,
             lun=storage.lun,
+            hop_id=hop_id,
+            passthrough=world.passthrough,
         )
 
 

@@ -1,6 +1,8 @@
 """What is to be done with each volume."""
 
 from storm import model
+from storm.conductor.wanted import lineup
+from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.drivers.volume import Connection
 from storm.model import pipeline
@@ -8,13 +10,12 @@ from storm.rpc import box
 
 
 def task(world: World, binding: model.Binding) -> box.Task | None:
-    """Return what the box should do with a volume, if anything."""
-    chain = world.chain
-    if not key_fits(chain, binding):
+    """Return what the chain should do with a volume, if anything."""
+    if not (lineup.fit(world) and key_fits(world, binding)):
         # Above all, never write plaintext over an encrypted volume.
         return None
     if binding.deleting:
-        return box.Task.ERASE if must_erase(chain, binding) else None
+        return box.Task.ERASE if must_erase(world, binding) else None
     if binding.reopening or half_filled(world, binding):
         return None
     match binding.format_state:
@@ -26,25 +27,47 @@ def task(world: World, binding: model.Binding) -> box.Task | None:
         case model.FormatState.FORMATTING:
             return box.Task.FORMAT
         case model.FormatState.UNTOUCHED if binding.adopt:
-            return box.Task.CHECK if pipeline.formats(chain.services) else None
+            return box.Task.CHECK if shapes_data(world) else None
     return None
+
+
+def worker(world: World, task: box.Task) -> Node:
+    """Return the box that does a task. A copy passes every service."""
+    whole = task in (box.Task.SERVE, box.Task.COPY)
+    return world.line[0] if whole else keeper(world)
+
+
+def keeper(world: World) -> Node:
+    """Return the box after which nothing changes the data.
+
+    It holds the volume's format, if there is one.
+    """
+    for node in reversed(world.line):
+        if pipeline.shapes_data(node.record.services, world.types):
+            return node
+    return world.line[0]
+
+
+def shapes_data(world: World) -> bool:
+    return pipeline.shapes_data(world.chain.services, world.types)
 
 
 def connection(of: model.Binding | model.Conversion) -> Connection | None:
     return Connection(**of.connection) if of.connection else None
 
 
-def key_fits(chain: model.Chain, binding: model.Binding) -> bool:
+def key_fits(world: World, binding: model.Binding) -> bool:
     """Tell whether the binding has a key just if the stack takes one."""
-    return pipeline.needs_key(chain.services) == (binding.key_ref is not None)
+    keyed = pipeline.needs_key(world.chain.services, world.types)
+    return keyed == (binding.key_ref is not None)
 
 
-def must_erase(chain: model.Chain, binding: model.Binding) -> bool:
+def must_erase(world: World, binding: model.Binding) -> bool:
     return (
         binding.deleting
         and binding.disposition is model.Disposition.DESTROY
         and binding.format_state.touched
-        and pipeline.formats(chain.services)
+        and shapes_data(world)
     )
 
 

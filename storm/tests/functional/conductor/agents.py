@@ -6,9 +6,12 @@ The boxes assert the promises about data as they work.
 import dataclasses
 import datetime
 import hashlib
+import itertools
+import urllib.parse
 
 from storm import db
 from storm import model
+from storm.conductor.wanted import relays
 from storm.drivers import compute
 from storm.model import steering
 from storm.rpc import box
@@ -75,10 +78,13 @@ class Gateways:
 
 @dataclasses.dataclass
 class _Box:
+    id: str
     expiry: datetime.datetime
     wanted: box.Wanted = dataclasses.field(default_factory=box.Wanted)
     #: The fields of each volume's status, by the digest of its orders.
     outcomes: dict = dataclasses.field(default_factory=dict)
+    #: The orders whose questions it has answered.
+    answered: box.Wanted = dataclasses.field(default_factory=box.Wanted)
 
 
 class Boxes:
@@ -88,9 +94,17 @@ class Boxes:
         self._simulation = simulation
         self._boxes = {}
         self.silent = False
+        #: The boxes whose relays run, but whose agents do not answer.
+        self.mute = set()
+        #: What each plugin declares, by path.
+        self.plugins = {}
+        #: The plugins that fail a trial, and the volumes that crash one.
+        self.unfit, self.crashing = set(), {}
         self.storage_away = False
         self.key_error = None
         self.revision = box.REVISION
+        #: Those of single boxes that differ, by id.
+        self.revisions = {}
         #: The states of a server in which its agent answers.
         self.alive_in = {compute.State.RUNNING}
         #: Whether the conductor has had no cause to give up on the box.
@@ -124,7 +138,10 @@ class Boxes:
                 )
                 for volume in agent.wanted.volumes
             ),
-            revision=self.revision,
+            revision=self.revisions.get(agent.id, self.revision),
+            forwarding=agent.wanted.forward,
+            descriptions=tuple(map(self._describe, agent.answered.describe)),
+            verdict=agent.answered.trial and self._try(agent.answered.trial),
             certificate_expiry=agent.expiry if self.revision > 1 else None,
         )
 
@@ -135,6 +152,13 @@ class Boxes:
         if self.revision == 1:
             for volume in wanted.to_dict()['volumes']:
                 promise(list(volume)[-1] == 'key', 'only fields it knows')
+        if self.revisions.get(agent.id, self.revision) < 3:
+            tasks = {volume.task for volume in wanted.volumes}
+            promise(box.Task.PAUSE not in tasks, 'only tasks it knows')
+        services = self._simulation.get(db.middleboxes, agent.id).services
+        if any(volume.key for volume in wanted.volumes):
+            names = [service.name for service in services]
+            promise('encrypt' in names, 'keys only where they are needed')
         held = {v.key_ref: v.key for v in last.volumes}
         held |= {v.other_key_ref: v.other_key for v in last.volumes}
         volumes = tuple(
@@ -145,11 +169,14 @@ class Boxes:
             )
             for v in wanted.volumes
         )
-        staying = {volume.binding_id for volume in volumes}
+        staying = {
+            v.binding_id for v in volumes if v.task is not box.Task.PAUSE
+        }
         for volume in last.volumes:
             if volume.binding_id not in staying and self.prompt:
-                disk = self._disk(volume, volume.url)
-                promise(disk, 'a relay can flush as it stops')
+                if volume.url and not self.crashing:
+                    disk, _ = self._follow(agent, volume, volume.url)
+                    promise(disk, 'a relay can flush as it stops')
         agent.wanted = dataclasses.replace(wanted, volumes=volumes)
         digests = {volume.digest for volume in volumes}
         agent.outcomes = {
@@ -174,11 +201,34 @@ class Boxes:
     def tick(self):
         final = box.State.DONE, box.State.REFUSED
         for agent in self.live():
+            agent.answered = agent.wanted
             for volume in agent.wanted.volumes:
                 last = agent.outcomes.get(volume.digest, {})
                 keyless = volume.key_ref and not volume.key
-                if not keyless and last.get('state') not in final:
-                    agent.outcomes[volume.digest] = self._run(volume, last)
+                if volume.task is box.Task.PAUSE:
+                    agent.outcomes[volume.digest] = {'state': box.State.DONE}
+                elif not keyless and last.get('state') not in final:
+                    outcome = self._run(agent, volume, last)
+                    agent.outcomes[volume.digest] = outcome
+
+    def serving(self, binding_id):
+        """Return the services that a host's I/O passes, if it can."""
+        for agent in self.live():
+            volume = _relay(agent, binding_id)
+            if volume and self._line(agent)[:1] == [agent.id]:
+                disk, services = self._follow(agent, volume, volume.url)
+                return services if disk else None
+        return None
+
+    def _describe(self, path):
+        if path in self.plugins:
+            return box.Description(path=path, declaration=self.plugins[path])
+        return box.Description(path=path, error=f'cannot load {path}')
+
+    def _try(self, trial):
+        unfit = self.unfit.intersection(map(_name, trial.services))
+        error = f'{min(unfit)} objects' if unfit else None
+        return box.Verdict(digest=trial.digest, error=error)
 
     def _reach(self, endpoint):
         simulation = self._simulation
@@ -189,29 +239,68 @@ class Boxes:
             for hop in chain.hops
         )
         running = server and server.state in self.alive_in
-        if self.silent or not (running and routed):
+        silent = self.silent or endpoint.box_id in self.mute
+        if silent or not (running and routed):
             raise box_client.BoxError('the middle-box does not answer')
-        return self._boxes.setdefault(server.id, _Box(_new_expiry()))
+        new = _Box(endpoint.box_id, _new_expiry())
+        return self._boxes.setdefault(server.id, new)
 
-    def _disk(self, volume, url):
-        """Return the disk at a URL, if the guard lets the relay reach it."""
-        for leg in self._simulation.gateways.legs():
-            if url.endswith(f':{leg.port}/{leg.target_iqn}/{leg.lun}'):
-                promise(leg.initiator_name == volume.initiator_name, 'its own')
-                volume_id = leg.target_iqn.partition(':')[2]
-                return self._simulation.volumes.disks[volume_id]
+    def _steering(self, agent):
+        for chain in self._simulation.gateways.built.values():
+            if any(hop.id == agent.id for hop in chain.hops):
+                return chain
         return None
 
-    def _run(self, volume, last):
-        disk = self._disk(volume, volume.url)
+    def _line(self, agent):
+        chain = self._steering(agent)
+        return [hop.id for hop in chain.relays] if chain else []
+
+    def _follow(self, agent, volume, url):
+        """Return the disk that a URL leads to, and the services on the way."""
+        chain, parts = self._steering(agent), urllib.parse.urlsplit(url)
+        services = tuple(map(_name, volume.services))
+        if chain is None:
+            return None, services
+        for hop, after in itertools.pairwise(chain.relays):
+            if (hop.id, after.port.address) != (agent.id, parts.hostname):
+                continue
+            for other in self.live():
+                relay = other.id == after.id and _relay(
+                    other, volume.binding_id
+                )
+                account = parts.username, volume.backend_secret
+                if relay and (
+                    relay.mode is box.Mode.PASSIVE or account in relay.accounts
+                ):
+                    disk, rest = self._follow(other, relay, relay.url)
+                    return disk, services + rest
+        for leg in chain.legs:
+            place = f'{leg.port}/{leg.target_iqn}/{leg.lun}'
+            if url.endswith(f'{steering.EGRESS_ADDRESS}:{place}'):
+                promise(leg.initiator_name == volume.initiator_name, 'its own')
+                if chain.dialler(leg).id == agent.id:
+                    volume_id = leg.target_iqn.partition(':')[2]
+                    return self._simulation.volumes.disks[volume_id], services
+        return None, services
+
+    def _run(self, agent, volume, last):
+        culprit = self.crashing.get(volume.serial)
+        if culprit in map(_name, volume.services):
+            return _failing({'crashing': f'{culprit} crashed: SIGSEGV'})
+        disk, services = self._follow(agent, volume, volume.url)
         if self.storage_away or not disk:
             return _failing(last)
         promise(disk.claimed_by == volume.binding_id, 'only claimed volumes')
         simulation = self._simulation
         content = simulation.contents.get(volume.serial)
-        if not volume.services:
-            promise(not isinstance(content, Luks), 'no plaintext over it')
-            return {'state': box.State.SERVING, 'size': disk.volume.size}
+        if self._line(agent)[0] == agent.id and volume.task is box.Task.SERVE:
+            promise(services in simulation.stacks, 'one whole stack')
+            promise(
+                'encrypt' in services or not isinstance(content, Luks),
+                'no plaintext over it',
+            )
+        if not volume.key_ref:
+            return self._run_keyless(agent, volume, disk, content, last)
         key = bytes.fromhex(volume.key)
         opens = isinstance(content, Luks) and key in content.slots
         if volume.task is box.Task.SERVE:
@@ -219,7 +308,7 @@ class Boxes:
             return self._serve(volume, disk, content)
         if volume.task is box.Task.COPY:
             promise(opens, 'what is copied has been formatted')
-            return self._copy(volume, content, last)
+            return self._copy(agent, volume, content, last)
         if volume.task is box.Task.FORMAT and content is None:
             promise(key in simulation.keys.passphrases.values(), 'key stored')
             self.formats += 1
@@ -233,10 +322,31 @@ class Boxes:
             return {'state': box.State.REFUSED, 'reason': reason}
         return {'state': box.State.DONE}
 
-    def _serve(self, volume, disk, luks):
+    def _run_keyless(self, agent, volume, disk, content, last):
+        if volume.task is box.Task.COPY:
+            return self._copy(agent, volume, content, last)
+        if volume.task is box.Task.FORMAT and content:
+            return {'state': box.State.REFUSED, 'reason': 'not blank'}
+        if volume.task is not box.Task.SERVE:
+            return {'state': box.State.DONE}
+        header = HEADER_BYTES if isinstance(content, Luks) else 0
+        if header:
+            self._use(volume, content)
+        return {
+            'state': box.State.SERVING,
+            'size': disk.volume.size - header,
+            'rescanned': volume.rescans,
+        }
+
+    def _use(self, volume, luks):
+        if relays.LINK_USER in dict(volume.accounts):
+            return
         whole = self._simulation.imported.get(volume.serial, luks.data)
         promise(luks.data == whole, 'no half-copied volume is served')
         luks.used = True
+
+    def _serve(self, volume, disk, luks):
+        self._use(volume, luks)
         outcome = {
             'state': box.State.SERVING,
             'size': disk.volume.size - HEADER_BYTES,
@@ -256,9 +366,9 @@ class Boxes:
             'header_digest': luks.digest,
         }
 
-    def _copy(self, volume, luks, last):
+    def _copy(self, agent, volume, luks, last):
         simulation = self._simulation
-        disk = self._disk(volume, volume.copy.url)
+        disk, _ = self._follow(agent, volume, volume.copy.url)
         if not disk:
             return _failing(last)
         promise(disk.claimed_by and not disk.busy, 'the plain end is ours')
@@ -287,6 +397,20 @@ class Boxes:
             'bytes_done': done + 1,
             'checkpoint': done + 1,
         }
+
+
+def _name(service):
+    """Turn "/plugins/cipher.so,key=1" into "cipher"."""
+    return service.partition(',')[0].rpartition('/')[2].removesuffix('.so')
+
+
+def _relay(agent, binding_id):
+    """Return the orders under which a box serves a volume, if it does."""
+    for volume in agent.wanted.volumes:
+        state = agent.outcomes.get(volume.digest, {}).get('state')
+        if volume.binding_id == binding_id and state is box.State.SERVING:
+            return volume
+    return None
 
 
 def _failing(last):

@@ -2,6 +2,8 @@ import contextlib
 
 import pytest
 
+from storm import db
+from storm import model
 from storm.tests.functional.conductor import simulation
 
 
@@ -22,3 +24,33 @@ def cloud(tmp_path, database):
 @pytest.fixture(params=['sim', 'cloud'])
 def either(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def volume(sim):
+    return sim.add_disk()
+
+
+@pytest.fixture
+def binding(sim, volume):
+    made = sim.bind(sim.create_chain(), volume)
+    sim.settle()
+    return made
+
+
+@pytest.fixture
+def types(sim):
+    """Register plugins, of which only ``cipher`` changes data."""
+    with sim.database.write() as tx:
+        for name in 'slow', 'spy', 'far', 'cipher':
+            plugin = model.Plugin(
+                project_id=simulation.PROJECT,
+                name=name,
+                path=f'/plugins/{name}.so',
+                image='id-of-theirs' if name == 'far' else None,
+                declaration=model.Declaration(
+                    name=name, transforms=name == 'cipher', passive=True
+                ),
+                provisioning_status=model.ProvisioningStatus.ACTIVE,
+            )
+            db.plugins.add(tx, plugin)

@@ -89,3 +89,14 @@ def assert_online(sim, table, record_id):
     assert resource.provisioning_status == 'ACTIVE'
     assert resource.operating_status == 'ONLINE'
     assert resource.status_reason is None
+
+
+def assert_serves(sim, binding_id, *services):
+    """Check that all is done, and that hosts' I/O passes these services."""
+    assert_active(sim)
+    assert_online(sim, db.bindings, binding_id)
+    names = tuple(each.partition(',')[0] for each in services)
+    assert sim.boxes.serving(binding_id) == names
+    boxes = sim.all(db.middleboxes)
+    assert {box.id for box in boxes} == set(sim.compute.servers)
+    assert not any(box.standby for box in boxes)

@@ -50,9 +50,9 @@ class _Wire:
         if not callable(value := getattr(self._target, method)):
             return value
 
-        def call(*args):
+        def call(*args, **options):
             self._simulation.effect(f'{self._name}.{method}')
-            return getattr(self._target, method)(*args)
+            return getattr(self._target, method)(*args, **options)
 
         return call
 
@@ -106,6 +106,8 @@ class Simulation:
         self.conf = storm.conf.new()
         self.conf([], default_config_files=[], default_config_dirs=[])
         self.conf.set_override('bindings', -1, 'quota')
+        self.conf.set_override('extra_boxes', -1, 'quota')
+        self.conf.set_override('allow_passthrough', True, 'api')
         self.database = database
         self.compute, self.network = fake.FakeCompute(), fake.FakeNetwork()
         self.volumes = _Cinder(self) if cloud else fake.FakeVolumes()
@@ -122,6 +124,8 @@ class Simulation:
         self.imported, self.sources = {}, set()
         #: Pairs of a volume's id and what was on it.
         self.snapshots = []
+        #: The names in each stack that the tenant has asked for.
+        self.stacks = set()
         self.now = 1000.0
         self.effects = []
         self.kills = 0
@@ -153,6 +157,7 @@ class Simulation:
             conductor=self,
             volumes=self.volumes,
             keys=self.keys,
+            compute=self.compute,
         )
 
     def close(self):
@@ -300,7 +305,7 @@ class Simulation:
 
     def call(self, method, path, **body):
         request = webob.Request.blank(f'/v1/{path}', method=method)
-        request.headers['OpenStack-API-Version'] = 'storage-middlebox 1.1'
+        request.headers['OpenStack-API-Version'] = 'storage-middlebox 1.2'
         request.environ[auth.CONTEXT] = request_context.RequestContext(
             auth_token='token',
             user_id='admin',
@@ -320,9 +325,39 @@ class Simulation:
         assert not check, response.text
         return None
 
-    def create_chain(self, name='chain', services=('encrypt',), **options):
-        chain = {'name': name, 'services': [{'name': s} for s in services]}
+    def create_chain(
+        self, name='chain', services=('encrypt',), mode='active', **options
+    ):
+        chain = {'name': name, 'mode': mode, 'services': self._stack(services)}
         return self.request('POST', 'chains', chain=chain, **options)
+
+    def change(self, chain, *services, **options):
+        body = {'services': self._stack(services)}
+        return self.request('PATCH', f'chains/{chain}', chain=body, **options)
+
+    def _stack(self, services):
+        parsed = [model.Service.parse(each) for each in services]
+        self.stacks.add(tuple(each.name for each in parsed))
+        return [each.to_dict() for each in parsed]
+
+    def add_type(self, name, image=None, **traits):
+        """Put a plugin in the boxes' images, and register it."""
+        path = f'/plugins/{name}.so'
+        self.boxes.plugins[path] = {
+            'version': 1,
+            'name': name,
+            'formats': False,
+            'transforms': False,
+            'passive': True,
+            **traits,
+        }
+        body = {'name': name, 'plugin': path}
+        if image:
+            self.compute.images[image] = f'id-of-{image}'
+            body['image'] = image
+        reply = self.call('POST', 'service-types', service_type=body)
+        assert reply.status_code < 300, reply.text
+        return self.all(db.plugins, name=name)[0].id
 
     def add_disk(self, content=None):
         disk = self.volumes.add(PROJECT, model.new_id())

@@ -23,18 +23,6 @@ def sim(cloud):
     return cloud
 
 
-@pytest.fixture
-def volume(sim):
-    return sim.add_disk()
-
-
-@pytest.fixture
-def binding(sim, volume):
-    made = sim.bind(sim.create_chain(), volume)
-    sim.settle()
-    return made
-
-
 def boot_slowly(sim, seconds, then, reason=None):
     """Have servers build for a while, and Nova take time to answer."""
     create, born = sim.compute.create, []
@@ -272,8 +260,8 @@ def test_a_second_conductor_steps_in_for_a_tenant_or_for_the_dead(
 
     assert works(first, 'first', urgent=True) and works(first, 'first')
     assert not works(second, 'second')
-    assert works(second, 'second', urgent=True) and second.endpoint
-    assert not works(first, 'first') and not first.endpoint
+    assert works(second, 'second', urgent=True) and second.endpoints
+    assert not works(first, 'first') and not first.endpoints
     later = model.now() + datetime.timedelta(seconds=20)
     monkeypatch.setattr(model, 'now', lambda: later)
     assert works(first, 'first')

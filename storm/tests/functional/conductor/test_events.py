@@ -31,11 +31,12 @@ def binding(sim):
 
 @pytest.fixture
 def record(sim, binding):
-    def record(*lines, about=binding.id):
+    def record(*lines, about=binding.id, box='box'):
         with sim.database.write() as tx:
             events.record(
                 tx,
                 binding.chain_id,
+                box,
                 [(about, each) for each in lines],
                 keep=100,
                 expired=model.now() - datetime.timedelta(days=1),
@@ -60,6 +61,12 @@ def test_lost_events_leave_a_gap_record(record):
         (5, 'gap', {'missed': 4}),
         (9, 'login', {}),
     ]
+
+
+def test_each_box_numbers_its_own_events(record):
+    record(line(1), line(2))
+    stored = record(line(2, type='logout'), box='other')
+    assert stored[2:] == [(1, 'gap', {'missed': 1}), (2, 'logout', {})]
 
 
 def test_events_that_have_expired_are_no_gap(record):

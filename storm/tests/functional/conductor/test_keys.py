@@ -14,18 +14,6 @@ def sim(cloud):
     return cloud
 
 
-@pytest.fixture
-def volume(sim):
-    return sim.add_disk()
-
-
-@pytest.fixture
-def binding(sim, volume):
-    made = sim.bind(sim.create_chain(), volume)
-    sim.settle()
-    return made
-
-
 def rotated(sim):
     return lambda: not any(each.rotation for each in sim.all(db.bindings))
 

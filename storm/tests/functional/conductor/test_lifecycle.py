@@ -23,11 +23,6 @@ def chain(sim):
 
 
 @pytest.fixture
-def volume(sim):
-    return sim.add_disk()
-
-
-@pytest.fixture
 def binding(sim, chain, volume):
     made = sim.bind(chain, volume)
     sim.settle()
@@ -96,8 +91,9 @@ def test_a_volume_with_data_is_refused_for_good(sim, chain):
 
 
 def test_an_attached_volume_is_refused(sim, chain, volume):
+    binding = sim.bind(chain, volume)
     sim.volumes.disks[volume].attached = True
-    assert_error(sim, db.bindings, sim.bind(chain, volume), 'in use')
+    assert_error(sim, db.bindings, binding, 'in use')
 
 
 def test_a_foreign_volume_is_adopted_with_its_passphrase_only(sim, chain):

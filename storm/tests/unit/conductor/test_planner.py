@@ -51,28 +51,34 @@ def running(*bindings, says=box.State.PENDING, **recorded):
         chain_id=CHAIN.id,
         compute_id='server',
         address=port.port.address,
+        services=CHAIN.services,
+    )
+    platform = worlds.Platform(
+        network=network.find_network(CHAIN.id),
+        port=port,
+        server=compute.Server(id='server', state=compute.State.RUNNING),
     )
     world = worlds.World(
-        recorded=worlds.Recorded(
-            chain=CHAIN, middlebox=middlebox, bindings=bindings, **recorded
-        ),
-        platform=worlds.Platform(
-            network=network.find_network(CHAIN.id),
-            port=port,
-            server=compute.Server(id='server', state=compute.State.RUNNING),
-        ),
+        recorded=worlds.Recorded(chain=CHAIN, bindings=bindings, **recorded),
+        nodes=(worlds.Node(record=middlebox, platform=platform),),
         report=steering.Report(chain_id=CHAIN.id, generation=0),
         vetted=frozenset(c.id for c in recorded.get('conversions', ())),
     )
     statuses = tuple(
         box.VolumeStatus(binding_id=v.binding_id, digest=v.digest, state=says)
-        for v in orders.volumes(world)
+        for v in told(world).volumes
     )
-    return replace(
-        world,
-        recorded=replace(world.recorded, published=paths.gateways(world)),
-        status=box.Status(volumes=statuses),
-    )
+    published = replace(world.recorded, published=paths.gateways(world))
+    world = replace(world, recorded=published)
+    return with_box(world, status=box.Status(volumes=statuses))
+
+
+def told(world):
+    return orders.wanted(world, *world.nodes)
+
+
+def with_box(world, **seen):
+    return replace(world, nodes=(replace(*world.nodes, **seen),))
 
 
 def with_bindings(world, *bindings):
@@ -102,12 +108,12 @@ def test_a_chain_that_is_as_wanted_needs_nothing():
 )
 def test_the_platform_is_built_in_order(missing, step):
     world = running()
-    platform = replace(world.platform, **missing)
-    assert kinds(replace(world, platform=platform, status=None)) == [step]
+    platform = replace(world.nodes[0].platform, **missing)
+    assert kinds(with_box(world, platform=platform, status=None)) == [step]
 
 
 def test_a_driver_that_cannot_be_asked_does_not_mean_a_missing_box():
-    assert kinds(replace(running(), platform=None, status=None)) == []
+    assert kinds(with_box(running(), platform=None, status=None)) == []
 
 
 def test_a_volume_is_claimed_then_keyed_then_marked_then_formatted():
@@ -163,19 +169,19 @@ def test_a_finished_format_is_not_taken_for_a_finished_erase():
 def test_a_volume_is_released_only_when_gateway_and_box_have_let_go():
     served = binding(FormatState.FORMATTED)
     leaving = replace(served, deleting=True, disposition=Disposition.KEEP)
-    told = with_bindings(running(served), leaving)
-    assert kinds(told) == [steps.LoadBox]
+    asked = with_bindings(running(served), leaving)
+    assert kinds(asked) == [steps.LoadBox]
     # The relay flushes over its leg as it stops.
-    assert paths.gateways(told).legs
-    assert not paths.gateways(replace(told, status=box.Status())).legs
+    assert paths.gateways(asked).legs
+    assert not paths.gateways(with_box(asked, status=box.Status())).legs
     world = running(leaving)
     stopping = box.VolumeStatus(
         binding_id=leaving.id, digest=None, state=box.State.STOPPING
     )
-    assert kinds(replace(world, status=box.Status(volumes=(stopping,)))) == []
+    assert kinds(with_box(world, status=box.Status(volumes=(stopping,)))) == []
     assert kinds(replace(world, report=None)) == [steps.Steer]
-    assert kinds(replace(world, status=None, silent_for=1)) == []
-    silent = replace(world, status=None, silent_for=worlds.SILENCE)
+    assert kinds(with_box(world, status=None, silent_for=1)) == []
+    silent = with_box(world, status=None, silent_for=worlds.SILENCE)
     assert kinds(silent) == kinds(world) == [steps.Disconnect]
 
 
@@ -199,26 +205,26 @@ def test_a_splice_goes_only_after_its_account():
 def test_a_key_is_sent_only_to_a_box_that_lacks_it():
     served = binding(FormatState.FORMATTED)
     world = running(served)
-    lacking = replace(world.status.volumes[0], lacks_key=True)
-    world = replace(world, status=box.Status(volumes=(lacking,)))
+    lacking = replace(world.nodes[0].status.volumes[0], lacks_key=True)
+    world = with_box(world, status=box.Status(volumes=(lacking,)))
     assert planner.plan(world) == [
-        steps.SendKey(served.id, orders.volumes(world))
+        steps.SendKey(served.id, world.nodes[0].id, told(world))
     ]
 
 
 def test_the_relay_gets_the_chap_name_as_it_is_and_no_secret_in_its_url():
     chap = {**CONNECTION, 'username': 'a+b@c', 'secret': 'hidden'}
     world = running(binding(FormatState.FORMATTED, connection=chap))
-    (told,) = orders.volumes(world)
-    assert told.url == 'iscsi://a+b@c@100.64.0.2:10000/iqn.x/1'
-    assert told.backend_secret == 'hidden'
-    assert 'hidden' not in repr(told) + repr(world)
+    (volume,) = told(world).volumes
+    assert volume.url == 'iscsi://a+b@c@100.64.0.2:10000/iqn.x/1'
+    assert volume.backend_secret == 'hidden'
+    assert 'hidden' not in repr(volume) + repr(world)
 
 
 def test_the_record_of_a_chain_goes_last():
     chain = replace(CHAIN, deleting=True)
     recorded = replace(running().recorded, chain=chain)
-    assert kinds(worlds.World(recorded=recorded)) == [
+    assert kinds(replace(running(), recorded=recorded)) == [
         steps.RemoveGateways,
         steps.RemoveBox,
     ]

@@ -1,0 +1,44 @@
+"""How each resource of a chain stands. Pure functions."""
+
+from collections.abc import Mapping
+
+from storm import model
+from storm.conductor.verdicts import boxes
+from storm.conductor.verdicts import volumes
+from storm.conductor.verdicts.verdict import Standing
+from storm.conductor.verdicts.verdict import Verdict
+from storm.conductor.wanted import tasks
+from storm.conductor.world import World
+from storm.rpc import box
+
+__all__ = ['Standing', 'Verdict', 'judge']
+
+
+def judge(
+    world: World, setbacks: Mapping[str, Verdict]
+) -> list[tuple[model.Resource, Verdict]]:
+    """Judge every resource, given what holds up the steps for some."""
+    shared = setbacks.get(world.chain.id)
+    nodes = {
+        node.id: boxes.of_box(world, node, shared, setbacks.get(node.id))
+        for node in world.nodes
+    }
+    path = boxes.of_path(world, nodes, shared)
+    served = []
+    parts: list[tuple[model.Resource, Verdict]] = []
+    for binding in world.recorded.bindings:
+        setback = setbacks.get(binding.id)
+        verdict = volumes.of_binding(world, binding, path, setback)
+        if conversion := world.conversion_of(binding):
+            cause = setbacks.get(conversion.id) or verdict
+            copy = volumes.of_conversion(world, binding, conversion, cause)
+            parts.append((conversion, copy))
+        parts.append((binding, verdict))
+        parts += [
+            (splice, volumes.of_splice(world, binding, splice, verdict))
+            for splice in world.splices_of(binding)
+        ]
+        if tasks.task(world, binding) is box.Task.SERVE:
+            served.append(verdict)
+    parts += [(node.record, nodes[node.id]) for node in world.nodes]
+    return [*parts, (world.chain, boxes.of_chain(world, nodes, path, served))]

@@ -1,0 +1,94 @@
+"""Which box is to run which of a chain's services."""
+
+from collections.abc import Callable, Sequence
+import dataclasses
+
+from storm import model
+from storm.conductor.world import Node
+from storm.conductor.world import World
+from storm.conductor.world import derived
+from storm.model import pipeline
+
+
+@dataclasses.dataclass(frozen=True)
+class Place:
+    """A share of the wanted stack, and its box if there is one yet."""
+
+    share: pipeline.Box
+    node: Node | None
+
+
+def layout(
+    world: World, services: Sequence[model.Service]
+) -> tuple[pipeline.Box, ...]:
+    if plugin := world.recorded.plugin:
+        return (pipeline.Box(plugin.image),)
+    return pipeline.layout(services, world.types)
+
+
+@derived
+def places(world: World) -> tuple[Place, ...]:
+    """Find the boxes for the wanted stack, and keep as many as can be."""
+    shares = layout(world, world.chain.services)
+    usable = [node for node in world.line if not too_old(world, node, shares)]
+    spares = [
+        node
+        for node in world.nodes
+        if node.record.standby and not node.record.deleting
+    ]
+    chosen: dict[int, Node] = {}
+
+    def assign(
+        nodes: list[Node], suits: Callable[[Node, pipeline.Box], bool]
+    ) -> None:
+        for number, share in enumerate(shares):
+            for node in nodes:
+                if node not in chosen.values() and suits(node, share):
+                    chosen.setdefault(number, node)
+
+    assign([*spares, *usable], lambda node, share: node.share == share)
+    assign(usable, lambda node, share: _can_take(world, node, share))
+    return tuple(Place(s, chosen.get(n)) for n, s in enumerate(shares))
+
+
+def _can_take(world: World, node: Node, share: pipeline.Box) -> bool:
+    """A box that has had no keys gets none: it may have run anything."""
+    had_keys = pipeline.needs_key(node.share.services, world.types)
+    needs_keys = pipeline.needs_key(share.services, world.types)
+    unused = world.chain.outgoing_services is None
+    same_image = node.share.image == share.image
+    return same_image and (unused or had_keys == needs_keys)
+
+
+def place_of(world: World, node: Node) -> Place | None:
+    return next((p for p in places(world) if p.node is node), None)
+
+
+def changing(world: World) -> bool:
+    """Tell whether the line has yet to take up the wanted stack."""
+    wanted = [place.share for place in places(world)]
+    differs = wanted != [node.share for node in world.line]
+    return differs or world.chain.outgoing_services is not None
+
+
+@derived
+def fit(world: World) -> bool:
+    """Tell whether the line, as it is, may be given volumes.
+
+    It may not if the chain got other services while it had no volume.
+    """
+    shares = [node.share for node in world.line]
+    services = tuple(each for share in shares for each in share.services)
+    current = bool(shares) and services == world.chain.running_services
+    return current and not any(too_old(world, n, shares) for n in world.line)
+
+
+def too_old(world: World, node: Node, shares: Sequence[pipeline.Box]) -> bool:
+    """Tell whether a box's agent cannot do its part in such a line."""
+    plugins = world.recorded.plugin or any(
+        world.types[service.name].path
+        for share in shares
+        for service in share.services
+    )
+    simple = len(shares) == 1 and not (plugins or world.passthrough)
+    return node.before(3) and (node.record.standby or not simple)

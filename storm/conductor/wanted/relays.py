@@ -1,0 +1,175 @@
+"""One box's orders for one volume, without the keys."""
+
+from collections.abc import Sequence
+import dataclasses
+import hmac
+import json
+
+from storm import model
+from storm.conductor.wanted import tasks
+from storm.conductor.world import Node
+from storm.conductor.world import World
+from storm.drivers.volume import Connection
+from storm.model import pipeline
+from storm.model import steering
+from storm.rpc import box
+
+#: The CHAP name with which one relay logs in to the next.
+LINK_USER = 'storm-link'
+
+_KEY_ACTIONS = {
+    model.Rotation.ADDING: box.KeyAction.ADD,
+    model.Rotation.REMOVING: box.KeyAction.REMOVE,
+}
+
+
+def stack(world: World, services: Sequence[model.Service]) -> box.Trial:
+    """Put services in a box's terms."""
+    kinds = [world.types[service.name] for service in services]
+    passive = world.chain.mode is model.Mode.PASSIVE
+    return box.Trial(
+        services=tuple(
+            str(pipeline.for_relay(each, world.types)) for each in services
+        ),
+        mode=box.Mode.PASSIVE if passive else box.Mode.ACTIVE,
+        plugins=tuple(
+            box.Plugin(path=k.path, formats=k.formats, transforms=k.transforms)
+            for k in kinds
+            if k.path
+        ),
+    )
+
+
+def volume(
+    world: World, node: Node, binding: model.Binding, task: box.Task
+) -> box.Volume | None:
+    """Return the orders for a task, unless something is lacking for it."""
+    storage, after = tasks.connection(binding), world.after(node)
+    if not (storage and all(each.record.address for each in world.line)):
+        return None
+    copy = None
+    if task is box.Task.COPY and not (copy := _copy(world, node, binding)):
+        return None
+    services = node.record.services
+    if task is box.Task.ERASE:
+        # So that a broken bystander cannot keep the data in being.
+        services = tuple(
+            each for each in services if world.types[each.name].shapes_data
+        )
+    if after and not world.passthrough:
+        secret = _link_secret(world, after, binding)
+        storage = dataclasses.replace(
+            storage, username=LINK_USER, secret=secret
+        )
+    host = after.record.address if after else steering.EGRESS_ADDRESS
+    running = stack(world, services)
+    orders = box.Volume(
+        binding_id=binding.id,
+        task=task,
+        listen=f'{node.record.address}:{binding.port}',
+        url=_url(storage, f'{host}:{binding.port}'),
+        initiator_name=binding.initiator_name,
+        serial=binding.volume_id,
+        services=running.services,
+        plugins=running.plugins,
+        mode=running.mode if task is box.Task.SERVE else box.Mode.ACTIVE,
+        backend_secret=storage.secret,
+        accounts=_accounts(world, node, binding),
+        key_ref=_key_ref(world, node, binding),
+        sole_lun=storage.exclusive and not (after or node.before(2)),
+        copy=copy,
+    )
+    # An older agent would refuse all of its orders over one unknown field.
+    if task is not box.Task.SERVE or node.before(2):
+        return orders
+    orders = dataclasses.replace(orders, rescans=_rescans(after, binding))
+    if not (orders.key_ref and binding.rotation):
+        return orders
+    return dataclasses.replace(
+        orders,
+        other_key_ref=binding.other_key_ref,
+        other_key_action=_KEY_ACTIONS[binding.rotation],
+    )
+
+
+def pause(world: World, node: Node, binding: model.Binding) -> box.Volume:
+    return box.Volume(
+        binding_id=binding.id,
+        task=box.Task.PAUSE,
+        listen='',
+        url='',
+        initiator_name=binding.initiator_name,
+        serial=binding.volume_id,
+        key_ref=_key_ref(world, node, binding),
+    )
+
+
+def is_paused(world: World, node: Node, binding: model.Binding) -> bool:
+    """Tell whether the box has the orders to pause."""
+    held = node.held(binding)
+    return bool(held and held.digest == pause(world, node, binding).digest)
+
+
+def started(world: World, node: Node, binding: model.Binding) -> bool:
+    """Tell whether the box has orders to run a relay."""
+    held = node.held(binding)
+    return bool(held and held.digest) and not is_paused(world, node, binding)
+
+
+def ended(world: World, node: Node, binding: model.Binding) -> bool:
+    """Tell whether the box runs no relay, or is waited for no more."""
+    if held := node.held(binding):
+        return held.state is box.State.DONE and is_paused(world, node, binding)
+    return node.status is not None or node.lost
+
+
+def _key_ref(world: World, node: Node, binding: model.Binding) -> str | None:
+    keyed = pipeline.needs_key(node.record.services, world.types)
+    return binding.key_ref if keyed else None
+
+
+def _accounts(
+    world: World, node: Node, binding: model.Binding
+) -> tuple[tuple[str, str], ...]:
+    if world.passthrough:
+        return ()
+    if node is not world.line[0]:
+        return ((LINK_USER, _link_secret(world, node, binding)),)
+    splices = tasks.open_splices(world, binding)
+    return tuple((each.chap_name, each.chap_secret) for each in splices)
+
+
+def _link_secret(world: World, into: Node, binding: model.Binding) -> str:
+    """Derive a secret from the whole line, so that no two can be joined.
+
+    Half of one stack and half of another may have no ``encrypt``, or two.
+    """
+    line = [[n.id, *map(str, n.record.services)] for n in world.line]
+    link = json.dumps([into.id, line]).encode()
+    return hmac.digest(binding.link_secret.encode(), link, 'sha256')[:16].hex()
+
+
+def _rescans(after: Node | None, binding: model.Binding) -> int:
+    """A relay can see a new size only once the next one has."""
+    held = after and after.held(binding)
+    visible = after is None or (held and held.rescanned >= binding.rescans)
+    return binding.rescans if visible else binding.rescanned
+
+
+def _copy(world: World, node: Node, binding: model.Binding) -> box.Copy | None:
+    conversion = world.conversion_of(binding)
+    assert conversion
+    plain = tasks.connection(conversion)
+    if plain is None or node.before(2):
+        return None
+    return box.Copy(
+        direction=box.Direction(conversion.direction),
+        url=_url(plain, f'{steering.EGRESS_ADDRESS}:{conversion.port}'),
+        secret=plain.secret,
+        checkpoint=conversion.checkpoint,
+    )
+
+
+def _url(storage: Connection, portal: str) -> str:
+    user = f'{storage.username}@' if storage.username else ''
+    return f'iscsi://{user}{portal}/{storage.iqn}/{storage.lun}'
