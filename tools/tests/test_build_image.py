@@ -18,6 +18,9 @@ SCRIPT = pathlib.Path(__file__).parent.parent / 'build-image'
         (['missing/image'], 'directory of missing/image is missing'),
         (['image', '--files'], '--files needs a directory'),
         (['--package', 'two words', 'image'], "not 'two words'"),
+        (['--from', 'missing', 'image'], "an image's file, not 'missing'"),
+        (['--from', SCRIPT, 'image'], '--from needs --files'),
+        (['--from', SCRIPT, '--package', 'jq', 'image'], 'cannot go with'),
         (['--fast', 'image'], 'unknown option --fast'),
     ],
 )
