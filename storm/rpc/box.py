@@ -32,9 +32,8 @@ MAX_REASON_LENGTH = 500
 MAX_WAIT_SECONDS = 60
 #: How long a relay may take to read a header from its storage.
 HEADER_SECONDS = 10
-#: Of the plugins that a box is asked to describe at once, and each answer.
+#: Of the plugins that a box is asked to describe at once.
 MAX_DESCRIPTIONS = 16
-MAX_DECLARATION_BYTES = 64 << 10
 MAX_LOG_LINES = 1000
 #: A longer line of a log is cut short.
 MAX_LOG_LINE_BYTES = 1000

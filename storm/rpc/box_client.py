@@ -113,9 +113,9 @@ _LOG = _object(
     )
 )
 _OPTION = _object(
-    name={**_text(64), 'pattern': r'^[A-Za-z0-9][A-Za-z0-9_.-]*\Z'},
+    name={**_text(64), 'pattern': r'^[A-Za-z0-9_.-]+\Z'},
     description=_text(box.MAX_REASON_LENGTH, 'null'),
-    choices={**_array(_text(255), 64), 'type': ['array', 'null']},
+    choices={**_array(_text(255), 256), 'type': ['array', 'null']},
     default=_text(255, 'null'),
     required=_FLAG,
     repeatable=_FLAG,

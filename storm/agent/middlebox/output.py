@@ -39,7 +39,7 @@ class Collector(threading.Thread):
     ) -> None:
         super().__init__(daemon=True)
         #: The newest lines that were delivered.
-        self.recent: collections.deque[bytes] = collections.deque(maxlen=20)
+        self.recent: collections.deque[bytes] = collections.deque(maxlen=200)
         self._deliver = deliver
         self._source = os.open(path, _FLAGS | os.O_CREAT)
         # The relay of an agent before revision 3 appends to a plain file.

@@ -1,7 +1,6 @@
 """Plugins' files: who may write them, what they declare, and steady copies."""
 
 from collections.abc import Iterable
-import contextlib
 import json
 import os
 import pathlib
@@ -77,9 +76,9 @@ class Shelf:
         try:
             if not stat.S_ISREG(path.stat().st_mode):
                 raise Unusable(f'the plugin {name} is not a regular file')
+            _check_writers(path, name)
             if os.statvfs(path).f_flag & os.ST_RDONLY:
                 return name
-            _check_writers(path, name)
             with path.open('rb') as file:
                 code = file.read(MAX_BYTES + 1)
         except OSError as error:
@@ -99,18 +98,10 @@ class Shelf:
             self.record(result.stdout + result.stderr)
             cause = self.reword(result.error)
             raise Unusable(cause if name in cause else f'{name}: {cause}')
-        # The plugin may have printed before or after.
-        for line in reversed(result.stdout):
-            if len(line) > box.MAX_DECLARATION_BYTES:
-                continue
-            with contextlib.suppress(ValueError, RecursionError):
-                found = json.loads(line)
-                if isinstance(found, dict) and found.keys() >= _TRAITS.keys():
-                    return found
-        raise Unusable(
-            f'{name} gave no declaration of at most '
-            f'{box.MAX_DECLARATION_BYTES >> 10} KiB'
-        )
+        try:
+            return dict(json.loads(b''.join(result.stdout)))
+        except ValueError:
+            raise Unusable(f'{name} gave no declaration') from None
 
 
 def _escaped(path: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 import pathlib
+import re
 import select
 import signal
 import time
@@ -20,9 +21,12 @@ REFUSALS = (1, 2)
 HUNG_SECONDS = 30.0
 #: So is one whose plugins have not opened the volume after this long.
 OPEN_SECONDS = 300.0
+ABORT_SECONDS = 2.0
 #: A relay is asked for its status often at first, and then ever less so.
 FIRST_POLL = 0.01
 LAST_POLL = 1.0
+
+_CULPRIT = re.compile(r'(.+) crashed: SIGABRT .*(, at .+)')
 
 
 class Interrupted(Exception):
@@ -169,9 +173,15 @@ class Runner:
         return ended
 
     def _hung(self, process: relay.Relay, symptom: str) -> Failed:
+        # As it aborts, it tells which service it was in, and where.
+        process.send_signal(signal.SIGABRT)
+        process.ended(ABORT_SECONDS)
         process.send_signal(signal.SIGKILL)
-        self.finish()
-        return Failed(f'the relay hung: {symptom}', crashed=True)
+        ending = self.finish()
+        assert ending
+        found = _CULPRIT.match(self._shelf.reword(ending.reason))
+        who, where = found.groups() if found else ('the relay', '')
+        return Failed(f'{who} hung: {symptom}{where}', crashed=True)
 
     def _rotate_events(self, process: relay.Relay) -> None:
         # A missing file means that an agent died before it could signal.

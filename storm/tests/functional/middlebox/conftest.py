@@ -54,9 +54,11 @@ class Box:
     def status(self):
         return self.client.status(self.endpoint)
 
-    def load(self, *volumes):
+    def load(self, *volumes, **others):
         self.generation += 1
-        wanted = box.Wanted(generation=self.generation, volumes=volumes)
+        wanted = box.Wanted(
+            generation=self.generation, volumes=volumes, **others
+        )
         return self.client.load(self.endpoint, wanted)
 
     def until(self, volume, condition, what='the status'):
@@ -75,6 +77,11 @@ class Box:
         job = dataclasses.replace(volume, task=task)
         self.load(job)
         return self.wait(job, box.State.DONE, box.State.REFUSED)
+
+    def log(self, volume=None, lines=box.MAX_LOG_LINES):
+        binding_id = volume and volume.binding_id
+        found = self.client.log(self.endpoint, binding_id, lines)
+        return [line.text for line in found]
 
     def relays(self):
         return [

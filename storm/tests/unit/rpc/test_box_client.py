@@ -149,3 +149,52 @@ def test_a_reply_that_never_ends_is_cut_off(ask, monkeypatch):
     with pytest.raises(box_client.BoxError):
         ask(drip())
     assert not finished
+
+
+def described(**fields):
+    declaration = {
+        'version': 1,
+        'name': 'mine',
+        'description': 'a\x1bb',
+        'options': [],
+        'formats': False,
+        'transforms': False,
+        'passive': False,
+        **fields,
+    }
+    answer = {'path': '/p', 'declaration': declaration, 'error': None}
+    return reply({'generation': 1, 'volumes': [], 'descriptions': [answer]})
+
+
+def test_a_declaration_is_printable_and_has_nothing_extra(ask):
+    declaration = ask(described(extra=[1])).description('/p').declaration
+    assert declaration['description'] == 'a?b' and 'extra' not in declaration
+
+
+@pytest.mark.parametrize(
+    'fields', [{'version': 2}, {'formats': 'no'}, {'options': [{}] * 65}]
+)
+def test_a_bad_declaration_spoils_only_its_own_answer(ask, fields):
+    answer = ask(described(**fields)).description('/p')
+    assert answer.declaration is None and next(iter(fields)) in answer.error
+
+
+def test_a_log_is_escaped_and_bounded(ask):
+    def fetch(count, **fields):
+        line = {
+            'time': '2026-01-01T00:00:00.000Z',
+            'binding_id': None,
+            'text': '\x1b\n\u202e\udcff',
+        }
+        pieces = reply({'lines': [line | fields] * count})
+        return ask(pieces, call=lambda client, end: client.log(end, None, 2))
+
+    assert [each.text for each in fetch(3)] == [r'\x1b\n\u202e\udcff'] * 2
+    for count, fields in (
+        (box.MAX_LOG_LINES + 1, {}),
+        (1, {'text': 'x' * (box.MAX_LOG_LINE_BYTES + 1)}),
+        (1, {'time': '\x1b'}),
+        (1, {'binding_id': '\x1b'}),
+    ):
+        with pytest.raises(box_client.BoxError, match='malformed'):
+            fetch(count, **fields)
