@@ -30,5 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     conf.register_cli_opt(cfg.SubCommandOpt('command', handler=_add_commands))
     with service.reporting('storm-manage'):
         service.configure(conf, argv)
-        with contextlib.closing(db.Database.from_conf(conf)) as database:
+        # Changing the layout of a large table takes as long as it takes.
+        database = db.Database.from_conf(conf, timeout=None)
+        with contextlib.closing(database):
             conf.command.run(database)

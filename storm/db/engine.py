@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 import contextlib
 from typing import Any, Self
+from urllib import parse
 
 from oslo_config import cfg
 from oslo_db.sqlalchemy import enginefacade
@@ -10,7 +11,8 @@ import sqlalchemy as sa
 
 Transaction = sa.Connection
 
-_SQLITE_BUSY_MILLISECONDS = 60_000
+#: Seconds. Longer than MariaDB lets a statement wait for a lock.
+TIMEOUT = 60
 
 
 class Database:
@@ -22,7 +24,12 @@ class Database:
     that the project, if it decides on quotas, settings or kept keys.
     """
 
-    def __init__(self, url: str, **options: Any) -> None:
+    def __init__(
+        self, url: str, *, timeout: int | None = TIMEOUT, **options: Any
+    ) -> None:
+        """``timeout`` is for a silent server, if the URL sets none."""
+        if timeout:
+            url = _with_timeout(url, timeout, options)
         facade = enginefacade.transaction_context()
         facade.configure(connection=url, sqlite_fk=True, **options)
         engine: sa.Engine = facade.writer.get_engine()
@@ -46,11 +53,14 @@ class Database:
             )
 
     @classmethod
-    def from_conf(cls, conf: cfg.ConfigOpts) -> Self:
+    def from_conf(
+        cls, conf: cfg.ConfigOpts, timeout: int | None = TIMEOUT
+    ) -> Self:
         group = conf.database
         if not group.connection:
             raise cfg.RequiredOptError('connection', cfg.OptGroup('database'))
-        return cls(group.connection, **{key: group[key] for key in _OPTIONS})
+        options = {key: group[key] for key in _OPTIONS}
+        return cls(group.connection, timeout=timeout, **options)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -87,12 +97,23 @@ _OPTIONS = (
 )
 
 
+def _with_timeout(text: str, seconds: int, options: dict[str, Any]) -> str:
+    """Keep a server that hangs from holding a thread for ever."""
+    url = sa.make_url(text)
+    if url.get_backend_name() == 'sqlite':
+        return text
+    given = {*url.query, *parse.parse_qs(options.get('connection_parameters'))}
+    missing = {'read_timeout', 'write_timeout'} - given
+    url = url.update_query_dict(dict.fromkeys(missing, str(seconds)))
+    return url.render_as_string(hide_password=False)
+
+
 def _share_sqlite(engine: sa.Engine) -> None:
     """Let readers run beside a writer, and make writers take turns."""
 
     @sa.event.listens_for(engine, 'connect')
     def configure(connection: Any, record: Any) -> None:
-        connection.execute(f'PRAGMA busy_timeout={_SQLITE_BUSY_MILLISECONDS}')
+        connection.execute(f'PRAGMA busy_timeout={TIMEOUT * 1000}')
         connection.execute('PRAGMA journal_mode=WAL')
         connection.execute('PRAGMA synchronous=FULL')
 
