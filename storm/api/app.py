@@ -35,6 +35,7 @@ def make_app(
     *,
     database: db.Database,
     conductor: request.Conductor,
+    compute: request.Images,
     volumes: VolumeDriver,
     keys: KeyDriver,
 ) -> WSGIApplication:
@@ -45,6 +46,7 @@ def make_app(
             database=database,
             enforcer=policies.enforcer(conf),
             conductor=conductor,
+            compute=compute,
             volumes=volumes,
             keys=keys,
         )
@@ -98,7 +100,7 @@ class _Application:
         except UnicodeError:
             raise errors.Invalid('the URL is not UTF-8') from None
         route, values = self._router.match(http.method, path, version)
-        validation.check(query, route.query, 'the query')
+        validation.check(query, route.query_at(version), 'the query')
         req = request.Request(
             http=http,
             backend=self._backend,

@@ -88,7 +88,7 @@ def _explain(failure: Exception) -> errors.StormError:
             return errors.NotReady(str(failure))
         case driver_errors.DriverError():
             return errors.Unavailable(
-                'the volume or key service failed; try again later'
+                'the volume, key or image service failed; try again later'
             )
         case (
             db_errors.DBConnectionError()

@@ -4,6 +4,7 @@ import logging
 import threading
 
 from storm.api import request
+from storm.rpc.box import LogLine
 
 LOG = logging.getLogger(__name__)
 
@@ -25,6 +26,11 @@ class Courier:
             if not self._sending:
                 threading.Thread(target=self._send, daemon=True).start()
                 self._sending = True
+
+    def get_log(
+        self, middlebox_id: str, binding_id: str | None, lines: int
+    ) -> list[LogLine]:
+        return self._conductor.get_log(middlebox_id, binding_id, lines)
 
     def _send(self) -> None:
         while chain_id := self._next():

@@ -3,8 +3,11 @@
 This is where a mistake loses data, so most of it is refusals.
 """
 
+import shlex
+
 from storm import db
 from storm import model
+from storm.api import heritage
 from storm.api import overlaps
 from storm.api import quotas
 from storm.api import wanted
@@ -15,12 +18,43 @@ from storm.model import pipeline
 MAX_PER_CHAIN = 256
 
 
-def needs_new_key(req: Request, chain: model.Chain) -> bool:
+def needs_new_key(
+    req: Request, tx: db.Transaction, chain: model.Chain
+) -> bool:
     """Tell whether the API must make the key with which to format a volume.
 
     The conductor has no token with which to make a tenant's.
     """
-    return req.backend.keys.tenant_owned and pipeline.needs_key(chain.services)
+    return req.backend.keys.tenant_owned and encrypts(tx, chain)
+
+
+def encrypts(tx: db.Transaction, chain: model.Chain) -> bool:
+    types = db.plugins.catalogue(tx, chain.project_id)
+    return pipeline.needs_key(chain.services, types)
+
+
+def refuse_if_stored_otherwise(
+    tx: db.Transaction, binding: model.Binding
+) -> None:
+    """Refuse an adoption that would serve garbage, which no box can tell."""
+    chain = db.chains.get(tx, binding.chain_id)
+    offered = heritage.signature(tx, chain)
+    stored = heritage.of_volume(
+        tx, binding.project_id, binding.volume_id, None
+    ).stack
+    # A guest can open such a volume by itself.
+    if stored == heritage.ENCRYPTED and not offered:
+        return
+    if stored and stored != offered:
+        options = ' '.join(
+            f'--service {shlex.quote(str(service))}' for service in stored
+        )
+        raise errors.DataUnreadable(
+            f'chain {chain.name!r} cannot read {overlaps.named(binding)}, '
+            f'whose data was written through {options}. Adopt it into a '
+            'chain with those services or, if it has been rewritten since, '
+            'use --force'
+        )
 
 
 def join(req: Request, tx: db.Transaction, binding: model.Binding) -> None:
@@ -52,10 +86,16 @@ def leave(
     chain = db.chains.bump(tx, binding.chain_id)
     if conversion := overlaps.unfinished(tx, binding_id=binding.id):
         _stop(tx, binding, conversion, asked)
-    disposition = _disposition(chain, binding, asked)
+    stack = heritage.signature(tx, chain)
+    disposition = _disposition(chain, bool(stack), binding, asked)
     if disposition is model.Disposition.DESTROY:
         overlaps.refuse_if_reopening(binding)
         overlaps.refuse_if_being_copied(tx, binding)
+    if stack and binding.format_state.touched:
+        volume = binding.project_id, binding.volume_id
+        heritage.remember(tx, *volume, stack, binding.shaped_since)
+        if disposition is model.Disposition.DESTROY:
+            heritage.remember(tx, *volume, (), model.now())
     return wanted.delete(tx, db.bindings, binding, disposition=disposition)
 
 
@@ -87,7 +127,7 @@ def _check_key(
     chain: model.Chain,
     binding: model.Binding,
 ) -> None:
-    if not pipeline.needs_key(chain.services):
+    if not encrypts(tx, chain):
         if binding.key_refs:
             raise errors.Invalid(
                 f'chain {chain.name!r} does not encrypt, so it takes no '
@@ -103,7 +143,7 @@ def _check_key(
                 f'StorM has kept no key for {overlaps.named(binding)}; to '
                 'adopt it, give its passphrase (--key-file)'
             )
-    elif needs_new_key(req, chain):
+    elif req.backend.keys.tenant_owned:
         raise errors.StaleGeneration(
             f'chain {chain.name!r} has just begun to encrypt; try again'
         )
@@ -111,6 +151,7 @@ def _check_key(
 
 def _disposition(
     chain: model.Chain,
+    shapes_data: bool,
     binding: model.Binding,
     asked: model.Disposition | None,
 ) -> model.Disposition | None:
@@ -121,7 +162,7 @@ def _disposition(
     if not binding.format_state.touched:
         # What is on the volume was never StorM's to destroy.
         return None if destroy else asked
-    if not pipeline.formats(chain.services):
+    if not shapes_data:
         if destroy:
             raise errors.Invalid(
                 f'chain {chain.name!r} stores data as it is, so there is no '

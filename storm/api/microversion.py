@@ -11,11 +11,16 @@ SERVICE_TYPE = 'storage-middlebox'
 HEADER = 'OpenStack-API-Version'
 
 #: Oldest first. Any change that a client can see adds one.
-VERSIONS = ('1.0', '1.1')
+VERSIONS = ('1.0', '1.1', '1.2')
 
 Version = microversion_parse.Version
 
-V1_0, V1_1 = map(microversion_parse.parse_version_string, VERSIONS)
+V1_0, V1_1, V1_2 = map(microversion_parse.parse_version_string, VERSIONS)
+
+
+def needs(version: Version) -> str:
+    """End a sentence on something that the request's version lacks."""
+    return f'needs "{HEADER}: {SERVICE_TYPE} {version}"'
 
 
 def negotiate(headers: MutableMapping[str, str]) -> Version:

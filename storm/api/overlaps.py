@@ -7,6 +7,7 @@ from typing import Any
 
 from storm import db
 from storm import model
+from storm.api.request import Request
 from storm.model import errors
 
 
@@ -22,9 +23,13 @@ def unfinished(tx: db.Transaction, **filters: Any) -> model.Conversion | None:
 
 def refuse_if_attached(tx: db.Transaction, binding: model.Binding) -> None:
     if db.splices.count(tx, binding_id=binding.id, deleting=False):
-        raise errors.VolumeAttached(
-            f'{named(binding)} is attached; detach it first'
-        )
+        raise attached(binding)
+
+
+def attached(binding: model.Binding) -> errors.Conflict:
+    return errors.VolumeAttached(
+        f'{named(binding)} is attached; detach it first'
+    )
 
 
 def refuse_if_converting(tx: db.Transaction, binding: model.Binding) -> None:
@@ -79,4 +84,31 @@ def refuse_if_being_copied(tx: db.Transaction, binding: model.Binding) -> None:
                 f'{named(binding)} is being copied to {named(copy)}; wait '
                 'until that is available or, if the copy has failed, remove '
                 'that from its chain'
+            )
+
+
+class Steady:
+    """Makes sure that no backup, snapshot or clone reads a changing header.
+
+    Make one outside a transaction, from the binding as it was just read.
+    Cinder shows a copy as under way before it tells StorM of the read, which
+    starts a new generation of the binding. So a copy that the volume service
+    did not yet show is caught by ``confirm``.
+    """
+
+    def __init__(self, req: Request, seen: model.Binding) -> None:
+        self._generation = seen.generation
+        self._copy = req.backend.volumes.copy_under_way(
+            seen.project_id, seen.volume_id
+        )
+
+    def confirm(self, binding: model.Binding) -> None:
+        if self._copy:
+            raise errors.NotReady(
+                f'{self._copy} of {named(binding)} is being made; wait until '
+                'it is done'
+            )
+        if binding.generation != self._generation:
+            raise errors.StaleGeneration(
+                f'{named(binding)} has just changed; try again'
             )

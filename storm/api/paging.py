@@ -24,9 +24,10 @@ def page(
     records: db.Records[R],
     view: Callable[[request.Request, R], object],
     most: int | None = None,
+    **fixed: object,
 ) -> webob.Response:
     """Answer a list request. What is not paging in the query is a filter."""
-    filters: dict[str, Any] = dict(req.query)
+    filters: dict[str, Any] = {**req.query, **fixed}
     if filters.pop('all_projects', None) == 'true':
         req.authorize(policies.base.ALL_PROJECTS)
     else:

@@ -20,6 +20,7 @@ from storm.drivers.caller import Caller
 from storm.drivers.keys import KeyDriver
 from storm.drivers.volume import VolumeDriver
 from storm.model import errors
+from storm.rpc.box import LogLine
 
 R = TypeVar('R', bound=model.Record)
 
@@ -27,6 +28,19 @@ R = TypeVar('R', bound=model.Record)
 class Conductor(Protocol):
     def wake(self, chain_id: str) -> None:
         """Hint that a chain has changed. A lost hint only costs time."""
+
+    def get_log(
+        self, middlebox_id: str, binding_id: str | None, lines: int
+    ) -> list[LogLine]:
+        """Fetch the end of a box's log, or raise Unavailable."""
+
+
+class Images(Protocol):
+    """All that the API asks of a compute driver."""
+
+    def find_image(
+        self, project_id: str, name_or_id: str, caller: Caller | None
+    ) -> str: ...
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,6 +51,7 @@ class Backend:
     database: db.Database
     enforcer: policy.Enforcer
     conductor: Conductor
+    compute: Images
     volumes: VolumeDriver
     keys: KeyDriver
 
@@ -81,6 +96,11 @@ class Request:
     def sees_infrastructure(self) -> bool:
         return self._may(policies.base.INFRASTRUCTURE, self.project_id)
 
+    @property
+    def from_service(self) -> bool:
+        """Whether another service sent it, for itself or for a user."""
+        return 'service' in (*self.context.roles, *self.context.service_roles)
+
     def authorize(self, rule: str) -> None:
         """Require a right in the caller's own project."""
         if not self._may(rule, self.project_id):
@@ -106,12 +126,19 @@ class Request:
     ) -> R:
         """Get a record on which the caller may act as ``rule`` says."""
         record = records.get(tx, record_id)
-        if not self.permits(rule, record.project_id):
+        hidden = isinstance(record, model.Chain) and record.plugin_id
+        if not self.permits(rule, record.project_id) or hidden:
             raise records.missing(record_id)
         return record
 
-    def body(self, schema: validation.Schema) -> dict[str, Any]:
+    def body(
+        self,
+        schema: validation.Schema,
+        schema_1_2: validation.Schema | None = None,
+    ) -> dict[str, Any]:
         """Give what the body's one key holds."""
+        if schema_1_2 and self.version >= microversion.V1_2:
+            schema = schema_1_2
         validation.check(self._document, schema, 'the body')
         (content,) = self._document.values()
         return dict(content)

@@ -32,6 +32,12 @@ class Route:
     query: validation.Schema = dataclasses.field(
         default_factory=lambda: schemas.NO_QUERY
     )
+    #: What takes the place of ``query`` from version 1.2.
+    query_1_2: validation.Schema | None = None
+
+    def query_at(self, version: microversion.Version) -> validation.Schema:
+        newer = self.query_1_2 if version >= microversion.V1_2 else None
+        return newer or self.query
 
 
 _SINCE_1_0 = {
@@ -70,7 +76,9 @@ _SINCE_1_0 = {
     '/v1/splices/{splice_id}/connection': {'GET': Route(splices.connection)},
     '/v1/events': {'GET': Route(events.index, schemas.EVENT_LIST)},
     '/v1/events/{event_id}': {'GET': Route(events.show)},
-    '/v1/service-types': {'GET': Route(service_types.index)},
+    '/v1/service-types': {
+        'GET': Route(service_types.index, query_1_2=schemas.SERVICE_TYPE_LIST),
+    },
     '/v1/service-types/{name}': {'GET': Route(service_types.show)},
 }
 _SINCE_1_1 = {
@@ -82,7 +90,9 @@ _SINCE_1_1 = {
     '/v1/bindings/{binding_id}/rescan': {'POST': Route(volumes.rescan)},
     '/v1/bindings/{binding_id}/refusals': {'POST': Route(volumes.refusal)},
     '/v1/volumes/{volume_id}/admission': {
-        'GET': Route(volumes.admission, schemas.ADMISSION),
+        'GET': Route(
+            volumes.admission, schemas.ADMISSION, schemas.ADMISSION_1_2
+        ),
     },
     '/v1/copies': {'POST': Route(copies.create)},
     '/v1/conversions': {
@@ -108,7 +118,35 @@ _SINCE_1_1 = {
         'DELETE': Route(projects.delete_quotas),
     },
 }
-ROUTES = {**_SINCE_1_0, **_SINCE_1_1}
+_SINCE_1_2 = {
+    '/v1/service-types': {'POST': Route(service_types.create)},
+    '/v1/service-types/{name}': {'DELETE': Route(service_types.delete)},
+    '/v1/middleboxes/{middlebox_id}/log': {
+        'GET': Route(middleboxes.log, schemas.MIDDLEBOX_LOG),
+    },
+    '/v1/bindings/{binding_id}/reads': {'POST': Route(volumes.read)},
+}
+_ADDED = {
+    microversion.V1_0: _SINCE_1_0,
+    microversion.V1_1: _SINCE_1_1,
+    microversion.V1_2: _SINCE_1_2,
+}
+
+
+def _methods(template: str, version: microversion.Version) -> dict[str, Route]:
+    return {
+        method: route
+        for since, added in _ADDED.items()
+        if since <= version
+        for method, route in added.get(template, {}).items()
+    }
+
+
+ROUTES = {
+    template: _methods(template, max(_ADDED))
+    for added in _ADDED.values()
+    for template in added
+}
 
 #: These need no token.
 PUBLIC = ('/', '/healthcheck', '/v1')
@@ -135,12 +173,10 @@ class Router:
         if values is None:
             raise errors.NotFound('the API has no such URL')
         template = values.pop('template')
-        if template in _SINCE_1_1 and version < microversion.V1_1:
-            raise errors.NotFound(
-                f'this URL needs "{microversion.HEADER}: '
-                f'{microversion.SERVICE_TYPE} 1.1"'
-            )
-        methods = ROUTES[template]
+        methods = _methods(template, version)
+        if not methods:
+            since = min(v for v, added in _ADDED.items() if template in added)
+            raise errors.NotFound(f'this URL {microversion.needs(since)}')
         if method not in methods:
             raise faults.MethodNotAllowed(list(methods))
         return methods[method], values

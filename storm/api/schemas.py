@@ -62,6 +62,9 @@ _NAME = _text(
 )
 _UUID = _text('a UUID', '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 _STATUS = _one_of(*model.ProvisioningStatus)
+_COUNT = _text(
+    'a whole number above 0, of at most 18 digits', '[1-9][0-9]{0,17}'
+)
 _FLAG = {'description': 'true or false', 'type': 'boolean'}
 _PASSPHRASE = {'description': 'text in base64', 'type': 'string'}
 _LABEL = _text('at most 255 printable characters', f'{_PRINTABLE}*')
@@ -105,14 +108,32 @@ CHAIN_UPDATE = _body(
     },
     **_CHAIN,
 )
-BINDING_CREATE = _body(
-    'binding',
-    'chain_id',
-    'volume',
-    chain_id=_UUID,
-    volume=_NAME,
-    adopt=_FLAG,
-    passphrase=_PASSPHRASE,
+_BINDING = {
+    'chain_id': _UUID,
+    'volume': _NAME,
+    'adopt': _FLAG,
+    'passphrase': _PASSPHRASE,
+}
+BINDING_CREATE = _body('binding', 'chain_id', 'volume', **_BINDING)
+BINDING_CREATE_1_2 = _body(
+    'binding', 'chain_id', 'volume', **_BINDING, force=_FLAG
+)
+SERVICE_TYPE_CREATE = _body(
+    'service_type',
+    'name',
+    'plugin',
+    name=_text(
+        '1 to 64 letters, digits, dots, dashes and underscores, of which the '
+        'first is a letter or digit',
+        '[A-Za-z0-9][A-Za-z0-9_.-]*',
+        64,
+    ),
+    plugin=_text(
+        'an absolute path of at most 255 printable characters',
+        f'/{_PRINTABLE}+',
+    ),
+    image=_or_null(_NAME),
+    description=_LABEL,
 )
 ROTATE = _body('rotate', passphrase=_PASSPHRASE)
 CONVERSION_CREATE = _body(
@@ -130,18 +151,25 @@ SETTINGS_UPDATE = _body(
 )
 _LIMIT = _number(-1, 2**31 - 1)
 QUOTAS_UPDATE = _body('quotas', chains=_LIMIT, bindings=_LIMIT)
-COPY_CREATE = _body(
-    'copy',
-    'volume_id',
-    'project_id',
-    'source_volume_id',
-    volume_id=_NAME,
-    # Only a label, and Cinder lets a name hold anything.
-    volume_name=_or_null(_text('at most 255 characters', '(?s:.*)')),
-    project_id=_NAME,
-    source_volume_id=_NAME,
-    source=_one_of('volume', 'snapshot', 'backup'),
+QUOTAS_UPDATE_1_2 = _body(
+    'quotas',
+    chains=_LIMIT,
+    bindings=_LIMIT,
+    extra_boxes=_LIMIT,
+    service_types=_LIMIT,
 )
+_COPY_REQUIRED = 'volume_id', 'project_id', 'source_volume_id'
+_COPY = {
+    'volume_id': _NAME,
+    # Only a label, and Cinder lets a name hold anything.
+    'volume_name': _or_null(_text('at most 255 characters', '(?s:.*)')),
+    'project_id': _NAME,
+    'source_volume_id': _NAME,
+    'source': _one_of('volume', 'snapshot', 'backup'),
+}
+_TIME = _text('a time, as text', f'{_PRINTABLE}+')
+COPY_CREATE = _body('copy', *_COPY_REQUIRED, **_COPY)
+COPY_CREATE_1_2 = _body('copy', *_COPY_REQUIRED, **_COPY, taken_at=_TIME)
 # The name and the user become parts of the URL that a relay is given.
 EXPORT_UPDATE = _body(
     'export',
@@ -184,9 +212,7 @@ SPLICE_CREATE = _body(
 
 def _listing(**filters: Schema) -> Schema:
     return _object(
-        limit=_text(
-            'a whole number above 0, of at most 18 digits', '[1-9][0-9]{0,17}'
-        ),
+        limit=_COUNT,
         marker=_text('taken from a "next" link', '[0-9]{1,17}_[0-9a-f-]{36}'),
         sort_dir=_one_of('asc', 'desc'),
         all_projects=_one_of('true', 'false'),
@@ -212,6 +238,9 @@ CONVERSION_LIST = _listing(
 )
 KEY_LIST = _listing(volume_id=_NAME, key_ref=_NAME)
 ADMISSION = _object('project_id', project_id=_NAME)
+ADMISSION_1_2 = _object('project_id', project_id=_NAME, taken_at=_TIME)
+SERVICE_TYPE_LIST = _object(all_projects=_one_of('true', 'false'))
+MIDDLEBOX_LOG = _object(volume=_NAME, lines=_COUNT)
 PROJECT_ID = _NAME
 MIDDLEBOX_LIST = _listing(chain_id=_UUID, provisioning_status=_STATUS)
 SPLICE_LIST = _listing(

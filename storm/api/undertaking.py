@@ -55,12 +55,14 @@ class Undertaking:
             except driver_errors.DriverError as error:
                 LOG.warning('A failed request left something: %s', error)
 
-    def store_key(self, given: bytes | None = None) -> str:
+    def store_key(self, volume_id: str, given: bytes | None = None) -> str:
         """Store the passphrase given, or else a new one."""
         keys, caller = self._req.backend.keys, self._req.caller
         project_id = self._project_id
         secret = given or secrets.token_hex(catalogue.KEY_BYTES).encode()
-        key_ref = keys.store(project_id, model.new_id(), secret, caller)
+        key_ref = keys.store(
+            project_id, model.new_id(), secret, caller, volume_id=volume_id
+        )
         self._undo.append(lambda: keys.delete(project_id, key_ref, caller))
         return key_ref
 

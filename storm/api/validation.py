@@ -1,6 +1,8 @@
 """Untrusted JSON in; checked values, or a refusal that says why, out."""
 
 from collections.abc import Mapping
+import contextlib
+import datetime
 import json
 import textwrap
 from typing import Any
@@ -38,6 +40,16 @@ def check(document: Any, schema: Schema, subject: str) -> None:
         place = '.'.join(map(str, error.absolute_path)) or subject
         fault = f'{place}: {_describe(error)}'
         raise errors.Invalid(textwrap.shorten(fault[:1000], 300))
+
+
+def moment(text: str | None) -> datetime.datetime | None:
+    """Read a time, which must name its zone."""
+    if text is None:
+        return None
+    with contextlib.suppress(ValueError):
+        if (time := datetime.datetime.fromisoformat(text)).tzinfo:
+            return time
+    raise errors.Invalid('a time must look like 2030-01-31T12:00:00Z')
 
 
 def _describe(error: Any) -> str:

@@ -1,24 +1,34 @@
 """What callers see of each record. A field not named here stays inside."""
 
+from collections.abc import Iterable
 import datetime
 from typing import Any
 
 from storm import model
 from storm.api import microversion
 from storm.api.request import Request
+from storm.model.service_type import Option
 from storm.model.service_type import ServiceType
+from storm.rpc.box import LogLine
 
 View = dict[str, Any]
 
 
 def chain(req: Request, record: model.Chain) -> View:
-    return {
+    view = {
         **_resource(record),
         **_fields(record, 'name', 'description', 'mode', 'operating_status'),
-        'services': [service.to_dict() for service in record.services],
+        'services': services(record.services),
         'generation': record.generation,
         **_infrastructure(req, record, 'gateway_host'),
     }
+    if req.version >= microversion.V1_2:
+        view['running_services'] = services(record.running_services)
+    return view
+
+
+def services(stack: Iterable[model.Service]) -> list[View]:
+    return [service.to_dict() for service in stack]
 
 
 def binding(req: Request, record: model.Binding) -> View:
@@ -60,10 +70,22 @@ def settings(project: model.Project) -> View:
 
 
 def middlebox(req: Request, record: model.Middlebox) -> View:
-    return {
+    view = {
         **_resource(record),
         **_fields(record, 'chain_id', 'position', 'operating_status'),
         **_infrastructure(req, record, 'compute_id', 'address'),
+    }
+    if req.version >= microversion.V1_2:
+        view |= _fields(record, 'image', 'standby')
+        view['services'] = services(record.services)
+    return view
+
+
+def log_line(line: LogLine, binding: model.Binding | None) -> View:
+    return {
+        **_fields(line, 'time', 'binding_id', 'text'),
+        'volume_id': binding and binding.volume_id,
+        'volume_name': binding and binding.volume_name,
     }
 
 
@@ -78,32 +100,55 @@ def splice(req: Request, record: model.Splice) -> View:
 def connection(record: model.Splice) -> View:
     return {
         **_fields(record, 'portal', 'target_iqn', 'target_lun'),
-        **_fields(record, 'chap_name', 'chap_secret'),
+        # Storage with no CHAP has none behind a forward or passive chain.
+        'chap_name': record.chap_name or None,
+        'chap_secret': record.chap_secret or None,
     }
 
 
 def event(req: Request, record: model.Event) -> View:
-    return {
+    view = {
         **_fields(record, 'id', 'project_id', 'chain_id', 'binding_id'),
         **_fields(record, 'volume_id', 'epoch', 'sequence'),
         **_fields(record, 'service', 'type', 'severity', 'details'),
         'time': _time(record.time),
         'created_at': _time(record.created_at),
     }
+    if req.version >= microversion.V1_2:
+        view['middlebox_id'] = record.middlebox_id or None
+    return view
 
 
-def service_type(kind: ServiceType) -> View:
-    return {
+def service_type(req: Request, kind: ServiceType) -> View:
+    view = {
         **_fields(kind, 'name', 'description', 'available'),
         **_fields(kind, 'formats', 'needs_key'),
-        'options': [
-            {
-                **_fields(option, 'name', 'description', 'repeatable'),
-                'expected': option.expectation,
-            }
-            for option in kind.options
-        ],
+        'options': [_option(req, option) for option in kind.options],
     }
+    if req.version >= microversion.V1_2:
+        view |= _fields(kind, 'transforms', 'passive', 'image')
+        view['plugin'] = kind.path
+        view['provisioning_status'] = model.ProvisioningStatus.ACTIVE
+        view |= dict.fromkeys(['project_id', 'status_reason', 'created_at'])
+    return view
+
+
+def plugin(req: Request, record: model.Plugin) -> View:
+    return {
+        **service_type(req, record.service_type),
+        **_fields(record, 'provisioning_status', 'status_reason'),
+        'project_id': record.project_id,
+        'created_at': _time(record.created_at),
+    }
+
+
+def _option(req: Request, option: Option) -> View:
+    view = _fields(option, 'name', 'description', 'repeatable')
+    view['expected'] = option.expectation
+    if req.version >= microversion.V1_2:
+        view |= _fields(option, 'default', 'required')
+        view['choices'] = list(option.choices) or None
+    return view
 
 
 def _resource(record: model.Resource) -> View:

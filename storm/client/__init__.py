@@ -14,6 +14,7 @@ from storm.client import base
 from storm.client import errors
 from storm.client import projects
 from storm.client import resources
+from storm.client import service_types
 from storm.client import transport
 from storm.client import volumes
 from storm.client.transport import Document
@@ -35,10 +36,12 @@ class Client:
         api = transport.Transport(session, **endpoint)
         self.chains = resources.Chains(api, 'chain', 'chains')
         self.bindings = resources.Bindings(api, 'binding', 'bindings')
-        self.middleboxes = base.Collection(api, 'middlebox', 'middleboxes')
+        self.middleboxes = resources.Middleboxes(
+            api, 'middlebox', 'middleboxes'
+        )
         self.splices = resources.Splices(api, 'splice', 'splices')
         self.events = base.Collection(api, 'event', 'events')
-        self.service_types = base.Collection(
+        self.service_types = service_types.ServiceTypes(
             api, 'service_type', 'service_types'
         )
         self.conversions = resources.Conversions(

@@ -123,12 +123,16 @@ class Resources(Collection):
             yield item
 
     def _state(self, item: Document) -> str:
-        words = (item['provisioning_status'], item['status_reason'])
-        return ': '.join(filter(None, words))
+        return state(item)
 
     def _progress(self, item: Document) -> object:
         """Give a value whose every change starts a wait's clock anew."""
         return None
+
+
+def state(item: Document) -> str:
+    words = (item['provisioning_status'], item['status_reason'])
+    return ': '.join(filter(None, words))
 
 
 def is_active(item: Document) -> bool:

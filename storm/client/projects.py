@@ -42,7 +42,7 @@ class Quotas(_ProjectDocument):
     _name = 'quotas'
 
     def update(self, project_id: str = CURRENT, **limits: int) -> Document:
-        """Limit ``chains``, ``bindings`` or both; -1 is no limit."""
+        """Set limits, named as ``get`` names them; -1 is no limit."""
         return self._call('PUT', project_id, limits)
 
     def reset(self, project_id: str = CURRENT) -> None:

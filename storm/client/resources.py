@@ -51,13 +51,22 @@ class Bindings(Resources):
         *,
         adopt: bool = False,
         passphrase: bytes | None = None,
+        force: bool = False,
     ) -> Document:
-        """Add a volume, given by name or id, to a chain."""
+        """Add a volume, given by name or id, to a chain.
+
+        ``force`` adopts one that was last written through other services.
+        """
         binding = {'chain_id': chain_id, 'volume': volume, 'adopt': adopt}
         if passphrase is not None:
             binding['passphrase'] = base64.b64encode(passphrase).decode()
+        if force:
+            binding['force'] = True
         return self._call(
-            'POST', body={'binding': binding}, secret=passphrase is not None
+            'POST',
+            body={'binding': binding},
+            secret=passphrase is not None,
+            since='1.2' if force else self._since,
         )
 
     def delete(self, item_id: str, disposition: str | None = None) -> Document:
@@ -114,6 +123,11 @@ class Bindings(Resources):
             binding_id, lambda item: item['rescanned'] >= rescans, timeout
         )
 
+    def announce_read(self, binding_id: str) -> None:
+        """Say that a backup or a snapshot is being made. For Cinder."""
+        path = f'{self._item_path(binding_id)}/reads'
+        self._request('POST', path, since='1.2')
+
     def report_refusal(
         self, binding_id: str, operation: str, reason: str
     ) -> None:
@@ -149,6 +163,25 @@ class Bindings(Resources):
     def _state(self, item: Document) -> str:
         state = super()._state(item)
         return f'{state} (rotating its key)' if item.get('rotation') else state
+
+
+class Middleboxes(Collection):
+    def log(
+        self,
+        middlebox_id: str,
+        *,
+        volume: str | None = None,
+        lines: int | None = None,
+    ) -> list[Document]:
+        """Give the last lines that a box's relays printed, oldest first."""
+        found: list[Document] = self._request(
+            'GET',
+            f'{self._item_path(middlebox_id)}/log',
+            query={'volume': volume, 'lines': lines},
+            secret=True,
+            since='1.2',
+        )['log']
+        return found
 
 
 class Splices(Resources):

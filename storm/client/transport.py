@@ -12,9 +12,9 @@ from keystoneauth1 import session as keystone_session
 from storm.client import errors
 
 SERVICE_TYPE = 'storage-middlebox'
-#: The microversions that this client speaks, from OLDEST to VERSION.
-OLDEST = '1.0'
-VERSION = '1.1'
+#: The microversions that this client speaks.
+VERSIONS = ('1.0', '1.1', '1.2')
+OLDEST, VERSION = VERSIONS[0], VERSIONS[-1]
 
 Document = dict[str, Any]
 
@@ -39,10 +39,11 @@ class Transport:
     ) -> Document:
         """Make a call. A ``secret`` one is kept out of the debug log.
 
-        A server too old for VERSION is asked again at ``since``, the version
-        that brought the call. That is not remembered: it may be upgraded.
+        A server too old for VERSION is asked again at each earlier one, down
+        to ``since``, the version that brought the call. That is not
+        remembered: the server may be upgraded.
         """
-        for version in dict.fromkeys((VERSION, since)):
+        for version in reversed(VERSIONS[VERSIONS.index(since) :]):
             try:
                 return self._send(
                     method,

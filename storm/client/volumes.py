@@ -1,5 +1,7 @@
 """What Cinder asks and tells about a volume that may be in no chain."""
 
+import datetime
+
 from storm.client import base
 from storm.client import waiting
 from storm.client.transport import Document
@@ -10,13 +12,24 @@ class Volumes:
     def __init__(self, api: Transport) -> None:
         self._transport = api
 
-    def admission(self, volume_id: str, project_id: str) -> Document:
-        """Give the volume's binding, if any, and its project's rules."""
+    def admission(
+        self,
+        volume_id: str,
+        project_id: str,
+        taken_at: datetime.datetime | None = None,
+    ) -> Document:
+        """Give the volume's binding, if any, and its project's rules.
+
+        With ``taken_at``, what it tells of the past is about that moment.
+        """
         admission: Document = self._transport.request(
             'GET',
             f'volumes/{base.segment("volume", volume_id)}/admission',
-            query={'project_id': project_id},
-            since='1.1',
+            query={
+                'project_id': project_id,
+                'taken_at': taken_at and taken_at.isoformat(),
+            },
+            since='1.2' if taken_at else '1.1',
         )['admission']
         return admission
 
@@ -40,6 +53,7 @@ class Volumes:
         project_id: str,
         source_volume_id: str,
         source: str = 'volume',
+        taken_at: datetime.datetime | None = None,
     ) -> Document | None:
         """Say that a volume is about to get another's data. Safe to repeat.
 
@@ -52,7 +66,12 @@ class Volumes:
             'source_volume_id': source_volume_id,
             'source': source,
         }
+        if taken_at:
+            copy['taken_at'] = taken_at.isoformat()
         binding: Document | None = self._transport.request(
-            'POST', 'copies', body={'copy': copy}, since='1.1'
+            'POST',
+            'copies',
+            body={'copy': copy},
+            since='1.2' if taken_at else '1.1',
         )['copy']['binding']
         return binding

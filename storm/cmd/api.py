@@ -1,6 +1,7 @@
 """storm-api: the REST API, behind Keystone."""
 
 from collections.abc import Sequence
+import functools
 import logging
 import signal
 import threading
@@ -17,10 +18,24 @@ from storm.api import server
 from storm.common import service
 import storm.conf
 from storm.drivers import loading
+from storm.drivers.caller import Caller
 from storm.rpc import conductor
 from storm.rpc import transport
 
 LOG = logging.getLogger(__name__)
+
+
+class _Images:
+    """Loads the driver late: little else in the API needs its options."""
+
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self._drivers = functools.cache(lambda: loading.load(conf))
+
+    def find_image(
+        self, project_id: str, name_or_id: str, caller: Caller | None
+    ) -> str:
+        compute = self._drivers().compute
+        return compute.find_image(project_id, name_or_id, caller)
 
 
 def load(conf: cfg.ConfigOpts) -> WSGIApplication:
@@ -31,6 +46,7 @@ def load(conf: cfg.ConfigOpts) -> WSGIApplication:
         conf,
         database=database,
         conductor=hints.Courier(client),
+        compute=_Images(conf),
         volumes=loading.load_volume(conf),
         keys=loading.load_keys(conf),
     )

@@ -21,6 +21,19 @@ OPTS: list[cfg.Opt] = [
         min=-1,
         help='Volumes in chains.',
     ),
+    cfg.IntOpt(
+        'extra_boxes',
+        default=10,
+        min=-1,
+        help='Middle-boxes beyond the first of each chain.',
+    ),
+    cfg.IntOpt(
+        'service_types',
+        default=10,
+        min=-1,
+        help="The project's own service types. Each takes a server while it "
+        'is being registered.',
+    ),
 ]
 
 

@@ -64,6 +64,14 @@ class ChainInUse(Conflict):
     code = 'storm.chain.in_use'
 
 
+class DataUnreadable(Conflict):
+    code = 'storm.chain.data_unreadable'
+
+
+class TypeInUse(Conflict):
+    code = 'storm.service_type.in_use'
+
+
 class VolumeBound(Conflict):
     code = 'storm.volume.bound'
 

@@ -116,6 +116,17 @@ def imprint(services: Services, types: Catalogue) -> tuple[Service, ...]:
     )
 
 
+def signature(services: Services, types: Catalogue) -> tuple[Service, ...]:
+    """Reduce a stack to what it must share with a volume to adopt it.
+
+    That is its imprint, less what a header with a key says for itself.
+    """
+    return tuple(
+        Service(service.name) if types[service.name].needs_key else service
+        for service in imprint(services, types)
+    )
+
+
 def _kinds(services: Services, types: Catalogue) -> list[ServiceType]:
     return [types[service.name] for service in services]
 

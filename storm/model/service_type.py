@@ -14,7 +14,7 @@ class Option:
     name: str
     description: str
     pattern: str = r'[^\x00]*'
-    expected: str = 'text with no NUL character'
+    expected: str = 'text'
     #: If there are any, they take the place of ``pattern``.
     choices: tuple[str, ...] = ()
     default: str | None = None

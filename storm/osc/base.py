@@ -139,7 +139,7 @@ def for_each(names: Iterable[str], act: Callable[[str], None]) -> None:
         except client.errors.ClientError as error:
             failures.append(display.printable(str(error)))
     if failures:
-        raise exceptions.CommandError('\n'.join(failures))
+        raise exceptions.CommandError('\n'.join(dict.fromkeys(failures)))
 
 
 def add_volume(parser: Parser) -> None:
@@ -174,4 +174,5 @@ def positive(text: str) -> int:
 def _row(
     item: client.Document, fields: Sequence[str], args: Arguments
 ) -> list[object]:
-    return [display.cell(item[field], args.formatter) for field in fields]
+    # An older server lacks the newer fields.
+    return [display.cell(item.get(field), args.formatter) for field in fields]

@@ -14,7 +14,8 @@ from storm.osc import key
 class AddVolume(base.Show):
     """Add a detached volume to a chain
 
-    A chain that encrypts formats the volume, and only if it is blank.
+    A chain that encrypts or otherwise changes what is stored takes only a
+    blank volume, unless it is to adopt it.
     """
 
     def add_arguments(self, parser: base.Parser) -> None:
@@ -31,9 +32,17 @@ class AddVolume(base.Show):
             help='With --adopt: the LUKS passphrase ("-" is standard input). '
             'Not needed for a volume removed with --keep-data',
         )
+        parser.add_argument(
+            '--force',
+            action='store_true',
+            help='With --adopt: take the volume although it was last written '
+            'through other services',
+        )
         base.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
+        if args.force and not args.adopt:
+            raise exceptions.CommandError('--force needs --adopt')
         passphrase = None
         if args.key_file is not None:
             if not args.adopt:
@@ -44,6 +53,7 @@ class AddVolume(base.Show):
             args.volume,
             adopt=args.adopt,
             passphrase=passphrase,
+            force=args.force,
         )
         if args.wait:
             return self.storm.bindings.wait(binding['id'], args.wait_timeout)

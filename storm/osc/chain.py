@@ -6,15 +6,14 @@ from storm import client
 from storm import model
 from storm.model import errors
 from storm.osc import base
+from storm.osc import display
 
 _SETTINGS = ('name', 'description', 'mode', 'services')
 
 
 class _ChainCommand(base.Command):
     def present(self, item: client.Document) -> client.Document:
-        """Show services as --service takes them."""
-        services = map(model.Service.from_dict, item['services'])
-        return {**item, 'services': [str(service) for service in services]}
+        return display.with_services(item)
 
 
 class CreateChain(_ChainCommand, base.Show):
@@ -61,7 +60,8 @@ class ShowChain(_ChainCommand, base.Show):
 class SetChain(base.Command):
     """Change a chain
 
-    Its services can be replaced only while it carries no volume.
+    The services given replace all that it has, also on attached volumes,
+    unless their data would become unreadable.
     """
 
     def add_arguments(self, parser: base.Parser) -> None:
@@ -121,7 +121,8 @@ def _add_settings(parser: base.Parser) -> argparse._MutuallyExclusiveGroup:
     parser.add_argument(
         '--mode',
         choices=[mode.value for mode in model.Mode],
-        help='How the middle-box handles iSCSI (a new chain is active)',
+        help='How the middle-boxes handle iSCSI (a new chain is active). It '
+        'can change only while the chain carries no volume',
     )
     services = parser.add_mutually_exclusive_group()
     services.add_argument(
@@ -131,7 +132,8 @@ def _add_settings(parser: base.Parser) -> argparse._MutuallyExclusiveGroup:
         action='append',
         type=_service,
         help='A service and its options, where ",," is a literal comma. '
-        'Repeat it for each service, from the VM towards the storage',
+        'Repeat it for each service, from the VM towards the storage. With '
+        'box=own, the service has a middle-box to itself',
     )
     return services
 

@@ -1,6 +1,9 @@
 """The API's values as a terminal may safely show them."""
 
 import json
+from typing import Any
+
+from storm import model
 
 #: Formats that carry any value exactly, and escape it themselves.
 _STRUCTURED = ('json', 'yaml')
@@ -22,6 +25,15 @@ def printable(text: str) -> str:
     return ''.join(
         char if char.isprintable() else ascii(char)[1:-1] for char in text
     )
+
+
+def with_services(item: dict[str, Any]) -> dict[str, Any]:
+    """Show an item's services as --service takes them."""
+    return item | {
+        field: [str(model.Service.from_dict(each)) for each in item[field]]
+        for field in ('services', 'running_services')
+        if field in item
+    }
 
 
 def volume(name: str | None, volume_id: str) -> str:

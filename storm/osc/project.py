@@ -11,7 +11,12 @@ from storm import client
 from storm.client import projects
 from storm.osc import base
 
-_LIMITED = ('chains', 'bindings')
+_LIMITED = {
+    'chains': 'chains',
+    'bindings': 'bindings',
+    'extra_boxes': 'middle-boxes, beyond the first of each chain,',
+    'service_types': 'service types of its own',
+}
 
 
 class _ProjectCommand(base.Command):
@@ -98,7 +103,7 @@ class ShowQuota(_ProjectCommand, base.List):
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         quotas = self.storm.quotas.get(self.project_id(args))
-        return [{'resource': name, **quotas[name]} for name in _LIMITED]
+        return [{'resource': name, **usage} for name, usage in quotas.items()]
 
 
 class SetQuota(_ProjectCommand):
@@ -106,19 +111,21 @@ class SetQuota(_ProjectCommand):
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
-        for name in _LIMITED:
+        for name, noun in _LIMITED.items():
             parser.add_argument(
-                f'--{name}',
+                f'--{name.replace("_", "-")}',
                 metavar='<count>',
                 type=int,
-                help=f'The most {name} that it may have; -1 is no limit',
+                help=f'The most {noun} that it may have; -1 is no limit',
             )
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         given = {name: getattr(parsed_args, name) for name in _LIMITED}
         limits = {name: n for name, n in given.items() if n is not None}
         if not limits:
-            raise exceptions.CommandError('give --chains, --bindings or both')
+            raise exceptions.CommandError(
+                'give --chains, --bindings, --extra-boxes or --service-types'
+            )
         self.storm.quotas.update(self.project_id(parsed_args), **limits)
 
 

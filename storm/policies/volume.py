@@ -6,6 +6,7 @@ ADMISSION = 'storm:volume:admission'
 COPY = 'storm:volume:copy'
 EXPORT = 'storm:volume:export'
 RESCAN = 'storm:volume:rescan'
+READ = 'storm:volume:read'
 REFUSAL = 'storm:volume:refusal'
 
 RULES = [
@@ -32,6 +33,12 @@ RULES = [
         base.SERVICE,
         'Say that a bound volume has grown.',
         'POST /v1/bindings/{id}/rescan',
+    ),
+    base.rule(
+        READ,
+        base.SERVICE,
+        'Say that a backup or a snapshot is about to read a bound volume.',
+        'POST /v1/bindings/{id}/reads',
     ),
     base.rule(
         REFUSAL,

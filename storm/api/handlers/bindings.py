@@ -15,6 +15,7 @@ from storm.api import undertaking
 from storm.api import views
 from storm.api import wanted
 from storm.drivers import errors as driver_errors
+from storm.drivers.volume import Volume
 from storm.model import errors
 from storm.policies import binding as rules
 
@@ -32,9 +33,10 @@ def show(req: request.Request, binding_id: str) -> webob.Response:
 
 def create(req: request.Request) -> webob.Response:
     req.authorize(rules.CREATE)
-    body = req.body(schemas.BINDING_CREATE)
+    body = req.body(schemas.BINDING_CREATE, schemas.BINDING_CREATE_1_2)
     with req.database.read() as tx:
         chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
+        keyed = membership.needs_new_key(req, tx, chain)
     volume = req.backend.volumes.find(chain.project_id, body['volume'])
     binding = model.Binding(
         project_id=chain.project_id,
@@ -51,20 +53,21 @@ def create(req: request.Request) -> webob.Response:
                 'a passphrase is only for adopting a volume; StorM makes the '
                 'key of a volume that it formats'
             )
+    force = body.get('force', False)
+    if force and not binding.adopt:
+        raise errors.Invalid('only an adoption can be forced')
     with undertaking.Undertaking(req, chain.project_id) as work:
-        if given or (
-            membership.needs_new_key(req, chain) and not binding.adopt
-        ):
+        if given or (keyed and not binding.adopt):
             trial = dataclasses.replace(
                 binding, key_ref=undertaking.TO_BE_MADE
             )
             with req.database.rehearse() as tx:
-                membership.join(req, tx, trial)
+                _join(req, tx, trial, volume, force)
             binding = dataclasses.replace(
-                binding, key_ref=work.store_key(given)
+                binding, key_ref=work.store_key(volume.id, given)
             )
         with work.write() as tx:
-            membership.join(req, tx, binding)
+            _join(req, tx, binding, volume, force)
     return accepted(req, binding)
 
 
@@ -75,15 +78,34 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
         binding = req.fetch(tx, db.bindings, binding_id, rules.DELETE)
     if (asked or binding.disposition) is model.Disposition.KEEP:
         _check_key_is_stored(req, binding)
+    erasing = asked is model.Disposition.DESTROY and not binding.deleting
+    steady = overlaps.Steady(req, binding) if erasing else None
     with req.database.write() as tx:
         binding = wanted.lock(req, tx, db.bindings, binding_id, rules.DELETE)
-        binding = membership.leave(tx, binding, asked or binding.disposition)
-    return accepted(req, binding)
+        left = membership.leave(tx, binding, asked or binding.disposition)
+        if steady and left.disposition is model.Disposition.DESTROY:
+            steady.confirm(binding)
+    return accepted(req, left)
 
 
 def accepted(req: request.Request, binding: model.Binding) -> webob.Response:
     req.backend.conductor.wake(binding.chain_id)
     return request.accepted(binding=views.binding(req, binding))
+
+
+def _join(
+    req: request.Request,
+    tx: db.Transaction,
+    binding: model.Binding,
+    volume: Volume,
+    force: bool,
+) -> None:
+    membership.join(req, tx, binding)
+    # Cinder adds a volume to the default chain in the middle of its attach.
+    if volume.attached and not req.from_service:
+        raise overlaps.attached(binding)
+    if binding.adopt and not force:
+        membership.refuse_if_stored_otherwise(tx, binding)
 
 
 def _check_key_is_stored(req: request.Request, binding: model.Binding) -> None:

@@ -13,6 +13,7 @@ from storm.api import paging
 from storm.api import quotas
 from storm.api import request
 from storm.api import schemas
+from storm.api import stacks
 from storm.api import views
 from storm.api import wanted
 from storm.model import errors
@@ -22,7 +23,7 @@ from storm.policies import chain as rules
 
 def index(req: request.Request) -> webob.Response:
     req.authorize(rules.LIST)
-    return paging.page(req, 'chains', db.chains, views.chain)
+    return paging.page(req, 'chains', db.chains, views.chain, plugin_id=None)
 
 
 def show(req: request.Request, chain_id: str) -> webob.Response:
@@ -35,40 +36,48 @@ def create(req: request.Request) -> webob.Response:
     req.authorize(rules.CREATE)
     fields = _fields(req.body(schemas.CHAIN_CREATE))
     chain = model.Chain(project_id=req.project_id, **fields)
-    pipeline.check(chain.services, chain.mode)
     with _naming(chain.name), req.database.write() as tx:
         project = db.projects.lock(tx, chain.project_id)
+        types = db.plugins.catalogue(tx, project.id)
+        stacks.check(req, chain, model.Mode.ACTIVE, types)
         db.chains.add(tx, chain)
         quotas.check(req.backend.conf, tx, project, 'chains')
+        if len(pipeline.layout(chain.services, types)) > 1:
+            quotas.check(req.backend.conf, tx, project, 'extra_boxes')
     return _accepted(req, chain)
 
 
 def update(req: request.Request, chain_id: str) -> webob.Response:
     # The body is read first, so that a slow client holds no lock.
     with req.database.read() as tx:
-        req.fetch(tx, db.chains, chain_id, rules.UPDATE)
+        seen = req.fetch(tx, db.chains, chain_id, rules.UPDATE)
     changes = _fields(req.body(schemas.CHAIN_UPDATE))
     generation = changes.pop('generation', None)
     with req.database.write() as tx:
+        project = db.projects.lock(tx, seen.project_id)
         old = db.chains.lock(tx, chain_id)
         wanted.refuse_if_deleting(old, 'chain')
         new = dataclasses.replace(old, **changes)
-        if (new.services, new.mode) != (old.services, old.mode):
-            pipeline.check(new.services, new.mode)
-            _refuse_if_in_use(tx, old, 'change its services')
-            changes['provisioning_status'] = model.ProvisioningStatus.UPDATING
-            changes['status_reason'] = None
+        boxes = quotas.extra_boxes(tx, project.id)
+        differs = (new.services, new.mode) != (old.services, old.mode)
+        again = 'services' in changes and old.outgoing_services is not None
+        if differs or again:
+            types = db.plugins.catalogue(tx, project.id)
+            changes |= stacks.change(req, tx, old, new, types)
         with _naming(new.name):
             chain = db.chains.bump(
                 tx, chain_id, if_generation=generation, **changes
             )
+        # A project that is over a lowered quota can still shrink.
+        if quotas.extra_boxes(tx, project.id) > boxes:
+            quotas.check(req.backend.conf, tx, project, 'extra_boxes')
     return _accepted(req, chain)
 
 
 def delete(req: request.Request, chain_id: str) -> webob.Response:
     with req.database.write() as tx:
         chain = wanted.lock(req, tx, db.chains, chain_id, rules.DELETE)
-        _refuse_if_in_use(tx, chain, 'delete it')
+        stacks.refuse_if_in_use(tx, chain, 'delete it')
         # Without it the project's new volumes would be attached directly.
         if db.projects.get(tx, chain.project_id).default_chain_id == chain.id:
             raise errors.ChainInUse(
@@ -87,17 +96,6 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
         services = map(model.Service.from_dict, body['services'])
         fields['services'] = tuple(services)
     return fields
-
-
-def _refuse_if_in_use(
-    tx: db.Transaction, chain: model.Chain, action: str
-) -> None:
-    if count := db.bindings.count(tx, chain_id=chain.id):
-        volumes = 'a volume' if count == 1 else f'{count} volumes'
-        raise errors.ChainInUse(
-            f'chain {chain.name!r} carries {volumes}; remove every volume '
-            f'before you {action}'
-        )
 
 
 @contextlib.contextmanager

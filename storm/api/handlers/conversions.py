@@ -6,6 +6,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import heritage
 from storm.api import membership
 from storm.api import overlaps
 from storm.api import paging
@@ -60,14 +61,16 @@ def delete(req: request.Request, conversion_id: str) -> webob.Response:
 def _discard(tx: db.Transaction, half_filled: model.Binding) -> None:
     chain = db.chains.get(tx, half_filled.chain_id)
     if not half_filled.deleting:
-        formats = pipeline.formats(chain.services)
-        asked = model.Disposition.DESTROY if formats else None
+        shaped = heritage.signature(tx, chain)
+        asked = model.Disposition.DESTROY if shaped else None
         membership.leave(tx, half_filled, asked)
 
 
 def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
     with req.database.read() as tx:
         chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
+        keyed = membership.needs_new_key(req, tx, chain)
+        overhead = _overhead(tx, chain)
     project_id = chain.project_id
     source = req.backend.volumes.find(project_id, body['volume'], plain=True)
     if not source.size:
@@ -75,21 +78,19 @@ def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
             f'the size of volume {body["volume"]!r} is not known, so StorM '
             'cannot make room for its data'
         )
-    keyed = membership.needs_new_key(req, chain)
     with req.database.rehearse() as tx:
         made = undertaking.TO_BE_MADE
         trial = Volume(id=model.new_id(), name=made)
         _record_import(req, tx, chain, source, trial, made if keyed else None)
     with undertaking.Undertaking(req, project_id) as work:
-        # The key first: it is the easier to take back.
-        key_ref = work.store_key() if keyed else None
         volume = work.create_volume(
             body.get('name') or _name(source, 'imported'),
-            source.size + pipeline.overhead(chain.services),
+            source.size + overhead,
             like=source.id,
             chainable=True,
             volume_type=body.get('volume_type'),
         )
+        key_ref = work.store_key(volume.id) if keyed else None
         with work.write() as tx:
             return _record_import(req, tx, chain, source, volume, key_ref)
 
@@ -141,13 +142,13 @@ def _export(req: request.Request, body: dict[str, Any]) -> model.Conversion:
     with req.database.rehearse() as tx:
         trial = Volume(id=model.new_id(), name=undertaking.TO_BE_MADE)
         planned = _record_export(tx, project_id, source, trial)
-        services = db.chains.get(tx, planned.chain_id).services
+        overhead = _overhead(tx, db.chains.get(tx, planned.chain_id))
         usable = db.bindings.get(tx, planned.binding_id).size or 0
     with undertaking.Undertaking(req, project_id) as work:
         volume = work.create_volume(
             body.get('name') or _name(source, 'exported'),
             # Either may be unknown, or out of date.
-            max(usable, source.size - pipeline.overhead(services)),
+            max(usable, source.size - overhead),
             like=source.id,
             chainable=False,
             volume_type=body.get('volume_type'),
@@ -181,6 +182,18 @@ def _add(
     binding: model.Binding,
     plain: Volume,
 ) -> model.Conversion:
+    chain = db.chains.get(tx, binding.chain_id)
+    if chain.mode is not model.Mode.ACTIVE:
+        raise errors.Invalid(
+            f'an {direction} needs an active chain, and {chain.name!r} is '
+            f'{chain.mode}. Remove or add the volume as it is, or adopt it '
+            'into an active chain that has the same services'
+        )
+    if chain.outgoing_services is not None:
+        raise errors.NotReady(
+            f'chain {chain.name!r} is changing its services; wait until it '
+            'has, or set them back'
+        )
     conversion = model.Conversion(
         project_id=binding.project_id,
         chain_id=binding.chain_id,
@@ -192,6 +205,11 @@ def _add(
         plain_volume_name=plain.name,
     )
     return db.conversions.add(tx, conversion)
+
+
+def _overhead(tx: db.Transaction, chain: model.Chain) -> int:
+    types = db.plugins.catalogue(tx, chain.project_id)
+    return pipeline.overhead(chain.services, types)
 
 
 def _name(source: Volume, suffix: str) -> str:

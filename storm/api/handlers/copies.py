@@ -5,6 +5,7 @@ every key that the source has had. Adoption finds the one that opens it.
 """
 
 import dataclasses
+import datetime
 import logging
 from typing import Any
 
@@ -12,16 +13,17 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import heritage
 from storm.api import membership
 from storm.api import overlaps
 from storm.api import request
 from storm.api import schemas
 from storm.api import undertaking
+from storm.api import validation
 from storm.api import views
 from storm.api import wanted
 from storm.drivers import errors as driver_errors
 from storm.model import errors
-from storm.model import pipeline
 from storm.policies import volume as rules
 
 LOG = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ class _Copy:
     volume_name: str | None = None
     source_volume_id: str
     source: str = 'volume'
+    #: When the snapshot or backup was made.
+    taken_at: datetime.datetime | None = None
 
     @property
     def live(self) -> bool:
@@ -41,21 +45,11 @@ class _Copy:
         return self.source == 'volume'
 
 
-@dataclasses.dataclass(frozen=True)
-class _Heritage:
-    #: The source's keys, oldest first.
-    keys: list[model.KeptKey]
-    #: The chains in which the data was or is, the latest first.
-    chain_ids: list[str]
-
-    @property
-    def encrypted(self) -> bool:
-        return bool(self.keys)
-
-
 def create(req: request.Request) -> webob.Response:
     req.authorize(rules.COPY)
-    copy = _Copy(**req.body(schemas.COPY_CREATE))
+    body = req.body(schemas.COPY_CREATE, schemas.COPY_CREATE_1_2)
+    body['taken_at'] = validation.moment(body.get('taken_at'))
+    copy = _Copy(**body)
     with req.database.rehearse() as tx:
         trial = _record(req, tx, copy, undertaking.TO_BE_MADE)
     with undertaking.Undertaking(req, copy.project_id) as work:
@@ -77,7 +71,7 @@ def create(req: request.Request) -> webob.Response:
 def _own_key(work: undertaking.Undertaking, copy: _Copy) -> str | None:
     """Make the copy a key. Without one it goes on sharing its source's."""
     try:
-        return work.store_key()
+        return work.store_key(copy.volume_id)
     except driver_errors.DriverError as error:
         LOG.warning(
             'Volume %r gets no key of its own: %s', copy.volume_id, error
@@ -92,17 +86,21 @@ def _record(
     source = _lock_binding(tx, copy, copy.source_volume_id)
     binding = _lock_binding(tx, copy, copy.volume_id)
     overlaps.refuse_if_plain_end(tx, copy.volume_id)
-    if copy.live:
-        _refuse_if_changing(tx, copy, source)
-    heritage = _heritage(tx, copy, source)
-    for key in heritage.keys:
-        db.kept_keys.keep(tx, _key(copy, key.key_ref, chain_id=key.chain_id))
-    if not heritage.encrypted:
+    data = _trace(tx, copy, source)
+    now = model.now()
+    for key in data.keys:
+        since = key.used_from if key.volume_id == copy.volume_id else now
+        inherited = _key(
+            copy, key.key_ref, chain_id=key.chain_id, used_from=since
+        )
+        db.kept_keys.keep(tx, inherited)
+    heritage.remember(tx, copy.project_id, copy.volume_id, data.stack, now)
+    if not data.keys:
         own_key = None
     if binding:
-        return _reopen(tx, copy, binding, heritage, own_key)
-    for chain_id in heritage.chain_ids:
-        if _can_carry(tx, chain_id, heritage):
+        return _reopen(tx, copy, binding, data, own_key)
+    for chain_id in data.chain_ids:
+        if _can_carry(tx, chain_id, data):
             binding = model.Binding(
                 project_id=copy.project_id,
                 chain_id=chain_id,
@@ -142,66 +140,75 @@ def _refuse_if_changing(
     overlaps.refuse_if_rotating(source)
 
 
-def _heritage(
+def _trace(
     tx: db.Transaction, copy: _Copy, source: model.Binding | None
-) -> _Heritage:
-    kept = db.kept_keys.list(tx, volume_id=copy.source_volume_id)
-    keys = [key for key in kept if key.used]
-    chain_ids = []
-    if source and (source.adopt or _has_written(source)):
-        keys += [
-            _key(copy, key_ref, chain_id=source.chain_id)
-            for key_ref in reversed(source.key_refs)
-        ]
-        chain_ids.append(source.chain_id)
-    if copy.live and all(key.spent for key in keys):
-        # Its format was destroyed: only older copies are encrypted.
-        keys = []
-    if any(key.project_id != copy.project_id for key in keys):
-        raise _foreign(copy.source_volume_id)
-    chain_ids += [key.chain_id for key in reversed(keys) if key.chain_id]
-    return _Heritage(keys, list(dict.fromkeys(chain_ids)))
+) -> heritage.Heritage:
+    source_id = copy.source_volume_id
+    if copy.live:
+        _refuse_if_changing(tx, copy, source)
+        data = heritage.of_volume(tx, copy.project_id, source_id, source)
+    else:
+        data = heritage.of_snapshot(
+            tx, copy.project_id, source_id, source, copy.taken_at
+        )
+    if any(key.project_id != copy.project_id for key in data.keys):
+        raise _foreign(source_id)
+    return data
 
 
-def _has_written(binding: model.Binding) -> bool:
-    state = binding.format_state
-    return state.touched or state is model.FormatState.ERASED
-
-
-def _can_carry(tx: db.Transaction, chain_id: str, heritage: _Heritage) -> bool:
+def _can_carry(
+    tx: db.Transaction, chain_id: str, data: heritage.Heritage
+) -> bool:
     try:
         chain = db.chains.lock(tx, chain_id)
     except errors.NotFound:
         return False
-    encrypts = pipeline.needs_key(chain.services)
-    return encrypts == heritage.encrypted and not chain.deleting
+    return heritage.signature(tx, chain) == data.stack and not chain.deleting
+
+
+def _misfit(
+    tx: db.Transaction,
+    copy: _Copy,
+    binding: model.Binding,
+    data: heritage.Heritage,
+) -> errors.Conflict:
+    encrypts = membership.encrypts(tx, db.chains.get(tx, binding.chain_id))
+    if data.keys and not encrypts:
+        source, chain = 'is encrypted', 'does not encrypt'
+    elif encrypts and not data.keys:
+        source, chain = 'is not encrypted', 'encrypts'
+    else:
+        source, chain = 'is stored in one form', 'reads another'
+    return errors.Conflict(
+        f'the data of volume {copy.source_volume_id!r} {source}, and the '
+        f'chain of {overlaps.named(binding)} {chain}; copy it to a new volume '
+        'instead'
+    )
 
 
 def _reopen(
     tx: db.Transaction,
     copy: _Copy,
     binding: model.Binding,
-    heritage: _Heritage,
+    data: heritage.Heritage,
     own_key: str | None,
 ) -> model.Binding:
     wanted.refuse_if_deleting(binding, 'binding')
     overlaps.refuse_if_attached(tx, binding)
     overlaps.refuse_if_converting(tx, binding)
-    if not _can_carry(tx, binding.chain_id, heritage):
-        source, chain = 'is not', 'encrypts'
-        if heritage.encrypted:
-            source, chain = 'is', 'does not encrypt'
-        raise errors.Conflict(
-            f'the data of volume {copy.source_volume_id!r} {source} '
-            f'encrypted, and the chain of {overlaps.named(binding)} {chain}; '
-            'copy it to a new volume instead'
-        )
+    if not _can_carry(tx, binding.chain_id, data):
+        raise _misfit(tx, copy, binding, data)
     changes: dict[str, Any] = {'source_volume_id': copy.source_volume_id}
     if not binding.awaits_copy:
         # If Cinder fails before it writes, the volume still needs these.
         if binding.adopt or binding.format_state.touched:
             for key_ref in binding.key_refs:
-                key = _key(copy, key_ref, chain_id=binding.chain_id)
+                key = _key(
+                    copy,
+                    key_ref,
+                    chain_id=binding.chain_id,
+                    used_from=binding.shaped_since,
+                )
                 db.kept_keys.keep(tx, key)
         changes |= _rotation(own_key)
         changes['reopening'] = True

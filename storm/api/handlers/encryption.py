@@ -6,10 +6,13 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import membership
+from storm.api import microversion
 from storm.api import overlaps
 from storm.api import request
 from storm.api import schemas
 from storm.api import undertaking
+from storm.api import views
 from storm.api import wanted
 from storm.api.handlers import bindings
 from storm.drivers import errors as driver_errors
@@ -28,12 +31,13 @@ def rotate(req: request.Request, binding_id: str) -> webob.Response:
         given = undertaking.passphrase(body['passphrase'])
         _refuse_if_same(req, seen, given)
     lost = _lost_new_key(req, seen)
+    steady = overlaps.Steady(req, seen)
     with req.database.rehearse() as tx:
-        _begin_rotation(tx, seen, undertaking.TO_BE_MADE, lost)
+        _begin_rotation(tx, seen, undertaking.TO_BE_MADE, lost, steady)
     with undertaking.Undertaking(req, seen.project_id) as work:
-        key_ref = work.store_key(given)
+        key_ref = work.store_key(seen.volume_id, given)
         with work.write() as tx:
-            binding = _begin_rotation(tx, seen, key_ref, lost)
+            binding = _begin_rotation(tx, seen, key_ref, lost, steady)
     return bindings.accepted(req, binding)
 
 
@@ -42,6 +46,7 @@ def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
     with req.database.read() as tx:
         binding = req.fetch(tx, db.bindings, binding_id, rules.RECOVERY_KIT)
         chain = db.chains.get(tx, binding.chain_id)
+        types = db.plugins.catalogue(tx, chain.project_id)
         kept = db.kept_keys.list(
             tx,
             project_id=binding.project_id,
@@ -51,34 +56,46 @@ def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
         # The header of the data before a restore would ruin the data after.
         header = db.headers.get(tx, binding.id) if binding.opened else None
     tenant_owned = req.backend.keys.tenant_owned
-    return request.ok(
-        recovery_kit={
-            'volume': {
-                'id': binding.volume_id,
-                'name': binding.volume_name,
-                'size': binding.size,
-            },
-            'services': [service.to_dict() for service in chain.services],
-            'key_store': 'barbican' if tenant_owned else 'standalone',
-            'key_ref': binding.key_ref,
-            'other_key_ref': binding.other_key_ref,
-            'earlier_key_refs': [
-                key.key_ref
-                for key in kept
-                if key.used and key.key_ref not in binding.key_refs
-            ],
-            'header': header and header.to_dict(),
-        }
-    )
+    kit: views.View = {
+        'volume': {
+            'id': binding.volume_id,
+            'name': binding.volume_name,
+            'size': binding.size,
+        },
+        'services': views.services(chain.services),
+        'key_store': 'barbican' if tenant_owned else 'standalone',
+        'key_ref': binding.key_ref,
+        'other_key_ref': binding.other_key_ref,
+        'earlier_key_refs': [
+            key.key_ref
+            for key in kept
+            if key.used and key.key_ref not in binding.key_refs
+        ],
+        'header': header and header.to_dict(),
+    }
+    if req.version >= microversion.V1_2:
+        kit['stored_through'] = [
+            {
+                **pipeline.for_relay(service, types).to_dict(),
+                'image': types[service.name].image,
+            }
+            for service in chain.services
+            if types[service.name].shapes_data
+        ]
+    return request.ok(recovery_kit=kit)
 
 
 def _begin_rotation(
-    tx: db.Transaction, seen: model.Binding, key_ref: str, lost: str | None
+    tx: db.Transaction,
+    seen: model.Binding,
+    key_ref: str,
+    lost: str | None,
+    steady: overlaps.Steady,
 ) -> model.Binding:
     db.projects.lock(tx, seen.project_id)
     chain = db.chains.lock(tx, seen.chain_id)
     binding = db.bindings.get(tx, seen.id)
-    if not pipeline.needs_key(chain.services):
+    if not membership.encrypts(tx, chain):
         raise errors.Invalid(
             f'chain {chain.name!r} does not encrypt, so there is no key to '
             'change'
@@ -93,6 +110,7 @@ def _begin_rotation(
         raise errors.StaleGeneration(
             f'the key of {overlaps.named(binding)} has just changed'
         )
+    steady.confirm(binding)
     db.chains.bump(tx, chain.id)
     return db.bindings.bump(
         tx, binding.id, rotation=model.Rotation.ADDING, other_key_ref=key_ref

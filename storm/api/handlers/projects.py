@@ -3,6 +3,7 @@
 import webob
 
 from storm import db
+from storm import model
 from storm.api import quotas
 from storm.api import request
 from storm.api import schemas
@@ -29,7 +30,9 @@ def update_settings(req: request.Request, project_id: str) -> webob.Response:
     with req.database.write() as tx:
         db.projects.lock(tx, project_id)
         if chain_id := changes.get('default_chain_id'):
-            if not db.chains.count(tx, id=chain_id, project_id=project_id):
+            if not db.chains.count(
+                tx, id=chain_id, project_id=project_id, plugin_id=None
+            ):
                 raise db.chains.missing(chain_id)
             wanted.refuse_if_deleting(db.chains.lock(tx, chain_id), 'chain')
         project = db.projects.update(tx, project_id, **changes)
@@ -40,23 +43,35 @@ def show_quotas(req: request.Request, project_id: str) -> webob.Response:
     project_id = _admit(req, project_id, rules.SHOW_QUOTAS)
     with req.database.read() as tx:
         project = db.projects.get(tx, project_id)
-        return request.ok(quotas=quotas.report(req.backend.conf, tx, project))
+        return _report(req, tx, project)
 
 
 def update_quotas(req: request.Request, project_id: str) -> webob.Response:
     project_id = _admit(req, project_id, rules.UPDATE_QUOTAS)
-    limits = req.body(schemas.QUOTAS_UPDATE)
+    limits = req.body(schemas.QUOTAS_UPDATE, schemas.QUOTAS_UPDATE_1_2)
     changes = {f'max_{kind}': int(limit) for kind, limit in limits.items()}
     with req.database.write() as tx:
         project = db.projects.update(tx, project_id, **changes)
-        return request.ok(quotas=quotas.report(req.backend.conf, tx, project))
+        return _report(req, tx, project)
 
 
 def delete_quotas(req: request.Request, project_id: str) -> webob.Response:
     project_id = _admit(req, project_id, rules.DELETE_QUOTAS)
+    changes = {f'max_{kind}': None for kind in quotas.kinds(req.version)}
     with req.database.write() as tx:
-        db.projects.update(tx, project_id, max_chains=None, max_bindings=None)
+        db.projects.update(tx, project_id, **changes)
     return request.no_content()
+
+
+def _report(
+    req: request.Request, tx: db.Transaction, project: model.Project
+) -> webob.Response:
+    return request.ok(
+        quotas={
+            kind: quotas.usage(req.backend.conf, tx, project, kind)
+            for kind in quotas.kinds(req.version)
+        }
+    )
 
 
 def _admit(req: request.Request, project_id: str, rule: str) -> str:

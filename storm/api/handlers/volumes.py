@@ -6,9 +6,12 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import heritage
+from storm.api import microversion
 from storm.api import overlaps
 from storm.api import request
 from storm.api import schemas
+from storm.api import validation
 from storm.api import views
 from storm.api import wanted
 from storm.api.handlers import bindings
@@ -23,25 +26,37 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
     project chooses only the settings: a transfer hides no binding or key.
     """
     req.authorize(rules.ADMISSION)
+    taken_at = validation.moment(req.query.get('taken_at'))
     with req.database.read() as tx:
         project = db.projects.get(tx, req.query['project_id'])
         binding = db.bindings.find(tx, volume_id=volume_id)
         kept = db.kept_keys.list(tx, volume_id=volume_id)
+        past = heritage.of_snapshot(tx, project.id, volume_id, None, taken_at)
         as_plain = overlaps.unfinished(tx, plain_volume_id=volume_id)
         as_bound = binding and overlaps.unfinished(tx, binding_id=binding.id)
+        unguarded = binding and _has_no_secret(tx, binding)
     in_force = any(not key.spent for key in kept)
-    return request.ok(
-        admission={
-            **views.settings(project),
-            'binding': binding and views.binding(req, binding),
-            'initiator_name': binding and binding.initiator_name,
-            'connected': bool(binding and binding.connection),
-            'converting': bool(as_bound),
-            'conversion_id': as_plain and as_plain.id,
-            'has_keys': in_force or bool(binding and binding.key_ref),
-            'has_earlier_keys': any(key.used for key in kept),
-        }
-    )
+    answer = {
+        **views.settings(project),
+        'binding': binding and views.binding(req, binding),
+        'initiator_name': binding and binding.initiator_name,
+        'connected': bool(binding and binding.connection),
+        'converting': bool(as_bound),
+        'conversion_id': as_plain and as_plain.id,
+        'has_keys': in_force or bool(binding and binding.key_ref),
+        'has_earlier_keys': bool(past.keys),
+    }
+    if req.version >= microversion.V1_2:
+        answer['has_kept_stack'] = past.stack not in ((), heritage.ENCRYPTED)
+        answer['needs_initiator_address'] = bool(unguarded)
+    return request.ok(admission=answer)
+
+
+def _has_no_secret(tx: db.Transaction, binding: model.Binding) -> bool:
+    """Tell whether a host would log in with no CHAP at all."""
+    mode = db.chains.get(tx, binding.chain_id).mode
+    secret = (binding.connection or {}).get('secret')
+    return mode is not model.Mode.ACTIVE and not secret
 
 
 def export(req: request.Request, binding_id: str) -> webob.Response:
@@ -74,6 +89,17 @@ def rescan(req: request.Request, binding_id: str) -> webob.Response:
         binding = db.bindings.bump(tx, binding_id, rescans=binding.rescans + 1)
         db.chains.bump(tx, binding.chain_id)
     return bindings.accepted(req, binding)
+
+
+def read(req: request.Request, binding_id: str) -> webob.Response:
+    """Stop a rotation or an erasure that was asked for but is not recorded.
+
+    See ``overlaps.Steady``.
+    """
+    with req.database.write() as tx:
+        wanted.lock(req, tx, db.bindings, binding_id, rules.READ)
+        db.bindings.bump(tx, binding_id)
+    return request.no_content()
 
 
 def refusal(req: request.Request, binding_id: str) -> webob.Response:

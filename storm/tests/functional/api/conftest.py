@@ -18,6 +18,7 @@ from storm.api import server
 import storm.conf
 from storm.drivers import errors
 from storm.drivers import volume
+from storm.model import errors as model_errors
 
 #: Each token's project and roles.
 TOKENS = {
@@ -39,6 +40,8 @@ class Volumes:
         self.copied, self.gone = set(), set()
         #: What ``create`` was asked, by id.
         self.made = {}
+        #: What is reading a volume, by id.
+        self.reading = {}
 
     def find(self, project_id, name_or_id, *, plain=False):
         name = name_or_id.removesuffix('-id')[:200]
@@ -53,6 +56,9 @@ class Volumes:
 
     def has_copies(self, project_id, volume_id):
         return volume_id in self.copied
+
+    def copy_under_way(self, project_id, volume_id):
+        return self.reading.get(volume_id)
 
     def create(self, project_id, name, size, **options):
         name = name[:200]
@@ -69,8 +75,13 @@ class Keys(dict):
     tenant_owned = False
     lost = ()
 
-    def store(self, project_id, tag, passphrase, caller=None):
+    def __init__(self):
+        #: The volume that each key is for.
+        self.volume_ids = {}
+
+    def store(self, project_id, tag, passphrase, caller=None, *, volume_id):
         self._check(project_id, caller)
+        self.volume_ids[tag] = volume_id
         self[tag] = passphrase
         return tag
 
@@ -89,8 +100,25 @@ class Keys(dict):
 
 
 class Hints(list):
+    def __init__(self):
+        #: The lines of each box that answers, by its id.
+        self.logs = {}
+
     def wake(self, chain_id):
         self.append(chain_id)
+
+    def get_log(self, middlebox_id, binding_id, lines):
+        if middlebox_id not in self.logs:
+            raise model_errors.Unavailable('the middle-box does not answer')
+        log = self.logs[middlebox_id]
+        return [n for n in log if binding_id in (None, n.binding_id)][-lines:]
+
+
+class Images:
+    def find_image(self, project_id, name_or_id, caller):
+        if name_or_id == 'missing':
+            raise errors.NotFound(f'there is no image {name_or_id!r}')
+        return f'{name_or_id}-of-{caller.project_id}'
 
 
 @dataclasses.dataclass
@@ -111,9 +139,9 @@ class API:
                 **options,
             )
 
-    def ask(self, token, method, path, headers=(), **body):
-        """Call version 1.1, with the keywords as the body."""
-        version = {'OpenStack-API-Version': 'storage-middlebox 1.1'}
+    def ask(self, token, method, path, headers=(), at='1.2', **body):
+        """Call a version, with the other keywords as the body."""
+        version = {'OpenStack-API-Version': f'storage-middlebox {at}'}
         headers = {**version, **dict(headers)}
         return self.call(token, method, path, headers, json=body or None)
 
@@ -173,6 +201,7 @@ def parts(database):
     return {
         'database': database,
         'conductor': Hints(),
+        'compute': Images(),
         'volumes': Volumes(),
         'keys': Keys(),
     }
@@ -236,7 +265,9 @@ def world(database):
         **within,
         **active,
     )
-    middlebox = model.Middlebox(chain_id=chain.id, compute_id='vm', **active)
+    middlebox = model.Middlebox(
+        chain_id=chain.id, services=chain.services, compute_id='vm', **active
+    )
     event, _ = events = [
         model.Event(
             epoch=1,

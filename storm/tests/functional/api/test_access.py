@@ -32,6 +32,7 @@ FOR_SERVICES = {
     ('PUT', f'{BINDING}/export'),
     ('POST', f'{BINDING}/rescan'),
     ('POST', f'{BINDING}/refusals'),
+    ('POST', f'{BINDING}/reads'),
 }
 FOR_ADMINS = {('PUT', QUOTAS), ('DELETE', QUOTAS)}
 ALSO_FOR_SERVICES = {
@@ -48,7 +49,7 @@ ROUTES.sort(key=lambda route: route[0] == 'DELETE')
 
 
 @pytest.fixture
-def ids(database, world):
+def ids(api, database, world):
     """Name, for each value in a path, something of project "ours"."""
     key = model.KeptKey(
         project_id='ours', volume_id='idle-id', key_ref='old', spent=True
@@ -66,6 +67,12 @@ def ids(database, world):
     with database.write() as tx:
         db.kept_keys.add(tx, key)
         db.conversions.add(tx, conversion)
+        for project_id in ('ours', 'operators'):
+            plugin = model.Plugin(
+                project_id=project_id, name='own', path='/a.so'
+            )
+            db.plugins.add(tx, plugin)
+    api.hints.logs[world.middlebox.id] = []
     return {
         'chain_id': world.spare.id,
         'binding_id': world.idle.id,
@@ -76,7 +83,7 @@ def ids(database, world):
         'key_id': key.id,
         'project_id': 'ours',
         'volume_id': 'idle-id',
-        'name': 'encrypt',
+        'name': 'own',
     }
 
 
@@ -92,6 +99,10 @@ def attempt(api, world, ids):
             'splices': {'splice': {'volume_id': 'attached-id', 'host': 'h'}},
             'rotate': {'rotate': {}},
             'rescan': {},
+            'reads': {},
+            'service-types': {
+                'service_type': {'name': 'new', 'plugin': '/new.so'}
+            },
             'export': {
                 'export': {
                     'host': '192.0.2.9',
@@ -160,7 +171,7 @@ def test_another_project_cannot_tell_ours_from_nothing(
     api, attempt, database, world, ids
 ):
     before = contents(database)
-    nothing = {name: model.new_id() for name in ids} | {'name': 'encrypt'}
+    nothing = {name: model.new_id() for name in ids}
     no_chain = model.new_id()
 
     def told(answer, chain_id, ids):
@@ -173,7 +184,7 @@ def test_another_project_cannot_tell_ours_from_nothing(
         return answer.status_code, detail
 
     for route in ROUTES:
-        if route == ('POST', '/v1/chains'):
+        if route in [('POST', '/v1/chains'), ('POST', '/v1/service-types')]:
             continue
         answers = [
             told(attempt('stranger', *route, *names), *names)
@@ -188,7 +199,7 @@ def test_another_project_cannot_tell_ours_from_nothing(
 def test_a_reader_only_reads(attempt):
     for route in ROUTES:
         allowed = route[0] == 'GET' and route not in FOR_SERVICES
-        if route[1].endswith('recovery-kit'):
+        if route[1].endswith(('recovery-kit', 'log')):
             allowed = False
         status = attempt('reader', *route).status_code
         assert status == (200 if allowed else 403), route

@@ -1,5 +1,8 @@
 """Keys pass to every copy of a volume, and outlive all that need them."""
 
+import dataclasses
+import datetime
+
 import pytest
 
 from storm import db
@@ -110,6 +113,59 @@ def test_a_volume_that_is_not_encrypted_is_copied_as_it_is(
     ]:
         assert copy('new', *source).json() == {'copy': {'binding': None}}
         assert kept(database, 'new') == {}
+
+
+def hours(count):
+    return model.now() + datetime.timedelta(hours=count)
+
+
+@pytest.mark.parametrize(
+    ('taken', 'encrypted'),
+    [(-9, False), (-7, True), (-5, False), (-3, True), (-1, False)],
+)
+def test_a_snapshot_is_encrypted_if_its_volume_then_was(
+    api, database, keep, copy, taken, encrypted
+):
+    """The volume was formatted and destroyed twice, and plain in between."""
+    for name, start in (('first', -8), ('second', -4)):
+        times = {'used_from': hours(start), 'spent_at': hours(start + 2)}
+        keep('reused', name, spent=True, **times)
+    when = hours(taken)
+    answer = copy('new', 'reused', taken_at=when.isoformat())
+    assert bool(answer.json()['copy']['binding']) == encrypted
+    assert bool(kept(database, 'new')) == encrypted
+    admission = api.client('cinder').volumes.admission('reused', 'ours', when)
+    assert admission['has_earlier_keys'] == encrypted
+
+
+def test_a_snapshot_from_before_the_format_is_plain(
+    api, database, world, copy
+):
+    before = hours(-1).isoformat()
+    answer = copy('new', 'idle-id', taken_at=before)
+    assert answer.json() == {'copy': {'binding': None}}
+    assert (
+        'is not encrypted' in copy('idle-id', 'idle-id', taken_at=before).text
+    )
+
+    # An adopted volume was encrypted before StorM knew of it.
+    with database.write() as tx:
+        db.bindings.update(tx, world.idle.id, adopt=True)
+    assert copy('new', 'idle-id', taken_at=before).json()['copy']['binding']
+    assert copy('new', 'idle-id', taken_at='yesterday').status_code == 400
+
+
+def test_a_key_is_dated_when_it_is_first_spent(database, keep):
+    key = keep('volume', 'key', used_from=hours(-1))
+    again = dataclasses.replace(key, used_from=None, spent=True)
+    with database.write() as tx:
+        db.kept_keys.keep(tx, again)
+        spent = db.kept_keys.get(tx, key.id)
+        db.kept_keys.keep(tx, again)
+        assert db.kept_keys.get(tx, key.id) == spent
+        assert spent.used_from == key.used_from < spent.spent_at
+        db.kept_keys.keep(tx, key)
+        assert db.kept_keys.get(tx, key.id) == key
 
 
 def test_a_revert_keeps_the_keys_of_before_and_after(

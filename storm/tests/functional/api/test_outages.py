@@ -98,6 +98,13 @@ def test_a_deadlock_is_retried_and_leaves_nothing_over(
     assert len(api.keys) == 1
 
 
+def test_a_new_key_names_its_volume(api, database, change):
+    assert change().status_code == 202
+    ((key_ref, volume_id),) = api.keys.volume_ids.items()
+    with database.read() as tx:
+        assert key_ref in db.bindings.find(tx, volume_id=volume_id).key_refs
+
+
 def test_an_import_that_gets_no_volume_leaves_no_key(api, world, monkeypatch):
     api.keys.tenant_owned = True
     refusal = errors.Refused('over the quota of gigabytes')
@@ -159,6 +166,24 @@ def test_lost_connections(api, database, world, monkeypatch, caplog):
         pass
     end_other_connections(database)
     assert splice().status_code == 202
+
+
+@on_mariadb
+def test_a_silent_server_is_given_up(database_url):
+    def timeout(url, **options):
+        with contextlib.closing(db.Database(url, **options)) as database:
+            with database.read() as tx:
+                return tx.connection.dbapi_connection._read_timeout
+
+    assert timeout(database_url) == 60
+    assert timeout(database_url, timeout=None) is None
+    assert timeout(f'{database_url}&read_timeout=7') == 7
+    assert timeout(database_url, connection_parameters='read_timeout=8') == 8
+
+    with contextlib.closing(db.Database(database_url, timeout=2)) as database:
+        with pytest.raises(db_errors.DBConnectionError, match='timed out'):
+            with database.read() as tx:
+                tx.execute(sa.text('SELECT SLEEP(100)'))
 
 
 def test_the_health_check_follows_the_database(api, database, monkeypatch):

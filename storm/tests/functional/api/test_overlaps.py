@@ -238,3 +238,37 @@ def test_only_a_rotation_that_has_lost_its_key_is_replaced(
     again = api.client().bindings.rotate(world.idle.id)
     assert again['key_ref'] == world.idle.key_ref
     assert again['other_key_ref'] != stuck['other_key_ref']
+
+
+@pytest.mark.parametrize('change', ['rotate', 'destroy'])
+def test_a_header_holds_still_while_cinder_reads_it(
+    api, world, accepted, change, monkeypatch
+):
+    api.volumes.reading['idle-id'] = 'a backup'
+    assert not accepted(change, world.idle)
+
+    def begin_unseen(project_id, volume_id):
+        api.client('cinder').bindings.announce_read(world.idle.id)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(api.volumes, 'copy_under_way', begin_unseen)
+        assert not accepted(change, world.idle)
+    assert api.keys == {}
+
+    api.volumes.reading.clear()
+    assert accepted(change, world.idle)
+
+
+@pytest.mark.parametrize('chain', ['chain', 'spare'])
+def test_an_attached_volume_is_refused_at_once(api, database, world, chain):
+    api.keys.tenant_owned = True
+    body = {'chain_id': getattr(world, chain).id, 'volume': 'in-use'}
+    answer = api.ask('member', 'POST', '/v1/bindings', binding=body)
+    assert answer.json()['errors'][0]['code'] == 'storm.volume.attached'
+    with database.read() as tx:
+        assert not db.bindings.count(tx, volume_id='in-use-id')
+    assert api.keys == {}
+
+    # The default chain takes it in the middle of an attach.
+    cinder = {'X-Service-Token': 'cinder'}
+    assert api.ask('member', 'POST', '/v1/bindings', cinder, binding=body).ok

@@ -6,6 +6,7 @@ from storm import model
 from storm.model import catalogue
 from storm.model import errors
 from storm.model import pipeline
+from storm.model.catalogue import BUILT_IN
 
 
 def stack(text):
@@ -16,7 +17,7 @@ def stack(text):
     'text', ['', 'encrypt', 'encrypt,sector-size=4096,discard=on']
 )
 def test_stacks_that_run(text):
-    pipeline.check(stack(text), model.Mode.ACTIVE)
+    pipeline.check(stack(text), model.Mode.ACTIVE, BUILT_IN)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_stacks_that_run(text):
 )
 def test_refusals_name_the_cause(text, error, cause):
     with pytest.raises(error, match=cause):
-        pipeline.check(stack(text), model.Mode.ACTIVE)
+        pipeline.check(stack(text), model.Mode.ACTIVE, BUILT_IN)
 
 
 @pytest.mark.parametrize(
@@ -54,13 +55,7 @@ def test_refusals_name_the_cause(text, error, cause):
 )
 def test_files_and_urls_are_refused(text):
     with pytest.raises(errors.InvalidService, match='local file or a URL'):
-        pipeline.check(stack(text), model.Mode.ACTIVE)
-
-
-@pytest.mark.parametrize('mode', [model.Mode.PASSIVE, model.Mode.FORWARD])
-def test_only_active_mode_runs(mode):
-    with pytest.raises(errors.Unsupported, match=mode):
-        pipeline.check([], mode)
+        pipeline.check(stack(text), model.Mode.ACTIVE, BUILT_IN)
 
 
 def test_every_order_of_every_service():
@@ -77,7 +72,7 @@ def test_every_order_of_every_service():
                 plaintext &= name != 'encrypt'
                 fanned_out |= name in ('replicate', 'disperse')
             try:
-                pipeline.check_order(stack(' '.join(names)))
+                pipeline.check_order(stack(' '.join(names)), BUILT_IN)
                 accepted = True
             except errors.InvalidOrder:
                 accepted = False

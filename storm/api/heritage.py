@@ -1,0 +1,151 @@
+"""In what form a volume's data was stored at some time, and by which keys."""
+
+import dataclasses
+import datetime
+
+from storm import db
+from storm import model
+from storm.model import pipeline
+
+Stack = tuple[model.Service, ...]
+Time = datetime.datetime
+
+#: A volume's keys say this much of it, with no kept stack.
+ENCRYPTED: Stack = (model.Service('encrypt'),)
+
+#: By how much the volume service's clock may differ, rounding included.
+_SKEW = datetime.timedelta(seconds=2)
+
+
+@dataclasses.dataclass(frozen=True)
+class Heritage:
+    #: Oldest first. Empty if the data is not encrypted.
+    keys: list[model.KeptKey]
+    #: The signature of the services that wrote it. Empty for plain data.
+    stack: Stack
+    #: The chains in which the data was or is, the latest first.
+    chain_ids: list[str]
+
+
+def of_volume(
+    tx: db.Transaction,
+    project_id: str,
+    volume_id: str,
+    binding: model.Binding | None,
+) -> Heritage:
+    """Describe the data that a volume holds now."""
+    keys = _keys(tx, volume_id, binding)
+    if all(key.spent for key in keys):
+        keys = []
+    return _heritage(tx, project_id, volume_id, binding, keys, None)
+
+
+def of_snapshot(
+    tx: db.Transaction,
+    project_id: str,
+    volume_id: str,
+    binding: model.Binding | None,
+    taken_at: Time | None,
+) -> Heritage:
+    """Describe a snapshot or backup. In doubt, it is encrypted.
+
+    If it is, it gets every key: adoption finds the one that opens it.
+    """
+    keys = _keys(tx, volume_id, binding)
+    if not any(_within(taken_at, k.used_from, k.spent_at) for k in keys):
+        keys = []
+    return _heritage(tx, project_id, volume_id, binding, keys, taken_at)
+
+
+def signature(tx: db.Transaction, chain: model.Chain) -> Stack:
+    types = db.plugins.catalogue(tx, chain.project_id)
+    return pipeline.signature(chain.services, types)
+
+
+def remember(
+    tx: db.Transaction,
+    project_id: str,
+    volume_id: str,
+    stack: Stack,
+    used_from: Time | None,
+) -> None:
+    """Record the form of a volume's data, unless that is known already."""
+    latest = db.kept_stacks.find(
+        tx, project_id=project_id, volume_id=volume_id, newest_first=True
+    )
+    if stack not in ([latest.services] if latest else [(), ENCRYPTED]):
+        kept = model.KeptStack(
+            project_id=project_id,
+            volume_id=volume_id,
+            services=stack,
+            used_from=used_from,
+        )
+        db.kept_stacks.add(tx, kept)
+
+
+def _heritage(
+    tx: db.Transaction,
+    project_id: str,
+    volume_id: str,
+    binding: model.Binding | None,
+    keys: list[model.KeptKey],
+    taken_at: Time | None,
+) -> Heritage:
+    chain_ids = [key.chain_id for key in reversed(keys) if key.chain_id]
+    stack = _kept_stack(tx, project_id, volume_id, taken_at)
+    if binding and _holds_data(binding):
+        chain_ids.insert(0, binding.chain_id)
+        if _within(taken_at, binding.shaped_since):
+            present = signature(tx, db.chains.get(tx, binding.chain_id))
+            # A chain that stores data as it is may carry an encrypted volume.
+            if present or not keys:
+                stack = present
+    if stack in ((), ENCRYPTED):
+        stack = ENCRYPTED if keys else ()
+    return Heritage(keys, stack, list(dict.fromkeys(chain_ids)))
+
+
+def _keys(
+    tx: db.Transaction, volume_id: str, binding: model.Binding | None
+) -> list[model.KeptKey]:
+    kept = db.kept_keys.list(tx, volume_id=volume_id)
+    keys = [key for key in kept if key.used]
+    if binding and _holds_data(binding):
+        keys += [
+            model.KeptKey(
+                project_id=binding.project_id,
+                volume_id=volume_id,
+                key_ref=key_ref,
+                chain_id=binding.chain_id,
+                used_from=binding.shaped_since,
+            )
+            for key_ref in reversed(binding.key_refs)
+        ]
+    return keys
+
+
+def _kept_stack(
+    tx: db.Transaction, project_id: str, volume_id: str, taken_at: Time | None
+) -> Stack:
+    # An option may be a key, which must not go with a transferred volume.
+    for kept in db.kept_stacks.list(
+        tx, project_id=project_id, volume_id=volume_id, newest_first=True
+    ):
+        if _within(taken_at, kept.used_from):
+            return kept.services
+    return ()
+
+
+def _holds_data(binding: model.Binding) -> bool:
+    state = binding.format_state
+    return binding.adopt or state.touched or state is model.FormatState.ERASED
+
+
+def _within(
+    moment: Time | None, start: Time | None, end: Time | None = None
+) -> bool:
+    if moment is None:
+        return True
+    return not (start and moment < start - _SKEW) and not (
+        end and moment > end + _SKEW
+    )

@@ -1,0 +1,129 @@
+"""Giving a chain its services and its mode, or other ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from storm import db
+from storm import model
+from storm.api import microversion
+from storm.api import overlaps
+from storm.api.request import Request
+from storm.model import errors
+from storm.model import pipeline
+from storm.model.catalogue import BUILT_IN
+from storm.model.catalogue import Catalogue
+from storm.model.service_type import BOX
+
+_WAY_OUT = (
+    'To store the data differently, export each volume and import it into '
+    'another chain'
+)
+
+
+def check(
+    req: Request, chain: model.Chain, old_mode: model.Mode, types: Catalogue
+) -> None:
+    if req.version < microversion.V1_2:
+        _refuse_if_newer(chain)
+    pipeline.check(chain.services, chain.mode, types)
+    # A chain that an operator once allowed can still be changed.
+    if chain.mode not in (model.Mode.ACTIVE, old_mode):
+        if not req.backend.conf.api.allow_passthrough:
+            raise errors.Forbidden(
+                f'this cloud does not allow mode {chain.mode}, in which a '
+                "compute host gets the storage's own CHAP secret; use active, "
+                'or ask the operator to set [api] allow_passthrough'
+            )
+
+
+def change(
+    req: Request,
+    tx: db.Transaction,
+    old: model.Chain,
+    new: model.Chain,
+    types: Catalogue,
+) -> dict[str, Any]:
+    """Give the fields that begin a change. The chain must be locked."""
+    check(req, new, old.mode, types)
+    outgoing = None
+    if db.bindings.count(tx, chain_id=old.id):
+        if req.version < microversion.V1_2:
+            refuse_if_in_use(tx, old, 'change its services')
+        if new.mode is not old.mode:
+            refuse_if_in_use(tx, old, 'change its mode')
+        _refuse_if_unreadable(old, new, types)
+        if new.services != old.running_services:
+            outgoing = old.running_services
+            if conversion := overlaps.unfinished(tx, chain_id=old.id):
+                raise overlaps.converting(
+                    f'a volume of chain {old.name!r}', conversion
+                )
+    return {
+        'outgoing_services': outgoing,
+        'provisioning_status': model.ProvisioningStatus.UPDATING,
+        'status_reason': None,
+    }
+
+
+def refuse_if_in_use(
+    tx: db.Transaction, chain: model.Chain, action: str
+) -> None:
+    if count := db.bindings.count(tx, chain_id=chain.id):
+        volumes = 'a volume' if count == 1 else f'{count} volumes'
+        raise errors.ChainInUse(
+            f'chain {chain.name!r} carries {volumes}; remove every volume '
+            f'before you {action}'
+        )
+
+
+def _refuse_if_newer(chain: model.Chain) -> None:
+    need = microversion.needs(microversion.V1_2)
+    if chain.mode is not model.Mode.ACTIVE:
+        raise errors.Unsupported(f'mode {chain.mode} {need}')
+    for service in chain.services:
+        if service.name not in BUILT_IN:
+            raise errors.InvalidService(
+                f'there is no service type {service.name!r} built in, and '
+                f"one of the project's own {need}"
+            )
+        if service.values(BOX.name):
+            raise errors.InvalidService(f'the option {BOX.name} {need}')
+
+
+def _refuse_if_unreadable(
+    old: model.Chain, new: model.Chain, types: Catalogue
+) -> None:
+    before = pipeline.imprint(old.services, types)
+    after = pipeline.imprint(new.services, types)
+    if before != after:
+        raise errors.DataUnreadable(
+            f'the volumes of chain {old.name!r} would become unreadable: '
+            f'{_difference(before, after)}. {_WAY_OUT}'
+        )
+
+
+def _difference(
+    before: Sequence[model.Service], after: Sequence[model.Service]
+) -> str:
+    """Name no value: a plugin's option may be a key."""
+    old = {service.name: service for service in before}
+    new = {service.name: service for service in after}
+    for name in old:
+        if name not in new:
+            return f'their data was written through {name}, so it must stay'
+    for name in new:
+        if name not in old:
+            return (
+                f'{name} changes what is stored, and their data was not '
+                'written through it'
+            )
+        for key, _ in (*old[name].options, *new[name].options):
+            if old[name].values(key) != new[name].values(key):
+                return (
+                    f'their data was written through {name}, so its option '
+                    f'{key} must stay as it is'
+                )
+    return (
+        f'their data was written through {", then ".join(old)}, so that '
+        'order must stay'
+    )
