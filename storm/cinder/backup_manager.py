@@ -33,7 +33,12 @@ class BackupManager(manager.BackupManager):
             # In any other state, Cinder is about to refuse.
             if volume.status in ('restoring-backup', 'creating'):
                 copies.prepare(
-                    self._storm, context, volume, backup.volume_id, 'backup'
+                    self._storm,
+                    context,
+                    volume,
+                    backup.volume_id,
+                    'backup',
+                    backup.data_timestamp,
                 )
         except errors.OBSTACLES as error:
             refusals.report(self._storm, volume_id, 'restore', error)

@@ -166,7 +166,7 @@ class Claims:
 
 def _check_claimable(volume: objects.Volume) -> None:
     if records.is_attached(volume.id):
-        raise errors.Refusal('the volume is attached; detach it first')
+        raise errors.Refusal(errors.ATTACHED)
     if volume.status.startswith('error'):
         raise errors.Refusal(f"the volume's status is {volume.status}")
     if volume.status not in _IDLE:

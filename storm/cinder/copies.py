@@ -1,5 +1,6 @@
 """Sees that a copy of a chain's data stays with its chain and its keys."""
 
+import datetime
 from typing import Literal
 
 from cinder import context as cinder_context
@@ -7,6 +8,7 @@ from cinder import objects
 from oslo_utils import strutils
 
 from storm import client
+from storm.cinder import admissions
 from storm.cinder import errors
 from storm.cinder import link
 from storm.cinder import patience
@@ -25,19 +27,29 @@ def prepare(
     volume: objects.Volume,
     source_volume_id: str,
     source: Source,
+    taken_at: datetime.datetime | None = None,
 ) -> None:
-    """Return once Cinder may fill a volume from another, or from its past."""
+    """Return once Cinder may fill a volume from another, or from its past.
+
+    :param taken_at: when a snapshot or backup was made. The volume may have
+        been encrypted only before that, or only since.
+    """
     if not records.is_chainable(volume):
-        _check_leaving(storm, volume, source_volume_id, source)
+        _check_leaving(storm, volume, source_volume_id, source, taken_at)
         return
     limit = patience.Patience()
-    bound = storm.admission(volume)['binding']
+    bound = admissions.ask(storm, volume)['binding']
     if bound:
         storm.await_closed_splices(volume.id, limit)
     else:
         records.refuse_if_orphaned(volume.id)
-        if not _is_chained(storm, source_volume_id, volume.project_id, source):
+        origin = storm.api.volumes.admission(
+            source_volume_id, volume.project_id, taken_at
+        )
+        chained = holds_chained_data(origin, source)
+        if not (chained or origin.get('has_kept_stack')):
             return
+        admissions.await_removal(storm, volume, limit)
     while True:
         try:
             storm.on_behalf(context).volumes.announce_copy(
@@ -46,6 +58,7 @@ def prepare(
                 project_id=volume.project_id,
                 source_volume_id=source_volume_id,
                 source=source,
+                taken_at=taken_at,
             )
             break
         except client_errors.Conflict as error:
@@ -58,33 +71,30 @@ def prepare(
         )
 
 
-def holds_chained_data(admission: client.Document, *, ever: bool) -> bool:
-    """Tell whether a volume has a chain or keys; ``ever`` asks of its past."""
-    return bool(
-        admission['binding']
-        or admission['has_keys']
-        or (ever and admission['has_earlier_keys'])
-    )
+def holds_chained_data(admission: client.Document, source: Source) -> bool:
+    """Tell whether a volume has a chain, or it or its past has keys."""
+    keys = 'has_keys' if source == 'volume' else 'has_earlier_keys'
+    return bool(admission['binding'] or admission[keys])
 
 
 def _check_leaving(
-    storm: link.Link, volume: objects.Volume, source_id: str, source: Source
+    storm: link.Link,
+    volume: objects.Volume,
+    source_id: str,
+    source: Source,
+    taken_at: datetime.datetime | None,
 ) -> None:
     # The way out with no StorM running, so it must not ask.
     raw = strutils.bool_from_string(volume.metadata.get(RAW))
     if raw and source == 'backup':
         return
-    if records.was_chainable(source_id) and _is_chained(
-        storm, source_id, volume.project_id, source
-    ):
+    if not records.was_chainable(source_id):
+        return
+    origin = storm.api.volumes.admission(
+        source_id, volume.project_id, taken_at
+    )
+    if holds_chained_data(origin, source):
         raise errors.Refusal(
             f"the {source} holds a chain's data, so its copy needs a "
             'chainable type (--type)'
         )
-
-
-def _is_chained(
-    storm: link.Link, source_id: str, project_id: str, source: Source
-) -> bool:
-    admission = storm.api.volumes.admission(source_id, project_id)
-    return holds_chained_data(admission, ever=source != 'volume')

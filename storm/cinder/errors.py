@@ -2,6 +2,7 @@
 
 from storm.client import errors as client_errors
 
+ATTACHED = 'the volume is attached; detach it first'
 CONVERTING = 'the volume is being imported or exported'
 
 

@@ -14,6 +14,7 @@ from cinder import objects
 from oslo_log import log
 
 from storm import client
+from storm.cinder import admissions
 from storm.cinder import errors
 from storm.cinder import link
 from storm.cinder import patience
@@ -39,7 +40,7 @@ class Splices:
         """Choose an attachment's way in, and have Cinder ``connect`` it."""
         limit = patience.Patience()
         with records.locked(volume.id, limit):
-            admission = self._storm.admission(volume)
+            admission = admissions.ask(self._storm, volume)
             if _goes_direct(context, volume, attachment, admission):
                 return connect()
         if admission['binding']:
@@ -52,7 +53,7 @@ class Splices:
                 # First, so that an old splice's secret is not used again.
                 self._trim(volume.id)
                 records.set_connector(attachment.id, connector)
-            info = self._open(volume, connector.get('host'), limit)
+            info = self._open(volume, connector, limit)
             with permits.spliced(info):
                 return connect()
         except Exception as error:
@@ -105,6 +106,7 @@ class Splices:
         limit: patience.Patience,
     ) -> None:
         """Add a volume to its project's default chain."""
+        admissions.await_removal(self._storm, volume, limit)
         try:
             self._storm.on_behalf(context).bindings.create(chain_id, volume.id)
         except client_errors.Conflict:
@@ -142,13 +144,24 @@ class Splices:
             admission = self._storm.admission(volume)
 
     def _open(
-        self, volume: objects.Volume, host: Any, limit: patience.Patience
+        self,
+        volume: objects.Volume,
+        connector: dict[str, Any],
+        limit: patience.Patience,
     ) -> dict[str, Any]:
+        host, address = connector.get('host'), None
         if not host or not isinstance(host, str):
             raise errors.Refusal('the connector names no host')
+        if self._storm.admission(volume).get('needs_initiator_address'):
+            address = connector.get('ip')
+            if not address:
+                raise errors.Refusal(
+                    'the storage uses no CHAP, so a forward or passive chain '
+                    "needs the host's address, and the connector has none"
+                )
         self._storm.await_closed_splices(volume.id, limit)
         splices = self._storm.api.splices
-        splice = splices.create(volume.id, host)
+        splice = splices.create(volume.id, host, address)
         while not _is_ready(splice, 'splice', limit):
             splice = splices.get(splice['id'])
         return connection_info(volume.id, splices.connection(splice['id']))
@@ -156,6 +169,11 @@ class Splices:
 
 def connection_info(volume_id: str, way: client.Document) -> dict[str, Any]:
     """Describe a splice to os-brick."""
+    chap = {
+        'auth_method': 'CHAP',
+        'auth_username': way['chap_name'],
+        'auth_password': way['chap_secret'],
+    }
     return {
         'driver_volume_type': 'iscsi',
         'data': {
@@ -168,9 +186,7 @@ def connection_info(volume_id: str, way: client.Document) -> dict[str, Any]:
             'target_portals': [way['portal']],
             'target_iqns': [way['target_iqn']],
             'target_luns': [way['target_lun']],
-            'auth_method': 'CHAP',
-            'auth_username': way['chap_name'],
-            'auth_password': way['chap_secret'],
+            **(chap if way['chap_secret'] else {}),
             # A cache on the compute host would keep plaintext there.
             'cacheable': False,
         },

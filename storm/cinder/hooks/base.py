@@ -1,14 +1,18 @@
 """What all the hooks share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from cinder import objects
 from cinder.volume import manager
 
+from storm.cinder import admissions
 from storm.cinder import claims
 from storm.cinder import driver
 from storm.cinder import errors
 from storm.cinder import link
+from storm.cinder import patience
+from storm.cinder import reads
 from storm.cinder import records
 from storm.cinder import refusals
 from storm.cinder import splices
@@ -32,12 +36,17 @@ class Hooks(manager.VolumeManager):
 
     def _require_unbound(self, volume: objects.Volume, advice: str) -> Any:
         """Return the admission of a volume that no relay has or awaits."""
-        admission = self._storm.admission(volume)
+        admission = admissions.ask(self._storm, volume)
         if admission['binding'] or records.claim_on(volume.id):
             raise errors.Refusal(f'the volume is in a chain; {advice}')
         if admission['conversion_id']:
             raise errors.Refusal(errors.CONVERTING)
         return admission
+
+    def _prepare_reads(self, volume_ids: Iterable[str]) -> None:
+        limit = patience.Patience()
+        for volume_id in filter(self._is_claimed, volume_ids):
+            reads.prepare(self._storm, records.volume(volume_id), limit)
 
     def _refuse(
         self, volume_id: str, operation: str, error: Exception

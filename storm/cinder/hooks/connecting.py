@@ -11,7 +11,6 @@ from oslo_service import periodic_task
 
 from storm.cinder import claims
 from storm.cinder import errors
-from storm.cinder import patience
 from storm.cinder import permits
 from storm.cinder import protocol
 from storm.cinder import records
@@ -157,17 +156,5 @@ class Connecting(base.Hooks):
         if self._wrapped and volume.status in claims.BEING_WRITTEN:
             self._claims.release(volume.id)
             volume.refresh()
-        elif self._is_claimed(volume.id):
-            # A backup is the way out when StorM is gone, so it goes ahead.
-            with contextlib.suppress(client_errors.ClientError, errors.Busy):
-                self._await_steady_header(volume)
-
-    def _await_steady_header(self, volume: objects.Volume) -> None:
-        limit = patience.Patience()
-        while True:
-            admission = self._storm.admission(volume)
-            if admission['converting']:
-                raise errors.Refusal(errors.CONVERTING)
-            if not (admission['binding'] or {}).get('rotation'):
-                return
-            limit.wait("the volume's key is being rotated")
+        else:
+            self._prepare_reads([volume.id])

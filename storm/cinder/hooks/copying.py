@@ -12,7 +12,6 @@ from storm.cinder import errors
 from storm.cinder import permits
 from storm.cinder import records
 from storm.cinder.hooks import base
-from storm.client import errors as client_errors
 
 
 class Copying(base.Hooks):
@@ -59,7 +58,12 @@ class Copying(base.Hooks):
         if volume.snapshot_id:
             snapshot = objects.Snapshot.get_by_id(context, volume.snapshot_id)
             copies.prepare(
-                self._storm, context, volume, snapshot.volume_id, 'snapshot'
+                self._storm,
+                context,
+                volume,
+                snapshot.volume_id,
+                'snapshot',
+                snapshot.created_at,
             )
         else:
             copies.prepare(
@@ -68,20 +72,28 @@ class Copying(base.Hooks):
 
     @objects.Snapshot.set_workers  # type: ignore[untyped-decorator]
     def create_snapshot(self, context: Any, snapshot: Any) -> Any:
-        if self._is_converting(snapshot.volume_id):
-            refusal = errors.Refusal(errors.CONVERTING)
-            self._refuse(snapshot.volume_id, 'snapshot', refusal)
+        try:
+            self._prepare_reads([snapshot.volume_id])
+        except errors.Refusal as error:
+            self._refuse(snapshot.volume_id, 'snapshot', error)
             base.set_status(snapshot, 'error')
             return snapshot.id
         return super().create_snapshot(context, snapshot)
 
-    def _is_converting(self, volume_id: str) -> bool:
-        # A snapshot harms nothing, so it does not depend on StorM.
-        with contextlib.suppress(client_errors.ClientError):
-            if self._is_claimed(volume_id):
-                volume = records.volume(volume_id)
-                return bool(self._storm.admission(volume)['converting'])
-        return False
+    def create_group_snapshot(self, context: Any, group_snapshot: Any) -> Any:
+        """An array takes a group's snapshots without ``create_snapshot``."""
+        snapshots = objects.SnapshotList.get_all_for_group_snapshot(
+            context.elevated(), group_snapshot.id
+        )
+        try:
+            self._prepare_reads(each.volume_id for each in snapshots)
+        except errors.Refusal as error:
+            for snapshot in snapshots:
+                self._refuse(snapshot.volume_id, 'snapshot', error)
+                base.set_status(snapshot, 'error')
+            base.set_status(group_snapshot, 'error')
+            return group_snapshot
+        return super().create_group_snapshot(context, group_snapshot)
 
     def revert_to_snapshot(
         self, context: Any, volume: Any, snapshot: Any
@@ -89,7 +101,12 @@ class Copying(base.Hooks):
         try:
             if self._is_chainable(volume):
                 copies.prepare(
-                    self._storm, context, volume, volume.id, 'snapshot'
+                    self._storm,
+                    context,
+                    volume,
+                    volume.id,
+                    'snapshot',
+                    snapshot.created_at,
                 )
                 self._claims.release(volume.id)
                 volume.refresh()
@@ -101,10 +118,16 @@ class Copying(base.Hooks):
         with permits.raw():
             super().revert_to_snapshot(context, volume, snapshot)
 
-    def get_backup_device(self, *args: Any, **kwargs: Any) -> Any:
+    def get_backup_device(
+        self, ctxt: Any, backup: Any, *args: Any, **kwargs: Any
+    ) -> Any:
         """This may make a temporary clone, which nobody can attach."""
+        if not backup.snapshot_id:
+            # Here a refusal would reach nobody; the connection repeats it.
+            with contextlib.suppress(errors.Refusal):
+                self._prepare_reads([backup.volume_id])
         with permits.raw():
-            return super().get_backup_device(*args, **kwargs)
+            return super().get_backup_device(ctxt, backup, *args, **kwargs)
 
     def reimage(
         self,
@@ -121,7 +144,12 @@ class Copying(base.Hooks):
             if self._wrapped and image_snap:
                 source_id = image_snap.volume_id
                 copies.prepare(
-                    self._storm, context, volume, source_id, 'snapshot'
+                    self._storm,
+                    context,
+                    volume,
+                    source_id,
+                    'snapshot',
+                    image_snap.created_at,
                 )
         except errors.OBSTACLES as error:
             self._refuse(volume.id, 'reimage', error)

@@ -109,7 +109,7 @@ class Lifecycle(base.Hooks):
         need it, so it could not be pruned, nor they restored by a new owner.
         """
         admission = self._require_unbound(volume, _REMOVE_IT)
-        if copies.holds_chained_data(admission, ever=True):
+        if copies.holds_chained_data(admission, 'backup'):
             raise errors.Refusal(
                 'the volume has a key kept by StorM; "openstack storm key '
                 'list" shows what needs it, and "key prune" deletes it if '

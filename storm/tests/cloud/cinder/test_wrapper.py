@@ -19,12 +19,14 @@ objects.register_all()
 from cinder.volume import configuration  # noqa: E402
 from cinder.volume import driver as cinder_driver  # noqa: E402
 
+from storm.cinder import admissions  # noqa: E402
 from storm.cinder import claims  # noqa: E402
 from storm.cinder import copies  # noqa: E402
 from storm.cinder import driver  # noqa: E402
 from storm.cinder import errors  # noqa: E402
 from storm.cinder import patience  # noqa: E402
 from storm.cinder import permits  # noqa: E402
+from storm.cinder import reads  # noqa: E402
 from storm.cinder import records  # noqa: E402
 from storm.cinder import refusals  # noqa: E402
 from storm.cinder import splices  # noqa: E402
@@ -159,7 +161,11 @@ def volume(monkeypatch):
 def storm():
     link = mock.Mock()
     link.admission.return_value = {
-        'binding': {'id': CLAIM.binding_id, 'project_id': 'red'},
+        'binding': {
+            'id': CLAIM.binding_id,
+            'project_id': 'red',
+            'format_state': 'formatted',
+        },
         'initiator_name': CLAIM.initiator,
         'connected': False,
     }
@@ -255,6 +261,136 @@ def test_a_bound_volume_does_not_migrate(array, volume, storm, monkeypatch):
     with pytest.raises(exception.InvalidVolume, match='in a chain'):
         manager.migrate_volume(None, volume=volume, host={'host': 'other'})
     assert (volume.status, volume.migration_status) == ('available', 'error')
+
+
+@pytest.fixture
+def turned_away(volume, storm, held, monkeypatch):
+    """The binding of a bind that lost its race with an attach."""
+    monkeypatch.setattr(refusals, '_set_property', mock.Mock())
+    monkeypatch.setattr(patience, 'Patience', mock.Mock())
+    admission = storm.admission.return_value
+    admission.update(
+        conversion_id=None,
+        converting=False,
+        default_chain_id=None,
+        require_binding=False,
+    )
+    admission['binding'].update(
+        volume_id='volume',
+        format_state='refused',
+        provisioning_status='ERROR',
+        status_reason=f'{errors.ATTACHED}. To try again, remove the volume',
+        reopening=False,
+        deleting=False,
+    )
+    volume.is_migration_target.return_value = False
+    return admission
+
+
+def attach(storm, volume):
+    return splices.Splices(storm).attach(
+        None, volume, mock.Mock(), {'host': 'other'}, lambda: 'direct'
+    )
+
+
+def test_a_bind_that_came_too_late_is_in_no_servers_way(
+    volume, storm, turned_away
+):
+    assert attach(storm, volume) == 'direct'
+    storm.api.bindings.delete.assert_called_once_with(CLAIM.binding_id)
+    assert errors.ATTACHED in refusals._set_property.call_args.args[1]
+
+    # Nor while no conductor removes it.
+    turned_away['binding'].update(deleting=True, status_reason=None)
+    assert attach(storm, volume) == 'direct'
+    turned_away['require_binding'] = True
+    with pytest.raises(errors.Refusal, match='requires'):
+        attach(storm, volume)
+
+
+@pytest.mark.parametrize('sign', ['reason', 'claim', 'connected', 'format'])
+def test_no_other_binding_is_passed_over(
+    volume, storm, held, turned_away, sign
+):
+    binding = turned_away['binding']
+    match sign:
+        case 'reason':
+            binding['status_reason'] = 'the volume is not blank'
+        case 'claim':
+            held.append(CLAIM)
+        case 'connected':
+            turned_away['connected'] = True
+        case 'format':
+            binding['format_state'] = 'formatted'
+    assert admissions.ask(storm, volume)['binding'] == binding
+    with pytest.raises(errors.Refusal, match='in ERROR'):
+        attach(storm, volume)
+    storm.api.bindings.delete.assert_not_called()
+
+
+def test_a_copy_is_announced_and_then_waits_out_a_rotation(volume, storm):
+    def admission(rotation):
+        binding = {'id': 'binding', 'rotation': rotation}
+        return {'binding': binding, 'converting': False}
+
+    # The rotation was recorded just before the announcement.
+    answers = [None, 'adding', 'removing', None]
+    storm.admission.side_effect = map(admission, answers)
+    reads.prepare(storm, volume, storm.limit)
+    assert [call[0].rpartition('.')[2] for call in storm.mock_calls] == [
+        *('admission', 'announce_read'),
+        *('admission', 'wait') * 2,
+        'admission',
+    ]
+
+
+def test_a_copy_is_made_while_storm_is_away(volume, storm):
+    storm.admission.side_effect = client_errors.Unreachable('away')
+    reads.prepare(storm, volume, storm.limit)
+    storm.limit.wait.assert_not_called()
+
+
+@pytest.mark.parametrize('chainable', [False, True])
+def test_a_snapshot_is_judged_by_its_own_day(
+    volume, storm, held, monkeypatch, chainable
+):
+    monkeypatch.setattr(patience, 'Patience', mock.Mock())
+    monkeypatch.setattr(records, 'is_chainable', lambda volume: chainable)
+    monkeypatch.setattr(records, 'was_chainable', lambda volume_id: True)
+    storm.admission.return_value = {'binding': None}
+    storm.api.volumes.admission = lambda volume_id, project_id, taken_at: {
+        'binding': None,
+        'has_keys': False,
+        'has_earlier_keys': taken_at == 'before',
+    }
+    announce = storm.on_behalf.return_value.volumes.announce_copy
+    copies.prepare(storm, None, volume, 'source', 'snapshot', 'after')
+    announce.assert_not_called()
+    if chainable:
+        copies.prepare(storm, None, volume, 'source', 'snapshot', 'before')
+        assert announce.call_args.kwargs['taken_at'] == 'before'
+    else:
+        with pytest.raises(errors.Refusal, match='chainable type'):
+            copies.prepare(storm, None, volume, 'source', 'snapshot', 'before')
+
+
+def test_with_no_chap_a_splice_admits_one_address(volume, storm):
+    storm.admission.return_value['needs_initiator_address'] = True
+    api = storm.api.splices
+    api.create.return_value = {
+        'id': 'splice',
+        'provisioning_status': 'ACTIVE',
+        'status_reason': None,
+    }
+    api.connection.return_value = dict.fromkeys(
+        ['portal', 'target_iqn', 'target_lun', 'chap_name', 'chap_secret']
+    )
+    open_splice = splices.Splices(storm)._open
+    with pytest.raises(errors.Refusal, match='address'):
+        open_splice(volume, {'host': 'one'}, None)
+    info = open_splice(volume, {'host': 'one', 'ip': '192.0.2.7'}, None)
+    api.create.assert_called_once_with(volume.id, 'one', '192.0.2.7')
+    assert not any(key.startswith('auth') for key in info['data'])
 
 
 def test_a_refusal_crosses_the_bus_with_no_traceback():
