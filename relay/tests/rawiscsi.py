@@ -16,7 +16,21 @@ NO_TAG = 0xFFFFFFFF
 READ_10, WRITE_10, SYNCHRONIZE_CACHE, FUA = 0x28, 0x2A, 0x35, 0x08
 HASHES = {'5': 'md5', '6': 'sha1', '7': 'sha256', '8': 'sha3_256'}
 
+TEST_UNIT_READY = bytes(6)
+SIMPLE, ORDERED, HEAD_OF_QUEUE = 1, 2, 3
+# What Result.sense is for the statuses that have no sense.
+CONFLICT, ABORTED = 0x18 << 24, 0x40 << 24
+
 _isids = itertools.count(1)
+
+
+def crc32c(data):
+    crc = NO_TAG
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return (crc ^ NO_TAG).to_bytes(4, 'little')
 
 
 @dataclasses.dataclass
@@ -35,17 +49,28 @@ class Pdu:
         return cls(header, data)
 
     @classmethod
-    def read(cls, stream):
+    def read(cls, stream, digests=(False, False)):
         header = stream.read(48)
         if len(header) < 48:
             raise ConnectionResetError('the connection ended')
         length = int.from_bytes(header[5:8])
-        data = stream.read(length + -length % 4)[:length]
-        return cls(bytearray(header), data)
+        if digests[0]:
+            assert stream.read(4) == crc32c(header)
+        padded = stream.read(length + -length % 4)
+        if digests[1] and length:
+            assert stream.read(4) == crc32c(padded)
+        return cls(bytearray(header), padded[:length])
+
+    def encode(self, digests=(False, False)):
+        self.header[5:8] = len(self.data).to_bytes(3)
+        parts = bytes(self.header), self.data + bytes(-len(self.data) % 4)
+        return b''.join(
+            part + crc32c(part) if part and has_digest else part
+            for part, has_digest in zip(parts, digests, strict=True)
+        )
 
     def __bytes__(self):
-        self.header[5:8] = len(self.data).to_bytes(3)
-        return bytes(self.header) + self.data + bytes(-len(self.data) % 4)
+        return self.encode()
 
     def word(self, offset):
         return int.from_bytes(self.header[offset : offset + 4])
@@ -64,6 +89,13 @@ class Pdu:
     @property
     def cdb(self):
         return bytes(self.header[32:])
+
+    @property
+    def sense(self):
+        """Of a PDU with a status."""
+        if self.header[3] != 0x02:
+            return self.header[3] << 24
+        return int.from_bytes(self.data[4:5] + self.data[14:16])
 
     @property
     def keys(self):
@@ -108,6 +140,7 @@ class Initiator:
         self.number = first_number
         self.max_number = None
         self.agreed = {}
+        self.digests = False, False
         self._tags = itertools.count(1)
 
     def __enter__(self):
@@ -132,11 +165,11 @@ class Initiator:
         return Pdu.make(opcode, flags, fields, data)
 
     def send(self, pdu):
-        self.socket.sendall(bytes(pdu))
+        self.socket.sendall(pdu.encode(self.digests))
         return pdu
 
     def receive(self):
-        pdu = Pdu.read(self.stream)
+        pdu = Pdu.read(self.stream, self.digests)
         self.max_number = pdu.word(32)
         return pdu
 
@@ -155,12 +188,22 @@ class Initiator:
         return {'InitiatorName': 'iqn.test:raw', 'TargetName': self.target}
 
     def login(self, chap=None, algorithms='5', **keys):
+        """Log in, and take the unit attention that greets a session."""
         hello = self.introduction() | {'AuthMethod': 'CHAP,None'}
         if self.login_step(0x81, encode_keys(hello))['AuthMethod'] == 'CHAP':
             self.login_step(0x00, encode_keys({'CHAP_A': algorithms}))
             self.login_step(0x81, encode_keys(self.chap_response(*chap)))
         self.login_step(0x87, encode_keys(keys))
+        self.digests = tuple(
+            self.agreed.get(key) == 'CRC32C'
+            for key in ('HeaderDigest', 'DataDigest')
+        )
+        self.greeting = self.greet()
         return self
+
+    def greet(self):
+        """Send TEST UNIT READY, which takes no command number this way."""
+        return self.ask(COMMAND | IMMEDIATE, FINAL | SIMPLE).sense
 
     def chap_response(self, name, secret):
         digest = hashlib.new(
@@ -171,14 +214,14 @@ class Initiator:
         )
         return {'CHAP_N': name, 'CHAP_R': f'0x{digest.hexdigest()}'}
 
-    def start(self, cdb, *, reads=0, writes=0, immediate=b''):
-        flags = FINAL | (READS if reads else 0) | (WRITES if writes else 0)
+    def start(self, cdb, *, reads=0, writes=0, immediate=b'', flags=FINAL):
+        flags |= (READS if reads else 0) | (WRITES if writes else 0)
         fields = {20: reads or writes, 32: cdb}
         return self.send(self.request(COMMAND, flags, fields, immediate))
 
-    def start_write(self, first, data):
+    def start_write(self, first, data, **how):
         cdb = cdb_10(WRITE_10, first, len(data) // 512)
-        return self.start(cdb, writes=len(data), immediate=data)
+        return self.start(cdb, writes=len(data), immediate=data, **how)
 
     def run(self, cdb, reads=0, data=b'', immediate=0, segment=8192):
         """Run one command, with *immediate* bytes of its data sent along."""
@@ -196,12 +239,7 @@ class Initiator:
                 returned += pdu.data
             if pdu.opcode == RESPONSE or pdu.header[1] & 0x01:
                 sign = -1 if pdu.header[1] & 0x04 else 1
-                sense = (
-                    pdu.data[4:5] + pdu.data[14:16] if pdu.header[3] else b''
-                )
-                return Result(
-                    bytes(returned), int.from_bytes(sense), sign * pdu.word(44)
-                )
+                return Result(bytes(returned), pdu.sense, sign * pdu.word(44))
 
     def _send_burst(self, r2t, data, segment):
         start, end = r2t.word(40), r2t.word(40) + r2t.word(44)
@@ -219,6 +257,16 @@ class Initiator:
     def write(self, first, data, block_size=512, flags=0, **how):
         cdb = cdb_16(0x8A, first, len(data) // block_size, flags)
         assert self.run(cdb, data=data, **how) == Result(b'', 0, 0)
+
+    def manage(self, function, fields=None):
+        """Send a task management request, without waiting for its answer."""
+        return self.send(
+            self.request(TASK | IMMEDIATE, 0x80 | function, fields)
+        )
+
+    def attentions(self):
+        """Take all the unit attentions that are pending."""
+        return list(iter(lambda: self.run(TEST_UNIT_READY).sense, 0))
 
     def ping(self, data=b''):
         """Return the next PDU: the echo, unless another reply was due."""

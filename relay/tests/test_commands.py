@@ -90,15 +90,23 @@ def test_residuals_are_exact(session):
     assert session.run(cdb_10(READ_10, 0, 0), 512) == Result(b'', 0, 512)
 
 
-def test_a_write_with_too_little_data_changes_nothing(session):
-    result = session.run(cdb_10(WRITE_10, 0, 2), data=b'x' * 512)
-    assert result == Result(b'', 0x050E03, -512)
+def test_a_write_with_too_little_data_writes_only_whole_blocks(session):
+    two_blocks = cdb_10(WRITE_10, 0, 2)
+    assert session.run(two_blocks, data=b'x' * 700) == Result(
+        b'', 0x050E03, -324
+    )
     assert session.read(0, 2) == bytes(1024)
+    assert session.run(two_blocks, data=b'x' * 512) == Result(b'', 0, -512)
+    assert session.read(0, 2) == b'x' * 512 + bytes(512)
+
+
+def test_a_write_that_is_flagged_as_a_read_reports_that_nothing_moved(session):
+    assert session.run(cdb_10(WRITE_10, 0, 1), 512).residual == -512
 
 
 def test_unknown_commands_never_reach_the_back_end(tap, tmp_path):
-    # EXTENDED COPY, COMPARE AND WRITE, READ LONG, FORMAT UNIT, a vendor's own.
-    opcodes = 0x83, 0x89, 0x3E, 0x04, 0xF0
+    # EXTENDED COPY, its results, READ LONG, FORMAT UNIT, a vendor's own.
+    opcodes = 0x83, 0x84, 0x3E, 0x04, 0xF0
     with (
         harness.Relay(tap.url, tmp_path) as relay,
         Initiator(relay.url) as session,

@@ -53,7 +53,7 @@ def test_keys_are_negotiated(relay):
         'MaxRecvDataSegmentLength': '262144',
         'MaxBurstLength': '16384',
         'FirstBurstLength': '16384',
-        'InitialR2T': 'Yes',
+        'InitialR2T': 'No',
         'ImmediateData': 'No',
         'HeaderDigest': 'CRC32C',
         'DataDigest': 'CRC32C',
@@ -69,6 +69,7 @@ def test_keys_may_span_pdus_and_security_may_be_skipped(relay):
         keys = encode_keys(initiator.introduction())
         assert initiator.login_step(0x44, keys[:21]) == {}
         initiator.login_step(0x87, keys[21:])
+        initiator.greet()
         assert initiator.read(0, 1) == bytes(512)
 
 
@@ -132,6 +133,7 @@ def test_a_chap_response_may_be_base64(guarded):
         digest = bytes.fromhex(keys['CHAP_R'][2:])
         keys['CHAP_R'] = '0b' + base64.b64encode(digest).decode()
         initiator.login_step(0x83, encode_keys(keys))
+        initiator.greet()
         assert initiator.read(0, 1) == bytes(512)
 
 

@@ -31,8 +31,7 @@ static const struct rule {
      4 * MIB, 4 * MIB},
     {"FirstBurstLength", LOWER, PARAM_FIRST_BURST, 512, LENGTH_MAX, 64 * KIB,
      256 * KIB, 256 * KIB},
-    /* As a target, asking for all but the immediate data bounds memory. */
-    {"InitialR2T", EITHER, PARAM_INITIAL_R2T, 0, 1, true, true, false},
+    {"InitialR2T", EITHER, PARAM_INITIAL_R2T, 0, 1, true, false, false},
     {"ImmediateData", BOTH, PARAM_IMMEDIATE_DATA, 0, 1, true, true, true},
     {"HeaderDigest", DIGEST, PARAM_HEADER_DIGEST, 0, 1, 0, 0, 0},
     {"DataDigest", DIGEST, PARAM_DATA_DIGEST, 0, 1, 0, 0, 0},

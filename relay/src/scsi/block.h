@@ -1,13 +1,18 @@
-/* The commands that become block requests. Each returns its sense. */
+/* The commands that become plain block requests. */
 #pragma once
 
 #include "scsi/lun.h"
 
-/* The bytes that the CDB's block count stands for. */
+/* The blocks that a CDB names. */
+struct extent block_extent(const struct scsi_command *command);
+/* Their size in bytes. */
 uint64_t block_length(const struct scsi_command *command);
+/* Returns the sense for blocks that one command cannot move. */
+uint32_t block_check(const struct scsi_command *command);
+/* Likewise, and fits the extent to the data that came for it. */
+uint32_t block_check_data(struct scsi_command *command);
+/* The flags for the command's write. */
+uint32_t block_write_flags(const struct scsi_command *command);
 
-uint32_t block_read(struct scsi_command *command);
-uint32_t block_write(struct scsi_command *command);
-uint32_t block_write_same(struct scsi_command *command);
-uint32_t block_unmap(struct scsi_command *command);
-uint32_t block_flush(struct scsi_command *command);
+scsi_step_fn block_read, block_write, block_write_same, block_unmap;
+scsi_step_fn block_flush, block_prefetch, block_start_stop;

@@ -1,11 +1,8 @@
-/* The commands that ask about the disk. Each returns its sense. */
+/* The commands that ask about the disk. */
 #pragma once
 
 #include "scsi/lun.h"
 
-uint32_t describe_inquiry(struct scsi_command *command);
-uint32_t describe_luns(struct scsi_command *command);
-uint32_t describe_sense(struct scsi_command *command);
-uint32_t describe_modes(struct scsi_command *command);
-uint32_t describe_capacity_10(struct scsi_command *command);
-uint32_t describe_service_action(struct scsi_command *command);
+scsi_step_fn describe_inquiry, describe_luns, describe_sense;
+scsi_step_fn describe_capacity_10, describe_capacity_16, describe_lba_status;
+scsi_step_fn describe_defects, describe_task_functions;

@@ -1,88 +1,91 @@
 #include "scsi/lun.h"
 
-#include "scsi/block.h"
-#include "scsi/describe.h"
+#include <stdlib.h>
+#include <strings.h>
 
-enum trait {
-    /* Works on any LUN number, and while a unit attention is pending. */
-    ALWAYS = 1 << 0,
-    CHANGES_DATA = 1 << 1,
-    MOVES_BLOCKS = 1 << 2,
-    FLUSHES = 1 << 3,
+/* In the order in which they are told. */
+static const enum sense attentions[] = {
+    SENSE_POWER_ON_OR_RESET,
+    SENSE_RESTARTED,
+    SENSE_TARGET_WAS_RESET,
+    SENSE_WAS_RESET,
+    SENSE_NEXUS_LOST,
+    SENSE_REGISTRATIONS_PREEMPTED,
+    SENSE_RESERVATIONS_PREEMPTED,
+    SENSE_RESERVATIONS_RELEASED,
+    SENSE_CAPACITY_CHANGED,
+    SENSE_MODES_CHANGED,
 };
 
-static uint32_t succeed(struct scsi_command *command)
+void nexus_raise_attention(struct nexus *nexus, enum sense sense)
 {
+    for (size_t i = 0; i < COUNT(attentions); i++)
+        nexus->attentions |= (attentions[i] == sense) << i;
+}
+
+enum sense nexus_attention(const struct nexus *nexus)
+{
+    return nexus->attentions ? attentions[ffs(nexus->attentions) - 1]
+                             : SENSE_NONE;
+}
+
+enum sense nexus_take_attention(struct nexus *nexus)
+{
+    enum sense sense = nexus_attention(nexus);
+
+    nexus->attentions &= nexus->attentions - 1;
+    return sense;
+}
+
+void lun_raise_attention(struct lun *lun, enum sense sense,
+                         const struct nexus *except)
+{
+    struct nexus *nexus;
+
+    TAILQ_FOREACH(nexus, &lun->nexuses, link)
+        if (nexus != except)
+            nexus_raise_attention(nexus, sense);
+}
+
+/* A port that the disk does not know must assume that nothing was kept. */
+void lun_attach(struct lun *lun, struct nexus *nexus)
+{
+    struct registration *known = registry_find(&lun->registry, &nexus->port);
+
+    TAILQ_INSERT_TAIL(&lun->nexuses, nexus, link);
+    nexus->registration = known;
+    nexus_raise_attention(nexus, !known               ? SENSE_POWER_ON_OR_RESET
+                                 : known->is_restored ? SENSE_RESTARTED
+                                                      : SENSE_NEXUS_LOST);
+    if (known)
+        known->is_restored = false;
+}
+
+void lun_detach(struct lun *lun, struct nexus *nexus)
+{
+    TAILQ_REMOVE(&lun->nexuses, nexus, link);
+    if (lun->reserved_by == nexus)
+        lun->reserved_by = NULL;
+}
+
+void lun_reset(struct lun *lun, enum sense attention)
+{
+    lun->reserved_by = NULL;
+    lun->write_protected = false;
+    lun_raise_attention(lun, attention, NULL);
+}
+
+uint8_t *reply_begin(struct scsi_command *command, size_t room)
+{
+    free(command->data);
+    command->data = allocate_zeroed(room);
+    return command->data;
+}
+
+uint32_t reply_end(struct scsi_command *command, uint32_t length,
+                   uint32_t allocation)
+{
+    command->returns_data = true;
+    command->length = MIN(length, allocation);
     return SENSE_NONE;
-}
-
-/* A handler returns its sense. If it started requests, they finish the job. */
-static const struct operation {
-    uint32_t (*handle)(struct scsi_command *command);
-    unsigned traits;
-} operations[256] = {
-    [SCSI_INQUIRY] = {describe_inquiry, ALWAYS},
-    [SCSI_REPORT_LUNS] = {describe_luns, ALWAYS},
-    [SCSI_REQUEST_SENSE] = {describe_sense, ALWAYS},
-    [SCSI_MODE_SENSE_6] = {describe_modes, 0},
-    [SCSI_MODE_SENSE_10] = {describe_modes, 0},
-    [SCSI_READ_CAPACITY_10] = {describe_capacity_10, 0},
-    [SCSI_SERVICE_ACTION_IN] = {describe_service_action, 0},
-    [SCSI_TEST_UNIT_READY] = {succeed, 0},
-    [SCSI_START_STOP_UNIT] = {succeed, 0},
-    [SCSI_PREVENT_ALLOW_REMOVAL] = {succeed, 0},
-    [SCSI_READ_6] = {block_read, MOVES_BLOCKS},
-    [SCSI_READ_10] = {block_read, MOVES_BLOCKS},
-    [SCSI_READ_12] = {block_read, MOVES_BLOCKS},
-    [SCSI_READ_16] = {block_read, MOVES_BLOCKS},
-    [SCSI_WRITE_6] = {block_write, MOVES_BLOCKS | CHANGES_DATA},
-    [SCSI_WRITE_10] = {block_write, MOVES_BLOCKS | CHANGES_DATA},
-    [SCSI_WRITE_12] = {block_write, MOVES_BLOCKS | CHANGES_DATA},
-    [SCSI_WRITE_16] = {block_write, MOVES_BLOCKS | CHANGES_DATA},
-    [SCSI_WRITE_SAME_10] = {block_write_same, MOVES_BLOCKS | CHANGES_DATA},
-    [SCSI_WRITE_SAME_16] = {block_write_same, MOVES_BLOCKS | CHANGES_DATA},
-    [SCSI_UNMAP] = {block_unmap, CHANGES_DATA},
-    [SCSI_SYNCHRONIZE_CACHE_10] = {block_flush, FLUSHES},
-    [SCSI_SYNCHRONIZE_CACHE_16] = {block_flush, FLUSHES},
-};
-
-bool lun_answers_alone(const struct scsi_command *command)
-{
-    return !(operations[command->cdb[0]].traits &
-             (CHANGES_DATA | MOVES_BLOCKS | FLUSHES));
-}
-
-uint32_t lun_footprint(const struct scsi_command *command)
-{
-    if (!(operations[command->cdb[0]].traits & MOVES_BLOCKS))
-        return 0;
-    return MIN(block_length(command), LUN_MAX_TRANSFER);
-}
-
-static uint32_t start(struct scsi_command *command)
-{
-    const struct operation *operation = &operations[command->cdb[0]];
-    uint32_t attention = *command->attention;
-
-    if (operation->traits & ALWAYS)
-        return operation->handle(command);
-    if (command->wrong_lun)
-        return SENSE_NO_SUCH_LUN;
-    if (attention) {
-        *command->attention = SENSE_NONE;
-        return attention;
-    }
-    if (!operation->handle)
-        return SENSE_INVALID_OPCODE;
-    if (operation->traits & CHANGES_DATA &&
-        storm_disk_geometry(command->lun->disk)->flags & STORM_READ_ONLY)
-        return SENSE_WRITE_PROTECTED;
-    return operation->handle(command);
-}
-
-void lun_execute(struct scsi_command *command)
-{
-    command->sense = start(command);
-    if (command->open_requests == 0)
-        command->done(command);
 }

@@ -134,6 +134,17 @@ enum sense {
     SENSE_MISCOMPARE = 0x0e1d00,
 };
 
+/* The opcode's top three bits give the CDB's length, for the known groups. */
+static inline unsigned cdb_length(uint8_t opcode)
+{
+    return opcode < 0x20 ? 6 : opcode < 0x80 ? 10 : opcode < 0xa0 ? 16 : 12;
+}
+
+static inline uint8_t cdb_action(const uint8_t *cdb)
+{
+    return cdb[1] & 0x1f;
+}
+
 /* LUNs above 255 use flat addressing. */
 static inline uint16_t lun_address(uint16_t lun)
 {

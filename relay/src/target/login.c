@@ -44,6 +44,8 @@ static enum login_status read_introduction(struct session *session)
 
     login->introduced = true;
     login->is_discovery = type && !strcmp(type, "Discovery");
+    if (type && !login->is_discovery && strcmp(type, "Normal"))
+        return refuse(session, LOGIN_BAD_SESSION_TYPE, "no such session type");
     if (!initiator || (!target && !login->is_discovery))
         return refuse(session, LOGIN_MISSING_PARAMETER,
                       "InitiatorName or TargetName is missing");
@@ -79,6 +81,21 @@ static enum login_status choose_method(struct session *session,
     return LOGIN_OK;
 }
 
+static enum login_status prove_identity(struct session *session)
+{
+    struct login *login = session->login;
+    const struct account *own = &session->target->own_account;
+
+    if (!*own->name)
+        return refuse(session, LOGIN_AUTH_FAILED,
+                      "the relay has no account for mutual CHAP");
+    if (!chap_respond_back(&login->challenge, &login->in, own->name,
+                           own->secret, &login->out))
+        return refuse(session, LOGIN_AUTH_FAILED,
+                      "the CHAP challenge is malformed, or the relay's own");
+    return LOGIN_OK;
+}
+
 static enum login_status check_response(struct session *session)
 {
     struct login *login = session->login;
@@ -90,9 +107,16 @@ static enum login_status check_response(struct session *session)
     if (!account || !response ||
         !chap_verify(&login->challenge, account->secret, response))
         return refuse(session, LOGIN_AUTH_FAILED, "wrong CHAP name or secret");
-    if (text_get(&login->in, "CHAP_C"))
+    /* Or the relay's own response would do as a login (RFC 7143, 9.2.1). */
+    if (!strcmp(account->secret, session->target->own_account.secret))
         return refuse(session, LOGIN_AUTH_FAILED,
-                      "mutual CHAP is not supported");
+                      "the account has the same secret as the target");
+    if (text_get(&login->in, "CHAP_I") || text_get(&login->in, "CHAP_C")) {
+        enum login_status status = prove_identity(session);
+
+        if (status)
+            return status;
+    }
     strcpy(session->account, account->name);
     login->auth = AUTH_DONE;
     return LOGIN_OK;
@@ -191,6 +215,7 @@ static enum login_status process(struct session *session, const uint8_t *header,
                       "a session has one connection only");
     if (login_current_stage(header) != login->stage ||
         login->stage > STAGE_OPERATIONAL ||
+        (header[PDU_FLAGS] & PDU_TRANSIT && header[PDU_FLAGS] & PDU_CONTINUE) ||
         ++login->requests > LOGIN_MAX_REQUESTS)
         return refuse(session, LOGIN_INITIATOR_ERROR,
                       "the login is out of sequence");
@@ -204,6 +229,7 @@ static void begin(struct session *session, const uint8_t *header)
     session->login = NEW(struct login);
     session->login->stage = login_current_stage(header);
     memcpy(session->isid, header + PDU_ISID, sizeof session->isid);
+    session->connection_id = get16(header + PDU_CONNECTION_ID);
     params_init(&session->params);
     session->stat_sn = get32(header + PDU_EXP_STAT_SN);
 }

@@ -1,127 +1,118 @@
 #include "target/manage.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "target/command.h"
 
 enum task_function {
     ABORT_TASK = 1,
     ABORT_TASK_SET = 2,
+    CLEAR_TASK_SET = 4,
     LUN_RESET = 5,
     TARGET_WARM_RESET = 6,
+    TARGET_COLD_RESET = 7,
+    TASK_REASSIGN = 8,
 };
 
 enum task_result {
     TASK_COMPLETE = 0,
     TASK_NOT_FOUND = 1,
     TASK_NO_SUCH_LUN = 2,
+    TASK_CANNOT_REASSIGN = 4,
     TASK_NOT_SUPPORTED = 5,
     TASK_REJECTED = 255,
 };
 
-static void answer_ping(struct session *session, const uint8_t *header,
-                        const uint8_t *data)
+/* An immediate request can overtake the commands that it is to abort. Those
+ * count as received, and are ignored if they still come. */
+static bool is_overtaken(const struct session *session, const uint8_t *header,
+                         uint32_t number)
 {
-    uint32_t tag = get32(header + PDU_TASK_TAG);
-    uint32_t length = MIN(pdu_data_length(header),
-                          session->params.value[PARAM_PEER_SEGMENT_LENGTH]);
-
-    if (tag != PDU_NO_TAG)
-        put32(session_reply(session, PDU_NOP_IN, tag, data, length) +
-                  PDU_TRANSFER_TAG,
-              PDU_NO_TAG);
+    return session_window_has(session, number) &&
+           sn_before(number, get32(header + PDU_CMD_SN));
 }
 
-/* The portal is the one that the initiator reached, never the back end's. */
-static void list_target(struct session *session, const char *which,
-                        struct text *out)
+static enum task_result abort_task(struct session *session,
+                                   const uint8_t *header)
 {
-    const char *name = session->target->name;
-    char address[PORTAL_TEXT_SIZE + 8];
-    struct portal portal;
+    uint32_t tag = get32(header + PDU_REFERENCED_TAG);
+    uint32_t number = get32(header + PDU_REFERENCED_SN);
 
-    if (*which && strcmp(which, "All") && strcasecmp(which, name))
-        return;
-    portal_of_socket(&portal, session->wire.watch.fd, true);
-    snprintf(address, sizeof address, "%s,%d", portal.text,
-             TARGET_PORTAL_GROUP);
-    text_add(out, "TargetName", name);
-    text_add(out, "TargetAddress", address);
-}
-
-static void answer_text(struct session *session, const uint8_t *header,
-                        const uint8_t *data)
-{
-    struct text *in = NEW(struct text), *out = NEW(struct text);
-    struct text_pair pair;
-
-    text_append(in, data, pdu_data_length(header));
-    for (size_t cursor = 0; text_next(in, &cursor, &pair);) {
-        if (!strcmp(pair.key, "SendTargets"))
-            list_target(session, pair.value, out);
-        else
-            text_add(out, pair.key, "NotUnderstood");
+    for (unsigned i = 0; i < session->abort_count; i++)
+        if (session->aborts[i] == tag)
+            return TASK_REJECTED;
+    if (command_abort(session, tag))
+        return TASK_COMPLETE;
+    if (is_overtaken(session, header, number)) {
+        session_take_number(session, number, false);
+        return TASK_COMPLETE;
     }
-    if (header[PDU_FLAGS] != PDU_FINAL || !text_is_valid(in) ||
-        out->overflowed ||
-        out->length > session->params.value[PARAM_PEER_SEGMENT_LENGTH])
-        session_reject(session, header, REJECT_NOT_SUPPORTED);
-    else
-        put32(session_reply(session, PDU_TEXT_RESPONSE,
-                            get32(header + PDU_TASK_TAG), out->bytes,
-                            out->length) +
-                  PDU_TRANSFER_TAG,
-              PDU_NO_TAG);
-    free(in);
-    free(out);
+    /* The task may be among the orphans, from an earlier abort. */
+    return session->abort_count > 0 ? TASK_COMPLETE : TASK_NOT_FOUND;
 }
 
-static void log_out(struct session *session, const uint8_t *header)
+static void abort_own_tasks(struct session *session, const uint8_t *header)
 {
     commands_abort(session);
-    session->abort_count = 0;
-    session_reply(session, PDU_LOGOUT_RESPONSE, get32(header + PDU_TASK_TAG),
-                  NULL, 0);
-    wire_finish(&session->wire);
+    for (unsigned i = 0; i < SESSION_WINDOW &&
+                         is_overtaken(session, header, session->exp_cmd_sn);
+         i++)
+        session_take_number(session, session->exp_cmd_sn, false);
 }
 
-static enum task_result abort_tasks(struct session *session,
-                                    const uint8_t *header)
+static void abort_all_tasks(struct session *session, const uint8_t *header)
+{
+    struct session *other;
+
+    abort_own_tasks(session, header);
+    TAILQ_FOREACH(other, &session->target->sessions, link)
+        commands_abort_for_other(other);
+}
+
+static enum task_result perform(struct session *session, const uint8_t *header)
 {
     enum task_function function = header[PDU_FLAGS] & 0x7f;
+    struct lun *lun = &session->target->lun;
 
     if (session->abort_count == SESSION_MAX_ABORTS)
         return TASK_REJECTED;
-    if (function != TARGET_WARM_RESET &&
-        pdu_lun(header) != session->target->lun.number)
+    if (function <= LUN_RESET && !session_has_lun(session, header))
         return TASK_NO_SUCH_LUN;
     switch (function) {
     case ABORT_TASK:
-        /* The task may be among the orphans, from an earlier abort. */
-        return command_abort(session, get32(header + PDU_REFERENCED_TAG)) ||
-                       session->abort_count > 0
-                   ? TASK_COMPLETE
-                   : TASK_NOT_FOUND;
+        return abort_task(session, header);
+    case ABORT_TASK_SET:
+        abort_own_tasks(session, header);
+        return TASK_COMPLETE;
+    case CLEAR_TASK_SET:
+        abort_all_tasks(session, header);
+        return TASK_COMPLETE;
     case LUN_RESET:
     case TARGET_WARM_RESET:
-        session->attention = SENSE_WAS_RESET;
-        /* fall through */
-    case ABORT_TASK_SET:
-        commands_abort(session);
+    case TARGET_COLD_RESET:
+        abort_all_tasks(session, header);
+        lun_reset(lun, function == LUN_RESET ? SENSE_WAS_RESET
+                                             : SENSE_TARGET_WAS_RESET);
+        session->owes_cold_reset |= function == TARGET_COLD_RESET;
         return TASK_COMPLETE;
+    case TASK_REASSIGN:
+        return TASK_CANNOT_REASSIGN;
     default:
         return TASK_NOT_SUPPORTED;
     }
 }
 
-static void answer_task_request(struct session *session, uint32_t tag,
-                                enum task_result result)
+static void answer(struct session *session, uint32_t tag,
+                   enum task_result result)
 {
     session_reply(session, PDU_TASK_RESPONSE, tag, NULL, 0)[PDU_RESULT] =
         result;
+}
+
+static void end_all_sessions(struct target *target)
+{
+    struct session *session;
+
+    TAILQ_FOREACH(session, &target->sessions, link)
+        session_finish(session, "the target was reset");
 }
 
 void manage_resume(struct session *session)
@@ -129,45 +120,23 @@ void manage_resume(struct session *session)
     if (session->target->orphans)
         return;
     for (unsigned i = 0; i < session->abort_count; i++)
-        answer_task_request(session, session->aborts[i], TASK_COMPLETE);
+        answer(session, session->aborts[i], TASK_COMPLETE);
     session->abort_count = 0;
+    if (session->owes_cold_reset)
+        end_all_sessions(session->target);
+    session->owes_cold_reset = false;
     commands_admit(session);
 }
 
 /* An abort is confirmed only when the write can no longer land. */
-static void manage_tasks(struct session *session, const uint8_t *header)
+void manage_receive(struct session *session, const uint8_t *header)
 {
     uint32_t tag = get32(header + PDU_TASK_TAG);
-    enum task_result result = abort_tasks(session, header);
+    enum task_result result = perform(session, header);
 
     if (result == TASK_COMPLETE)
         session->aborts[session->abort_count++] = tag;
     else
-        answer_task_request(session, tag, result);
+        answer(session, tag, result);
     manage_resume(session);
-}
-
-int manage_receive(struct session *session, const uint8_t *header,
-                   const uint8_t *data, struct storm_error *error)
-{
-    switch (pdu_opcode(header)) {
-    case PDU_NOP_OUT:
-        answer_ping(session, header, data);
-        return 0;
-    case PDU_TEXT_REQUEST:
-        answer_text(session, header, data);
-        return 0;
-    case PDU_LOGOUT_REQUEST:
-        log_out(session, header);
-        return 0;
-    case PDU_TASK_REQUEST:
-        if (session->state == SESSION_NORMAL) {
-            manage_tasks(session, header);
-            return 0;
-        }
-        /* fall through */
-    default:
-        return storm_fail(error, EPROTO, "unexpected PDU %#04x",
-                          pdu_opcode(header));
-    }
 }

@@ -1,8 +1,11 @@
 target_sources = files(
   'accounts.c',
+  'collect.c',
   'command.c',
+  'converse.c',
   'login.c',
   'manage.c',
+  'reply.c',
   'session.c',
   'target.c',
 )

@@ -37,3 +37,39 @@ bool session_replaces(const struct session *session,
            !strcasecmp(other->initiator, session->initiator) &&
            !memcmp(other->isid, session->isid, sizeof other->isid);
 }
+
+bool session_has_lun(const struct session *session, const uint8_t *header)
+{
+    return pdu_lun(header) == session->target->lun.number &&
+           get64(header + PDU_LUN) << 16 == 0;
+}
+
+bool session_window_has(const struct session *session, uint32_t number)
+{
+    uint32_t ahead = number - session->exp_cmd_sn;
+
+    return ahead < session->max_cmd_sn + 1 - session->exp_cmd_sn &&
+           !(session->taken_ahead >> ahead & 1);
+}
+
+void session_take_number(struct session *session, uint32_t number,
+                         bool keeps_slot)
+{
+    /* A slot is freed only as the window's start passes it, so the window
+     * never outgrows taken_ahead. */
+    session->taken_ahead |= UINT64_C(1) << (number - session->exp_cmd_sn);
+    for (; session->taken_ahead & 1; session->taken_ahead >>= 1) {
+        session->exp_cmd_sn++;
+        session->max_cmd_sn++;
+    }
+    session->max_cmd_sn -= keeps_slot;
+}
+
+void session_finish(struct session *session, const char *why)
+{
+    if (session->farewell)
+        return;
+    session->farewell = why;
+    timer_start(&session->deadline, FAREWELL_MS);
+    wire_finish(&session->wire);
+}

@@ -1,12 +1,16 @@
 #include "target/target.h"
 
+#include <ctype.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
 #include "core/event.h"
+#include "scsi/taskset.h"
 #include "target/command.h"
+#include "target/converse.h"
 #include "target/login.h"
 #include "target/manage.h"
 
@@ -30,22 +34,51 @@ static void dispose(struct task *task)
     struct session *session = CONTAINER(task, struct session, disposal);
 
     free(session->login);
+    free(session->text);
     free(session);
 }
 
 static void close_session(struct session *session, const char *why)
 {
-    if (session->state == SESSION_NORMAL)
+    struct target *target = session->target;
+
+    if (session->state == SESSION_NORMAL) {
+        lun_detach(&target->lun, &session->nexus);
         throttled_event(
             &session_events, STORM_INFO, "logout",
             STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
                          STORM_TEXT("address", session->peer.text),
-                         STORM_TEXT("reason", why)));
-    TAILQ_REMOVE(&session->target->sessions, session, link);
+                         STORM_TEXT("reason", session->farewell
+                                                  ? session->farewell
+                                                  : why)));
+    }
+    TAILQ_REMOVE(&target->sessions, session, link);
     timer_stop(&session->deadline);
     commands_abort(session);
     wire_close(&session->wire);
     task_defer(&session->disposal);
+    if (target->stopped)
+        task_defer(&target->orphans_done);
+}
+
+static void abort_nexus(struct nexus *nexus)
+{
+    commands_abort_for_other(CONTAINER(nexus, struct session, nexus));
+}
+
+static void attach(struct session *session)
+{
+    struct port *port = &session->nexus.port;
+    char isid[2 * ISCSI_ISID_SIZE + 1];
+
+    storm_hex_encode(isid, session->isid, sizeof session->isid);
+    snprintf(port->name, sizeof port->name, "%s,i,0x%s", session->initiator,
+             isid);
+    for (char *at = port->name; *at; at++)
+        *at = tolower((unsigned char)*at);
+    strcpy(port->account, session->account);
+    session->nexus.abort_commands = abort_nexus;
+    lun_attach(&session->target->lun, &session->nexus);
 }
 
 static void enter_normal_session(struct session *session)
@@ -58,6 +91,7 @@ static void enter_normal_session(struct session *session)
             break;
         }
     }
+    attach(session);
     timer_stop(&session->deadline);
     session->wire.max_data_length = OUR_SEGMENT_LENGTH;
     session->wire.max_backlog = SESSION_BUDGET + 2 * MIB;
@@ -77,26 +111,42 @@ static int place(struct wire *wire, const uint8_t *header, uint8_t **data,
     return command_place_data(session_of(wire), header, data, error);
 }
 
+static int dispatch(struct session *session, const uint8_t *header,
+                    const uint8_t *data, struct storm_error *error)
+{
+    enum pdu_opcode opcode = pdu_opcode(header);
+    bool is_normal = session->state == SESSION_NORMAL;
+
+    if (opcode == PDU_COMMAND && is_normal)
+        return command_receive(session, header, error);
+    if (opcode == PDU_TASK_REQUEST && is_normal)
+        manage_receive(session, header);
+    else if (opcode == PDU_NOP_OUT)
+        converse_ping(session, header, data);
+    else if (opcode == PDU_TEXT_REQUEST)
+        converse_text(session, header, data);
+    else if (opcode == PDU_LOGOUT_REQUEST)
+        converse_logout(session, header);
+    else
+        return storm_fail(error, EPROTO, "unexpected PDU %#04x", opcode);
+    return 0;
+}
+
 static int receive_request(struct session *session, const uint8_t *header,
                            const uint8_t *data, struct storm_error *error)
 {
-    bool is_command = pdu_opcode(header) == PDU_COMMAND;
     uint32_t number = get32(header + PDU_CMD_SN);
 
     if (!(header[0] & PDU_IMMEDIATE)) {
         /* RFC 7143, 4.2.2.1: outside the window, a request is ignored. */
-        if (sn_before(number, session->exp_cmd_sn) ||
-            sn_before(session->max_cmd_sn, number))
+        if (!session_window_has(session, number))
             return 0;
         if (number != session->exp_cmd_sn)
             return storm_fail(error, EPROTO, "a command number was skipped");
-        session->exp_cmd_sn++;
         /* Only a command keeps its slot in the window until its reply. */
-        session->max_cmd_sn += !is_command;
+        session_take_number(session, number, pdu_opcode(header) == PDU_COMMAND);
     }
-    if (is_command && session->state == SESSION_NORMAL)
-        return command_receive(session, header, error);
-    return manage_receive(session, header, data, error);
+    return dispatch(session, header, data, error);
 }
 
 static int receive(struct wire *wire, const uint8_t *header,
@@ -113,12 +163,33 @@ static int receive(struct wire *wire, const uint8_t *header,
         return 0;
     }
     if (pdu_opcode(header) == PDU_DATA_OUT)
-        return command_receive_data(session, header, error);
+        return command_receive_data(session, header, false, error);
     if (pdu_opcode(header) > PDU_LOGOUT_REQUEST) {
         session_reject(session, header, REJECT_NOT_SUPPORTED);
         return 0;
     }
     return receive_request(session, header, data, error);
+}
+
+/* RFC 7143, 7.8. Damaged data fails its command, which can be sent again. Any
+ * other PDU would leave a gap, and only a new session recovers from that. */
+static int damaged(struct wire *wire, const uint8_t *header,
+                   struct storm_error *error)
+{
+    static struct throttle throttle;
+    struct session *session = session_of(wire);
+
+    throttled_event(&throttle, STORM_WARNING, "digest-error",
+                    STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
+                                 STORM_TEXT("address", session->peer.text)));
+    session_reject(session, header, REJECT_DATA_DIGEST);
+    if (pdu_opcode(header) == PDU_DATA_OUT)
+        return command_receive_data(session, header, true, error);
+    if (pdu_opcode(header) != PDU_NOP_OUT || !(header[0] & PDU_IMMEDIATE)) {
+        commands_abort(session);
+        session_finish(session, "a request failed its data digest");
+    }
+    return 0;
 }
 
 static void ended(struct wire *wire, const struct storm_error *why)
@@ -130,11 +201,12 @@ static const struct wire_handler handler = {
     .place = place,
     .receive = receive,
     .ended = ended,
+    .damaged = damaged,
 };
 
 /* ---- Connections ---- */
 
-static void visit_expired(struct timer *timer)
+static void deadline_expired(struct timer *timer)
 {
     close_session(CONTAINER(timer, struct session, deadline), "timed out");
 }
@@ -166,7 +238,7 @@ void target_adopt(struct target *target, int socket)
     session->wire.handler = &handler;
     session->wire.max_data_length = TEXT_MAX_SIZE;
     session->wire.max_backlog = TEXT_MAX_SIZE;
-    session->deadline.expired = visit_expired;
+    session->deadline.expired = deadline_expired;
     session->disposal.run = dispose;
     TAILQ_INIT(&session->commands);
     TAILQ_INSERT_TAIL(&target->sessions, session, link);
@@ -211,6 +283,12 @@ int target_bind(struct target *target, const struct portal *portal,
 
 int target_listen(struct target *target, struct storm_error *error)
 {
+    struct lun *lun = &target->lun;
+
+    if (lun->reservations_file &&
+        registry_load(&lun->registry, lun->reservations_file, lun->serial,
+                      error) < 0)
+        return -error->code;
     if (listen(target->socket, SOMAXCONN) < 0)
         return fail_errno(error, "cannot listen");
     watch_open(&target->listener, target->socket, EPOLLIN);
@@ -222,28 +300,36 @@ int target_listen(struct target *target, struct storm_error *error)
 static void orphans_done(struct task *task)
 {
     struct target *target = CONTAINER(task, struct target, orphans_done);
+    storm_callback_fn *stopped = target->stopped;
     struct session *session;
 
     TAILQ_FOREACH(session, &target->sessions, link)
         manage_resume(session);
-    if (target->stopped && !target->orphans)
-        target->stopped(target->stopped_context);
+    if (stopped && !target->orphans && TAILQ_EMPTY(&target->sessions)) {
+        target->stopped = NULL;
+        stopped(target->stopped_context);
+    }
 }
 
 void target_init(struct target *target)
 {
     TAILQ_INIT(&target->sessions);
+    taskset_init(&target->lun);
     target->listener.ready = accept_connection;
     target->orphans_done.run = orphans_done;
 }
 
 void target_stop(struct target *target, storm_callback_fn *done, void *context)
 {
+    struct session *session;
+
     watch_close(&target->listener);
-    while (!TAILQ_EMPTY(&target->sessions))
-        close_session(TAILQ_FIRST(&target->sessions), "the relay is stopping");
     target->stopped = done;
     target->stopped_context = context;
+    TAILQ_FOREACH(session, &target->sessions, link) {
+        timer_start(&session->deadline, FAREWELL_MS);
+        commands_drain(session);
+    }
     task_defer(&target->orphans_done);
 }
 
@@ -273,8 +359,5 @@ void target_set_accounts(struct target *target, const struct accounts *accounts)
 
 void target_raise_attention(struct target *target, enum sense sense)
 {
-    struct session *session;
-
-    TAILQ_FOREACH(session, &target->sessions, link)
-        session->attention = sense;
+    lun_raise_attention(&target->lun, sense, NULL);
 }

@@ -7,10 +7,12 @@ void target_init(struct target *target);
 /* Claims the port, which refuses connections until target_listen. */
 int target_bind(struct target *target, const struct portal *portal,
                 struct storm_error *error);
+/* The LUN needs its disk and serial by now, to load its reservations. */
 int target_listen(struct target *target, struct storm_error *error);
 /* Serves a connection that divert was given. */
 void target_adopt(struct target *target, int socket);
-/* Ends every session, and calls done when no command is left in the stack. */
+/* Ends every session, once its running commands are answered or FAREWELL_MS
+ * have passed. Calls done when no command is left in the stack. */
 void target_stop(struct target *target, storm_callback_fn *done, void *context);
 
 /* Ends the sessions whose account is no longer as it was. */
