@@ -1,8 +1,10 @@
 # Each sees the public header alone, and builds outside the tree as it is.
+examples = {}
 foreach name, needs : {'inject': [], 'rate-limit': [], 'stream-cipher': gcrypt}
-  shared_module(name, name + '.c',
+  module = shared_module(name, name + '.c',
     name_prefix: '',
     include_directories: public,
     dependencies: needs,
   )
+  examples += {name: module}
 endforeach

@@ -22,4 +22,15 @@ foreach name : ['fast_clock', 'slow_storage']
   )
 endforeach
 
+test('passing',
+  executable('passing', 'passing.c',
+    include_directories: [public, private],
+    dependencies: libraries,
+    link_whole: engine,
+    link_args: export_arguments,
+  ),
+  args: [examples['stream-cipher'].full_path(), files('first-interface/minimal.c')],
+  depends: examples['stream-cipher'],
+)
+
 subdir('unit')

@@ -150,3 +150,31 @@ def test_the_plugin_in_the_reference(volume, tmp_path):
         Initiator(relay.url) as session,
     ):
         assert session.login().read(0, 1) == b'\xff' * 512
+
+
+def test_a_format_need_not_be_at_the_start(volume, tmp_path, refusal):
+    code = """
+        char label[4096] = "labelled";
+        struct storm_disk *below(void *stage) {
+            return storm_stage_below(stage);
+        }
+        uint64_t end(void *stage) {
+            return storm_disk_geometry(below(stage))->size - sizeof label;
+        }
+        int format(void *stage, struct storm_error *error) {
+            return storm_disk_write(below(stage), end(stage), label, 4096,
+                                    error);
+        }
+        void submit(void *stage, struct storm_io *io) {
+            storm_io_forward(below(stage), io);
+        }
+    """
+    fields = 'STORM_ABI, .name = "tail", .format = format, .submit = submit'
+    service = '--service', plugins.build(tmp_path / 'tail.so', fields, code)
+
+    harness.run_relay('--format', *service, volume.url)
+    harness.run_relay('--check', *service, volume.url)
+    stored = volume.path.read_bytes()
+    assert stored[:4096] == bytes(4096)
+    assert stored[-4096:].startswith(b'labelled')
+    assert 'not blank' in refusal('--format', *service, volume.url)

@@ -271,7 +271,7 @@ struct storm_service {
     /* Serving begins: timers and the service's own I/O may start. */
     void (*start)(void *self);
 
-    /* Owns io until it completes or forwards it. */
+    /* Owns io until it completes or forwards it. May come before start. */
     void (*submit)(void *self, struct storm_io *io);
 
     /* The disk below grew, or one of the service's legs. Call storm_stage_grow

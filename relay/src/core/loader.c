@@ -61,6 +61,10 @@ static int adopt(struct storm_service *service,
     if (!service->name || !(service->submit || service->pass))
         return storm_fail(error, EINVAL,
                           "a service needs a name, and submit or pass");
+    if (service->ops & STORM_BASIC_OPS && ~service->ops & STORM_BASIC_OPS)
+        return storm_fail(error, EINVAL,
+                          "its ops leave out read, write or flush, which every "
+                          "service gets");
 
     /* A discard has no bytes, so it hides nothing from pass. */
     if (!service->ops && !service->submit)
