@@ -100,6 +100,21 @@ class CinderDriver(volume.VolumeDriver):
         self._check_nothing_is_hidden()
         return False
 
+    @_failures()
+    def copy_under_way(self, project_id: str, volume_id: str) -> str | None:
+        found = self._get(volume_id)
+        if found and found.status == 'backing-up':
+            return 'a backup'
+        cinder = self._own()
+        creating = {'all_tenants': True, 'status': 'creating'}
+        of_volume = creating | {'volume_id': volume_id}
+        if cinder.volume_snapshots.list(search_opts=of_volume):
+            return 'a snapshot'
+        in_project = creating | {'project_id': project_id}
+        made = cinder.volumes.list(search_opts=in_project)
+        is_cloned = any(each.source_volid == volume_id for each in made)
+        return 'a clone' if is_cloned else None
+
     @_failures(400, 403, 413)
     def create(
         self,
