@@ -38,6 +38,7 @@ subdir('src/iscsi')
 subdir('src/scsi')
 subdir('src/initiator')
 subdir('src/target')
+subdir('src/passive')
 subdir('src/daemon')
 
 # A service sees the public header alone, exactly as a plugin does.
@@ -53,6 +54,7 @@ engine = static_library('engine',
   scsi_sources,
   initiator_sources,
   target_sources,
+  passive_sources,
   include_directories: [public, private],
   dependencies: libraries,
 )

@@ -28,7 +28,7 @@ URL = 'iscsi://127.0.0.1:3261/iqn.test:disk/1'
         ([URL, '--listen'], 2, '--listen needs a value'),
         (['--listen', '::1:3260', URL], 2, '--listen: "::1:3260" is not'),
         (['--listen', '3262', URL], 2, '"3262" is not HOST[:PORT]'),
-        (['--mode', 'passive', URL], 2, 'not supported'),
+        (['--mode', 'passive', '--serial', 'a', URL], 2, 'for active mode'),
         (['--mode', 'a\nb', URL], 2, 'unknown --mode "a?b"'),
         (['--force', URL], 2, '--force goes with --format'),
         (['--format', '--erase', URL], 2, 'only one of'),

@@ -34,11 +34,20 @@ static int parse_accounts(const json_t *list, struct accounts *accounts,
     return 0;
 }
 
+static int no_accounts(struct storm_error *error)
+{
+    return storm_fail(error, EINVAL,
+                      "a passive relay has no accounts: initiators log in to "
+                      "the storage itself");
+}
+
 static int set_accounts(struct relay *relay, json_t *request,
                         struct storm_report *reply, struct storm_error *error)
 {
     struct accounts accounts;
 
+    if (relay->config->is_passive)
+        return no_accounts(error);
     if (parse_accounts(json_object_get(request, "accounts"), &accounts, error) <
         0)
         return -error->code;
@@ -107,6 +116,8 @@ static int start(struct relay *relay, json_t *request,
 
     if (relay->state != RELAY_WAITING)
         return storm_fail(error, EALREADY, "the relay has already started");
+    if (relay->config->is_passive && json_object_get(request, "target_account"))
+        return no_accounts(error);
     if (take_secret(relay->backend_secret, request, "backend_secret", error) <
             0 ||
         take_secret(relay->plain_secret, request, "plain_secret", error) < 0 ||

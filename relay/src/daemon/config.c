@@ -44,6 +44,22 @@ static int check(const struct config *config, struct storm_error *error)
     return 0;
 }
 
+static int check_passive(const struct config *config, struct storm_error *error)
+{
+    const char *option = config->accounts_file         ? "accounts-file"
+                         : config->target_account_file ? "target-account-file"
+                         : config->reservations_file   ? "reservations-file"
+                         : config->serial              ? "serial"
+                                                       : NULL;
+
+    if (option)
+        return storm_fail(error, EINVAL,
+                          "--%s is for active mode: in passive mode, "
+                          "initiators deal with the storage itself",
+                          option);
+    return 0;
+}
+
 int config_settle(struct config *config, struct storm_error *error)
 {
     if (config->dry_run) {
@@ -52,5 +68,9 @@ int config_settle(struct config *config, struct storm_error *error)
         if (!config->await_start)
             config->control = NULL;
     }
+    if (config->action != ACTION_SERVE)
+        config->is_passive = false;
+    if (config->is_passive && check_passive(config, error) < 0)
+        return -error->code;
     return check(config, error);
 }

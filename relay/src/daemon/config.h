@@ -17,6 +17,8 @@ enum action {
 
 struct config {
     enum action action;
+    bool
+        is_passive; /* Only ever to serve: an action is the same in any mode. */
     bool force, await_start, sole_lun;
     bool dry_run; /* Stop once the services have been created. */
     struct url backend;

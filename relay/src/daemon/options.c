@@ -50,10 +50,8 @@ static int set_listen(struct config *config, const char *value,
 static int set_mode(struct config *config, const char *value,
                     struct storm_error *error)
 {
-    if (!strcmp(value, "passive"))
-        return storm_fail(error, EINVAL,
-                          "--mode passive is not supported; use active");
-    if (strcmp(value, "active"))
+    config->is_passive = !strcmp(value, "passive");
+    if (!config->is_passive && strcmp(value, "active"))
         return storm_fail(error, EINVAL, "unknown --mode \"%s\"", value);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/event.h"
 #include "core/format.h"
+#include "core/pass.h"
 #include "daemon/conversion.h"
 #include "daemon/identity.h"
 #include "daemon/legs.h"
@@ -55,11 +56,28 @@ static void stack_is_quiet(void *context)
                         relay);
 }
 
+/* No flush: a host may have reserved the LUN, and flushes for itself. */
+static void passive_stack_is_quiet(void *context)
+{
+    relay_event(STORM_INFO, "stopped", NULL);
+    finish(context);
+}
+
+static void passages_are_quiet(void *context)
+{
+    struct relay *relay = context;
+
+    stack_quiesce(&relay->stack, passive_stack_is_quiet, relay);
+}
+
 static void target_is_quiet(void *context)
 {
     struct relay *relay = context;
 
-    stack_quiesce(&relay->stack, stack_is_quiet, relay);
+    if (relay->config->is_passive)
+        passive_stop(&relay->passive, passages_are_quiet, relay);
+    else
+        stack_quiesce(&relay->stack, stack_is_quiet, relay);
 }
 
 void relay_stop(struct relay *relay)
@@ -94,6 +112,7 @@ static void volume_grew(void *context)
     struct relay *relay = context;
 
     target_raise_attention(&relay->target, SENSE_CAPACITY_CHANGED);
+    passive_raise_attention(&relay->passive, SENSE_CAPACITY_CHANGED);
     announce(relay, "resized");
 }
 
@@ -104,7 +123,9 @@ static int serve(struct relay *relay)
 
     relay->target.lun.disk = top;
     choose_serial(config, &relay->legs[0]->leg, relay->target.lun.serial);
-    if (target_listen(&relay->target, &relay->outcome) < 0)
+    if ((config->is_passive &&
+         passive_check(&relay->passive, &relay->outcome) < 0) ||
+        target_listen(&relay->target, &relay->outcome) < 0)
         return -relay->outcome.code;
     relay->state = RELAY_SERVING;
     stack_start(&relay->stack);
@@ -193,6 +214,24 @@ void relay_start(struct relay *relay)
 
 /* ---- Putting it together ---- */
 
+static void divert(struct target *target, int socket)
+{
+    passive_accept(&CONTAINER(target, struct relay, target)->passive, socket);
+}
+
+static int init_passive(struct relay *relay, struct storm_error *error)
+{
+    struct passive *passive = &relay->passive;
+
+    passive->target = &relay->target;
+    passive->leg = &relay->legs[0]->leg;
+    passive->export =
+        (struct export){&relay->stack, relay->config->backend.lun};
+    passive_init(passive);
+    relay->target.divert = divert;
+    return stack_check_passive(&relay->stack, error);
+}
+
 int relay_init(struct relay *relay, const struct config *config,
                struct storm_error *error)
 {
@@ -208,6 +247,8 @@ int relay_init(struct relay *relay, const struct config *config,
     for (size_t i = 0; i < config->service_count; i++)
         if (stack_add(&relay->stack, config->services[i], error) < 0)
             return -error->code;
+    if (config->is_passive && init_passive(relay, error) < 0)
+        return -error->code;
     if (config->accounts_file &&
         accounts_from_file(&relay->target.accounts, config->accounts_file,
                            error) < 0)

@@ -5,6 +5,7 @@
 #include "core/copy.h"
 #include "daemon/config.h"
 #include "initiator/leg.h"
+#include "passive/passive.h"
 #include "target/target.h"
 
 #define RELAY_MAX_LEGS 32
@@ -32,7 +33,8 @@ struct relay {
     size_t leg_count, legs_open;
     struct stack stack;
     struct target target;
-    struct leg *plain; /* The other end of an import or export. */
+    struct passive passive; /* Has no sessions in active mode. */
+    struct leg *plain;      /* The other end of an import or export. */
     struct copy copy;
 
     /* Why the relay ended, once the loop has stopped. The code 0 is success. */

@@ -27,18 +27,29 @@ static json_t *describe_legs(const struct relay *relay)
     return list;
 }
 
+static void add_session(json_t *list, const char *initiator,
+                        const struct portal *peer, const char *account)
+{
+    json_array_append_new(
+        list, report_fields(STORM_FIELDS(STORM_TEXT("initiator", initiator),
+                                         STORM_TEXT("address", peer->text),
+                                         STORM_TEXT("account", account))));
+}
+
 static json_t *describe_sessions(const struct relay *relay)
 {
     json_t *list = json_array();
     const struct session *session;
+    const struct passage *passage;
 
     TAILQ_FOREACH(session, &relay->target.sessions, link)
         if (session->state == SESSION_NORMAL)
-            json_array_append_new(
-                list, report_fields(STORM_FIELDS(
-                          STORM_TEXT("initiator", session->initiator),
-                          STORM_TEXT("address", session->peer.text),
-                          STORM_TEXT("account", session->account))));
+            add_session(list, session->initiator, &session->peer,
+                        session->account);
+    TAILQ_FOREACH(passage, &relay->passive.passages, link)
+        if (passage_has_session(passage))
+            add_session(list, passage->negotiation.initiator, &passage->peer,
+                        passage->negotiation.account);
     return list;
 }
 
@@ -91,11 +102,14 @@ void status_report(const struct relay *relay, struct storm_report *reply)
         lun->disk ? lun->disk->geometry : (struct storm_geometry){0};
 
     storm_report_add(
-        reply, STORM_FIELDS(STORM_NUMBER("protocol", PROTOCOL_VERSION),
-                            STORM_NUMBER("pid", getpid()),
-                            STORM_TEXT("state", states[relay->state]),
-                            STORM_NUMBER("size", geometry.size),
-                            STORM_NUMBER("block_size", geometry.block_size)));
+        reply,
+        STORM_FIELDS(STORM_NUMBER("protocol", PROTOCOL_VERSION),
+                     STORM_NUMBER("pid", getpid()),
+                     STORM_TEXT("state", states[relay->state]),
+                     STORM_TEXT("mode", relay->config->is_passive ? "passive"
+                                                                  : "active"),
+                     STORM_NUMBER("size", geometry.size),
+                     STORM_NUMBER("block_size", geometry.block_size)));
     json_object_set_new(reply->object, "legs", describe_legs(relay));
     json_object_set_new(reply->object, "sessions", describe_sessions(relay));
     json_object_set_new(reply->object, "services", describe_services(relay));

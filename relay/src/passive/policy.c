@@ -1,0 +1,155 @@
+#include "passive/policy.h"
+
+#include <string.h>
+
+#include "core/pass.h"
+
+#define FLAT_ADDRESSING (UINT64_C(0x4000) << 48)
+#define CDB_PROTECTION 0xe0
+#define CDB_ONE_BLOCK_FOR_ALL 0x04
+#define CDB_VITAL_PRODUCT_DATA 0x01
+
+static const uint8_t reads[] = {0x08, 0x28, 0xa8, 0x88};
+static const uint8_t writes[] = {0x0a, 0x2a, 0xaa, 0x8a};
+static const uint8_t verified_writes[] = {0x2e, 0xae, 0x8e};
+static const uint8_t flushes[] = {0x35, 0x91};
+
+/* These neither move nor reveal what is in a block. */
+static const uint8_t harmless[] = {
+    0x00, 0x03,             /* TEST UNIT READY, REQUEST SENSE */
+    0x1a, 0x5a, 0x15, 0x55, /* MODE SENSE, MODE SELECT */
+    0x1b, 0x1e,             /* START STOP UNIT, PREVENT ALLOW MEDIUM REMOVAL */
+    0x34, 0x90,             /* PRE-FETCH */
+    0x16, 0x56, 0x17, 0x57, /* RESERVE, RELEASE */
+    0x5e, 0x5f,             /* PERSISTENT RESERVE IN and OUT */
+    0x4d, 0x37, 0xb7,       /* LOG SENSE, READ DEFECT DATA */
+};
+
+static const uint8_t pages[] = {
+    VPD_SUPPORTED,    VPD_SERIAL,          VPD_IDENTIFICATION,
+    VPD_BLOCK_LIMITS, VPD_CHARACTERISTICS, VPD_PROVISIONING,
+};
+
+#define AMONG(list, code) memchr(list, code, sizeof(list))
+#define PASS ((struct ruling){0})
+#define REFUSE(sense) ((struct ruling){.refusal = (sense)})
+#define CORRECT(what) ((struct ruling){.description = (what)})
+
+bool export_has_services(const struct export *export)
+{
+    return export->stack->count > 0;
+}
+
+bool export_shows_page(uint8_t page)
+{
+    return AMONG(pages, page);
+}
+
+struct blocks {
+    uint64_t first;
+    uint32_t count;
+};
+
+/* An opcode's group tells the size of its CDB. */
+static struct blocks blocks_of(const uint8_t *cdb)
+{
+    switch (cdb[0] >> 5) {
+    case 0:
+        return (struct blocks){get24(cdb + 1) & 0x1fffff, cdb[4] ?: 256};
+    case 1:
+        return (struct blocks){get32(cdb + 2), get16(cdb + 7)};
+    case 5:
+        return (struct blocks){get32(cdb + 2), get32(cdb + 6)};
+    default:
+        return (struct blocks){get64(cdb + 2), get32(cdb + 10)};
+    }
+}
+
+static struct ruling rule_on_io(const struct export *export, enum storm_op op,
+                                const uint8_t *cdb)
+{
+    const struct storm_geometry *geometry = &stack_top(export->stack)->geometry;
+    uint64_t total = geometry->size / geometry->block_size;
+    struct blocks blocks = blocks_of(cdb);
+
+    if (export_has_services(export)) {
+        /* Either way the data would not be the blocks, one after another. */
+        if (cdb[1] & CDB_PROTECTION ||
+            (AMONG(verified_writes, cdb[0]) && cdb[1] & CDB_ONE_BLOCK_FOR_ALL))
+            return REFUSE(SENSE_INVALID_FIELD);
+        /* The LUN may have grown further than the services know. */
+        if (blocks.first > total || blocks.count > total - blocks.first)
+            return REFUSE(SENSE_OUT_OF_RANGE);
+    }
+    return (struct ruling){
+        .is_io = true,
+        .op = op,
+        .offset = blocks.first * geometry->block_size,
+        .length = (uint64_t)blocks.count * geometry->block_size,
+    };
+}
+
+static struct ruling rule_on_inquiry(const uint8_t *cdb)
+{
+    if (!(cdb[1] & CDB_VITAL_PRODUCT_DATA))
+        return CORRECT(DESCRIBES_DEVICE);
+    switch (cdb[2]) {
+    case VPD_SUPPORTED:
+        return CORRECT(DESCRIBES_PAGES);
+    case VPD_BLOCK_LIMITS:
+        return CORRECT(DESCRIBES_LIMITS);
+    case VPD_PROVISIONING:
+        return CORRECT(DESCRIBES_PROVISIONING);
+    default:
+        return export_shows_page(cdb[2]) ? PASS : REFUSE(SENSE_INVALID_FIELD);
+    }
+}
+
+static bool has_action(const uint8_t *cdb, enum scsi_service_action action)
+{
+    return cdb[0] == SCSI_SERVICE_ACTION_IN && (cdb[1] & 0x1f) == action;
+}
+
+static struct ruling rule_under_services(const struct export *export,
+                                         const uint8_t *cdb)
+{
+    if (cdb[0] == SCSI_INQUIRY)
+        return rule_on_inquiry(cdb);
+    if (AMONG(harmless, cdb[0]))
+        return PASS;
+    if ((cdb[0] == SCSI_UNMAP || has_action(cdb, SCSI_GET_LBA_STATUS)) &&
+        stack_understands(export->stack, STORM_DISCARD))
+        return PASS;
+    return REFUSE(cdb[0] == SCSI_SERVICE_ACTION_IN ? SENSE_INVALID_FIELD
+                                                   : SENSE_INVALID_OPCODE);
+}
+
+/* All eight bytes count, for targets differ in which of them they look at. */
+static bool is_exported(const struct export *export, uint64_t field)
+{
+    uint64_t own = (uint64_t)lun_address(export->lun) << 48;
+
+    return field == own || field == (own | FLAT_ADDRESSING);
+}
+
+struct ruling rule_on(const struct export *export, uint64_t lun_field,
+                      const uint8_t cdb[CDB_SIZE])
+{
+    if (cdb[0] == SCSI_REPORT_LUNS)
+        return CORRECT(DESCRIBES_LUNS);
+    if (!is_exported(export, lun_field))
+        return cdb[0] == SCSI_INQUIRY && !cdb[1] ? CORRECT(DESCRIBES_OTHER_LUN)
+                                                 : REFUSE(SENSE_NO_SUCH_LUN);
+    if (AMONG(reads, cdb[0]))
+        return rule_on_io(export, STORM_READ, cdb);
+    if (AMONG(writes, cdb[0]) || AMONG(verified_writes, cdb[0]))
+        return rule_on_io(export, STORM_WRITE, cdb);
+    if (AMONG(flushes, cdb[0]))
+        return (struct ruling){.is_io = true, .op = STORM_FLUSH};
+    if (cdb[0] == SCSI_READ_CAPACITY_10)
+        return CORRECT(DESCRIBES_CAPACITY_10);
+    if (has_action(cdb, SCSI_READ_CAPACITY_16))
+        return CORRECT(DESCRIBES_CAPACITY_16);
+    return export_has_services(export) ? rule_under_services(export, cdb)
+                                       : PASS;
+}
