@@ -184,7 +184,12 @@ def of_splice(
     open_now = published == paths.gateways(world)
     if splice.deleting or not (published and storage and open_now):
         return Verdict(Standing.WAITING, 'waiting for the gateways')
-    return READY.with_facts(
+    verdict = READY
+    if world.passthrough:
+        verdict = verdict.with_facts(
+            chap_name=storage.username or '', chap_secret=storage.secret or ''
+        )
+    return verdict.with_facts(
         portal=f'{published.ingress.address}:{binding.port}',
         target_iqn=storage.iqn,
         target_lun=storage.lun,
