@@ -81,7 +81,6 @@ def upload_box() -> None:
         'storm-middlebox',
         layout.IMAGES / 'box' / 'image',
         cloud='storm',
-        visibility='private',
         disk_format='qcow2',
         tags=['storm-middlebox'],
     )
