@@ -179,6 +179,8 @@ class Volume:
     mode: Mode = Mode.ACTIVE
     #: Those among ``services``.
     plugins: tuple[Plugin, ...] = ()
+    #: Its initiator is the relay before it, which has the hosts' reservations.
+    inner: bool = False
 
     def __post_init__(self) -> None:
         if (self.task is Task.COPY) != (self.copy is not None):
@@ -241,6 +243,7 @@ _AFTER_REVISION_1 = (
     'copy',
     'mode',
     'plugins',
+    'inner',
 )
 
 

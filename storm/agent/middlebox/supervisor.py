@@ -200,12 +200,15 @@ class Supervisor(threading.Thread):
     def _serve(self, volume: box.Volume) -> None:
         options = ['--listen', volume.listen, '--mode', volume.mode]
         options += ['--events', str(self.events.path)]
-        if volume.mode is box.Mode.ACTIVE:
-            reservations = self._directory / 'reservations'
+        reservations = self._directory / 'reservations'
+        if volume.mode is box.Mode.ACTIVE and not volume.inner:
             options += ['--reservations-file', str(reservations)]
         process = self._runner.running(volume) or self._runner.launch(
             volume, *options
         )
+        if volume.inner:
+            # They would be stale, should this box come first again.
+            reservations.unlink(missing_ok=True)
         began = time.monotonic()
         side = errands.Errands(self._directory, volume)
         with contextlib.closing(side):
