@@ -13,12 +13,14 @@ FORM = 'iscsi://[USER[%SECRET]@]HOST[:PORT]/IQN/LUN'
 
 _MAX_LENGTH = 1024
 _MAX_LUN = 16383
+_MAX_TAG = 65535
 _URL = re.compile(
     r"""iscsi://
     (?: (?P<user>[^%\s]+) (?: % (?P<secret>.+) )? @ )?
     (?: \[ (?P<ipv6>[0-9a-f:.]+ (?: % [\w.-]+ )? ) \]
       | (?P<host>\w[\w.-]*) )
     (?: : (?P<port>\d+) )?
+    (?: , (?P<tag>\d+) )?
     / (?P<iqn>[a-z0-9._:-]{1,223})
     / (?P<lun>\d+)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
@@ -37,9 +39,12 @@ def _host(name: str | None, ipv6: str) -> str:
             return str(ipaddress.IPv6Address(ipv6))
         except ValueError:
             raise _invalid('the brackets hold no IPv6 address') from None
-    if name.isdecimal():
-        # The resolver would take a port without its host for an address.
-        raise _invalid(f'{name} is not a host')
+    if not name.strip('0123456789.'):
+        try:
+            # The resolver would make some address of 3260 or 192.0.2.010.
+            ipaddress.IPv4Address(name)
+        except ValueError:
+            raise _invalid(f'{name} is not an IPv4 address') from None
     return name.lower()
 
 
@@ -62,6 +67,9 @@ class Url:
         port, lun = int(match['port'] or DEFAULT_PORT), int(match['lun'])
         if not 0 < port < 65536:
             raise _invalid(f'there is no port {port}')
+        # Discovery lists a portal with its group's tag, which no login needs.
+        if int(match['tag'] or 0) > _MAX_TAG:
+            raise _invalid(f'the highest portal group tag is {_MAX_TAG}')
         if lun > _MAX_LUN:
             raise _invalid(f'the highest LUN is {_MAX_LUN}')
         return cls(
