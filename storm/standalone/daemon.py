@@ -115,6 +115,7 @@ def _run(layout: Layout) -> NoReturn:
         conf,
         database=database,
         conductor=client,
+        compute=drivers.compute,
         volumes=drivers.volume,
         keys=drivers.keys,
     )
