@@ -163,9 +163,8 @@ def test_a_binding_from_first_to_last(admin, alice, chain, kinds, new_volume):
     volume = new_volume(kinds.multiattach)
     with hosts.Attachment(alice, volume) as early:
         assert early.is_direct
-        with pytest.raises(errors.Failed, match='attached'):
+        with pytest.raises(errors.Conflict, match='attached'):
             alice.bind(chain, volume)
-        alice.unbind(volume)
         with hosts.session(early.info) as reads:
             assert reads()
             # Cinder forgets the attachment, and leaves its export.
@@ -216,7 +215,7 @@ def test_a_bind_racing_an_attach(alice, chain, new_volume, attempt):
     def bind():
         try:
             return alice.bind(chain, volume)
-        except errors.Failed as error:
+        except (errors.Failed, errors.Conflict) as error:
             assert 'attached' in str(error)
 
     with futures.ThreadPoolExecutor() as pool:
