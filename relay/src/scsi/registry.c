@@ -180,12 +180,12 @@ int registry_load(struct registry *registry, const char *path,
 {
     size_t length;
     char *data;
-    int err = storm_read_file(path, FILE_SIZE_MAX, &data, &length, error);
+    int err = 0;
 
-    if (err == -ENOENT)
+    if (access(path, F_OK) < 0 && errno == ENOENT)
         return registry_save(registry, path, serial, error);
-    if (err < 0)
-        return err;
+    if (storm_read_file(path, FILE_SIZE_MAX, &data, &length, error) < 0)
+        return -error->code;
 
     char *text = storm_trim_text(data, &length);
     json_t *root = json_loadb(text, length, 0, NULL);
