@@ -4,9 +4,9 @@ import os
 import struct
 
 import passing
+from passing import TEST_UNIT_READY
 from passing import Host
 from passing import log_in
-from passing import TEST_UNIT_READY
 import pytest
 import rawiscsi
 from rawiscsi import cdb_10

@@ -4,17 +4,17 @@ import random
 import subprocess
 
 import passing
-from passing import ciphered
 from passing import Host
+from passing import ciphered
 from passing import log_in
 from passing import stored
 import pytest
 import rawiscsi
-from rawiscsi import cdb_10
-from rawiscsi import cdb_16
 from rawiscsi import FINAL
 from rawiscsi import NO_TAG
 from rawiscsi import Pdu
+from rawiscsi import cdb_10
+from rawiscsi import cdb_16
 import tap as tapping
 
 import harness

@@ -9,11 +9,11 @@ from passing import Host
 from passing import log_in
 import pytest
 import rawiscsi
-from rawiscsi import encode_keys
 from rawiscsi import FINAL
-from rawiscsi import LoginRefused
 from rawiscsi import NO_TAG
+from rawiscsi import LoginRefused
 from rawiscsi import Pdu
+from rawiscsi import encode_keys
 
 import harness
 
