@@ -3,12 +3,11 @@
 import os
 import struct
 
-import passing
-from passing import TEST_UNIT_READY
-from passing import Host
-from passing import log_in
+import passive_mode
+from passive_mode import Host
 import pytest
 import rawiscsi
+from rawiscsi import TEST_UNIT_READY
 from rawiscsi import cdb_10
 from rawiscsi import cdb_16
 from test_growth import grow_as_cinder_does
@@ -35,14 +34,16 @@ def volume(tgtd):
 
 @pytest.fixture
 def relay(tap, tmp_path):
-    with passing.relay(tap.url, tmp_path, *passing.cipher(tmp_path)) as it:
+    with passive_mode.relay(
+        tap.url, tmp_path, *passive_mode.cipher(tmp_path)
+    ) as it:
         yield it
 
 
 @pytest.fixture
 def host(relay):
     with Host(relay.url) as initiator:
-        yield log_in(initiator)
+        yield initiator.login()
 
 
 def page(host, code):
@@ -55,7 +56,7 @@ def blocks(host):
 
 def test_what_a_service_would_miss_is_refused(host, tap, volume):
     host.write(0, BLOCK * 8)
-    before = passing.stored(volume, 0, MIB)
+    before = passive_mode.stored(volume, 0, MIB)
     tap.requests.clear()
     for cdb, data, sense in [
         (cdb_10(0x41, 0, 8), BLOCK, INVALID_OPCODE),  # WRITE SAME
@@ -83,7 +84,7 @@ def test_what_a_service_would_miss_is_refused(host, tap, volume):
         result = host.run(cdb, 512)
         assert (result.sense, any(result.data)) == (sense, False), cdb
     assert set(tap.commands(*range(256))) == {b'\x1f' + bytes(15)}
-    assert passing.stored(volume, 0, MIB) == before
+    assert passive_mode.stored(volume, 0, MIB) == before
     assert host.read(0, 8) == BLOCK * 8
 
 
@@ -97,7 +98,7 @@ def test_what_is_refused_is_not_advertised(host, tap, volume):
             return rawiscsi.Pdu(pdu.header, b'\0\0\0\x04\x00\x83\x8f\xb0')
 
     with Host(volume.url) as direct:
-        assert log_in(direct).run(READ_CAPACITY_16, 32).data[14] == 0xC0
+        assert direct.login().run(READ_CAPACITY_16, 32).data[14] == 0xC0
         assert page(direct, 0xB0).data[5] and page(direct, 0xB2).data[5]
         assert page(host, 0x83) == page(direct, 0x83)
     tap.on_reply = boast
@@ -113,7 +114,7 @@ def test_what_is_refused_is_not_advertised(host, tap, volume):
 def test_a_discard_passes(host, volume):
     host.write(0, BLOCK)
     assert host.run(UNMAP, data=FIRST_MIB).sense == 0
-    assert not any(passing.stored(volume, 0, 512))
+    assert not any(passive_mode.stored(volume, 0, 512))
 
 
 def test_a_refusal_follows_the_sense_format(tgtd, host):
@@ -124,11 +125,11 @@ def test_a_refusal_follows_the_sense_format(tgtd, host):
 
 def test_with_no_service_any_command_passes(volume, tmp_path):
     with (
-        passing.relay(volume.url, tmp_path) as relay,
+        passive_mode.relay(volume.url, tmp_path) as relay,
         Host(relay.url) as host,
     ):
-        assert log_in(host).run(cdb_10(0x41, 0, 8), data=BLOCK).sense == 0
-        assert passing.stored(volume, 0, 4096) == BLOCK * 8
+        assert host.login().run(cdb_10(0x41, 0, 8), data=BLOCK).sense == 0
+        assert passive_mode.stored(volume, 0, 4096) == BLOCK * 8
         assert host.run(READ_CAPACITY_16, 32).data[14] == 0xC0
         assert host.run(UNMAP, data=FIRST_MIB).sense == 0
         assert host.read(0, 8) == bytes(4096)
@@ -156,16 +157,16 @@ def test_a_service_may_forbid_discards(volume, tmp_path):
             STORM_ABI, .name = "a", .pass = pass, .ops = STORM_BASIC_OPS};""",
     )
     with (
-        passing.relay(volume.url, tmp_path, *service) as relay,
+        passive_mode.relay(volume.url, tmp_path, *service) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host).write(0, BLOCK)
+        host.login().write(0, BLOCK)
         assert host.run(READ_CAPACITY_16, 32).data[14] == 0
         assert not any(page(host, 0xB0).data[20:])
         assert not any(page(host, 0xB2).data[5:7])
         assert host.run(UNMAP, data=FIRST_MIB).sense == INVALID_OPCODE
         assert host.run(GET_LBA_STATUS, 24).sense == INVALID_FIELD
-    assert passing.stored(volume, 0, 512) == BLOCK
+    assert passive_mode.stored(volume, 0, 512) == BLOCK
 
 
 def test_a_service_that_changes_the_disk_is_refused(volume, refusal, tmp_path):
@@ -189,13 +190,13 @@ def test_a_service_that_cannot_grow_keeps_its_size(tgtd, volume, tmp_path):
             STORM_ABI, .name = "a", .pass = pass, .start = start};""",
     )
     with (
-        passing.relay(volume.url, tmp_path, *service) as relay,
+        passive_mode.relay(volume.url, tmp_path, *service) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host)
+        host.login()
         grow_quietly(tgtd, volume, 80 * MIB)
         assert 'cannot grow' in relay.control('rescan')['error']
-        settle(host)
+        host.attentions()
         assert blocks(host) == 131072
         assert host.run(b'\x25', 8).data[:4] == (131071).to_bytes(4)
         assert host.run(cdb_10(0x28, 131072, 1), 512).sense == OUT_OF_RANGE
@@ -206,12 +207,12 @@ def test_other_luns_are_out_of_reach(tgtd, volume, tmp_path, has_service):
     other = tmp_path / 'other.img'
     other.write_bytes(b'theirs--' * 4096)
     tgtd.admin('logicalunit', 'new', tid=1, lun=2, backing_store=other)
-    service = passing.cipher(tmp_path) if has_service else ()
+    service = passive_mode.cipher(tmp_path) if has_service else ()
     with (
-        passing.relay(volume.url, tmp_path, *service) as relay,
+        passive_mode.relay(volume.url, tmp_path, *service) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host).lun = 0
+        host.login().lun = 0
         luns = host.run(REPORT_LUNS, 256).data
         assert luns.rstrip(b'\0') == b'\0\0\0\x08\0\0\0\0\0\x01'
         for host.lun in 2, 0x4002:
@@ -231,22 +232,17 @@ def test_the_lun_is_never_stopped(host, tap):
     assert [cdb[4] for cdb in tap.commands(0x1B)] == [1]
 
 
-def settle(host):
-    """Return the unit attentions that were waiting."""
-    return list(iter(lambda: host.run(TEST_UNIT_READY).sense, 0))
-
-
 def test_a_rescan_tells_every_initiator(tgtd, volume, relay, host):
     with Host(relay.url) as second:
-        log_in(second)
+        second.login()
         grow_quietly(tgtd, volume, 80 * MIB)
         assert relay.control('rescan')['size'] == 80 * MIB
         for session in host, second:
-            assert settle(session).count(CAPACITY_CHANGED) == 1
+            assert session.attentions().count(CAPACITY_CHANGED) == 1
             assert blocks(session) == 163840
     host.write(163839, BLOCK)
     offset = 163839 * 512
-    assert passing.stored(volume, offset, 512) == passing.ciphered(
+    assert passive_mode.stored(volume, offset, 512) == passive_mode.ciphered(
         BLOCK, offset
     )
     assert [e['size'] for e in relay.events('resized')] == [80 * MIB]
@@ -254,14 +250,16 @@ def test_a_rescan_tells_every_initiator(tgtd, volume, relay, host):
 
 def test_an_initiator_may_find_the_growth_first(tgtd, volume, relay, host):
     grow_quietly(tgtd, volume, 80 * MIB)
-    settle(host)
+    host.attentions()
     assert blocks(host) == 163840
     assert relay.control('status')['size'] == 80 * MIB
 
 
 def test_growth_under_load(tgtd, volume, tmp_path):
     with (
-        passing.relay(volume.url, tmp_path, *passing.cipher(tmp_path)) as it,
+        passive_mode.relay(
+            volume.url, tmp_path, *passive_mode.cipher(tmp_path)
+        ) as it,
         harness.Load(it.url, verify=True, reconnect=True, depth=8) as load,
     ):
         load.wait_for_writes()

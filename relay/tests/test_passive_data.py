@@ -3,11 +3,10 @@
 import random
 import subprocess
 
-import passing
-from passing import Host
-from passing import ciphered
-from passing import log_in
-from passing import stored
+import passive_mode
+from passive_mode import Host
+from passive_mode import ciphered
+from passive_mode import stored
 import pytest
 import rawiscsi
 from rawiscsi import FINAL
@@ -26,12 +25,12 @@ EITHER = dict.fromkeys(BOTH, 'CRC32C,None')
 
 @pytest.fixture
 def cipher(tmp_path):
-    return passing.cipher(tmp_path)
+    return passive_mode.cipher(tmp_path)
 
 
 @pytest.fixture
 def relay(volume, cipher, tmp_path):
-    with passing.relay(volume.url, tmp_path, *cipher) as running:
+    with passive_mode.relay(volume.url, tmp_path, *cipher) as running:
         yield running
 
 
@@ -80,7 +79,7 @@ def test_a_verifying_load(tgtd, cipher, tmp_path, block_size, parameters):
     volume = tgtd.add_target(
         'disk', block_size=block_size, parameters=parameters
     )
-    with passing.relay(volume.url, tmp_path, *cipher) as relay:
+    with passive_mode.relay(volume.url, tmp_path, *cipher) as relay:
         report = harness.run_load(
             relay.url,
             0.4,
@@ -104,7 +103,7 @@ class Scatterer:
         self.first_burst = int(host.agreed['FirstBurstLength'])
 
     def send(self, pdu):
-        rest = self.host.encode(pdu)
+        rest = pdu.encode(self.host.digests)
         while rest:
             cut = self.chance.choice([1, 7, 47, 49, 51, 333, 5000])
             self.host.socket.sendall(rest[:cut])
@@ -198,11 +197,11 @@ def test_data_in_any_pieces(tgtd, cipher, tmp_path, seed):
     }
     model = bytearray(ciphered(bytes(lanes * lane * 512)))
     with (
-        passing.relay(volume.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(volume.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        scatterer = Scatterer(log_in(host, **keys), chance)
-        assert len(host.sums) == seed.bit_count()
+        scatterer = Scatterer(host.login(**keys), chance)
+        assert sum(host.digests) == seed.bit_count()
         for _ in range(15):
             for index in range(lanes):
                 count = chance.randint(1, lane)
@@ -224,10 +223,10 @@ def test_reads_in_odd_pieces(volume, cipher, tmp_path, keys):
     data = random.Random(0).randbytes(32768)
     with (
         harness.Relay(volume.url, tmp_path, listen='127.0.0.1:3270') as active,
-        passing.relay(active.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(active.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        host.login(MaxRecvDataSegmentLength=1021, **keys).run(bytes(6))
+        host.login(MaxRecvDataSegmentLength=1021, **keys)
         host.write(3, data)
         assert host.read(3, 64) == data
 
@@ -237,10 +236,10 @@ def test_the_largest_pdus_with_digests(tgtd, cipher, tmp_path):
     volume = tgtd.add_target('disk', parameters=BOTH | large)
     data = random.Random(0).randbytes(MIB)
     with (
-        passing.relay(volume.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(volume.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host, **BOTH, **large)
+        host.login(**BOTH, **large)
         assert host.agreed['MaxRecvDataSegmentLength'] == '262144'
         host.write(0, data, segment=262144)
         assert host.read(0, len(data) // 512) == data
@@ -250,10 +249,10 @@ def test_blocks_past_two_tebibytes(tgtd, cipher, tmp_path):
     volume = tgtd.add_target('disk', 3 << 40)
     last = (3 << 40) // 512 - 1
     with (
-        passing.relay(volume.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(volume.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host).write(last, b'x' * 512)
+        host.login().write(last, b'x' * 512)
         assert host.run(b'\x25', 8).data[:4] == b'\xff' * 4
         assert host.run(cdb_16(0x88, last, 2), 1024).sense == 0x052100
     assert stored(volume, last * 512, 512) == ciphered(b'x' * 512, last * 512)
@@ -267,14 +266,14 @@ def test_a_damaged_request_is_not_made_good(
 ):
     volume = tgtd.add_target('disk', parameters=BOTH)
     with (
-        passing.relay(volume.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(volume.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host, **BOTH)
+        host.login(**BOTH)
         fields = {20: 512, 32: cdb_10(rawiscsi.WRITE_10, 0, 1)}
         flags = FINAL | rawiscsi.WRITES
         command = host.request(rawiscsi.COMMAND, flags, fields, b'x' * 512)
-        damaged = bytearray(host.encode(command))
+        damaged = bytearray(command.encode(host.digests))
         damaged[place] ^= 1
         host.socket.sendall(damaged)
         assert host.is_dropped()
@@ -287,23 +286,24 @@ def test_a_damaged_reply_is_not_made_good(tgtd, cipher, tmp_path):
     volume = tgtd.add_target('disk', parameters=BOTH)
     with (
         tapping.Tap(volume) as tap,
-        passing.relay(tap.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(tap.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host, **BOTH)
+        host.login(**BOTH)
         tap.on_reply = lambda pdu: Pdu(pdu.header, b'x' * len(pdu.data))
         with pytest.raises(ConnectionError):
             host.read(0, 1)
+        tap.on_reply = lambda pdu: None
         [logout] = relay.events('logout')
     assert logout['reason'] == "the storage: a PDU's data failed its digest"
 
 
 def test_data_that_is_no_block_is_wiped(tap, volume, cipher, tmp_path):
     with (
-        passing.relay(tap.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(tap.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host)
+        host.login()
         surplus = host.run(cdb_10(0x2A, 0, 1), data=b'plain---' * 256)
         assert (surplus.sense, surplus.residual) == (0, 1536)
         host.run(cdb_10(0x28, 0, 1), data=b'plain---' * 64, immediate=512)
@@ -315,7 +315,7 @@ def test_data_that_is_no_block_is_wiped(tap, volume, cipher, tmp_path):
 @pytest.mark.parametrize('mistake', ['tag', 'offset', 'same tag'])
 def test_data_with_no_place_ends_the_session(relay, volume, mistake):
     with Host(relay.url) as host:
-        command = log_in(host).start(cdb_10(0x2A, 0, 1), writes=512)
+        command = host.login().start(cdb_10(0x2A, 0, 1), writes=512)
         fields = {16: command.tag, 20: host.receive().word(20), 40: 0}
         if mistake == 'same tag':
             host.send(command)
@@ -328,7 +328,7 @@ def test_data_with_no_place_ends_the_session(relay, volume, mistake):
 
 def test_an_aborted_commands_tag_is_free_again(relay, volume):
     with Host(relay.url) as host:
-        tag = log_in(host).start(cdb_10(0x2A, 0, 1), writes=512).tag
+        tag = host.login().start(cdb_10(0x2A, 0, 1), writes=512).tag
         assert host.receive().opcode == rawiscsi.R2T
         host.ask(rawiscsi.TASK | rawiscsi.IMMEDIATE, FINAL | 1, {20: tag})
         fields = {16: tag, 20: 512, 32: cdb_16(0x8A, 8, 1)}
@@ -345,7 +345,7 @@ def resident(relay):
 
 def test_an_initiator_that_does_not_read_takes_no_memory(relay):
     with Host(relay.url) as idle, Host(relay.url) as busy:
-        log_in(idle), log_in(busy)
+        idle.login(), busy.login()
         before = resident(relay)
         for _ in range(12):
             idle.start(cdb_16(0x88, 0, 8192), reads=4 * MIB)
@@ -362,10 +362,10 @@ def test_an_initiator_that_does_not_read_takes_no_memory(relay):
 
 def test_storage_that_does_not_read_takes_no_memory(tap, cipher, tmp_path):
     with (
-        passing.relay(tap.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(tap.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host)
+        host.login()
         before = resident(relay)
         tap.flowing.clear()
         fields = {16: NO_TAG, 20: NO_TAG}

@@ -1,12 +1,12 @@
 """Passive mode: starting, logging in, and either side going away."""
 
 import contextlib
+import signal
 import socket
 import time
 
-import passing
-from passing import Host
-from passing import log_in
+import passive_mode
+from passive_mode import Host
 import pytest
 import rawiscsi
 from rawiscsi import FINAL
@@ -23,12 +23,12 @@ BLOCK = b'x' * 512
 
 @pytest.fixture
 def cipher(tmp_path):
-    return passing.cipher(tmp_path)
+    return passive_mode.cipher(tmp_path)
 
 
 @pytest.fixture
 def relay(volume, cipher, tmp_path):
-    with passing.relay(volume.url, tmp_path, *cipher) as running:
+    with passive_mode.relay(volume.url, tmp_path, *cipher) as running:
         yield running
 
 
@@ -50,20 +50,20 @@ def test_the_actions_of_a_passive_stack(volume, cipher, refusal, tmp_path):
     arguments = '--mode', 'passive', *cipher, volume.url
     harness.run_relay('--format', *arguments)
     with (
-        passing.relay(volume.url, tmp_path, *cipher) as relay,
+        passive_mode.relay(volume.url, tmp_path, *cipher) as relay,
         Host(relay.url) as host,
     ):
-        log_in(host).write(0, BLOCK)
+        host.login().write(0, BLOCK)
     harness.run_relay('--check', *arguments)
     assert 'not blank' in refusal('--format', *arguments)
     harness.run_relay('--erase', *arguments)
-    assert not any(passing.stored(volume, 0, 4096))
+    assert not any(passive_mode.stored(volume, 0, 4096))
 
 
 def test_chap_is_between_the_two_ends(tgtd, tmp_path):
     volume = tgtd.add_target('disk', chap=ACCOUNT)
     waiting = volume.url, tmp_path, '--await-start'
-    with passing.relay(*waiting, ready=False) as relay:
+    with passive_mode.relay(*waiting, ready=False) as relay:
         assert 'no accounts' in relay.control('start', accounts=[])['error']
         assert relay.control('start', backend_secret=ACCOUNT[1])['ok']
         relay.wait_ready()
@@ -72,7 +72,7 @@ def test_chap_is_between_the_two_ends(tgtd, tmp_path):
         with Host(relay.url) as host, pytest.raises(LoginRefused):
             host.login(('host', 'a-wrong-secret'))
         with Host(relay.url) as host:
-            log_in(host, ACCOUNT).write(0, BLOCK)
+            host.login(ACCOUNT).write(0, BLOCK)
             [session] = relay.control('status')['sessions']
         harness.wait_for(lambda: relay.events('logout'), 'the session ends')
         assert len(relay.events('login-refused')) == 2
@@ -90,9 +90,12 @@ def test_terms_are_kept_to_what_the_relay_can_follow(tap, tmp_path):
         'MaxBurstLength': '65536',
         'X-org.example.colour': 'red',
     }
-    with passing.relay(tap.url, tmp_path) as relay, Host(relay.url) as host:
+    with (
+        passive_mode.relay(tap.url, tmp_path) as relay,
+        Host(relay.url) as host,
+    ):
         tap.requests.clear()
-        log_in(host, **wishes)
+        host.login(**wishes)
     assert tap.requests[1].keys == wishes | {
         'ErrorRecoveryLevel': '0',
         'MaxConnections': '1',
@@ -166,8 +169,11 @@ def test_a_sessions_own_discovery_shows_no_address(tap, volume, tmp_path):
             pdu.header[0] = rawiscsi.TEXT_RESPONSE
             return Pdu(pdu.header, listing.encode())
 
-    with passing.relay(tap.url, tmp_path) as relay, Host(relay.url) as host:
-        log_in(host)
+    with (
+        passive_mode.relay(tap.url, tmp_path) as relay,
+        Host(relay.url) as host,
+    ):
+        host.login()
         tap.on_request, tap.on_reply = as_ping, as_text
         reply = host.ask(rawiscsi.TEXT, FINAL, {20: NO_TAG}, b'SendTargets=\0')
         tap.on_reply = lambda pdu: None
@@ -183,7 +189,7 @@ def test_a_redirect_moves_the_relay_not_the_initiator(
     allow = '--allow-redirect', '127.0.0.0/8'
     with (
         harness.Tgtd(tmp_path / 'new', '127.0.0.2:3263') as moved,
-        passing.relay(volume.url, tmp_path, *cipher, *allow) as relay,
+        passive_mode.relay(volume.url, tmp_path, *cipher, *allow) as relay,
     ):
         moved.add_target('disk', None)
         for name, value in [
@@ -201,8 +207,8 @@ def test_a_redirect_moves_the_relay_not_the_initiator(
             lambda: relay.events('backend-restored'), 'the relay follows'
         )
         with Host(relay.url) as host:
-            log_in(host).write(0, BLOCK)
-    assert passing.stored(volume, 0, 512) == passing.ciphered(BLOCK)
+            host.login().write(0, BLOCK)
+    assert passive_mode.stored(volume, 0, 512) == passive_mode.ciphered(BLOCK)
 
 
 def test_sessions_are_limited_and_idle_connections_give_way(relay):
@@ -212,51 +218,76 @@ def test_sessions_are_limited_and_idle_connections_give_way(relay):
         hosts = [stack.enter_context(Host(relay.url)).login()]
         hosts += [stack.enter_context(Host(relay.url)) for _ in range(15)]
         for number, host in enumerate(hosts[1:]):
-            log_in(host).write(number, bytes([number]) * 512)
+            host.login().write(number, bytes([number]) * 512)
         assert hosts[1].read(14, 1) == bytes([14]) * 512
         assert refused(relay.url) == 0x0302
 
         isid = int.from_bytes(hosts[0].isid)
-        log_in(stack.enter_context(Host(relay.url, isid)))
+        stack.enter_context(Host(relay.url, isid)).login()
         assert hosts[0].is_dropped()
         assert len(relay.control('status')['sessions']) == 16
 
 
 def test_a_logout_is_answered(relay):
     with Host(relay.url) as host:
-        reply = log_in(host).ask(rawiscsi.LOGOUT | rawiscsi.IMMEDIATE, FINAL)
+        reply = host.login().ask(rawiscsi.LOGOUT | rawiscsi.IMMEDIATE, FINAL)
         assert reply.opcode == rawiscsi.LOGOUT_RESPONSE
         assert host.is_dropped()
 
 
 def test_a_reservation_keeps_nobody_from_logging_in(relay):
     with Host(relay.url) as holder, Host(relay.url) as other:
-        assert log_in(holder).run(b'\x16').sense == 0
-        log_in(other).start_write(0, BLOCK)
+        assert holder.login().run(b'\x16').sense == 0
+        other.login().start_write(0, BLOCK)
         assert other.receive().header[3] == 0x18
 
 
 def test_the_storage_goes_and_comes_back(tgtd, relay):
     with Host(relay.url) as host:
-        log_in(host).write(0, BLOCK)
+        host.login().write(0, BLOCK)
         tgtd.kill()
         assert host.is_dropped()
     assert refused(relay.url) == 0x0301
     tgtd.start()
     with Host(relay.url) as host:
-        assert log_in(host).read(0, 1) == BLOCK
+        assert host.login().read(0, 1) == BLOCK
 
 
 def test_another_volume_gets_no_command(tgtd, tap, volume, tmp_path):
-    with passing.relay(tap.url, tmp_path) as relay, Host(relay.url) as host:
+    with (
+        passive_mode.relay(tap.url, tmp_path) as relay,
+        Host(relay.url) as host,
+    ):
         tgtd.admin('logicalunit', 'update', tid=1, lun=1, params='scsi_sn=new')
-        host.login().start_write(0, BLOCK)
+        host.login_step(0x87, encode_keys(host.introduction()))
+        host.start_write(0, BLOCK)
         harness.wait_for(
             lambda: 'different volume' in str(relay.events('backend-lost')),
             'the relay notices',
         )
         assert not tap.commands(rawiscsi.WRITE_10)
         relay.kill()
+
+
+def test_a_stop_finishes_what_has_begun(relay, volume):
+    with Host(relay.url) as host:
+        cdb = rawiscsi.cdb_10(rawiscsi.WRITE_10, 0, 1)
+        host.login().start(cdb, writes=512)
+        r2t = host.receive()
+        relay.process.signal(signal.SIGTERM)
+        harness.wait_for(
+            lambda: relay.control('status')['state'] == 'stopping', 'it stops'
+        )
+        host.start_write(1, BLOCK)
+        fields = {16: r2t.tag, 20: r2t.word(20)}
+        host.send(Pdu.make(rawiscsi.DATA_OUT, FINAL, fields, BLOCK))
+        reply = host.receive()
+        assert (reply.tag, reply.sense) == (r2t.tag, 0)
+        with pytest.raises(ConnectionError):
+            host.receive()
+    assert relay.wait() == 0
+    expected = passive_mode.ciphered(BLOCK) + bytes(512)
+    assert passive_mode.stored(volume, 0, 1024) == expected
 
 
 @pytest.mark.parametrize('fault', ['kill', 'stop', 'storage'])
@@ -293,11 +324,12 @@ def test_an_old_write_ends_before_a_new_session_writes(built, tmp_path, fault):
             patch.setenv('LD_PRELOAD', str(built / 'slow_storage.so'))
             tgtd = stack.enter_context(harness.Tgtd(tmp_path))
             volume = tgtd.add_target('disk')
-        relay = stack.enter_context(passing.relay(volume.url, tmp_path))
-        old = log_in(stack.enter_context(Host(relay.url)))
+        relay = stack.enter_context(passive_mode.relay(volume.url, tmp_path))
+        old = stack.enter_context(Host(relay.url)).login()
         old.start_write(0, b'slow' * 128)
         harness.wait_for(
-            lambda: any(passing.stored(volume, 0, 512)), 'the write begins'
+            lambda: any(passive_mode.stored(volume, 0, 512)),
+            'the write begins',
         )
         if fault == 'relay':
             relay.kill()
@@ -305,5 +337,5 @@ def test_an_old_write_ends_before_a_new_session_writes(built, tmp_path, fault):
         else:
             old.close()
         # With another ISID, which does not tell the target to drop anything.
-        log_in(stack.enter_context(Host(relay.url))).write(0, b'new!' * 128)
-        assert passing.stored(volume, 0, 517) == b'new!' * 128 + b'ended'
+        stack.enter_context(Host(relay.url)).login().write(0, b'new!' * 128)
+        assert passive_mode.stored(volume, 0, 517) == b'new!' * 128 + b'ended'

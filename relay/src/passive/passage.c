@@ -10,10 +10,11 @@
 #include "passive/passive.h"
 
 #define LOGIN_TIMEOUT_MS 30000
+#define DRAIN_TIMEOUT_MS 5000
 /* Replies that an initiator leaves unread hold their place in the storage's
  * queue, and so keep the next login waiting. */
 #define UNREAD_TIMEOUT_MS 20000
-#define LOGIN_SERVICE_UNAVAILABLE 0x0301
+#define LOGIN_SERVICE_UNAVAILABLE (LOGIN_TARGET_ERROR | 0x01)
 
 static struct throttle session_events;
 
@@ -46,10 +47,10 @@ static void dispose(struct task *task)
 
 static void discard(struct passage *passage)
 {
-    TAILQ_REMOVE(&passage->passive->passages, passage, link);
     timer_stop(&passage->deadline);
     watch_close(&passage->storage);
     watch_close(&passage->initiator);
+    passive_forget(passage->passive, passage);
     task_defer(&passage->disposal);
 }
 
@@ -90,13 +91,16 @@ static void fail(struct passage *passage, const struct watch *side,
     passage_close(passage, error->message);
 }
 
-static void login_expired(struct timer *timer)
+static void expired(struct timer *timer)
 {
     struct passage *passage = CONTAINER(timer, struct passage, deadline);
 
-    passage_close(passage, passage_has_session(passage)
-                               ? "the LUN could not be identified in time"
-                               : "timed out");
+    if (passage->state == PASSAGE_DRAINING)
+        passage_close(passage, "the relay is stopping, and cannot wait");
+    else if (passage->state == PASSAGE_WAITING)
+        passage_close(passage, "the LUN could not be identified in time");
+    else
+        passage_close(passage, "timed out");
 }
 
 /* ---- PDUs ---- */
@@ -116,6 +120,10 @@ static int begin_request(struct stream *stream, uint8_t *header,
 
     if (!passage_has_session(passage))
         return expect_login(header, PDU_LOGIN_REQUEST, error);
+    /* The initiator sends these again, in its next session. */
+    if (passage->state == PASSAGE_DRAINING &&
+        !traffic_goes_on_with(&passage->traffic, header))
+        return STREAM_DROP;
     if (pdu_opcode(header) == PDU_TEXT_REQUEST)
         return STREAM_HOLD;
     return traffic_begin_request(&passage->traffic, header, error);
@@ -208,6 +216,12 @@ static void await(struct passage *passage)
     bool replies_wait = stream_is_blocked(&passage->replies);
     bool takes_requests = !requests_wait && passage->state != PASSAGE_WAITING;
 
+    if (passage->state == PASSAGE_DRAINING &&
+        stream_is_idle(&passage->replies) &&
+        traffic_is_idle(&passage->traffic)) {
+        passage_close(passage, "the relay is stopping");
+        return;
+    }
     watch_set(&passage->initiator, EPOLLRDHUP | (takes_requests ? EPOLLIN : 0) |
                                        (replies_wait ? EPOLLOUT : 0));
     watch_set(&passage->storage,
@@ -260,6 +274,17 @@ void passage_open(struct passage *passage)
 {
     passage->state = PASSAGE_OPEN;
     timer_stop(&passage->deadline);
+    await(passage);
+}
+
+void passage_drain(struct passage *passage)
+{
+    if (passage->state != PASSAGE_OPEN) {
+        passage_close(passage, "the relay is stopping");
+        return;
+    }
+    passage->state = PASSAGE_DRAINING;
+    timer_start(&passage->deadline, DRAIN_TIMEOUT_MS);
     await(passage);
 }
 
@@ -342,7 +367,7 @@ void passage_accept(struct passive *passive, int socket)
     passage->traffic.export = &passive->export;
     passage->traffic.counters = &passive->target->lun.counters;
     passage->initiator.ready = greet;
-    passage->deadline.expired = login_expired;
+    passage->deadline.expired = expired;
     passage->disposal.run = dispose;
     TAILQ_INSERT_TAIL(&passive->passages, passage, link);
     portal_of_socket(&passage->peer, socket, false);

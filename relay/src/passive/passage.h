@@ -13,6 +13,7 @@ struct passage {
         PASSAGE_LOGGING_IN,
         PASSAGE_WAITING, /* For the relay's own session to vouch for the LUN. */
         PASSAGE_OPEN,
+        PASSAGE_DRAINING,
     } state;
     struct portal peer;
 
@@ -30,6 +31,8 @@ struct passage {
 void passage_accept(struct passive *passive, int socket);
 /* Lets the commands of a passage that is waiting go through. */
 void passage_open(struct passage *passage);
+/* Passes no new command, and closes once the open ones are answered. */
+void passage_drain(struct passage *passage);
 void passage_close(struct passage *passage, const char *why);
 
 static inline bool passage_has_session(const struct passage *passage)

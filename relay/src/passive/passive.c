@@ -8,11 +8,16 @@
 
 /* ---- Waiting for the leg ---- */
 
+static bool has_drained(const struct passive *passive)
+{
+    return passive->stopped && TAILQ_EMPTY(&passive->passages);
+}
+
 static void poll_leg(struct timer *timer)
 {
     struct passive *passive = CONTAINER(timer, struct passive, poll);
     bool is_ready = passive->leg->state == LEG_READY;
-    bool is_awaited = passive->stopped;
+    bool is_awaited = has_drained(passive);
     struct passage *passage;
 
     TAILQ_FOREACH(passage, &passive->passages, link) {
@@ -24,7 +29,7 @@ static void poll_leg(struct timer *timer)
     }
     if (!is_ready && is_awaited)
         timer_start(timer, POLL_MS);
-    else if (passive->stopped)
+    else if (has_drained(passive))
         passive->stopped(passive->stopped_context);
 }
 
@@ -63,6 +68,13 @@ int passive_admit(struct passive *passive, struct passage *passage,
                           TARGET_MAX_SESSIONS);
     consult_leg(passive);
     return 0;
+}
+
+void passive_forget(struct passive *passive, struct passage *passage)
+{
+    TAILQ_REMOVE(&passive->passages, passage, link);
+    if (has_drained(passive))
+        consult_leg(passive);
 }
 
 /* The oldest goes, so that idle connections cannot lock an initiator out. */
@@ -117,11 +129,16 @@ int passive_check(const struct passive *passive, struct storm_error *error)
 void passive_stop(struct passive *passive, storm_callback_fn *done,
                   void *context)
 {
-    while (!TAILQ_EMPTY(&passive->passages))
-        passage_close(TAILQ_FIRST(&passive->passages), "the relay is stopping");
+    struct passage *passage, *next;
+
     passive->stopped = done;
     passive->stopped_context = context;
-    consult_leg(passive);
+    if (has_drained(passive))
+        consult_leg(passive);
+    for (passage = TAILQ_FIRST(&passive->passages); passage; passage = next) {
+        next = TAILQ_NEXT(passage, link);
+        passage_drain(passage);
+    }
 }
 
 void passive_raise_attention(struct passive *passive, enum sense sense)

@@ -28,7 +28,8 @@ void passive_init(struct passive *passive);
 void passive_accept(struct passive *passive, int socket);
 /* Refuses a stack, once open, that shows another disk than the one below. */
 int passive_check(const struct passive *passive, struct storm_error *error);
-/* Ends every session, and calls done when the storage is through with them. */
+/* Drains every session, and calls done when the storage is through with them.
+ */
 void passive_stop(struct passive *passive, storm_callback_fn *done,
                   void *context);
 /* Tells each session, with its next command. */
@@ -38,3 +39,5 @@ void passive_raise_attention(struct passive *passive, enum sense sense);
  * if there are too many sessions. */
 int passive_admit(struct passive *passive, struct passage *passage,
                   struct storm_error *error);
+/* For one that has closed. */
+void passive_forget(struct passive *passive, struct passage *passage);

@@ -8,21 +8,39 @@
 #define CDB_PROTECTION 0xe0
 #define CDB_ONE_BLOCK_FOR_ALL 0x04
 #define CDB_VITAL_PRODUCT_DATA 0x01
+#define SCSI_LOG_SENSE 0x4d
 
-static const uint8_t reads[] = {0x08, 0x28, 0xa8, 0x88};
-static const uint8_t writes[] = {0x0a, 0x2a, 0xaa, 0x8a};
-static const uint8_t verified_writes[] = {0x2e, 0xae, 0x8e};
-static const uint8_t flushes[] = {0x35, 0x91};
+static const uint8_t reads[] = {SCSI_READ_6, SCSI_READ_10, SCSI_READ_12,
+                                SCSI_READ_16};
+static const uint8_t writes[] = {SCSI_WRITE_6, SCSI_WRITE_10, SCSI_WRITE_12,
+                                 SCSI_WRITE_16};
+static const uint8_t verified_writes[] = {SCSI_WRITE_AND_VERIFY_10,
+                                          SCSI_WRITE_AND_VERIFY_12,
+                                          SCSI_WRITE_AND_VERIFY_16};
+static const uint8_t flushes[] = {SCSI_SYNCHRONIZE_CACHE_10,
+                                  SCSI_SYNCHRONIZE_CACHE_16};
 
 /* These neither move nor reveal what is in a block. */
 static const uint8_t harmless[] = {
-    0x00, 0x03,             /* TEST UNIT READY, REQUEST SENSE */
-    0x1a, 0x5a, 0x15, 0x55, /* MODE SENSE, MODE SELECT */
-    0x1b, 0x1e,             /* START STOP UNIT, PREVENT ALLOW MEDIUM REMOVAL */
-    0x34, 0x90,             /* PRE-FETCH */
-    0x16, 0x56, 0x17, 0x57, /* RESERVE, RELEASE */
-    0x5e, 0x5f,             /* PERSISTENT RESERVE IN and OUT */
-    0x4d, 0x37, 0xb7,       /* LOG SENSE, READ DEFECT DATA */
+    SCSI_TEST_UNIT_READY,
+    SCSI_REQUEST_SENSE,
+    SCSI_MODE_SENSE_6,
+    SCSI_MODE_SENSE_10,
+    SCSI_MODE_SELECT_6,
+    SCSI_MODE_SELECT_10,
+    SCSI_START_STOP_UNIT,
+    SCSI_PREVENT_ALLOW_REMOVAL,
+    SCSI_PREFETCH_10,
+    SCSI_PREFETCH_16,
+    SCSI_RESERVE_6,
+    SCSI_RESERVE_10,
+    SCSI_RELEASE_6,
+    SCSI_RELEASE_10,
+    SCSI_PERSISTENT_RESERVE_IN,
+    SCSI_PERSISTENT_RESERVE_OUT,
+    SCSI_READ_DEFECT_DATA_10,
+    SCSI_READ_DEFECT_DATA_12,
+    SCSI_LOG_SENSE,
 };
 
 static const uint8_t pages[] = {
@@ -107,7 +125,7 @@ static struct ruling rule_on_inquiry(const uint8_t *cdb)
 
 static bool has_action(const uint8_t *cdb, enum scsi_service_action action)
 {
-    return cdb[0] == SCSI_SERVICE_ACTION_IN && (cdb[1] & 0x1f) == action;
+    return cdb[0] == SCSI_SERVICE_ACTION_IN && cdb_action(cdb) == action;
 }
 
 static struct ruling rule_under_services(const struct export *export,

@@ -98,6 +98,18 @@ static void release_run(struct stream *stream)
     stream->ready += data + padding;
 }
 
+/* Lets the first bytes of a whole PDU go, and cuts out the rest. */
+static void keep(struct stream *stream, uint32_t kept, uint32_t size)
+{
+    uint8_t *pdu = stream->buffer + stream->ready;
+
+    if (kept < size)
+        memmove(pdu + kept, pdu + size, stream->filled - stream->ready - size);
+    stream->filled -= size - kept;
+    stream->ready += kept;
+    stream->has_begun = false;
+}
+
 static int release_whole(struct stream *stream, uint8_t *pdu, struct layout was,
                          struct storm_error *error)
 {
@@ -119,13 +131,7 @@ static int release_whole(struct stream *stream, uint8_t *pdu, struct layout was,
         seal(pdu, at.headers_end);
     if (at.end > at.padding_end)
         seal(data, at.padding_end - at.data);
-    if (at.end < was.end) {
-        memmove(pdu + at.end, pdu + was.end,
-                stream->filled - stream->ready - was.end);
-        stream->filled -= was.end - at.end;
-    }
-    stream->ready += at.end;
-    stream->has_begun = false;
+    keep(stream, at.end, was.end);
     return 0;
 }
 
@@ -149,6 +155,8 @@ static int advance(struct stream *stream, struct storm_error *error)
             release_header(stream, pdu, at);
         else if (present < at.end)
             return 0;
+        else if (stream->plan == STREAM_DROP)
+            keep(stream, 0, at.end);
         else if (release_whole(stream, pdu, at, error) < 0)
             return -error->code;
     }

@@ -18,6 +18,8 @@ enum stream_plan {
     STREAM_FLOW,
     /* The PDU waits until it is whole, and goes by way of edit. */
     STREAM_HOLD,
+    /* The PDU goes nowhere. */
+    STREAM_DROP,
 };
 
 /* A handler changes bytes in place, and the stream sees to the digests. */
@@ -58,6 +60,13 @@ void stream_free(struct stream *stream);
 int stream_receive(struct stream *stream, int source,
                    struct storm_error *error);
 int stream_send(struct stream *stream, int sink, struct storm_error *error);
+
+/* Whether all that has come has gone on, and it ended with a whole PDU. */
+static inline bool stream_is_idle(const struct stream *stream)
+{
+    return stream->sent == stream->filled && !stream->data_due &&
+           !stream->padding_due;
+}
 
 static inline bool stream_is_blocked(const struct stream *stream)
 {

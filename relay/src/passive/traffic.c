@@ -74,6 +74,22 @@ static void give_up_all(struct traffic *traffic)
     give_up(command);
 }
 
+bool traffic_goes_on_with(const struct traffic *traffic, const uint8_t *header)
+{
+    return pdu_opcode(header) == PDU_DATA_OUT && command_of(traffic, header);
+}
+
+bool traffic_is_idle(const struct traffic *traffic)
+{
+    const struct open_command *command;
+
+    for (size_t i = 0; i < TRAFFIC_BUCKETS; i++)
+        LIST_FOREACH(command, &traffic->commands[i], link)
+    if (!command->is_given_up)
+        return false;
+    return true;
+}
+
 void traffic_free(struct traffic *traffic)
 {
     for (size_t i = 0; i < TRAFFIC_BUCKETS; i++)

@@ -43,4 +43,8 @@ void traffic_run(const struct traffic *traffic, struct course *course,
 int traffic_edit_reply(struct traffic *traffic, uint8_t *header, uint8_t *data,
                        struct storm_error *error);
 
+/* Whether a request carries data of a command that is open. */
+bool traffic_goes_on_with(const struct traffic *traffic, const uint8_t *header);
+/* Whether no command is sure to be answered. */
+bool traffic_is_idle(const struct traffic *traffic);
 void traffic_free(struct traffic *traffic);
