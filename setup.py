@@ -72,6 +72,10 @@ class NativeDistribution(setuptools.Distribution):
     def has_ext_modules(self):
         return True
 
+    def has_data(self):
+        """An editable install asks this, and not has_data_files."""
+        return True
+
 
 # pbr finds the version in git or in an sdist. A plain archive has neither.
 if not (os.path.exists('PKG-INFO') or os.path.exists('.git')):
