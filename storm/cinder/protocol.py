@@ -4,10 +4,11 @@ Both sides import this, so it must not import Cinder.
 """
 
 from collections.abc import Mapping
+import contextlib
 import enum
 import ipaddress
+import re
 from typing import Any
-from urllib import parse
 
 from oslo_utils import strutils
 
@@ -78,20 +79,22 @@ def export(kind: str, data: Mapping[str, Any]) -> dict[str, Any]:
     """
     if kind != 'iscsi':
         raise ValueError(f'its back end speaks {kind}, and chains need iSCSI')
-    # A portal may end in a comma and its group's number.
-    portal = parse.urlsplit('//' + data['target_portal'].partition(',')[0])
-    host = portal.hostname or ''
-    try:
-        ipaddress.IPv4Address(host)
-    except ValueError:
-        raise ValueError(
-            "its back end's portal is not an IPv4 address"
-        ) from None
+    host, port = _portal(data['target_portal'])
     return {
         'host': host,
-        'port': portal.port or _ISCSI_PORT,
+        'port': port,
         'iqn': data['target_iqn'],
         'lun': int(data.get('target_lun', 0)),
         'username': data.get('auth_username') or None,
         'secret': data.get('auth_password') or None,
     }
+
+
+def _portal(text: str) -> tuple[str, int]:
+    """Read ADDRESS[:PORT][,TAG], whose tag is its portal group's number."""
+    if match := re.fullmatch(r'([\d.]+)(?::(\d+))?(?:,(\d+))?', text, re.A):
+        port, tag = int(match[2] or _ISCSI_PORT), int(match[3] or 0)
+        if 0 < port < 65536 and tag < 65536:
+            with contextlib.suppress(ValueError):
+                return str(ipaddress.IPv4Address(match[1])), port
+    raise ValueError("its back end's portal is not an IPv4 address and port")

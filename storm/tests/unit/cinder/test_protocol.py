@@ -44,6 +44,8 @@ def test_an_export(portal, port):
     [
         ('rbd', None, 'speaks rbd'),
         ('iscsi', '[2001:db8::1]:3260', 'IPv4'),
+        ('iscsi', '192.0.2.1,1:860', 'port'),
+        ('iscsi', '192.0.2.1:0', 'port'),
         ('iscsi', 'array.example:3260', 'IPv4'),
     ],
 )
