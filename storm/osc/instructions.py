@@ -5,6 +5,7 @@ import pathlib
 import shlex
 
 from storm import client
+from storm import model
 from storm.osc import display
 from storm.osc.header import Backup
 
@@ -179,6 +180,30 @@ _CONVERT = """\
     cryptsetup convert -q --type luks2 volume.img &&
 """
 
+_THROUGH_PLUGINS = """\
+== Read the data: through its plugins ==
+
+The data was written through plugins of your own, so it takes them, and any
+file that their options name, to read it. Keep copies with this kit:
+
+{plugins}
+
+Export volume.img with any iSCSI target, such as tgt, and give its URL. Correct
+the paths if the files are elsewhere. This makes plain.img, a raw disk image.
+
+    url=iscsi://HOST/IQN/LUN
+    listen=127.0.0.1:3262
+    storm-relay --listen "$listen" \\
+{services}\
+        "$url" &
+    relay=$!
+    served=iscsi://$listen/${{url#*://*/}}
+    until qemu-img info "$served" >/dev/null 2>&1
+    do kill -0 "$relay" || break; sleep 1; done
+    qemu-img convert -f raw -O raw "$served" plain.img
+    kill "$relay"; wait "$relay"
+"""
+
 _EARLIER_KEYS = """\
 == Snapshots and backups ==
 
@@ -206,20 +231,24 @@ def compose(
     if state is not None:
         parts.append(_STATE.format(state=quote(state)))
     copying = _copying(volume, in_cloud=state is None)
+    through_plugins = _through_plugins(kit.get('stored_through', []))
     if header is None:
-        return '\n'.join([*parts, *copying, _PLAIN])
+        return '\n'.join([*parts, *copying, through_plugins or _PLAIN])
     parts += [
         _PREPARE.format(
             header_file=HEADER_FILE, header=quote(str(directory / HEADER_FILE))
         ),
         *_getting_the_passphrase(kit, in_cloud=state is None),
         *copying,
-        _OPEN,
-        _DECRYPT.format(
-            convert=_CONVERT if header.version == 1 else '',
-            data_offset=header.data_offset,
-        ),
     ]
+    if through_plugins:
+        parts.append(through_plugins)
+    else:
+        convert = _CONVERT if header.version == 1 else ''
+        parts += [
+            _OPEN,
+            _DECRYPT.format(convert=convert, data_offset=header.data_offset),
+        ]
     if earlier := kit['earlier_key_refs']:
         keys = '\n'.join(f'- {display.printable(key)}' for key in earlier)
         parts.append(_EARLIER_KEYS.format(header_file=HEADER_FILE, keys=keys))
@@ -249,6 +278,24 @@ def _getting_the_passphrase(kit: client.Document, in_cloud: bool) -> list[str]:
             )
         )
     return [*parts, _TRIM]
+
+
+def _through_plugins(stack: list[client.Document]) -> str | None:
+    plugins, services = [], []
+    for each in stack:
+        options = each['options']
+        if each['name'] == 'encrypt':
+            options = {'key-file': 'passphrase'}
+        else:
+            where = f' in image {each["image"]}' if each['image'] else ''
+            plugins.append(display.printable(f'- {each["name"]}{where}'))
+        service = model.Service.from_dict({**each, 'options': options})
+        services.append(f'        --service {quote(str(service))} \\\n')
+    if not plugins:
+        return None
+    return _THROUGH_PLUGINS.format(
+        plugins='\n'.join(plugins), services=''.join(services)
+    )
 
 
 def _copying(volume: client.Document, in_cloud: bool) -> list[str]:
