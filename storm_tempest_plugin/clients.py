@@ -12,7 +12,7 @@ from tempest.lib.common import rest_client
 Document = dict[str, Any]
 
 #: The latest microversion that the tests know.
-VERSION = '1.1'
+VERSION = '1.2'
 
 
 class StormClient(rest_client.RestClient):

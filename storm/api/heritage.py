@@ -95,7 +95,8 @@ def _heritage(
     stack = _kept_stack(tx, project_id, volume_id, taken_at)
     if binding and _holds_data(binding):
         chain_ids.insert(0, binding.chain_id)
-        if _within(taken_at, binding.shaped_since):
+        refused = binding.format_state is model.FormatState.REFUSED
+        if not refused and _within(taken_at, binding.shaped_since):
             present = signature(tx, db.chains.get(tx, binding.chain_id))
             # A chain that stores data as it is may carry an encrypted volume.
             if present or not keys:

@@ -9,7 +9,6 @@ import dataclasses
 import itertools
 
 from storm.model import errors
-from storm.model.catalogue import BUILT_IN
 from storm.model.catalogue import Catalogue
 from storm.model.service import Service
 from storm.model.service_type import BOX
@@ -52,7 +51,7 @@ def for_relay(service: Service, types: Catalogue) -> Service:
     return Service(types[service.name].path or service.name, options)
 
 
-def check(services: Services, mode: Mode, types: Catalogue = BUILT_IN) -> None:
+def check(services: Services, mode: Mode, types: Catalogue) -> None:
     """Refuse a stack that is wrong, or that this release cannot run."""
     try:
         kinds = _kinds(services, types)
@@ -79,13 +78,13 @@ def check(services: Services, mode: Mode, types: Catalogue = BUILT_IN) -> None:
             )
 
 
-def check_order(services: Services, types: Catalogue = BUILT_IN) -> None:
+def check_order(services: Services, types: Catalogue) -> None:
     for first, second in itertools.combinations(services, 2):
         if fault := _misorder(first, second, types):
             raise errors.InvalidOrder(fault)
 
 
-def formats(services: Services, types: Catalogue = BUILT_IN) -> bool:
+def formats(services: Services, types: Catalogue) -> bool:
     """Tell whether the stack keeps a format of its own on the volume."""
     return any(kind.formats for kind in _kinds(services, types))
 
@@ -95,11 +94,11 @@ def shapes_data(services: Services, types: Catalogue) -> bool:
     return any(kind.shapes_data for kind in _kinds(services, types))
 
 
-def needs_key(services: Services, types: Catalogue = BUILT_IN) -> bool:
+def needs_key(services: Services, types: Catalogue) -> bool:
     return any(kind.needs_key for kind in _kinds(services, types))
 
 
-def overhead(services: Services, types: Catalogue = BUILT_IN) -> int:
+def overhead(services: Services, types: Catalogue) -> int:
     """Tell how many bytes of a volume the stack keeps for itself."""
     return sum(kind.overhead for kind in _kinds(services, types))
 

@@ -78,12 +78,13 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
         binding = req.fetch(tx, db.bindings, binding_id, rules.DELETE)
     if (asked or binding.disposition) is model.Disposition.KEEP:
         _check_key_is_stored(req, binding)
-    erasing = asked is model.Disposition.DESTROY and not binding.deleting
+    destroy = model.Disposition.DESTROY
+    erasing = asked is destroy and binding.disposition is not destroy
     steady = overlaps.Steady(req, binding) if erasing else None
     with req.database.write() as tx:
         binding = wanted.lock(req, tx, db.bindings, binding_id, rules.DELETE)
         left = membership.leave(tx, binding, asked or binding.disposition)
-        if steady and left.disposition is model.Disposition.DESTROY:
+        if steady and left.disposition is destroy:
             steady.confirm(binding)
     return accepted(req, left)
 

@@ -113,7 +113,7 @@ def _refuse_if_inspections_pile_up(
     chains = db.chains.list(tx, project_id=project.id)
     boxes = sum(chain.plugin_id is not None for chain in chains)
     most = quotas.limit(req.backend.conf, project, 'service_types')
-    if UNLIMITED < most < boxes:
+    if UNLIMITED < most <= boxes:
         raise errors.NotReady(
             'the middle-boxes that inspected earlier plugins are still being '
             'deleted; try again shortly'

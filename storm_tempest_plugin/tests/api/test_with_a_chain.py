@@ -160,7 +160,7 @@ class ChainTest(base.APITest):
     def test_quotas_count_what_exists(self):
         quotas = self.set_quotas(chains=1, bindings=1)
         full = {'limit': 1, 'used': 1}
-        self.assertEqual({'chains': full, 'bindings': full}, quotas)
+        self.assertEqual((full, full), (quotas['chains'], quotas['bindings']))
         for request in (
             ('POST', 'chains', {'chain': {'name': 'second'}}),
             self.binding_of(self.spare),
@@ -176,9 +176,11 @@ class ChainTest(base.APITest):
     @decorators.idempotent_id('a512e85f-b85d-4898-9aee-696e1c8e6324')
     def test_conflicts_are_refused(self):
         same_name = {'chain': {'name': self.chain['name']}}
+        bare = {'chain': {'services': []}}
         for code, request in (
             ('storm.duplicate', ('POST', 'chains', same_name)),
             ('storm.chain.in_use', ('DELETE', self.chain_path)),
+            ('storm.chain.data_unreadable', ('PATCH', self.chain_path, bare)),
             ('storm.volume.bound', self.binding_of(self.volume)),
             ('storm.volume.bound', self.import_of(self.volume)),
         ):

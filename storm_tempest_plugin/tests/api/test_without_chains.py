@@ -104,3 +104,68 @@ class EmptyProjectTest(base.APITest):
         self.assertTrue(self.reader.call('GET', path)['require_binding'])
         theirs = self.stranger.call('GET', 'projects/current/settings')
         self.assertFalse(theirs['require_binding'])
+
+    @decorators.idempotent_id('d0627858-ddb2-407c-83ab-12c419b47ce7')
+    def test_older_versions_lack_the_newer_fields(self):
+        kind = self.reader.call('GET', 'service-types/encrypt')
+        older = self.reader.call('GET', 'service-types/encrypt', version='1.1')
+        self.assertEqual((True, None), (kind['transforms'], kind['plugin']))
+        self.assertNotIn('transforms', older)
+
+    @decorators.attr(type='negative')
+    @decorators.idempotent_id('167590b6-a124-4364-b7f2-2219ff08a286')
+    def test_bad_service_types_are_refused(self):
+        good = {'name': 'mine', 'plugin': '/usr/lib/mine.so'}
+        no_image = {'image': data_utils.rand_uuid()}
+        for kind, code, client, fields in (
+            (exceptions.Forbidden, 'forbidden', self.reader, {}),
+            (exceptions.BadRequest, 'invalid', self.member, {'name': 'a,b'}),
+            (exceptions.BadRequest, 'invalid', self.member, {'plugin': 'a'}),
+            (exceptions.NotFound, 'not_found', self.member, no_image),
+            (
+                exceptions.Conflict,
+                'duplicate',
+                self.member,
+                {'name': 'encrypt'},
+            ),
+        ):
+            self.assert_refused(
+                *(kind, f'storm.{code}', client, 'POST', 'service-types'),
+                {'service_type': good | fields},
+            )
+        self.set_quotas(service_types=0)
+        self.assert_refused(
+            *(exceptions.Conflict, 'storm.limit_reached', self.member),
+            *('POST', 'service-types', {'service_type': good}),
+        )
+        kinds = self.reader.call('GET', 'service-types')
+        self.assertEmpty([kind for kind in kinds if kind['plugin']])
+
+    @decorators.attr(type='negative')
+    @decorators.idempotent_id('e785168c-7f99-408e-8094-1d3b6b48342b')
+    def test_only_a_projects_own_type_can_be_deleted(self):
+        for kind, code, name in (
+            (exceptions.BadRequest, 'storm.invalid', 'encrypt'),
+            (exceptions.NotFound, 'storm.not_found', 'mine'),
+        ):
+            self.assert_refused(
+                kind, code, self.member, 'DELETE', f'service-types/{name}'
+            )
+
+    @decorators.attr(type='negative')
+    @decorators.idempotent_id('09ff1cc5-a9c2-447f-b7c3-0d920cae230f')
+    def test_encrypt_needs_an_active_chain(self):
+        for mode in ('forward', 'passive'):
+            fields = {'name': 'a', 'mode': mode, 'services': base.ENCRYPT}
+            self.assert_refused(
+                *(exceptions.BadRequest, 'storm.service.invalid'),
+                *(self.member, 'POST', 'chains', {'chain': fields}),
+            )
+
+    @decorators.attr(type='negative')
+    @decorators.idempotent_id('8b989dfa-f57c-495a-ab51-9a624cdfd310')
+    def test_a_box_that_does_not_exist_has_no_log(self):
+        self.assert_refused(
+            *(exceptions.NotFound, 'storm.not_found', self.member),
+            *('GET', f'middleboxes/{data_utils.rand_uuid()}/log'),
+        )

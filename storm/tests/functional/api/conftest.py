@@ -19,6 +19,7 @@ import storm.conf
 from storm.drivers import errors
 from storm.drivers import volume
 from storm.model import errors as model_errors
+from storm.model.service_type import Option
 
 #: Each token's project and roles.
 TOKENS = {
@@ -299,3 +300,34 @@ def world(database):
         middlebox=middlebox,
         event=event,
     )
+
+
+@pytest.fixture
+def register(database):
+    """Give a function that adds a type whose plugin has declared itself."""
+
+    def add(name, *options, project_id='ours', image=None, **traits):
+        plugin = model.Plugin(
+            project_id=project_id,
+            name=name,
+            path=f'/opt/{name}.so',
+            image=image,
+            declaration=model.Declaration(
+                name=name, options=options, **traits
+            ),
+            provisioning_status=model.ProvisioningStatus.ACTIVE,
+        )
+        with database.write() as tx:
+            return db.plugins.add(tx, plugin)
+
+    return add
+
+
+@pytest.fixture
+def plugins(register):
+    """Project "ours" has "meter", which watches, and "cipher"."""
+    rate = Option('rate', 'How often.', default='1')
+    register('meter', rate, passive=True)
+    rounds = Option('rounds', '', choices=('8', '20'), default='20')
+    key = Option('key', 'The secret.', required=True)
+    register('cipher', key, rounds, transforms=True, passive=True)

@@ -140,6 +140,15 @@ def test_an_upgrade_of_the_server_is_noticed(api, world, monkeypatch):
     assert 'rotation' in storm.bindings.get(world.idle.id)
 
 
+def test_the_newest_version_that_both_speak_is_used(api, world, monkeypatch):
+    monkeypatch.setattr(microversion, 'VERSIONS', ('1.0', '1.1'))
+    storm = api.client()
+    assert 'rotation' in storm.bindings.get(world.idle.id)
+    assert 'running_services' not in storm.chains.get(world.chain.id)
+    with pytest.raises(errors.TooOld, match='1.2 .* 1.0 to 1.1'):
+        storm.middleboxes.log(world.middlebox.id)
+
+
 def test_what_cinder_calls(api, database, world):
     cinder, binding_id = api.client('cinder'), world.idle.id
 

@@ -37,6 +37,13 @@ ADDED = {
     'bytes_total',
     'keys': RECORD + 'volume_id chain_id key_ref spent needed needed_by',
 }
+ADDED_IN_1_2 = {
+    'chains': 'running_services',
+    'middleboxes': 'services image standby',
+    'events': 'middlebox_id',
+    'service_types': 'transforms passive plugin image project_id created_at '
+    'provisioning_status status_reason',
+}
 
 
 @pytest.mark.parametrize('collection', FIELDS)
@@ -55,11 +62,75 @@ def test_the_fields_that_version_1_1_adds(api, database, world):
     api.client().conversions.export_volume('idle')
     manual = MANUAL.read_text()
     for collection, added in ADDED.items():
-        answer = api.ask('reader', 'GET', f'/v1/{collection}')
+        answer = api.ask('reader', 'GET', f'/v1/{collection}', at='1.1')
         item = answer.json()[collection][0]
         fields = f'{FIELDS.get(collection, "")} {added}'
         assert sorted(item) == sorted(fields.split())
         assert [field for field in item if f'``{field}``' not in manual] == []
+
+
+@pytest.mark.parametrize('collection', FIELDS)
+def test_the_fields_that_version_1_2_adds(api, world, collection):
+    path = f'/v1/{collection.replace("_", "-")}'
+    before, after = (
+        api.ask('reader', 'GET', path, at=version).json()[collection][0]
+        for version in ('1.1', '1.2')
+    )
+    older = f'{FIELDS[collection]} {ADDED.get(collection, "")}'
+    added = ADDED_IN_1_2.get(collection, '').split()
+    assert sorted(before) == sorted(older.split())
+    assert sorted(after) == sorted([*before, *added])
+    manual = MANUAL.read_text()
+    assert [field for field in added if f'``{field}``' not in manual] == []
+
+
+@pytest.mark.parametrize('version', ['1.0', '1.1'])
+def test_older_versions_have_nothing_new(api, conf, world, plugins, version):
+    conf.set_override('allow_passthrough', True, 'api')
+
+    def ask(method, path, **body):
+        return api.ask('admin', method, f'/v1/{path}', at=version, **body)
+
+    def refusal(method, path, **body):
+        answer = api.ask('member', method, f'/v1/{path}', at=version, **body)
+        return answer.json()['errors'][0]['code'].removeprefix('storm.')
+
+    own_box = [{'name': 'encrypt', 'options': {'box': 'own'}}]
+    for code, fields in [
+        ('unsupported', {'mode': 'forward'}),
+        ('service.invalid', {'services': [{'name': 'meter'}]}),
+        ('service.invalid', {'services': own_box}),
+    ]:
+        assert refusal('POST', 'chains', chain={'name': 'a', **fields}) == code
+    discard = {'services': [{'name': 'encrypt', 'options': {'discard': 'on'}}]}
+    vault = f'chains/{world.chain.id}'
+    assert refusal('PATCH', vault, chain=discard) == 'chain.in_use'
+    assert refusal('POST', 'service-types') == 'method_not_allowed'
+    assert refusal('GET', 'service-types/meter') == 'not_found'
+    assert (
+        refusal('GET', f'middleboxes/{world.middlebox.id}/log') == 'not_found'
+    )
+
+    listed = api.ask('member', 'GET', '/v1/service-types', at=version).json()
+    assert len(listed['service_types']) == 6
+    assert listed['service_types'][0]['options'][1] == {
+        'name': 'discard',
+        'description': 'Pass discards to the storage, which shows it what is '
+        'unused (default off).',
+        'expected': 'on or off',
+        'repeatable': False,
+    }
+    if version == '1.1':
+        quotas = 'projects/ours/quotas'
+        assert list(ask('GET', quotas).json()['quotas']) == [
+            'chains',
+            'bindings',
+        ]
+        assert ask('PUT', quotas, quotas={'extra_boxes': 1}).status_code == 400
+        kit = ask('GET', f'bindings/{world.idle.id}/recovery-kit').json()
+        assert 'stored_through' not in kit['recovery_kit']
+        admission = ask('GET', 'volumes/v/admission?project_id=ours').json()
+        assert len(admission['admission']) == 9
 
 
 def test_every_route_and_error_code_is_in_the_manual():
