@@ -16,6 +16,9 @@ add_project_arguments(
   '-Wmissing-prototypes', '-Wvla',
   language: 'c',
 )
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 cc = meson.get_compiler('c')
 blkid = dependency('blkid')
@@ -73,4 +76,7 @@ subdir('guard')
 
 if get_option('tests')
   subdir('tests')
+endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
 endif

@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import threading
 
 import pytest
@@ -255,6 +256,59 @@ def test_a_ping_is_answered_ahead_of_queued_writes(tgtd, tmp_path):
     answer, overtaken = tap.requests[at : at + 2]
     assert overtaken.is_command(WRITE_10)
     assert answer.word(24) == overtaken.word(24)
+
+
+def abort(session, command):
+    fields = {20: command.tag, 32: command.word(24)}
+    session.send(
+        session.request(rawiscsi.TASK | rawiscsi.IMMEDIATE, 0x81, fields)
+    )
+
+
+@pytest.mark.parametrize('is_encrypted', [False, True])
+def test_an_abort_does_not_wait_for_storage_that_never_had_the_write(
+    tgtd, formatted, encrypt, tmp_path, is_encrypted
+):
+    before = formatted.path.read_bytes()
+    with (
+        harness.Relay(
+            formatted.url, tmp_path, *encrypt * is_encrypted
+        ) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        tgtd.kill()
+        harness.wait_for(lambda: relay.events('backend-lost'), 'the loss')
+        abort(session, session.start_write(0, b'x' * 512))
+        reply = session.receive()
+        assert (reply.opcode, reply.header[2]) == (rawiscsi.TASK_RESPONSE, 0)
+        tgtd.start()
+        session.read(0, 1)
+        assert not relay.events('io-error')
+    assert formatted.path.read_bytes() == before
+
+
+def test_an_abort_waits_for_a_write_that_storage_may_have(tap, tmp_path):
+    def hold_logins(reply):
+        if reply.opcode == rawiscsi.LOGIN_RESPONSE:
+            resume.wait()
+
+    resume = threading.Event()
+    with (
+        harness.Relay(tap.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        tap.flowing.clear()
+        write = session.start_write(0, b'x' * 512)
+        harness.wait_for(lambda: tap.commands(WRITE_10), 'the write goes down')
+        tap.on_reply = hold_logins
+        tap.cut()
+        abort(session, write)
+        assert not select.select([session.socket], [], [], 0.5)[0]
+        resume.set()
+        assert session.receive().opcode == rawiscsi.TASK_RESPONSE
+    assert len(tap.commands(WRITE_10)) == 1
 
 
 @pytest.mark.parametrize(

@@ -124,9 +124,9 @@ static const struct wire_handler handler = {
 
 /* ---- Dialling ---- */
 
-static int start_dialling(const struct addrinfo *address)
+int start_dialling(const struct sockaddr *address, socklen_t length)
 {
-    int fd = socket(address->ai_family,
+    int fd = socket(address->sa_family,
                     SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     if (fd < 0)
@@ -135,8 +135,7 @@ static int start_dialling(const struct addrinfo *address)
      * write could reach the target after those of the next connection. */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0},
                sizeof(struct linger));
-    if (connect(fd, address->ai_addr, address->ai_addrlen) < 0 &&
-        errno != EINPROGRESS) {
+    if (connect(fd, address, length) < 0 && errno != EINPROGRESS) {
         int err = -errno;
 
         close(fd);
@@ -153,7 +152,7 @@ static void dial_next(struct initiator *initiator, int code)
 
     watch_close(&initiator->dialling);
     while ((address = route_next(&initiator->route))) {
-        int fd = start_dialling(address);
+        int fd = start_dialling(address->ai_addr, address->ai_addrlen);
 
         if (fd >= 0) {
             watch_open(&initiator->dialling, fd, EPOLLOUT);
@@ -163,7 +162,10 @@ static void dial_next(struct initiator *initiator, int code)
         }
         code = -fd;
     }
-    storm_fail(&error, EAGAIN, "cannot connect%s: %s", initiator->route.redirected ? " to where the target redirects" : "", strerror(code));
+    storm_fail(&error, EAGAIN, "cannot connect%s: %s",
+               initiator->route.redirected ? " to where the target redirects"
+                                           : "",
+               strerror(code));
     lose(initiator, &error);
 }
 
@@ -183,8 +185,8 @@ static void dialled(struct watch *watch, uint32_t events)
     wire->max_data_length = OUR_SEGMENT_LENGTH;
     wire->max_backlog = MAX_BACKLOG;
     wire_open(wire, watch_release(watch));
-    initiator->dialogue =
-        dialogue_begin(&initiator->url, &initiator->credentials, initiator->digests);
+    initiator->dialogue = dialogue_begin(
+        &initiator->url, &initiator->credentials, initiator->digests);
     send_login(initiator);
 }
 

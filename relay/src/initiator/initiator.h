@@ -6,8 +6,9 @@
 #include "initiator/route.h"
 
 struct initiator {
-    /* The owner fills in these, and the route's home and allowed. After initiator_connect, logged_in may run,
-     * and then lost runs once. Open tasks end after it, as SCSI_TASK_LOST. */
+    /* The owner fills in these, and the route's home and allowed. After
+     * initiator_connect, logged_in may run, and then lost runs once. Open tasks
+     * end after it, as SCSI_TASK_LOST. */
     struct url url;
     struct credentials credentials;
     enum digests digests;
@@ -28,3 +29,7 @@ struct initiator {
 void initiator_connect(struct initiator *initiator);
 /* Resets the connection, if there is one, without calling lost. */
 void initiator_disconnect(struct initiator *initiator);
+
+/* Returns a socket that is connecting, and that is reset when it is closed, or
+ * a negative errno. */
+int start_dialling(const struct sockaddr *address, socklen_t length);

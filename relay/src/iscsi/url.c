@@ -35,12 +35,13 @@ static void spell_portal(struct portal *portal)
 static bool is_name(const char *host)
 {
     for (const char *at = host; *at; at++)
-        if (!isalnum((uint8_t)*at) && (at == host || !strchr("._-", *at)))
+        if (!isalnum((uint8_t)*at) && !strchr(at == host ? "_" : "._-", *at))
             return false;
     return true;
 }
 
-/* The resolver would also take 10.1 or 010.0.0.1, and not as they were meant. */
+/* The resolver would also take 10.1 or 010.0.0.1, and not as they were meant.
+ */
 static bool is_ipv4_or_name(const char *host)
 {
     struct in_addr address;

@@ -290,24 +290,6 @@ void passage_drain(struct passage *passage)
 
 /* ---- Beginning ---- */
 
-static int start_dialling(const struct sockaddr *address, socklen_t length)
-{
-    int fd = socket(address->sa_family,
-                    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-    if (fd < 0)
-        return -errno;
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 0},
-               sizeof(struct linger));
-    if (connect(fd, address, length) < 0 && errno != EINPROGRESS) {
-        int err = -errno;
-
-        close(fd);
-        return err;
-    }
-    return fd;
-}
-
 /* The first request waits in its stream until the connection stands. */
 static void dial(struct passage *passage)
 {

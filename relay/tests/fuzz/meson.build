@@ -1,0 +1,18 @@
+# relay/tests/test_fuzz.py builds and runs these.
+rig = static_library('rig', 'rig.c', include_directories: [public, private])
+link_arguments = ['-fsanitize=fuzzer']
+foreach name : [
+  'clock_gettime', 'gcry_create_nonce', 'timerfd_create', 'timerfd_settime',
+]
+  link_arguments += '-Wl,--wrap=' + name
+endforeach
+
+foreach name : ['initiator', 'luks', 'pdu', 'target']
+  executable(name, name + '.c',
+    include_directories: [public, private, '../../services/encrypt'],
+    dependencies: libraries,
+    link_whole: rig,
+    link_with: [engine, encrypt],
+    link_args: link_arguments,
+  )
+endforeach
