@@ -171,6 +171,9 @@ class World:
         """Return the box to which one in the line sends its I/O."""
         return next(iter(self.line[self.line.index(node) + 1 :]), None)
 
+    def needs_keys(self, share: pipeline.Box) -> bool:
+        return pipeline.needs_key(share.services, self.types)
+
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
 

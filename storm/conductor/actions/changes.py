@@ -20,6 +20,8 @@ def _add_box(step: steps.AddBox, job: Job) -> None:
         standby=True,
     )
     with job.write() as tx:
+        # A type that the chain has stopped naming may be gone.
+        context.update(tx, job.chain)
         db.middleboxes.add(tx, spare)
 
 

@@ -2,6 +2,7 @@
 
 from storm import db
 from storm import model
+from storm.conductor import context
 from storm.conductor import steps
 from storm.conductor import sweeper
 from storm.conductor.actions.job import Job
@@ -20,7 +21,7 @@ def _place(step: steps.Place, job: Job) -> None:
             job.ctx.conf.conductor.gateway_hosts,
             key=lambda host: db.chains.count(tx, gateway_host=host),
         )
-        db.chains.update(tx, chain.id, gateway_host=host)
+        context.update(tx, chain, gateway_host=host)
         shares = lineup.layout(job.world, chain.running_services)
         for position, share in enumerate(shares):
             middlebox = model.Middlebox(

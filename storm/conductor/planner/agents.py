@@ -17,8 +17,9 @@ def plan(world: World) -> list[steps.Step]:
     for_box = [step for node in world.nodes for step in _box(world, node)]
     published = world.recorded.published
     if world.steered and gateways and published:
-        if set(gateways.legs) <= set(published.legs):
-            # The box then does its part while the gateways do theirs.
+        same_boxes = gateways.hops == published.hops
+        if same_boxes and set(gateways.legs) <= set(published.legs):
+            # The boxes then do their part while the gateways do theirs.
             return [*for_box, *for_gateways]
     return [*for_gateways, *for_box]
 

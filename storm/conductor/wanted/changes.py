@@ -40,12 +40,13 @@ def verdict(world: World, node: Node) -> box.Verdict | None:
 
 def has_keys(world: World, node: Node) -> bool:
     """Tell whether a standby box could serve with the key store away."""
-    return all(
-        relays.is_paused(world, node, binding)
-        and not getattr(node.held(binding), 'lacks_key', True)
-        for binding in world.recorded.bindings
-        if tasks.task(world, binding) and binding.connection
-    )
+    for binding in world.recorded.bindings:
+        if tasks.task(world, binding) and binding.connection:
+            held = node.held(binding)
+            told = relays.is_paused(world, node, binding)
+            if not (held and told) or held.lacks_key:
+                return False
+    return True
 
 
 def _prepared(world: World, node: Node | None) -> bool:

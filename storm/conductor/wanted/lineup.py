@@ -53,11 +53,10 @@ def places(world: World) -> tuple[Place, ...]:
 
 def _can_take(world: World, node: Node, share: pipeline.Box) -> bool:
     """A box that has had no keys gets none: it may have run anything."""
-    had_keys = pipeline.needs_key(node.share.services, world.types)
-    needs_keys = pipeline.needs_key(share.services, world.types)
+    same_keys = world.needs_keys(node.share) == world.needs_keys(share)
     unused = world.chain.outgoing_services is None
     same_image = node.share.image == share.image
-    return same_image and (unused or had_keys == needs_keys)
+    return same_image and (unused or same_keys)
 
 
 def place_of(world: World, node: Node) -> Place | None:
@@ -86,9 +85,7 @@ def fit(world: World) -> bool:
 def too_old(world: World, node: Node, shares: Sequence[pipeline.Box]) -> bool:
     """Tell whether a box's agent cannot do its part in such a line."""
     plugins = world.recorded.plugin or any(
-        world.types[service.name].path
-        for share in shares
-        for service in share.services
+        world.types[s.name].path for share in shares for s in share.services
     )
     simple = len(shares) == 1 and not (plugins or world.passthrough)
     return node.before(3) and (node.record.standby or not simple)

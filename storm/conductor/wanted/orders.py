@@ -180,8 +180,9 @@ def let_go(world: World, binding: model.Binding) -> bool:
 
 def moved_on(world: World, binding: model.Binding) -> bool:
     """Tell whether the first box is done with its earlier orders."""
-    for first in world.line[:1]:
-        if status := outcome_in(world, first, binding):
-            return status.state is not box.State.PENDING or status.lacks_key
-        return relays.ended(world, first, binding) or tasks.overdue(binding)
-    return True
+    if not world.line:
+        return True
+    first = world.line[0]
+    if status := outcome_in(world, first, binding):
+        return status.state is not box.State.PENDING or status.lacks_key
+    return relays.ended(world, first, binding) or tasks.overdue(binding)

@@ -82,7 +82,11 @@ def volume(
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or node.before(2):
         return orders
-    orders = dataclasses.replace(orders, rescans=_rescans(after, binding))
+    orders = dataclasses.replace(
+        orders,
+        rescans=_rescans(after, binding),
+        inner=node is not world.line[0],
+    )
     if not (orders.key_ref and binding.rotation):
         return orders
     return dataclasses.replace(
@@ -124,8 +128,7 @@ def ended(world: World, node: Node, binding: model.Binding) -> bool:
 
 
 def _key_ref(world: World, node: Node, binding: model.Binding) -> str | None:
-    keyed = pipeline.needs_key(node.record.services, world.types)
-    return binding.key_ref if keyed else None
+    return binding.key_ref if world.needs_keys(node.share) else None
 
 
 def _accounts(

@@ -11,7 +11,6 @@ import urllib.parse
 
 from storm import db
 from storm import model
-from storm.conductor.wanted import relays
 from storm.drivers import compute
 from storm.model import steering
 from storm.rpc import box
@@ -272,6 +271,7 @@ class Boxes:
                 if relay and (
                     relay.mode is box.Mode.PASSIVE or account in relay.accounts
                 ):
+                    promise(relay.inner, "no host's reservation bars a relay")
                     disk, rest = self._follow(other, relay, relay.url)
                     return disk, services + rest
         for leg in chain.legs:
@@ -339,7 +339,7 @@ class Boxes:
         }
 
     def _use(self, volume, luks):
-        if relays.LINK_USER in dict(volume.accounts):
+        if volume.inner:
             return
         whole = self._simulation.imported.get(volume.serial, luks.data)
         promise(luks.data == whole, 'no half-copied volume is served')

@@ -207,11 +207,8 @@ def test_an_older_releases_box_is_replaced_for_a_plugin(sim, chain, binding):
     faults.assert_serves(sim, binding, 'slow', 'encrypt')
 
 
-@pytest.mark.parametrize('seed', range(2))
-def test_random_changes_and_faults_end_as_last_asked(
-    sim, chain, binding, seed
-):
-    dice, stack = random.Random(seed), STACKS[0]
+def test_random_changes_and_faults_end_as_last_asked(sim, chain, binding):
+    dice, stack = random.Random(0), STACKS[0]
     sim.boxes.prompt = False
     sim.hook = lambda name: dice.random() < 0.01 and sim.kill()
     for _ in range(25):

@@ -10,6 +10,7 @@ from storm import db
 from storm.conductor import service
 from storm.db import tables
 from storm.drivers import loading
+from storm.model import errors
 from storm.rpc import box
 from storm.rpc import box_client
 from storm.rpc import conductor as conductor_rpc
@@ -61,6 +62,10 @@ class Boxes:
         with self._lock:
             return self._boxes.header(endpoint, binding_id)
 
+    def log(self, endpoint, binding_id, lines):
+        self.status(endpoint)
+        return [box.LogLine(time='', binding_id=binding_id, text='hi')] * lines
+
     def poll(self, endpoint, status_tag, acknowledged, wait):
         self.acknowledged.add(acknowledged)
         with self._lock:
@@ -87,7 +92,7 @@ def start(sim, boxes, tmp_path):
     override(pki_dir=str(tmp_path), gateway_hosts=['gateway'])
     bus = transport.in_process(sim.conf)
     client = conductor_rpc.ConductorClient(bus)
-    sim.wake = client.wake
+    sim.client, sim.wake = client, client.wake
     agent = steering_rpc.server(bus, 'gateway', SteeringAgent(sim, client))
     agent.start()
     drivers = loading.Drivers(
@@ -137,6 +142,17 @@ def test_hints_alone_carry_a_chain_through_its_life(sim, start, boxes):
     sim.delete_chain(chain)
     harness.wait_for(lambda: not sim.all(db.chains), 'the delete')
     sim.assert_nothing_left()
+
+
+def test_a_log_or_the_reason_for_none_crosses_the_bus(sim, start):
+    start()
+    wait_active(sim, db.chains, sim.create_chain())
+    (middlebox,) = sim.all(db.middleboxes)
+    lines = sim.client.get_log(middlebox.id, None, 2)
+    assert [line.text for line in lines] == ['hi', 'hi']
+    sim.boxes.silent = True
+    with pytest.raises(errors.Unavailable, match='does not answer'):
+        sim.client.get_log(middlebox.id, None, 2)
 
 
 def test_the_sweep_finds_a_chain_whose_hint_was_lost(sim, start):
