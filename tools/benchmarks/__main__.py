@@ -1,6 +1,7 @@
-"""Compare the encrypting relay with direct iSCSI, HAProxy and QEMU."""
+"""Run the chosen benchmarks, pinned and unpinned, and give the verdict."""
 
 import argparse
+from collections.abc import Sequence
 import dataclasses
 import json
 import os
@@ -12,139 +13,121 @@ import statistics
 import sys
 
 from benchmarks import measure
-from benchmarks import paths
+from benchmarks import options as command_line
+from benchmarks import parts
 from benchmarks import report
 from benchmarks import results
+from benchmarks import targets
 import harness
+from storm.client import errors
 
 
-def _load(text: str) -> str:
-    if not re.fullmatch(r'\d+[km]?:\d+', text):
-        raise argparse.ArgumentTypeError(f'{text!r} is not like 4k:32')
-    return text
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """One part, pinned or not, as results.json has it."""
+
+    part: str
+    pinned: bool
+    rounds: int
+    seconds: float
+    checks: Sequence[targets.Check]
+    samples: Sequence[measure.Sample]
 
 
-def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog='tools/bench',
-        description=__doc__,
-        epilog='The exit status is 1 if a target is missed.',
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-    )
-    add = parser.add_argument
-    add(
-        '--paths',
-        nargs='+',
-        choices=paths.BUILDERS,
-        default=paths.DEFAULT,
-        help='to compare',
-    )
-    add(
-        '--loads',
-        nargs='+',
-        type=_load,
-        default=measure.LOADS,
-        help='each SIZE:DEPTH',
-    )
-    add('--rounds', type=int, default=results.MIN_ROUNDS, help='runs of each')
-    add('--seconds', type=float, default=2.0, help='length of a run')
-    add(
-        '--tgt',
-        choices=paths.TGT_SETTINGS,
-        default='default',
-        help="tgt's iSCSI parameters, for all paths",
-    )
-    add(
-        '--cpu',
-        type=int,
-        default=max(os.sched_getaffinity(0)),
-        help='the CPU that everything is pinned to',
-    )
-    add('--unpinned', action='store_true', help='use every CPU instead')
-    add('--relay', type=pathlib.Path, help='another storm-relay to measure')
-    add(
-        '--output',
-        type=pathlib.Path,
-        default='bench-results',
-        help='directory for the JSON and the plots',
-    )
-    options = parser.parse_args()
-    if options.rounds < 1 or options.seconds <= 0:
-        parser.error('--rounds and --seconds must be above 0')
-    if options.cpu not in os.sched_getaffinity(0):
-        parser.error(f'CPU {options.cpu} is not available')
-    options.paths = list(dict.fromkeys(options.paths))
-    options.loads = list(dict.fromkeys(options.loads))
-    return options
-
-
-def _conditions(options: argparse.Namespace) -> dict[str, object]:
+def _machine() -> dict[str, object]:
     cpuinfo = pathlib.Path('/proc/cpuinfo').read_text()
     model = re.search(r'^model name\s*: (.*)', cpuinfo, re.MULTILINE)
     return {
         'processor': model[1] if model else platform.machine(),
         'cpus': os.cpu_count(),
         'kernel': platform.release(),
-        'pinned': not options.unpinned,
-        'tgt': options.tgt,
-        'rounds': options.rounds,
-        'seconds': options.seconds,
     }
 
 
-def _measure(options: argparse.Namespace) -> results.Results:
+def _measure(part: parts.Part, rounds: int, seconds: float) -> results.Results:
     samples = []
-    with paths.build(options.paths, options.tgt) as built:
-        for batch in measure.rounds(
-            built, options.loads, options.rounds, options.seconds
-        ):
+    with part.build() as bed:
+        for batch in measure.rounds(bed, part.loads, rounds, seconds):
             samples += batch
             print(
-                f'Round {batch[0].round} of {options.rounds} is done.',
-                file=sys.stderr,
+                f'Round {batch[0].round} of {rounds} is done.', file=sys.stderr
             )
-    return results.Results(options.paths, options.loads, samples)
+    return results.Results(list(bed.paths), part.loads, samples)
+
+
+def _run(
+    name: str, part: parts.Part, pinned: bool, options: argparse.Namespace
+) -> Run:
+    usual = part.pinned_rounds if pinned else part.unpinned_rounds
+    rounds, seconds = options.rounds or usual, options.seconds or part.seconds
+    how = 'pinned' if pinned else 'unpinned'
+    print(f'\n== {name}, {how}: {rounds} rounds of {seconds:g} s', flush=True)
+    found = _measure(part, rounds, seconds)
+
+    for stem, page in part.plots(found).items():
+        suffix = '' if pinned or not options.pinned else '-unpinned'
+        page.savefig(options.output / f'{stem}{suffix}.png', dpi=120)
+    checks = list(part.checks(found))
+    noise = statistics.median(sample.noise for sample in found.samples)
+    print(f'Other programs used {noise:.2f} CPUs meanwhile (median).')
+    print(*report.figures(found), part.comparison(found), sep='\n\n')
+    if checks:
+        print(f'\n{report.verdict(checks)}')
+    if checks and not (pinned and rounds >= usual):
+        print(
+            'This is only a trial: the targets are set for one CPU and at '
+            f'least {part.pinned_rounds} rounds.'
+        )
+    return Run(name, pinned, rounds, seconds, checks, found.samples)
 
 
 def main() -> int:
-    options = _parse()
+    options = command_line.parse()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if options.relay:
         os.environ['STORM_RELAY'] = str(options.relay.resolve())
-    if not options.unpinned:
-        os.sched_setaffinity(0, {options.cpu})  # Children inherit it.
     options.output.mkdir(parents=True, exist_ok=True)
-
-    found = _measure(options)
-    conditions, checks = _conditions(options), found.checks()
-    document = {
-        'version': 1,
-        'conditions': conditions,
-        'checks': [dataclasses.asdict(check) for check in checks],
-        'samples': [dataclasses.asdict(sample) for sample in found.samples],
+    known = {
+        'relay': parts.relay(options.paths, options.loads, options.tgt),
+        'chain': parts.CHAIN,
+        'modes': parts.MODES,
     }
-    (options.output / 'results.json').write_text(
-        json.dumps(document, indent=1)
-    )
-    report.plots(found, options.output)
+    placements = []
+    if options.pinned:
+        placements.append((True, {options.cpu}))
+    if options.unpinned:
+        placements.append((False, os.sched_getaffinity(0)))
 
-    noise = statistics.median(sample.noise for sample in found.samples)
+    conditions = _machine() | {'tgt': options.tgt}
     print(', '.join(f'{key}: {value}' for key, value in conditions.items()))
-    print(f'Other programs used {noise:.2f} CPUs meanwhile (median).')
-    print(report.tables(found), report.verdict(checks), sep='\n\n')
-    if options.unpinned or options.rounds < results.MIN_ROUNDS:
-        print(
-            'This is only a trial: the targets are set for one CPU and at '
-            f'least {results.MIN_ROUNDS} rounds.'
-        )
+    runs = []
+    for pinned, cpus in placements:
+        os.sched_setaffinity(0, cpus)  # Children inherit it.
+        for name in options.parts:
+            runs.append(_run(name, known[name], pinned, options))
+            document = {
+                'version': 2,
+                'conditions': conditions,
+                'runs': [dataclasses.asdict(run) for run in runs],
+            }
+            (options.output / 'results.json').write_text(
+                json.dumps(document, indent=1)
+            )
+
+    # Unpinned runs count only if there are no others.
+    judged = [c for r in runs if r.pinned == options.pinned for c in r.checks]
+    missed = [check for check in judged if not check.met]
+    print(f'\n{len(judged) - len(missed)} of {len(judged)} targets are met.')
+    if missed:
+        print(report.verdict(missed))
     print(f'The samples and plots are in {options.output}.')
-    return 0 if all(check.met for check in checks) else 1
+    return 1 if missed else 0
 
 
 if __name__ == '__main__':
     try:
         sys.exit(main())
-    except (harness.CommandFailed, OSError) as error:
+    except (harness.CommandFailed, errors.ClientError, OSError) as error:
         sys.exit(f'tools/bench: {error}')
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,6 +1,7 @@
 """Running the loads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+import contextlib
 import dataclasses
 import os
 import random
@@ -8,14 +9,36 @@ import time
 
 import psutil
 
-from benchmarks import paths
 import harness
 
-#: Each is SIZE:DEPTH, half random reads and half random writes.
-LOADS = ['4k:1', '4k:32', '16k:32', '64k:1', '256k:1', '256k:8']
+#: The role of the process that a path puts between initiator and storage.
+MIDDLE = 'middle'
 
 _WARM_UP_SECONDS = 0.2
-_MEMORY_SAMPLE_SECONDS = 0.2
+
+
+@dataclasses.dataclass(frozen=True)
+class Path:
+    """One way from the initiator to a volume."""
+
+    url: str
+    #: The ids of the processes that carry its data, by their roles.
+    processes: Mapping[str, int]
+    #: Further options for the load generator.
+    options: Mapping[str, object] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class Bed:
+    """The paths that are compared, and what they share."""
+
+    paths: Mapping[str, Path]
+    #: The bytes of each volume that a load uses.
+    span: int
+    #: Shapes the links, as the part of a load after its @ says.
+    shape: Callable[[str], None] | None = None
+    #: Counts the bytes that have passed through the switch.
+    switched: Callable[[], int] = lambda: 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,41 +56,85 @@ class Sample:
     pss_mib: float
     #: How many CPUs' worth of work other programs did meanwhile.
     noise: float
+    #: Context switches per I/O of the process in the middle.
+    switches: float = 0
+    #: Bytes through the switch for each byte that was read or written.
+    passes: float = 0
+    #: CPU time per I/O of every process on the path.
+    cpu_us_by_role: Mapping[str, float] = dataclasses.field(
+        default_factory=dict
+    )
 
 
-def _foreign_cpu_seconds() -> float:
-    """CPU time used on this machine, but not by this process or its own."""
+@dataclasses.dataclass(frozen=True)
+class _Meters:
+    """Readings that only grow."""
+
+    time: float
+    cpu: Mapping[str, float]
+    foreign_cpu: float
+    switches: int
+    switched: int
+
+
+def _context_switches(pid: int) -> int:
+    total = 0
+    for thread in psutil.Process(pid).threads():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(psutil.Process(thread.id).num_ctx_switches())
+    return total
+
+
+def _read_meters(bed: Bed, path: Path) -> _Meters:
+    cpu = {role: harness.cpu_seconds(p) for role, p in path.processes.items()}
     machine = psutil.cpu_times()
     busy = machine.user + machine.nice + machine.system
     busy += machine.irq + machine.softirq + machine.steal
-    servers = (child.cpu_times() for child in psutil.Process().children())
-    ours = sum(os.times()[:4]) + sum(t.user + t.system for t in servers)
-    return float(busy - ours)
+    middle = path.processes.get(MIDDLE)
+    return _Meters(
+        time=time.monotonic(),
+        cpu=cpu,
+        foreign_cpu=busy - sum(os.times()[:4]) - sum(cpu.values()),
+        switches=_context_switches(middle) if middle else 0,
+        switched=bed.switched(),
+    )
+
+
+def _pss_mib(path: Path) -> float:
+    middle = path.processes.get(MIDDLE)
+    return harness.pss(middle) / harness.MIB if middle else 0
 
 
 def _sample(
-    number: int, load: str, name: str, path: paths.Path, seconds: float
+    bed: Bed, number: int, load: str, name: str, seconds: float
 ) -> Sample:
-    size, depth = load.split(':')
-    middle = path.middle
-    cpu_before = middle.cpu_seconds() if middle else 0
-    foreign_before, started = _foreign_cpu_seconds(), time.monotonic()
-    pss = 0
+    size, depth = load.partition('@')[0].split(':')
+    path = bed.paths[name]
+    before = _read_meters(bed, path)
     with harness.Load(
         path.url,
         size=size,
         depth=depth,
-        span=paths.SPAN,
+        span=bed.span,
         seconds=seconds,
         seed=number,
         progress=False,
+        **path.options,
     ) as run:
-        while run.process.running:
-            time.sleep(min(_MEMORY_SAMPLE_SECONDS, seconds))
-            pss = max(pss, middle.pss() if middle else 0)
+        # Looking more often would take time from what is measured.
+        time.sleep(seconds / 2)
+        pss_mib = _pss_mib(path)
+        time.sleep(seconds / 2)
         report = run.result()
-    cpu = middle.cpu_seconds() - cpu_before if middle else 0
-    foreign = max(0, _foreign_cpu_seconds() - foreign_before)
+    after = _read_meters(bed, path)
+
+    count = report.reads + report.writes
+    payload = report.bytes_per_second * report.seconds
+    cpu = {'initiator': report.cpu_seconds} | {
+        role: after.cpu[role] - before.cpu[role] for role in path.processes
+    }
+    cpu_us = {role: used * 1e6 / count for role, used in cpu.items()}
+    foreign = max(0, after.foreign_cpu - before.foreign_cpu)
     return Sample(
         round=number,
         load=load,
@@ -75,32 +142,42 @@ def _sample(
         iops=report.iops,
         p50_us=report.p50_us,
         p99_us=report.p99_us,
-        cpu_us=cpu * 1e6 / (report.reads + report.writes),
-        pss_mib=pss / harness.MIB,
-        noise=foreign / (time.monotonic() - started),
+        cpu_us=cpu_us.get(MIDDLE, 0),
+        pss_mib=max(pss_mib, _pss_mib(path)),
+        noise=foreign / (after.time - before.time),
+        switches=(after.switches - before.switches) / count,
+        passes=(after.switched - before.switched) / payload,
+        cpu_us_by_role=cpu_us,
     )
 
 
 def rounds(
-    built: Mapping[str, paths.Path],
-    loads: Sequence[str],
-    count: int,
-    seconds: float,
+    bed: Bed, loads: Sequence[str], count: int, seconds: float
 ) -> Iterator[list[Sample]]:
     """Run every load on every path in each round, in a shuffled order.
 
-    The runs that are compared with each other follow one another, so that a
-    slow spell of the machine hits them alike.
+    A load is SIZE:DEPTH, half random reads and half random writes, and then
+    @LINKS if those are shaped. The runs that are compared with each other
+    follow one another, so that a slow spell of the machine hits them alike.
     """
-    for path in built.values():
+    for path in bed.paths.values():
         # A path that returns wrong data has no speed worth reporting.
         harness.run_load(
-            path.url, _WARM_UP_SECONDS, verify=True, span='1m', depth=8
+            path.url,
+            _WARM_UP_SECONDS,
+            verify=True,
+            span='1m',
+            depth=8,
+            **path.options,
         )
     order = random.Random(0)
     for number in range(1, count + 1):
-        yield [
-            _sample(number, load, name, built[name], seconds)
-            for load in order.sample(loads, len(loads))
-            for name in order.sample(list(built), len(built))
-        ]
+        samples = []
+        for load in order.sample(loads, len(loads)):
+            if bed.shape:
+                bed.shape(load.partition('@')[2])
+            samples += [
+                _sample(bed, number, load, name, seconds)
+                for name in order.sample(list(bed.paths), len(bed.paths))
+            ]
+        yield samples

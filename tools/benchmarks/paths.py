@@ -1,4 +1,4 @@
-"""The ways from an initiator to tgt that are compared.
+"""The ways from an initiator to tgt that the relay alone is compared on.
 
 Three namespaces, initiator, middle and storage, are joined each to each by
 veth pairs. Every path but the direct one crosses a process in the middle.
@@ -6,12 +6,12 @@ veth pairs. Every path but the direct one crosses a process in the middle.
 
 from collections.abc import Callable, Iterator, Mapping
 import contextlib
-import dataclasses
 import os
 import pathlib
 import secrets
 import tempfile
 
+from benchmarks import measure
 import harness
 
 #: The bytes of each volume that the load uses.
@@ -31,15 +31,22 @@ TGT_SETTINGS: dict[str, dict[str, str | int]] = {
 _STORAGE_FROM_INITIATOR = '192.0.2.2'
 _MIDDLE_FROM_INITIATOR = '192.0.2.6'
 _STORAGE_FROM_MIDDLE = '192.0.2.10'
-_HEADER_ROOM = 16 * harness.MIB
+HEADER_ROOM = 16 * harness.MIB
 
 
-@dataclasses.dataclass(frozen=True)
-class Path:
-    """What the initiator dials, and the process in the middle, if any."""
+def use_reno() -> None:
+    """Set this namespace's congestion control.
 
-    url: str
-    middle: harness.Process | None = None
+    The host's choice would be inherited, and BBR paces even a veth.
+    """
+    harness.run('sysctl', 'net.ipv4.tcp_congestion_control=reno')
+
+
+def fill(volume: pathlib.Path) -> None:
+    """Allocate every page now, so that no run pays for a first touch."""
+    with volume.open('r+b') as image:
+        for _ in range(volume.stat().st_size // harness.MIB):
+            image.write(bytes(harness.MIB))
 
 
 class Testbed:
@@ -80,19 +87,15 @@ class Testbed:
 
     def _namespace(self) -> harness.Namespace:
         namespace = self.stack.enter_context(harness.Namespace.create())
-        # The host's choice would be inherited, and BBR paces even a veth.
         with namespace.entered():
-            harness.run('sysctl', 'net.ipv4.tcp_congestion_control=reno')
+            use_reno()
         return namespace
 
     def add_volume(self, name: str) -> harness.Target:
         volume = self.tgtd.add_target(
-            name, SPAN + _HEADER_ROOM, parameters=self._settings
+            name, SPAN + HEADER_ROOM, parameters=self._settings
         )
-        # Allocate every page now, so that no run pays for a first touch.
-        with volume.path.open('wb') as image:
-            for _ in range((SPAN + _HEADER_ROOM) // harness.MIB):
-                image.write(bytes(harness.MIB))
+        fill(volume.path)
         return volume
 
     def serve(
@@ -102,16 +105,24 @@ class Testbed:
         self.stack.enter_context(server).wait_listening(port)
         return server
 
+    def path(
+        self, url: str, middle: harness.Process | None = None
+    ) -> measure.Path:
+        processes = {measure.MIDDLE: middle.pid} if middle else {}
+        return measure.Path(url, processes | {'tgtd': self.tgtd.process.pid})
+
 
 def _url(host: str, port: int, volume: harness.Target) -> str:
     return f'iscsi://{host}:{port}/{volume.iqn}/1'
 
 
-def _direct(bed: Testbed) -> Path:
-    return Path(_url(_STORAGE_FROM_INITIATOR, 3260, bed.add_volume('direct')))
+def _direct(bed: Testbed) -> measure.Path:
+    return bed.path(
+        _url(_STORAGE_FROM_INITIATOR, 3260, bed.add_volume('direct'))
+    )
 
 
-def _haproxy(bed: Testbed) -> Path:
+def _haproxy(bed: Testbed) -> measure.Path:
     port = 3261
     config = bed.directory / 'haproxy.cfg'
     # One thread has no locks to take, and a buffer holds the largest command.
@@ -128,13 +139,13 @@ listen iscsi
     timeout client 1h
     timeout server 1h
 """)
-    return Path(
+    return bed.path(
         _url(_MIDDLE_FROM_INITIATOR, port, bed.add_volume('haproxy')),
         bed.serve(port, 'haproxy', '-db', '-f', config),
     )
 
 
-def _qemu(bed: Testbed) -> Path:
+def _qemu(bed: Testbed) -> measure.Path:
     port = 10809
     volume = bed.add_volume('qemu')
     # The relay's cipher and sector size, in LUKS1: QEMU does not read LUKS2.
@@ -154,7 +165,7 @@ def _qemu(bed: Testbed) -> Path:
         f'addr.host={_MIDDLE_FROM_INITIATOR},addr.port={port}',
         '--export=nbd,id=clear,node-name=clear,writable=on',
     )
-    return Path(f'nbd://{_MIDDLE_FROM_INITIATOR}:{port}/clear', daemon)
+    return bed.path(f'nbd://{_MIDDLE_FROM_INITIATOR}:{port}/clear', daemon)
 
 
 def _encrypt(bed: Testbed, backend: str, port: int) -> harness.Relay:
@@ -165,13 +176,13 @@ def _encrypt(bed: Testbed, backend: str, port: int) -> harness.Relay:
     return bed.stack.enter_context(relay)
 
 
-def _relay(bed: Testbed) -> Path:
+def _relay(bed: Testbed) -> measure.Path:
     backend = _url(_STORAGE_FROM_MIDDLE, 3260, bed.add_volume('relay'))
     relay = _encrypt(bed, backend, 3262)
-    return Path(relay.url, relay.process)
+    return bed.path(relay.url, relay.process)
 
 
-def _guard(bed: Testbed) -> Path:
+def _guard(bed: Testbed) -> measure.Path:
     """The relay with a guard behind it. CPU and memory are the guard's."""
     volume, port = bed.add_volume('guard'), 3263
     guard = bed.stack.enter_context(harness.Guard(bed.directory))
@@ -188,11 +199,11 @@ def _guard(bed: Testbed) -> Path:
         }
     )
     relay = _encrypt(bed, _url('127.0.0.1', port, volume), 3264)
-    return Path(relay.url, guard.process)
+    return bed.path(relay.url, guard.process)
 
 
 #: Each is called in the middle namespace.
-BUILDERS: dict[str, Callable[[Testbed], Path]] = {
+BUILDERS: dict[str, Callable[[Testbed], measure.Path]] = {
     'direct': _direct,
     'haproxy': _haproxy,
     'qemu': _qemu,
@@ -204,11 +215,11 @@ DEFAULT = ['direct', 'haproxy', 'qemu', 'relay']
 
 
 @contextlib.contextmanager
-def build(names: list[str], tgt: str) -> Iterator[dict[str, Path]]:
+def build(names: list[str], tgt: str) -> Iterator[measure.Bed]:
     """Set the paths up, and run the block in the initiator's namespace."""
     with contextlib.ExitStack() as stack:
         bed = Testbed(stack, TGT_SETTINGS[tgt])
         with bed.middle.entered():
             paths = {name: BUILDERS[name](bed) for name in names}
         with bed.initiator.entered():
-            yield paths
+            yield measure.Bed(paths, SPAN)

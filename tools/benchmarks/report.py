@@ -1,62 +1,87 @@
 """Results as tables and plots."""
 
 from collections.abc import Callable, Sequence
-import pathlib
 import statistics
 
 from matplotlib import figure
 import prettytable
 
 from benchmarks import results
+from benchmarks import targets
 
 
-def _table(
+def table(
     title: str,
     rows: Sequence[str],
     loads: Sequence[str],
     cell: Callable[[str, str], str],
 ) -> str:
-    table = prettytable.PrettyTable(['', *loads], title=title, align='r')
-    table.align[''] = 'l'
-    table.add_rows([[row, *(cell(row, x) for x in loads)] for row in rows])
-    return table.get_string()
+    grid = prettytable.PrettyTable(['', *loads], title=title, align='r')
+    grid.align[''] = 'l'
+    grid.add_rows([[row, *(cell(row, x) for x in loads)] for row in rows])
+    return grid.get_string()
 
 
-def tables(found: results.Results) -> str:
-    def medians(
-        title: str, field: str, paths: Sequence[str], form: str
-    ) -> str:
-        return _table(
-            f'{title} (median)',
-            paths,
-            found.loads,
-            lambda path, load: format(found.median(field, path, load), form),
-        )
+def spread(ratios: Sequence[float]) -> str:
+    median = statistics.median(ratios)
+    return f'{median:.2f} ({min(ratios):.2f}-{max(ratios):.2f})'
 
-    def peak_pss(path: str, load: str) -> str:
-        return f'{max(found.values("pss_mib", path, load)):.1f}'
 
-    def share(baseline: str, load: str) -> str:
-        ratios = found.ratios('relay', baseline, load)
-        spread = f'{min(ratios):.2f}-{max(ratios):.2f}'
-        return f'{statistics.median(ratios):.2f} ({spread})'
+def _having(found: results.Results, field: str) -> list[str]:
+    """List the paths to which a figure applies."""
+    paths = {s.path for s in found.samples if getattr(s, field)}
+    return [path for path in found.paths if path in paths]
 
-    middles = [path for path in found.paths if path != 'direct']
-    baselines = [path for path in found.paths if path != 'relay']
-    parts = [
-        medians('IOPS', 'iops', found.paths, ',.0f'),
-        medians('p50 latency, us', 'p50_us', found.paths, ',.0f'),
-        medians('p99 latency, us', 'p99_us', found.paths, ',.0f'),
-        medians('CPU per I/O in the middle, us', 'cpu_us', middles, '.1f'),
-        _table('Peak PSS in the middle, MiB', middles, found.loads, peak_pss),
+
+def _medians(found: results.Results, title: str, field: str, form: str) -> str:
+    return table(
+        f'{title} (median)',
+        _having(found, field),
+        found.loads,
+        lambda path, load: format(found.median(field, path, load), form),
+    )
+
+
+def _cpu(found: results.Results) -> str:
+    def cell(row: str, load: str) -> str:
+        path, role = row.split(': ')
+        used = (run.cpu_us_by_role[role] for run in found.runs(path, load))
+        return f'{statistics.median(used):,.1f}'
+
+    rows = [
+        f'{path}: {role}'
+        for path in found.paths
+        for role in found.runs(path, found.loads[0])[0].cpu_us_by_role
     ]
-    if 'relay' in found.paths:
-        title = "The relay's IOPS as a share of each: median (range)"
-        parts.append(_table(title, baselines, found.loads, share))
-    return '\n\n'.join(parts)
+    return table('CPU per I/O, us (median)', rows, found.loads, cell)
 
 
-def verdict(checks: Sequence[results.Check]) -> str:
+def figures(found: results.Results) -> list[str]:
+    """Tabulate what was measured, before any comparison."""
+    tables = [
+        _medians(found, 'IOPS', 'iops', ',.0f'),
+        _medians(found, 'p50 latency, us', 'p50_us', ',.0f'),
+        _medians(found, 'p99 latency, us', 'p99_us', ',.0f'),
+        _cpu(found),
+        _medians(found, 'Context switches per I/O, middle', 'switches', '.2f'),
+        _medians(found, 'PSS in MiB, middle', 'pss_mib', '.1f'),
+    ]
+    if _having(found, 'passes'):
+        title = 'Passes through the switch'
+        tables.append(_medians(found, title, 'passes', '.2f'))
+    return tables
+
+
+def shares(found: results.Results, path: str) -> str:
+    return table(
+        f'IOPS of {path} as a share of each: median (range)',
+        [baseline for baseline in found.paths if baseline != path],
+        found.loads,
+        lambda baseline, load: spread(found.ratios(path, baseline, load)),
+    )
+
+
+def verdict(checks: Sequence[targets.Check]) -> str:
     return '\n'.join(
         f'{"met" if check.met else "MISSED":8}'
         f'{check.target}: {check.measured:.3f}'
@@ -64,26 +89,20 @@ def verdict(checks: Sequence[results.Check]) -> str:
     )
 
 
-def _plot(
-    found: results.Results, field: str, label: str, file: pathlib.Path
-) -> None:
+def bars(
+    found: results.Results, ours: str, field: str, label: str
+) -> figure.Figure:
     """A panel for each load: a bar for the median, a dot for each round."""
-    paths = [p for p in found.paths if field == 'iops' or p != 'direct']
     size = (2.2 * len(found.loads) + 1, 3.5)
     page = figure.Figure(figsize=size, layout='constrained')
     panels = page.subplots(1, len(found.loads), squeeze=False)[0]
     for panel, load in zip(panels, found.loads, strict=True):
-        for path in paths:
+        for path in _having(found, field):
             values = found.values(field, path, load)
-            colour = 'tab:blue' if path == 'relay' else 'silver'
+            colour = 'tab:blue' if path == ours else 'silver'
             panel.bar(path, statistics.median(values), color=colour)
             panel.plot([path] * len(values), values, 'k.', markersize=3)
-        panel.set_title('{}, depth {}'.format(*load.split(':')))
+        panel.set_title(load.replace(':', ', depth ').replace('@', '\n'))
         panel.tick_params(axis='x', labelrotation=45)
     page.supylabel(label)
-    page.savefig(file, dpi=120)
-
-
-def plots(found: results.Results, directory: pathlib.Path) -> None:
-    _plot(found, 'iops', 'IOPS', directory / 'iops.png')
-    _plot(found, 'cpu_us', 'CPU per I/O, µs', directory / 'cpu.png')
+    return page

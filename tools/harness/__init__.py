@@ -20,6 +20,8 @@ from harness.network import Namespace
 from harness.network import private_network
 from harness.process import CommandFailed
 from harness.process import Process
+from harness.process import cpu_seconds
+from harness.process import pss
 from harness.process import run
 from harness.relay import Relay
 from harness.relay import run_relay
@@ -39,7 +41,9 @@ __all__ = [
     'Relay',
     'Target',
     'Tgtd',
+    'cpu_seconds',
     'private_network',
+    'pss',
     'run',
     'run_in_guest',
     'run_load',

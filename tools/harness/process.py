@@ -45,6 +45,17 @@ def run(
     return result
 
 
+def cpu_seconds(pid: int) -> float:
+    """The CPU time of all a process's threads, also in the kernel."""
+    # This is clock_getcpuclockid(3). /proc counts only whole ticks.
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def pss(pid: int) -> int:
+    """A process's proportional set size, in bytes."""
+    return int(psutil.Process(pid).memory_full_info().pss)
+
+
 class Process:
     """A background command, whose output is appended to the file *log*."""
 
@@ -132,10 +143,7 @@ class Process:
         return False
 
     def cpu_seconds(self) -> float:
-        """The CPU time of all its threads, in user space and the kernel."""
-        # This is clock_getcpuclockid(3). /proc counts only whole ticks.
-        return time.clock_gettime(~self.pid << 3 | 2)
+        return cpu_seconds(self.pid)
 
     def pss(self) -> int:
-        """Its proportional set size, in bytes."""
-        return int(psutil.Process(self.pid).memory_full_info().pss)
+        return pss(self.pid)

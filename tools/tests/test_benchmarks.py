@@ -5,60 +5,149 @@ import sys
 import pytest
 
 from benchmarks import measure
+from benchmarks import published
 from benchmarks import results
+from benchmarks import targets
 import harness
 
 BENCH = pathlib.Path(__file__).parents[1] / 'bench'
 
 
-def results_of(pss_mib=10, **iops_by_round):
+def results_of(iops, p99_us=100, pss_mib=10):
+    """Take each load's IOPS by path, as one figure or one for each round."""
     samples = [
-        measure.Sample(number, '4k:1', path, iops, 1, 1, 1, pss_mib, 0)
-        for path, rounds in iops_by_round.items()
-        for number, iops in enumerate(rounds, 1)
+        measure.Sample(
+            round=number,
+            load=load,
+            path=path,
+            iops=value,
+            p50_us=1,
+            p99_us=p99_us if path == 'relay' else 100,
+            cpu_us=1,
+            pss_mib=pss_mib,
+            noise=0,
+        )
+        for load, by_path in iops.items()
+        for path, rounds in by_path.items()
+        for number, value in enumerate(
+            rounds if isinstance(rounds, list) else [rounds], 1
+        )
     ]
-    return results.Results(list(iops_by_round), ['4k:1'], samples)
+    paths = list(dict.fromkeys(sample.path for sample in samples))
+    return results.Results(paths, list(iops), samples)
 
 
-def missed(found):
-    return [check.target for check in found.checks() if not check.met]
+def missed(checks):
+    return [check.target for check in checks if not check.met]
 
 
-def test_targets_are_met_at_their_limits():
-    found = results_of(64, relay=[90], haproxy=[100], qemu=[89])
+def test_the_relay_meets_its_targets_at_their_limits():
+    iops = {
+        '4k:32': {'relay': 180, 'haproxy': 200, 'qemu': 100},
+        '256k:8': {'relay': 300, 'haproxy': 269, 'qemu': 100},
+    }
 
-    assert len(found.checks()) == 3
-    assert missed(found) == []
+    checks = list(targets.relay(results_of(iops, p99_us=120, pss_mib=64)))
+
+    assert len(checks) == 8
+    assert missed(checks) == []
 
 
-def test_targets_are_missed_past_their_limits():
-    found = results_of(64.1, relay=[89], haproxy=[100], qemu=[89])
+def test_the_relay_misses_its_targets_past_their_limits():
+    # The arithmetic mean of the shares of HAProxy is above 1.
+    iops = {
+        '4k:32': {'relay': 179, 'haproxy': 200, 'qemu': 100},
+        '256k:8': {'relay': 299, 'haproxy': 269, 'qemu': 100},
+    }
 
-    assert missed(found) == [
-        '4k:1 relay / haproxy >= 0.9',
-        '4k:1 relay / qemu > 1',
-        'relay peak PSS <= 64 MiB',
+    found = results_of(iops, p99_us=121, pss_mib=64.1)
+
+    assert missed(targets.relay(found)) == [
+        'geometric mean of relay / haproxy >= 1',
+        '4k:32 relay / haproxy >= 0.9',
+        '4k:32 p99 of relay / haproxy <= 1.2',
+        '256k:8 p99 of relay / haproxy <= 1.2',
+        '4k:32 relay / qemu >= 1.8',
+        '256k:8 relay / qemu >= 3',
+        'peak PSS of the relay in MiB <= 64',
+    ]
+
+
+def test_a_chain_is_held_against_the_baseline_of_each_link():
+    speeds = {'chain': 94, 'direct': 100, 'tcp-hop': 90}
+
+    found = results_of(dict.fromkeys(targets.CHAIN_BASELINES, speeds))
+
+    assert missed(targets.chain(found)) == [
+        '256k:8@250mbit chain / direct >= 0.95'
     ]
 
 
 def test_paths_are_compared_within_a_round():
-    found = results_of(relay=[50, 100, 400], haproxy=[100, 50, 800])
-
-    assert found.checks()[0].measured == pytest.approx(0.5)
-
-
-def test_every_path_carries_a_load(tmp_path, monkeypatch):
-    monkeypatch.setenv('STORM_PYTHON', sys.executable)
-
-    # Whether a target is met depends on the machine, so that is not judged.
-    printed = harness.run(
-        *(BENCH, '--rounds=2', '--seconds=0.1', '--loads', '4k:1', '256k:8'),
-        f'--output={tmp_path}',
-        check=False,
+    found = results_of(
+        {'4k:1': {'relay': [50, 100, 400], 'haproxy': [100, 50, 800]}}
     )
 
-    assert 'This is only a trial' in printed.stdout, printed.stderr
-    samples = json.loads((tmp_path / 'results.json').read_text())['samples']
+    assert found.share('relay', 'haproxy', '4k:1') == pytest.approx(0.5)
+
+
+def test_the_modes_are_shown_beside_the_published_figures():
+    speeds = {'direct': 100, 'forward': 80, 'passive': 60, 'active': 40}
+    found = results_of(dict.fromkeys(published.LOADS, speeds))
+
+    lines = published.table(found).splitlines()
+
+    cells = ([c.strip() for c in line.split('|')[1:-1]] for line in lines)
+    rows = {row[0]: row[1:] for row in cells if row}
+    assert rows['active / forward'] == ['0.50 (0.50-0.50)'] * 8
+    assert rows['active / forward, published'][3:5] == ['1.14', '1.06']
+    assert rows['forward / direct, published'][3:5] == ['0.82', '']
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    """Run it briefly, and return the runs that it recorded."""
+    monkeypatch.setenv('STORM_PYTHON', sys.executable)
+
+    def run(*options):
+        # Whether a target is met depends on the machine, so is not judged.
+        printed = harness.run(
+            *(BENCH, '--seconds=0.05', f'--output={tmp_path}', *options),
+            check=False,
+            timeout=900,
+        )
+        assert 'targets are met' in printed.stdout, printed.stderr
+        return json.loads((tmp_path / 'results.json').read_text())['runs']
+
+    return run
+
+
+def is_png(path):
+    return path.read_bytes().startswith(b'\x89PNG')
+
+
+def test_every_path_of_the_relay_carries_a_load(bench, tmp_path):
+    (run,) = bench('--pinned', '--rounds=2', '--loads', '4k:1', '256k:8')
+
+    samples = run['samples']
     assert len({(s['round'], s['load'], s['path']) for s in samples}) == 16
     assert all(sample['iops'] > 0 for sample in samples)
-    assert (tmp_path / 'iops.png').read_bytes().startswith(b'\x89PNG')
+    assert is_png(tmp_path / 'iops.png')
+
+
+def test_chains_cross_the_switch_twice_on_shaped_links(bench, tmp_path):
+    chain, modes = bench(
+        '--unpinned', '--rounds=1', '--parts', 'chain', 'modes'
+    )
+
+    assert (len(chain['samples']), len(modes['samples'])) == (9, 32)
+    for sample in chain['samples']:
+        assert (sample['cpu_us'] > 0) == (sample['path'] != 'direct')
+        if sample['load'].endswith('250mbit'):
+            # The link carries 119 such commands a second in each direction.
+            assert sample['iops'] < 300
+    for sample in chain['samples'] + modes['samples']:
+        # What is sent again, and the box agent's calls, can only add to it.
+        if sample['path'] != 'direct':
+            assert sample['passes'] > 1.9
+    assert is_png(tmp_path / 'modes.png')

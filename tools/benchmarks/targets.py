@@ -1,0 +1,61 @@
+"""The speeds that StorM must reach, and the loads that they are set for."""
+
+from collections.abc import Iterator
+import dataclasses
+import statistics
+
+from benchmarks import results
+
+RELAY_LOADS = ['4k:1', '4k:32', '16k:32', '64k:1', '256k:1', '256k:8']
+
+#: What a whole chain is held against, on each link.
+CHAIN_BASELINES = {'256k:8@250mbit': 'direct', '256k:8@1gbit': 'tcp-hop'}
+
+_TIMES_QEMU = {'4k:32': 1.8, '256k:8': 3.0}
+
+
+@dataclasses.dataclass(frozen=True)
+class Check:
+    target: str
+    measured: float
+    met: bool
+
+
+def _at_least(what: str, measured: float, limit: float) -> Check:
+    return Check(f'{what} >= {limit:g}', measured, measured >= limit)
+
+
+def _at_most(what: str, measured: float, limit: float) -> Check:
+    return Check(f'{what} <= {limit:g}', measured, measured <= limit)
+
+
+def _against_haproxy(found: results.Results) -> Iterator[Check]:
+    shares = {x: found.share('relay', 'haproxy', x) for x in found.loads}
+    mean = statistics.geometric_mean(shares.values())
+    yield _at_least('geometric mean of relay / haproxy', mean, 1)
+    for load, share in shares.items():
+        yield _at_least(f'{load} relay / haproxy', share, 0.9)
+    for load in found.loads:
+        p99 = found.share('relay', 'haproxy', load, 'p99_us')
+        yield _at_most(f'{load} p99 of relay / haproxy', p99, 1.2)
+
+
+def relay(found: results.Results) -> Iterator[Check]:
+    """Judge what the chosen paths and loads allow."""
+    if 'relay' not in found.paths:
+        return
+    if 'haproxy' in found.paths:
+        yield from _against_haproxy(found)
+    for load in found.loads if 'qemu' in found.paths else ():
+        share = found.share('relay', 'qemu', load)
+        yield _at_least(
+            f'{load} relay / qemu', share, _TIMES_QEMU.get(load, 1)
+        )
+    pss = max(s.pss_mib for s in found.samples if s.path == 'relay')
+    yield _at_most('peak PSS of the relay in MiB', pss, 64)
+
+
+def chain(found: results.Results) -> Iterator[Check]:
+    for load, baseline in CHAIN_BASELINES.items():
+        share = found.share('chain', baseline, load)
+        yield _at_least(f'{load} chain / {baseline}', share, 0.95)
