@@ -4,6 +4,7 @@ from collections.abc import Callable
 import dataclasses
 import ipaddress
 import logging
+import pathlib
 
 from storm.agent.steering import firewall
 from storm.agent.steering import flows
@@ -15,6 +16,13 @@ from storm.privileged import namespaces
 from storm.privileged import ovs
 
 LOG = logging.getLogger(__name__)
+
+#: For one end of each connection across the userspace datapath. That reads a
+#: port through a socket that holds about 200 KiB and drops the rest, and each
+#: burst that is dropped costs TCP a 200 ms time-out.
+SMALL_WINDOWS = dict.fromkeys(
+    ('ipv4/tcp_rmem', 'ipv4/tcp_wmem'), '4096 131072 131072'
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -112,6 +120,8 @@ class Gateways:
                 self._guards.set_legs(namespace, chain)
             self._load_rules(namespace, role.rules(chain))
             namespaces.configure(namespace, role.settings)
+        egress = self._namespace(EGRESS, chain.id)
+        namespaces.configure(egress, self._windows(chain))
         for role in ROLES:
             namespace = self._namespace(role, chain.id)
             self._plug_chain(namespace, role, chain)
@@ -137,6 +147,20 @@ class Gateways:
 
     def _namespace(self, role: Role, chain_id: str) -> str:
         return f'{self._prefix}-{role.name}-{chain_id}'
+
+    def _windows(self, chain: steering.Chain) -> dict[str, str]:
+        """Return the egress's limits on TCP's windows.
+
+        Where no box ends a connection, only the guard's end can limit them.
+        """
+        run_dir = self._switch.ovs_run_dir
+        if (
+            not chain.relays
+            and ovs.datapath_type(run_dir, switching.BRIDGE) == 'netdev'
+        ):
+            return SMALL_WINDOWS
+        host = pathlib.Path('/proc/sys/net')
+        return {name: (host / name).read_text() for name in SMALL_WINDOWS}
 
     def _load_rules(self, namespace: str, rules: str) -> None:
         found = namespaces.list_rules(namespace)
