@@ -86,6 +86,6 @@ def plot(found: results.Results) -> figure.Figure:
         _draw(lower, found, ratio, _THREADS)
         lower.set(xlabel='threads, at 16K')
     by_size[0].set_ylim(bottom=0)
-    by_size[0].legend(loc='lower left')
+    by_size[0].legend()
     page.supylabel('Ratio of IOPS')
     return page
