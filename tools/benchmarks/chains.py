@@ -40,10 +40,9 @@ _OPEN = 'pfifo limit 1000'
 
 def _compile(source: pathlib.Path, *options: str) -> pathlib.Path:
     def build(directory: pathlib.Path) -> None:
-        harness.run(
-            *('cc', '-O2', '-Wall', '-Werror', '-o', directory / source.stem),
-            *(source, *options, '-lgcrypt'),
-        )
+        compiler = 'cc', '-O2', '-Wall', '-Werror'
+        product = directory / source.stem
+        harness.run(*compiler, '-o', product, source, *options, '-lgcrypt')
 
     headers = (_RELAY / 'include').rglob('*.h')
     return cache.cached(source.stem, [source, *headers], build) / source.stem
