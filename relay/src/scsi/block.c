@@ -11,25 +11,28 @@
 #define STOP_NO_FLUSH 0x04
 #define STOP_START 0x01
 
-struct extent block_extent(const struct scsi_command *command)
+struct extent cdb_extent(const uint8_t *cdb)
 {
-    const uint8_t *cdb = command->cdb;
-    struct extent extent;
-
     switch (cdb_length(cdb[0])) {
     case 6:
         return (struct extent){get24(cdb + 1) & 0x1fffff,
                                cdb[4] ? cdb[4] : 256};
     case 10:
-        extent = (struct extent){get32(cdb + 2), get16(cdb + 7)};
-        break;
+        return (struct extent){get32(cdb + 2), get16(cdb + 7)};
     case 12:
         return (struct extent){get32(cdb + 2), get32(cdb + 6)};
     default:
-        extent = (struct extent){get64(cdb + 2), get32(cdb + 10)};
+        return (struct extent){get64(cdb + 2), get32(cdb + 10)};
     }
+}
+
+struct extent block_extent(const struct scsi_command *command)
+{
+    uint8_t opcode = command->cdb[0];
+    struct extent extent = cdb_extent(command->cdb);
+
     if (extent.count == 0 &&
-        (cdb[0] == SCSI_WRITE_SAME_10 || cdb[0] == SCSI_WRITE_SAME_16)) {
+        (opcode == SCSI_WRITE_SAME_10 || opcode == SCSI_WRITE_SAME_16)) {
         uint64_t blocks = lun_block_count(command->lun);
 
         /* To the end, and so out of range if it starts there. */

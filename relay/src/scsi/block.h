@@ -3,7 +3,8 @@
 
 #include "scsi/lun.h"
 
-/* The blocks that a CDB names. */
+/* The address and count in a CDB, and the blocks that they stand for. */
+struct extent cdb_extent(const uint8_t *cdb);
 struct extent block_extent(const struct scsi_command *command);
 /* Their size in bytes. */
 uint64_t block_length(const struct scsi_command *command);

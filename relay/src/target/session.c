@@ -70,6 +70,7 @@ void session_finish(struct session *session, const char *why)
     if (session->farewell)
         return;
     session->farewell = why;
-    timer_start(&session->deadline, FAREWELL_MS);
+    if (!session->deadline.running)
+        timer_start(&session->deadline, FAREWELL_MS);
     wire_finish(&session->wire);
 }
