@@ -24,12 +24,19 @@ CONFLICT, ABORTED = 0x18 << 24, 0x40 << 24
 _isids = itertools.count(1)
 
 
+def _crc_of_byte(crc):
+    for _ in range(8):
+        crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return crc
+
+
+_CRC_TABLE = list(map(_crc_of_byte, range(256)))
+
+
 def crc32c(data):
     crc = NO_TAG
     for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+        crc = _CRC_TABLE[crc & 0xFF ^ byte] ^ crc >> 8
     return (crc ^ NO_TAG).to_bytes(4, 'little')
 
 
@@ -232,7 +239,7 @@ class Initiator:
         while True:
             pdu = self.receive()
             if pdu.opcode == R2T:
-                self._send_burst(pdu, data, segment)
+                self.send_burst(pdu, data, segment)
                 continue
             if pdu.opcode == DATA_IN:
                 assert pdu.word(40) == len(returned)
@@ -241,7 +248,7 @@ class Initiator:
                 sign = -1 if pdu.header[1] & 0x04 else 1
                 return Result(bytes(returned), pdu.sense, sign * pdu.word(44))
 
-    def _send_burst(self, r2t, data, segment):
+    def send_burst(self, r2t, data, segment=8192):
         start, end = r2t.word(40), r2t.word(40) + r2t.word(44)
         for number, offset in enumerate(range(start, end, segment)):
             stop = min(offset + segment, end)
@@ -271,6 +278,10 @@ class Initiator:
     def ping(self, data=b''):
         """Return the next PDU: the echo, unless another reply was due."""
         return self.ask(NOP_OUT | IMMEDIATE, FINAL, {20: NO_TAG}, data)
+
+    def is_quiet(self):
+        """Whether no reply is due. One echo could overtake it, but not two."""
+        return all(self.ping().opcode == NOP_IN for _ in range(2))
 
     def is_dropped(self):
         """Read until the relay closes the connection."""

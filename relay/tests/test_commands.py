@@ -1,9 +1,11 @@
 """SCSI commands and their data, as an initiator sees them."""
 
 import contextlib
+import itertools
 import random
 import struct
 
+import cryptsetup
 import pytest
 import rawiscsi
 from rawiscsi import READ_10
@@ -45,6 +47,62 @@ def test_any_segmentation_moves_the_same_bytes(relay, volume, seed):
                 segment=rng.choice([1021, 8192, 262144]),
             )
     assert volume.path.read_bytes()[: len(model)] == model
+
+
+def send_unsolicited(session, write, data, offsets, numbers=None):
+    """Send the pieces of *data* between neighbouring *offsets*."""
+    for index, (start, end) in enumerate(itertools.pairwise(offsets)):
+        number = numbers[index] if numbers else index
+        fields = {16: write.tag, 20: rawiscsi.NO_TAG, 36: number, 40: start}
+        flags = rawiscsi.FINAL if end == offsets[-1] else 0
+        session.send(
+            rawiscsi.Pdu.make(
+                rawiscsi.DATA_OUT, flags, fields, data[start:end]
+            )
+        )
+
+
+@pytest.fixture
+def eager(relay):
+    """A session that may send a first burst of 2048 bytes unasked."""
+    with Initiator(relay.url) as initiator:
+        yield initiator.login(InitialR2T='No', FirstBurstLength=2048)
+
+
+@pytest.mark.parametrize(
+    'offsets', [(0, 2048), (333, 1000, 2048), (512, 1024)]
+)
+def test_what_unsolicited_data_leaves_is_asked_for(eager, offsets):
+    data = random.Random(0).randbytes(4096)
+    write = eager.start(
+        cdb_10(WRITE_10, 0, 8),
+        writes=4096,
+        immediate=data[: offsets[0]],
+        flags=0,
+    )
+    send_unsolicited(eager, write, data, offsets)
+    r2t = eager.receive()
+    assert (r2t.word(40), r2t.word(44)) == (offsets[-1], 4096 - offsets[-1])
+    eager.send_burst(r2t, data)
+    assert eager.receive().sense == 0
+    assert eager.read(0, 8) == data
+
+
+def test_immediate_data_counts_in_the_first_burst(eager):
+    data = bytes(4096)
+    write = eager.start(
+        cdb_10(WRITE_10, 0, 8), writes=4096, immediate=data[:512], flags=0
+    )
+    send_unsolicited(eager, write, data, (512, 2560))
+    assert eager.is_dropped()
+
+
+@pytest.mark.parametrize('numbers', [(0, 0), (1, 0), (0, 2)])
+def test_data_out_of_sequence_fails_its_command(eager, numbers):
+    write = eager.start(cdb_10(WRITE_10, 0, 2), writes=1024, flags=0)
+    send_unsolicited(eager, write, b'x' * 1024, (0, 512, 1024), numbers)
+    assert eager.receive().sense == 0x0B4705
+    assert eager.read(0, 2) == bytes(1024)
 
 
 def test_a_command_may_arrive_a_byte_at_a_time(session):
@@ -117,6 +175,90 @@ def test_unknown_commands_never_reach_the_back_end(tap, tmp_path):
     assert not tap.commands(*opcodes)
 
 
+def test_exactly_the_reported_commands_are_known(session):
+    report = session.run(struct.pack('>BB4xI', 0xA3, 0x0C, 4096), 4096).data
+    reported = {opcode for (opcode,) in struct.iter_unpack('B7x', report[4:])}
+    for opcode in range(256):
+        is_known = session.run(bytes([opcode])).sense != 0x052000
+        assert is_known == (opcode in reported)
+    # Nor does INQUIRY offer copy offload, by its bit or its page.
+    assert not session.run(bytes([0x12, 0, 0, 0, 36]), 36).data[5] & 0x08
+    assert 0x8F not in inquiry(session, 0)[4:]
+
+
+def test_write_protection_is_shared_and_ends_with_a_reset(relay, session):
+    def select(page):
+        data = bytes(4) + page
+        return session.run(
+            bytes([0x15, 0x10, 0, 0, len(data)]), data=data
+        ).sense
+
+    def page(code):
+        return bytearray(
+            session.run(bytes([0x1A, 8, code, 0, 99]), 99).data[4:]
+        )
+
+    control, caching = page(0x0A), page(0x08)
+    control[4] |= 0x08
+    assert caching[2] & 0x04  # Writes may be cached, and that cannot change.
+    caching[2] = 0
+    with Initiator(relay.url) as other:
+        other.login()
+        assert select(control + caching) == 0x052600
+        assert select(control[:-1]) == 0x051A00
+        other.write(0, b'x' * 512)
+        assert select(control) == 0
+        assert other.attentions() == [0x062A01]
+        assert (
+            other.run(cdb_10(WRITE_10, 0, 1), data=bytes(512)).sense
+            == 0x072702
+        )
+        other.manage(5)
+        other.receive()
+        other.attentions()
+        other.write(0, b'y' * 512)
+
+
+def test_unmap_frees_its_ranges_or_none(tgtd, tmp_path):
+    def unmap(*ranges):
+        body = b''.join(struct.pack('>QI4x', *each) for each in ranges)
+        data = struct.pack('>HH4x', len(body) + 6, len(body)) + body
+        return session.run(cdb_10(0x42, 0, len(data)), data=data).sense
+
+    volume = tgtd.add_target('thin', lun_parameters={'thin_provisioning': 1})
+    with (
+        harness.Relay(volume.url, tmp_path) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login().write(0, b'x' * 4096 * 4)
+        assert unmap((0, 8), (BLOCKS, 1)) == 0x052100
+        assert unmap(*[(0, 8)] * 65) == 0x052600
+        assert unmap((24, 8), (0, 0), (8, 8)) == 0
+    assert (
+        volume.path.read_bytes()[: 4096 * 4] == (b'x' * 4096 + bytes(4096)) * 2
+    )
+
+
+def test_promised_zeroes_read_as_zeroes_through_a_cipher(
+    tgtd, luks_header, key_file, tmp_path
+):
+    volume = tgtd.add_target('thin', lun_parameters={'thin_provisioning': 1})
+    cryptsetup.overwrite(volume.path, 0, luks_header)
+    service = '--service', f'encrypt,key-file={key_file},discard=on'
+    with (
+        harness.Relay(volume.url, tmp_path, *service) as relay,
+        Initiator(relay.url) as session,
+    ):
+        session.login()
+        # Plain, with the UNMAP bit, and with that and no data.
+        for flags, data in (0, bytes(512)), (8, bytes(512)), (9, b''):
+            session.write(0, b'x' * 512 * 18)
+            assert (
+                session.run(cdb_16(0x93, 1, 16, flags), data=data).sense == 0
+            )
+            assert session.read(0, 18) == b'x' * 512 + bytes(8192) + b'x' * 512
+
+
 def test_other_luns_are_absent(session):
     session.lun = 0
     assert session.run(bytes([0x12, 0, 0, 0, 36]), 36).data[0] == 0x7F
@@ -169,6 +311,16 @@ def test_a_large_volume_with_large_blocks(tgtd, tmp_path):
         Initiator(relay.url) as session,
     ):
         session.login().write(size // 4096 - 1, b'z' * 4096, 4096)
+        last = size // 4096 - 1
+        capacity = session.run(cdb_16(0x9E, 0, 32, 0x10), 32).data
+        assert struct.unpack_from('>QI', capacity) == (last, 4096)
+        assert session.run(cdb_16(0x88, last, 2), 8192).sense == 0x052100
+        # A count of 0 means to the end.
+        assert (
+            session.run(cdb_16(0x93, last - 1, 0), data=b'y' * 4096).sense == 0
+        )
+        swap = b'y' * 4096 + b'z' * 4096
+        assert session.run(cdb_16(0x89, last, 1), data=swap).sense == 0
     with volume.path.open('rb') as file:
         file.seek(size - 4096)
         assert file.read() == b'z' * 4096
@@ -229,7 +381,7 @@ def test_data_that_was_not_asked_for_ends_the_session(
 @pytest.mark.parametrize('seed', range(3))
 def test_mangled_requests_harm_only_their_own_session(relay, session, seed):
     rng = random.Random(seed)
-    opcodes = [0x03, 0x08, 0x12, 0x1A, 0x28, 0x2A, 0x41, 0x42, 0x5A, 0x9E]
+    opcodes = bytes.fromhex('03 08 12 1a 28 2a 2e 2f 41 42 5a 5e 89 8b 9e a3')
     for _ in range(150):
         with Initiator(relay.url) as rogue, contextlib.suppress(OSError):
             if rng.random() < 0.9:
@@ -249,5 +401,6 @@ def test_mangled_requests_harm_only_their_own_session(relay, session, seed):
                 rogue.send(pdu)
             rogue.socket.shutdown(1)
             rogue.is_dropped()
+    session.attentions()  # Some of the requests were resets.
     session.write(9, b'k' * 512)
     assert session.read(9, 1) == b'k' * 512

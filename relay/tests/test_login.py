@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 
 import pytest
 import rawiscsi
@@ -11,6 +12,7 @@ from rawiscsi import encode_keys
 import harness
 
 ALICE = 'alice', 'a secret of hers'
+RELAY = 'relay', 'the-relays-secret'
 
 
 @pytest.fixture
@@ -79,6 +81,7 @@ def test_keys_may_span_pdus_and_security_may_be_skipped(relay):
         (b'InitiatorName=iqn.a\0TargetName=iqn.other\0', 0x0203),
         (b'InitiatorName=iqn.a\0', 0x0207),
         (b'InitiatorName=a\nb\0SessionType=Discovery\0', 0x0200),
+        (b'InitiatorName=iqn.a\0SessionType=Other\0', 0x0209),
         (b'no equals sign\0', 0x0200),
     ],
 )
@@ -166,6 +169,73 @@ def test_chap_cannot_be_skipped(guarded, steps):
     assert not guarded.events('login')
 
 
+@pytest.fixture
+def mutual(volume, tmp_path):
+    (tmp_path / 'accounts').write_text(f'alice {ALICE[1]}\ntwin {RELAY[1]}\n')
+    (tmp_path / 'own').write_text(' '.join(RELAY))
+    with harness.Relay(
+        volume.url,
+        tmp_path,
+        *('--accounts-file', tmp_path / 'accounts'),
+        *('--target-account-file', tmp_path / 'own'),
+    ) as relay:
+        yield relay
+
+
+def challenge_back(url, account, challenge, algorithm=5):
+    """Answer the relay's challenge and set one; None sends its own back."""
+    with Initiator(url) as initiator:
+        hello = initiator.introduction() | {'AuthMethod': 'CHAP'}
+        initiator.login_step(0x00, encode_keys(hello))
+        theirs = initiator.login_step(0x00, encode_keys({'CHAP_A': algorithm}))
+        keys = initiator.chap_response(*account) | {
+            'CHAP_I': 7,
+            'CHAP_C': challenge or theirs['CHAP_C'],
+        }
+        return initiator.login_step(0x81, encode_keys(keys))
+
+
+def test_the_relay_proves_itself_over_a_whole_long_challenge(mutual):
+    challenge = bytes(range(256)) * 4
+    for number, name in rawiscsi.HASHES.items():
+        keys = challenge_back(
+            mutual.url, ALICE, f'0x{challenge.hex()}', number
+        )
+        digest = hashlib.new(name, b'\x07' + RELAY[1].encode() + challenge)
+        assert keys == {'CHAP_N': 'relay', 'CHAP_R': f'0x{digest.hexdigest()}'}
+    with Initiator(mutual.url) as one_way:
+        assert one_way.login(ALICE).read(0, 1) == bytes(512)
+
+
+def test_mutual_chap_with_libiscsi(mutual):
+    def inquire(secret):
+        url = mutual.url.replace('//', f'//alice%{ALICE[1]}@')
+        url += f'?target_user=relay&target_password={secret}'
+        return harness.run('iscsi-inq', url, check=False).stdout
+
+    assert 'Vendor:StorM' in inquire(RELAY[1])
+    assert 'Vendor:StorM' not in inquire('another-secret')
+
+
+def test_the_relay_is_no_oracle_for_its_secret(mutual):
+    fresh = '0x' + 'ab' * 16
+    for account, challenge, reason in [
+        (ALICE, None, "the relay's own"),
+        (ALICE, '0xzz', 'malformed'),
+        (('alice', 'wrong'), fresh, 'wrong CHAP name or secret'),
+        (('twin', RELAY[1]), fresh, 'the same secret as the target'),
+    ]:
+        with refused(0x0201):
+            challenge_back(mutual.url, account, challenge)
+        assert reason in mutual.events('login-refused')[-1]['reason']
+    assert RELAY[1] not in mutual.process.output + str(mutual.events())
+
+
+def test_mutual_chap_needs_an_account_for_the_relay(guarded):
+    with refused(0x0201):
+        challenge_back(guarded.url, ALICE, '0x' + 'ab' * 16)
+
+
 def test_changing_accounts_drops_only_those_that_changed(guarded):
     with Initiator(guarded.url) as alice, Initiator(guarded.url) as bob:
         alice.login(ALICE)
@@ -218,3 +288,35 @@ def test_logout_is_answered(session):
     reply = session.ask(rawiscsi.LOGOUT, rawiscsi.FINAL)
     assert (reply.opcode, reply.header[2]) == (rawiscsi.LOGOUT_RESPONSE, 0)
     assert session.is_dropped()
+
+
+def test_a_logout_that_cannot_be_done_leaves_the_session(session):
+    other_connection = {20: (9).to_bytes(2)}
+    assert session.ask(rawiscsi.LOGOUT, 0x81, other_connection).header[2] == 1
+    assert session.ask(rawiscsi.LOGOUT, 0x82).header[2] == 2
+    assert session.read(0, 1) == bytes(512)
+
+
+def test_text_may_span_pdus_and_declare_a_segment_length(session):
+    keys = b'SendTargets=\0MaxRecvDataSegmentLength=512\0'
+    first = session.ask(rawiscsi.TEXT, 0x40, {20: rawiscsi.NO_TAG}, keys[:7])
+    assert (first.header[1], first.data) == (0, b'')
+    rest = {16: first.tag, 20: first.word(20)}
+    reply = session.ask(rawiscsi.TEXT, 0x80, rest, keys[7:])
+    assert reply.keys['TargetName'] == session.target
+
+    keys = b'MaxRecvDataSegmentLength=0\0'
+    reply = session.ask(rawiscsi.TEXT, 0x80, {20: rawiscsi.NO_TAG}, keys)
+    assert reply.keys == {'MaxRecvDataSegmentLength': 'Reject'}
+    assert len(session.ping(bytes(600)).data) == 512
+
+
+def test_discovery_and_data_over_ipv6(volume, tmp_path):
+    with (
+        harness.Relay(volume.url, tmp_path, listen='[::1]:3260') as relay,
+        Initiator(relay.url) as session,
+    ):
+        listing = harness.run('iscsi-ls', 'iscsi://[::1]:3260').stdout
+        assert 'Portal:[::1]:3260,1' in listing
+        session.login().write(0, b'6' * 512)
+        assert session.read(0, 1) == b'6' * 512

@@ -36,7 +36,7 @@ def test_data_is_asked_for_only_within_the_budget(session):
         session.start(cdb_10(WRITE_10, 0, 8192), writes=4 * harness.MIB)
     assert session.receive().opcode == rawiscsi.R2T
     assert session.receive().opcode == rawiscsi.R2T
-    assert session.ping().opcode == rawiscsi.NOP_IN
+    assert session.is_quiet()
 
 
 def test_reads_stop_while_their_data_is_left_unread(relay, session):

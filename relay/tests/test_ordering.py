@@ -32,13 +32,9 @@ def hold(tap, start, opcode):
     return command
 
 
-def has_no_reply(session):
-    return session.ping().opcode == rawiscsi.NOP_IN
-
-
 def test_a_write_waits_for_the_back_end(tap, session):
     hold(tap, lambda: session.start_write(0, b'x' * 512), WRITE_10)
-    assert has_no_reply(session)
+    assert session.is_quiet()
     tap.flowing.set()
     assert session.receive().opcode == rawiscsi.RESPONSE
 
@@ -46,7 +42,7 @@ def test_a_write_waits_for_the_back_end(tap, session):
 def test_a_flush_waits_for_the_back_ends_flush(tap, session):
     flush = bytes([SYNCHRONIZE_CACHE])
     hold(tap, lambda: session.start(flush), SYNCHRONIZE_CACHE)
-    assert has_no_reply(session)
+    assert session.is_quiet()
     tap.flowing.set()
     assert session.receive().opcode == rawiscsi.RESPONSE
 
@@ -82,11 +78,11 @@ def test_an_abort_is_confirmed_only_after_the_write(tap, session, function):
     write = hold(tap, lambda: session.start_write(0, b'x' * 512), WRITE_10)
     opcode = rawiscsi.TASK | rawiscsi.IMMEDIATE
     session.send(session.request(opcode, 0x80 | function, {20: write.tag}))
-    assert has_no_reply(session)
+    assert session.is_quiet()
     tap.flowing.set()
     reply = session.receive()
     assert (reply.opcode, reply.header[2]) == (rawiscsi.TASK_RESPONSE, 0)
-    assert has_no_reply(session)
+    assert session.is_quiet()
     assert session.max_number == session.number + 63
 
 
@@ -110,7 +106,7 @@ def test_a_new_session_waits_for_the_writes_of_the_old(tap, relay):
         new.login()
         assert old.is_dropped()
         new.start(cdb_10(WRITE_10, 0, 1), writes=512)
-        assert has_no_reply(new)
+        assert new.is_quiet()
         assert new.run(bytes(6)).sense == 0  # TEST UNIT READY does not wait.
         tap.flowing.set()
         assert new.receive().opcode == rawiscsi.R2T
