@@ -141,6 +141,17 @@ def test_a_transformer_needs_a_blank_volume(volume, transformer, refusal):
     assert volume.path.read_bytes() == bytes(64 * harness.MIB)
 
 
+def test_a_first_plugin_without_a_format_erases_nothing(
+    volume, built, refusal
+):
+    with volume.path.open('r+b') as file:
+        file.write(b'data')
+    service = '--service', built / 'minimal.so', volume.url
+    harness.run_relay('--format', '--force', *service)
+    assert 'nothing was erased' in refusal('--erase', *service)
+    assert volume.path.read_bytes().startswith(b'data')
+
+
 def test_the_plugin_in_the_reference(volume, tmp_path):
     page = (plugins.SOURCES.parent / 'doc/source/services.rst').read_text()
     [source] = re.findall(r'code-block:: c\n((?:\n|   .*\n)+)', page)

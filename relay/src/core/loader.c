@@ -26,6 +26,12 @@ bool service_can_be_passive(const struct storm_service *service)
     return service->pass && !(service->traits & STORM_KEEPS_FORMAT);
 }
 
+bool service_owns_data(const struct storm_service *service)
+{
+    return service->traits & STORM_KEEPS_FORMAT ||
+           (service->traits & STORM_TRANSFORMS && !is_first(service));
+}
+
 bool service_follows_growth(const struct storm_service *service)
 {
     return !is_first(service) && !service->open && !service->start;

@@ -68,7 +68,10 @@ bool stack_keeps_format(const struct stack *stack)
 
 bool stack_owns_data(const struct stack *stack)
 {
-    return stack_has_trait(stack, STORM_KEEPS_FORMAT | STORM_TRANSFORMS);
+    for (size_t i = 0; i < stack->count; i++)
+        if (service_owns_data(&stack->stages[i].service))
+            return true;
+    return false;
 }
 
 bool stack_transforms(const struct stack *stack)

@@ -27,8 +27,7 @@ struct storm_stage *stack_find(struct stack *stack, const char *name);
 struct storm_disk *stack_top(struct stack *stack);
 bool stack_keeps_format(const struct stack *stack);
 bool stack_transforms(const struct stack *stack);
-/* Whether the stored data is of use only through these services: one of them
- * keeps a format, or transforms. */
+/* Whether the stored data is of use only through these services. */
 bool stack_owns_data(const struct stack *stack);
 void stack_forget_keys(struct stack *stack);
 /* The lowest stage that has yet to follow a growth, or NULL. */
