@@ -5,6 +5,7 @@ import fcntl
 import logging
 import os
 import pathlib
+import resource
 import signal
 import sys
 import sysconfig
@@ -107,6 +108,9 @@ def main() -> int:
         level=logging.INFO, format='%(asctime)s %(levelname)s %(message)s'
     )
     os.umask(0o077)
+    # A full box needs more descriptors than the usual 1024.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     # The agent may die anywhere, so there is nothing to tidy on the way out.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))

@@ -38,12 +38,6 @@ def accounts(volume: box.Volume) -> list[dict[str, str]]:
     return [{'name': name, 'secret': key} for name, key in volume.accounts]
 
 
-def keeps_format(volume: box.Volume) -> bool:
-    """Tell whether a stack can tell a volume that it has formatted."""
-    has_built_in = any(not each.startswith('/') for each in volume.services)
-    return has_built_in or any(plugin.formats for plugin in volume.plugins)
-
-
 def digest(volume: box.Volume) -> str:
     """Fingerprint what it takes a new relay to change."""
     return dataclasses.replace(

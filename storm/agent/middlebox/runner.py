@@ -68,6 +68,9 @@ class Runner:
         record = self._directory / 'launched'
         return record.exists() and record.read_text() == launch.digest(volume)
 
+    def forget_launch(self) -> None:
+        (self._directory / 'launched').unlink(missing_ok=True)
+
     def running(self, volume: box.Volume) -> relay.Relay | None:
         """Return the present relay, if it can go on under these orders."""
         return self._relay if self.launched_for(volume) else None

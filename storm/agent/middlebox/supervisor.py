@@ -15,7 +15,6 @@ from storm.agent.middlebox import crashes
 from storm.agent.middlebox import errands
 from storm.agent.middlebox import headers
 from storm.agent.middlebox import journal
-from storm.agent.middlebox import launch
 from storm.agent.middlebox import progress
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import runner
@@ -78,7 +77,7 @@ class Supervisor(threading.Thread):
                 digest=wanted.digest if wanted else None,
                 state=box.State.PENDING if wanted else box.State.STOPPING,
                 lacks_key=bool(wanted and wanted.lacks_key),
-                crashing=wanted and self._crashes.loop(wanted),
+                crashing=self._crashes.loop(wanted) if wanted else None,
             )
 
     def run(self) -> None:
@@ -150,16 +149,32 @@ class Supervisor(threading.Thread):
             self._serve(volume)
         elif volume.task is box.Task.PAUSE:
             self._runner.finish()
-        elif volume.task is box.Task.FORMAT and launch.keeps_format(volume):
-            # An earlier attempt may have finished without anybody hearing.
+        elif volume.task is box.Task.FORMAT:
+            self._format(volume)
+        else:
+            self._run_job(volume, f'--{volume.task}')
+
+    def _format(self, volume: box.Volume) -> None:
+        """Format, unless an earlier attempt finished with nobody hearing.
+
+        That the volume's key opens it proves as much. A plugin might open
+        anything, so its word counts only after an attempt that was not seen
+        to fail.
+        """
+        resumed = self._runner.launched_for(volume)
+        formats = any(plugin.formats for plugin in volume.plugins)
+        if volume.key_ref or (resumed and formats):
             try:
                 self._run_job(volume, '--check')
+                return
             except runner.Failed as failure:
                 if not failure.refused:
                     raise
-                self._run_job(volume, '--format')
-        else:
-            self._run_job(volume, f'--{volume.task}')
+        try:
+            self._run_job(volume, '--format')
+        except runner.Failed:
+            self._runner.forget_launch()
+            raise
 
     def _run_job(self, volume: box.Volume, flag: str) -> None:
         process = self._runner.launch(volume, flag)
@@ -209,7 +224,7 @@ class Supervisor(threading.Thread):
         if volume.inner:
             # They would be stale, should this box come first again.
             reservations.unlink(missing_ok=True)
-        began = time.monotonic()
+        began = None
         side = errands.Errands(self._directory, volume)
         with contextlib.closing(side):
             for status in self._runner.watch(process, volume):
@@ -219,12 +234,14 @@ class Supervisor(threading.Thread):
                 if side and outdated and process.adopted:
                     self._runner.finish()
                     raise runner.Failed('replacing a relay that is too old')
-                self._crashes.worked(time.monotonic() - began)
+                began = began or time.monotonic()
+                served = time.monotonic() - began
+                self._crashes.worked(served)
                 # In this order, a size or a digest is never older than the
                 # errand that is reported with it.
                 self._report_serving(volume, status, side.results())
                 side.advance()
-                if time.monotonic() - began > STABLE_SECONDS:
+                if served > STABLE_SECONDS:
                     self._failures = 0
         self._runner.reap(volume)
         raise runner.Failed('the relay ended', crashed=bool(volume.plugins))

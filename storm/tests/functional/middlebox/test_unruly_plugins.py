@@ -27,10 +27,14 @@ replace = dataclasses.replace
 @pytest.fixture(scope='module')
 def built(tmp_path_factory):
     directory = tmp_path_factory.mktemp('built')
-    for name, traits in ('watcher', '0'), ('inverter', 'STORM_TRANSFORMS'):
+    for name, macro in (
+        ('watcher', 'TRAITS=0'),
+        ('inverter', 'TRAITS=STORM_TRANSFORMS'),
+        ('marker', 'FORMATS'),
+    ):
         harness.run(
             *('cc', '-shared', '-fPIC', '-Wall', '-Wextra', '-Werror'),
-            *('-I', HERE.parents[3] / 'relay/include', f'-DTRAITS={traits}'),
+            *('-I', HERE.parents[3] / 'relay/include', f'-D{macro}'),
             *('-o', directory / name, HERE / 'unruly.c'),
         )
     return directory
@@ -41,8 +45,8 @@ def path(built, tmp_path):
     return shutil.copy(built / 'watcher', tmp_path / 'my, plugin.so')
 
 
-def stack(path, options='', transforms=False):
-    plugin = box.Plugin(path=str(path), formats=False, transforms=transforms)
+def stack(path, options='', transforms=False, formats=False):
+    plugin = box.Plugin(path=str(path), formats=formats, transforms=transforms)
     service = plugin.path.replace(',', ',,') + options
     return {'services': (service,), 'plugins': (plugin,)}
 
@@ -168,6 +172,28 @@ def test_a_stack_that_only_transforms_needs_a_blank_volume(
     middlebox.wait(volume, box.State.SERVING)
     io(support.url(target), 'write -P 7 0 4k')
     assert middlebox.run(volume, box.Task.FORMAT).state == 'refused'
+
+
+def test_a_plugin_that_opens_anything_formats_only_a_blank_volume(
+    middlebox, bare, tgtd, target, built
+):
+    volume = replace(bare, **stack(built / 'marker', formats=True))
+    job = replace(volume, task=box.Task.FORMAT)
+    tgtd.kill()
+    middlebox.load(job)
+    middlebox.wait(job, box.State.FAILING)
+    tgtd.start()
+    middlebox.wait(job, box.State.DONE)
+    assert target.path.read_bytes().startswith(b'unruly')
+    middlebox.agent.kill()
+    middlebox.start()
+    middlebox.wait(job, box.State.DONE)
+
+    stranger = replace(job, binding_id=model.new_id())
+    assert middlebox.run(stranger, box.Task.FORMAT).state == 'refused'
+    middlebox.agent.kill()
+    middlebox.start()
+    middlebox.wait(stranger, box.State.REFUSED)
 
 
 def test_a_crash_loop_is_told_steadily_and_spares_other_volumes(

@@ -41,11 +41,22 @@ static void pass(void *stage, enum storm_op op, uint64_t offset, void *data,
                  size_t length)
 {
     (void)offset;
-    for (size_t i = 0; TRAITS && i < length; i++)
+    for (size_t i = 0; TRAITS & STORM_TRANSFORMS && i < length; i++)
         ((uint8_t *)data)[i] ^= 0xff;
     if (op == STORM_WRITE)
         misbehave(storm_stage_option(stage, "write", 0));
 }
+
+#ifdef FORMATS
+/* With no open, the plugin takes any volume for one of its own. */
+static int format(void *stage, struct storm_error *error)
+{
+    static const char mark[4096] = "unruly";
+
+    return storm_disk_write(storm_stage_below(stage), 0, mark, sizeof mark,
+                            error);
+}
+#endif
 
 const struct storm_service storm_plugin = {
     STORM_ABI,
@@ -56,4 +67,7 @@ const struct storm_service storm_plugin = {
     .traits = TRAITS,
     .create = create,
     .pass = pass,
+#ifdef FORMATS
+    .format = format,
+#endif
 };
