@@ -42,19 +42,23 @@ def present(layout: Layout) -> list['Box']:
 
 def in_path_order(layout: Layout) -> list['Box']:
     """Return the boxes, each before the one that its relays write to."""
-    orders = [(b, each) for b in present(layout) for each in b.orders()]
-    sorter = graphlib.TopologicalSorter({b.id: () for b in present(layout)})
-    listeners = {
-        (v.binding_id, v.listen): box for box, v in orders if v.listen
-    }
+    found = present(layout)
+    try:
+        return list(graphlib.TopologicalSorter(_feeders(found)).static_order())
+    except (ValueError, TypeError):
+        # They are changing places, or have orders of a newer release.
+        return found
+
+
+def _feeders(found: list['Box']) -> dict['Box', set['Box']]:
+    orders = [(box, volume) for box in found for volume in box.orders()]
+    listeners = {(v.binding_id, v.listen): b for b, v in orders if v.listen}
+    feeders: dict[Box, set[Box]] = {box: set() for box in found}
     for box, volume in orders:
         portal = urllib.parse.urlsplit(volume.url).netloc.rpartition('@')[2]
         if following := listeners.get((volume.binding_id, portal)):
-            sorter.add(following.id, box.id)
-    try:
-        return [Box(layout, box_id) for box_id in sorter.static_order()]
-    except graphlib.CycleError:  # They were caught changing places.
-        return present(layout)
+            feeders[following].add(box)
+    return feeders
 
 
 class Box:

@@ -297,7 +297,7 @@ class Volumes:
         self._write(self._with(volume))
 
     def _shrink(self, entries: dict[str, Any]) -> None:
-        """Write a list that has hardly grown, if at all, even on a full disk."""
+        """Write a list that has hardly grown, even on a full disk."""
         try:
             self._write(entries)
         except OSError as error:

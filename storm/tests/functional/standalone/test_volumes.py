@@ -80,10 +80,9 @@ def test_a_lun_keeps_an_identity_of_its_own(storm, name):
 def test_an_attached_volume_cannot_be_bound(storm, vault, name):
     storm.create(name)
     url = storm.attach(name)
-    with pytest.raises(client.errors.Failed, match='is attached'):
+    with pytest.raises(client.errors.Conflict, match='is attached'):
         storm.bind(vault, name)
     assert storm.io(url, 'read -P 0 0 1M')
-    storm.unbind(storm.api().bindings.find_by_volume(name))
     assert storm.io(url, WRITE, READ)
 
 
@@ -177,6 +176,43 @@ def test_an_existing_lun_goes_through_a_chain(storm, vault, array, name):
     assert not storm.pids('forwarder')
     storm('volume', 'delete', name)
     assert lun.path.read_bytes() == stored
+
+
+def test_a_forward_chain_hands_out_the_storages_account(storm, array, name):
+    chains = storm.api().chains
+    chain = chains.wait(chains.create(name, [], mode='forward')['id'], 120)
+    for volume, chap in (name, ('user', 'array-secret')), (f'{name}2', None):
+        lun = array.add_target(volume, chap=chap)
+        storm('volume', 'add', volume, lun.url_with_secret)
+        binding = storm.bind(chain, volume)
+        attached = storm('attach', volume)
+        assert ("LUN's own CHAP secret" in attached.stderr) == bool(chap)
+        url = attached.stdout.strip()
+        assert storm.io(url, WRITE) and storm.io(lun.url_with_secret, READ)
+        storm('detach', volume)
+        assert not storm.io(url, READ)
+        storm.unbind(binding)
+
+
+def test_a_plugin_that_is_deleted_under_its_relay_is_named(
+    storm, name, tmp_path
+):
+    relay = pathlib.Path(__file__).parents[4] / 'relay'
+    plugin = tmp_path / 'inject.so'
+    harness.run(
+        *('cc', '-shared', '-fPIC', f'-I{relay}/include', '-o', plugin),
+        relay / 'examples/inject.c',
+    )
+    types = storm.api().service_types
+    types.wait(types.create('inject', str(plugin))['name'], 120)
+    storm.create(name)
+    binding = storm.bind(storm.chain(name, 'inject'), name)
+    plugin.unlink()
+    assert f'{plugin} is missing' in storm.status()['reason']
+    assert storm.io(storm.attach(name), WRITE, READ)
+    storm('detach', name)
+    storm.unbind(binding)
+    assert 'inject' not in str(storm.status()['reason'])
 
 
 def test_an_existing_lun_is_attached_directly(storm, array, name):
