@@ -11,6 +11,7 @@ from rawiscsi import NO_TAG
 from rawiscsi import Pdu
 from rawiscsi import cdb_10
 from rawiscsi import cdb_16
+from rawiscsi import crc32c
 from rawiscsi import encode_keys
 
 DIGESTS = {'HeaderDigest': 'CRC32C', 'DataDigest': 'CRC32C'}
@@ -36,15 +37,6 @@ def proof(name):
 def step(opcode, flags, fields=None, data=b'', hints=0):
     pdu = Pdu.make(opcode, flags, fields or {}, data)
     return bytes([hints]) + bytes(pdu)[: 48 + len(data)]
-
-
-def crc32c(data):
-    total = NO_TAG
-    for byte in data:
-        total ^= byte
-        for _ in range(8):
-            total = total >> 1 ^ (total & 1) * 0x82F63B78
-    return (total ^ NO_TAG).to_bytes(4, 'little')
 
 
 def pdu():

@@ -13,10 +13,10 @@ import seeds
 import harness
 
 SECONDS = int(os.environ.get('STORM_FUZZ_SECONDS', 0))
-#: The runs of each, and a function that they must reach.
+#: The runs of each, and a static function that they must reach.
 PROGRAMS = {
     'pdu': (2000, 'data_is_intact'),
-    'target': (400, 'chap_respond_back'),
+    'target': (400, 'add_response'),
     'initiator': (300, 'receive_r2t'),
     'luks': (500, 'isolate_luks2'),
 }

@@ -98,7 +98,7 @@ static void take_step(struct input *input, int listener)
 {
     uint8_t hints = take_byte(input);
 
-    if (hints & TIME_PASSES)
+    if (hints & TIME_PASSES || leg.redial.running)
         pass_time(3000);
     answer(listener);
     settle(&peer);
@@ -160,7 +160,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     strcpy(leg.initiator.url.user, options & HAS_USER ? "host" : "");
     leg_init(&leg);
     leg_open(&leg);
-    while (input.size)
+    /* A leg does not try again if its first connection fails. */
+    while (input.size && (leg.was_ready || !leg.is_lost))
         take_step(&input, listener);
 
     wire_close(&peer);
