@@ -1,5 +1,6 @@
 passive_sources = files(
   'correct.c',
+  'ledger.c',
   'negotiation.c',
   'passage.c',
   'passive.c',

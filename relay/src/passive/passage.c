@@ -41,7 +41,7 @@ static void dispose(struct task *task)
 
     stream_free(&passage->requests);
     stream_free(&passage->replies);
-    traffic_free(&passage->traffic);
+    ledger_free(&passage->traffic.ledger);
     free(passage);
 }
 
@@ -218,7 +218,7 @@ static void await(struct passage *passage)
 
     if (passage->state == PASSAGE_DRAINING &&
         stream_is_idle(&passage->replies) &&
-        traffic_is_idle(&passage->traffic)) {
+        ledger_is_settled(&passage->traffic.ledger)) {
         passage_close(passage, "the relay is stopping");
         return;
     }

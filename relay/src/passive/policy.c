@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/pass.h"
+#include "scsi/block.h"
 
 #define FLAT_ADDRESSING (UINT64_C(0x4000) << 48)
 #define CDB_PROTECTION 0xe0
@@ -63,32 +64,12 @@ bool export_shows_page(uint8_t page)
     return AMONG(pages, page);
 }
 
-struct blocks {
-    uint64_t first;
-    uint32_t count;
-};
-
-/* An opcode's group tells the size of its CDB. */
-static struct blocks blocks_of(const uint8_t *cdb)
-{
-    switch (cdb[0] >> 5) {
-    case 0:
-        return (struct blocks){get24(cdb + 1) & 0x1fffff, cdb[4] ?: 256};
-    case 1:
-        return (struct blocks){get32(cdb + 2), get16(cdb + 7)};
-    case 5:
-        return (struct blocks){get32(cdb + 2), get32(cdb + 6)};
-    default:
-        return (struct blocks){get64(cdb + 2), get32(cdb + 10)};
-    }
-}
-
 static struct ruling rule_on_io(const struct export *export, enum storm_op op,
                                 const uint8_t *cdb)
 {
     const struct storm_geometry *geometry = &stack_top(export->stack)->geometry;
     uint64_t total = geometry->size / geometry->block_size;
-    struct blocks blocks = blocks_of(cdb);
+    struct extent blocks = cdb_extent(cdb);
 
     if (export_has_services(export)) {
         /* Either way the data would not be the blocks, one after another. */
@@ -103,7 +84,7 @@ static struct ruling rule_on_io(const struct export *export, enum storm_op op,
         .is_io = true,
         .op = op,
         .offset = blocks.first * geometry->block_size,
-        .length = (uint64_t)blocks.count * geometry->block_size,
+        .length = blocks.count * geometry->block_size,
     };
 }
 

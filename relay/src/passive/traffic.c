@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/event.h"
-#include "core/loop.h"
 #include "core/pass.h"
 #include "iscsi/pdu.h"
 #include "passive/correct.h"
@@ -15,63 +13,13 @@
 #define FUNCTION_ABORT_TASK 1
 #define SENSE_LENGTH_SIZE 2
 
-struct open_command {
-    uint32_t tag, expected_length;
-    struct ruling ruling;
-    /* After an abort no status need come, but data still may. So the command
-     * stays until its tag is used again. */
-    bool is_given_up;
-    LIST_ENTRY(open_command) link;
-};
-
 static const struct course untouched = {.is_untouched = true};
 static const struct course wiped = {0};
-
-/* ---- Open commands ---- */
-
-/* Some initiators count in the tag's high bytes. */
-static size_t bucket_of(uint32_t tag)
-{
-    return (tag ^ tag >> 8 ^ tag >> 16 ^ tag >> 24) % TRAFFIC_BUCKETS;
-}
-
-static struct open_command *find(const struct traffic *traffic, uint32_t tag)
-{
-    struct open_command *command;
-
-    LIST_FOREACH(command, &traffic->commands[bucket_of(tag)], link)
-    if (command->tag == tag)
-        break;
-    return command;
-}
 
 static struct open_command *command_of(const struct traffic *traffic,
                                        const uint8_t *header)
 {
-    return find(traffic, get32(header + PDU_TASK_TAG));
-}
-
-static void forget(struct traffic *traffic, struct open_command *command)
-{
-    LIST_REMOVE(command, link);
-    traffic->command_count--;
-    loop_await_replies(-1);
-    free(command);
-}
-
-static void give_up(struct open_command *command)
-{
-    if (command)
-        command->is_given_up = true;
-}
-
-static void give_up_all(struct traffic *traffic)
-{
-    struct open_command *command;
-
-    for (size_t i = 0; i < TRAFFIC_BUCKETS; i++)
-        LIST_FOREACH(command, &traffic->commands[i], link)
-    give_up(command);
+    return ledger_find(&traffic->ledger, get32(header + PDU_TASK_TAG));
 }
 
 bool traffic_goes_on_with(const struct traffic *traffic, const uint8_t *header)
@@ -79,25 +27,12 @@ bool traffic_goes_on_with(const struct traffic *traffic, const uint8_t *header)
     return pdu_opcode(header) == PDU_DATA_OUT && command_of(traffic, header);
 }
 
-bool traffic_is_idle(const struct traffic *traffic)
-{
-    const struct open_command *command;
-
-    for (size_t i = 0; i < TRAFFIC_BUCKETS; i++)
-        LIST_FOREACH(command, &traffic->commands[i], link)
-    if (!command->is_given_up)
-        return false;
-    return true;
-}
-
-void traffic_free(struct traffic *traffic)
-{
-    for (size_t i = 0; i < TRAFFIC_BUCKETS; i++)
-        while (!LIST_EMPTY(&traffic->commands[i]))
-            forget(traffic, LIST_FIRST(&traffic->commands[i]));
-}
-
 /* ---- Data ---- */
+
+static int no_such_command(struct storm_error *error)
+{
+    return storm_fail(error, EPROTO, "it sent data that no command has");
+}
 
 /* For data that goes the way of op, from so far into the command's. */
 static struct course plot(const struct traffic *traffic,
@@ -171,7 +106,7 @@ static int begin_data_out(struct traffic *traffic,
 {
     if (!command ||
         (uint64_t)position + pdu_data_length(header) > command->expected_length)
-        return storm_fail(error, EPROTO, "it sent data that no command has");
+        return no_such_command(error);
     traffic->request_course = plot(traffic, command, STORM_WRITE, position);
     return STREAM_FLOW;
 }
@@ -179,26 +114,13 @@ static int begin_data_out(struct traffic *traffic,
 static int begin_command(struct traffic *traffic, uint8_t *header,
                          struct storm_error *error)
 {
-    struct open_command *command = command_of(traffic, header);
+    struct open_command *command =
+        ledger_add(&traffic->ledger, get32(header + PDU_TASK_TAG), error);
 
-    if (command && !command->is_given_up)
-        return storm_fail(error, EPROTO, "it used the tag of an open command");
-    if (command)
-        forget(traffic, command);
-    if (traffic->command_count == TRAFFIC_MAX_COMMANDS)
-        return storm_fail(error, ENOBUFS, "%d commands have had no answer",
-                          TRAFFIC_MAX_COMMANDS);
-
-    command = storm_allocate(sizeof *command);
-    *command = (struct open_command){
-        .tag = get32(header + PDU_TASK_TAG),
-        .expected_length = get32(header + PDU_EXPECTED_LENGTH),
-        .ruling = rule(traffic, header),
-    };
-    LIST_INSERT_HEAD(&traffic->commands[bucket_of(command->tag)], command,
-                     link);
-    traffic->command_count++;
-    loop_await_replies(+1);
+    if (!command)
+        return -error->code;
+    command->expected_length = get32(header + PDU_EXPECTED_LENGTH);
+    command->ruling = rule(traffic, header);
     return begin_data_out(traffic, command, header, 0, error);
 }
 
@@ -214,9 +136,10 @@ int traffic_begin_request(struct traffic *traffic, uint8_t *header,
                               get32(header + PDU_OFFSET), error);
     case PDU_TASK_REQUEST:
         if ((header[PDU_FLAGS] & ~PDU_FINAL) == FUNCTION_ABORT_TASK)
-            give_up(find(traffic, get32(header + PDU_REFERENCED_TAG)));
+            ledger_give_up(&traffic->ledger,
+                           get32(header + PDU_REFERENCED_TAG));
         else
-            give_up_all(traffic);
+            ledger_give_up_all(&traffic->ledger);
         return STREAM_FLOW;
     case PDU_NOP_OUT:
     case PDU_LOGOUT_REQUEST:
@@ -283,7 +206,7 @@ static int conclude(struct traffic *traffic, struct open_command *command,
         count_success(traffic->counters, command);
     else if (ruling->is_io && header[PDU_STATUS] == SCSI_CHECK_CONDITION)
         count_failure(traffic->counters, ruling, sense);
-    forget(traffic, command);
+    ledger_remove(&traffic->ledger, command);
     return 0;
 }
 
@@ -293,11 +216,6 @@ static int end_data_in(struct traffic *traffic, struct open_command *command,
     if (!(header[PDU_FLAGS] & PDU_HAS_STATUS))
         return 0;
     return conclude(traffic, command, header, SENSE_NONE, error);
-}
-
-static int no_such_command(struct storm_error *error)
-{
-    return storm_fail(error, EPROTO, "it sent data that no command has");
 }
 
 static int begin_data_in(struct traffic *traffic, const uint8_t *header,
@@ -382,6 +300,6 @@ int traffic_edit_reply(struct traffic *traffic, uint8_t *header, uint8_t *data,
         return edit_response(traffic, header, data, error);
     /* A Reject, which holds the header that it is about. */
     if (pdu_data_length(header) >= PDU_HEADER_SIZE)
-        give_up(command_of(traffic, data));
+        ledger_give_up(&traffic->ledger, get32(data + PDU_TASK_TAG));
     return 0;
 }

@@ -1,5 +1,5 @@
-/* A session after its login: the commands that are open, and so which bytes of
- * the volume each PDU carries.
+/* A session after its login: which bytes of the volume each PDU carries, and
+ * what becomes of them.
  *
  * The two ends keep their own sequence numbers, so the relay adds no PDU and
  * takes none away. It refuses a command by making it one that no disk has,
@@ -7,12 +7,9 @@
  */
 #pragma once
 
-#include "passive/policy.h"
+#include "passive/ledger.h"
 #include "passive/stream.h"
 #include "scsi/lun.h"
-
-#define TRAFFIC_BUCKETS 256
-#define TRAFFIC_MAX_COMMANDS 4096
 
 /* What becomes of the rest of a PDU's data. */
 struct course {
@@ -27,8 +24,7 @@ struct traffic {
     struct lun_counters *counters;
     uint32_t attention; /* A sense for the next command. */
 
-    LIST_HEAD(, open_command) commands[TRAFFIC_BUCKETS]; /* By their tags. */
-    unsigned command_count;
+    struct ledger ledger;
     struct course request_course, reply_course;
 };
 
@@ -45,6 +41,3 @@ int traffic_edit_reply(struct traffic *traffic, uint8_t *header, uint8_t *data,
 
 /* Whether a request carries data of a command that is open. */
 bool traffic_goes_on_with(const struct traffic *traffic, const uint8_t *header);
-/* Whether no command is sure to be answered. */
-bool traffic_is_idle(const struct traffic *traffic);
-void traffic_free(struct traffic *traffic);
