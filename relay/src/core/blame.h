@@ -15,8 +15,8 @@ static inline void blame_restore(const char **before)
 
 /* What runs from here to the end of the block is the service's doing. */
 #define BLAME(service)                                                         \
-    __attribute__((cleanup(blame_restore))) const char *blamed_before =        \
-        blamed;                                                                \
+    __attribute__((cleanup(blame_restore), unused))                            \
+    const char *blamed_before = blamed;                                        \
     blamed = (service)
 
 /* Makes a fatal signal, or a service's call of exit, end the log with a line

@@ -6,7 +6,8 @@
 #define MAX_REPLIES 32
 
 struct dialogue *dialogue_begin(const struct url *url,
-                                const struct credentials *credentials, enum digests digests)
+                                const struct credentials *credentials,
+                                enum digests digests)
 {
     struct dialogue *dialogue = NEW(struct dialogue);
     struct text *out = &dialogue->out;
@@ -18,7 +19,10 @@ struct dialogue *dialogue_begin(const struct url *url,
     text_add(out, "InitiatorName", credentials->initiator_name);
     text_add(out, "TargetName", url->target);
     text_add(out, "SessionType", "Normal");
-    text_add(out, "AuthMethod", credentials->target_user ? "CHAP" : *url->user ? "CHAP,None" : "None");
+    text_add(out, "AuthMethod",
+             credentials->target_user ? "CHAP"
+             : *url->user             ? "CHAP,None"
+                                      : "None");
     dialogue->flags = login_flags(STAGE_SECURITY, STAGE_OPERATIONAL);
     return dialogue;
 }
@@ -63,7 +67,8 @@ static int read_redirect(struct dialogue *dialogue, unsigned status,
     return 0;
 }
 
-static int answer_challenge(struct dialogue *dialogue, struct storm_error *error)
+static int answer_challenge(struct dialogue *dialogue,
+                            struct storm_error *error)
 {
     const struct credentials *credentials = dialogue->credentials;
 
@@ -84,7 +89,8 @@ static int check_proof(struct dialogue *dialogue, struct storm_error *error)
     const char *response = text_get(&dialogue->in, "CHAP_R");
 
     if (!user || !response || strcmp(user, credentials->target_user) ||
-        !chap_verify(&dialogue->challenge, credentials->target_secret, response))
+        !chap_verify(&dialogue->challenge, credentials->target_secret,
+                     response))
         return storm_fail(error, EACCES,
                           "mutual CHAP failed: the target has the wrong name "
                           "or secret");
@@ -114,8 +120,9 @@ static int enter_stage(struct dialogue *dialogue, enum login_stage stage,
                        struct storm_error *error)
 {
     if (dialogue->credentials->target_user && !dialogue->target_is_proved)
-        return storm_fail(error, EACCES,
-                          "mutual CHAP failed: the target did not prove itself");
+        return storm_fail(
+            error, EACCES,
+            "mutual CHAP failed: the target did not prove itself");
     dialogue->stage = stage;
     if (stage == STAGE_FULL_FEATURE)
         return params_check(&dialogue->params, dialogue->digests, error);

@@ -32,7 +32,8 @@ struct dialogue {
 };
 
 struct dialogue *dialogue_begin(const struct url *url,
-                                const struct credentials *credentials, enum digests digests);
+                                const struct credentials *credentials,
+                                enum digests digests);
 /* Takes a reply. A request is then ready, unless the login is redirected or the
  * stage is full feature. */
 int dialogue_continue(struct dialogue *dialogue, const uint8_t *header,

@@ -37,7 +37,8 @@ int networks_add(struct networks *networks, const char *text,
     uint32_t bits = parse_address(&address, text, slash - text), prefix = bits;
 
     if (!bits || (*slash && parse_number(slash + 1, 0, bits, &prefix) < 0))
-        return storm_fail(error, EINVAL, "\"%s\" is not ADDRESS[/PREFIX]", text);
+        return storm_fail(error, EINVAL, "\"%s\" is not ADDRESS[/PREFIX]",
+                          text);
     if (networks->count == NETWORKS_MAX)
         return storm_fail(error, EINVAL, "more than %d networks", NETWORKS_MAX);
     networks->entries[networks->count++] =

@@ -105,7 +105,8 @@ void route_redirect(struct route *route, const struct portal *portal,
     if (route->allowed->count == 0) {
         refuse(route, portal);
     } else if (++route->redirects > ROUTE_MAX_REDIRECTS) {
-        storm_fail(&error, EPROTO, "the login was redirected more than %d times",
+        storm_fail(&error, EPROTO,
+                   "the login was redirected more than %d times",
                    ROUTE_MAX_REDIRECTS);
         route->ready(route, &error);
     } else {
