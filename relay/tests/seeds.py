@@ -265,3 +265,33 @@ def luks():
         state = 0xAC71F3 if number < 2 else 0xDEAD
         header += struct.pack('>II32xII', state, 1000, 8 + 504 * number, 4000)
     yield b'\xfd' + header
+
+
+def passive():
+    def answer(opcode, flags, fields=None, data=b''):
+        return step(opcode, flags, {16: 7, **(fields or {})}, data, hints=1)
+
+    def data_in(data, flags=FINAL | 1):
+        return answer(rawiscsi.DATA_IN, flags, {}, data)
+
+    names = {'InitiatorName': 'iqn.test:host', 'TargetName': 'iqn.test:disk'}
+    sense = b'\0\x12\x70\0\x05' + bytes(9) + b'\x20' + bytes(5)
+    listing = encode_keys(names | {'TargetAddress': '192.0.2.1,1'})
+    exchanges = [
+        command(cdb_10(0x2A, 1, 1), data=b'w' * 99, writes=512)
+        + step(rawiscsi.DATA_OUT, FINAL, {16: 7, 40: 99}, b'w' * 413)
+        + answer(rawiscsi.RESPONSE, FINAL),
+        command(cdb_16(0x88, 2047, 1), 512) + data_in(b'r' * 512),
+        command(cdb_10(0x41, 0, 1), data=b'w' * 8)
+        + answer(rawiscsi.RESPONSE, FINAL, {3: b'\2'}, sense),
+        command(b'\x25', 8) + data_in(struct.pack('>II', 4095, 512)),
+        command(b'\x9e\x10', 32) + data_in(struct.pack('>QI20x', 4095, 512)),
+        command(b'\x12\1', 8) + data_in(b'\0\0\0\3\0\x8f\xb0'),
+        command(b'\xa0', 24) + data_in(struct.pack('>I4xQQ', 16, 0, 1 << 48)),
+        step(rawiscsi.TEXT, FINAL, {}, b'SendTargets=\0')
+        + answer(rawiscsi.TEXT_RESPONSE, FINAL, {}, listing),
+    ]
+    for keys in OFFERS, DIGESTS:
+        accepted = answer(rawiscsi.LOGIN_RESPONSE, 0x87, {}, encode_keys(keys))
+        for exchange in exchanges:
+            yield login(0x87, names | keys) + accepted + exchange

@@ -19,6 +19,7 @@ PROGRAMS = {
     'target': (400, 'add_response'),
     'initiator': (300, 'receive_r2t'),
     'luks': (500, 'isolate_luks2'),
+    'passive': (300, 'run_reply'),
 }
 
 

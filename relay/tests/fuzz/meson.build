@@ -7,7 +7,7 @@ foreach name : [
   link_arguments += '-Wl,--wrap=' + name
 endforeach
 
-foreach name : ['initiator', 'luks', 'pdu', 'target']
+foreach name : ['initiator', 'luks', 'passive', 'pdu', 'target']
   executable(name, name + '.c',
     include_directories: [public, private, '../../services/encrypt'],
     dependencies: libraries,
