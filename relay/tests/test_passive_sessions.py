@@ -269,6 +269,31 @@ def test_another_volume_gets_no_command(tgtd, tap, volume, tmp_path):
         relay.kill()
 
 
+def test_another_volume_ends_the_open_sessions(tgtd, relay):
+    with Host(relay.url) as host, Host(relay.url) as newcomer:
+        host.login().write(0, BLOCK)
+        tgtd.admin('logicalunit', 'update', tid=1, lun=1, params='scsi_sn=new')
+        with contextlib.suppress(ConnectionError, LoginRefused):
+            newcomer.login()
+        assert host.is_dropped()
+        relay.kill()
+
+
+@pytest.mark.parametrize(('function', 'lun'), [(5, 2), (6, 1), (7, 1)])
+def test_no_reset_reaches_other_luns(tap, tmp_path, function, lun):
+    with (
+        passive_mode.relay(tap.url, tmp_path) as relay,
+        Host(relay.url) as host,
+    ):
+        task = rawiscsi.TASK | rawiscsi.IMMEDIATE
+        own = host.login().ask(task, FINAL | 5, {20: NO_TAG})
+        assert own.opcode == rawiscsi.TASK_RESPONSE
+        host.lun = lun
+        with pytest.raises(ConnectionError):
+            host.ask(task, FINAL | function, {20: NO_TAG})
+        assert 'other LUNs' in str(relay.events('logout'))
+
+
 def test_a_stop_finishes_what_has_begun(relay, volume):
     with Host(relay.url) as host:
         cdb = rawiscsi.cdb_10(rawiscsi.WRITE_10, 0, 1)

@@ -233,6 +233,8 @@ static void probed(struct probe *probe, const struct storm_error *failure)
         leg->was_ready ? difference(&leg->facts, &probe->facts) : NULL;
     if (change) {
         hang_up(leg, ESTALE, change);
+        if (leg->misled)
+            leg->misled(leg->misled_context);
         return;
     }
 

@@ -18,6 +18,9 @@ struct leg {
     uint64_t patience_ms; /* How long a request may take before it fails. */
     bool never_writes;    /* The disk is read-only, whatever the LUN is. */
     void (*opened)(struct leg *leg, const struct storm_error *error);
+    /* May be NULL. Runs each time a different volume is found. */
+    storm_callback_fn *misled;
+    void *misled_context;
 
     struct storm_disk disk;
     enum {

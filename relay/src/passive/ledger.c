@@ -49,8 +49,16 @@ void ledger_remove(struct ledger *ledger, struct open_command *command)
 {
     LIST_REMOVE(command, link);
     ledger->count--;
-    loop_await_replies(-1);
+    if (!command->is_given_up)
+        loop_await_replies(-1);
     free(command);
+}
+
+static void give_up(struct open_command *command)
+{
+    if (!command->is_given_up)
+        loop_await_replies(-1);
+    command->is_given_up = true;
 }
 
 void ledger_give_up(struct ledger *ledger, uint32_t tag)
@@ -58,7 +66,7 @@ void ledger_give_up(struct ledger *ledger, uint32_t tag)
     struct open_command *command = ledger_find(ledger, tag);
 
     if (command)
-        command->is_given_up = true;
+        give_up(command);
 }
 
 void ledger_give_up_all(struct ledger *ledger)
@@ -67,7 +75,7 @@ void ledger_give_up_all(struct ledger *ledger)
 
     for (size_t i = 0; i < LEDGER_BUCKETS; i++)
         LIST_FOREACH(command, &ledger->buckets[i], link)
-            command->is_given_up = true;
+            give_up(command);
 }
 
 bool ledger_is_settled(const struct ledger *ledger)

@@ -305,6 +305,7 @@ static void dial(struct passage *passage)
         fail(passage, &passage->storage, &error);
         return;
     }
+    passage->dialled = own->peer;
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
     stream_init(&passage->requests, &request_handler);
     stream_init(&passage->replies, &reply_handler);

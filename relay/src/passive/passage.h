@@ -16,6 +16,7 @@ struct passage {
         PASSAGE_DRAINING,
     } state;
     struct portal peer;
+    struct sockaddr_storage dialled;
 
     struct watch initiator, storage;
     struct stream requests, replies;

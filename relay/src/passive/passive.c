@@ -18,13 +18,18 @@ static void poll_leg(struct timer *timer)
     struct passive *passive = CONTAINER(timer, struct passive, poll);
     bool is_ready = passive->leg->state == LEG_READY;
     bool is_awaited = has_drained(passive);
-    struct passage *passage;
+    const struct initiator *own = &passive->leg->initiator;
+    struct passage *passage, *next;
 
-    TAILQ_FOREACH(passage, &passive->passages, link) {
+    for (passage = TAILQ_FIRST(&passive->passages); passage; passage = next) {
+        next = TAILQ_NEXT(passage, link);
         if (passage->state != PASSAGE_WAITING)
             continue;
         is_awaited = true;
-        if (is_ready)
+        /* The leg vouches only for the place where it is now. */
+        if (is_ready && memcmp(&passage->dialled, &own->peer, own->peer_length))
+            passage_close(passage, "the volume is at another address");
+        else if (is_ready)
             passage_open(passage);
     }
     if (!is_ready && is_awaited)
@@ -37,6 +42,15 @@ static void consult_leg(struct passive *passive)
 {
     leg_rescan(passive->leg);
     timer_start(&passive->poll, POLL_MS);
+}
+
+static void close_all(void *context)
+{
+    struct passive *passive = context;
+
+    while (!TAILQ_EMPTY(&passive->passages))
+        passage_close(TAILQ_FIRST(&passive->passages),
+                      "a different volume is at the storage's address");
 }
 
 /* ---- Connections ---- */
@@ -102,6 +116,8 @@ void passive_init(struct passive *passive)
 {
     TAILQ_INIT(&passive->passages);
     passive->poll.expired = poll_leg;
+    passive->leg->misled = close_all;
+    passive->leg->misled_context = passive;
     /* With no account to give, nobody gets a session of the target's own. */
     passive->target->accounts.required = true;
 }
@@ -146,6 +162,6 @@ void passive_raise_attention(struct passive *passive, enum sense sense)
     struct passage *passage;
 
     TAILQ_FOREACH(passage, &passive->passages, link)
-        if (passage->state == PASSAGE_OPEN)
+        if (passage_has_session(passage))
             passage->traffic.attention = sense;
 }

@@ -124,7 +124,7 @@ static struct ruling rule_under_services(const struct export *export,
 }
 
 /* All eight bytes count, for targets differ in which of them they look at. */
-static bool is_exported(const struct export *export, uint64_t field)
+bool export_has_lun(const struct export *export, uint64_t field)
 {
     uint64_t own = (uint64_t)lun_address(export->lun) << 48;
 
@@ -136,7 +136,7 @@ struct ruling rule_on(const struct export *export, uint64_t lun_field,
 {
     if (cdb[0] == SCSI_REPORT_LUNS)
         return CORRECT(DESCRIBES_LUNS);
-    if (!is_exported(export, lun_field))
+    if (!export_has_lun(export, lun_field))
         return cdb[0] == SCSI_INQUIRY && !cdb[1] ? CORRECT(DESCRIBES_OTHER_LUN)
                                                  : REFUSE(SENSE_NO_SUCH_LUN);
     if (AMONG(reads, cdb[0]))

@@ -11,6 +11,7 @@
 
 #define RESERVED_OPCODE 0x1f
 #define FUNCTION_ABORT_TASK 1
+#define FUNCTION_LUN_RESET 5
 #define SENSE_LENGTH_SIZE 2
 
 static const struct course untouched = {.is_untouched = true};
@@ -124,6 +125,22 @@ static int begin_command(struct traffic *traffic, uint8_t *header,
     return begin_data_out(traffic, command, header, 0, error);
 }
 
+static int begin_task_function(struct traffic *traffic, const uint8_t *header,
+                               struct storm_error *error)
+{
+    unsigned function = header[PDU_FLAGS] & ~PDU_FINAL;
+
+    /* Those above concern the whole target. */
+    if (function > FUNCTION_LUN_RESET ||
+        !export_has_lun(traffic->export, get64(header + PDU_LUN)))
+        return storm_fail(error, EPERM, "it tried to manage other LUNs");
+    if (function == FUNCTION_ABORT_TASK)
+        ledger_give_up(&traffic->ledger, get32(header + PDU_REFERENCED_TAG));
+    else
+        ledger_give_up_all(&traffic->ledger);
+    return STREAM_FLOW;
+}
+
 int traffic_begin_request(struct traffic *traffic, uint8_t *header,
                           struct storm_error *error)
 {
@@ -135,12 +152,7 @@ int traffic_begin_request(struct traffic *traffic, uint8_t *header,
         return begin_data_out(traffic, command_of(traffic, header), header,
                               get32(header + PDU_OFFSET), error);
     case PDU_TASK_REQUEST:
-        if ((header[PDU_FLAGS] & ~PDU_FINAL) == FUNCTION_ABORT_TASK)
-            ledger_give_up(&traffic->ledger,
-                           get32(header + PDU_REFERENCED_TAG));
-        else
-            ledger_give_up_all(&traffic->ledger);
-        return STREAM_FLOW;
+        return begin_task_function(traffic, header, error);
     case PDU_NOP_OUT:
     case PDU_LOGOUT_REQUEST:
         return STREAM_FLOW;
