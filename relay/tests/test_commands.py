@@ -362,9 +362,35 @@ def test_a_command_outside_the_window_is_ignored(session):
     assert session.read(0, 1) == bytes(512)
 
 
-@pytest.mark.parametrize(
-    ('offset', 'length'), [(512, 512), (0, 1536), (0, 512)]
-)
+def test_a_burst_that_ends_early_fails_only_its_command(session):
+    session.start(cdb_10(WRITE_10, 0, 2), writes=1024)
+    r2t = session.receive()
+    tags = {16: r2t.tag, 20: r2t.word(20)}
+    session.send(rawiscsi.Pdu.make(rawiscsi.DATA_OUT, 0x80, tags, b'x' * 512))
+    assert session.receive().sense == 0x0B0C0D
+    assert session.read(0, 2) == bytes(1024)
+
+
+def test_a_full_burst_waits_for_its_final_bit(session):
+    session.start(cdb_10(WRITE_10, 0, 1), writes=512)
+    r2t = session.receive()
+    tags = {16: r2t.tag, 20: r2t.word(20)}
+    session.send(rawiscsi.Pdu.make(rawiscsi.DATA_OUT, 0, tags, b'x' * 512))
+    assert session.read(0, 1) == bytes(512)
+    end = tags | {36: 1, 40: 512}
+    session.send(rawiscsi.Pdu.make(rawiscsi.DATA_OUT, 0x80, end))
+    assert session.receive().sense == 0
+    assert session.read(0, 1) == b'x' * 512
+
+
+def test_a_response_does_not_count_r2ts_as_data_in(session):
+    session.start(cdb_10(WRITE_10, 0, 1), writes=512)
+    session.send_burst(session.receive(), bytes(512))
+    response = session.receive()
+    assert (response.sense, response.word(36)) == (0, 0)
+
+
+@pytest.mark.parametrize(('offset', 'length'), [(512, 512), (0, 1536)])
 def test_data_that_was_not_asked_for_ends_the_session(
     session, volume, offset, length
 ):

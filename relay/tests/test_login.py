@@ -93,6 +93,24 @@ def test_a_bad_introduction_is_refused(relay, keys, status):
     assert len(relay.events('login-refused')) == 1
 
 
+def test_another_request_gets_a_refusal_once_a_login_has_begun(relay):
+    with Initiator(relay.url) as initiator, pytest.raises(ConnectionError):
+        initiator.ping()
+    with Initiator(relay.url) as initiator:
+        initiator.login_step(0x00, encode_keys(initiator.introduction()))
+        reply = initiator.ping()
+        assert reply.opcode == rawiscsi.LOGIN_RESPONSE
+        assert reply.word(36) >> 16 == 0x020B
+        assert initiator.is_dropped()
+
+
+def test_a_discovery_login_is_told_the_portal_group(relay):
+    with Initiator(relay.url) as initiator:
+        keys = {'InitiatorName': 'iqn.a', 'SessionType': 'Discovery'}
+        initiator.login_step(0x87, encode_keys(keys))
+    assert initiator.agreed['TargetPortalGroupTag'] == '1'
+
+
 def test_discovery_lists_the_relay_and_not_the_back_end(guarded, volume):
     listing = harness.run('iscsi-ls', 'iscsi://127.0.0.1:3260').stdout
     assert listing.split() == [
@@ -231,6 +249,19 @@ def test_the_relay_is_no_oracle_for_its_secret(mutual):
     assert RELAY[1] not in mutual.process.output + str(mutual.events())
 
 
+def test_a_missing_chap_key_is_told_from_a_wrong_secret(mutual):
+    for missing in 'CHAP_A', 'CHAP_N', 'CHAP_R', 'CHAP_I', 'CHAP_C':
+        with Initiator(mutual.url) as initiator, refused(0x0207):
+            hello = initiator.introduction() | {'AuthMethod': 'CHAP'}
+            initiator.login_step(0x00, encode_keys(hello))
+            initiator.login_step(0x00, b'CHAP_A=5\0' * (missing != 'CHAP_A'))
+            keys = initiator.chap_response(*ALICE)
+            keys |= {'CHAP_I': 7, 'CHAP_C': '0x' + 'ab' * 16}
+            del keys[missing]
+            initiator.login_step(0x81, encode_keys(keys))
+        assert missing in mutual.events('login-refused')[-1]['reason']
+
+
 def test_mutual_chap_needs_an_account_for_the_relay(guarded):
     with refused(0x0201):
         challenge_back(guarded.url, ALICE, '0x' + 'ab' * 16)
@@ -309,6 +340,29 @@ def test_text_may_span_pdus_and_declare_a_segment_length(session):
     reply = session.ask(rawiscsi.TEXT, 0x80, {20: rawiscsi.NO_TAG}, keys)
     assert reply.keys == {'MaxRecvDataSegmentLength': 'Reject'}
     assert len(session.ping(bytes(600)).data) == 512
+
+
+def test_text_takes_effect_only_if_its_exchange_ends_well(session):
+    short = b'MaxRecvDataSegmentLength=512\0'
+    new = {20: rawiscsi.NO_TAG}
+    too_long = short + b'X-unknown=1\0' * 50
+    reply = session.ask(rawiscsi.TEXT, 0x80, new, too_long)
+    assert reply.opcode == rawiscsi.REJECT
+    session.ask(rawiscsi.TEXT, 0x00, new, short)
+    session.ask(rawiscsi.TEXT, 0x80, new)  # This abandons the one before.
+    assert len(session.ping(bytes(600)).data) == 600
+
+    first = session.ask(rawiscsi.TEXT, 0x00, new, short)
+    assert first.header[8:10] == session.lun.to_bytes(2)
+    assert len(session.ping(bytes(600)).data) == 600
+    session.ask(rawiscsi.TEXT, 0x80, {16: first.tag, 20: first.word(20)})
+    assert len(session.ping(bytes(600)).data) == 512
+
+
+def test_an_alias_may_be_declared_after_the_login(session):
+    keys = b'InitiatorAlias=web server\0Colour=blue\0'
+    reply = session.ask(rawiscsi.TEXT, 0x80, {20: rawiscsi.NO_TAG}, keys)
+    assert reply.keys == {'Colour': 'NotUnderstood'}
 
 
 def test_discovery_and_data_over_ipv6(volume, tmp_path):

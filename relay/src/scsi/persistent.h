@@ -1,4 +1,4 @@
-/* PERSISTENT RESERVE OUT (SPC-4, 5.13 and 6.16).
+/* PERSISTENT RESERVE OUT (SPC-4).
  *
  * It runs with the disk to itself, so a port that it shuts out has no write
  * left that could still land. It changes a copy of the registry, which takes

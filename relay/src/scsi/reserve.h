@@ -1,5 +1,5 @@
-/* Who may use the disk (SPC-4, 5.13): RESERVE and RELEASE, and the commands
- * that ask about persistent reservations. */
+/* Who may use the disk (SPC-4): RESERVE and RELEASE, and the commands that ask
+ * about persistent reservations. */
 #pragma once
 
 #include "scsi/lun.h"

@@ -110,17 +110,16 @@ int collect_receive(struct command *command, const uint8_t *header,
 
     if (check_sequence(command, header, error) < 0)
         return -error->code;
-    if (command->fault) {
-        command->in_burst = !is_final;
+    /* Only the F bit ends a burst, and it may come in an empty PDU. */
+    command->in_burst = !is_final;
+    if (command->fault)
         return 0;
-    }
     command->data_number++;
     command->scsi.received += pdu_data_length(header);
 
     bool is_full = command->scsi.received == command->burst_end;
     /* What the unsolicited burst leaves out is asked for later. */
     if (is_final && !is_full && command->transfer_tag != PDU_NO_TAG)
-        return storm_fail(error, EPROTO, "a burst of data ended early");
-    command->in_burst = !is_final && !is_full;
+        command->fault = SENSE_TOO_LITTLE_DATA;
     return 0;
 }

@@ -56,40 +56,47 @@ static void list_target(struct session *session, const char *which,
 /* Returns false if the keys are malformed, or the answer is too long. */
 static bool answer_keys(struct session *session, struct text *out)
 {
-    uint32_t *segment = &session->params.value[PARAM_PEER_SEGMENT_LENGTH];
     struct text_pair pair;
     uint32_t value;
 
     if (!text_is_valid(session->text))
         return false;
     for (size_t cursor = 0; text_next(session->text, &cursor, &pair);) {
+        if (!strcmp(pair.key, "InitiatorAlias"))
+            continue;
         if (!strcmp(pair.key, "SendTargets"))
             list_target(session, pair.value, out);
         else if (strcmp(pair.key, "MaxRecvDataSegmentLength"))
             text_add(out, pair.key, "NotUnderstood");
         else if (text_parse_number(pair.value, 512, 0xffffff, &value))
-            *segment = value;
+            session->text_segment = value;
         else
             text_add(out, pair.key, "Reject");
     }
-    return !out->overflowed && out->length <= *segment;
+    return !out->overflowed &&
+           out->length <= MIN(session->text_segment,
+                              session->params.value[PARAM_PEER_SEGMENT_LENGTH]);
 }
 
+/* What an exchange declares counts only if it ends well (RFC 7143, 6.2). */
 void converse_text(struct session *session, const uint8_t *header,
                    const uint8_t *data)
 {
     bool is_whole = !(header[PDU_FLAGS] & PDU_CONTINUE);
     bool is_final = is_whole && header[PDU_FLAGS] & PDU_FINAL;
+    uint32_t *segment = &session->params.value[PARAM_PEER_SEGMENT_LENGTH];
     struct text *out = NEW(struct text);
 
-    if (!session->text)
+    if (!session->text || get32(header + PDU_TRANSFER_TAG) != TEXT_TAG) {
+        free(session->text);
         session->text = NEW(struct text);
-    if (get32(header + PDU_TRANSFER_TAG) != TEXT_TAG)
-        text_clear(session->text);
+        session->text_segment = *segment;
+    }
     text_append(session->text, data, pdu_data_length(header));
 
     if (is_whole && !answer_keys(session, out)) {
         session_reject(session, header, REJECT_PROTOCOL_ERROR);
+        session->text_segment = *segment;
     } else {
         uint8_t *reply = session_reply(session, PDU_TEXT_RESPONSE,
                                        get32(header + PDU_TASK_TAG), out->bytes,
@@ -97,6 +104,10 @@ void converse_text(struct session *session, const uint8_t *header,
 
         reply[PDU_FLAGS] = is_final ? PDU_FINAL : 0;
         put32(reply + PDU_TRANSFER_TAG, is_final ? PDU_NO_TAG : TEXT_TAG);
+        if (is_final)
+            *segment = session->text_segment;
+        else
+            put64(reply + PDU_LUN, get64(header + PDU_LUN));
     }
     if (is_whole)
         text_clear(session->text);

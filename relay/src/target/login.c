@@ -6,6 +6,8 @@
 #include "core/event.h"
 
 #define LOGIN_MAX_REQUESTS 64
+/* The status for a PDU that has no place in a login (RFC 7143, 4.2.4). */
+#define LOGIN_INVALID_REQUEST 0x020b
 
 struct login {
     unsigned requests;
@@ -53,9 +55,7 @@ static enum login_status read_introduction(struct session *session)
         return refuse(session, LOGIN_INITIATOR_ERROR,
                       "InitiatorName is not a valid name");
     strcpy(session->initiator, initiator);
-    if (login->is_discovery)
-        return LOGIN_OK;
-    if (strcasecmp(target, session->target->name))
+    if (!login->is_discovery && strcasecmp(target, session->target->name))
         return refuse(session, LOGIN_NOT_FOUND, "no such target");
     text_add_number(&login->out, "TargetPortalGroupTag", TARGET_PORTAL_GROUP);
     return LOGIN_OK;
@@ -101,17 +101,22 @@ static enum login_status check_response(struct session *session)
     struct login *login = session->login;
     const char *name = text_get(&login->in, "CHAP_N");
     const char *response = text_get(&login->in, "CHAP_R");
-    const struct account *account =
-        name ? accounts_find(&session->target->accounts, name) : NULL;
+    bool has_id = text_get(&login->in, "CHAP_I");
+    bool has_challenge = text_get(&login->in, "CHAP_C");
 
-    if (!account || !response ||
-        !chap_verify(&login->challenge, account->secret, response))
+    if (!name || !response || has_id != has_challenge)
+        return refuse(session, LOGIN_MISSING_PARAMETER,
+                      "CHAP_N, CHAP_R, CHAP_I or CHAP_C is missing");
+
+    const struct account *account =
+        accounts_find(&session->target->accounts, name);
+    if (!account || !chap_verify(&login->challenge, account->secret, response))
         return refuse(session, LOGIN_AUTH_FAILED, "wrong CHAP name or secret");
     /* Or the relay's own response would do as a login (RFC 7143, 9.2.1). */
     if (!strcmp(account->secret, session->target->own_account.secret))
         return refuse(session, LOGIN_AUTH_FAILED,
                       "the account has the same secret as the target");
-    if (text_get(&login->in, "CHAP_I") || text_get(&login->in, "CHAP_C")) {
+    if (has_challenge) {
         enum login_status status = prove_identity(session);
 
         if (status)
@@ -132,8 +137,10 @@ static enum login_status authenticate(struct session *session)
     case AUTH_UNDECIDED:
         return methods ? choose_method(session, methods) : LOGIN_OK;
     case AUTH_WANTS_ALGORITHM:
-        if (!algorithms ||
-            !chap_issue(&login->challenge, algorithms, &login->out))
+        if (!algorithms)
+            return refuse(session, LOGIN_MISSING_PARAMETER,
+                          "CHAP_A is missing");
+        if (!chap_issue(&login->challenge, algorithms, &login->out))
             return refuse(session, LOGIN_AUTH_FAILED,
                           "no CHAP algorithm in common");
         login->auth = AUTH_WANTS_RESPONSE;
@@ -208,6 +215,9 @@ static enum login_status process(struct session *session, const uint8_t *header,
 {
     struct login *login = session->login;
 
+    if (pdu_opcode(header) != PDU_LOGIN_REQUEST)
+        return refuse(session, LOGIN_INVALID_REQUEST,
+                      "another request came during the login");
     if (header[PDU_VERSION_MIN] != 0)
         return refuse(session, LOGIN_BAD_VERSION, "unknown iSCSI version");
     if (get16(header + PDU_TSIH) != 0)

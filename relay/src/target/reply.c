@@ -85,7 +85,6 @@ static uint8_t *send_status(struct command *command)
         session_reply(command->session, PDU_RESPONSE, command->tag, data,
                       has_sense ? sizeof data : 0);
     header[PDU_STATUS] = has_sense ? SCSI_CHECK_CONDITION : status;
-    put32(header + PDU_DATA_SN, command->r2t_count);
     return header;
 }
 

@@ -28,6 +28,7 @@ struct session {
     enum session_state state;
     struct login *login;
     struct text *text;     /* The keys of a text request, as they come. */
+    uint32_t text_segment; /* The segment length that they have declared. */
     struct timer deadline; /* For a visitor, or a session that is to end. */
     const char *farewell;  /* Why it is to end. */
 

@@ -155,7 +155,7 @@ static int receive(struct wire *wire, const uint8_t *header,
     struct session *session = session_of(wire);
 
     if (session->state == SESSION_LOGGING_IN) {
-        if (pdu_opcode(header) != PDU_LOGIN_REQUEST)
+        if (!session->login && pdu_opcode(header) != PDU_LOGIN_REQUEST)
             return storm_fail(error, EPROTO, "a login must come first");
         login_receive(session, header, data);
         if (session->state == SESSION_NORMAL)
