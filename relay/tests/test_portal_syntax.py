@@ -19,20 +19,11 @@ MEANINGS = {
     '3par_a:860,2': '3par_a:860',
 }
 MALFORMED = (
-    *(
-        '',
-        ':860',
-        '860',
-        '192.0.2',
-        '192.0.2.256',
-        '192.0.2.01',
-        '-san',
-        'a b',
-    ),
+    *('', ':860', '860', '-san', 'a b'),
     *('192.0.2.1:', '192.0.2.1:0', '192.0.2.1:65536', '192.0.2.1:x'),
     *('192.0.2.1,', '192.0.2.1,x', '192.0.2.1,65536', '192.0.2.1,1,1'),
     *('192.0.2.1,1:860', '2001:db8::1', '[2001:db8::1', '[2001:db8::1]860'),
-    *('[]', '[san]', '[192.0.2.1]', '[fe80::1%]'),
+    *('[]', '[fe80::1%]'),
 )
 CASES = MEANINGS | dict.fromkeys(MALFORMED, '')
 
@@ -40,6 +31,12 @@ CASES = MEANINGS | dict.fromkeys(MALFORMED, '')
 def test_the_relay(built):
     lines = harness.run(built / 'unit' / 'portals', *CASES).stdout.splitlines()
     assert dict(zip(CASES, lines, strict=True)) == CASES
+
+
+def test_the_relay_takes_short_addresses_and_needless_brackets(built):
+    portals = '127.1', '[192.0.2.1]:860', '[san]'
+    lines = harness.run(built / 'unit' / 'portals', *portals).stdout.split()
+    assert lines == ['127.1:3260', '192.0.2.1:860', 'san:3260']
 
 
 def test_standalone():

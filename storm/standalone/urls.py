@@ -39,12 +39,9 @@ def _host(name: str | None, ipv6: str) -> str:
             return str(ipaddress.IPv6Address(ipv6))
         except ValueError:
             raise _invalid('the brackets hold no IPv6 address') from None
-    if not name.strip('0123456789.'):
-        try:
-            # The resolver would make some address of 3260 or 192.0.2.010.
-            ipaddress.IPv4Address(name)
-        except ValueError:
-            raise _invalid(f'{name} is not an IPv4 address') from None
+    if name.isdigit():
+        # The resolver would make some address of it.
+        raise _invalid(f'{name} is not an IPv4 address')
     return name.lower()
 
 

@@ -32,23 +32,13 @@ static void spell_portal(struct portal *portal)
     strcpy(portal->text, text);
 }
 
+/* Or an IPv4 address, in any form that the resolver takes. */
 static bool is_name(const char *host)
 {
     for (const char *at = host; *at; at++)
         if (!isalnum((uint8_t)*at) && !strchr(at == host ? "_" : "._-", *at))
             return false;
     return true;
-}
-
-/* The resolver would also take 10.1 or 010.0.0.1, and not as they were meant.
- */
-static bool is_ipv4_or_name(const char *host)
-{
-    struct in_addr address;
-
-    if (!host[strspn(host, "0123456789.")])
-        return inet_pton(AF_INET, host, &address) == 1;
-    return is_name(host);
 }
 
 /* It may end in %ZONE. */
@@ -86,8 +76,9 @@ int portal_parse(struct portal *portal, const char *text,
     uint32_t port = 3260, tag;
     bool has_host =
         copy_part(portal->host, sizeof portal->host, text + bracketed, end) &&
-        (bracketed ? *end && is_ipv6(portal->host)
-                   : is_ipv4_or_name(portal->host));
+        (!bracketed || *end) &&
+        portal->host[strspn(portal->host, "0123456789")] &&
+        (is_name(portal->host) || is_ipv6(portal->host));
 
     if (has_host && !take_number(&rest, ':', 1, &port))
         return storm_fail(error, EINVAL,
