@@ -427,3 +427,20 @@ def test_a_lun_that_comes_later_stalls_nothing(tgtd, volume, tap, tmp_path):
         tgtd.admin('logicalunit', 'new', tid=1, lun=2, backing_store=other)
         tap.cut()
         assert session.login().read(0, 1) == bytes(512)
+
+
+@pytest.mark.parametrize('flag', [0x02, 0x04], ids=['underflow', 'overflow'])
+def test_a_write_with_a_residual_is_not_acknowledged(tap, tmp_path, flag):
+    def leave_a_residual(pdu):
+        if pdu.opcode == rawiscsi.RESPONSE:
+            pdu.header[1] |= flag
+            pdu.header[44:48] = (512).to_bytes(4)
+
+    with (
+        harness.Relay(tap.url, tmp_path) as relay,
+        rawiscsi.Initiator(relay.url) as host,
+    ):
+        host.login().write(0, bytes(1024))
+        tap.on_reply = leave_a_residual
+        cdb = rawiscsi.cdb_10(rawiscsi.WRITE_10, 0, 2)
+        assert host.run(cdb, data=bytes(1024)).sense

@@ -5,7 +5,7 @@
 
 enum async_event {
     ASYNC_SCSI_EVENT = 0,
-    ASYNC_VENDOR_EVENT = 255,
+    ASYNC_FIRST_VENDOR_EVENT = 248,
 };
 
 void exchange_reset(struct exchange *exchange)
@@ -247,6 +247,9 @@ static int receive_status(struct exchange *exchange, struct scsi_task *task,
 
         task->transferred = MIN(task->transferred, task->length - residual);
     }
+    /* The target counts more data than was sent, so it wrote only part. */
+    if (header[PDU_FLAGS] & PDU_OVERFLOW && task->writes)
+        task->transferred = 0;
     end_task(exchange, task, header[PDU_STATUS]);
     return 0;
 }
@@ -282,7 +285,7 @@ static int dispatch(struct exchange *exchange, const uint8_t *header,
         return 0;
     case PDU_ASYNC:
         if (header[PDU_ASYNC_EVENT] == ASYNC_SCSI_EVENT ||
-            header[PDU_ASYNC_EVENT] == ASYNC_VENDOR_EVENT)
+            header[PDU_ASYNC_EVENT] >= ASYNC_FIRST_VENDOR_EVENT)
             return 0;
         return storm_fail(error, EAGAIN, "the target asked for a new login");
     case PDU_REJECT:

@@ -6,8 +6,6 @@
 #include "core/event.h"
 
 #define LOGIN_MAX_REQUESTS 64
-/* The status for a PDU that has no place in a login (RFC 7143, 4.2.4). */
-#define LOGIN_INVALID_REQUEST 0x020b
 
 struct login {
     unsigned requests;

@@ -52,7 +52,7 @@ def test_the_driver_finds_a_box_and_makes_no_second(driver, box, chain):
 def test_a_tenants_newer_image_with_the_tag_is_passed_over(
     driver, bob, cleanup
 ):
-    genuine = driver._image_id()
+    genuine = driver._images.newest_own()
     planted = bob.sdk.image.create_image(
         users.unique('planted'),
         data=bytes(512),
@@ -63,7 +63,7 @@ def test_a_tenants_newer_image_with_the_tag_is_passed_over(
     )
     cleanup.callback(bob.sdk.image.delete_image, planted)
     assert bob.sdk.image.get_image(planted).status == 'active'
-    assert driver._image_id() == genuine
+    assert driver._images.newest_own() == genuine
 
 
 def test_the_image_has_no_way_in_and_nothing_of_its_builder(box):
