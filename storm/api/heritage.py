@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import shlex
 
 from storm import db
 from storm import model
@@ -62,6 +63,22 @@ def signature(tx: db.Transaction, chain: model.Chain) -> Stack:
     return pipeline.signature(chain.services, types)
 
 
+def spell(stack: Stack) -> str:
+    """Give the command line's options for a chain that reads a stack."""
+    return ' '.join(f'--service {shlex.quote(str(each))}' for each in stack)
+
+
+def since(tx: db.Transaction, binding: model.Binding) -> Time | None:
+    """Tell from when a binding's chain speaks for its volume's data.
+
+    An adoption speaks for all of the past, unless a kept stack does.
+    """
+    known = db.kept_stacks.count(
+        tx, project_id=binding.project_id, volume_id=binding.volume_id
+    )
+    return binding.created_at if known else binding.shaped_since
+
+
 def remember(
     tx: db.Transaction,
     project_id: str,
@@ -92,11 +109,13 @@ def _heritage(
     taken_at: Time | None,
 ) -> Heritage:
     chain_ids = [key.chain_id for key in reversed(keys) if key.chain_id]
-    stack = _kept_stack(tx, project_id, volume_id, taken_at)
+    kept = _kept_stack(tx, project_id, volume_id, taken_at)
+    stack = kept.services if kept else ()
     if binding and _holds_data(binding):
         chain_ids.insert(0, binding.chain_id)
         refused = binding.format_state is model.FormatState.REFUSED
-        if not refused and _within(taken_at, binding.shaped_since):
+        start = binding.created_at if kept else binding.shaped_since
+        if not refused and _within(taken_at, start):
             present = signature(tx, db.chains.get(tx, binding.chain_id))
             # A chain that stores data as it is may carry an encrypted volume.
             if present or not keys:
@@ -127,19 +146,19 @@ def _keys(
 
 def _kept_stack(
     tx: db.Transaction, project_id: str, volume_id: str, taken_at: Time | None
-) -> Stack:
-    # An option may be a key, which must not go with a transferred volume.
+) -> model.KeptStack | None:
+    # A project's types and options mean nothing to a volume's next owner.
     for kept in db.kept_stacks.list(
         tx, project_id=project_id, volume_id=volume_id, newest_first=True
     ):
         if _within(taken_at, kept.used_from):
-            return kept.services
-    return ()
+            return kept
+    return None
 
 
 def _holds_data(binding: model.Binding) -> bool:
-    state = binding.format_state
-    return binding.adopt or state.touched or state is model.FormatState.ERASED
+    erased = binding.format_state is model.FormatState.ERASED
+    return binding.adopt or binding.claimed or erased
 
 
 def _within(

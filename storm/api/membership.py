@@ -3,8 +3,6 @@
 This is where a mistake loses data, so most of it is refusals.
 """
 
-import shlex
-
 from storm import db
 from storm import model
 from storm.api import heritage
@@ -36,7 +34,7 @@ def encrypts(tx: db.Transaction, chain: model.Chain) -> bool:
 def refuse_if_stored_otherwise(
     tx: db.Transaction, binding: model.Binding
 ) -> None:
-    """Refuse an adoption that would serve garbage, which no box can tell."""
+    """Refuse a binding that would serve garbage, which no box can tell."""
     chain = db.chains.get(tx, binding.chain_id)
     offered = heritage.signature(tx, chain)
     stored = heritage.of_volume(
@@ -46,14 +44,11 @@ def refuse_if_stored_otherwise(
     if stored == heritage.ENCRYPTED and not offered:
         return
     if stored and stored != offered:
-        options = ' '.join(
-            f'--service {shlex.quote(str(service))}' for service in stored
-        )
         raise errors.DataUnreadable(
             f'chain {chain.name!r} cannot read {overlaps.named(binding)}, '
-            f'whose data was written through {options}. Adopt it into a '
-            'chain with those services or, if it has been rewritten since, '
-            'use --force'
+            f'whose data was written through {heritage.spell(stored)}. Add it '
+            'to a chain with those services, with --adopt, or, if it has been '
+            'rewritten since, use --adopt --force'
         )
 
 
@@ -91,9 +86,9 @@ def leave(
     if disposition is model.Disposition.DESTROY:
         overlaps.refuse_if_reopening(binding)
         overlaps.refuse_if_being_copied(tx, binding)
-    if stack and binding.format_state.touched:
+    if stack and binding.format_state is model.FormatState.FORMATTED:
         volume = binding.project_id, binding.volume_id
-        heritage.remember(tx, *volume, stack, binding.shaped_since)
+        heritage.remember(tx, *volume, stack, heritage.since(tx, binding))
         if disposition is model.Disposition.DESTROY:
             heritage.remember(tx, *volume, (), model.now())
     return wanted.delete(tx, db.bindings, binding, disposition=disposition)
@@ -159,7 +154,7 @@ def _disposition(
     if binding.format_state is model.FormatState.ERASED:
         return binding.disposition
     destroy = asked is model.Disposition.DESTROY
-    if not binding.format_state.touched:
+    if not binding.claimed:
         # What is on the volume was never StorM's to destroy.
         return None if destroy else asked
     if not shapes_data:

@@ -24,6 +24,7 @@ def page(
     records: db.Records[R],
     view: Callable[[request.Request, R], object],
     most: int | None = None,
+    hidden: Callable[[db.Transaction, R], bool] = lambda tx, record: False,
     **fixed: object,
 ) -> webob.Response:
     """Answer a list request. What is not paging in the query is a filter."""
@@ -45,12 +46,13 @@ def page(
             newest_first=newest_first,
             **filters,
         )
+        shown = [record for record in found[:limit] if not hidden(tx, record)]
     links = []
     if len(found) > limit:
         query = {**req.query, 'marker': _marker(found[limit - 1])}
         url = f'{req.root_url}{req.http.path_info}?{parse.urlencode(query)}'
         links.append({'rel': 'next', 'href': url})
-    items = [view(req, record) for record in found[:limit]]
+    items = [view(req, record) for record in shown]
     return request.ok(**{name: items}, links=links)
 
 

@@ -105,7 +105,7 @@ def _refuse_if_unreadable(
 def _difference(
     before: Sequence[model.Service], after: Sequence[model.Service]
 ) -> str:
-    """Name no value: a plugin's option may be a key."""
+    """Name the first thing that keeps two imprints apart."""
     old = {service.name: service for service in before}
     new = {service.name: service for service in after}
     for name in old:

@@ -38,7 +38,8 @@ def prepare(
         _check_leaving(storm, volume, source_volume_id, source, taken_at)
         return
     limit = patience.Patience()
-    bound = admissions.ask(storm, volume)['binding']
+    target = admissions.ask(storm, volume)
+    bound = target['binding']
     if bound:
         storm.await_closed_splices(volume.id, limit)
     else:
@@ -46,8 +47,9 @@ def prepare(
         origin = storm.api.volumes.admission(
             source_volume_id, volume.project_id, taken_at
         )
-        chained = holds_chained_data(origin, source)
-        if not (chained or origin.get('has_kept_stack')):
+        # Plain data is news too, if it replaces what a plugin wrote.
+        shaped = origin.get('has_kept_stack') or target.get('has_kept_stack')
+        if not (shaped or holds_chained_data(origin, source)):
             return
         admissions.await_removal(storm, volume, limit)
     while True:

@@ -14,6 +14,8 @@ VERSION = 1
 MAX_OPTIONS = 64
 MAX_CHOICES = 64
 MAX_TEXT = 1024
+#: Bytes that an import adds for a plugin's format, whose size is not declared.
+FORMAT_ALLOWANCE = 16 * 1024 * 1024
 
 _OPTION_NAME = re.compile(r'[A-Za-z0-9][A-Za-z0-9_.-]{0,63}')
 _OPTION_FIELDS = 'name', 'description', 'default', 'required', 'repeatable'
@@ -88,6 +90,7 @@ class Plugin(Resource):
             formats=declared.formats,
             transforms=declared.transforms,
             passive=declared.passive,
+            overhead=FORMAT_ALLOWANCE if declared.formats else 0,
             path=self.path,
             image=self.image,
         )

@@ -150,6 +150,16 @@ class Binding(Resource):
         return formatted and not self.reopening
 
     @property
+    def claimed(self) -> bool:
+        """Whether StorM has taken the volume on, so that it may hold data.
+
+        A format that was only ordered counts if there is a key to look after.
+        """
+        if self.format_state is FormatState.FORMATTING:
+            return self.key_ref is not None
+        return self.format_state is FormatState.FORMATTED
+
+    @property
     def shaped_since(self) -> datetime.datetime | None:
         """Before this, the volume's data was not in the chain's form.
 

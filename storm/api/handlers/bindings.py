@@ -6,6 +6,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import heritage
 from storm.api import membership
 from storm.api import overlaps
 from storm.api import paging
@@ -105,7 +106,9 @@ def _join(
     # Cinder adds a volume to the default chain in the middle of its attach.
     if volume.attached and not req.from_service:
         raise overlaps.attached(binding)
-    if binding.adopt and not force:
+    # A chain that shapes data finds out for itself if a new volume is blank.
+    shapes_data = heritage.signature(tx, db.chains.get(tx, binding.chain_id))
+    if (binding.adopt or not shapes_data) and not force:
         membership.refuse_if_stored_otherwise(tx, binding)
 
 

@@ -116,11 +116,11 @@ def _record_import(
             f'the services of chain {chain.name!r} have just changed; try '
             'again'
         )
-    _check_plain(tx, source)
+    _check_plain(tx, chain.project_id, source)
     return _add(tx, model.Direction.IMPORT, binding, source)
 
 
-def _check_plain(tx: db.Transaction, source: Volume) -> None:
+def _check_plain(tx: db.Transaction, project_id: str, source: Volume) -> None:
     named = f'volume {source.name or source.id!r}'
     if db.bindings.count(tx, volume_id=source.id):
         raise errors.VolumeBound(
@@ -130,6 +130,12 @@ def _check_plain(tx: db.Transaction, source: Volume) -> None:
     if db.kept_keys.count(tx, volume_id=source.id, spent=False):
         raise errors.Conflict(
             f'{named} is encrypted already; add it to a chain with --adopt'
+        )
+    if stored := heritage.of_volume(tx, project_id, source.id, None).stack:
+        raise errors.DataUnreadable(
+            f'{named} is not plain: its data was written through '
+            f'{heritage.spell(stored)}. Add it to a chain with those '
+            'services, with --adopt'
         )
     overlaps.refuse_if_plain_end(tx, source.id)
     if source.attached:

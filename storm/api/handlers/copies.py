@@ -94,7 +94,9 @@ def _record(
             copy, key.key_ref, chain_id=key.chain_id, used_from=since
         )
         db.kept_keys.keep(tx, inherited)
-    heritage.remember(tx, copy.project_id, copy.volume_id, data.stack, now)
+    # A bound volume takes only data in the form that it has had all along.
+    start = heritage.since(tx, binding) if binding and binding.opened else now
+    heritage.remember(tx, copy.project_id, copy.volume_id, data.stack, start)
     if not data.keys:
         own_key = None
     if binding:

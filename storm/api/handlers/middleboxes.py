@@ -1,11 +1,14 @@
 """/v1/middleboxes: only the conductor writes these."""
 
 from collections.abc import Sequence
+import functools
+import threading
 
 import webob
 
 from storm import db
 from storm import model
+from storm.api import microversion
 from storm.api import paging
 from storm.api import request
 from storm.api import views
@@ -14,16 +17,25 @@ from storm.policies import middlebox as rules
 from storm.rpc import box
 
 DEFAULT_LOG_LINES = 100
+#: A box that stalls holds a thread of the API for each reader of its log.
+MAX_LOG_READERS = 4
+
+_log_readers = threading.BoundedSemaphore(MAX_LOG_READERS)
 
 
 def index(req: request.Request) -> webob.Response:
     req.authorize(rules.LIST)
-    return paging.page(req, 'middleboxes', db.middleboxes, views.middlebox)
+    hidden = functools.partial(_is_hidden, req)
+    return paging.page(
+        req, 'middleboxes', db.middleboxes, views.middlebox, hidden=hidden
+    )
 
 
 def show(req: request.Request, middlebox_id: str) -> webob.Response:
     with req.database.read() as tx:
         middlebox = req.fetch(tx, db.middleboxes, middlebox_id, rules.SHOW)
+        if _is_hidden(req, tx, middlebox):
+            raise db.middleboxes.missing(middlebox_id)
     return request.ok(middlebox=views.middlebox(req, middlebox))
 
 
@@ -35,13 +47,29 @@ def log(req: request.Request, middlebox_id: str) -> webob.Response:
     most = min(most, box.MAX_LOG_LINES)
     volume = req.query.get('volume')
     binding_id = _choose(bindings, volume).id if volume else None
-    lines = req.backend.conductor.get_log(middlebox.id, binding_id, most)
+    if not _log_readers.acquire(blocking=False):
+        raise errors.Unavailable(
+            'too many logs are being fetched at once; try again shortly'
+        )
+    try:
+        lines = req.backend.conductor.get_log(middlebox.id, binding_id, most)
+    finally:
+        _log_readers.release()
     by_id = {binding.id: binding for binding in bindings}
     return request.ok(
         log=[
             views.log_line(line, by_id.get(line.binding_id or ''))
             for line in lines[-most:]
         ]
+    )
+
+
+def _is_hidden(
+    req: request.Request, tx: db.Transaction, middlebox: model.Middlebox
+) -> bool:
+    """Before 1.2, every box that is shown has a chain that can be shown."""
+    return req.version < microversion.V1_2 and not db.chains.count(
+        tx, id=middlebox.chain_id, plugin_id=None
     )
 
 

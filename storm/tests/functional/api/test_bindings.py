@@ -61,6 +61,7 @@ def test_unbinding_from_every_status(
                 f'{status}-{asked}',
                 format_state=model.FormatState(state),
                 provisioning_status=status,
+                key_ref='key' if chain == 'chain' else None,
             )
             try:
                 answer = api.client().bindings.delete(binding.id, asked)

@@ -1,5 +1,6 @@
 """What a request leaves, and answers, when something under it fails."""
 
+from concurrent import futures
 import contextlib
 import threading
 
@@ -235,3 +236,27 @@ def test_a_fault_goes_to_the_log_and_not_to_the_caller(
     assert '/private/path' not in answer.text
     assert '/private/path' in caplog.text
     assert answer.json()['errors'][0]['request_id'] in caplog.text
+
+
+def test_a_stalled_box_holds_only_a_few_threads(api, world):
+    waiting, back = threading.Semaphore(0), threading.Event()
+
+    def stall(*args):
+        waiting.release()
+        back.wait(120)
+        return []
+
+    def read():
+        path = f'/v1/middleboxes/{world.middlebox.id}/log'
+        return api.ask('member', 'GET', path).status_code
+
+    api.hints.get_log = stall
+    with futures.ThreadPoolExecutor(4) as pool:
+        try:
+            stalled = [pool.submit(read) for _ in range(4)]
+            assert all(waiting.acquire(timeout=120) for _ in stalled)
+            assert read() == 503
+        finally:
+            back.set()
+    assert [each.result() for each in stalled] == [200] * 4
+    assert read() == 200

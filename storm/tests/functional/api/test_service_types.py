@@ -148,3 +148,16 @@ def test_a_type_is_not_deleted_as_a_chain_takes_it_up(api, world, register):
                 ),
             ]
         assert sum(each.result().ok for each in answers) == 1
+
+
+def test_older_versions_see_no_box_that_inspects(api, database, world):
+    api.client().service_types.create('meter', '/opt/m.so')
+    (hidden,) = inspections(database)
+    box = model.Middlebox(project_id='ours', chain_id=hidden.id)
+    with database.write() as tx:
+        db.middleboxes.add(tx, box)
+    for at, count, status in ('1.0', 1, 404), ('1.1', 1, 404), ('1.2', 2, 200):
+        listed = api.ask('member', 'GET', '/v1/middleboxes', at=at).json()
+        assert len(listed['middleboxes']) == count
+        shown = api.ask('member', 'GET', f'/v1/middleboxes/{box.id}', at=at)
+        assert shown.status_code == status

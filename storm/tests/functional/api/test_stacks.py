@@ -1,5 +1,7 @@
 """Modes, boxes, changes of services, and data that only a stack can read."""
 
+import datetime
+
 import pytest
 
 from storm import db
@@ -230,3 +232,84 @@ def test_a_copy_goes_only_where_it_can_be_read(
     admission = api.client('cinder').volumes.admission
     assert admission('late-id', 'ours')['has_kept_stack']
     assert not admission('given-id', 'theirs')['has_kept_stack']
+
+
+def test_transformed_data_does_not_pass_for_plain(
+    api, storm, world, carry, leave
+):
+    binding = carry('cipher,key=s3')
+    leave(binding, 'keep')
+    for use in (
+        lambda: storm.conversions.import_volume(binding.chain_id, 'data'),
+        lambda: storm.bindings.create(world.spare.id, 'data'),
+    ):
+        with pytest.raises(errors.Conflict, match='key=s3.*--adopt'):
+            use()
+    assert api.volumes.made == {}
+    storm.bindings.create(world.spare.id, 'data', adopt=True, force=True)
+
+
+def test_a_plain_backup_makes_a_kept_volume_plain(
+    api, storm, world, carry, leave
+):
+    leave(carry('cipher,key=s3'), 'keep')
+    api.client('cinder').volumes.announce_copy(
+        'data-id',
+        volume_name='data',
+        project_id='ours',
+        source_volume_id='plain-id',
+        source='backup',
+    )
+    storm.bindings.create(world.spare.id, 'data')
+
+
+@pytest.mark.parametrize('asked', [None, 'keep', 'destroy'])
+def test_a_format_that_never_ran_leaves_no_trace(
+    storm, database, carry, asked
+):
+    binding = carry('cipher,key=s3')
+    with database.write() as tx:
+        ordered = model.FormatState.FORMATTING
+        db.bindings.update(tx, binding.id, format_state=ordered)
+    storm.bindings.delete(binding.id, asked)
+    with database.read() as tx:
+        assert db.bindings.get(tx, binding.id).disposition != 'destroy'
+        assert not db.kept_stacks.count(tx)
+
+
+def test_an_adoption_does_not_rewrite_the_past(
+    api, storm, database, carry, leave
+):
+    def clone(name, taken_at):
+        return api.client('cinder').volumes.announce_copy(
+            f'{name}-id',
+            volume_name=name,
+            project_id='ours',
+            source_volume_id='data-id',
+            source='snapshot',
+            taken_at=taken_at,
+        )
+
+    def check_old_snapshot(name):
+        assert clone(name, model.now() - datetime.timedelta(days=1)) is None
+        with pytest.raises(errors.Conflict, match='key=old'):
+            storm.bindings.create(second.chain_id, name, adopt=True)
+
+    def adopted(binding):
+        with database.write() as tx:
+            return db.bindings.update(tx, binding.id, adopt=True)
+
+    leave(adopted(carry('cipher,key=old')), 'keep')
+    second = adopted(carry('cipher,key=new'))
+    assert clone('recent', model.now())['chain_id'] == second.chain_id
+    check_old_snapshot('while-bound')
+    leave(second, 'keep')
+    check_old_snapshot('afterwards')
+
+
+def test_an_import_leaves_room_for_a_plugins_format(api, storm, register):
+    register('journal', formats=True)
+    chain = storm.chains.create('journalled', stack('meter journal'))
+    storm.conversions.import_volume(chain['id'], 'data')
+    (made,) = api.volumes.made.values()
+    assert made['size'] == 2**30 + 16 * 2**20
