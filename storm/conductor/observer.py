@@ -93,7 +93,11 @@ class Observer:
             report = self._ask_gateway(host)
         # With no gateway to call through, a call would only wait.
         nodes = tuple(
-            self._look_at(each, endpoints.get(each.id) if report else None)
+            self._look_at(
+                each,
+                endpoints.get(each.id) if report else None,
+                recorded.chain,
+            )
             for each in boxes
         )
         return World(
@@ -109,7 +113,10 @@ class Observer:
         }
 
     def _look_at(
-        self, record: model.Middlebox, endpoint: box_client.Endpoint | None
+        self,
+        record: model.Middlebox,
+        endpoint: box_client.Endpoint | None,
+        chain: model.Chain,
     ) -> Node:
         sight = self._sights.get(record.id)
         if sight is None:
@@ -117,7 +124,7 @@ class Observer:
         if endpoint and sight.answer is None:
             alone = len(self._sights) == 1
             sight.answer = sight.calls.ask(endpoint, alone=alone)
-        answer = sight.answer
+        answer = _credible(sight.answer, chain)
         status = answer if isinstance(answer, box.Status) else None
         silent_for = sight.calls.silence(status is not None)
         if sight.platform is None and status:
@@ -157,6 +164,22 @@ class Observer:
             expiry = answer.certificate_expiry
             return expiry is not None and self._ctx.authority.is_due(expiry)
         return isinstance(answer, box_client.CertificateExpired)
+
+
+def _credible(answer: Answer | None, chain: model.Chain) -> Answer | None:
+    """Turn a status whose generation cannot be true into an error.
+
+    The chain's revision catches up with a box that is ahead, as after a
+    restore, so a box could use the numbers up. The bound is the clock in
+    milliseconds, which no chain outruns and no series of claims can move.
+    """
+    bound = max(chain.revision, model.now().timestamp() * 1000)
+    if isinstance(answer, box.Status) and answer.generation > bound:
+        return box_client.BoxError(
+            'the middle-box claims orders that it was never given '
+            f'(generation {answer.generation})'
+        )
+    return answer
 
 
 def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:

@@ -15,25 +15,34 @@ def plan(world: World) -> Iterator[steps.Step]:
     if not world.line or world.chain.deleting:
         return
     places = lineup.places(world)
-    for node in world.nodes:
-        spare = node.record.standby and not node.record.deleting
-        if spare and not lineup.place_of(world, node):
+    surplus = [
+        node
+        for node in world.nodes
+        if node.record.standby and not lineup.place_of(world, node)
+    ]
+    for node in surplus:
+        if not node.record.deleting:
             yield steps.RetireBox(node.id)
     if changes.due(world):
         yield steps.Switch(world.chain.id)
-    elif lineup.changing(world):
+    elif lineup.changing(world) and not surplus:
+        # No quota counts surplus boxes, so they go before any more come.
         for position, place in enumerate(places):
             if place.node is None:
                 yield steps.AddBox(world.chain.id, position, place.share)
 
 
 def clear_up(world: World) -> Iterator[steps.Step]:
-    """Delete retired boxes, but not while I/O waits: that can take long."""
+    """Delete retired boxes.
+
+    That can take long, so not while I/O waits, unless a new box waits too.
+    """
+    needed = any(place.node is None for place in lineup.places(world))
     published = world.recorded.published
     steered = {hop.id for hop in published.hops} if published else set()
     for node in world.nodes:
         if node.record.deleting and node.id not in steered:
-            if tasks.overdue(node.record) or not _resuming(world):
+            if needed or tasks.overdue(node.record) or not _resuming(world):
                 yield steps.RemoveBox(node.id)
 
 

@@ -52,11 +52,13 @@ def places(world: World) -> tuple[Place, ...]:
 
 
 def _can_take(world: World, node: Node, share: pipeline.Box) -> bool:
-    """A box that has had no keys gets none: it may have run anything."""
+    """Tell whether a box may go over to other services.
+
+    One that has had no keys gets none, for it may have run anything. One that
+    has is not used without them, for it may still hold some.
+    """
     same_keys = world.needs_keys(node.share) == world.needs_keys(share)
-    unused = world.chain.outgoing_services is None
-    same_image = node.share.image == share.image
-    return same_image and (unused or same_keys)
+    return same_keys and node.share.image == share.image
 
 
 def place_of(world: World, node: Node) -> Place | None:

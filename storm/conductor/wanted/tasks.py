@@ -63,10 +63,17 @@ def key_fits(world: World, binding: model.Binding) -> bool:
 
 
 def must_erase(world: World, binding: model.Binding) -> bool:
+    """Tell whether a volume is to be erased before it leaves.
+
+    One that is still to be formatted may not even have been found blank. An
+    erase opens it first, but only a key proves that what opens is ours.
+    """
+    accepted = binding.format_state is model.FormatState.FORMATTED
     return (
         binding.deleting
         and binding.disposition is model.Disposition.DESTROY
         and binding.format_state.touched
+        and (accepted or binding.key_ref is not None)
         and shapes_data(world)
     )
 

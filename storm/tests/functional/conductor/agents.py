@@ -327,6 +327,10 @@ class Boxes:
             return self._copy(agent, volume, content, last)
         if volume.task is box.Task.FORMAT and content:
             return {'state': box.State.REFUSED, 'reason': 'not blank'}
+        if volume.task is box.Task.ERASE:
+            # With no key to check, anything opens.
+            promise(volume.serial in self._simulation.condemned, 'it is asked')
+            self._simulation.contents.pop(volume.serial, None)
         if volume.task is not box.Task.SERVE:
             return {'state': box.State.DONE}
         header = HEADER_BYTES if isinstance(content, Luks) else 0

@@ -134,6 +134,42 @@ def test_a_transforming_plugin_takes_only_a_blank_volume(sim):
 
 
 @pytest.mark.parametrize(
+    ('shaper', 'adopt'),
+    [('cipher', False), ('cipher', True), ('encrypt', False)],
+)
+def test_a_volume_that_was_never_accepted_is_not_erased(sim, shaper, adopt):
+    volume = sim.add_disk('data')
+    sim.boxes.crashing = {volume: 'slow'}
+    sim.bind(sim.create_chain(services=('slow', shaper)), volume, adopt)
+    sim.run_for(10)
+    sim.remove_everything('destroy')
+    sim.assert_nothing_left()
+    assert sim.contents == {volume: 'data'}
+
+
+def test_what_a_transforming_plugin_has_adopted_is_erased_if_asked(sim):
+    chain = sim.create_chain(services=('cipher',))
+    sim.bind(chain, sim.add_disk('data'), adopt=True)
+    sim.settle()
+    sim.remove_everything('destroy')
+    assert not sim.contents
+
+
+def test_a_box_cannot_use_up_the_generations_of_the_others(
+    sim, chain, binding
+):
+    liar = line(sim)[0]
+    for power in 20, 40, 41, 50, 61, 62:
+        liar.wanted = dataclasses.replace(liar.wanted, generation=1 << power)
+        sim.round()
+    assert 1 << 40 < sim.get(db.chains, chain).revision < 1 << 50
+    faults.assert_error(sim, db.middleboxes, liar.id, 'never given')
+    sim.compute.delete(liar.id)
+    sim.run_for(120)
+    faults.assert_serves(sim, binding, *STACK)
+
+
+@pytest.mark.parametrize(
     ('mode', 'services'), [('forward', ()), ('passive', ('far', 'cipher'))]
 )
 def test_killed_while_hosts_own_sessions_are_passed_through(

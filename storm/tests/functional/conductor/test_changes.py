@@ -183,6 +183,33 @@ def test_a_box_that_ran_a_plugin_alone_never_gets_the_key(sim, chain, binding):
     faults.assert_serves(sim, binding, 'far', 'encrypt')
 
 
+def test_a_box_of_an_empty_chain_neither_gains_nor_loses_keys(sim, volume):
+    chain = sim.create_chain(services=('spy',))
+    sim.settle()
+    for stack, kept in ((), True), (('encrypt',), False), (('spy',), False):
+        before = set(sim.compute.servers)
+        sim.change(chain, *stack)
+        sim.settle()
+        assert (set(sim.compute.servers) == before) == kept
+    binding = sim.bind(chain, volume)
+    sim.settle()
+    faults.assert_serves(sim, binding, 'spy')
+
+
+def test_boxes_do_not_pile_up_behind_a_relay_that_never_starts(
+    sim, chain, binding, monkeypatch
+):
+    hung = {'state': box.State.PENDING}
+    monkeypatch.setattr(sim.boxes, '_run', lambda *args: hung)
+    sim.boxes.prompt = False
+    for stack in [('far', 'encrypt'), ('slow', 'encrypt')] * 3:
+        sim.change(chain, *stack)
+        for _ in range(6):
+            sim.round()
+            assert len(sim.compute.servers) <= 2
+        assert sim.get(db.chains, chain).outgoing_services is None
+
+
 def test_a_volume_is_never_served_by_what_an_empty_chain_used_to_run(
     sim, volume
 ):
