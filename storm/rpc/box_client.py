@@ -6,6 +6,8 @@ from typing import Any
 
 import jsonschema
 
+from storm import model
+from storm.model import errors
 from storm.pki import authority
 from storm.pki import tls
 from storm.rpc import box
@@ -111,23 +113,6 @@ _LOG = _object(
         ),
         box.MAX_LOG_LINES,
     )
-)
-_OPTION = _object(
-    name={**_text(64), 'pattern': r'^[A-Za-z0-9_.-]+\Z'},
-    description=_text(box.MAX_REASON_LENGTH, 'null'),
-    choices={**_array(_text(255), 256), 'type': ['array', 'null']},
-    default=_text(255, 'null'),
-    required=_FLAG,
-    repeatable=_FLAG,
-)
-_DECLARATION = _object(
-    version={'const': 1},
-    name=_text(64),
-    description=_text(box.MAX_REASON_LENGTH, 'null'),
-    options=_array(_OPTION, 64),
-    formats=_FLAG,
-    transforms=_FLAG,
-    passive=_FLAG,
 )
 _ERROR = _object(error={'type': 'string'})
 
@@ -296,29 +281,20 @@ def _description(data: dict[str, Any]) -> box.Description:
     if declaration is None:
         error = _printable(data['error'] or 'the plugin declared nothing')
         return box.Description(path=path, error=error)
-    validator = jsonschema.Draft7Validator(_DECLARATION)
-    if fault := next(validator.iter_errors(declaration), None):
-        where = '.'.join(map(str, fault.absolute_path)) or 'it'
-        return box.Description(
-            path=path,
-            error=_printable(
-                f"the plugin's declaration is not usable: {where} must have "
-                f'{fault.validator} {fault.validator_value}'
-            ),
-        )
-    return box.Description(
-        path=path, declaration=_tidy(declaration, _DECLARATION)
-    )
+    try:
+        checked = model.Declaration.from_dict(declaration)
+    except errors.InvalidService as invalid:
+        return box.Description(path=path, error=_printable(str(invalid)))
+    return box.Description(path=path, declaration=_tidy(checked.to_dict()))
 
 
-def _tidy(value: Any, schema: dict[str, Any]) -> Any:
-    """Keep only what a schema names, with its texts made printable."""
+def _tidy(value: Any) -> Any:
+    """Make all the texts in a document printable."""
     match value:
         case dict():
-            parts = schema['properties'].items()
-            return {name: _tidy(value[name], part) for name, part in parts}
+            return {name: _tidy(part) for name, part in value.items()}
         case list():
-            return [_tidy(item, schema['items']) for item in value]
+            return [_tidy(item) for item in value]
         case str():
             return _printable(value)
     return value
