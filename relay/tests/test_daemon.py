@@ -39,6 +39,7 @@ URL = 'iscsi://127.0.0.1:3261/iqn.test:disk/1'
         (['--resume-at', '4096', URL], 2, 'goes with --import or --export'),
         (['--import', URL, '--resume-at', '1G', URL], 2, 'number of bytes'),
         (['--import', URL, '--plain-secret-file', 'f', URL], 2, 'needs USER@'),
+        (['--target-account-file', 'f', URL], 2, 'needs --accounts-file'),
         (['--await-start', URL], 2, 'needs --control'),
         (['--serial', 'a b', URL], 2, '--serial must be'),
         (['--backend-timeout', '-1', URL], 2, '1 to 86400'),

@@ -133,15 +133,25 @@ def restore_key(layout: Layout, args: Arguments) -> None:
     print(hazards.restore_key(layout, volume.id))
 
 
+def _kept_data(layout: Layout, volume: volumes.Volume) -> str | None:
+    """Describe what a chain left on a volume, if it is of no use raw."""
+    if volumes.Volumes(layout).is_encrypted(volume):
+        return 'encrypted data'
+    services = database.kept_services(layout, volume.id)
+    if services not in ([], ['encrypt']):
+        return f'data written through {", ".join(services)}'
+    return None
+
+
 def attach(layout: Layout, args: Arguments) -> None:
     """Print the URL of a volume: through its chain, if it is in one."""
     host = attachments.Attachments(layout)
     catalogue = volumes.Volumes(layout)
     url = host.attach(catalogue.get(args.volume))
     volume = catalogue.get(args.volume)
-    if volume.state == 'attached' and catalogue.is_encrypted(volume):
+    if volume.state == 'attached' and (data := _kept_data(layout, volume)):
         _warn(
-            f'warning: volume {volume.name} holds encrypted data, and this '
+            f'warning: volume {volume.name} holds {data}, and this '
             'URL leads to it raw: a write, such as mkfs, destroys it. To '
             'read the data, detach it and add it to a chain with --adopt'
         )

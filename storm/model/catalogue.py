@@ -129,9 +129,10 @@ class Catalogue:
 
     def __getitem__(self, name: str) -> ServiceType:
         if name not in self:
+            usable = sorted(kind.name for kind in self if kind.available)
             raise errors.NotFound(
-                f'there is no service type {name!r}; '
-                f'the types are {", ".join(sorted(self._by_name))}'
+                f'there is no service type {name!r}; use {", ".join(usable)}, '
+                'or register a plugin with "service type create"'
             )
         return self._by_name[name]
 

@@ -1,7 +1,9 @@
 """A look into the daemon's database, for when there is no API to ask."""
 
 import contextlib
+import json
 import sqlite3
+from typing import Any
 
 from storm.model import errors
 from storm.standalone.layout import Layout
@@ -9,21 +11,35 @@ from storm.standalone.layout import Layout
 
 def has_binding(layout: Layout, volume_id: str) -> bool:
     """Tell whether a volume has a binding. This works on a full disk."""
+    return _latest(layout, 'bindings', 'id', volume_id) is not None
+
+
+def kept_services(layout: Layout, volume_id: str) -> list[str]:
+    """Name the services whose data a volume kept when it left its chain."""
+    stack = _latest(layout, 'kept_stacks', 'services', volume_id)
+    return [service['name'] for service in json.loads(stack or '[]')]
+
+
+def _latest(layout: Layout, table: str, column: str, volume_id: str) -> Any:
+    """Return a column of a volume's newest row, or None."""
     path = layout.state / 'storm.db'
     if not path.exists():
-        return False
+        return None
     # A reader would make a write-ahead log and its index, which take room.
     logged = layout.is_up() or path.with_suffix('.db-wal').exists()
     url = f'{path.as_uri()}?{"mode=ro" if logged else "immutable=1"}'
     try:
         with contextlib.closing(sqlite3.connect(url, uri=True)) as database:
             ask = database.execute
-            return bool(
-                # The first "up" may have ended before it made the tables.
-                ask('SELECT 1 FROM sqlite_master').fetchone()
-                and ask(
-                    'SELECT 1 FROM bindings WHERE volume_id = ?', [volume_id]
-                ).fetchone()
-            )
+            # No "up" of this release may have got as far as making it.
+            made = ask('SELECT 1 FROM sqlite_master WHERE name = ?', [table])
+            if not made.fetchone():
+                return None
+            row = ask(
+                f'SELECT {column} FROM {table} WHERE volume_id = ? '
+                'ORDER BY created_at DESC',
+                [volume_id],
+            ).fetchone()
+            return row and row[0]
     except sqlite3.Error as error:
         raise errors.Unavailable(f'cannot read {path}: {error}') from error

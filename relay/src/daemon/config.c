@@ -24,6 +24,11 @@ static int check(const struct config *config, struct storm_error *error)
     if (config->backend_secret_file && !*config->backend.user)
         return storm_fail(error, EINVAL,
                           "--backend-secret-file needs USER@ in the URL");
+    if (config->target_account_file && !config->accounts_file &&
+        !config->control)
+        return storm_fail(error, EINVAL,
+                          "--target-account-file needs --accounts-file; "
+                          "without accounts, anyone may log in");
     if (config->resume_at && !config_copies(config))
         return storm_fail(error, EINVAL,
                           "--resume-at goes with --import or --export");

@@ -67,6 +67,10 @@ class Instance:
             self._environment.update(w.split('=', 1) for w in words[1::2])
         return result.stdout.strip()
 
+    def warnings(self, *arguments):
+        state = f'--state={self.state}'
+        return self._run('storm-standalone', *arguments, state).stderr
+
     def openstack(self, *arguments):
         return self._run('openstack', 'storm', *arguments).stdout
 

@@ -64,6 +64,13 @@ def test_a_hosts_own_session_passes_through(storm, mode):
     in_clear = harness.LOAD_MARKER in storm.stored_file(mode).read_bytes()
     assert in_clear == (mode == 'forward')
 
+    storm.standalone('detach', mode)
+    binding_id = storm.api.bindings.find_by_volume(mode)['id']
+    storm.api.bindings.delete(binding_id, 'keep')
+    storm.api.bindings.wait_deleted(binding_id, 300)
+    warned = 'written through stream-cipher' in storm.warnings('attach', mode)
+    assert warned == (mode == 'passive')
+
 
 def test_services_and_boxes_come_and_go_under_load(storm, url):
     with harness.Load(
