@@ -156,6 +156,13 @@ class FakeVolumes(volume.VolumeDriver):
             raise errors.Refused(f'volume {name_or_id!r} is not chainable')
         return dataclasses.replace(disk.volume, attached=disk.attached)
 
+    def names(self, project_id: str) -> dict[str, str]:
+        return {
+            disk.volume.id: disk.volume.name
+            for disk in list(self.disks.values())
+            if disk.project_id == project_id
+        }
+
     def exists(self, project_id: str, volume_id: str) -> bool:
         return volume_id in self.disks
 

@@ -51,6 +51,13 @@ class VolumeDriver(abc.ABC):
         :raises Refused: if the name fits several, or its type is wrong.
         """
 
+    def names(self, project_id: str) -> dict[str, str]:
+        """Give the present names of a project's volumes, by their ids.
+
+        A driver whose volumes cannot be renamed need give none.
+        """
+        return {}
+
     @abc.abstractmethod
     def exists(self, project_id: str, volume_id: str) -> bool:
         """Tell whether a volume is still there. In doubt, raise."""

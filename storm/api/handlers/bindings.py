@@ -8,6 +8,7 @@ from storm import db
 from storm import model
 from storm.api import heritage
 from storm.api import membership
+from storm.api import names
 from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
@@ -23,6 +24,8 @@ from storm.policies import binding as rules
 
 def index(req: request.Request) -> webob.Response:
     req.authorize(rules.LIST)
+    if 'volume_name' in req.query:
+        names.refresh_for_list(req, req.query['volume_name'])
     return paging.page(req, 'bindings', db.bindings, views.binding)
 
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 import functools
 import threading
 
+from oslo_utils import uuidutils
 import webob
 
 from storm import db
 from storm import model
 from storm.api import microversion
+from storm.api import names
 from storm.api import paging
 from storm.api import request
 from storm.api import views
@@ -42,10 +44,13 @@ def show(req: request.Request, middlebox_id: str) -> webob.Response:
 def log(req: request.Request, middlebox_id: str) -> webob.Response:
     with req.database.read() as tx:
         middlebox = req.fetch(tx, db.middleboxes, middlebox_id, rules.LOG)
+    volume = req.query.get('volume')
+    if volume and not uuidutils.is_uuid_like(volume):
+        names.refresh(req, middlebox.project_id)
+    with req.database.read() as tx:
         bindings = db.bindings.list(tx, chain_id=middlebox.chain_id)
     most = int(req.query.get('lines', DEFAULT_LOG_LINES))
     most = min(most, box.MAX_LOG_LINES)
-    volume = req.query.get('volume')
     binding_id = _choose(bindings, volume).id if volume else None
     if not _log_readers.acquire(blocking=False):
         raise errors.Unavailable(

@@ -86,6 +86,12 @@ class CinderDriver(volume.VolumeDriver):
         return _describe(found)
 
     @_failures()
+    def names(self, project_id: str) -> dict[str, str]:
+        wanted = {'all_tenants': True, 'project_id': project_id}
+        listed = self._own().volumes.list(detailed=False, search_opts=wanted)
+        return {each.id: each.name or '' for each in listed}
+
+    @_failures()
     def exists(self, project_id: str, volume_id: str) -> bool:
         # Whoever has it now, it may need its keys.
         return self._get(volume_id) is not None

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from storm import client
 from storm import conf as storm_conf
 from storm.drivers import errors
 from storm.drivers.caller import Caller
@@ -29,6 +30,15 @@ def caller(user):
         project_id=user.project_id,
         user_id=user.sdk.current_user_id,
     )
+
+
+def test_a_binding_is_found_by_its_volumes_present_name(alice, bound_volume):
+    name = users.unique('renamed')
+    alice.cinder.update_volume(bound_volume.id, name=name)
+    find = alice.storm.bindings.find_by_volume
+    with pytest.raises(client.errors.NotFound):
+        find(bound_volume.name)
+    assert find(name)['volume_id'] == bound_volume.id
 
 
 def test_find(driver, alice, bob, new_volume):

@@ -43,6 +43,8 @@ class Volumes:
         self.made = {}
         #: What is reading a volume, by id.
         self.reading = {}
+        #: The new names of volumes, by id.
+        self.renamed = {}
 
     def find(self, project_id, name_or_id, *, plain=False):
         name = name_or_id.removesuffix('-id')[:200]
@@ -51,6 +53,9 @@ class Volumes:
         return volume.Volume(
             id=f'{name}-id', name=name, size=2**30, attached=name == 'in-use'
         )
+
+    def names(self, project_id):
+        return self.renamed
 
     def exists(self, project_id, volume_id):
         return volume_id not in self.gone

@@ -71,6 +71,20 @@ def test_unbinding_from_every_status(
         assert recorded == outcomes, status
 
 
+def test_a_name_means_the_volume_that_has_it_now(api, database, world, parts):
+    first = add_binding(database, world.chain, 'first-id', volume_name='old')
+    add_binding(database, world.chain, 'second-id', volume_name='second')
+    find = api.client().bindings.find_by_volume
+
+    parts['volumes'].renamed = {'first-id': 'new', 'unbound-id': 'old'}
+    with pytest.raises(errors.NotFound):
+        find('old')
+    assert find('new')['id'] == first.id
+
+    parts['volumes'].renamed = {'first-id': 'second', 'second-id': 'new'}
+    assert find('second')['id'] == first.id
+
+
 def test_erased_data_is_not_shown_as_kept(api, database, world):
     binding = add_binding(
         database,
