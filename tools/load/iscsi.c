@@ -185,6 +185,11 @@ static void session_close(void)
     if (!broken && iscsi_queue_length(session) == 0) {
         iscsi_set_timeout(session, LOGIN_SECONDS);
         iscsi_logout_sync(session);
+    } else {
+        /* Or the kernel would go on sending its writes, which could land after
+         * newer ones: the next session has another ISID. */
+        setsockopt(iscsi_get_fd(session), SOL_SOCKET, SO_LINGER,
+                   &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     }
     iscsi_destroy_context(session);
     session = NULL;
