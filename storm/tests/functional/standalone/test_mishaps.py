@@ -12,6 +12,7 @@ import pytest
 
 import harness
 from storm import client
+from storm.standalone import volumes
 from storm.standalone.layout import Layout
 
 WRITE, READ = 'write -P 7 0 1M', 'read -P 7 0 1M'
@@ -144,27 +145,28 @@ def test_a_full_disk_is_named_and_volumes_can_go(new_instance):
     harness.run('mount', '-t', 'tmpfs', '-o', 'size=16m', 'x', storm.state)
     try:
         storm('up')
-        for name in 'one', 'two', 'refused':
+        for name in 'one', 'two', 'direct', 'bound':
             storm.create(name)
-        # A binding that has no claim.
-        storm.attach('refused')
-        with pytest.raises(client.errors.Failed):
-            storm.bind(storm.chain('chain'), 'refused')
+        storm.attach('direct')
+        binding = storm.bind(storm.chain('chain'), 'bound')
 
         fill(storm.state)
         assert 'No space left' in degraded(storm)
         refusal = storm.refusal('volume', 'create', 'new', '--size', '1M')
         assert f'cannot write to {storm.state}' in refusal
-        storm('detach', 'refused')
+        storm('detach', 'direct')
+        storm('volume', 'delete', 'direct')
         storm('volume', 'delete', 'one')
         storm('down')
+        # Now only the database knows of the binding.
+        volumes.Volumes(Layout(storm.state)).release('bound', binding['id'])
 
         fill(storm.state)
         assert 'No space left' in storm.refusal('up')
-        assert 'bound' in storm.refusal('volume', 'delete', 'refused')
+        assert 'bound' in storm.refusal('volume', 'delete', 'bound')
         storm('volume', 'delete', 'two')
-        assert list(storm.volumes()) == ['refused']
-        assert os.listdir(storm.state / 'volumes') == ['refused.img']
+        assert list(storm.volumes()) == ['bound']
+        assert os.listdir(storm.state / 'volumes') == ['bound.img']
     finally:
         storm('down', '--force')
         harness.run('umount', '--lazy', storm.state)
