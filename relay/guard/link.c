@@ -37,11 +37,6 @@ struct link {
     TAILQ_ENTRY(link) entry;
 };
 
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
 static void reset_at_close(int fd, bool reset)
 {
     struct linger linger = {.l_onoff = reset};

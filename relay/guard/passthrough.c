@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define RESERVED_OPCODE 0x1f
-
 /* Under one name, two hosts with equal ISIDs would end each other's sessions.
  * The first bytes, which give the ISID's kind, stay. */
 static void mix_into_isid(uint8_t *pdu, const char *host)
@@ -52,7 +50,7 @@ void passthrough_disarm(const struct terms *terms,
 
     put64(header + PDU_LUN, lun_field(terms->lun));
     memset(header + PDU_CDB, 0, CDB_SIZE);
-    header[PDU_CDB] = RESERVED_OPCODE;
+    header[PDU_CDB] = SCSI_RESERVED_OPCODE;
     /* A write's data still follows. Nothing may come back. */
     if (!(header[PDU_FLAGS] & PDU_WRITES)) {
         header[PDU_FLAGS] &= ~PDU_READS;

@@ -8,8 +8,6 @@
 
 #define INQUIRY 0x12
 #define REPORT_LUNS 0xa0
-#define ABORT_TASK 1
-#define LOGICAL_UNIT_RESET 5
 /* A target sizes a buffer by the length that a command expects, and tgt keeps
  * that in a signed number. */
 #define MAX_TRANSFER (32 * MIB)
@@ -35,8 +33,6 @@ static const uint8_t with_data_out[] = {
     0x41, 0x93, 0x42,       /* WRITE SAME, UNMAP */
     0x89,                   /* COMPARE AND WRITE */
 };
-
-#define AMONG(commands, opcode) memchr(commands, opcode, sizeof(commands))
 
 static int check_lun(const struct terms *terms, const uint8_t *header,
                      struct storm_error *error)
@@ -104,7 +100,7 @@ static int check_task(const struct terms *terms, const uint8_t *header,
 {
     unsigned function = header[PDU_FLAGS] & ~PDU_FINAL;
 
-    if (function < ABORT_TASK || function > LOGICAL_UNIT_RESET)
+    if (function < ABORT_TASK || function > LUN_RESET)
         return REFUSE(error, "task management function %u", function);
     return check_lun(terms, header, error);
 }

@@ -46,12 +46,7 @@ int login_check_reply(struct login *login, const uint8_t *pdu,
 int request_check(const struct terms *terms, const struct framing *framing,
                   uint8_t *header, struct storm_error *error);
 
-static inline uint64_t lun_field(uint16_t lun)
-{
-    return (uint64_t)lun_address(lun) << 48;
-}
-
 static inline uint32_t padded(uint32_t length)
 {
-    return (length + 3) & ~UINT32_C(3);
+    return length + pdu_padding(length);
 }

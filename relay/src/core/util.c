@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 void *must(void *allocated)
 {
@@ -29,6 +30,11 @@ void free_secret(char *secret)
     if (secret)
         explicit_bzero(secret, strlen(secret));
     free(secret);
+}
+
+void set_option(int socket, int level, int name, int value)
+{
+    setsockopt(socket, level, name, &value, sizeof value);
 }
 
 bool is_zero(const uint8_t *data, size_t length)

@@ -13,6 +13,7 @@
 #define MIB (1024u * KIB)
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define AMONG(bytes, byte) memchr(bytes, byte, sizeof(bytes))
 #define CONTAINER(pointer, type, member)                                       \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
@@ -23,6 +24,9 @@ void *allocate_zeroed(size_t size);
 
 /* Wipes and frees a string that held a secret. NULL is allowed. */
 void free_secret(char *secret);
+
+/* For an option of a socket that it can do without. */
+void set_option(int socket, int level, int name, int value);
 
 /* length is at least 1. */
 bool is_zero(const uint8_t *data, size_t length);

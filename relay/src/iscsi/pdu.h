@@ -82,6 +82,16 @@ enum pdu_flag {
     PDU_CONTINUE = 0x40,
 };
 
+enum task_function {
+    ABORT_TASK = 1,
+    ABORT_TASK_SET = 2,
+    CLEAR_TASK_SET = 4,
+    LUN_RESET = 5,
+    TARGET_WARM_RESET = 6,
+    TARGET_COLD_RESET = 7,
+    TASK_REASSIGN = 8,
+};
+
 enum login_stage {
     STAGE_SECURITY = 0,
     STAGE_OPERATIONAL = 1,

@@ -384,7 +384,7 @@ static void ready(struct watch *watch, uint32_t events)
 
 void wire_open(struct wire *wire, int socket)
 {
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, true);
     TAILQ_INIT(&wire->frames);
     wire->header_digest = wire->data_digest = wire->finishing = false;
     wire->first_frame_sent = 0;

@@ -18,11 +18,6 @@
 
 static struct throttle session_events;
 
-static void set_option(int socket, int level, int name, int value)
-{
-    setsockopt(socket, level, name, &value, sizeof value);
-}
-
 static void report(const struct passage *passage, enum storm_severity severity,
                    const char *type, const char *name, const char *text)
 {

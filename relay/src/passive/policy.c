@@ -49,7 +49,6 @@ static const uint8_t pages[] = {
     VPD_BLOCK_LIMITS, VPD_CHARACTERISTICS, VPD_PROVISIONING,
 };
 
-#define AMONG(list, code) memchr(list, code, sizeof(list))
 #define PASS ((struct ruling){0})
 #define REFUSE(sense) ((struct ruling){.refusal = (sense)})
 #define CORRECT(what) ((struct ruling){.description = (what)})
@@ -126,17 +125,17 @@ static struct ruling rule_under_services(const struct export *export,
 /* All eight bytes count, for targets differ in which of them they look at. */
 bool export_has_lun(const struct export *export, uint64_t field)
 {
-    uint64_t own = (uint64_t)lun_address(export->lun) << 48;
+    uint64_t own = lun_field(export->lun);
 
     return field == own || field == (own | FLAT_ADDRESSING);
 }
 
-struct ruling rule_on(const struct export *export, uint64_t lun_field,
+struct ruling rule_on(const struct export *export, uint64_t field,
                       const uint8_t cdb[CDB_SIZE])
 {
     if (cdb[0] == SCSI_REPORT_LUNS)
         return CORRECT(DESCRIBES_LUNS);
-    if (!export_has_lun(export, lun_field))
+    if (!export_has_lun(export, field))
         return cdb[0] == SCSI_INQUIRY && !cdb[1] ? CORRECT(DESCRIBES_OTHER_LUN)
                                                  : REFUSE(SENSE_NO_SUCH_LUN);
     if (AMONG(reads, cdb[0]))

@@ -37,10 +37,10 @@ struct ruling {
     uint64_t offset, length;
 };
 
-struct ruling rule_on(const struct export *export, uint64_t lun_field,
+struct ruling rule_on(const struct export *export, uint64_t field,
                       const uint8_t cdb[CDB_SIZE]);
 
-bool export_has_lun(const struct export *export, uint64_t lun_field);
+bool export_has_lun(const struct export *export, uint64_t field);
 bool export_has_services(const struct export *export);
 /* Under a service. */
 bool export_shows_page(uint8_t page);

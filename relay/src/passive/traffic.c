@@ -9,9 +9,6 @@
 #include "iscsi/pdu.h"
 #include "passive/correct.h"
 
-#define RESERVED_OPCODE 0x1f
-#define FUNCTION_ABORT_TASK 1
-#define FUNCTION_LUN_RESET 5
 #define SENSE_LENGTH_SIZE 2
 
 static const struct course untouched = {.is_untouched = true};
@@ -92,7 +89,7 @@ static struct ruling rule(struct traffic *traffic, uint8_t *header)
         traffic->attention = SENSE_NONE;
     }
     if (ruling.refusal)
-        replace_cdb(cdb, RESERVED_OPCODE);
+        replace_cdb(cdb, SCSI_RESERVED_OPCODE);
     /* A stopped LUN could not be identified, so nobody could log in to start
      * it again. */
     else if (cdb[0] == SCSI_START_STOP_UNIT && !(cdb[4] & 0xf1))
@@ -131,10 +128,10 @@ static int begin_task_function(struct traffic *traffic, const uint8_t *header,
     unsigned function = header[PDU_FLAGS] & ~PDU_FINAL;
 
     /* Those above concern the whole target. */
-    if (function > FUNCTION_LUN_RESET ||
+    if (function > LUN_RESET ||
         !export_has_lun(traffic->export, get64(header + PDU_LUN)))
         return storm_fail(error, EPERM, "it tried to manage other LUNs");
-    if (function == FUNCTION_ABORT_TASK)
+    if (function == ABORT_TASK)
         ledger_give_up(&traffic->ledger, get32(header + PDU_REFERENCED_TAG));
     else
         ledger_give_up_all(&traffic->ledger);

@@ -8,6 +8,7 @@
 
 enum scsi_opcode {
     SCSI_TEST_UNIT_READY = 0x00,
+    SCSI_RESERVED_OPCODE = 0x1f, /* Every disk refuses it. */
     SCSI_REQUEST_SENSE = 0x03,
     SCSI_READ_6 = 0x08,
     SCSI_WRITE_6 = 0x0a,
@@ -150,6 +151,12 @@ static inline uint8_t cdb_action(const uint8_t *cdb)
 static inline uint16_t lun_address(uint16_t lun)
 {
     return lun < 256 ? lun : lun | 0x4000;
+}
+
+/* All eight bytes. */
+static inline uint64_t lun_field(uint16_t lun)
+{
+    return (uint64_t)lun_address(lun) << 48;
 }
 
 static inline enum sense_key sense_key(uint32_t sense)

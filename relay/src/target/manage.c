@@ -2,16 +2,6 @@
 
 #include "target/command.h"
 
-enum task_function {
-    ABORT_TASK = 1,
-    ABORT_TASK_SET = 2,
-    CLEAR_TASK_SET = 4,
-    LUN_RESET = 5,
-    TARGET_WARM_RESET = 6,
-    TARGET_COLD_RESET = 7,
-    TASK_REASSIGN = 8,
-};
-
 enum task_result {
     TASK_COMPLETE = 0,
     TASK_NOT_FOUND = 1,

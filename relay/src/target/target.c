@@ -224,11 +224,6 @@ static void make_room_for_visitor(struct target *target)
         close_session(oldest, "too many connections");
 }
 
-static void set_option(int socket, int level, int name, int value)
-{
-    setsockopt(socket, level, name, &value, sizeof value);
-}
-
 void target_adopt(struct target *target, int socket)
 {
     make_room_for_visitor(target);

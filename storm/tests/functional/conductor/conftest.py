@@ -27,6 +27,13 @@ def either(request):
 
 
 @pytest.fixture
+def chain(sim):
+    made = sim.create_chain()
+    sim.settle()
+    return made
+
+
+@pytest.fixture
 def volume(sim):
     return sim.add_disk()
 

@@ -17,13 +17,6 @@ def sim(cloud):
 
 
 @pytest.fixture
-def chain(sim):
-    made = sim.create_chain()
-    sim.settle()
-    return made
-
-
-@pytest.fixture
 def source(sim):
     return sim.add_disk(DATA)
 

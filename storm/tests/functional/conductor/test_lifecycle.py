@@ -16,13 +16,6 @@ from storm.tests.functional.conductor.faults import assert_online
 
 
 @pytest.fixture
-def chain(sim):
-    made = sim.create_chain()
-    sim.settle()
-    return made
-
-
-@pytest.fixture
 def binding(sim, chain, volume):
     made = sim.bind(chain, volume)
     sim.settle()
