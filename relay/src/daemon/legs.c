@@ -48,7 +48,7 @@ static int add_plain_leg(struct relay *relay, struct storm_error *error)
 
     if (add_leg(relay, &config->plain, &disk, error) < 0)
         return -error->code;
-    relay->plain = CONTAINER(disk, struct leg, disk);
+    relay->plain = &relay->legs[relay->leg_count - 1]->leg;
     relay->plain->never_writes = config->action == ACTION_IMPORT;
     if (!config->plain_secret_file)
         return 0;
