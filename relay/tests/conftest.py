@@ -3,6 +3,7 @@ import pathlib
 import secrets
 
 import cryptsetup
+import passive_mode
 import pytest
 import rawiscsi
 import tap as tapping
@@ -46,6 +47,11 @@ def session(relay):
 def tap(volume):
     with tapping.Tap(volume) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def cipher(tmp_path):
+    return passive_mode.cipher(tmp_path)
 
 
 @pytest.fixture

@@ -24,11 +24,6 @@ EITHER = dict.fromkeys(BOTH, 'CRC32C,None')
 
 
 @pytest.fixture
-def cipher(tmp_path):
-    return passive_mode.cipher(tmp_path)
-
-
-@pytest.fixture
 def relay(volume, cipher, tmp_path):
     with passive_mode.relay(volume.url, tmp_path, *cipher) as running:
         yield running

@@ -22,11 +22,6 @@ BLOCK = b'x' * 512
 
 
 @pytest.fixture
-def cipher(tmp_path):
-    return passive_mode.cipher(tmp_path)
-
-
-@pytest.fixture
 def relay(volume, cipher, tmp_path):
     with passive_mode.relay(volume.url, tmp_path, *cipher) as running:
         yield running

@@ -9,6 +9,7 @@ import os
 
 import pyroute2
 
+from storm.agent.steering import gateways
 from storm.agent.steering import switch as switching
 from storm.common import programs
 from storm.privileged import guards
@@ -45,17 +46,9 @@ def datapath_type() -> str:
 
 
 def fit_tcp(box_namespace: str) -> None:
-    """Keep a box's connections within what the datapath can queue.
-
-    The userspace one reads each port through a socket that holds about
-    200 KiB and drops the rest, and each burst that is dropped costs TCP a
-    200 ms time-out. Every connection across it has one end in a box.
-    """
+    """Keep a box's connections within what the datapath can queue."""
     if datapath_type() == 'netdev':
-        sizes = '4096 131072 131072'
-        namespaces.configure(
-            box_namespace, {'ipv4/tcp_rmem': sizes, 'ipv4/tcp_wmem': sizes}
-        )
+        namespaces.configure(box_namespace, gateways.SMALL_WINDOWS)
 
 
 def build(layout: Layout, network: addresses.StorageNetwork) -> None:

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define MAX_VISITORS 32
 #define POLL_MS 2
 
 /* ---- Waiting for the leg ---- */
@@ -100,7 +99,7 @@ static void make_room_for_visitor(struct passive *passive)
     TAILQ_FOREACH(passage, &passive->passages, link)
         if (!passage_has_session(passage) && count++ == 0)
             oldest = passage;
-    if (count >= MAX_VISITORS)
+    if (count >= TARGET_MAX_VISITORS)
         passage_close(oldest, "too many connections");
 }
 

@@ -8,6 +8,8 @@
 #include "target/accounts.h"
 
 #define TARGET_MAX_SESSIONS 16
+/* Visitors are connections that are logging in or discovering. */
+#define TARGET_MAX_VISITORS 32
 #define TARGET_PORTAL_GROUP 1
 #define SESSION_WINDOW 64 /* No more than taken_ahead has bits. */
 #define SESSION_MAX_ABORTS 16

@@ -14,8 +14,6 @@
 #include "target/login.h"
 #include "target/manage.h"
 
-/* Visitors are connections that are logging in or discovering. */
-#define MAX_VISITORS 32
 #define VISIT_TIMEOUT_MS 30000
 
 /* A vanished initiator frees its session within about two minutes. */
@@ -220,7 +218,7 @@ static void make_room_for_visitor(struct target *target)
     TAILQ_FOREACH(session, &target->sessions, link)
         if (session->state != SESSION_NORMAL && count++ == 0)
             oldest = session;
-    if (count >= MAX_VISITORS)
+    if (count >= TARGET_MAX_VISITORS)
         close_session(oldest, "too many connections");
 }
 
