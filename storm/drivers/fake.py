@@ -124,6 +124,10 @@ class FakeVolumes(volume.VolumeDriver):
         self.copying: dict[str, str] = {}
         #: By the ids of volume and conversion.
         self.outcomes: dict[tuple[str, str], volume.Outcome] = {}
+        #: By the volume's id and the tag.
+        self.snapshots: dict[tuple[str, str], volume.Snapshot] = {}
+        #: The tag of the snapshot from which each volume was made.
+        self.restored: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def add(self, project_id: str, name: str, size: int = 1 << 30) -> FakeDisk:
@@ -167,7 +171,8 @@ class FakeVolumes(volume.VolumeDriver):
         return volume_id in self.disks
 
     def has_copies(self, project_id: str, volume_id: str) -> bool:
-        return volume_id in self.copied
+        snapshotted = {each for each, _ in list(self.snapshots)}
+        return volume_id in self.copied | snapshotted
 
     def create(
         self,
@@ -221,6 +226,37 @@ class FakeVolumes(volume.VolumeDriver):
         self, volume_id: str, conversion_id: str
     ) -> volume.Outcome | None:
         return self.outcomes.get((volume_id, conversion_id))
+
+    def take_snapshot(
+        self, project_id: str, volume_id: str, tag: str, still: volume.Still
+    ) -> volume.Snapshot:
+        self.find(project_id, volume_id)
+        made = volume.Snapshot(id=str(uuid.uuid4()), ready=True)
+        return self.snapshots.setdefault((volume_id, tag), made)
+
+    def find_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> volume.Snapshot | None:
+        return self.snapshots.get((volume_id, tag))
+
+    def delete_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> None:
+        self.snapshots.pop((volume_id, tag), None)
+
+    def restore_snapshot(
+        self,
+        project_id: str,
+        volume_id: str,
+        tag: str,
+        name: str,
+        caller: Caller | None = None,
+    ) -> volume.Volume:
+        if (volume_id, tag) not in self.snapshots:
+            raise errors.NotFound(f'there is no snapshot {tag!r}')
+        made = self.add(project_id, name).volume
+        self.restored[made.id] = tag
+        return made
 
     def _claim(self, volume_id: str, claimant: str) -> volume.Connection:
         with self._lock:

@@ -1,9 +1,12 @@
 """The volumes that chains sit in front of."""
 
 import abc
+from collections.abc import Callable
+import contextlib
 import dataclasses
 import enum
 
+from storm.drivers import errors
 from storm.drivers.caller import Caller
 
 
@@ -30,6 +33,20 @@ class Connection:
     secret: str | None = dataclasses.field(default=None, repr=False)
     #: Whether the target must show no other disk.
     exclusive: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """A volume's bytes as they were stored at one instant."""
+
+    id: str
+    #: Whether it is complete. Its instant lies before this was first seen.
+    ready: bool
+
+
+#: Keeps every write from a volume for the length of a ``with`` block. It
+#: raises, on entry or exit, unless it did so throughout.
+Still = Callable[[], contextlib.AbstractContextManager[object]]
 
 
 class Outcome(enum.StrEnum):
@@ -151,6 +168,52 @@ class VolumeDriver(abc.ABC):
         self, volume_id: str, conversion_id: str
     ) -> Outcome | None:
         """Return what ``note_outcome`` noted, if anything. In doubt, raise."""
+
+    def take_snapshot(
+        self, project_id: str, volume_id: str, tag: str, still: Still
+    ) -> Snapshot:
+        """Begin the snapshot that has this tag, unless it exists.
+
+        :param tag: a UUID, by which the snapshot is found again.
+        :param still: for a driver whose snapshots take longer than an
+            instant. It is held for 20 seconds at most, and what it raises
+            is passed on.
+        :raises NotFound: if the volume is gone.
+        :raises Refused: if a quota, or the kind of volume, does not allow it.
+        """
+        raise errors.Refused('the volume driver takes no snapshots')
+
+    def find_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> Snapshot | None:
+        """Return the snapshot that has this tag, if any. In doubt, raise.
+
+        :raises Refused: if it has failed. It must still be deleted.
+        """
+        return None
+
+    def delete_snapshot(  # noqa: B027
+        self, project_id: str, volume_id: str, tag: str
+    ) -> None:
+        """Begin to delete the snapshot that has this tag, if there is one.
+
+        :raises Busy: while it is being made.
+        """
+
+    def restore_snapshot(
+        self,
+        project_id: str,
+        volume_id: str,
+        tag: str,
+        name: str,
+        caller: Caller | None = None,
+    ) -> Volume:
+        """Begin to make a new volume from a snapshot, as ``create`` does.
+
+        :raises NotFound: if the snapshot is gone.
+        :raises Refused: if the name or a quota does not allow it.
+        """
+        raise errors.NotFound('the volume driver takes no snapshots')
 
     def copy_under_way(self, project_id: str, volume_id: str) -> str | None:
         """Name a copy that is reading the volume, such as "a backup".
