@@ -22,11 +22,12 @@ endif
 
 cc = meson.get_compiler('c')
 blkid = dependency('blkid')
+ext2fs = [dependency('ext2fs'), dependency('com_err')]
 gcrypt = dependency('libgcrypt', method: 'pkg-config')
 isal = dependency('libisal')
 jansson = dependency('jansson', version: '>=2.11')
 libraries = [
-  blkid, gcrypt, isal, jansson, dependency('threads'),
+  blkid, ext2fs, gcrypt, isal, jansson, dependency('threads'),
   cc.find_library('dl'), cc.find_library('resolv'),
 ]
 
@@ -35,6 +36,7 @@ private = include_directories('src')
 
 subdir('include')
 subdir('examples')
+subdir('lib/view')
 subdir('services/encrypt')
 subdir('src/core')
 subdir('src/iscsi')
@@ -49,6 +51,14 @@ encrypt = static_library('encrypt',
   encrypt_sources,
   include_directories: public,
   dependencies: [blkid, gcrypt, jansson],
+)
+
+# So does a library for services. Its own headers are "view/...".
+shared = include_directories('lib')
+view = static_library('view',
+  view_sources,
+  include_directories: [public, shared],
+  dependencies: [blkid, ext2fs, isal],
 )
 
 engine = static_library('engine',
@@ -66,7 +76,7 @@ executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],
   dependencies: libraries,
-  link_whole: [engine, encrypt],
+  link_whole: [engine, view, encrypt],
   link_args: export_arguments,
   link_depends: exported_symbols,
   install: true,

@@ -1,6 +1,6 @@
-# pip installs the same two files; see setup.py. storm.pc finds the header from
-# its own place, so neither follows libdir or includedir.
-install_data('storm/service.h', install_dir: 'include/storm')
+# pip installs the same files; see setup.py. storm.pc finds the header from
+# its own place, so none follows libdir or includedir.
+install_data('storm/service.h', 'storm/view.h', install_dir: 'include/storm')
 install_data('storm.pc', install_dir: 'lib/pkgconfig')
 
 # What a plugin may call is all that storm-relay exports.

@@ -10,6 +10,7 @@ import pytest
 import harness
 
 HEADER = (plugins.INCLUDE / 'storm/service.h').read_text()
+VIEW_HEADER = (plugins.INCLUDE / 'storm/view.h').read_text()
 FIRST_HEADER = (plugins.FIRST_INTERFACE / 'storm/service.h').read_text()
 FROZEN = {
     'exercise.c': 'd47b3f7e8dfdf4d5f724297a5bc4019b',
@@ -92,7 +93,7 @@ def test_the_relay_exports_the_header_and_no_more():
     # The others belong to the C library and to the sanitizers.
     own = {n for n in names if '@' not in n and not n.startswith('__')}
 
-    assert own == prototypes(HEADER).keys()
+    assert own == prototypes(HEADER + VIEW_HEADER).keys()
 
 
 def test_meson_installs_what_a_plugin_is_built_with(tmp_path):
