@@ -212,6 +212,10 @@ struct storm_report;
 
 void storm_report_add(struct storm_report *report,
                       const struct storm_field *fields);
+/* Adds an object with these fields to the end of a list, which the first call
+ * makes. With fields NULL it only makes the list, so that it can be empty. */
+void storm_report_append(struct storm_report *report, const char *list,
+                         const struct storm_field *fields);
 /* In command, which then returns 0: keeps the answer back, and the report
  * valid, until storm_report_finish. */
 void storm_report_hold(struct storm_report *report);

@@ -31,6 +31,19 @@ void storm_report_add(struct storm_report *report,
                                          : json_integer(fields->number));
 }
 
+void storm_report_append(struct storm_report *report, const char *list,
+                         const struct storm_field *fields)
+{
+    json_t *items = json_object_get(report->object, list);
+
+    if (!json_is_array(items)) {
+        items = must(json_array());
+        json_object_set_new(report->object, list, items);
+    }
+    if (fields)
+        json_array_append_new(items, report_fields(fields));
+}
+
 void storm_report_hold(struct storm_report *report)
 {
     report->is_held = true;
