@@ -1,3 +1,4 @@
+import contextlib
 import os
 import pathlib
 import secrets
@@ -35,6 +36,29 @@ def relay(volume, tmp_path):
     """A relay with no service."""
     with harness.Relay(volume.url, tmp_path) as running:
         yield running
+
+
+@pytest.fixture
+def attach(tgtd, tmp_path):
+    """Start a relay with some arguments, and mount a new ext4 through it.
+
+    The result is the relay and a ``harness.Disk``. The file system is made
+    before the relay starts, with the files of the directory *tree*.
+    """
+    stack = contextlib.ExitStack()
+
+    def start(*arguments, mkfs='-t ext4', mount='defaults', mib=64, tree=None):
+        volume = tgtd.add_target('ext4', mib * harness.MIB)
+        content = ('-d', tree) if tree else ()
+        harness.run('mke2fs', '-qF', *mkfs.split(), *content, volume.path)
+        relay = harness.Relay(volume.url, tmp_path, *arguments)
+        stack.enter_context(relay)
+        disk = stack.enter_context(harness.Disk(relay.url, tmp_path))
+        disk.mount(mount)
+        return relay, disk
+
+    with stack:
+        yield start
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ Whatever starts a process is a context manager that also ends it::
             harness.run_load(relay.url, verify=True, seconds=1)
 """
 
+from harness.disk import Disk
 from harness.guard import Guard
 from harness.guest import run_in_guest
 from harness.load import LOAD_MARKER
@@ -34,6 +35,7 @@ __all__ = [
     'LOAD_MARKER',
     'MIB',
     'CommandFailed',
+    'Disk',
     'Guard',
     'Load',
     'Namespace',
