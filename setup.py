@@ -1,5 +1,6 @@
 """Build the C programs with Meson, to install beside the Python commands."""
 
+import glob
 import os
 import pathlib
 import shutil
@@ -14,19 +15,20 @@ from setuptools.command import bdist_wheel
 PROGRAMS = {'storm-relay': 'storm-relay', 'storm-guard': 'guard/storm-guard'}
 #: What a plugin is built with, as in relay/include/meson.build.
 PLUGIN_KIT = [
-    ('include/storm', ['relay/include/storm/service.h']),
+    ('include/storm', sorted(glob.glob('relay/include/storm/*.h'))),
     ('lib/pkgconfig', ['relay/include/storm.pc']),
 ]
 BUILD_FAILED = """\
 storm-relay and storm-guard did not build; the cause is in the output above.
-They need a C compiler, pkg-config, Jansson, Libgcrypt, libblkid and ISA-L:
+They need a C compiler, pkg-config, Jansson, Libgcrypt, libblkid, libext2fs and
+ISA-L:
 
   Debian, Ubuntu:
     apt-get install gcc libc6-dev pkg-config \\
-        libjansson-dev libgcrypt20-dev libblkid-dev libisal-dev
+        libjansson-dev libgcrypt20-dev libblkid-dev libext2fs-dev libisal-dev
   Fedora, CentOS Stream:
     dnf install gcc pkgconf \\
-        jansson-devel libgcrypt-devel libblkid-devel isa-l-devel
+        jansson-devel libgcrypt-devel libblkid-devel e2fsprogs-devel isa-l-devel
 """
 
 
