@@ -21,6 +21,7 @@ from storm.standalone import hazards
 from storm.standalone import lifecycle
 from storm.standalone import luns
 from storm.standalone import sizes
+from storm.standalone import snapshots
 from storm.standalone import space
 from storm.standalone import status
 from storm.standalone import urls
@@ -103,6 +104,9 @@ def list_volumes(layout: Layout, args: Arguments) -> None:
     """List the volumes."""
     catalogue = volumes.Volumes(layout)
     rows = [catalogue.describe(volume) for volume in catalogue.all()]
+    for row in rows:
+        paths = snapshots.Snapshots(layout).paths(row['id'])
+        row['snapshots'] = list(map(str, paths))
     if args.json:
         print(json.dumps(rows, indent=2))
         return
@@ -122,6 +126,13 @@ def delete_volume(layout: Layout, args: Arguments) -> None:
     volume.check_unclaimed()
     if database.has_binding(layout, volume.id):
         raise volume.bound_error()
+    copies = snapshots.Snapshots(layout)
+    if copies.paths(volume.id) and not args.cascade:
+        raise errors.Conflict(
+            f'volume {volume.name} has snapshots; to destroy them too, add '
+            '--cascade'
+        )
+    copies.delete_all(volume.id)
     catalogue.delete(volume.id)
     for path in catalogue.key_files(volume):
         _warn(f'{path} stays; delete it once no copy of the volume needs it')
@@ -278,11 +289,12 @@ def _parser() -> argparse.ArgumentParser:
         '--no-check', action='store_true', help='do not try to log in first'
     )
     shows.append(add(volume, 'list', list_volumes))
-    for name, command in (
-        ('delete', delete_volume),
-        ('restore-key', restore_key),
-    ):
-        add(volume, name, command).add_argument('name', metavar='NAME')
+    delete = add(volume, 'delete', delete_volume)
+    delete.add_argument(
+        '--cascade', action='store_true', help='destroy its snapshots too'
+    )
+    for named in delete, add(volume, 'restore-key', restore_key):
+        named.add_argument('name', metavar='NAME')
     for show in shows:
         show.add_argument('--json', action='store_true', help='print JSON')
     return parser

@@ -15,6 +15,8 @@ class Layout:
         #: What outlives ``down``.
         self.state = pathlib.Path(state_dir).resolve()
         self.volumes = self.state / 'volumes'
+        #: Beside the volumes, so that they can share blocks with them.
+        self.snapshots = self.volumes / 'snapshots'
         self.keys = self.state / 'keys'
         self.logs = self.state / 'logs'
 

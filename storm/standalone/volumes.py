@@ -184,13 +184,21 @@ class Volumes:
         with self._new(name) as volume:
             self._layout.volumes.mkdir(mode=0o700, exist_ok=True)
             _create_file(self.path(volume), size)
+            return self._save_new_file(volume)
+
+    def add_copy(
+        self, name: str, copy: pathlib.Path, origin: Volume
+    ) -> Volume:
+        """Make a volume of a file that holds what another volume once did."""
+        with self._new(name) as volume:
             try:
-                self._save(volume)
-            except OSError:
-                if volume.id not in self._records.read():
-                    self.path(volume).unlink()
-                raise
-            return volume
+                os.link(copy, self.path(volume))
+            except FileExistsError:
+                raise _in_the_way(self.path(volume)) from None
+            files.sync_directory(self._layout.volumes)
+            return self._save_new_file(
+                dataclasses.replace(volume, kept_keys=self._key_refs(origin))
+            )
 
     def add(self, name: str, url: urls.Url) -> Volume:
         """Make a volume of an existing LUN."""
@@ -264,24 +272,37 @@ class Volumes:
             raise errors.NotFound(f'{self._layout.state} does not exist')
         return self._records.lock()
 
-    @contextlib.contextmanager
-    def _new(self, name: str) -> Iterator[Volume]:
+    def check_name(self, name: str) -> None:
+        """Refuse a name that a new volume could not have."""
         if not _NAME.fullmatch(name) or uuidutils.is_uuid_like(name):
             raise errors.Invalid(
                 f'{name!r} cannot name a volume: use up to 63 letters, '
                 'digits, dots, dashes and underscores, begin with a letter '
                 'or digit, and do not use a UUID'
             )
+        names = [volume.name for volume in self.all()]
+        if name in names:
+            raise errors.Duplicate(f'volume {name} already exists')
+        if len(names) >= MAX_VOLUMES:
+            raise errors.LimitReached(
+                f'an instance holds at most {MAX_VOLUMES} volumes'
+            )
+
+    @contextlib.contextmanager
+    def _new(self, name: str) -> Iterator[Volume]:
         self._layout.state.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self.lock():
-            names = [volume.name for volume in self.all()]
-            if name in names:
-                raise errors.Duplicate(f'volume {name} already exists')
-            if len(names) >= MAX_VOLUMES:
-                raise errors.LimitReached(
-                    f'an instance holds at most {MAX_VOLUMES} volumes'
-                )
+            self.check_name(name)
             yield Volume(id=str(uuid.uuid4()), name=name)
+
+    def _save_new_file(self, volume: Volume) -> Volume:
+        try:
+            self._save(volume)
+        except OSError:
+            if volume.id not in self._records.read():
+                self.path(volume).unlink()
+            raise
+        return volume
 
     def _key_refs(self, volume: Volume) -> tuple[str, ...]:
         refs = volume.kept_keys
@@ -313,13 +334,17 @@ class Volumes:
             os.posix_fallocate(file.fileno(), 0, size)
 
 
+def _in_the_way(path: pathlib.Path) -> errors.Conflict:
+    return errors.Conflict(
+        f'{path} exists but belongs to no volume; move it away first'
+    )
+
+
 def _create_file(path: pathlib.Path, size: int) -> None:
     try:
         file = open(path, 'xb')
     except FileExistsError:
-        raise errors.Conflict(
-            f'{path} exists but belongs to no volume; move it away first'
-        ) from None
+        raise _in_the_way(path) from None
     with file:
         try:
             file.truncate(size)

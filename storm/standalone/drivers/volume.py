@@ -11,6 +11,7 @@ from storm.drivers.caller import Caller
 from storm.model import errors
 from storm.standalone import exports
 from storm.standalone import luns
+from storm.standalone import snapshots
 from storm.standalone import urls
 from storm.standalone import volumes
 from storm.standalone.drivers import base
@@ -29,6 +30,7 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
         network = Settings.load(self._layout).network
         self._exports = exports.Exports(self._layout, network)
         self._volumes = volumes.Volumes(self._layout)
+        self._snapshots = snapshots.Snapshots(self._layout)
 
     @base.failures()
     def find(
@@ -46,8 +48,9 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
     def exists(self, project_id: str, volume_id: str) -> bool:
         return any(each.id == volume_id for each in self._volumes.all())
 
+    @base.failures()
     def has_copies(self, project_id: str, volume_id: str) -> bool:
-        return False
+        return bool(self._snapshots.paths(volume_id))
 
     @base.failures()
     def create(
@@ -119,6 +122,41 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
             if outcome := self._volumes.get(volume_id).outcome:
                 return volume.Outcome(outcome)
         return None
+
+    @base.failures()
+    def take_snapshot(
+        self, project_id: str, volume_id: str, tag: str, still: volume.Still
+    ) -> volume.Snapshot:
+        self._snapshots.take(volume_id, tag, still)
+        return volume.Snapshot(id=tag, ready=True)
+
+    @base.failures()
+    def find_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> volume.Snapshot | None:
+        exists = self._snapshots.exists(volume_id, tag)
+        return volume.Snapshot(id=tag, ready=True) if exists else None
+
+    @base.failures()
+    def delete_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> None:
+        self._snapshots.delete(volume_id, tag)
+
+    @base.failures()
+    def restore_snapshot(
+        self,
+        project_id: str,
+        volume_id: str,
+        tag: str,
+        name: str,
+        caller: Caller | None = None,
+    ) -> volume.Volume:
+        try:
+            made = self._snapshots.restore(volume_id, tag, name)
+        except errors.Invalid as error:
+            raise driver_errors.Refused(str(error)) from error
+        return self._described(made)
 
     @base.failures()
     def note_key(self, volume_id: str, key_ref: str) -> None:

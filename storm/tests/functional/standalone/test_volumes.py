@@ -1,5 +1,6 @@
 """Volumes, and the rule that each has one way in at a time."""
 
+import contextlib
 import json
 import pathlib
 import re
@@ -9,6 +10,8 @@ import pytest
 
 import harness
 from storm import client
+from storm.standalone import snapshots
+from storm.standalone.layout import Layout
 
 WRITE, READ = 'write -P 7 0 1M', 'read -P 7 0 1M'
 CHAP = 'array-user', 'array%secret/1'
@@ -59,6 +62,18 @@ def test_a_volume_in_no_chain_is_attached_directly(storm, name):
     storm('volume', 'delete', name)
     assert not path.exists()
     assert 'no volume' in storm.refusal('attach', name)
+
+
+def test_snapshots_go_with_their_volume_only_on_request(storm, name):
+    volume_id = storm.create(name)
+    copies = snapshots.Snapshots(Layout(storm.state))
+    copies.take(volume_id, str(uuid.uuid4()), contextlib.nullcontext)
+    (path,) = map(pathlib.Path, storm.volumes()[name]['snapshots'])
+    assert '--cascade' in storm.refusal('volume', 'delete', name)
+    assert path.exists()
+    storm('volume', 'delete', '--cascade', name)
+    assert not path.parent.exists()
+    assert name not in storm.volumes()
 
 
 def test_a_lun_keeps_an_identity_of_its_own(storm, name):
