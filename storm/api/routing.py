@@ -34,8 +34,12 @@ class Route:
     )
     #: What takes the place of ``query`` from version 1.2.
     query_1_2: validation.Schema | None = None
+    #: What takes the place of either from version 1.3.
+    query_1_3: validation.Schema | None = None
 
     def query_at(self, version: microversion.Version) -> validation.Schema:
+        if self.query_1_3 and version >= microversion.V1_3:
+            return self.query_1_3
         newer = self.query_1_2 if version >= microversion.V1_2 else None
         return newer or self.query
 
@@ -126,10 +130,12 @@ _SINCE_1_2 = {
     },
     '/v1/bindings/{binding_id}/reads': {'POST': Route(volumes.read)},
 }
+_SINCE_1_3: dict[str, dict[str, Route]] = {}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,
     microversion.V1_2: _SINCE_1_2,
+    microversion.V1_3: _SINCE_1_3,
 }
 
 

@@ -42,6 +42,8 @@ def binding(req: Request, record: model.Binding) -> View:
         view |= _fields(record, 'rotation', 'other_key_ref')
         view |= _fields(record, 'source_volume_id', 'reopening')
         view |= _fields(record, 'rescans', 'rescanned')
+    if req.version >= microversion.V1_3:
+        view |= _fields(record, 'coverage', 'coverage_reason')
     return view
 
 

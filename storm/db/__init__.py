@@ -6,8 +6,10 @@ with database.write() as tx:
 """
 
 from storm import model
+from storm.db import album
 from storm.db import event_log
 from storm.db import headers
+from storm.db import incident_log
 from storm.db import keyring
 from storm.db import leases
 from storm.db import ports
@@ -31,6 +33,8 @@ kept_keys = keyring.Keyring()
 kept_stacks = Records('kept stack', tables.kept_stacks, model.KeptStack)
 tombstones = Records('tombstone', tables.tombstones, model.Tombstone)
 events = event_log.EventLog()
+incidents = incident_log.IncidentLog()
+snapshots = album.Album()
 
 __all__ = [
     'Database',
@@ -42,6 +46,7 @@ __all__ = [
     'conversions',
     'events',
     'headers',
+    'incidents',
     'kept_keys',
     'kept_stacks',
     'leases',
@@ -51,6 +56,7 @@ __all__ = [
     'projects',
     'published',
     'schema',
+    'snapshots',
     'splices',
     'tombstones',
 ]

@@ -56,6 +56,22 @@ def _resource(name: str, *items: Any) -> sa.Table:
     )
 
 
+def _of_volumes(name: str, *items: Any) -> sa.Table:
+    """Make a table whose rows outlive the binding and chain that they name."""
+    return _table(
+        name,
+        _required('id', _ID, primary_key=True),
+        _required('project_id', _NAME),
+        _required('created_at', _TIME),
+        _required('chain_id', _ID),
+        _required('binding_id', _ID, index=True),
+        _required('volume_id', _NAME),
+        _required('volume_name', _NAME),
+        sa.Index(None, 'project_id', 'created_at'),
+        *items,
+    )
+
+
 chains = _resource(
     'chains',
     _required('name', _NAME),
@@ -117,6 +133,8 @@ bindings = _resource(
     _required('rescans', sa.BigInteger, server_default='0'),
     _required('rescanned', sa.BigInteger, server_default='0'),
     _required('link_secret', _NAME, server_default=''),
+    sa.Column('coverage', columns.choice(model.Coverage)),
+    sa.Column('coverage_reason', sa.Text),
     sa.UniqueConstraint('chain_id', 'port'),
 )
 
@@ -213,6 +231,53 @@ projects = _table(
     sa.Column('max_bindings', sa.Integer),
     sa.Column('max_extra_boxes', sa.Integer),
     sa.Column('max_service_types', sa.Integer),
+    sa.Column('max_snapshots', sa.Integer),
+)
+
+incidents = _of_volumes(
+    'incidents',
+    _required('state', columns.choice(model.IncidentState)),
+    _required('held', sa.Boolean),
+    _required('started_at', _TIME),
+    _required('damaged', sa.BigInteger),
+    _required('listed', sa.Integer),
+    sa.Column('evidence', sa.JSON(none_as_null=True)),
+    _required('source', _NAME),
+    _required('fetched', sa.BigInteger),
+    _required('snapshotted', sa.Boolean),
+    sa.Column('restored_volume_id', _NAME),
+    sa.Column('decided_by', _NAME),
+    sa.Column('decided_at', _TIME),
+)
+
+damaged_files = _table(
+    'damaged_files',
+    _required(
+        'incident_id',
+        _ID,
+        sa.ForeignKey('incidents.id', ondelete='CASCADE'),
+        primary_key=True,
+    ),
+    _required('position', sa.Integer, primary_key=True, autoincrement=False),
+    _required('digest', sa.String(64)),
+    _required('path', sa.LargeBinary),
+    _required('details', sa.JSON),
+    sa.UniqueConstraint('incident_id', 'digest'),
+)
+
+snapshots = _of_volumes(
+    'snapshots',
+    _required('state', columns.choice(model.SnapshotState)),
+    sa.Column('incident_id', _ID),
+    sa.Column('status_reason', sa.Text),
+    sa.Column('storage_id', _NAME),
+    _required('services', columns.Services),
+    sa.Column('ready_at', _TIME),
+    _required('tainted', sa.Boolean),
+    sa.Column('suspected_at', _TIME),
+    sa.Column('idle_generation', sa.BigInteger),
+    _required('due_at', _TIME, index=True),
+    sa.Index(None, 'chain_id'),
 )
 
 # Events outlive their binding, so that they can tell why it went.

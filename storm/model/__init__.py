@@ -2,6 +2,11 @@
 
 from storm.model.header import Extent
 from storm.model.header import Header
+from storm.model.incident import DamagedFile
+from storm.model.incident import Incident
+from storm.model.incident import IncidentState
+from storm.model.incident import Snapshot
+from storm.model.incident import SnapshotState
 from storm.model.plugin import Declaration
 from storm.model.plugin import Plugin
 from storm.model.project import Project
@@ -19,6 +24,7 @@ from storm.model.resources import Tombstone
 from storm.model.resources import new_id
 from storm.model.resources import now
 from storm.model.service import Service
+from storm.model.status import Coverage
 from storm.model.status import Direction
 from storm.model.status import Disposition
 from storm.model.status import FormatState
@@ -33,6 +39,8 @@ __all__ = [
     'Binding',
     'Chain',
     'Conversion',
+    'Coverage',
+    'DamagedFile',
     'Declaration',
     'Direction',
     'Disposition',
@@ -40,6 +48,8 @@ __all__ = [
     'Extent',
     'FormatState',
     'Header',
+    'Incident',
+    'IncidentState',
     'KeptKey',
     'KeptStack',
     'Middlebox',
@@ -54,6 +64,8 @@ __all__ = [
     'Rotation',
     'Service',
     'Severity',
+    'Snapshot',
+    'SnapshotState',
     'Splice',
     'Tombstone',
     'new_id',

@@ -18,3 +18,4 @@ class Project:
     max_bindings: int | None = None
     max_extra_boxes: int | None = None
     max_service_types: int | None = None
+    max_snapshots: int | None = None

@@ -8,6 +8,7 @@ from typing import Any
 import uuid
 
 from storm.model.service import Service
+from storm.model.status import Coverage
 from storm.model.status import Direction
 from storm.model.status import Disposition
 from storm.model.status import FormatState
@@ -132,6 +133,10 @@ class Binding(Resource):
     link_secret: str = dataclasses.field(
         default_factory=secrets.token_hex, repr=False
     )
+    #: As last observed. None without a monitor, or before it has reported.
+    coverage: Coverage | None = None
+    #: What the monitor cannot see.
+    coverage_reason: str | None = None
 
     @property
     def initiator_name(self) -> str:

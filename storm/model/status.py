@@ -88,6 +88,14 @@ class Phase(enum.StrEnum):
     DONE = 'done'
 
 
+class Coverage(enum.StrEnum):
+    """How much of a volume's files its monitor can see."""
+
+    FULL = 'full'
+    PARTIAL = 'partial'
+    NONE = 'none'
+
+
 class Severity(enum.StrEnum):
     INFO = 'info'
     WARNING = 'warning'

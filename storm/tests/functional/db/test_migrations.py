@@ -127,6 +127,21 @@ SECOND_RELEASE = [
 ]
 
 
+#: Rows that only the third release could write.
+THIRD_RELEASE = [
+    ('projects', {'id': 'r', 'require_binding': False, 'max_extra_boxes': 3}),
+    (
+        'kept_stacks',
+        {
+            **RECORD,
+            'id': 'z',
+            'volume_id': 'w',
+            'services': '[{"name": "xor", "options": {}}]',
+        },
+    ),
+]
+
+
 def test_migrations_build_the_declared_tables(database):
     with database.read() as tx:
         context = migration.MigrationContext.configure(tx)
@@ -171,6 +186,34 @@ def test_second_release_data_survives(released):
         assert db.events.record(tx, [again]) == 0
         other = dataclasses.replace(again, middlebox_id='m2')
         assert db.events.record(tx, [other]) == 1
+
+
+def test_third_release_data_survives(released):
+    db.schema.upgrade(released, '0002')
+    insert(released, SECOND_RELEASE)
+    db.schema.upgrade(released, '0003')
+    insert(released, THIRD_RELEASE)
+    db.schema.upgrade(released)
+    check_whole(released)
+    with released.write() as tx:
+        binding = db.bindings.get(tx, 'b')
+        assert (binding.coverage, binding.coverage_reason) == (None, None)
+        assert db.projects.get(tx, 'r') == model.Project(
+            id='r', max_extra_boxes=3
+        )
+        assert db.kept_stacks.get(tx, 'z').services == (model.Service('xor'),)
+
+        of_binding = {'project_id': 'p', 'chain_id': 'c', 'binding_id': 'b'}
+        incident = model.Incident(
+            **of_binding, volume_id='v', started_at=model.now()
+        )
+        db.incidents.open(tx, incident)
+        file = model.DamagedFile(path=b'/caf\xe9', details={'how': 'renamed'})
+        assert db.incidents.add_files(tx, incident.id, [file, file]) == 1
+        assert db.incidents.files(tx, incident.id, 0, 10) == [file]
+        snapshot = model.Snapshot(**of_binding, volume_id='v')
+        db.snapshots.add(tx, snapshot)
+        assert db.snapshots.due(tx, model.now(), 10) == [snapshot]
 
 
 def test_first_release_data_survives_every_migration(released):

@@ -1,0 +1,122 @@
+"""Incidents, with the names of their damaged files: only so many of each."""
+
+from collections.abc import Sequence
+import datetime
+import hashlib
+import json
+
+import sqlalchemy as sa
+
+from storm import model
+from storm.db import repository
+from storm.db import tables
+from storm.db.engine import Transaction
+
+KEPT_PER_BINDING = 20
+FILES_PER_INCIDENT = 65_536
+
+_INCIDENT = tables.incidents.c
+_FILE = tables.damaged_files.c
+
+
+class IncidentLog(repository.Records[model.Incident]):
+    def __init__(self) -> None:
+        super().__init__('incident', tables.incidents, model.Incident)
+
+    def lock(self, tx: Transaction, incident_id: str) -> model.Incident:
+        """Read an incident and hold off other writers until ``tx`` ends."""
+        return self._one(tx, self._get.with_for_update(), incident_id)
+
+    def update(
+        self, tx: Transaction, incident_id: str, **changes: object
+    ) -> None:
+        query = tables.incidents.update().filter_by(id=incident_id)
+        tx.execute(query.values(changes))
+
+    def of_chain(
+        self, tx: Transaction, chain_id: str
+    ) -> Sequence[model.Incident]:
+        """Give those of the volumes that are in a chain now, oldest first."""
+        query = (
+            self._select.join(
+                tables.bindings, tables.bindings.c.id == _INCIDENT.binding_id
+            )
+            .where(tables.bindings.c.chain_id == chain_id)
+            .order_by(_INCIDENT.created_at, _INCIDENT.id)
+        )
+        return [self._record(row) for row in tx.execute(query)]
+
+    def open(self, tx: Transaction, incident: model.Incident) -> None:
+        """Add an incident, and make room for it among its binding's.
+
+        The earliest that stands never goes: the damage began with it.
+        """
+        others = self.list(tx, binding_id=incident.binding_id)
+        dismissed = [each for each in others if not each.standing]
+        standing = [each for each in others if each.standing]
+        excess = max(len(others) + 1 - KEPT_PER_BINDING, 0)
+        for each in [*dismissed, *standing[1:]][:excess]:
+            self.delete(tx, each.id)
+        self.add(tx, incident)
+
+    def add_files(
+        self,
+        tx: Transaction,
+        incident_id: str,
+        files: Sequence[model.DamagedFile],
+    ) -> int:
+        """Store the files not seen before, and tell how many there now are."""
+        listed = self.lock(tx, incident_id).listed
+        fresh = {_digest(each): each for each in files}
+        known = sa.select(_FILE.digest).filter_by(incident_id=incident_id)
+        for digest in tx.scalars(known.where(_FILE.digest.in_(fresh))):
+            del fresh[digest]
+        rows = [
+            {
+                'incident_id': incident_id,
+                'position': position,
+                'digest': digest,
+                'path': each.path,
+                'details': each.details,
+            }
+            for position, (digest, each) in zip(
+                range(listed, FILES_PER_INCIDENT), fresh.items(), strict=False
+            )
+        ]
+        if rows:
+            tx.execute(tables.damaged_files.insert(), rows)
+            self.update(tx, incident_id, listed=listed + len(rows))
+        return listed + len(rows)
+
+    def files(
+        self, tx: Transaction, incident_id: str, start: int, limit: int
+    ) -> Sequence[model.DamagedFile]:
+        """Give some of the damaged files, in the order of their report."""
+        rows = tx.execute(
+            sa.select(_FILE.path, _FILE.details)
+            .filter_by(incident_id=incident_id)
+            .where(_FILE.position >= start)
+            .order_by(_FILE.position)
+            .limit(limit)
+        )
+        return [model.DamagedFile(**row) for row in rows.mappings()]
+
+    def expire(self, tx: Transaction, before: datetime.datetime) -> int:
+        """Drop those that were over by a time, and tell how many went.
+
+        One that stands is over when its binding and its snapshots are gone.
+        """
+        bound = sa.select(tables.bindings.c.id)
+        restorable = sa.select(tables.snapshots.c.binding_id)
+        over = (_INCIDENT.state == model.IncidentState.DISMISSED) | (
+            _INCIDENT.binding_id.not_in(bound)
+            & _INCIDENT.binding_id.not_in(restorable)
+        )
+        changed = sa.func.coalesce(_INCIDENT.decided_at, _INCIDENT.created_at)
+        old = tables.incidents.delete().where(over, changed < before)
+        return tx.execute(old).rowcount
+
+
+def _digest(file: model.DamagedFile) -> str:
+    filesystem = json.dumps(file.details.get('filesystem')).encode()
+    return hashlib.sha256(filesystem + b'\0' + file.path).hexdigest()
