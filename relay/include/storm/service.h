@@ -158,6 +158,24 @@ void storm_timer_free(struct storm_timer *timer);
 void storm_work(storm_callback_fn *work, storm_callback_fn *done,
                 void *context);
 
+/* ---- Making writes wait ---- */
+
+/* While a gate is closed, a write, zero or discard that comes to its disk waits
+ * there. If it is aborted meanwhile (see storm_io_tie), it fails with ECANCELED
+ * and never takes effect. Reads and flushes pass. */
+struct storm_gate;
+
+/* In create. The gate starts open. A volume has at most one. */
+int storm_gate_new(struct storm_disk *disk, struct storm_gate **gate,
+                   struct storm_error *error);
+/* drained may be NULL. It is called when all that had passed has ended, unless
+ * the gate opens first. */
+void storm_gate_close(struct storm_gate *gate, storm_callback_fn *drained,
+                      void *context);
+void storm_gate_open(struct storm_gate *gate);
+/* In destroy. */
+void storm_gate_free(struct storm_gate *gate);
+
 /* ---- Stages: one service on one volume ---- */
 
 struct storm_stage;

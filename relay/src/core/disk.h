@@ -13,6 +13,7 @@ struct storm_disk {
     /* Set by whoever sits above the disk. */
     storm_callback_fn *grew;
     void *user;
+    struct storm_gate *gate; /* Or NULL. */
 };
 
 /* Does nothing unless size is more than the disk has. */

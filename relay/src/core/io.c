@@ -5,6 +5,7 @@
 
 #include "core/blame.h"
 #include "core/disk.h"
+#include "core/gate.h"
 #include "core/loop.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -31,6 +32,7 @@ struct request {
     struct task completion;
     bool is_abandoned;
     const struct request *tied_to;
+    struct storm_gate *passed; /* Counts it as in flight. */
 
     /* The rest is for the checks. */
     struct storm_io submitted;
@@ -90,6 +92,7 @@ void storm_io_tie(struct storm_io *clone, const struct storm_io *io)
 void io_abandon(struct storm_io *io)
 {
     request_of(io)->is_abandoned = true;
+    gate_recheck();
 }
 
 bool io_is_abandoned(const struct storm_io *io)
@@ -149,6 +152,9 @@ void storm_io_complete(struct storm_io *io, int err)
     if (request->lender)
         request->lender->borrowers--;
     request->lender = NULL;
+    if (request->passed)
+        gate_leave(request->passed);
+    request->passed = NULL;
     request->state = COMPLETED;
     request->err = err;
     task_defer(&request->completion);
@@ -211,6 +217,16 @@ static int check(const struct storm_geometry *disk, const struct storm_io *io)
     return 0;
 }
 
+static bool passes_gate(struct storm_gate *gate, struct storm_io *io)
+{
+    if (!gate || io->op == STORM_READ || io->op == STORM_FLUSH)
+        return true;
+    if (!gate_admits(gate, io))
+        return false;
+    request_of(io)->passed = gate;
+    return true;
+}
+
 void storm_io_forward(struct storm_disk *disk, struct storm_io *io)
 {
     check_held(request_of(io), __func__);
@@ -225,7 +241,10 @@ void storm_io_forward(struct storm_disk *disk, struct storm_io *io)
     BLAME(is_emulated ? NULL : disk->service);
 
     request_of(io)->holder = blamed;
-    (is_emulated ? zero_by_writing : disk->submit)(disk, io);
+    if (is_emulated)
+        zero_by_writing(disk, io);
+    else if (passes_gate(disk->gate, io))
+        disk->submit(disk, io);
 }
 
 /* A clone that was given other data since has borrowed nothing. */

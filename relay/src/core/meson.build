@@ -9,6 +9,7 @@ core_sources = files(
   'event.c',
   'file.c',
   'format.c',
+  'gate.c',
   'io.c',
   'loader.c',
   'loop.c',

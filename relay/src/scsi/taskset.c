@@ -27,6 +27,11 @@ bool taskset_is_query(const struct scsi_command *command)
     return has_trait(command, QUERY) && command->attribute != TASK_ORDERED;
 }
 
+bool taskset_changes_data(const struct scsi_command *command)
+{
+    return has_trait(command, CHANGES_DATA);
+}
+
 uint32_t taskset_footprint(const struct scsi_command *command, uint32_t data)
 {
     uint32_t blocks = MIN(block_length(command), LUN_MAX_TRANSFER);

@@ -10,6 +10,7 @@ void taskset_init(struct lun *lun);
 void taskset_prepare(struct scsi_command *command);
 /* Whether the command needs nothing of the stack, and so ends at once. */
 bool taskset_is_query(const struct scsi_command *command);
+bool taskset_changes_data(const struct scsi_command *command);
 /* The memory that the command will take, with so much data sent for it. */
 uint32_t taskset_footprint(const struct scsi_command *command, uint32_t data);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/gate.h"
 #include "scsi/taskset.h"
 #include "target/collect.h"
 #include "target/reply.h"
@@ -124,6 +125,34 @@ static bool is_held_back(const struct command *command)
     return false;
 }
 
+static uint32_t cost_of(const struct command *command)
+{
+    return MAX(taskset_footprint(&command->scsi, collect_length(command)),
+               MIN_COST);
+}
+
+/* Writes that a service holds may use up the budget for hours. Meanwhile the
+ * commands that bring no data have room of their own, and may overtake. */
+static bool admit_reader(struct session *session)
+{
+    struct command *command = session->first_waiting;
+
+    if (!gate_is_closed() || session->barrier_count)
+        return false;
+    while (command && (command->flags & PDU_WRITES ||
+                       taskset_changes_data(&command->scsi)))
+        command = TAILQ_NEXT(command, link);
+    if (!command || session->budget_used + cost_of(command) >
+                        SESSION_BUDGET + LUN_MAX_TRANSFER)
+        return false;
+    if (session->first_waiting == command)
+        session->first_waiting = TAILQ_NEXT(command, link);
+    TAILQ_REMOVE(&session->commands, command, link);
+    TAILQ_INSERT_HEAD(&session->commands, command, link);
+    admit(command, cost_of(command));
+    return true;
+}
+
 void commands_admit(struct session *session)
 {
     const struct target *target = session->target;
@@ -132,14 +161,14 @@ void commands_admit(struct session *session)
     while ((command = session->first_waiting) && !command->in_burst &&
            !target->orphans && !target->stopped && !session->farewell &&
            !(session->barrier_count && is_held_back(command))) {
-        uint32_t cost =
-            MAX(taskset_footprint(&command->scsi, collect_length(command)),
-                MIN_COST);
+        uint32_t cost = cost_of(command);
 
-        if (session->budget_used + cost > SESSION_BUDGET)
+        if (session->budget_used + cost <= SESSION_BUDGET) {
+            session->first_waiting = TAILQ_NEXT(command, link);
+            admit(command, cost);
+        } else if (!admit_reader(session)) {
             return;
-        session->first_waiting = TAILQ_NEXT(command, link);
-        admit(command, cost);
+        }
     }
 }
 
