@@ -195,6 +195,8 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
         bindings=tuple(bindings),
         splices=tuple(db.splices.list(tx, chain_id=chain_id)),
         conversions=tuple(db.conversions.list(tx, chain_id=chain_id)),
+        incidents=tuple(db.incidents.of_chain(tx, chain_id)),
+        snapshots=tuple(db.snapshots.list(tx, chain_id=chain_id)),
         candidates={
             binding.id: _candidates(tx, binding)
             for binding in bindings

@@ -32,6 +32,10 @@ class Recorded:
     bindings: tuple[model.Binding, ...] = ()
     splices: tuple[model.Splice, ...] = ()
     conversions: tuple[model.Conversion, ...] = ()
+    #: Those of the bindings above, oldest first.
+    incidents: tuple[model.Incident, ...] = ()
+    #: Oldest first.
+    snapshots: tuple[model.Snapshot, ...] = ()
     #: For each binding that waits to adopt its volume, the keys to try.
     candidates: Mapping[str, tuple[str, ...]] = dataclasses.field(
         default_factory=dict
@@ -176,6 +180,18 @@ class World:
 
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
+
+    def incidents_of(self, binding: model.Binding) -> list[model.Incident]:
+        incidents = self.recorded.incidents
+        return [each for each in incidents if each.binding_id == binding.id]
+
+    def incident_of(self, binding: model.Binding) -> model.Incident | None:
+        """Return the binding's latest incident, dismissed or not."""
+        return next(reversed(self.incidents_of(binding)), None)
+
+    def snapshots_of(self, binding: model.Binding) -> list[model.Snapshot]:
+        snapshots = self.recorded.snapshots
+        return [each for each in snapshots if each.binding_id == binding.id]
 
     def in_doubt(self, binding: model.Binding) -> bool:
         """Tell whether its unfinished copy may in truth be long over."""
