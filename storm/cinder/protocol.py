@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 from oslo_utils import strutils
+from oslo_utils import uuidutils
 
 #: The back end's capability, and the extra spec that asks for it.
 CAPABILITY = 'storm_splice'
@@ -23,6 +24,7 @@ CINDER_ENCRYPTS = (
 )
 
 _BINDING = 'storm_binding'
+_SNAPSHOT = 'storm-'
 _ISCSI_PORT = 3260
 
 
@@ -63,6 +65,16 @@ def naming(binding_id: str) -> dict[str, str]:
 
 def binding_named(connector: object) -> object:
     return connector.get(_BINDING) if isinstance(connector, dict) else None
+
+
+def snapshot_name(tag: str) -> str:
+    return _SNAPSHOT + tag
+
+
+def names_snapshot(name: str | None) -> bool:
+    """Tell whether a name is that of a snapshot which StorM takes."""
+    before, _, tag = (name or '').partition(_SNAPSHOT)
+    return not before and uuidutils.is_uuid_like(tag)
 
 
 def answer(outcome: Outcome, reason: str = '') -> dict[str, Any]:

@@ -11,6 +11,7 @@ from storm.cinder import copies
 from storm.cinder import errors
 from storm.cinder import permits
 from storm.cinder import records
+from storm.cinder import snapshots
 from storm.cinder.hooks import base
 
 
@@ -73,6 +74,7 @@ class Copying(base.Hooks):
     @objects.Snapshot.set_workers  # type: ignore[untyped-decorator]
     def create_snapshot(self, context: Any, snapshot: Any) -> Any:
         try:
+            snapshots.hand_over(context, snapshot)
             self._prepare_reads([snapshot.volume_id])
         except errors.Refusal as error:
             self._refuse(snapshot.volume_id, 'snapshot', error)
@@ -82,13 +84,13 @@ class Copying(base.Hooks):
 
     def create_group_snapshot(self, context: Any, group_snapshot: Any) -> Any:
         """An array takes a group's snapshots without ``create_snapshot``."""
-        snapshots = objects.SnapshotList.get_all_for_group_snapshot(
+        members = objects.SnapshotList.get_all_for_group_snapshot(
             context.elevated(), group_snapshot.id
         )
         try:
-            self._prepare_reads(each.volume_id for each in snapshots)
+            self._prepare_reads(each.volume_id for each in members)
         except errors.Refusal as error:
-            for snapshot in snapshots:
+            for snapshot in members:
                 self._refuse(snapshot.volume_id, 'snapshot', error)
                 base.set_status(snapshot, 'error')
             base.set_status(group_snapshot, 'error')

@@ -31,6 +31,7 @@ from storm.drivers.openstack import session
 # The first to show a volume's type by ID.
 _MICROVERSION = '3.63'
 _OWNER = 'os-vol-tenant-attr:tenant_id'
+_SNAPSHOT_OWNER = 'os-extended-snapshot-attributes:project_id'
 _ATTACHED = ('attaching', 'in-use', 'detaching')
 #: A key in the metadata of a conversion's target.
 _OUTCOME = 'storm-conversion-{}'
@@ -251,6 +252,77 @@ class CinderDriver(volume.VolumeDriver):
             return volume.Outcome.DONE
         # The tenant can edit it, and whatever it says, the copy is over.
         return None if note is None else volume.Outcome.CANCELLED
+
+    @_failures(403, 413)
+    def take_snapshot(
+        self, project_id: str, volume_id: str, tag: str, still: volume.Still
+    ) -> volume.Snapshot:
+        if found := self.find_snapshot(project_id, volume_id, tag):
+            return found
+        status = self._require(volume_id).status
+        if status not in ('available', 'in-use'):
+            raise errors.Busy(f'the volume is {status}')
+        made = self._own().volume_snapshots.create(
+            volume_id,
+            force=True,
+            name=protocol.snapshot_name(tag),
+            description='StorM deletes this in time. To keep it, rename it.',
+        )
+        return volume.Snapshot(id=made.id, ready=False)
+
+    @_failures()
+    def find_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> volume.Snapshot | None:
+        found = self._snapshot(volume_id, tag)
+        if found is None or found.status == 'deleting':
+            return None
+        if found.status.startswith('error'):
+            is_ours = found.to_dict()[_SNAPSHOT_OWNER] != project_id
+            hint = "; the project's quotas may be used up" if is_ours else ''
+            raise errors.Refused(f'Cinder could not take the snapshot{hint}')
+        return volume.Snapshot(id=found.id, ready=found.status != 'creating')
+
+    @_failures()
+    def delete_snapshot(
+        self, project_id: str, volume_id: str, tag: str
+    ) -> None:
+        found = self._snapshot(volume_id, tag)
+        if found is None or found.status == 'deleting':
+            return
+        if found.status not in ('available', 'error'):
+            raise errors.Busy(f"the snapshot's status is {found.status}")
+        self._own().volume_snapshots.delete(found)
+
+    @_failures(400, 403, 413)
+    def restore_snapshot(
+        self,
+        project_id: str,
+        volume_id: str,
+        tag: str,
+        name: str,
+        caller: Caller | None = None,
+    ) -> volume.Volume:
+        found = self._snapshot(volume_id, tag)
+        if found is None or found.status == 'deleting':
+            raise errors.NotFound('the snapshot has been deleted or renamed')
+        made = self._as_member(project_id, caller).volumes.create(
+            found.size, snapshot_id=found.id, name=name
+        )
+        return _describe(made)
+
+    def _snapshot(self, volume_id: str, tag: str) -> Any:
+        listed = self._own().volume_snapshots.list(
+            search_opts={
+                'all_tenants': True,
+                'volume_id': volume_id,
+                'name': protocol.snapshot_name(tag),
+            }
+        )
+        if not listed:
+            self._check_nothing_is_hidden()
+        # A later one of that name is none of StorM's, and may hold anything.
+        return min(listed, key=lambda each: each.created_at, default=None)
 
     def _reserve(self, volume_id: str, claim_id: str) -> str:
         found = self._require(volume_id)

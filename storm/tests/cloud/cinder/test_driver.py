@@ -1,5 +1,6 @@
 """StorM's own volume driver, against Cinder."""
 
+import contextlib
 import logging
 import uuid
 
@@ -144,3 +145,56 @@ def test_cinders_own_encryption(driver, admin, alice, cleanup):
     cleanup.callback(alice.delete_volume, volume)
     with pytest.raises(errors.Refused, match='would see only ciphertext'):
         driver.find(alice.project_id, volume.id)
+
+
+def take_snapshot(driver, user, volume):
+    """Return the driver's name for a new snapshot, once that is complete."""
+    which = user.project_id, volume.id, str(uuid.uuid4())
+    assert driver.find_snapshot(*which) is None
+    begun = {
+        driver.take_snapshot(*which, contextlib.nullcontext).id
+        for _ in range(2)
+    }
+    users.wait_for(lambda: driver.find_snapshot(*which).ready, 'a snapshot')
+    assert begun == {driver.find_snapshot(*which).id}
+    return which
+
+
+def test_a_snapshot_is_the_tenants(driver, alice, bob, secret, usage, kinds):
+    before, count = usage(), f'snapshots_{kinds.chainable}'
+    which = take_snapshot(driver, alice, secret)
+    (theirs,) = alice.cinder.snapshots(volume_id=secret.id)
+    assert usage()[count] == (before[count][0] + 1, 0)
+    with pytest.raises(errors.Refused, match="volume's project"):
+        driver.restore_snapshot(*which, 'stolen', caller(bob))
+
+    made = driver.restore_snapshot(*which, 'restored', caller(alice))
+    alice.wait_for_volume(made)
+    with hosts.Attachment(alice, made) as disk:
+        assert not disk.is_direct and disk.holds(0x5A)
+    alice.delete_volume(made)
+
+    for _ in range(2):
+        driver.delete_snapshot(*which)
+    users.wait_for(lambda: usage() == before, 'the quota to come back')
+    assert not alice.cinder.find_snapshot(theirs.id)
+    with pytest.raises(errors.NotFound):
+        driver.restore_snapshot(*which, 'late', caller(alice))
+
+
+def test_a_snapshot_keeps_to_the_tenants_quota(
+    driver, admin, bob, kinds, cleanup
+):
+    volume = bob.create_volume(kinds.chainable)
+    cleanup.callback(bob.delete_volume, volume)
+    path = f'/os-quota-sets/{bob.project_id}'
+    cleanup.callback(hosts.call, admin, 'DELETE', path)
+    hosts.call(admin, 'PUT', path, {'quota_set': {'snapshots': 0}})
+    which = bob.project_id, volume.id, str(uuid.uuid4())
+    driver.take_snapshot(*which, contextlib.nullcontext)
+    with pytest.raises(errors.Refused, match='quotas may be used up'):
+        users.wait_for(lambda: driver.find_snapshot(*which).ready, 'an error')
+    driver.delete_snapshot(*which)
+    users.wait_for(
+        lambda: not driver.has_copies(*which[:2]), 'the snapshot to go'
+    )
