@@ -1,11 +1,20 @@
-"""A binding's record of its volume's name, which the owner can change."""
+"""The names of volumes, which their owner can change."""
 
 import contextlib
 
 from storm import db
 from storm import policies
 from storm.api.request import Request
+from storm.drivers.volume import Volume
 from storm.model import errors
+
+_LONGEST = 255
+
+
+def derive(source: Volume, suffix: str) -> str:
+    """Name a volume that is made from another."""
+    stem = (source.name or source.id)[: _LONGEST - len(suffix) - 1]
+    return f'{stem}-{suffix}'
 
 
 def refresh(req: Request, project_id: str) -> None:

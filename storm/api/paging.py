@@ -33,9 +33,8 @@ def page(
         req.authorize(policies.base.ALL_PROJECTS)
     else:
         filters['project_id'] = req.project_id
-    allowed = req.backend.conf.api.max_limit
-    most = min(most or allowed, allowed)
-    limit = min(int(filters.pop('limit', most)), most)
+    filters.pop('limit', None)
+    limit = size(req, most)
     marker = filters.pop('marker', None)
     newest_first = filters.pop('sort_dir', None) == 'desc'
     with req.database.read() as tx:
@@ -47,13 +46,26 @@ def page(
             **filters,
         )
         shown = [record for record in found[:limit] if not hidden(tx, record)]
-    links = []
-    if len(found) > limit:
-        query = {**req.query, 'marker': _marker(found[limit - 1])}
-        url = f'{req.root_url}{req.http.path_info}?{parse.urlencode(query)}'
-        links.append({'rel': 'next', 'href': url})
+    more = len(found) > limit
+    links = [link(req, _marker(found[limit - 1]))] if more else []
     items = [view(req, record) for record in shown]
     return request.ok(**{name: items}, links=links)
+
+
+def size(req: request.Request, most: int | None = None) -> int:
+    """Tell how many items the page that is asked for holds."""
+    allowed: int = req.backend.conf.api.max_limit
+    most = min(most or allowed, allowed)
+    return min(int(req.query.get('limit', most)), most)
+
+
+def link(req: request.Request, marker: str) -> dict[str, str]:
+    """Give the link to the page that follows a marker."""
+    query = parse.urlencode({**req.query, 'marker': marker})
+    return {
+        'rel': 'next',
+        'href': f'{req.root_url}{req.http.path_info}?{query}',
+    }
 
 
 # A marker is a place in the order, so it works after its record has gone.

@@ -29,12 +29,16 @@ _COUNTS: dict[str, Callable[[db.Transaction, str], int]] = {
     'bindings': lambda tx, p: db.bindings.count(tx, project_id=p),
     'extra_boxes': extra_boxes,
     'service_types': lambda tx, p: db.plugins.count(tx, project_id=p),
+    'snapshots': db.snapshots.held_by,
 }
 
 
 def kinds(version: microversion.Version) -> list[str]:
-    older = ['chains', 'bindings']
-    return list(_COUNTS) if version >= microversion.V1_2 else older
+    if version >= microversion.V1_3:
+        return list(_COUNTS)
+    if version >= microversion.V1_2:
+        return ['chains', 'bindings', 'extra_boxes', 'service_types']
+    return ['chains', 'bindings']
 
 
 def usage(

@@ -135,9 +135,12 @@ class Request:
         self,
         schema: validation.Schema,
         schema_1_2: validation.Schema | None = None,
+        schema_1_3: validation.Schema | None = None,
     ) -> dict[str, Any]:
         """Give what the body's one key holds."""
-        if schema_1_2 and self.version >= microversion.V1_2:
+        if schema_1_3 and self.version >= microversion.V1_3:
+            schema = schema_1_3
+        elif schema_1_2 and self.version >= microversion.V1_2:
             schema = schema_1_2
         validation.check(self._document, schema, 'the body')
         (content,) = self._document.values()

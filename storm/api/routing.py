@@ -16,11 +16,13 @@ from storm.api.handlers import conversions
 from storm.api.handlers import copies
 from storm.api.handlers import encryption
 from storm.api.handlers import events
+from storm.api.handlers import incidents
 from storm.api.handlers import keys
 from storm.api.handlers import middleboxes
 from storm.api.handlers import projects
 from storm.api.handlers import root
 from storm.api.handlers import service_types
+from storm.api.handlers import snapshots
 from storm.api.handlers import splices
 from storm.api.handlers import volumes
 from storm.model import errors
@@ -130,7 +132,21 @@ _SINCE_1_2 = {
     },
     '/v1/bindings/{binding_id}/reads': {'POST': Route(volumes.read)},
 }
-_SINCE_1_3: dict[str, dict[str, Route]] = {}
+_SINCE_1_3 = {
+    '/v1/incidents': {'GET': Route(incidents.index, schemas.INCIDENT_LIST)},
+    '/v1/incidents/{incident_id}': {'GET': Route(incidents.show)},
+    '/v1/incidents/{incident_id}/files': {
+        'GET': Route(incidents.files, schemas.DAMAGED_FILE_LIST),
+    },
+    '/v1/incidents/{incident_id}/release': {'POST': Route(incidents.release)},
+    '/v1/incidents/{incident_id}/dismiss': {'POST': Route(incidents.dismiss)},
+    '/v1/incidents/{incident_id}/restore': {'POST': Route(incidents.restore)},
+    '/v1/snapshots': {'GET': Route(snapshots.index, schemas.SNAPSHOT_LIST)},
+    '/v1/snapshots/{snapshot_id}': {
+        'GET': Route(snapshots.show),
+        'DELETE': Route(snapshots.delete),
+    },
+}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,

@@ -158,6 +158,15 @@ QUOTAS_UPDATE_1_2 = _body(
     extra_boxes=_LIMIT,
     service_types=_LIMIT,
 )
+QUOTAS_UPDATE_1_3 = _body(
+    'quotas',
+    chains=_LIMIT,
+    bindings=_LIMIT,
+    extra_boxes=_LIMIT,
+    service_types=_LIMIT,
+    snapshots=_LIMIT,
+)
+RESTORE = _body('restore', name=_NAME, snapshot_id=_UUID, chain_id=_UUID)
 _COPY_REQUIRED = 'volume_id', 'project_id', 'source_volume_id'
 _COPY = {
     'volume_id': _NAME,
@@ -235,6 +244,22 @@ CONVERSION_LIST = _listing(
     volume_id=_NAME,
     plain_volume_id=_NAME,
     provisioning_status=_STATUS,
+)
+INCIDENT_LIST = _listing(
+    chain_id=_UUID,
+    binding_id=_UUID,
+    volume_id=_NAME,
+    state=_one_of(*model.IncidentState),
+)
+DAMAGED_FILE_LIST = _object(
+    limit=_COUNT, marker=_text('taken from a "next" link', '[0-9]{1,9}')
+)
+SNAPSHOT_LIST = _listing(
+    chain_id=_UUID,
+    binding_id=_UUID,
+    volume_id=_NAME,
+    incident_id=_UUID,
+    state=_one_of(*model.SnapshotState),
 )
 KEY_LIST = _listing(volume_id=_NAME, key_ref=_NAME)
 ADMISSION = _object('project_id', project_id=_NAME)

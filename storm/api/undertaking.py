@@ -89,6 +89,15 @@ class Undertaking:
         self._undo.append(lambda: volumes.delete(project_id, made.id, caller))
         return made
 
+    def restore_volume(self, snapshot: model.Snapshot, name: str) -> Volume:
+        volumes, caller = self._req.backend.volumes, self._req.caller
+        project_id = self._project_id
+        made = volumes.restore_snapshot(
+            project_id, snapshot.volume_id, snapshot.id, name, caller
+        )
+        self._undo.append(lambda: volumes.delete(project_id, made.id, caller))
+        return made
+
     @contextlib.contextmanager
     def write(self) -> Iterator[db.Transaction]:
         with self._req.database.write() as tx:

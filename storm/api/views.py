@@ -57,6 +57,38 @@ def conversion(req: Request, record: model.Conversion) -> View:
     }
 
 
+def incident(record: model.Incident, clean: model.Snapshot | None) -> View:
+    return {
+        **_of_volume(record),
+        **_fields(record, 'state', 'held', 'damaged', 'listed', 'evidence'),
+        **_fields(record, 'restored_volume_id', 'decided_by'),
+        'started_at': _time(record.started_at),
+        'decided_at': record.decided_at and _time(record.decided_at),
+        'clean_snapshot_id': clean and clean.id,
+        'clean_snapshot_at': clean and _time(clean.created_at),
+    }
+
+
+def damaged_file(file: model.DamagedFile) -> View:
+    path = file.path.decode(errors='replace')
+    exact = path.encode() == file.path
+    return {
+        **file.details,
+        'path': path,
+        'path_hex': None if exact else file.path.hex(),
+    }
+
+
+def snapshot(req: Request, record: model.Snapshot) -> View:
+    return {
+        **_of_volume(record),
+        **_fields(record, 'state', 'status_reason', 'clean'),
+        **_fields(record, 'incident_id', 'storage_id'),
+        'stored_through': services(record.services),
+        'ready_at': record.ready_at and _time(record.ready_at),
+    }
+
+
 def key(record: model.KeptKey, needed_by: str | None) -> View:
     return {
         **_fields(record, 'id', 'project_id', 'volume_id', 'chain_id'),
@@ -159,6 +191,14 @@ def _resource(record: model.Resource) -> View:
         **_fields(record, 'provisioning_status', 'status_reason', 'deleting'),
         'created_at': _time(record.created_at),
         'updated_at': _time(record.updated_at),
+    }
+
+
+def _of_volume(record: model.Incident | model.Snapshot) -> View:
+    return {
+        **_fields(record, 'id', 'project_id', 'chain_id', 'binding_id'),
+        **_fields(record, 'volume_id', 'volume_name'),
+        'created_at': _time(record.created_at),
     }
 
 

@@ -12,6 +12,7 @@ from keystoneauth1 import token_endpoint
 
 from storm.client import base
 from storm.client import errors
+from storm.client import incidents
 from storm.client import projects
 from storm.client import resources
 from storm.client import service_types
@@ -48,6 +49,12 @@ class Client:
             api, 'conversion', 'conversions', since='1.1'
         )
         self.keys = resources.Keys(api, 'key', 'keys', since='1.1')
+        self.incidents = incidents.Incidents(
+            api, 'incident', 'incidents', since='1.3'
+        )
+        self.snapshots = incidents.Snapshots(
+            api, 'snapshot', 'snapshots', since='1.3'
+        )
         self.settings = projects.Settings(api)
         self.quotas = projects.Quotas(api)
         self.volumes = volumes.Volumes(api)

@@ -52,10 +52,12 @@ class Collection:
         pages = self._pages({**query, 'limit': limit})
         return list(itertools.islice(pages, limit))
 
-    def _pages(self, query: Document) -> Iterator[Document]:
+    def _pages(
+        self, query: Document, path: str = '', name: str = ''
+    ) -> Iterator[Document]:
         while True:
-            page = self._request('GET', self._path, query=query)
-            yield from page[self._many]
+            page = self._request('GET', path or self._path, query=query)
+            yield from page[name or self._many]
             links = {link['rel']: link['href'] for link in page['links']}
             if 'next' not in links:
                 return

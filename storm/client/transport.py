@@ -36,12 +36,14 @@ class Transport:
         body: Document | None = None,
         secret: bool = False,
         since: str = OLDEST,
+        **options: Any,
     ) -> Document:
         """Make a call. A ``secret`` one is kept out of the debug log.
 
         A server too old for VERSION is asked again at each earlier one, down
         to ``since``, the version that brought the call. That is not
-        remembered: the server may be upgraded.
+        remembered: the server may be upgraded. ``options`` go to
+        keystoneauth.
         """
         for version in reversed(VERSIONS[VERSIONS.index(since) :]):
             try:
@@ -52,6 +54,7 @@ class Transport:
                     params=query,
                     json=body,
                     log=not secret,
+                    **options,
                 )
             except errors.TooOld as error:
                 refusal = error

@@ -34,6 +34,13 @@ OPTS: list[cfg.Opt] = [
         help="The project's own service types. Each takes a server while it "
         'is being registered.',
     ),
+    cfg.IntOpt(
+        'snapshots',
+        default=500,
+        min=-1,
+        help='Snapshots that StorM keeps for the project. At the limit, a '
+        'schedule only replaces those that its volume has.',
+    ),
 ]
 
 

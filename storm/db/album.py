@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 import datetime
 
+import sqlalchemy as sa
+
 from storm import model
 from storm.db import repository
 from storm.db import tables
@@ -42,6 +44,24 @@ class Album(repository.Records[model.Snapshot]):
             .limit(limit)
         )
         return [self._record(row) for row in tx.execute(query)]
+
+    def held_by(self, tx: Transaction, project_id: str) -> int:
+        """Count those of a project's snapshots that are meant to stay."""
+        staying = SnapshotState.CREATING, SnapshotState.READY
+        query = sa.select(sa.func.count()).where(
+            _SNAPSHOT.project_id == project_id, _SNAPSHOT.state.in_(staying)
+        )
+        return tx.execute(query).scalar_one()
+
+    def discard_unneeded(self, tx: Transaction, binding_id: str) -> None:
+        """Discard those of a binding that goes, unless an incident stands."""
+        standing = sa.select(tables.incidents.c.id).where(
+            tables.incidents.c.binding_id == binding_id,
+            tables.incidents.c.state != model.IncidentState.DISMISSED,
+        )
+        if tx.execute(standing).first() is None:
+            for each in self.list(tx, binding_id=binding_id):
+                self.discard(tx, each.id)
 
     def discard(self, tx: Transaction, snapshot_id: str) -> None:
         """Have a snapshot deleted, once whoever is taking it has done."""

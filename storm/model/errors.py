@@ -96,6 +96,14 @@ class KeyNeeded(Conflict):
     code = 'storm.key.needed'
 
 
+class NoCleanSnapshot(Conflict):
+    code = 'storm.incident.no_clean_snapshot'
+
+
+class SnapshotNeeded(Conflict):
+    code = 'storm.snapshot.needed'
+
+
 class NotReady(Conflict):
     code = 'storm.not_ready'
 

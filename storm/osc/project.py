@@ -16,6 +16,7 @@ _LIMITED = {
     'bindings': 'bindings',
     'extra_boxes': 'middle-boxes, beyond the first of each chain,',
     'service_types': 'service types of its own',
+    'snapshots': 'snapshots of monitored volumes',
 }
 
 
@@ -124,7 +125,8 @@ class SetQuota(_ProjectCommand):
         limits = {name: n for name, n in given.items() if n is not None}
         if not limits:
             raise exceptions.CommandError(
-                'give --chains, --bindings, --extra-boxes or --service-types'
+                'give --chains, --bindings, --extra-boxes, --service-types '
+                'or --snapshots'
             )
         self.storm.quotas.update(self.project_id(parsed_args), **limits)
 

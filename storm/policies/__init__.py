@@ -8,10 +8,12 @@ from storm.policies import binding
 from storm.policies import chain
 from storm.policies import conversion
 from storm.policies import event
+from storm.policies import incident
 from storm.policies import key
 from storm.policies import middlebox
 from storm.policies import project
 from storm.policies import service_type
+from storm.policies import snapshot
 from storm.policies import splice
 from storm.policies import volume
 
@@ -22,11 +24,13 @@ __all__ = [
     'conversion',
     'enforcer',
     'event',
+    'incident',
     'key',
     'list_rules',
     'middlebox',
     'project',
     'service_type',
+    'snapshot',
     'splice',
     'volume',
 ]
@@ -38,6 +42,8 @@ def list_rules() -> list[policy.RuleDefault]:
         chain,
         binding,
         conversion,
+        incident,
+        snapshot,
         key,
         project,
         volume,

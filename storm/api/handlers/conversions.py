@@ -8,6 +8,7 @@ from storm import db
 from storm import model
 from storm.api import heritage
 from storm.api import membership
+from storm.api import names
 from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
@@ -19,8 +20,6 @@ from storm.drivers.volume import Volume
 from storm.model import errors
 from storm.model import pipeline
 from storm.policies import conversion as rules
-
-_LONGEST_NAME = 255
 
 
 def index(req: request.Request) -> webob.Response:
@@ -84,7 +83,7 @@ def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
         _record_import(req, tx, chain, source, trial, made if keyed else None)
     with undertaking.Undertaking(req, project_id) as work:
         volume = work.create_volume(
-            body.get('name') or _name(source, 'imported'),
+            body.get('name') or names.derive(source, 'imported'),
             source.size + overhead,
             like=source.id,
             chainable=True,
@@ -152,7 +151,7 @@ def _export(req: request.Request, body: dict[str, Any]) -> model.Conversion:
         usable = db.bindings.get(tx, planned.binding_id).size or 0
     with undertaking.Undertaking(req, project_id) as work:
         volume = work.create_volume(
-            body.get('name') or _name(source, 'exported'),
+            body.get('name') or names.derive(source, 'exported'),
             # Either may be unknown, or out of date.
             max(usable, source.size - overhead),
             like=source.id,
@@ -216,11 +215,6 @@ def _add(
 def _overhead(tx: db.Transaction, chain: model.Chain) -> int:
     types = db.plugins.catalogue(tx, chain.project_id)
     return pipeline.overhead(chain.services, types)
-
-
-def _name(source: Volume, suffix: str) -> str:
-    stem = (source.name or source.id)[: _LONGEST_NAME - len(suffix) - 1]
-    return f'{stem}-{suffix}'
 
 
 def _accepted(

@@ -48,7 +48,11 @@ def show_quotas(req: request.Request, project_id: str) -> webob.Response:
 
 def update_quotas(req: request.Request, project_id: str) -> webob.Response:
     project_id = _admit(req, project_id, rules.UPDATE_QUOTAS)
-    limits = req.body(schemas.QUOTAS_UPDATE, schemas.QUOTAS_UPDATE_1_2)
+    limits = req.body(
+        schemas.QUOTAS_UPDATE,
+        schemas.QUOTAS_UPDATE_1_2,
+        schemas.QUOTAS_UPDATE_1_3,
+    )
     changes = {f'max_{kind}': int(limit) for kind, limit in limits.items()}
     with req.database.write() as tx:
         project = db.projects.update(tx, project_id, **changes)

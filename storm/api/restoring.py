@@ -1,0 +1,164 @@
+"""Makes a new bound volume from a snapshot of a damaged one."""
+
+import dataclasses
+
+from storm import db
+from storm import model
+from storm.api import heritage
+from storm.api import inheritance
+from storm.api import membership
+from storm.api import names
+from storm.api import undertaking
+from storm.api import wanted
+from storm.api.request import Request
+from storm.drivers import errors as driver_errors
+from storm.drivers.volume import Volume
+from storm.model import errors
+from storm.model.incident import clean_before
+
+
+def clean(
+    tx: db.Transaction, incident: model.Incident
+) -> list[model.Snapshot]:
+    """List the snapshots that hold none of its damage, the latest first."""
+    snapshots = db.snapshots.list(tx, binding_id=incident.binding_id)
+    return clean_before(snapshots, incident.started_at)
+
+
+def last_clean(req: Request, incident: model.Incident) -> model.Snapshot:
+    """Find the latest clean snapshot that the volume service still has."""
+    with req.database.read() as tx:
+        candidates = clean(tx, incident)
+        ready = db.snapshots.count(
+            tx, binding_id=incident.binding_id, state=model.SnapshotState.READY
+        )
+    for snapshot in candidates:
+        if _exists(req, snapshot):
+            return snapshot
+    if candidates:
+        cause = 'those that StorM took are gone from the volume service'
+    else:
+        began = incident.started_at.isoformat(timespec='seconds')
+        cause = f'none was complete before the damage began, at {began}'
+    if ready > len(candidates):
+        cause += (
+            '. A later one may hold damaged files; to restore it all the '
+            'same, choose it with --snapshot'
+        )
+    volume = incident.volume_name or incident.volume_id
+    raise errors.NoCleanSnapshot(
+        f'there is no clean snapshot of volume {volume!r}: {cause}'
+    )
+
+
+def chosen(
+    req: Request, incident: model.Incident, snapshot_id: str
+) -> model.Snapshot:
+    """Find the snapshot that the tenant asks for, clean or not."""
+    with req.database.read() as tx:
+        snapshot = db.snapshots.find(
+            tx, id=snapshot_id, binding_id=incident.binding_id
+        )
+    if snapshot is None:
+        raise errors.NotFound(
+            f'the volume of this incident has no snapshot {snapshot_id!r}'
+        )
+    if snapshot.state is not model.SnapshotState.READY:
+        raise errors.NotReady(
+            f'snapshot {snapshot_id} is not ready, but {snapshot.state}'
+        )
+    return snapshot
+
+
+def restore(
+    req: Request,
+    incident: model.Incident,
+    snapshot: model.Snapshot,
+    chain_id: str,
+    name: str | None,
+) -> model.Binding:
+    source = Volume(id=incident.volume_id, name=incident.volume_name)
+    copy = inheritance.Copy(
+        project_id=incident.project_id,
+        volume_id=model.new_id(),
+        source_volume_id=source.id,
+        source='snapshot',
+        taken_at=snapshot.created_at,
+        chain_id=chain_id,
+    )
+    with req.database.rehearse() as tx:
+        _bind(req, tx, copy, snapshot, None)
+        encrypts = membership.encrypts(tx, db.chains.get(tx, chain_id))
+    with undertaking.Undertaking(req, incident.project_id) as work:
+        name = name or names.derive(source, 'restored')
+        volume = work.restore_volume(snapshot, name)
+        copy = dataclasses.replace(
+            copy, volume_id=volume.id, volume_name=volume.name
+        )
+        own_key = inheritance.make_key(work, copy) if encrypts else None
+        with work.write() as tx:
+            binding = _bind(req, tx, copy, snapshot, own_key)
+            inheritance.keep_if_unused(tx, copy, binding, own_key)
+            if damaged := db.bindings.find(tx, id=incident.binding_id):
+                db.chains.lock(tx, damaged.chain_id)
+                db.events.note(
+                    tx,
+                    damaged,
+                    'storm',
+                    'incident-restored',
+                    incident=incident.id,
+                    snapshot=snapshot.id,
+                    restored_volume=volume.id,
+                    user=req.context.user_id,
+                )
+            db.incidents.update(tx, incident.id, restored_volume_id=volume.id)
+    return binding
+
+
+def _exists(req: Request, snapshot: model.Snapshot) -> bool:
+    try:
+        return bool(
+            req.backend.volumes.find_snapshot(
+                snapshot.project_id, snapshot.volume_id, snapshot.id
+            )
+        )
+    except driver_errors.Refused:
+        return False
+
+
+def _bind(
+    req: Request,
+    tx: db.Transaction,
+    copy: inheritance.Copy,
+    snapshot: model.Snapshot,
+    own_key: str | None,
+) -> model.Binding:
+    db.projects.lock(tx, copy.project_id)
+    # Cinder tells of every copy that it makes, and may have been quicker.
+    if binding := db.bindings.find(tx, volume_id=copy.volume_id):
+        return binding
+    _check_chain(tx, copy, snapshot)
+    binding = inheritance.record(req, tx, copy, own_key)
+    assert binding
+    return binding
+
+
+def _check_chain(
+    tx: db.Transaction, copy: inheritance.Copy, snapshot: model.Snapshot
+) -> None:
+    needed = 'that stores data as it is'
+    if snapshot.services:
+        needed = f'with {heritage.spell(snapshot.services)}'
+    advice = f'choose a chain {needed}, with --chain'
+    found = db.chains.find(
+        tx, id=copy.chain_id, project_id=copy.project_id, plugin_id=None
+    )
+    if found is None:
+        raise errors.NotFound(f'there is no chain {copy.chain_id!r}; {advice}')
+    chain = db.chains.lock(tx, found.id)
+    wanted.refuse_if_deleting(chain, 'chain')
+    if heritage.signature(tx, chain) != snapshot.services:
+        raise errors.DataUnreadable(
+            f'chain {chain.name!r} cannot read snapshot {snapshot.id}; '
+            f'{advice}'
+        )

@@ -1,0 +1,81 @@
+"""Ransomware incidents, and the snapshots from which they are restored."""
+
+import itertools
+
+from storm.client import base
+from storm.client import waiting
+from storm.client.transport import Document
+from storm.client.waiting import WAIT
+
+#: Seconds. A standalone StorM copies the snapshot before it answers.
+RESTORE_TIMEOUT = 3600
+
+
+class Incidents(base.Collection):
+    def files(
+        self, incident_id: str, *, limit: int | None = None
+    ) -> list[Document]:
+        """Give the damaged files, over any number of pages.
+
+        A ``path`` that is not UTF-8 has its exact bytes in ``path_hex``.
+        """
+        path = f'{self._item_path(incident_id)}/files'
+        pages = self._pages({'limit': limit}, path, 'files')
+        return list(itertools.islice(pages, limit))
+
+    def release(self, incident_id: str) -> Document:
+        """Let the held writes through. The incident stays."""
+        return self._act(incident_id, 'release')
+
+    def dismiss(self, incident_id: str) -> Document:
+        """Close an incident, as a false alarm or as dealt with."""
+        return self._act(incident_id, 'dismiss')
+
+    def wait_released(
+        self, incident_id: str, timeout: float = WAIT
+    ) -> Document:
+        """Give the incident once no writes are held for it."""
+        answers = waiting.poll(
+            lambda: self.get(incident_id),
+            f'incident {incident_id}',
+            lambda incident: 'holding writes',
+            timeout,
+        )
+        return next(each for each in answers if not each['held'])
+
+    def restore(
+        self,
+        incident_id: str,
+        *,
+        name: str | None = None,
+        snapshot_id: str | None = None,
+        chain_id: str | None = None,
+    ) -> Document:
+        """Make a new volume, by default from the last clean snapshot.
+
+        The answer has its ``binding``, and the ``snapshot`` that was used.
+        """
+        fields = {
+            'name': name,
+            'snapshot_id': snapshot_id,
+            'chain_id': chain_id,
+        }
+        given = {k: value for k, value in fields.items() if value is not None}
+        restore: Document = self._request(
+            'POST',
+            f'{self._item_path(incident_id)}/restore',
+            body={'restore': given},
+            timeout=RESTORE_TIMEOUT,
+        )['restore']
+        return restore
+
+    def _act(self, incident_id: str, action: str) -> Document:
+        path = f'{self._item_path(incident_id)}/{action}'
+        incident: Document = self._request('POST', path)['incident']
+        return incident
+
+
+class Snapshots(base.Collection):
+    def delete(self, snapshot_id: str) -> Document:
+        """Start deleting a snapshot, unless an incident needs it."""
+        return self._call('DELETE', snapshot_id)

@@ -1,0 +1,170 @@
+"""openstack storm incident ..."""
+
+from storm import client
+from storm.osc import base
+from storm.osc import display
+
+
+def _add_incident(parser: base.Parser) -> None:
+    parser.add_argument('id', metavar='<incident>', help="The incident's ID")
+
+
+class ListIncident(base.VolumeList):
+    """List ransomware incidents"""
+
+    fields = (
+        'id',
+        'volume_name',
+        'state',
+        'held',
+        'damaged',
+        'started_at',
+        'clean_snapshot_at',
+    )
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--state',
+            choices=('open', 'released', 'dismissed'),
+            help='List only those in this state',
+        )
+
+    def fetch(self, args: base.Arguments) -> list[client.Document]:
+        filters = self.filters(args)
+        return self.storm.incidents.list(state=args.state, **filters)
+
+
+class ShowIncident(base.Show):
+    """Show a ransomware incident, with its evidence"""
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_incident(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        return self.storm.incidents.get(args.id)
+
+
+class ListFile(base.List):
+    """List the files that an incident has damaged"""
+
+    fields = ('path', 'how', 'new_path', 'held', 'filesystem')
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_incident(parser)
+        parser.add_argument(
+            '--limit',
+            metavar='<count>',
+            type=base.positive,
+            help='List only the first so many',
+        )
+
+    def fetch(self, args: base.Arguments) -> list[client.Document]:
+        files = self.storm.incidents.files(args.id, limit=args.limit)
+        if args.formatter in display.STRUCTURED:
+            self.fields = (*self.fields, 'path_hex', 'new_path_hex')
+            return files
+        return [
+            file
+            | {
+                field: display.path(file, args.formatter, field)
+                for field in ('path', 'new_path')
+                if file.get(field)
+            }
+            for file in files
+        ]
+
+
+class _Decide(base.Command):
+    def add_arguments(self, parser: base.Parser) -> None:
+        parser.add_argument(
+            'ids', metavar='<incident>', nargs='+', help="The incidents' IDs"
+        )
+        base.add_wait(parser)
+
+    def decide(self, incident_id: str) -> None:
+        raise NotImplementedError
+
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        def act(incident_id: str) -> None:
+            self.decide(incident_id)
+            if parsed_args.wait:
+                self.storm.incidents.wait_released(
+                    incident_id, parsed_args.wait_timeout
+                )
+
+        base.for_each(parsed_args.ids, act)
+
+
+class ReleaseIncident(_Decide):
+    """Let the writes through that are held for incidents
+
+    If the attack goes on, so does the damage. The incident stays, and keeps
+    the volume's snapshots as they are.
+    """
+
+    def decide(self, incident_id: str) -> None:
+        self.storm.incidents.release(incident_id)
+
+
+class DismissIncident(_Decide):
+    """Close incidents, as false alarms or as dealt with
+
+    Held writes go through. New snapshots then replace the old ones, so
+    restore first.
+    """
+
+    def decide(self, incident_id: str) -> None:
+        self.storm.incidents.dismiss(incident_id)
+
+
+class RestoreIncident(base.Show):
+    """Make a new bound volume from the last clean snapshot
+
+    The damaged volume, and any hold on it, stay as they are.
+    """
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_incident(parser)
+        parser.add_argument(
+            '--name',
+            metavar='<name>',
+            help='A name for the new volume (default: VOLUME-restored)',
+        )
+        parser.add_argument(
+            '--snapshot',
+            metavar='<snapshot>',
+            help='Use this snapshot of the volume, clean or not (ID)',
+        )
+        parser.add_argument(
+            '--chain',
+            metavar='<chain>',
+            help='Put the new volume in this chain, which must store data '
+            "alike (name or ID; default: the damaged volume's)",
+        )
+        base.add_wait(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        chain_id = None
+        if args.chain is not None:
+            chain_id = self.storm.chains.find(args.chain)['id']
+        restore = self.storm.incidents.restore(
+            args.id,
+            name=args.name,
+            snapshot_id=args.snapshot,
+            chain_id=chain_id,
+        )
+        binding: client.Document = restore['binding']
+        snapshot = restore['snapshot']
+        new = display.volume(binding['volume_name'], binding['volume_id'])
+        self.tell(
+            f'Restoring the snapshot of {snapshot["created_at"]} to the new '
+            f'{new}.'
+        )
+        if not snapshot['clean']:
+            self.tell('That snapshot may hold damaged files.')
+        if args.wait:
+            return self.storm.bindings.wait_rotated(
+                binding['id'], args.wait_timeout
+            )
+        return binding

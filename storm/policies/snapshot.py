@@ -1,0 +1,15 @@
+"""Who may do what with the snapshots of monitored volumes."""
+
+from storm.policies import base
+
+LIST = 'storm:snapshot:list'
+SHOW = 'storm:snapshot:show'
+DELETE = 'storm:snapshot:delete'
+
+RULES = [
+    base.rule(LIST, base.READER, 'List snapshots.', 'GET /v1/snapshots'),
+    base.rule(SHOW, base.READER, 'Show a snapshot.', 'GET /v1/snapshots/{id}'),
+    base.rule(
+        DELETE, base.MEMBER, 'Delete a snapshot.', 'DELETE /v1/snapshots/{id}'
+    ),
+]
