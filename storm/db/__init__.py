@@ -8,6 +8,7 @@ with database.write() as tx:
 from storm import model
 from storm.db import album
 from storm.db import event_log
+from storm.db import event_streams
 from storm.db import headers
 from storm.db import incident_log
 from storm.db import keyring
@@ -22,6 +23,7 @@ from storm.db.engine import Database
 from storm.db.engine import Transaction
 from storm.db.repository import Records
 from storm.db.repository import Resources
+from storm.db.subscriptions import webhooks
 
 chains = Resources('chain', tables.chains, model.Chain)
 middleboxes = Resources('middle-box', tables.middleboxes, model.Middlebox)
@@ -44,6 +46,7 @@ __all__ = [
     'bindings',
     'chains',
     'conversions',
+    'event_streams',
     'events',
     'headers',
     'incidents',
@@ -59,4 +62,5 @@ __all__ = [
     'snapshots',
     'splices',
     'tombstones',
+    'webhooks',
 ]

@@ -1,73 +1,100 @@
 """Events: stored once each, and only so many."""
 
 from collections.abc import Sequence
-import dataclasses
+import contextlib
 import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from storm import model
+from storm.db import event_filters
+from storm.db import event_streams
 from storm.db import repository
 from storm.db import tables
 from storm.db.engine import Transaction
+from storm.db.event_filters import Condition
+from storm.db.subscriptions import webhooks
+from storm.model import errors
+from storm.model import file_names
 
 KEPT_PER_BINDING = 10_000
-#: The epoch of notes: events that come from no relay. They have a limit of
-#: their own, so that neither kind can push out the other.
+#: The epoch of notes: events that come from no relay.
 NOTES = 0
 NOTES_PER_BINDING = 100
 
+#: One start of one relay: its binding, its box and its epoch.
+Run = tuple[str, str, int]
+
 _EVENT = tables.events.c
 _TICK = datetime.timedelta(microseconds=1)
+
+
+def run_of(event: model.Event) -> Run:
+    return event.binding_id, event.middlebox_id, event.epoch
+
+
+def shelf_of(event: model.Event) -> str:
+    """Name the kind of event that alone can push this one out.
+
+    The names are stored.
+    """
+    if event.epoch == NOTES:
+        return 'notes'
+    if event.severity is model.Severity.CRITICAL:
+        return 'critical'
+    if event.type == 'alert':
+        return 'alerts'
+    if event.severity is not model.Severity.INFO:
+        return 'warnings'
+    if event.type == 'read':
+        return 'reads'
+    return 'changes' if 'path' in event.details else 'others'
 
 
 class EventLog(repository.Records[model.Event]):
     def __init__(self) -> None:
         super().__init__('event', tables.events, model.Event)
 
+    def add(self, tx: Transaction, record: model.Event) -> model.Event:
+        self._append(tx, [record])
+        return self.get(tx, record.id)
+
     def record(
         self,
         tx: Transaction,
         events: Sequence[model.Event],
         keep: int = KEPT_PER_BINDING,
+        *,
+        ahead: bool = False,
     ) -> int:
         """Store the events not seen before, and tell how many those were.
 
-        Each of their bindings keeps only its newest ``keep`` events.
+        Each of their bindings keeps only its newest ``keep`` on each shelf.
+
+        :param ahead: they have overtaken earlier events of their runs.
         """
         # The lock keeps two conductors from both finding an event new.
         for chain_id in sorted({event.chain_id for event in events}):
             chain = sa.select(tables.chains.c.id).filter_by(id=chain_id)
             tx.execute(chain.with_for_update())
+        # No box may pass its events off as notes.
         fresh = {
-            (e.binding_id, e.middlebox_id, e.epoch, e.sequence): e
-            for e in events
-            # No box may pass its events off as notes.
-            if e.epoch != NOTES
+            (run_of(e), e.sequence): e for e in events if e.epoch != NOTES
         }
-        for run in {key[:3] for key in fresh}:
-            binding_id, box_id, epoch = run
-            numbers = [key[3] for key in fresh if key[:3] == run]
-            seen = (
-                sa.select(_EVENT.sequence)
-                .filter_by(binding_id=binding_id, middlebox_id=box_id)
-                .filter_by(epoch=epoch)
-                .where(_EVENT.sequence.between(min(numbers), max(numbers)))
+        for run in {run for run, _ in fresh}:
+            numbers = [number for its, number in fresh if its == run]
+            seen = sa.select(_EVENT.sequence).where(
+                _in(run), _EVENT.sequence.between(min(numbers), max(numbers))
             )
             for sequence in tx.scalars(seen):
-                fresh.pop((*run, sequence), None)
-        if not fresh:
-            return 0
-        # Listing goes by created_at, so distinct times keep a batch in order.
-        start = model.now()
-        rows = [
-            self._row(dataclasses.replace(event, created_at=start + i * _TICK))
-            for i, event in enumerate(fresh.values())
-        ]
-        tx.execute(tables.events.insert(), rows)
-        for binding_id in {key[0] for key in fresh}:
-            self._trim(tx, binding_id, keep, _EVENT.epoch != NOTES)
-        return len(rows)
+                fresh.pop((run, sequence), None)
+        self._append(tx, [*fresh.values()], ahead)
+        # One of each shelf stands for the rest.
+        added = {(e.binding_id, shelf_of(e)): e for e in fresh.values()}
+        for event in added.values():
+            self._trim(tx, event, keep)
+        return len(fresh)
 
     def note(
         self,
@@ -78,8 +105,8 @@ class EventLog(repository.Records[model.Event]):
         **details: object,
     ) -> None:
         """Store a warning about a binding, whose chain must be locked."""
-        last = sa.select(sa.func.max(_EVENT.sequence)).filter_by(
-            binding_id=binding.id, epoch=NOTES
+        last = sa.select(sa.func.max(_EVENT.sequence)).where(
+            _in((binding.id, '', NOTES))
         )
         event = model.Event(
             project_id=binding.project_id,
@@ -94,34 +121,132 @@ class EventLog(repository.Records[model.Event]):
             severity=model.Severity.WARNING,
             details=details,
         )
-        self.add(tx, event)
-        self._trim(tx, binding.id, NOTES_PER_BINDING, _EVENT.epoch == NOTES)
+        self._append(tx, [event])
+        self._trim(tx, event, NOTES_PER_BINDING)
+
+    def progress(self, tx: Transaction, run: Run) -> tuple[int, set[int]]:
+        """Give a run's last number in order, or 0, and those ahead of it."""
+        numbers = sa.select(_EVENT.sequence).where(_in(run))
+        in_order = numbers.filter_by(ahead=False)
+        last = tx.scalar(in_order.order_by(_EVENT.sequence.desc()).limit(1))
+        beyond = numbers.where(_EVENT.sequence > (last or 0))
+        return last or 0, set(tx.scalars(beyond))
+
+    def catch_up(self, tx: Transaction, run: Run, sequence: int) -> None:
+        """Note that a run has come, in order, to an event that was ahead."""
+        query = tables.events.update().where(_in(run))
+        tx.execute(query.filter_by(sequence=sequence).values(ahead=False))
+
+    def list(
+        self,
+        tx: Transaction,
+        *,
+        limit: int | None = None,
+        after: tuple[datetime.datetime, str] | None = None,
+        newest_first: bool = False,
+        **filters: object,
+    ) -> Sequence[model.Event]:
+        """Like any list, but with the filters of ``event_filters``."""
+        query = self._listing((), (), limit, newest_first)
+        query = query.where(*event_filters.conditions(filters))
+        if after is not None:
+            time = _EVENT.created_at
+            key = sa.tuple_(time, _EVENT.id)
+            # MariaDB takes no index to a comparison of pairs.
+            query = query.where(
+                (time <= after[0]) & (key < after)
+                if newest_first
+                else (time >= after[0]) & (key > after)
+            )
+        return [self._record(row) for row in tx.execute(query).all()]
+
+    def count(self, tx: Transaction, **filters: object) -> int:
+        return _count(tx, *event_filters.conditions(filters))
 
     def expire(self, tx: Transaction, before: datetime.datetime) -> int:
         """Drop events stored before a time, and tell how many went."""
-        old = tables.events.delete().where(_EVENT.created_at < before)
-        return tx.execute(old).rowcount
+        old = _EVENT.created_at < before
+        owners = sa.select(_EVENT.project_id).where(old).distinct()
+        return sum(
+            _drop(tx, project_id, old, _EVENT.project_id == project_id)
+            for project_id in sorted(tx.scalars(owners))
+        )
 
-    def _trim(
+    def forget(self, tx: Transaction, chain: model.Chain) -> None:
+        """Drop the events of a chain that is about to be deleted."""
+        _drop(tx, chain.project_id, _EVENT.chain_id == chain.id)
+
+    def _append(
         self,
         tx: Transaction,
-        binding_id: str,
-        keep: int,
-        among: sa.ColumnElement[bool],
+        events: Sequence[model.Event],
+        ahead: bool = False,
     ) -> None:
-        # The epochs of different boxes say nothing about their order.
-        order = _EVENT.created_at, _EVENT.sequence
-        newest_unwanted = tx.execute(
-            sa.select(*order)
-            .filter_by(binding_id=binding_id)
-            .where(among)
-            .order_by(*(column.desc() for column in order))
+        for project_id in sorted({event.project_id for event in events}):
+            stream = event_streams.lock(tx, project_id)
+            start = max(model.now(), stream.stored_until + _TICK)
+            own = [e for e in events if e.project_id == project_id]
+            rows = [
+                self._row(e)
+                | {'created_at': start + i * _TICK, 'ahead': ahead}
+                for i, e in enumerate(own)
+            ]
+            tx.execute(self._insert, rows)
+            newest = rows[-1]['created_at']
+            event_streams.update(tx, project_id, stored_until=newest)
+
+    def _row(self, record: model.Event) -> dict[str, Any]:
+        searched = {
+            name: file_names.exact(record.details, name)
+            for name in ('path', 'old_path', 'rule')
+        }
+        return super()._row(record) | searched | {'shelf': shelf_of(record)}
+
+    def _trim(self, tx: Transaction, like: model.Event, keep: int) -> None:
+        shelf = sa.and_(
+            _EVENT.binding_id == like.binding_id,
+            _EVENT.shelf == shelf_of(like),
+        )
+        newest_unwanted = tx.scalar(
+            sa.select(_EVENT.created_at)
+            .where(shelf)
+            .order_by(_EVENT.created_at.desc())
             .offset(keep)
             .limit(1)
-        ).first()
+        )
         if newest_unwanted is not None:
-            tx.execute(
-                tables.events.delete()
-                .filter_by(binding_id=binding_id)
-                .where(among, sa.tuple_(*order) <= tuple(newest_unwanted))
+            unwanted = _EVENT.created_at <= newest_unwanted
+            _drop(tx, like.project_id, shelf, unwanted)
+
+
+def _in(run: Run) -> Condition:
+    binding_id, box_id, epoch = run
+    return sa.and_(
+        _EVENT.binding_id == binding_id,
+        _EVENT.middlebox_id == box_id,
+        _EVENT.epoch == epoch,
+    )
+
+
+def _count(tx: Transaction, *which: Condition) -> int:
+    query = sa.select(sa.func.count()).select_from(tables.events)
+    return tx.execute(query.where(*which)).scalar_one()
+
+
+def _drop(tx: Transaction, project_id: str, *which: Condition) -> int:
+    """Delete some of a project's events, and leave word for their readers."""
+    stream = event_streams.lock(tx, project_id)
+    newest = tx.scalar(sa.select(sa.func.max(_EVENT.created_at)).where(*which))
+    if newest is None:
+        return 0
+    dropped_until = max(newest, stream.dropped_until)
+    event_streams.update(tx, project_id, dropped_until=dropped_until)
+    for webhook_id in webhooks.ids(tx, project_id):
+        with contextlib.suppress(errors.NotFound):
+            webhook = webhooks.lock(tx, webhook_id)
+            awaited = event_filters.conditions(
+                {**webhook.filters, 'stored_after': webhook.taken_until}
             )
+            if missed := _count(tx, *which, *awaited):
+                webhooks.update(tx, webhook_id, missed=webhook.missed + missed)
+    return tx.execute(tables.events.delete().where(*which)).rowcount

@@ -2,11 +2,8 @@
 
 import dataclasses
 
-import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
-from sqlalchemy.dialects import sqlite
-
 from storm import model
+from storm.db import repository
 from storm.db import tables
 from storm.db.engine import Transaction
 
@@ -23,15 +20,7 @@ def lock(tx: Transaction, project_id: str) -> model.Project:
     A writer that locks a chain too locks the project first.
     """
     row = dataclasses.asdict(model.Project(id=project_id))
-    # One statement makes the row or locks it, so first comers cannot collide.
-    query: sa.Insert
-    if tx.dialect.name == 'sqlite':
-        query = sqlite.insert(tables.projects).on_conflict_do_nothing()
-    else:
-        query = mysql.insert(tables.projects).on_duplicate_key_update(
-            id=project_id
-        )
-    tx.execute(query.values(row))
+    repository.make_or_lock(tx, tables.projects, row)
     return get(tx, project_id)
 
 

@@ -12,6 +12,8 @@ from typing import Any, Generic, TypeVar
 
 from oslo_db import exception as db_errors
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+from sqlalchemy.dialects import sqlite
 
 from storm import model
 from storm.db.engine import Transaction
@@ -19,6 +21,18 @@ from storm.model import errors
 
 R = TypeVar('R', bound=model.Record)
 S = TypeVar('S', bound=model.Resource)
+
+
+def make_or_lock(
+    tx: Transaction, table: sa.Table, row: dict[str, Any]
+) -> None:
+    """Do either in one statement, so that first comers cannot collide."""
+    query: sa.Insert
+    if tx.dialect.name == 'sqlite':
+        query = sqlite.insert(table).on_conflict_do_nothing()
+    else:
+        query = mysql.insert(table).on_duplicate_key_update(id=row['id'])
+    tx.execute(query.values(row))
 
 
 class Records(Generic[R]):

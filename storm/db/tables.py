@@ -231,6 +231,7 @@ projects = _table(
     sa.Column('max_bindings', sa.Integer),
     sa.Column('max_extra_boxes', sa.Integer),
     sa.Column('max_service_types', sa.Integer),
+    sa.Column('max_webhooks', sa.Integer),
     sa.Column('max_snapshots', sa.Integer),
 )
 
@@ -297,9 +298,45 @@ events = _table(
     _required('severity', columns.choice(model.Severity)),
     _required('details', sa.JSON),
     _required('middlebox_id', _ID, server_default=''),
+    _required('shelf', sa.String(32), server_default=''),
+    _required('ahead', sa.Boolean, server_default=sa.false()),
+    # Copies of these details, to search by.
+    sa.Column('path', sa.LargeBinary),
+    sa.Column('old_path', sa.LargeBinary),
+    sa.Column('rule', sa.LargeBinary),
+    sa.Index(None, 'binding_id', 'shelf', 'created_at'),
     sa.UniqueConstraint('binding_id', 'middlebox_id', 'epoch', 'sequence'),
     sa.Index(None, 'binding_id', 'created_at'),
     sa.Index(None, 'created_at'),
     sa.Index(None, 'chain_id', 'created_at'),
     sa.Index(None, 'project_id', 'created_at'),
+)
+
+event_streams = _table(
+    'event_streams',
+    _required('id', _NAME, primary_key=True),
+    _required('stored_until', _TIME),
+    _required('dropped_until', _TIME),
+    _required('notified_until', _TIME),
+    _required('leased_until', _TIME),
+)
+
+webhooks = _table(
+    'webhooks',
+    _required('id', _ID, primary_key=True),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('name', _NAME),
+    _required('url', sa.Text),
+    _required('secret', _NAME),
+    _required('filters', sa.JSON),
+    _required('taken_until', _TIME),
+    sa.Column('pending', sa.JSON(none_as_null=True)),
+    _required('missed', sa.BigInteger),
+    _required('failures', sa.BigInteger),
+    sa.Column('status_reason', sa.Text),
+    sa.Column('next_attempt_at', _TIME),
+    sa.Column('delivered_at', _TIME),
+    sa.Column('leased_until', _TIME),
+    sa.UniqueConstraint('project_id', 'name'),
 )

@@ -34,6 +34,7 @@ from storm.model.status import Phase
 from storm.model.status import ProvisioningStatus
 from storm.model.status import Rotation
 from storm.model.status import Severity
+from storm.model.webhook import Webhook
 
 __all__ = [
     'Binding',
@@ -68,6 +69,7 @@ __all__ = [
     'SnapshotState',
     'Splice',
     'Tombstone',
+    'Webhook',
     'new_id',
     'now',
 ]

@@ -19,3 +19,4 @@ class Project:
     max_extra_boxes: int | None = None
     max_service_types: int | None = None
     max_snapshots: int | None = None
+    max_webhooks: int | None = None

@@ -1,20 +1,45 @@
 """The API's values as a terminal may safely show them."""
 
 import json
+import re
 from typing import Any
 
 from storm import model
+from storm.model import file_names
 
 #: Formats that carry any value exactly, and escape it themselves.
-_STRUCTURED = ('json', 'yaml')
+STRUCTURED = ('json', 'yaml')
+#: A spreadsheet runs what starts so, unless an apostrophe is put before it.
+_FORMULA = re.compile(r"'*\s*[-+=@]")
+#: Between double quotes a shell acts on these. cliff escapes only the quotes.
+_SHELL = re.compile(r'[\\$`]')
 
 
 def cell(value: object, formatter: str) -> object:
-    if formatter in _STRUCTURED:
+    if formatter in STRUCTURED:
         return value
+    shown = _flat(value, '\n' if formatter == 'table' else ' ')
+    if not isinstance(shown, str):
+        return shown
+    if formatter == 'csv' and _FORMULA.match(shown):
+        return f"'{shown}"
+    return _SHELL.sub(r'\\\g<0>', shown) if formatter == 'shell' else shown
+
+
+def path(item: dict[str, Any], formatter: str, field: str = 'path') -> object:
+    """Give a file's name, for ``cell``, in a form that loses nothing.
+
+    In JSON and YAML it needs the item's ``_hex`` field beside it for that.
+    """
+    name = file_names.exact(item, field)
+    if name is None or formatter in STRUCTURED:
+        return item.get(field)
+    return file_names.spell(name)
+
+
+def _flat(value: object, separator: str) -> object:
     if isinstance(value, list):
-        separator = '\n' if formatter == 'table' else ' '
-        return separator.join(str(cell(item, formatter)) for item in value)
+        return separator.join(str(_flat(item, separator)) for item in value)
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False)
     return printable(value) if isinstance(value, str) else value
