@@ -1,0 +1,7 @@
+journal_sources = files(
+  'fast.c',
+  'journal.c',
+  'log.c',
+  'super.c',
+  'transaction.c',
+)
