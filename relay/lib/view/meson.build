@@ -1,3 +1,6 @@
 view_sources = files(
   'view.c',
 )
+
+subdir('journal')
+view_sources += journal_sources
