@@ -39,6 +39,7 @@ struct storm_file_info {
     int64_t mtime; /* Seconds since 1970, by the guest's clock. */
     uint32_t mode, uid, gid, links;
     uint32_t flags; /* As lsattr shows them. */
+    uint32_t mtime_ns;
 };
 
 /* A run of a file's content that is in one piece on the volume. */
@@ -93,7 +94,7 @@ enum storm_attribute {
     STORM_ATTR_GROUP = 1 << 2,
     STORM_ATTR_FLAGS = 1 << 3,
     STORM_ATTR_XATTR = 1 << 4, /* Extended attributes, and so ACLs. */
-    STORM_ATTR_MTIME = 1 << 5, /* It was set back, which no write does. */
+    STORM_ATTR_MTIME = 1 << 5, /* It was set back or ahead, as no write does. */
 };
 
 /* The net effect of a commit on one name or file. Those of a commit come in
@@ -107,8 +108,10 @@ struct storm_change {
     const char *old_path; /* Of a rename, else NULL. */
     /* NULL if the file did not exist before, or is gone after. */
     const struct storm_file_info *before, *after;
-    const char *target;  /* Of a new symbolic link, else NULL. */
-    uint64_t old_start;  /* Where on the volume its content began, or 0. */
+    const char *target; /* Of a new symbolic link, else NULL. */
+    /* Where its first block is on the volume, before and after. 0 if it has
+     * none, or that is unwritten. */
+    uint64_t old_start, new_start;
     uint32_t attributes; /* What STORM_ATTR changed: enum storm_attribute. */
 };
 
@@ -127,7 +130,9 @@ struct storm_observer {
     /* Shows the changes of a journal commit before the write that commits them
      * goes to the disk. That write waits for storm_view_proceed, which may be
      * called at once or much later; until then the changes stay valid, and the
-     * view answers as of before them. Without a journal there is no review. */
+     * view answers as of before them. Metadata that was written in place is
+     * reviewed too, but is on the disk by then. A commit whose write fails is
+     * reviewed again when that is repeated. */
     void (*review)(void *context, const struct storm_change *const *changes,
                    size_t count);
     /* The commit is on the disk, and in the view. */
