@@ -5,6 +5,7 @@ Each ``description`` completes "must be ..." in a refusal.
 
 from storm import model
 from storm.api.validation import Schema
+from storm.model import rules
 
 MAX_SERVICES = 16
 
@@ -70,11 +71,24 @@ _PASSPHRASE = {'description': 'text in base64', 'type': 'string'}
 _LABEL = _text('at most 255 printable characters', f'{_PRINTABLE}*')
 
 _VALUE = _text('text of at most 4096 characters', '(?s:.*)', 4096)
+_RULES = _text(
+    f'text of at most {rules.MAX_BYTES} bytes', '(?s:.*)', rules.MAX_BYTES
+)
 _OPTIONS = {
     'description': 'an object of at most 32 options',
     'type': 'object',
     'maxProperties': 32,
     'propertyNames': _text('named in printable text', f'{_PRINTABLE}+'),
+    'properties': {
+        'rules': {
+            'description': f'text of at most {rules.MAX_BYTES} bytes',
+            'type': ['string', 'array'],
+            'maxLength': rules.MAX_BYTES,
+            'minItems': 1,
+            'maxItems': 256,
+            'items': _RULES,
+        },
+    },
     'additionalProperties': {
         'description': 'text of at most 4096 characters, or a list of 1 to '
         '256 such texts',

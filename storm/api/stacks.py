@@ -9,6 +9,7 @@ from storm.api import microversion
 from storm.api import overlaps
 from storm.api.request import Request
 from storm.model import errors
+from storm.model import monitoring
 from storm.model import pipeline
 from storm.model.catalogue import BUILT_IN
 from storm.model.catalogue import Catalogue
@@ -52,6 +53,7 @@ def change(
         if new.mode is not old.mode:
             refuse_if_in_use(tx, old, 'change its mode')
         _refuse_if_unreadable(old, new, types)
+        _refuse_if_it_lifts_a_hold(tx, new, types)
         if new.services != old.running_services:
             outgoing = old.running_services
             if conversion := overlaps.unfinished(tx, chain_id=old.id):
@@ -100,6 +102,22 @@ def _refuse_if_unreadable(
             f'the volumes of chain {old.name!r} would become unreadable: '
             f'{_difference(before, after)}. {_WAY_OUT}'
         )
+
+
+def _refuse_if_it_lifts_a_hold(
+    tx: db.Transaction, new: model.Chain, types: Catalogue
+) -> None:
+    """The right to change a chain is not the right to release writes."""
+    settings = pipeline.monitor(new.services, types)
+    if settings and settings.ransomware is monitoring.Response.HOLD:
+        return
+    for incident in db.incidents.of_chain(tx, new.id):
+        if incident.holds:
+            raise errors.NotReady(
+                f'chain {new.name!r} holds writes for incident {incident.id}, '
+                'so it must keep its monitor with ransomware=hold; release '
+                'or dismiss the incident first'
+            )
 
 
 def _difference(

@@ -41,7 +41,7 @@ class Statuses:
     ) -> bool:
         """Store what has changed. Tell whether nothing is awaited."""
         before, self._troubles = self._troubles, {}
-        updates, stable = [], True
+        updates, alarms, stable = [], [], True
         for resource, verdict in verdicts:
             status, reason = self._status(resource, verdict, before, now)
             stable = stable and status is not None
@@ -52,8 +52,12 @@ class Statuses:
             }
             if any(getattr(resource, k) != v for k, v in fields.items()):
                 updates.append((resource, fields))
+            if verdict.alarm:
+                alarms.append((resource, verdict.alarm))
         if updates:
             with self._ctx.write(lease) as tx:
+                for resource, cause in alarms:
+                    _sound(tx, resource, cause)
                 for resource, fields in updates:
                     context.update(tx, resource, **fields)
         return stable
@@ -88,3 +92,16 @@ class Statuses:
         if trouble.cause or now - trouble.since >= options.boot_timeout:
             return ProvisioningStatus.ERROR, trouble.cause or verdict.reason
         return None, verdict.reason
+
+
+def _sound(tx: db.Transaction, binding: model.Resource, cause: str) -> None:
+    assert isinstance(binding, model.Binding)
+    db.chains.lock(tx, binding.chain_id)
+    db.events.note(
+        tx,
+        binding,
+        'storm',
+        'monitor-silent',
+        severity=model.Severity.CRITICAL,
+        reason=cause,
+    )

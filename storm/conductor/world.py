@@ -178,6 +178,9 @@ class World:
     def needs_keys(self, share: pipeline.Box) -> bool:
         return pipeline.needs_key(share.services, self.types)
 
+    def monitors(self, share: pipeline.Box) -> bool:
+        return any(self.types[each.name].monitors for each in share.services)
+
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]
 

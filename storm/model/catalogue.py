@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from storm.model import errors
+from storm.model import monitoring
 from storm.model.service_type import Option
 from storm.model.service_type import ServiceType
 
@@ -24,8 +25,8 @@ def _paths(name: str, description: str) -> Option:
     return Option(
         name,
         description,
-        r'[^\x00]+',
-        'a path or a glob',
+        r'[^\x00-\x08\x0a-\x1f\x7f]+',
+        r'a path or a glob, with \xHH for a control character',
         repeatable=True,
         needs_plaintext=True,
     )
@@ -61,13 +62,35 @@ SERVICE_TYPES = (
     ),
     ServiceType(
         'monitor',
-        'Reports access to files.',
+        'Reports access to files, and guards against ransomware.',
         options=(
             _paths('watch', 'Files whose use is reported.'),
-            _paths('alert', 'Files whose use raises an alert.'),
+            _paths('alert', 'Files whose change raises an alert.'),
+            Option('rules', 'The text of a rule file.', '(?s:.*)'),
+            Option(
+                'ransomware',
+                'What is done about ransomware (default alert).',
+                choices=tuple(each.value for each in monitoring.Response),
+                default=monitoring.Response.ALERT.value,
+            ),
+            Option(
+                'snapshot-every',
+                'Time between snapshots while all is well (default '
+                f'{monitoring.DEFAULT_EVERY} with ransomware=snapshot or '
+                'hold, else off).',
+                'off|[1-9][0-9]{0,4}[smhd]',
+                'off, or a time such as 30m, 6h or 1d',
+            ),
+            _count(
+                'snapshot-keep',
+                'Scheduled snapshots to keep of a volume (default '
+                f'{monitoring.DEFAULT_KEEP}).',
+            ),
         ),
-        local_options=('rules',),
+        local_options=('state', 'held'),
+        available=True,
         needs_plaintext=True,
+        monitors=True,
     ),
     ServiceType(
         'replicate',

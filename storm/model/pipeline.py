@@ -9,6 +9,7 @@ import dataclasses
 import itertools
 
 from storm.model import errors
+from storm.model import monitoring
 from storm.model.catalogue import Catalogue
 from storm.model.service import Service
 from storm.model.service_type import BOX
@@ -47,6 +48,8 @@ def layout(services: Services, types: Catalogue) -> tuple[Box, ...]:
 
 def for_relay(service: Service, types: Catalogue) -> Service:
     """Give a service as storm-relay knows it."""
+    if types[service.name].monitors:
+        return monitoring.for_relay(service)
     options = tuple(pair for pair in service.options if pair[0] != BOX.name)
     return Service(types[service.name].path or service.name, options)
 
@@ -68,6 +71,8 @@ def check(services: Services, mode: Mode, types: Catalogue) -> None:
                 f'{kind.name}: a service takes at most {MAX_VALUES} options'
             )
         kind.check(service)
+        if kind.monitors:
+            monitoring.check(service)
     check_order(services, types)
     _check_mode(kinds, mode)
     _check_boxes(layout(services, types), types)
@@ -96,6 +101,24 @@ def shapes_data(services: Services, types: Catalogue) -> bool:
 
 def needs_key(services: Services, types: Catalogue) -> bool:
     return any(kind.needs_key for kind in _kinds(services, types))
+
+
+def monitor(
+    services: Services, types: Catalogue
+) -> monitoring.Settings | None:
+    """Tell what the stack's monitor is to do, if it has one."""
+    for service in services:
+        if types[service.name].monitors:
+            return monitoring.Settings.of(service)
+    return None
+
+
+def fixed_part(services: Services, types: Catalogue) -> tuple[Service, ...]:
+    """Reduce a stack to what it takes new relays to change."""
+    return tuple(
+        monitoring.for_relay(each) if types[each.name].monitors else each
+        for each in services
+    )
 
 
 def overhead(services: Services, types: Catalogue) -> int:

@@ -17,8 +17,9 @@ import uuid
 VERSION = 1
 #: Grows when an agent learns to do more. Those of revision 1 neither copy,
 #: rescan, change keys, back up headers nor renew their certificates. Those of
-#: revision 2 know no modes, pauses, plugins' traits, trials or logs.
-REVISION = 3
+#: revision 2 know no modes, pauses, plugins' traits, trials or logs. Those
+#: of revision 3 run no monitor.
+REVISION = 4
 AGENT_PORT = 9443
 
 MAX_VOLUMES = 256
@@ -32,6 +33,9 @@ MAX_REASON_LENGTH = 500
 MAX_WAIT_SECONDS = 60
 #: How long a relay may take to read a header from its storage.
 HEADER_SECONDS = 10
+#: How long a relay may take to finish the writes in flight, for a freeze.
+FREEZE_WAIT_SECONDS = 10
+MAX_FREEZE_SECONDS = 600
 #: Of the plugins that a box is asked to describe at once.
 MAX_DESCRIPTIONS = 16
 MAX_LOG_LINES = 1000
@@ -142,6 +146,40 @@ class Plugin:
     transforms: bool
 
 
+class Order(enum.StrEnum):
+    """What a monitor is to do about an incident."""
+
+    #: Start with writes held, should a new relay be needed.
+    HOLD = 'hold'
+    RELEASE = 'release'
+    DISMISS = 'dismiss'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Monitor:
+    """The part of a monitor's orders that changes while its relay runs."""
+
+    #: The text of its rule file.
+    rules: str = dataclasses.field(default='', repr=False)
+    #: An order stands for good, and concerns no incident but this one.
+    incident: str | None = None
+    order: Order | None = None
+
+    def __post_init__(self) -> None:
+        if (self.incident is None) != (self.order is None):
+            raise ValueError('incident and order go together')
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        incident, order = data['incident'], data['order']
+        return cls(
+            rules=data['rules'],
+            # It goes into a relay's command line.
+            incident=incident and str(uuid.UUID(incident)),
+            order=order and Order(order),
+        )
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Volume:
     """What a box should do for one binding."""
@@ -181,6 +219,8 @@ class Volume:
     plugins: tuple[Plugin, ...] = ()
     #: Its initiator is the relay before it, which has the hosts' reservations.
     inner: bool = False
+    #: Given just if StorM's monitor is among ``services``.
+    monitor: Monitor | None = None
 
     def __post_init__(self) -> None:
         if (self.task is Task.COPY) != (self.copy is not None):
@@ -217,6 +257,7 @@ class Volume:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         action, copy = data.get('other_key_action'), data.get('copy')
+        monitor = data.get('monitor')
         return cls(
             **{
                 **data,
@@ -230,6 +271,7 @@ class Volume:
                 'copy': copy and Copy.from_dict(copy),
                 'mode': Mode(data.get('mode', Mode.ACTIVE)),
                 'plugins': tuple(Plugin(**p) for p in data.get('plugins', ())),
+                'monitor': monitor and Monitor.from_dict(monitor),
             }
         )
 
@@ -244,6 +286,7 @@ _AFTER_REVISION_1 = (
     'mode',
     'plugins',
     'inner',
+    'monitor',
 )
 
 
@@ -281,7 +324,13 @@ class Wanted:
     trial: Trial | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        volumes = [volume.to_dict() for volume in self.volumes]
+        # A rule file is large and volumes share it, so each travels once.
+        texts: dict[str, int] = {}
+        for monitor in (v['monitor'] for v in volumes if 'monitor' in v):
+            monitor['rules'] = texts.setdefault(monitor['rules'], len(texts))
         optional = {
+            'rules': list(texts),
             'forward': self.forward,
             'describe': self.describe,
             'trial': self.trial and dataclasses.asdict(self.trial),
@@ -289,7 +338,7 @@ class Wanted:
         return {
             'version': VERSION,
             'generation': self.generation,
-            'volumes': [volume.to_dict() for volume in self.volumes],
+            'volumes': volumes,
             **{name: value for name, value in optional.items() if value},
         }
 
@@ -303,13 +352,26 @@ class Wanted:
             raise ValueError(
                 f'a box describes at most {MAX_DESCRIPTIONS} plugins at once'
             )
+        texts = dict(enumerate(data.get('rules', ())))
         return cls(
             generation=int(data['generation']),
-            volumes=tuple(map(Volume.from_dict, data['volumes'])),
+            volumes=tuple(
+                Volume.from_dict(_with_rules(volume, texts))
+                for volume in data['volumes']
+            ),
             forward=bool(data.get('forward')),
             describe=describe,
             trial=trial and Trial.from_dict(trial),
         )
+
+
+def _with_rules(
+    volume: Mapping[str, Any], texts: Mapping[int, str]
+) -> Mapping[str, Any]:
+    if 'monitor' not in volume:
+        return volume
+    monitor = volume['monitor']
+    return {**volume, 'monitor': monitor | {'rules': texts[monitor['rules']]}}
 
 
 class State(enum.StrEnum):
@@ -331,6 +393,32 @@ class State(enum.StrEnum):
 class Phase(enum.StrEnum):
     COPYING = 'copying'
     VERIFYING = 'verifying'
+
+
+class Coverage(enum.StrEnum):
+    FULL = 'full'
+    PARTIAL = 'partial'
+    NONE = 'none'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MonitorStatus:
+    """What a running monitor says. Times are the box's, in ms since 1970."""
+
+    #: Differs from one run of the relay to the next.
+    epoch: int = 0
+    coverage: Coverage = Coverage.FULL
+    coverage_reason: str | None = None
+    #: The earliest damage that is under suspicion now, or 0.
+    suspect_ms: int = 0
+    #: The open incident, when its first damage was done, and to how many
+    #: files.
+    incident: str | None = None
+    started_ms: int = 0
+    damaged: int = 0
+    held: bool = False
+    #: Why the rules or the order have not been taken. It is tried again.
+    error: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -360,6 +448,11 @@ class VolumeStatus:
     #: Why the relay keeps crashing or hanging. While ``state`` comes and goes
     #: with each restart, this stays until a relay has run for a good while.
     crashing: str | None = None
+    #: None unless a relay with StorM's monitor serves.
+    monitor: MonitorStatus | None = None
+    #: Why the monitor has fallen silent. After a relay's death, this stays
+    #: until the next has served for a few seconds.
+    silence: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -424,6 +517,32 @@ class News:
     batch: str | None = None
     #: Pairs of a binding's id and a line that its relay wrote.
     events: tuple[tuple[str, str], ...] = ()
+    #: Alerts and critical events that do not wait for their turn. They come
+    #: again among ``events``, unless the spool has lost them by then.
+    ahead: tuple[tuple[str, str], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Incident:
+    """The evidence for an open incident, and one page of its files.
+
+    The texts are as the relay gave them, so they may hold anything.
+    """
+
+    id: str
+    started_ms: int = 0
+    opened_ms: int = 0
+    held: bool = False
+    damaged: int = 0
+    #: How many of the damaged files the pages list.
+    listed: int = 0
+    #: The offset of the next page, or 0 after the last.
+    next: int = 0
+    #: Each has ``signal``, ``files`` and ``message``.
+    evidence: tuple[Mapping[str, Any], ...] = ()
+    #: Each has ``path``, ``filesystem``, ``how``, ``time_ms`` and ``held``,
+    #: and may have ``path_hex``, ``new_path`` and ``new_path_hex``.
+    files: tuple[Mapping[str, Any], ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

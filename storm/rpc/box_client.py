@@ -1,5 +1,7 @@
 """Calls to a box agent. A box runs tenant code, so no reply is trusted."""
 
+from collections.abc import Iterator
+import contextlib
 import http.client
 import json
 from typing import Any
@@ -20,6 +22,8 @@ CALL_TIMEOUT = 10.0
 #: On top of that, for a busy box to flush new orders to its disk.
 LOAD_WAIT = 20.0
 MAX_EVENTS = 8192
+#: In one page of an incident.
+MAX_FILES = 4096
 
 
 def _object(
@@ -44,6 +48,27 @@ _NUMBER = {'type': 'integer', 'minimum': 0, 'maximum': 1 << 62}
 _DIGEST = {**_text(64), 'pattern': r'^[0-9a-f]+\Z'}
 _FLAG = {'type': 'boolean'}
 _REASON = _text(box.MAX_REASON_LENGTH, 'null')
+_UUID = {
+    **_text(36),
+    'pattern': r'^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z',
+}
+#: Milliseconds since 1970, and before the year 9000.
+_TIME = {**_NUMBER, 'maximum': 221_845_392_000_000}
+_COUNT = {**_NUMBER, 'maximum': (1 << 31) - 1}
+_BIT = {'enum': [0, 1]}
+_PATH = _text(box.MAX_EVENT_BYTES)
+_HEX = {**_text(2 * box.MAX_EVENT_BYTES), 'pattern': r'^([0-9a-f]{2})*\Z'}
+_MONITOR = _object(
+    epoch=_NUMBER,
+    coverage={'enum': list(box.Coverage)},
+    coverage_reason=_REASON,
+    suspect_ms=_TIME,
+    incident={**_UUID, 'type': ['string', 'null']},
+    started_ms=_TIME,
+    damaged=_COUNT,
+    held=_FLAG,
+    error=_REASON,
+)
 _STATUS = _object(
     {
         'revision': _NUMBER,
@@ -74,6 +99,8 @@ _STATUS = _object(
                 'bytes_total': _NUMBER,
                 'checkpoint': _NUMBER,
                 'crashing': _REASON,
+                'monitor': {**_MONITOR, 'type': ['object', 'null']},
+                'silence': _REASON,
             },
             binding_id=_text(36),
             digest=_text(64, 'null'),
@@ -86,12 +113,34 @@ _STATUS = _object(
         2 * box.MAX_VOLUMES,
     ),
 )
+# A schema is too slow for the events of a busy monitor: see _events.
+_EVENTS = {'type': 'array', 'maxItems': MAX_EVENTS}
 _NEWS = _object(
+    {'ahead': _EVENTS},
     status_tag=_text(64),
     batch=_text(64, 'null'),
-    events=_array(
-        {**_array(_text(box.MAX_EVENT_BYTES), 2), 'minItems': 2}, MAX_EVENTS
-    ),
+    events=_EVENTS,
+)
+_EVIDENCE = _object(
+    signal=_text(64), files=_COUNT, message=_text(box.MAX_REASON_LENGTH)
+)
+_FILE = _object(
+    {'path_hex': _HEX, 'new_path': _PATH, 'new_path_hex': _HEX},
+    path=_PATH,
+    filesystem=_text(box.MAX_REASON_LENGTH),
+    how=_text(64),
+    time_ms=_TIME,
+    held=_BIT,
+)
+_INCIDENT = _object(
+    {'evidence': _array(_EVIDENCE, 32), 'files': _array(_FILE, MAX_FILES)},
+    incident=_UUID,
+    started_ms=_TIME,
+    opened_ms=_TIME,
+    held=_BIT,
+    damaged=_COUNT,
+    listed=_COUNT,
+    next=_COUNT,
 )
 _HEADER = _object(
     digest=_DIGEST,
@@ -115,6 +164,7 @@ _LOG = _object(
     )
 )
 _ERROR = _object(error={'type': 'string'})
+_MALFORMED = 'the reply of the middle-box is malformed'
 
 
 class BoxError(Exception):
@@ -150,6 +200,45 @@ class BoxClient:
             raise BoxError(
                 f'the middle-box sent a bad header backup: {error}'
             ) from None
+
+    def incident(
+        self, endpoint: Endpoint, binding_id: str, offset: int = 0
+    ) -> box.Incident:
+        """Fetch the open incident, with its damaged files from an offset."""
+        body = {'binding_id': binding_id, 'offset': offset}
+        reply = self._call(endpoint, 'POST', '/v1/incident', body)
+        page = _read(reply, _INCIDENT)
+        numbers = 'started_ms', 'opened_ms', 'damaged', 'listed', 'next'
+        return box.Incident(
+            id=page['incident'],
+            held=bool(page['held']),
+            evidence=_known(page.get('evidence', []), _EVIDENCE),
+            files=_known(page.get('files', []), _FILE),
+            **{name: int(page[name]) for name in numbers},
+        )
+
+    @contextlib.contextmanager
+    def frozen(
+        self, endpoint: Endpoint, binding_id: str, seconds: int
+    ) -> Iterator[None]:
+        """Keep a monitored volume's writes waiting, for so long at most.
+
+        :raises BoxError: also on the way out, unless it is certain that
+            nothing was written meanwhile.
+        """
+
+        def call(path: str, wait: float = 0, **fields: int) -> None:
+            body = {'binding_id': binding_id, **fields}
+            _read(self._call(endpoint, 'POST', path, body, wait), _object())
+
+        call('/v1/freeze', box.FREEZE_WAIT_SECONDS, seconds=seconds)
+        try:
+            yield
+        except BaseException:
+            with contextlib.suppress(BoxError):
+                call('/v1/thaw')
+            raise
+        call('/v1/thaw')
 
     def log(
         self, endpoint: Endpoint, binding_id: str | None, lines: int
@@ -193,7 +282,8 @@ class BoxClient:
         return box.News(
             status_tag=news['status_tag'],
             batch=news['batch'],
-            events=tuple(map(tuple, news['events'])),
+            events=_events(news['events']),
+            ahead=_events(news.get('ahead', [])),
         )
 
     def _call(
@@ -244,11 +334,28 @@ def _read(reply: Reply, schema: dict[str, Any]) -> Any:
         document = json.loads(reply.data)
         validator.validate(document)
     except (ValueError, RecursionError, jsonschema.ValidationError):
-        raise BoxError('the reply of the middle-box is malformed') from None
+        raise BoxError(_MALFORMED) from None
     if not succeeded:
         cause = _printable(document['error'])
         raise BoxError(f'the middle-box refused: {cause}')
     return document
+
+
+def _events(pairs: list[Any]) -> tuple[tuple[str, str], ...]:
+    for pair in pairs:
+        match pair:
+            case [str(), str(line)] if len(line) <= box.MAX_EVENT_BYTES:
+                continue
+        raise BoxError(_MALFORMED)
+    return tuple(map(tuple, pairs))
+
+
+def _known(
+    items: list[dict[str, Any]], schema: dict[str, Any]
+) -> tuple[dict[str, Any], ...]:
+    """Leave out the fields that the schema has not checked."""
+    names = schema['properties']
+    return tuple({k: v for k, v in i.items() if k in names} for i in items)
 
 
 def _status(reply: Reply) -> box.Status:
@@ -301,7 +408,7 @@ def _tidy(value: Any) -> Any:
 
 
 def _volume_status(data: dict[str, Any]) -> box.VolumeStatus:
-    phase = data.get('phase')
+    phase, monitor = data.get('phase'), data.get('monitor')
     return box.VolumeStatus(
         binding_id=data['binding_id'],
         digest=data['digest'],
@@ -318,4 +425,20 @@ def _volume_status(data: dict[str, Any]) -> box.VolumeStatus:
         bytes_total=int(data.get('bytes_total', 0)),
         checkpoint=int(data.get('checkpoint', 0)),
         crashing=_reason(data.get('crashing')),
+        monitor=monitor and _monitor_status(monitor),
+        silence=_reason(data.get('silence')),
+    )
+
+
+def _monitor_status(data: dict[str, Any]) -> box.MonitorStatus:
+    return box.MonitorStatus(
+        epoch=int(data['epoch']),
+        coverage=box.Coverage(data['coverage']),
+        coverage_reason=_reason(data['coverage_reason']),
+        suspect_ms=int(data['suspect_ms']),
+        incident=data['incident'],
+        started_ms=int(data['started_ms']),
+        damaged=int(data['damaged']),
+        held=data['held'],
+        error=_reason(data['error']),
     )

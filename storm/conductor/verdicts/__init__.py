@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from storm import model
 from storm.conductor.verdicts import boxes
+from storm.conductor.verdicts import monitors
 from storm.conductor.verdicts import volumes
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
@@ -33,7 +34,8 @@ def judge(
             cause = setbacks.get(conversion.id) or verdict
             copy = volumes.of_conversion(world, binding, conversion, cause)
             parts.append((conversion, copy))
-        parts.append((binding, verdict))
+        watched = monitors.with_coverage(world, binding, verdict)
+        parts.append((binding, watched))
         parts += [
             (splice, volumes.of_splice(world, binding, splice, verdict))
             for splice in world.splices_of(binding)

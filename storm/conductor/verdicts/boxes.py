@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from storm.conductor.verdicts.verdict import NO_MONITOR
 from storm.conductor.verdicts.verdict import OUTDATED
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
@@ -43,6 +44,8 @@ def of_box(
         verdict = _GOING
     elif node.status is None:
         verdict = Verdict(Standing.FAILING, note) if note else _silence(node)
+    elif lineup.cannot_monitor(world, node, node.share):
+        verdict = Verdict(Standing.FAILED, NO_MONITOR)
     elif lineup.too_old(world, node, [each.share for each in world.line]):
         verdict = Verdict(Standing.FAILED, OUTDATED)
     elif not world.steered:

@@ -5,6 +5,10 @@ import dataclasses
 import enum
 
 OUTDATED = "the middle-box runs an older release's agent; restart it"
+NO_MONITOR = (
+    "the middle-box runs an older release's agent, which has no monitor; ask "
+    'the operator for a newer box image, then fail the chain over'
+)
 
 
 class Standing(enum.Enum):
@@ -24,6 +28,8 @@ class Verdict:
     reason: str | None = None
     #: Further fields of the resource, as they are now known to be.
     facts: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    #: Why a binding's monitor has just fallen silent.
+    alarm: str | None = None
 
     def with_facts(self, **facts: object) -> 'Verdict':
         return dataclasses.replace(self, facts={**self.facts, **facts})

@@ -2,8 +2,8 @@
 
 Nothing is disturbed until every box of the new line is up, has tried its
 services and has its keys. A box that stays alone then just restarts its
-relays. Otherwise they are paused, first to last, so that each can finish its
-I/O through the rest.
+relays, and a change of the monitor's rules restarts none. Otherwise they are
+paused, first to last, so that each can finish its I/O through the rest.
 
 None of this is recorded. If the new stack stops being ready, or the tenant
 asks for yet another, the pause is no longer wanted and the old one resumes.
@@ -16,6 +16,7 @@ from storm.conductor.wanted import tasks
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.conductor.world import derived
+from storm.model import pipeline
 from storm.rpc import box
 
 
@@ -23,6 +24,8 @@ def trial(world: World, node: Node) -> box.Trial | None:
     """Return the services that a box should try out, if any."""
     place = lineup.place_of(world, node)
     if place is None or not place.share.services or node.before(3):
+        return None
+    if lineup.cannot_monitor(world, node, place.share):
         return None
     stack = relays.stack(world, place.share.services)
     # A new chain shows a plugin's objections before it is given a volume.
@@ -55,8 +58,9 @@ def _prepared(world: World, node: Node | None) -> bool:
     tried = verdict(world, node)
     if tried is None or tried.error:
         return False
-    standby = node.record.standby
-    return not standby or (not node.before(3) and has_keys(world, node))
+    if not node.record.standby:
+        return True
+    return not lineup.too_old(world, node, ()) and has_keys(world, node)
 
 
 def _ready(world: World) -> bool:
@@ -66,8 +70,14 @@ def _ready(world: World) -> bool:
 
 
 def _in_place(world: World) -> bool:
-    successors = [place.node for place in lineup.places(world)]
-    return len(successors) == 1 and successors == list(world.line)
+    places = lineup.places(world)
+    if [place.node for place in places] != list(world.line):
+        return False
+    return len(places) == 1 or all(
+        pipeline.fixed_part(place.share.services, world.types)
+        == pipeline.fixed_part(node.record.services, world.types)
+        for place, node in zip(places, world.line, strict=True)
+    )
 
 
 def _pausing(world: World) -> bool:

@@ -58,7 +58,8 @@ def _can_take(world: World, node: Node, share: pipeline.Box) -> bool:
     has is not used without them, for it may still hold some.
     """
     same_keys = world.needs_keys(node.share) == world.needs_keys(share)
-    return same_keys and node.share.image == share.image
+    able = not cannot_monitor(world, node, share)
+    return able and same_keys and node.share.image == share.image
 
 
 def place_of(world: World, node: Node) -> Place | None:
@@ -90,4 +91,11 @@ def too_old(world: World, node: Node, shares: Sequence[pipeline.Box]) -> bool:
         world.types[s.name].path for share in shares for s in share.services
     )
     simple = len(shares) == 1 and not (plugins or world.passthrough)
-    return node.before(3) and (node.record.standby or not simple)
+    if node.before(3) and (node.record.standby or not simple):
+        return True
+    return cannot_monitor(world, node, node.share)
+
+
+def cannot_monitor(world: World, node: Node, share: pipeline.Box) -> bool:
+    """Tell whether a share has a monitor, and the box's agent knows none."""
+    return node.before(4) and world.monitors(share)

@@ -6,6 +6,7 @@ import hmac
 import json
 
 from storm import model
+from storm.conductor.wanted import monitors
 from storm.conductor.wanted import tasks
 from storm.conductor.world import Node
 from storm.conductor.world import World
@@ -56,6 +57,16 @@ def volume(
         services = tuple(
             each for each in services if world.types[each.name].shapes_data
         )
+    # StorM's own work on a volume is no guest's, and no attack.
+    copying = tasks.task(world, binding) is box.Task.COPY
+    watched = task is box.Task.SERVE and not copying
+    if not watched:
+        services = tuple(
+            each for each in services if not world.types[each.name].monitors
+        )
+    monitor = None
+    if watched and world.monitors(node.share):
+        monitor = monitors.orders(world, binding)
     if after and not world.passthrough:
         secret = _link_secret(world, after, binding)
         storage = dataclasses.replace(
@@ -78,6 +89,7 @@ def volume(
         key_ref=_key_ref(world, node, binding),
         sole_lun=storage.exclusive and not (after or node.before(2)),
         copy=copy,
+        monitor=monitor,
     )
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or node.before(2):
@@ -147,7 +159,10 @@ def _link_secret(world: World, into: Node, binding: model.Binding) -> str:
 
     Half of one stack and half of another may have no ``encrypt``, or two.
     """
-    line = [[n.id, *map(str, n.record.services)] for n in world.line]
+    line = [
+        [n.id, *map(str, pipeline.fixed_part(n.record.services, world.types))]
+        for n in world.line
+    ]
     link = json.dumps([into.id, line]).encode()
     return hmac.digest(binding.link_secret.encode(), link, 'sha256')[:16].hex()
 

@@ -3,6 +3,7 @@
 The boxes assert the promises about data as they work.
 """
 
+import contextlib
 import dataclasses
 import datetime
 import hashlib
@@ -20,6 +21,8 @@ HEADER_BYTES = 16 << 20
 #: A copy takes a tick for each of so many pieces, and one more to verify.
 PIECES = 3
 BLANK = '-' * PIECES
+#: Damaged files in one page of an incident.
+PAGE = 2
 
 
 class Broken(BaseException):
@@ -84,6 +87,45 @@ class _Box:
     outcomes: dict = dataclasses.field(default_factory=dict)
     #: The orders whose questions it has answered.
     answered: box.Wanted = dataclasses.field(default_factory=box.Wanted)
+    #: By the id of the binding.
+    monitors: dict = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass
+class Monitor:
+    """What one relay's monitor knows. A test changes it at will."""
+
+    epoch: int
+    rules: str = ''
+    coverage: box.Coverage = box.Coverage.FULL
+    coverage_reason: str | None = None
+    suspect_ms: int = 0
+    incident: str | None = None
+    started_ms: int = 0
+    held: bool = False
+    evidence: tuple = ()
+    #: As in :class:`box.Incident`.
+    files: list = dataclasses.field(default_factory=list)
+    silence: str | None = None
+    frozen: bool = False
+    #: Whether a freeze ends before it is thawed.
+    lapses: bool = False
+
+    def obey(self, orders):
+        self.rules = orders.rules
+        if orders.order is box.Order.HOLD or orders.incident != self.incident:
+            return
+        if orders.order:
+            self.held = False
+        if orders.order is box.Order.DISMISS:
+            self.incident, self.files, self.evidence = None, [], ()
+            self.started_ms = self.suspect_ms = 0
+
+    @property
+    def status(self):
+        names = (f.name for f in dataclasses.fields(box.MonitorStatus))
+        shared = {n: getattr(self, n) for n in names if hasattr(self, n)}
+        return box.MonitorStatus(damaged=len(self.files), **shared)
 
 
 class Boxes:
@@ -109,6 +151,7 @@ class Boxes:
         #: Whether the conductor has had no cause to give up on the box.
         self.prompt = True
         self.formats = self.pieces_copied = 0
+        self._epochs = itertools.count(1)
 
     def live(self):
         ids = {s.id for s in self._simulation.compute.servers.values()}
@@ -116,6 +159,11 @@ class Boxes:
 
     def volumes(self):
         return [v for each in self.live() for v in each.wanted.volumes]
+
+    def monitor(self, binding_id):
+        """Return the monitor that runs for a volume, if one does."""
+        found = (each.monitors.get(binding_id) for each in self.live())
+        return next(filter(None, found), None)
 
     def reboot(self):
         """Lose what was on the tmpfs."""
@@ -154,6 +202,9 @@ class Boxes:
         if self.revisions.get(agent.id, self.revision) < 3:
             tasks = {volume.task for volume in wanted.volumes}
             promise(box.Task.PAUSE not in tasks, 'only tasks it knows')
+        if self.revisions.get(agent.id, self.revision) < 4:
+            unknown = any(volume.monitor for volume in wanted.volumes)
+            promise(not unknown, 'only services it knows')
         services = self._simulation.get(db.middleboxes, agent.id).services
         if any(volume.key for volume in wanted.volumes):
             names = [service.name for service in services]
@@ -177,6 +228,10 @@ class Boxes:
                     disk, _ = self._follow(agent, volume, volume.url)
                     promise(disk, 'a relay can flush as it stops')
         agent.wanted = dataclasses.replace(wanted, volumes=volumes)
+        watched = {v.binding_id for v in volumes if v.monitor}
+        agent.monitors = {
+            k: v for k, v in agent.monitors.items() if k in watched
+        }
         digests = {volume.digest for volume in volumes}
         agent.outcomes = {
             k: v for k, v in agent.outcomes.items() if k in digests
@@ -193,6 +248,37 @@ class Boxes:
             extents=tuple(enumerate(luks.slots)),
         )
 
+    def incident(self, endpoint, binding_id, offset=0):
+        monitor = self._monitor_at(endpoint, binding_id)
+        if monitor.incident is None:
+            raise box_client.BoxError('there is no open incident')
+        end, total = offset + PAGE, len(monitor.files)
+        return box.Incident(
+            id=monitor.incident,
+            started_ms=monitor.started_ms,
+            opened_ms=monitor.started_ms,
+            held=monitor.held,
+            damaged=total,
+            listed=total,
+            next=end if end < total else 0,
+            evidence=monitor.evidence,
+            files=tuple(monitor.files[offset:end]),
+        )
+
+    @contextlib.contextmanager
+    def frozen(self, endpoint, binding_id, seconds):
+        monitor = self._monitor_at(endpoint, binding_id)
+        promise(0 < seconds <= box.MAX_FREEZE_SECONDS, 'a freeze is bounded')
+        if monitor.frozen:
+            raise box_client.BoxError('the volume is frozen already')
+        monitor.frozen = True
+        try:
+            yield
+        finally:
+            monitor.frozen = False
+        if monitor.lapses or monitor is not self.monitor(binding_id):
+            raise box_client.BoxError('the freeze had lapsed')
+
     def renew(self, endpoint, identity):
         promise('PRIVATE KEY' in identity, 'a whole identity')
         self._reach(endpoint).expiry = _new_expiry()
@@ -208,6 +294,8 @@ class Boxes:
                     agent.outcomes[volume.digest] = {'state': box.State.DONE}
                 elif not keyless and last.get('state') not in final:
                     outcome = self._run(agent, volume, last)
+                    if volume.monitor:
+                        outcome = self._watch(agent, volume, outcome)
                     agent.outcomes[volume.digest] = outcome
 
     def serving(self, binding_id):
@@ -218,6 +306,26 @@ class Boxes:
                 disk, services = self._follow(agent, volume, volume.url)
                 return services if disk else None
         return None
+
+    def _watch(self, agent, volume, outcome):
+        """Add the monitor's part to an outcome."""
+        if outcome['state'] is not box.State.SERVING:
+            return outcome | {'monitor': None, 'silence': outcome['reason']}
+        orders = volume.monitor
+        if volume.binding_id not in agent.monitors:
+            new = Monitor(next(self._epochs))
+            if orders.order is box.Order.HOLD:
+                new.incident, new.held = orders.incident, True
+            agent.monitors[volume.binding_id] = new
+        monitor = agent.monitors[volume.binding_id]
+        monitor.obey(orders)
+        heard = {'monitor': monitor.status, 'silence': monitor.silence}
+        return outcome | heard
+
+    def _monitor_at(self, endpoint, binding_id):
+        if monitor := self._reach(endpoint).monitors.get(binding_id):
+            return monitor
+        raise box_client.BoxError(f'no monitor of {binding_id} is running')
 
     def _describe(self, path):
         if path in self.plugins:

@@ -34,7 +34,7 @@ def test_stacks_that_run(text):
         ('cache encrypt', errors.InvalidOrder, 'after encrypt'),
         ('replicate encrypt', errors.InvalidOrder, 'last'),
         ('replicate disperse', errors.InvalidOrder, 'not both'),
-        ('monitor,watch=/a,watch=/b encrypt', errors.Unsupported, 'monitor'),
+        ('dedup encrypt', errors.Unsupported, 'dedup'),
     ],
 )
 def test_refusals_name_the_cause(text, error, cause):
@@ -46,7 +46,7 @@ def test_refusals_name_the_cause(text, error, cause):
     'text',
     [
         'encrypt,key-file=/etc/key',
-        'monitor,rules=/etc/rules',
+        'monitor,state=/state',
         'replicate,replica=iscsi://192.0.2.1/iqn/1',
         'replicate,state=/state',
         'cache,file=/dev/vda',
