@@ -38,6 +38,7 @@ subdir('include')
 subdir('examples')
 subdir('lib/view')
 subdir('services/encrypt')
+subdir('services/monitor')
 subdir('src/core')
 subdir('src/iscsi')
 subdir('src/scsi')
@@ -51,6 +52,12 @@ encrypt = static_library('encrypt',
   encrypt_sources,
   include_directories: public,
   dependencies: [blkid, gcrypt, jansson],
+)
+
+monitor = static_library('monitor',
+  monitor_sources,
+  include_directories: public,
+  dependencies: gcrypt,
 )
 
 # So does a library for services. Its own headers are "view/...".
@@ -76,7 +83,7 @@ executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],
   dependencies: libraries,
-  link_whole: [engine, view, encrypt],
+  link_whole: [engine, view, encrypt, monitor],
   link_args: export_arguments,
   link_depends: exported_symbols,
   install: true,

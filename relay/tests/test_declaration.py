@@ -96,7 +96,7 @@ def test_a_plugin_of_the_first_header_is_taken_to_transform(built):
         ('.description = "\\302\\233"', 'not one line of UTF-8'),
         ('.description = "\\377"', 'not one line of UTF-8'),
         ('.ops = STORM_OP_BIT(STORM_READ)', 'leave out read, write or flush'),
-        ('.traits = 4', 'only a newer relay knows'),
+        ('.traits = 1 << 20', 'only a newer relay knows'),
         ('.traits = STORM_TRANSFORMS, .ops = STORM_ALL_OPS', 'STORM_ZERO'),
         (options('{"a=b"}'), 'the name of an option must be'),
         (options('{"box"}'), 'option box: chains use that name'),

@@ -262,6 +262,8 @@ enum storm_trait {
     STORM_KEEPS_FORMAT = 1 << 0,
     /* What it stores is not what was written, or not at the same place. */
     STORM_TRANSFORMS = 1 << 1,
+    /* It reads the guest's data, so no service above it may transform. */
+    STORM_NEEDS_PLAINTEXT = 1 << 2,
 };
 
 /* A service needs a name, and either submit or pass. The rest is optional. */

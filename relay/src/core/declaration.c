@@ -80,7 +80,8 @@ int declaration_check(const struct storm_service *service,
     if (check_name(service->name, "a service", error) < 0 ||
         check_text(service->description, "description", error) < 0)
         return -error->code;
-    if (service->traits & ~(uint64_t)(STORM_KEEPS_FORMAT | STORM_TRANSFORMS))
+    if (service->traits & ~(uint64_t)(STORM_KEEPS_FORMAT | STORM_TRANSFORMS |
+                                      STORM_NEEDS_PLAINTEXT))
         return storm_fail(error, EINVAL,
                           "it has a trait that only a newer relay knows");
     if (service->pass && service->traits & STORM_TRANSFORMS &&

@@ -112,17 +112,13 @@ static int refuse_library(const char *reason, struct storm_error *error)
     return storm_fail(error, EINVAL, "cannot load the plugin: %s", reason);
 }
 
-/* Keys and events find a service by its name. */
-static int check_name_is_free(const char *name,
-                              const struct storm_service *const *builtins,
-                              struct storm_error *error)
+/* Keys and events find a service by its name. The list cannot grow with the
+ * built-in services: a plugin that once loaded must go on loading. */
+static int check_name_is_free(const char *name, struct storm_error *error)
 {
-    bool is_taken = !strcmp(name, "relay");
-
-    for (; *builtins; builtins++)
-        is_taken |= !strcmp(name, (*builtins)->name);
-    return is_taken ? storm_fail(error, EINVAL, "the name %s is taken", name)
-                    : 0;
+    if (list_index("relay|encrypt", '|', name) >= 0)
+        return storm_fail(error, EINVAL, "the name %s is taken", name);
+    return 0;
 }
 
 static void send_output_to_log(void)
@@ -134,7 +130,6 @@ static void send_output_to_log(void)
 
 /* A plugin stays loaded for the life of the process. */
 static int load_plugin(struct storm_service *service, const char *path,
-                       const struct storm_service *const *builtins,
                        struct storm_error *error)
 {
     BLAME(path); /* Its constructors run, and its pointers are followed. */
@@ -153,7 +148,7 @@ static int load_plugin(struct storm_service *service, const char *path,
         adopt(service, declared, error) < 0)
         return -error->code;
     blame_add_plugin(service->name, declared);
-    return check_name_is_free(service->name, builtins, error);
+    return check_name_is_free(service->name, error);
 }
 
 int service_load(struct storm_service *service, const char *name,
@@ -162,7 +157,7 @@ int service_load(struct storm_service *service, const char *name,
 {
     *service = (struct storm_service){0};
     if (strchr(name, '/')) {
-        if (load_plugin(service, name, builtins, error) == 0)
+        if (load_plugin(service, name, error) == 0)
             return 0;
         return strstr(error->message, name) ? -error->code
                                             : fail_about(error, name);

@@ -19,6 +19,20 @@ static void submit_to_stage(struct storm_disk *disk, struct storm_io *io)
         submit_by_passing(stage, io);
 }
 
+static int check_order(const struct stack *stack,
+                       const struct storm_stage *last,
+                       struct storm_error *error)
+{
+    if (last->service.traits & STORM_NEEDS_PLAINTEXT)
+        for (const struct storm_stage *at = stack->stages; at < last; at++)
+            if (at->service.traits & STORM_TRANSFORMS)
+                return storm_fail(error, EINVAL,
+                                  "%s needs plaintext, so it must come before "
+                                  "%s",
+                                  last->service.name, at->service.name);
+    return 0;
+}
+
 int stack_add(struct stack *stack, const char *text, struct storm_error *error)
 {
     assert(stack->count < STACK_MAX_STAGES);
@@ -37,11 +51,15 @@ int stack_add(struct stack *stack, const char *text, struct storm_error *error)
     stage->disk.service = stage->service.name;
     if (spec_check(&stage->spec, stage->service.options, error) < 0)
         return fail_about(error, stage->service.name);
-    return 0;
+    return check_order(stack, stage, error);
 }
 
 struct storm_stage *stack_find(struct stack *stack, const char *name)
 {
+    /* A built-in service goes before a plugin that has the same name. */
+    for (size_t i = 0; i < stack->count; i++)
+        if (!strcmp(stack->stages[i].spec.name, name) && !strchr(name, '/'))
+            return &stack->stages[i];
     for (size_t i = 0; i < stack->count; i++)
         if (!strcmp(stack->stages[i].service.name, name))
             return &stack->stages[i];

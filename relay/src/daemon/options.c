@@ -217,6 +217,8 @@ static const struct row rows[] = {
 
     {HEADING("Services:\n"
              "  encrypt,key-file=PATH[,discard=on][,sector-size=4096]\n"
+             "  monitor[,watch=GLOB]...[,alert=GLOB]...[,rules=FILE]\n"
+             "         [,ransomware=off|alert|hold][,state=FILE]\n"
              "  ./PLUGIN.so[,KEY=VALUE]...")},
 };
 

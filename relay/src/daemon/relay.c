@@ -12,9 +12,10 @@
 #include "daemon/legs.h"
 #include "daemon/secrets.h"
 
-extern const struct storm_service storm_encrypt;
+extern const struct storm_service storm_encrypt, storm_monitor;
 
-const struct storm_service *const relay_builtins[] = {&storm_encrypt, NULL};
+const struct storm_service *const relay_builtins[] = {&storm_encrypt,
+                                                      &storm_monitor, NULL};
 
 static void finish(struct relay *relay)
 {

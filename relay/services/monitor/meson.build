@@ -1,0 +1,17 @@
+monitor_sources = files(
+  'alerts.c',
+  'changes.c',
+  'event.c',
+  'loader.c',
+  'merges.c',
+  'monitor.c',
+  'outlet.c',
+  'pathglob.c',
+  'progress.c',
+  'rulefile.c',
+  'rules.c',
+  'text.c',
+  'verdicts.c',
+  'watcher.c',
+  'words.c',
+)
