@@ -32,7 +32,7 @@ enum layout_content {
 struct layout_area {
     char *name; /* "volume", "partition 2", "VG/LV" */
     enum layout_content content;
-    /* Of a foreign area, for a gap: "unsupported" or "damaged", and a
+    /* Of a foreign area, for a gap: a reason such as "unsupported", and a
      * sentence such as "it holds xfs". */
     const char *reason;
     char *message;
