@@ -3,4 +3,5 @@ view_sources = files(
 )
 
 subdir('journal')
-view_sources += journal_sources
+subdir('layout')
+view_sources += journal_sources + layout_sources

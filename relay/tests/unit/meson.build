@@ -8,3 +8,14 @@ foreach name : ['header', 'hurry', 'networks', 'portals', 'syntax', 'wire']
     test(name, program, timeout: 300)
   endif
 endforeach
+
+foreach name : ['journal', 'replay', 'survey']
+  program = executable(name, name + '.c',
+    include_directories: [public, private, shared],
+    dependencies: libraries,
+    link_with: [view, engine],
+  )
+  if name == 'journal' # Tests in Python run the others.
+    test(name, program, timeout: 300)
+  endif
+endforeach

@@ -18,8 +18,9 @@ struct journal {
     uint32_t announced_sequence;
     /* Whether to look for a commit. */
     bool full_due, fast_due;
-    /* Until the first commit that is seen being written. */
+    /* Until the end of the commit that was under way at open, if any. */
     bool catching_up;
+    bool found_end; /* Of the log that was on the disk. */
 
     /* From this offset on, any write may be the last of a commit. */
     _Atomic uint64_t unordered;
@@ -207,7 +208,8 @@ static void write_block(struct journal *journal, uint32_t position,
     }
     if (offset == 0 && jbd2_type(data) == JBD2_COMMIT)
         write_commit_block(journal, position, data, length);
-    journal->full_due |= journal->announced;
+    journal->full_due |=
+        journal->announced || (journal->catching_up && journal->super.async);
 }
 
 void journal_write(struct journal *journal, uint64_t offset, const void *data,
@@ -236,12 +238,11 @@ static void pass_transaction(struct journal *journal, uint32_t end)
         forget_range(journal, journal->position, super->last);
         forget_range(journal, super->first, end);
     }
-    if (journal->announced &&
-        journal->announced_sequence == journal->sequence) {
+    if (journal->announced && journal->announced_sequence == journal->sequence)
         journal->announced = false;
-        /* Commits are written one at a time, so the next has not begun. */
+    /* Commits are written one at a time, so the next had not begun. */
+    if (journal->found_end)
         set_catching_up(journal, false);
-    }
     journal->sequence++;
     journal->position = end;
     journal->fast_position = super->fast_first;
@@ -259,6 +260,7 @@ static int next_full(struct journal *journal, struct journal_commit *commit)
      * the disk it ends the log, as it would end a replay. */
     if (found == -EBADMSG && (journal->super.async || journal->catching_up))
         found = 0;
+    journal->found_end |= found == 0;
     if (found < 0)
         journal->failure = error;
     else if (found)
@@ -291,8 +293,11 @@ static struct journal_commit *look(struct journal *journal, bool *due,
     struct journal_commit *commit = zeroed(sizeof *commit);
 
     commit->sequence = journal->sequence;
-    *due = next(journal, commit) > 0;
-    if (*due)
+
+    int found = next(journal, commit);
+
+    *due = found != 0;
+    if (found > 0)
         return commit;
     journal_commit_free(commit);
     return NULL;
@@ -303,9 +308,12 @@ int journal_next(struct journal *journal, struct journal_commit **commit,
 {
     *commit = look(journal, &journal->full_due, next_full)
                   ?: look(journal, &journal->fast_due, next_fast);
-    if (journal->failure.code)
-        *error = journal->failure;
-    return -journal->failure.code;
+    if (!journal->failure.code)
+        return 0;
+    *error = journal->failure;
+    if (error->code == EAGAIN)
+        journal->failure.code = 0;
+    return -error->code;
 }
 
 void journal_commit_free(struct journal_commit *commit)

@@ -23,9 +23,9 @@ struct journal_source {
 
 /* The new content of one block of the file system. */
 struct journal_block {
-    uint64_t number;  /* As the guest wrote it: it may be out of range. */
-    const void *data; /* NULL past the budget: use journal_read. */
-    uint32_t position;
+    uint64_t number;   /* As the guest wrote it: it may be out of range. */
+    const void *data;  /* NULL past the budget: use journal_read. */
+    uint32_t position; /* In the journal, in blocks. */
     bool escaped;
 };
 
@@ -84,8 +84,9 @@ void journal_write(struct journal *journal, uint64_t offset, const void *data,
 /* Sets *commit to the next commit, or to NULL if no more is complete. Call it
  * until then, after journal_open and after each write that may commit.
  *
- * An error means that commits were missed or are damaged. The journal is then
- * of no more use: open it again, and read the file system afresh. */
+ * If a read fails with EAGAIN, so does this, and it may be repeated. Any other
+ * error means that commits were missed or are damaged. The journal is then of
+ * no more use: open it again, and read the file system afresh. */
 int journal_next(struct journal *journal, struct journal_commit **commit,
                  struct storm_error *error);
 /* Any thread. A commit may outlive its journal. */

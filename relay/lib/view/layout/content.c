@@ -41,9 +41,17 @@ static bool is_ext(const uint8_t *head)
            !(le32(head + EXT_INCOMPATIBLE) & EXT_ONLY_A_JOURNAL);
 }
 
+/* An MBR with no partitions is as good as nothing. */
 static bool is_blank(const uint8_t *head)
 {
-    return !head[0] && !memcmp(head, head + 1, HEAD_SIZE - 1);
+    static const uint8_t empty_table[66] = {[64] = 0x55, 0xaa};
+    size_t start = memcmp(head + SECTOR - sizeof empty_table, empty_table,
+                          sizeof empty_table)
+                       ? 0
+                       : SECTOR;
+
+    return !head[start] &&
+           !memcmp(head + start, head + start + 1, HEAD_SIZE - start - 1);
 }
 
 static bool probe_file(int file, struct layout_area *area)
