@@ -1,6 +1,11 @@
 # Each sees the public header alone, and builds outside the tree as it is.
 examples = {}
-foreach name, needs : {'inject': [], 'rate-limit': [], 'stream-cipher': gcrypt}
+foreach name, needs : {
+  'inject': [],
+  'rate-limit': [],
+  'stream-cipher': gcrypt,
+  'usage': [],
+}
   module = shared_module(name, name + '.c',
     name_prefix: '',
     include_directories: public,

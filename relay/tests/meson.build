@@ -15,6 +15,11 @@ shared_module('misbehave', 'misbehave.c',
   override_options: ['b_sanitize=none', 'optimization=0'],
 )
 
+shared_module('witness', 'witness.c',
+  name_prefix: '',
+  include_directories: public,
+)
+
 foreach name : ['fast_clock', 'slow_storage']
   shared_module(name, name + '.c',
     name_prefix: '',
