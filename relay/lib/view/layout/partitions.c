@@ -129,7 +129,7 @@ static bool read_mbr_sector(struct disk *disk, uint64_t sector,
         entries[i] =
             (struct mbr_entry){at[0], at[4], le32(at + 8), le32(at + 12)};
     }
-    return le16(table + MBR_SIGNATURE - MBR_TABLE) == 0xaa55;
+    return le16(table + (MBR_SIGNATURE - MBR_TABLE)) == 0xaa55;
 }
 
 static bool is_extended(const struct mbr_entry *entry)
