@@ -19,3 +19,15 @@ foreach name : ['journal', 'replay', 'survey']
     test(name, program, timeout: 300)
   endif
 endforeach
+
+foreach name : ['globs', 'names', 'rules']
+  test(name,
+    executable(name, name + '.c',
+      include_directories: [public, private, '../../services/monitor'],
+      dependencies: libraries,
+      link_with: [monitor, engine],
+    ),
+    args: files('../rule-cases.json'),
+    timeout: 300,
+  )
+endforeach
