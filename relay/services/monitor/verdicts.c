@@ -40,8 +40,8 @@ static void judge(struct verdicts *verdicts, struct verdict_slot *slot)
     }
 }
 
-const struct verdict *verdicts_get(struct verdicts *verdicts,
-                                   struct storm_file file, enum type type)
+struct verdict *verdicts_get(struct verdicts *verdicts, struct storm_file file,
+                             enum type type)
 {
     uint32_t key = (file.inode * TYPE_COUNT + type) ^ file.filesystem << 24;
     struct verdict_slot *slot =

@@ -57,7 +57,7 @@ static void advance_rules(struct watcher *watcher, struct storm_file file,
 }
 
 /* For an access to the file itself, which counts under any of its names. */
-static void act_on(struct watcher *watcher, const struct verdict *verdict,
+static void act_on(struct watcher *watcher, struct verdict *verdict,
                    struct storm_file file, enum type type)
 {
     char path[STORM_PATH_ROOM];
@@ -65,6 +65,10 @@ static void act_on(struct watcher *watcher, const struct verdict *verdict,
 
     if (verdict->alert && find_name(watcher, file, verdict->name, path))
         raise_line(watcher, file, &subject, verdict->alert, NULL);
+    /* A busy file tells the rules nothing new within a millisecond. */
+    if (verdict->stepped_at == storm_now())
+        return;
+    verdict->stepped_at = storm_now();
     for (size_t i = 0; i < verdict->step_name_count; i++)
         if (find_name(watcher, file, verdict->step_names[i], path))
             advance_rules(watcher, file, &subject);
@@ -80,7 +84,7 @@ void watcher_accessed(struct watcher *watcher,
     if (!(watcher->rules.types & TYPE_BIT(type)))
         return;
 
-    const struct verdict *verdict =
+    struct verdict *verdict =
         verdicts_get(&watcher->verdicts, access->file, type);
     if (verdict->is_logged)
         merges_add(&watcher->merges, type, access, verdict->name);
@@ -108,7 +112,7 @@ static void log_change(struct watcher *watcher,
 static void file_changed(struct watcher *watcher,
                          const struct storm_change *change, enum type type)
 {
-    const struct verdict *verdict =
+    struct verdict *verdict =
         verdicts_get(&watcher->verdicts, change->file, type);
     char path[STORM_PATH_ROOM];
 
@@ -152,7 +156,11 @@ void watcher_changed(struct watcher *watcher, const struct storm_change *change)
 {
     enum type type = change_type(change);
 
-    merges_flush_file(&watcher->merges, change->file);
+    /* No event may come after a change with a path from before it. */
+    if (type == TYPE_RENAME && change_is_of_directory(change))
+        merges_flush(&watcher->merges);
+    else
+        merges_flush_file(&watcher->merges, change->file);
     if (!(watcher->rules.types & TYPE_BIT(type)))
         return;
     if (type == TYPE_TRUNCATE || type == TYPE_ATTR)
@@ -170,6 +178,7 @@ void watcher_gap(struct watcher *watcher, const struct storm_gap *gap)
 
     event_add(&event, STORM_FIELDS(STORM_TEXT("reason", gap->reason),
                                    STORM_TEXT("message", gap->message)));
+    merges_flush(&watcher->merges);
     outlet_send(&watcher->gaps, &event);
 }
 
