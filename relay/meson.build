@@ -56,8 +56,9 @@ encrypt = static_library('encrypt',
 
 monitor = static_library('monitor',
   monitor_sources,
+  ransom_sources,
   include_directories: public,
-  dependencies: gcrypt,
+  dependencies: [gcrypt, jansson],
 )
 
 # So does a library for services. Its own headers are "view/...".

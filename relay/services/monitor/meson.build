@@ -15,3 +15,4 @@ monitor_sources = files(
   'watcher.c',
   'words.c',
 )
+subdir('ransom')

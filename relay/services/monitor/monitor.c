@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "loader.h"
+#include "ransom/ransom.h"
 #include "watcher.h"
 
 #define MAX_EVENT_RATE 1000000
@@ -13,12 +14,21 @@ struct monitor {
     struct storm_view *view;
     struct watcher watcher;
     struct loader loader;
+    struct ransom *ransom;
     uint64_t started_at;
     storm_callback_fn *quiet;
     void *quiet_context;
 };
 
 /* ---- What the view tells ---- */
+
+static void review(void *context, const struct storm_change *const *changes,
+                   size_t count)
+{
+    struct monitor *monitor = context;
+
+    ransom_review(monitor->ransom, changes, count);
+}
 
 static void changed(void *context, const struct storm_change *change)
 {
@@ -43,6 +53,7 @@ static void missed(void *context, const struct storm_gap *gap)
 
 static const struct storm_observer observer = {
     .size = sizeof observer,
+    .review = review,
     .changed = changed,
     .accessed = accessed,
     .gap = missed,
@@ -54,6 +65,8 @@ static void monitor_destroy(void *self)
 {
     struct monitor *monitor = self;
 
+    if (monitor->ransom)
+        ransom_destroy(monitor->ransom);
     watcher_free(&monitor->watcher);
     storm_view_destroy(monitor->view);
     free(monitor);
@@ -77,6 +90,8 @@ static int monitor_create(struct storm_stage *stage, void **self,
     watcher_init(&monitor->watcher, stage, monitor->view, rate);
 
     int err = loader_load(&monitor->loader, error);
+    if (err == 0)
+        err = ransom_create(stage, monitor->view, &monitor->ransom, error);
     if (err < 0)
         monitor_destroy(monitor);
     return err;
@@ -96,13 +111,14 @@ static void monitor_start(void *self)
 
     monitor->started_at = storm_now();
     storm_view_start(monitor->view);
+    ransom_start(monitor->ransom);
 }
 
 static void monitor_submit(void *self, struct storm_io *io)
 {
     struct monitor *monitor = self;
 
-    storm_view_submit(monitor->view, io);
+    ransom_submit(monitor->ransom, io);
 }
 
 static void monitor_resize(void *self)
@@ -124,11 +140,18 @@ static void view_is_quiet(void *context)
     monitor->quiet(monitor->quiet_context);
 }
 
-static void loader_is_quiet(void *context)
+static void ransom_is_quiet(void *context)
 {
     struct monitor *monitor = context;
 
     storm_view_quiesce(monitor->view, view_is_quiet, monitor);
+}
+
+static void loader_is_quiet(void *context)
+{
+    struct monitor *monitor = context;
+
+    ransom_quiesce(monitor->ransom, ransom_is_quiet, monitor);
 }
 
 static void monitor_quiesce(void *self, storm_callback_fn *done, void *context)
@@ -148,6 +171,7 @@ static void monitor_status(void *self, struct storm_report *report)
 
     storm_view_status(monitor->view, report);
     watcher_status(&monitor->watcher, report);
+    ransom_status(monitor->ransom, report);
     storm_report_add(
         report, STORM_FIELDS(STORM_NUMBER("heartbeat",
                                           storm_now() - monitor->started_at)));
@@ -161,7 +185,7 @@ static int monitor_command(void *self, const char *action, const char *argument,
 
     if (!strcmp(action, "reload"))
         return loader_reload(&monitor->loader, report, error);
-    return storm_fail(error, EINVAL, "unknown action \"%s\"", action);
+    return ransom_command(monitor->ransom, action, argument, report, error);
 }
 
 const struct storm_service storm_monitor = {

@@ -1,0 +1,187 @@
+#include "content.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Room for a header that ransomware puts before its ciphertext. */
+#define PREAMBLE 512
+/* The quick look takes a window of bytes from each stride. */
+#define WINDOW 128
+#define STRIDE 512
+
+/* ---- Formats whose bodies look random ---- */
+
+#define MAGIC(offset, bytes)                                                   \
+    {                                                                          \
+        offset, sizeof bytes - 1, bytes                                        \
+    }
+
+static const struct {
+    uint8_t offset, length;
+    const char *bytes;
+} formats[] = {
+    MAGIC(0, "\x1f\x8b\x08"),     /* gzip */
+    MAGIC(0, "\x1f\x9d\x90"),     /* compress */
+    MAGIC(0, "\x78\x01"),         /* zlib, as in git's objects, */
+    MAGIC(0, "\x78\x5e"),         /* at */
+    MAGIC(0, "\x78\x9c"),         /* each */
+    MAGIC(0, "\x78\xda"),         /* level */
+    MAGIC(0, "BZh"),              /* bzip2 */
+    MAGIC(0, "\xfd\x37zXZ"),      /* xz */
+    MAGIC(0, "\x5d\0\0"),         /* lzma */
+    MAGIC(0, "LZIP"),             /* lzip */
+    MAGIC(0, "\x89LZO"),          /* lzop */
+    MAGIC(0, "\x28\xb5\x2f\xfd"), /* zstd */
+    MAGIC(1, "\x2a\x4d\x18"),     /* a frame that zstd and lz4 skip */
+    MAGIC(0, "\x04\x22\x4d\x18"), /* lz4 */
+    MAGIC(4, "sNaPpY"),           /* snappy */
+    MAGIC(0, "PK\3\4"),           /* zip, jar, docx, odt */
+    MAGIC(0, "7z\xbc\xaf"),       /* 7-Zip */
+    MAGIC(0, "Rar!"),             /* RAR */
+    MAGIC(0, "MSCF"),             /* cabinet */
+    MAGIC(0, "!<arch>\ndebian"),  /* deb */
+    MAGIC(0, "\xed\xab\xee\xdb"), /* rpm */
+    MAGIC(0, "hsqs"),             /* squashfs */
+    MAGIC(0, "PACK\0"),           /* git's packs, */
+    MAGIC(0, "\xfftOc"),          /* and their indexes */
+    MAGIC(0, "PAR1"),             /* Parquet */
+    MAGIC(0, "ORC"),              /* ORC */
+    MAGIC(0, "Obj\1"),            /* Avro */
+    MAGIC(0, "PGDMP"),            /* pg_dump */
+    MAGIC(0, "\x89HDF"),          /* HDF5 */
+    MAGIC(0, "\x93NUMPY"),        /* NumPy */
+    MAGIC(0, "%PDF-"),            /* PDF */
+    MAGIC(0, "\xff\xd8\xff"),     /* JPEG */
+    MAGIC(0, "\x89PNG"),          /* PNG */
+    MAGIC(0, "GIF8"),             /* GIF */
+    MAGIC(0, "II*\0"),            /* TIFF, and cameras' raw files, */
+    MAGIC(0, "MM\0*"),            /* in either byte order */
+    MAGIC(0, "RIFF"),             /* WebP, AVI, WAV */
+    MAGIC(4, "ftyp"),             /* MP4, HEIC, AVIF */
+    MAGIC(0, "\x1a\x45\xdf\xa3"), /* Matroska, WebM */
+    MAGIC(0, "OggS"),             /* Ogg */
+    MAGIC(0, "fLaC"),             /* FLAC */
+    MAGIC(0, "ID3"),              /* MP3 with a tag, */
+    MAGIC(0, "\xff\xfb"),         /* and without */
+    MAGIC(0, "wOF"),              /* web fonts */
+};
+
+static bool has_format(const uint8_t *data, size_t length)
+{
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+        if (formats[i].offset + formats[i].length <= length &&
+            !memcmp(data + formats[i].offset, formats[i].bytes,
+                    formats[i].length))
+            return true;
+    return false;
+}
+
+/* ---- Randomness ---- */
+
+struct tally {
+    uint32_t length, zeroes;
+    uint32_t distinct; /* Byte values that occur. */
+    uint32_t pairs;    /* Of equal bytes, wherever they are. */
+    uint32_t controls; /* Bytes that text does not have. */
+    uint32_t base64;   /* Bytes of either base64 alphabet. */
+};
+
+static bool is_control(uint8_t byte)
+{
+    return byte < '\b' || (byte > '\r' && byte < ' ' && byte != '\033');
+}
+
+static bool is_base64(uint8_t byte)
+{
+    return (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '/') < 11 ||
+           byte == '+' || byte == '-' || byte == '_' || byte == '=';
+}
+
+/* length is at most CONTENT_SAMPLE. */
+static struct tally tally_of(const uint8_t *data, size_t length)
+{
+    uint16_t counts[256] = {0};
+    struct tally tally = {.length = length};
+
+    for (size_t i = 0; i < length; i++) {
+        tally.distinct += !counts[data[i]];
+        tally.pairs += counts[data[i]]++;
+        tally.controls += is_control(data[i]);
+        tally.base64 += is_base64(data[i]);
+    }
+    tally.zeroes = counts[0];
+    return tally;
+}
+
+static bool is_armoured(struct tally tally)
+{
+    return tally.length >= WINDOW && tally.base64 == tally.length &&
+           tally.distinct >= 45;
+}
+
+/* Two random bytes are equal one time in 256; in text, about one time in 15.
+ * Unlike entropy, the count of such pairs needs no correction for the length of
+ * a short sample. The gap between the limits keeps dense data that changes a
+ * little from crossing from plain to noise. */
+static enum content judge(const uint8_t *data, size_t length)
+{
+    struct tally tally = tally_of(data, length);
+    uint32_t expected = length * (length - 1) / 512;
+    uint32_t margin = 4 + length / 5; /* Over four standard deviations. */
+
+    if (length < CONTENT_LEAST || tally.zeroes > length - length / 16)
+        return CONTENT_UNCLEAR;
+    if (is_armoured(tally))
+        return CONTENT_NOISE;
+    if (!tally.controls || tally.pairs > 2 * expected + 2 * margin)
+        return CONTENT_PLAIN;
+    return tally.pairs <= expected + expected / 4 + margin ? CONTENT_NOISE
+                                                           : CONTENT_UNCLEAR;
+}
+
+enum content content_of_head(const uint8_t *data, size_t length)
+{
+    length = MIN(length, CONTENT_SAMPLE);
+    if (has_format(data, length))
+        return CONTENT_PACKED;
+    if (length >= 2 * PREAMBLE &&
+        (judge(data, PREAMBLE) == CONTENT_NOISE ||
+         judge(data + PREAMBLE, length - PREAMBLE) == CONTENT_NOISE))
+        return CONTENT_NOISE;
+    return judge(data, length);
+}
+
+bool content_may_hold_noise(const uint8_t *data, size_t length)
+{
+    for (size_t at = 0; at + CONTENT_LEAST <= length; at += STRIDE) {
+        struct tally tally = tally_of(data + at, MIN(length - at, WINDOW));
+
+        if (is_armoured(tally) ||
+            (tally.controls && tally.distinct >= tally.length / 3))
+            return true;
+    }
+    return false;
+}
+
+enum content content_lost(const uint8_t *old, const uint8_t *new, size_t length,
+                          bool is_head)
+{
+    uint8_t before[CONTENT_SAMPLE], after[CONTENT_SAMPLE];
+    size_t changed = 0;
+
+    if (is_head && has_format(new, length))
+        return CONTENT_UNCLEAR;
+    for (size_t i = 0; i < length && changed < CONTENT_SAMPLE; i++) {
+        before[changed] = old[i];
+        after[changed] = new[i];
+        changed += old[i] != new[i];
+    }
+    /* Checksums and identifiers are random too, but short. */
+    if (changed < MIN(length / 2, is_head ? 96 : 384) ||
+        judge(after, changed) != CONTENT_NOISE)
+        return CONTENT_UNCLEAR;
+    if (is_head && has_format(old, length))
+        return CONTENT_PACKED;
+    return judge(before, changed) == CONTENT_PLAIN ? CONTENT_PLAIN
+                                                   : CONTENT_UNCLEAR;
+}

@@ -1,0 +1,21 @@
+/* Judges writes to blocks that files own already. A write that may be noise
+ * waits while the bytes that it would destroy are read. */
+#pragma once
+
+#include "detector.h"
+
+#define OVERWRITE_RECENT 1024
+
+struct overwrite {
+    struct detector *detector;
+    /* How often some files were looked at lately, so that one that is written
+     * all the time costs next to nothing. */
+    struct recent {
+        struct storm_file file;
+        uint32_t looks;
+        uint64_t until;
+    } recent[OVERWRITE_RECENT];
+};
+
+/* Passes a write on to the view, once it is judged. */
+void overwrite_submit(struct overwrite *overwrite, struct storm_io *io);

@@ -1,0 +1,208 @@
+#include "replace.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "suffix.h"
+
+#define PAIRS_AT_ONCE 32
+/* A converter takes one kind of file. What gives this many kinds a foreign
+ * suffix in place of their own takes whatever it finds. */
+#define MANY_KINDS 3
+
+/* ---- Verdicts ---- */
+
+static bool is_swapped_for_foreign(const char *path, const char *new_path)
+{
+    return suffix_was_swapped(path, new_path) && suffix_is_foreign(new_path);
+}
+
+/* Whether a new name is reason enough to count a file. */
+static bool is_alarming(const char *path, const char *new_path)
+{
+    return suffix_was_added(path, new_path) ||
+           (suffix_is_telling(new_path) &&
+            strcmp(suffix_of(path), suffix_of(new_path)));
+}
+
+static bool swaps_many_kinds(const struct replace *replace)
+{
+    uint64_t kinds = 0;
+
+    for (size_t i = 0; i < replace->found_count; i++) {
+        const struct pair *pair = &replace->found[i];
+        const char *kind = suffix_of(pair->path);
+
+        if (is_swapped_for_foreign(pair->path, pair->new_path))
+            kinds |= UINT64_C(1) << path_hash(kind, strlen(kind)) % 64;
+    }
+    return __builtin_popcountll(kinds) >= MANY_KINDS;
+}
+
+/* With delayed allocation, the commit that deletes an original comes up to half
+ * a minute before the content of its successor. The name must do until then. */
+static void judge_pair(struct detector *detector, const struct pair *pair,
+                       bool is_indiscriminate)
+{
+    if (!content_has_meaning(pair->old.content))
+        return;
+
+    struct damage *damage =
+        detector_note(detector, pair->successor, pair->path, pair->new_path);
+    enum proof proof = PROOF_NONE;
+
+    if (pair->new.start)
+        proof = PROOF_FIRM;
+    else if (is_alarming(pair->path, pair->new_path) ||
+             (is_indiscriminate &&
+              is_swapped_for_foreign(pair->path, pair->new_path)))
+        proof = PROOF_NAME;
+    if (damage) {
+        damage->signals |=
+            pair->is_rewritten ? SIGNAL_OVERWRITE : SIGNAL_REPLACE;
+        if (damage->new_path && suffix_is_foreign(damage->new_path))
+            damage->signals |= SIGNAL_RENAME;
+        if (pair->new.start)
+            damage->signals |= signal_of_loss(pair->old.content);
+        damage->is_awaited = !pair->new.start && damage->proof != PROOF_FIRM;
+        damage->original = pair->old.content;
+        damage->old_start = pair->is_rewritten ? pair->old.start : 0;
+    }
+    if (proof)
+        evidence_prove(detector->evidence, damage, proof);
+}
+
+static bool is_modified(const struct storm_file_info *before,
+                        const struct storm_file_info *after)
+{
+    return before->mtime != after->mtime || before->mtime_ns != after->mtime_ns;
+}
+
+/* A rename alone harms nothing. But the time of a file changes as it is written
+ * in the guest's cache, long before the new content is sent. */
+static void judge_rename(struct detector *detector,
+                         const struct storm_change *change)
+{
+    const struct storm_file_info *before = change->before;
+    const struct storm_file_info *after = change->after;
+    bool alarms = is_alarming(change->old_path, change->path);
+
+    if (!before || !after || !S_ISREG(after->mode) ||
+        (!alarms && !evidence_find(detector->evidence, change->file)))
+        return;
+
+    struct damage *damage =
+        detector_note(detector, change->file, change->old_path, change->path);
+    if (damage && suffix_is_foreign(change->path))
+        damage->signals |= SIGNAL_RENAME;
+    if (!alarms || !is_modified(before, after) || !change->old_start ||
+        before->size < CONTENT_LEAST || after->size < before->size)
+        return;
+    if (damage)
+        damage->signals |= SIGNAL_OVERWRITE;
+    evidence_prove(detector->evidence, damage, PROOF_NAME);
+}
+
+static void conclude(struct replace *replace)
+{
+    struct detector *detector = replace->detector;
+    bool is_indiscriminate = swaps_many_kinds(replace);
+
+    for (size_t i = 0; i < replace->change_count; i++)
+        if (replace->changes[i]->kind == STORM_RENAME)
+            judge_rename(detector, replace->changes[i]);
+    for (size_t i = 0; i < replace->found_count; i++) {
+        judge_pair(detector, &replace->found[i], is_indiscriminate);
+        free(replace->found[i].new_path);
+    }
+    free(replace->found);
+    detector->judged(detector->context, true);
+    replace->reviewed(replace->context);
+}
+
+/* ---- Reading: the successor, and the original unless that clears it ---- */
+
+struct reading {
+    struct replace *replace;
+    struct pair *pair;
+};
+
+static void read_pairs(struct replace *replace);
+
+static void read_head(struct reading *reading, const struct head *head,
+                      sample_fn *done)
+{
+    detector_sample(reading->replace->detector, head->start,
+                    MIN(head->size, CONTENT_SAMPLE), NULL, done, reading);
+}
+
+static void end_reading(struct reading *reading)
+{
+    struct replace *replace = reading->replace;
+
+    free(reading);
+    replace->open--;
+    read_pairs(replace);
+}
+
+static void original_read(void *context, const uint8_t *data)
+{
+    struct reading *reading = context;
+    struct pair *pair = reading->pair;
+
+    if (data)
+        pair->old.content = content_of_head(data, pair->old.size);
+    if (content_has_meaning(pair->old.content) &&
+        (pair->new.start || suffix_is_foreign(pair->new_path)))
+        detector_encourage(reading->replace->detector);
+    end_reading(reading);
+}
+
+static void successor_read(void *context, const uint8_t *data)
+{
+    struct reading *reading = context;
+    struct pair *pair = reading->pair;
+
+    if (data && content_of_head(data, pair->new.size) == CONTENT_NOISE)
+        read_head(reading, &pair->old, original_read);
+    else
+        end_reading(reading);
+}
+
+static void read_pairs(struct replace *replace)
+{
+    while (replace->open < PAIRS_AT_ONCE &&
+           replace->next < replace->found_count) {
+        struct pair *pair = &replace->found[replace->next++];
+
+        if (suffix_explains_noise(pair->new_path) ||
+            !detector_may_sample(replace->detector))
+            continue;
+
+        struct reading *reading = storm_allocate(sizeof *reading);
+        *reading = (struct reading){replace, pair};
+        replace->open++;
+        if (pair->new.start)
+            read_head(reading, &pair->new, successor_read);
+        else
+            read_head(reading, &pair->old, original_read);
+    }
+    if (!replace->open)
+        conclude(replace);
+}
+
+void replace_review(struct replace *replace,
+                    const struct storm_change *const *changes, size_t count,
+                    storm_callback_fn *reviewed, void *context)
+{
+    replace->changes = changes;
+    replace->change_count = count;
+    replace->reviewed = reviewed;
+    replace->context = context;
+    replace->next = 0;
+    replace->found_count =
+        pairs_find(replace->pairs, changes, count, &replace->found);
+    read_pairs(replace);
+}

@@ -1,0 +1,158 @@
+"""A harmless stand-in for ransomware.
+
+It scrambles nothing but a scratch tree that it has made itself, and has no
+cipher and no key: it writes seeded noise, and can tell what each file held. ::
+
+    tree = scramble.Tree(disk.root, files=100)
+    disk.sync()
+    tree.scramble('in-place')
+    damaged = tree.damaged_on(volume.path)
+"""
+
+import gzip
+import os
+import pathlib
+import random
+import tempfile
+import time
+
+from harness import process
+
+WAYS = (
+    'in-place',
+    'copy-then-delete',
+    'rename',
+    'first-blocks',
+    'intermittent',
+    'slow',
+)
+#: What 'copy-then-delete' and 'rename' add to a name.
+SUFFIX = '.qz7x'
+
+_PER_DIRECTORY = 100
+_SIZES = 60, 300, 1500, 4096, 6000, 20000
+_WORDS = (
+    'the of and to in a is that for it as with was on be by at this had not '
+    'invoice ledger account balance quarter customer shipment 2026 17.50\n'
+).split(' ')
+
+
+def _text(chance: random.Random, size: int) -> bytes:
+    return ' '.join(chance.choices(_WORDS, k=size // 2)).encode()[:size]
+
+
+def _table(chance: random.Random, size: int) -> bytes:
+    numbers = (chance.randrange(50000) for _ in range(size // 4))
+    return b''.join(number.to_bytes(4, 'little') for number in numbers)
+
+
+def _photo(chance: random.Random, size: int) -> bytes:
+    return b'\xff\xd8\xff\xe0\0\x10JFIF\0' + chance.randbytes(size)
+
+
+def _archive(chance: random.Random, size: int) -> bytes:
+    return gzip.compress(_text(chance, 3 * size), compresslevel=1, mtime=0)
+
+
+_KINDS = {
+    'txt': _text,
+    'csv': _text,
+    'dat': _table,
+    'jpg': _photo,
+    'gz': _archive,
+}
+
+
+class Tree:
+    """A new directory *name* in *parent*, with files of several *kinds*.
+
+    :ivar contents: what each file held, by its path within the tree.
+    """
+
+    def __init__(
+        self,
+        parent: pathlib.Path,
+        files: int,
+        name: str = 'scratch',
+        kinds: tuple[str, ...] = tuple(_KINDS),
+        seed: int = 0,
+    ) -> None:
+        self.root = parent / name
+        self.root.mkdir()  # It fails if there is anything of that name.
+        self.contents: dict[str, bytes] = {}
+        self._chance = random.Random(seed)
+        for number in range(files):
+            kind = kinds[number % len(kinds)]
+            path = f'{number // _PER_DIRECTORY}/file{number}.{kind}'
+            size = self._chance.choice(_SIZES)
+            self.contents[path] = _KINDS[kind](self._chance, size)
+            (self.root / path).parent.mkdir(exist_ok=True)
+            (self.root / path).write_bytes(self.contents[path])
+        self._whole = list(reversed(self.contents))
+
+    def scramble(
+        self,
+        way: str,
+        files: int | None = None,
+        pause: float = 0.25,
+        suffix: str = SUFFIX,
+    ) -> None:
+        """Scramble the next few *files*, or all that are left.
+
+        No way reads a file, or syncs: the kernel writes when it sees fit.
+        Under a hold this may block until the writes flow or fail.
+
+        :param pause: the seconds that 'slow' waits after each file.
+        """
+        if way not in WAYS:
+            raise ValueError(f'{way!r} is not one of {", ".join(WAYS)}')
+        for _ in self._whole[:files]:
+            name = self._whole.pop()
+            path, size = self.root / name, len(self.contents[name])
+            if way == 'copy-then-delete':
+                with open(f'{path}{suffix}', 'xb') as copy:
+                    copy.write(self._chance.randbytes(size + 256))
+                path.unlink()
+            elif way == 'first-blocks':
+                self._overwrite(path, [(0, min(size, 1024))])
+            elif way == 'intermittent':
+                starts = range(0, size, 32)
+                self._overwrite(path, [(s, min(16, size - s)) for s in starts])
+            else:
+                self._overwrite(path, [(0, size)])
+            if way == 'rename':
+                path.rename(f'{path}{suffix}')
+            elif way == 'slow':
+                time.sleep(pause)
+
+    def damaged_in(self, root: pathlib.Path) -> list[str]:
+        """The files that a copy of the tree at *root* lacks, or has altered."""
+        return [
+            name
+            for name, content in self.contents.items()
+            if not (root / name).is_file()
+            or (root / name).read_bytes() != content
+        ]
+
+    def damaged_on(self, image: pathlib.Path) -> list[str]:
+        """Likewise, for the file system in *image* after a power cut.
+
+        The tree must be at its top. The journal is replayed in a copy.
+        """
+        with tempfile.TemporaryDirectory(prefix='scramble-') as scratch:
+            copy = pathlib.Path(scratch, 'image')
+            process.run('cp', '--sparse=always', image, copy)
+            process.run('e2fsck', '-y', '-E', 'journal_only', copy)
+            dump = f'rdump /{self.root.name} {scratch}'
+            process.run('debugfs', '-R', dump, copy)
+            return self.damaged_in(pathlib.Path(scratch, self.root.name))
+
+    def _overwrite(
+        self, path: pathlib.Path, runs: list[tuple[int, int]]
+    ) -> None:
+        descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW)
+        try:
+            for start, length in runs:
+                os.pwrite(descriptor, self._chance.randbytes(length), start)
+        finally:
+            os.close(descriptor)
