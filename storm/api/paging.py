@@ -1,6 +1,6 @@
 """Lists, a page at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 import datetime
 from typing import Any, TypeVar
 from urllib import parse
@@ -16,6 +16,7 @@ R = TypeVar('R', bound=model.Record)
 
 _EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
+_LAST_ID = 'ffffffff-ffff-ffff-ffff-ffffffffffff'
 
 
 def page(
@@ -28,6 +29,21 @@ def page(
     **fixed: object,
 ) -> webob.Response:
     """Answer a list request. What is not paging in the query is a filter."""
+    return request.ok(
+        **document(req, name, records, view, fixed, most, hidden)
+    )
+
+
+def document(
+    req: request.Request,
+    name: str,
+    records: db.Records[R],
+    view: Callable[[request.Request, R], object],
+    fixed: Mapping[str, object],
+    most: int | None = None,
+    hidden: Callable[[db.Transaction, R], bool] = lambda tx, record: False,
+) -> dict[str, object]:
+    """Give the body of ``page``, for an answer that holds more."""
     filters: dict[str, Any] = {**req.query, **fixed}
     if filters.pop('all_projects', None) == 'true':
         req.authorize(policies.base.ALL_PROJECTS)
@@ -41,15 +57,17 @@ def page(
         found = records.list(
             tx,
             limit=limit + 1,
-            after=_place(marker) if marker else None,
+            after=place(marker) if marker else None,
             newest_first=newest_first,
             **filters,
         )
         shown = [record for record in found[:limit] if not hidden(tx, record)]
-    more = len(found) > limit
-    links = [link(req, _marker(found[limit - 1]))] if more else []
+    links = []
+    if len(found) > limit:
+        last = found[limit - 1]
+        links.append(link(req, marker_after(last.created_at, last.id)))
     items = [view(req, record) for record in shown]
-    return request.ok(**{name: items}, links=links)
+    return {name: items, 'links': links}
 
 
 def size(req: request.Request, most: int | None = None) -> int:
@@ -68,11 +86,11 @@ def link(req: request.Request, marker: str) -> dict[str, str]:
     }
 
 
-# A marker is a place in the order, so it works after its record has gone.
-def _marker(record: model.Record) -> str:
-    return f'{(record.created_at - _EPOCH) // _MICROSECOND}_{record.id}'
+def marker_after(time: datetime.datetime, record_id: str = _LAST_ID) -> str:
+    """Name a place in the order, which works after its record has gone."""
+    return f'{(time - _EPOCH) // _MICROSECOND}_{record_id}'
 
 
-def _place(marker: str) -> tuple[datetime.datetime, str]:
+def place(marker: str) -> tuple[datetime.datetime, str]:
     microseconds, _, record_id = marker.partition('_')
     return _EPOCH + int(microseconds) * _MICROSECOND, record_id

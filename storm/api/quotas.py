@@ -30,6 +30,7 @@ _COUNTS: dict[str, Callable[[db.Transaction, str], int]] = {
     'extra_boxes': extra_boxes,
     'service_types': lambda tx, p: db.plugins.count(tx, project_id=p),
     'snapshots': db.snapshots.held_by,
+    'webhooks': lambda tx, p: db.webhooks.count(tx, project_id=p),
 }
 
 

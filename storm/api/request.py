@@ -94,7 +94,7 @@ class Request:
 
     @functools.cached_property
     def sees_infrastructure(self) -> bool:
-        return self._may(policies.base.INFRASTRUCTURE, self.project_id)
+        return self.may(policies.base.INFRASTRUCTURE, self.project_id)
 
     @property
     def from_service(self) -> bool:
@@ -103,7 +103,7 @@ class Request:
 
     def authorize(self, rule: str) -> None:
         """Require a right in the caller's own project."""
-        if not self._may(rule, self.project_id):
+        if not self.may(rule, self.project_id):
             raise _forbidden(rule)
 
     def permits(self, rule: str, project_id: str) -> bool:
@@ -111,7 +111,7 @@ class Request:
 
         Gives False where the refusal must not show that it exists.
         """
-        if self._may(rule, project_id):
+        if self.may(rule, project_id):
             return True
         if project_id == self.project_id:
             raise _forbidden(rule)
@@ -161,7 +161,7 @@ class Request:
                 return validation.parse(body)
         raise faults.TooLarge(f'the body is larger than {limit} bytes')
 
-    def _may(self, rule: str, project_id: str) -> bool:
+    def may(self, rule: str, project_id: str) -> bool:
         target = {'project_id': project_id}
         return bool(
             self.backend.enforcer.authorize(rule, target, self.context)

@@ -25,6 +25,7 @@ from storm.api.handlers import service_types
 from storm.api.handlers import snapshots
 from storm.api.handlers import splices
 from storm.api.handlers import volumes
+from storm.api.handlers import webhooks
 from storm.model import errors
 
 
@@ -80,7 +81,11 @@ _SINCE_1_0 = {
         'DELETE': Route(splices.delete),
     },
     '/v1/splices/{splice_id}/connection': {'GET': Route(splices.connection)},
-    '/v1/events': {'GET': Route(events.index, schemas.EVENT_LIST)},
+    '/v1/events': {
+        'GET': Route(
+            events.index, schemas.EVENT_LIST, query_1_3=schemas.EVENT_LIST_1_3
+        ),
+    },
     '/v1/events/{event_id}': {'GET': Route(events.show)},
     '/v1/service-types': {
         'GET': Route(service_types.index, query_1_2=schemas.SERVICE_TYPE_LIST),
@@ -145,6 +150,15 @@ _SINCE_1_3 = {
     '/v1/snapshots/{snapshot_id}': {
         'GET': Route(snapshots.show),
         'DELETE': Route(snapshots.delete),
+    },
+    '/v1/webhooks': {
+        'GET': Route(webhooks.index, schemas.WEBHOOK_LIST),
+        'POST': Route(webhooks.create),
+    },
+    '/v1/webhooks/{webhook_id}': {
+        'GET': Route(webhooks.show),
+        'PATCH': Route(webhooks.update),
+        'DELETE': Route(webhooks.delete),
     },
 }
 _ADDED = {

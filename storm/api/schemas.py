@@ -179,6 +179,7 @@ QUOTAS_UPDATE_1_3 = _body(
     extra_boxes=_LIMIT,
     service_types=_LIMIT,
     snapshots=_LIMIT,
+    webhooks=_LIMIT,
 )
 RESTORE = _body('restore', name=_NAME, snapshot_id=_UUID, chain_id=_UUID)
 _COPY_REQUIRED = 'volume_id', 'project_id', 'source_volume_id'
@@ -289,11 +290,38 @@ SPLICE_LIST = _listing(
     host=_NAME,
     provisioning_status=_STATUS,
 )
-EVENT_LIST = _listing(
-    chain_id=_UUID,
-    binding_id=_UUID,
-    volume_id=_NAME,
-    service=_NAME,
-    type=_NAME,
-    severity=_one_of(*model.Severity),
+_EVENT_FILTERS = {
+    'chain_id': _UUID,
+    'binding_id': _UUID,
+    'volume_id': _NAME,
+    'service': _NAME,
+    'type': _NAME,
+    'severity': _one_of(*model.Severity),
+}
+_EVENT_FILTERS_1_3 = {
+    **_EVENT_FILTERS,
+    'types': _text('types, with commas between', r'[!-+\--~]+(,[!-+\--~]+)*'),
+    'min_severity': _one_of(*model.Severity),
+    'path': _text(
+        'an absolute path of at most 4096 characters', '(?s:/.*)', 4096
+    ),
+    'path_hex': _text(
+        'an absolute path of at most 4096 bytes, in hexadecimal',
+        '2[fF]([0-9a-fA-F]{2})*',
+        8192,
+    ),
+    'rule': _VALUE,
+}
+EVENT_LIST = _listing(**_EVENT_FILTERS)
+EVENT_LIST_1_3 = _listing(**_EVENT_FILTERS_1_3, since=_TIME, until=_TIME)
+WEBHOOK_LIST = _listing(name=_NAME)
+_URL = _text('a URL of at most 2048 characters', '(?s:.+)', 2048)
+WEBHOOK_CREATE = _body(
+    'webhook',
+    'name',
+    'url',
+    name=_NAME,
+    url=_URL,
+    filters=_object(**_EVENT_FILTERS_1_3),
 )
+WEBHOOK_UPDATE = _body('webhook', name=_NAME, url=_URL, new_secret=_FLAG)

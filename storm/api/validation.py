@@ -46,9 +46,9 @@ def moment(text: str | None) -> datetime.datetime | None:
     """Read a time, which must name its zone."""
     if text is None:
         return None
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, OverflowError):
         if (time := datetime.datetime.fromisoformat(text)).tzinfo:
-            return time
+            return time.astimezone(datetime.UTC)
     raise errors.Invalid('a time must look like 2030-01-31T12:00:00Z')
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 import datetime
 from typing import Any
+from urllib import parse
 
 from storm import model
+from storm import policies
 from storm.api import microversion
 from storm.api.request import Request
 from storm.model.service_type import Option
@@ -151,6 +153,22 @@ def event(req: Request, record: model.Event) -> View:
     if req.version >= microversion.V1_2:
         view['middlebox_id'] = record.middlebox_id or None
     return view
+
+
+def webhook(req: Request, record: model.Webhook) -> View:
+    url = parse.urlsplit(record.url)
+    if not req.may(policies.webhook.UPDATE, record.project_id):
+        url = url._replace(path='/...', query='', fragment='')
+    pending = record.pending or {}
+    times = 'created_at', 'delivered_at', 'next_attempt_at'
+    return {
+        **_fields(record, 'id', 'project_id', 'name', 'filters'),
+        **_fields(record, 'failures', 'status_reason'),
+        **{k: t and _time(t) for k, t in _fields(record, *times).items()},
+        'url': url.geturl(),
+        'status': 'FAILING' if record.failures else 'OK',
+        'missed': record.missed + pending.get('missed', 0),
+    }
 
 
 def service_type(req: Request, kind: ServiceType) -> View:

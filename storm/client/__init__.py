@@ -10,8 +10,8 @@ from typing import Any, Self
 from keystoneauth1 import session as keystone_session
 from keystoneauth1 import token_endpoint
 
-from storm.client import base
 from storm.client import errors
+from storm.client import events
 from storm.client import incidents
 from storm.client import projects
 from storm.client import resources
@@ -41,7 +41,10 @@ class Client:
             api, 'middlebox', 'middleboxes'
         )
         self.splices = resources.Splices(api, 'splice', 'splices')
-        self.events = base.Collection(api, 'event', 'events')
+        self.events = events.Events(api, 'event', 'events')
+        self.webhooks = events.Webhooks(
+            api, 'webhook', 'webhooks', since='1.3'
+        )
         self.service_types = service_types.ServiceTypes(
             api, 'service_type', 'service_types'
         )

@@ -22,6 +22,14 @@ def segment(kind: str, item_id: str) -> str:
     return parse.quote(item_id, errors='replace')
 
 
+def next_query(page: Document) -> Document:
+    """Give the query for the page after this one; empty after the last."""
+    links = {link['rel']: link['href'] for link in page['links']}
+    # Only the query: behind a proxy the link may name another host, and the
+    # token must go to none but ours.
+    return dict(parse.parse_qsl(parse.urlsplit(links.get('next', '')).query))
+
+
 class Collection:
     """Things that can be listed and shown, from API version ``since``."""
 
@@ -58,12 +66,8 @@ class Collection:
         while True:
             page = self._request('GET', path or self._path, query=query)
             yield from page[name or self._many]
-            links = {link['rel']: link['href'] for link in page['links']}
-            if 'next' not in links:
+            if not (query := next_query(page)):
                 return
-            # Only the query: behind a proxy the link may name another host,
-            # and the token must go to none but ours.
-            query = dict(parse.parse_qsl(parse.urlsplit(links['next']).query))
 
     def _call(
         self, method: str, item_id: str | None = None, **options: Any

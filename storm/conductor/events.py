@@ -1,5 +1,6 @@
 """Stores the events that a box hands over, believing none of them."""
 
+import collections
 from collections.abc import Iterator, Sequence
 import dataclasses
 import datetime
@@ -10,6 +11,7 @@ from typing import Any
 
 from storm import db
 from storm import model
+from storm.db import event_log
 
 LOG = logging.getLogger(__name__)
 
@@ -28,21 +30,37 @@ def record(
     *,
     keep: int,
     expired: datetime.datetime,
+    ahead: bool = False,
 ) -> None:
     """Store a box's lines of JSON, each given with the id of its binding.
 
     A ``gap`` event stands in for those that were lost or make no sense.
+
+    :param ahead: they have overtaken others, which are not lost.
     """
     bindings = {b.id: b for b in db.bindings.list(tx, chain_id=chain_id)}
-    events = []
+    runs = collections.defaultdict(list)
     for binding_id, line in lines:
         # A box may speak for the volumes of its own chain only.
         if binding := bindings.get(binding_id):
             try:
-                events.append(parse(box_id, binding, line))
+                event = parse(box_id, binding, line)
             except (ValueError, KeyError, RecursionError):
                 LOG.debug('Dropped an event of binding %s', binding_id)
-    db.events.record(tx, list(_with_gaps(tx, events, expired)), keep)
+            else:
+                runs[event_log.run_of(event)].append(event)
+    if not runs:
+        return
+    # Another conductor may be storing the events that come before these.
+    db.chains.lock(tx, chain_id)
+    fresh: list[model.Event] = []
+    for run, events in runs.items():
+        if ahead:
+            last, _ = db.events.progress(tx, run)
+            fresh += (event for event in events if event.sequence > last)
+        else:
+            fresh += _with_gaps(tx, run, events, expired)
+    db.events.record(tx, fresh, keep, ahead=ahead)
 
 
 def parse(box_id: str, binding: model.Binding, line: str) -> model.Event:
@@ -70,45 +88,40 @@ def parse(box_id: str, binding: model.Binding, line: str) -> model.Event:
 
 
 def _with_gaps(
-    tx: db.Transaction, events: list[model.Event], expired: datetime.datetime
+    tx: db.Transaction,
+    run: event_log.Run,
+    events: list[model.Event],
+    expired: datetime.datetime,
 ) -> Iterator[model.Event]:
-    last: dict[tuple[str, int], int] = {}
-    for event in events:
-        run = event.binding_id, event.epoch
-        if run not in last:
-            last[run] = _last_stored(tx, event, expired)
-        missed = event.sequence - last[run] - 1
-        if missed > 0:
-            yield dataclasses.replace(
-                event,
-                id=model.new_id(),
-                sequence=last[run] + 1,
-                service='storm',
-                type='gap',
-                severity=model.Severity.WARNING,
-                details={'missed': missed},
-            )
-        if missed >= 0:
-            last[run] = event.sequence
-            yield event
-
-
-def _last_stored(
-    tx: db.Transaction, event: model.Event, expired: datetime.datetime
-) -> int:
-    stored = db.events.list(
-        tx,
-        binding_id=event.binding_id,
-        middlebox_id=event.middlebox_id,
-        epoch=event.epoch,
-        newest_first=True,
-        limit=1,
-    )
-    if stored:
-        return stored[0].sequence
+    """Give the new events of one run, and a gap wherever some are missing."""
+    last, ahead = db.events.progress(tx, run)
     # The earlier events of a relay this old may have been stored and expired.
-    old = event.epoch < expired.timestamp() * 1e6
-    return event.sequence - 1 if old else 0
+    if not last and events[0].epoch < expired.timestamp() * 1e6:
+        last = events[0].sequence - 1
+    for event in events:
+        if event.sequence <= last:
+            continue
+        if event.sequence > last + 1:
+            yield from _gap(event, range(last + 1, event.sequence), ahead)
+        last = event.sequence
+        yield event
+    if last in ahead:
+        db.events.catch_up(tx, run, last)
+
+
+def _gap(
+    following: model.Event, skipped: range, ahead: set[int]
+) -> Iterator[model.Event]:
+    if missed := len(skipped) - sum(number in skipped for number in ahead):
+        yield dataclasses.replace(
+            following,
+            id=model.new_id(),
+            sequence=next(n for n in skipped if n not in ahead),
+            service='storm',
+            type='gap',
+            severity=model.Severity.WARNING,
+            details={'missed': missed},
+        )
 
 
 def _name(value: Any) -> str:

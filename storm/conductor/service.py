@@ -18,6 +18,8 @@ from storm import db
 from storm import model
 from storm.common import loops
 from storm.conductor import context
+from storm.conductor import outlets
+from storm.conductor import photographer
 from storm.conductor import reconciler
 from storm.conductor import sweeper
 from storm.conductor import watcher
@@ -82,6 +84,7 @@ class Conductor:
         self._chains: dict[str, _Chain] = {}
         self._changed = threading.Condition()
         self._stopping = threading.Event()
+        self._photographer = photographer.Photographer(self._ctx)
         orphans = sweeper.Sweeper(self._ctx)
         self._threads = [
             threading.Thread(target=self._dispatch, daemon=True),
@@ -96,6 +99,11 @@ class Conductor:
                 lambda: orphans.sweep(model.now()),
                 'sweep',
             ),
+            self._every(
+                photographer.INTERVAL,
+                self._photographer.look,
+                'take snapshots',
+            ),
             self._every(EXPIRY_INTERVAL, self._expire, 'expire events'),
         ]
 
@@ -106,6 +114,7 @@ class Conductor:
         self._discover()
         for thread in self._threads:
             thread.start()
+        outlets.start(self._ctx.conf, self._ctx.database, self._stopping)
         # Last, because it waits for as long as the broker is away.
         self._server.start()
 
@@ -117,6 +126,7 @@ class Conductor:
         for thread in self._threads:
             thread.join()
         self._workers.shutdown(cancel_futures=True)
+        self._photographer.finish()
         with self._ctx.database.write() as tx:
             db.leases.release_all(tx, self._options.name)
         # Last, because a steering agent calls back during a step.
@@ -189,6 +199,7 @@ class Conductor:
     def _expire(self) -> None:
         with self._ctx.database.write() as tx:
             db.events.expire(tx, watcher.expiry(self._ctx))
+            db.incidents.expire(tx, watcher.expiry(self._ctx))
 
     def _chain(self, chain_id: str) -> _Chain:
         if chain_id not in self._chains:

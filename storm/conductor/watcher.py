@@ -1,6 +1,6 @@
 """Long-polls one box, for its events and for changes in its status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 import datetime
 import logging
 import threading
@@ -71,17 +71,24 @@ class Watcher(threading.Thread):
         if self._cancelled.is_set():
             return
         self._note_status(news.status_tag)
-        if news.events:
-            with self._ctx.database.write() as tx:
-                events.record(
-                    tx,
-                    self._chain_id,
-                    self._endpoint.box_id,
-                    news.events,
-                    keep=self._ctx.conf.conductor.max_events,
-                    expired=expiry(self._ctx),
-                )
+        # In a transaction of their own, so that they wait for no flood.
+        self._store(news.ahead, ahead=True)
+        self._store(news.events, ahead=False)
         self._stored = news.batch
+
+    def _store(self, lines: Sequence[tuple[str, str]], ahead: bool) -> None:
+        if not lines:
+            return
+        with self._ctx.database.write() as tx:
+            events.record(
+                tx,
+                self._chain_id,
+                self._endpoint.box_id,
+                lines,
+                keep=self._ctx.conf.conductor.max_events,
+                expired=expiry(self._ctx),
+                ahead=ahead,
+            )
 
     def _note_status(self, tag: str | None) -> None:
         if tag != self._status_tag:

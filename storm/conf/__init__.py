@@ -10,11 +10,13 @@ from storm.conf import cinder
 from storm.conf import conductor
 from storm.conf import drivers
 from storm.conf import neutron
+from storm.conf import notifications
 from storm.conf import nova
 from storm.conf import quota
 from storm.conf import service_auth
 from storm.conf import standalone
 from storm.conf import steering
+from storm.conf import webhooks
 
 _SECTIONS = (
     api,
@@ -23,11 +25,13 @@ _SECTIONS = (
     conductor,
     drivers,
     neutron,
+    notifications,
     nova,
     quota,
     service_auth,
     standalone,
     steering,
+    webhooks,
 )
 
 

@@ -92,7 +92,9 @@ OPTS: list[cfg.Opt] = [
         'max_events',
         default=10_000,
         min=1,
-        help='How many events are kept for each binding. The oldest go first.',
+        help='How many events of each kind are kept for each binding: reads, '
+        'changes of files, alerts, warnings and errors, critical events, and '
+        'the rest. The oldest of a kind go first.',
     ),
     cfg.IntOpt(
         'event_days',

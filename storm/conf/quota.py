@@ -41,6 +41,12 @@ OPTS: list[cfg.Opt] = [
         help='Snapshots that StorM keeps for the project. At the limit, a '
         'schedule only replaces those that its volume has.',
     ),
+    cfg.IntOpt(
+        'webhooks',
+        default=10,
+        min=-1,
+        help='Webhooks. Each takes a thread of a conductor while it delivers.',
+    ),
 ]
 
 

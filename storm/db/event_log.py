@@ -102,9 +102,11 @@ class EventLog(repository.Records[model.Event]):
         binding: model.Binding,
         service: str,
         kind: str,
+        *,
+        severity: model.Severity = model.Severity.WARNING,
         **details: object,
     ) -> None:
-        """Store a warning about a binding, whose chain must be locked."""
+        """Store an event about a binding, whose chain must be locked."""
         last = sa.select(sa.func.max(_EVENT.sequence)).where(
             _in((binding.id, '', NOTES))
         )
@@ -118,7 +120,7 @@ class EventLog(repository.Records[model.Event]):
             time=model.now(),
             service=service,
             type=kind,
-            severity=model.Severity.WARNING,
+            severity=severity,
             details=details,
         )
         self._append(tx, [event])

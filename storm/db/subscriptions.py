@@ -1,11 +1,13 @@
 """Webhooks, and how far each has come in its project's events."""
 
+from oslo_db import exception as db_errors
 import sqlalchemy as sa
 
 from storm import model
 from storm.db import repository
 from storm.db import tables
 from storm.db.engine import Transaction
+from storm.model import errors
 
 _WEBHOOK = tables.webhooks.c
 _STREAM = tables.event_streams.c
@@ -23,7 +25,10 @@ class Webhooks(repository.Records[model.Webhook]):
         self, tx: Transaction, webhook_id: str, **changes: object
     ) -> model.Webhook:
         query = tables.webhooks.update().filter_by(id=webhook_id)
-        tx.execute(query.values(changes))
+        try:
+            tx.execute(query.values(changes))
+        except db_errors.DBDuplicateEntry:
+            raise errors.Duplicate('the webhook already exists') from None
         return self.get(tx, webhook_id)
 
     def ids(self, tx: Transaction, project_id: str) -> list[str]:

@@ -30,6 +30,12 @@ class Unsupported(Invalid):
     code = 'storm.unsupported'
 
 
+class DestinationRefused(Invalid):
+    """The operator does not allow a webhook to be sent there."""
+
+    code = 'storm.webhook.destination_refused'
+
+
 class Forbidden(StormError):
     code = 'storm.forbidden'
 

@@ -19,6 +19,9 @@ Arguments = argparse.Namespace
 
 
 class Command(command.Command):
+    #: Whether the output is for a program, so that nothing is abridged.
+    exact = False
+
     @functools.cached_property
     def storm(self) -> client.Client:
         return plugin.make_client(self.app.client_manager)
@@ -32,6 +35,8 @@ class Command(command.Command):
         return parser
 
     def run(self, parsed_args: Arguments) -> int:
+        formatter = getattr(parsed_args, 'formatter', None)
+        self.exact = formatter in display.STRUCTURED
         try:
             return super().run(parsed_args)
         except client.errors.ClientError as error:
@@ -72,7 +77,7 @@ class List(Command, command.Lister):
         if getattr(parsed_args, 'all_projects', False):
             fields.append('project_id')
         items = map(self.present, self.fetch(parsed_args))
-        rows = [_row(item, fields, parsed_args) for item in items]
+        rows = (_row(item, fields, parsed_args) for item in items)
         return [display.heading(field) for field in fields], rows
 
 

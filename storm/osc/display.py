@@ -1,11 +1,13 @@
 """The API's values as a terminal may safely show them."""
 
+import collections
 import json
 import re
 from typing import Any
 
 from storm import model
 from storm.model import file_names
+from storm.model import rules
 
 #: Formats that carry any value exactly, and escape it themselves.
 STRUCTURED = ('json', 'yaml')
@@ -13,6 +15,8 @@ STRUCTURED = ('json', 'yaml')
 _FORMULA = re.compile(r"'*\s*[-+=@]")
 #: Between double quotes a shell acts on these. cliff escapes only the quotes.
 _SHELL = re.compile(r'[\\$`]')
+#: A summary only counts the rules of a file that has more.
+_RULES_NAMED = 3
 
 
 def cell(value: object, formatter: str) -> object:
@@ -52,13 +56,36 @@ def printable(text: str) -> str:
     )
 
 
-def with_services(item: dict[str, Any]) -> dict[str, Any]:
+def with_services(item: dict[str, Any], exact: bool) -> dict[str, Any]:
     """Show an item's services as --service takes them."""
     return item | {
-        field: [str(model.Service.from_dict(each)) for each in item[field]]
+        field: [_service(each, exact) for each in item[field]]
         for field in ('services', 'running_services')
         if field in item
     }
+
+
+def _service(document: dict[str, Any], exact: bool) -> str:
+    options = document.get('options', {})
+    if document['name'] == 'monitor' and 'rules' in options and not exact:
+        summaries = [f'<{rules_summary(text)}>' for text in options['rules']]
+        document = document | {'options': options | {'rules': summaries}}
+    return str(model.Service.from_dict(document))
+
+
+def rules_summary(text: str) -> str:
+    """Say in a few words what a rule file holds."""
+    try:
+        parsed = rules.parse(text.encode())
+    except rules.BadRules:
+        return 'of a later release'
+    kinds = collections.Counter(each.kind for each in parsed.filters)
+    parts = [f'{count} {kind}' for kind, count in kinds.items()]
+    if len(parsed.rules) > _RULES_NAMED:
+        parts.append(f'{len(parsed.rules)} rules')
+    else:
+        parts += [f'rule {rule.name}' for rule in parsed.rules]
+    return '; '.join(parts) or 'empty'
 
 
 def volume(name: str | None, volume_id: str) -> str:

@@ -17,6 +17,7 @@ _LIMITED = {
     'extra_boxes': 'middle-boxes, beyond the first of each chain,',
     'service_types': 'service types of its own',
     'snapshots': 'snapshots of monitored volumes',
+    'webhooks': 'webhooks',
 }
 
 
@@ -125,8 +126,8 @@ class SetQuota(_ProjectCommand):
         limits = {name: n for name, n in given.items() if n is not None}
         if not limits:
             raise exceptions.CommandError(
-                'give --chains, --bindings, --extra-boxes, --service-types '
-                'or --snapshots'
+                'give --chains, --bindings, --extra-boxes, --service-types, '
+                '--snapshots or --webhooks'
             )
         self.storm.quotas.update(self.project_id(parsed_args), **limits)
 

@@ -16,6 +16,7 @@ from storm.policies import service_type
 from storm.policies import snapshot
 from storm.policies import splice
 from storm.policies import volume
+from storm.policies import webhook
 
 __all__ = [
     'base',
@@ -33,6 +34,7 @@ __all__ = [
     'snapshot',
     'splice',
     'volume',
+    'webhook',
 ]
 
 
@@ -50,6 +52,7 @@ def list_rules() -> list[policy.RuleDefault]:
         middlebox,
         splice,
         event,
+        webhook,
         service_type,
     )
     return [rule for module in modules for rule in module.RULES]

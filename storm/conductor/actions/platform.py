@@ -124,4 +124,5 @@ def _remove_chain(step: steps.RemoveChain, job: Job) -> None:
     job.drivers.network.delete_network(job.chain.id)
     with job.write() as tx:
         sweeper.mark(tx, job.chain)
+        db.events.forget(tx, job.chain)
         db.chains.delete(tx, job.chain.id)

@@ -1,6 +1,8 @@
 """The real API on loopback, behind keystonemiddleware, with no conductor."""
 
 import dataclasses
+import datetime
+import itertools
 import types
 import uuid
 
@@ -45,6 +47,8 @@ class Volumes:
         self.reading = {}
         #: The new names of volumes, by id.
         self.renamed = {}
+        #: The tags of the snapshots that the tenant has deleted.
+        self.lost = set()
 
     def find(self, project_id, name_or_id, *, plain=False):
         name = name_or_id.removesuffix('-id')[:200]
@@ -70,6 +74,14 @@ class Volumes:
         name = name[:200]
         self.made[f'{name}-id'] = {'size': size, **options}
         return volume.Volume(id=f'{name}-id', name=name, size=size)
+
+    def find_snapshot(self, project_id, volume_id, tag):
+        return (
+            None if tag in self.lost else volume.Snapshot(id=tag, ready=True)
+        )
+
+    def restore_snapshot(self, project_id, volume_id, tag, name, caller=None):
+        return self.create(project_id, name, 2**30, snapshot=tag)
 
     def delete(self, project_id, volume_id, caller=None):
         del self.made[volume_id]
@@ -145,7 +157,7 @@ class API:
                 **options,
             )
 
-    def ask(self, token, method, path, headers=(), at='1.2', **body):
+    def ask(self, token, method, path, headers=(), at='1.3', **body):
         """Call a version, with the other keywords as the body."""
         version = {'OpenStack-API-Version': f'storage-middlebox {at}'}
         headers = {**version, **dict(headers)}
@@ -308,6 +320,54 @@ def world(database):
 
 
 @pytest.fixture
+def attack(database, world):
+    """Ransomware on volume "attached", an hour ago. Its writes are held.
+
+    Two snapshots are clean, and one was taken as the incident opened.
+    """
+    now, hour = model.now(), datetime.timedelta(hours=1)
+    of_volume = {
+        'project_id': 'ours',
+        'chain_id': world.chain.id,
+        'binding_id': world.attached.id,
+        'volume_id': 'attached-id',
+        'volume_name': 'attached',
+    }
+    incident = model.Incident(
+        held=True,
+        started_at=now - hour,
+        damaged=3,
+        evidence={'signals': [{'signal': 'random', 'files': 3}]},
+        **of_volume,
+    )
+    files = [
+        model.DamagedFile(path=path, details={'how': 'overwritten'})
+        for path in (b'/notes.txt', b'/caf\xe9', b'/\x1b[2J\n')
+    ]
+    older, clean, tainted = snapshots = [
+        model.Snapshot(
+            state=model.SnapshotState.READY,
+            created_at=now - age * hour,
+            ready_at=now - age * hour,
+            services=world.chain.services,
+            incident_id=None if age else incident.id,
+            tainted=not age,
+            **of_volume,
+        )
+        for age in (3, 2, 0)
+    ]
+    with database.write() as tx:
+        db.bindings.update(tx, world.attached.id, created_at=now - 4 * hour)
+        db.incidents.open(tx, incident)
+        db.incidents.add_files(tx, incident.id, files)
+        for snapshot in snapshots:
+            db.snapshots.add(tx, snapshot)
+    return types.SimpleNamespace(
+        id=incident.id, files=files, older=older, clean=clean, tainted=tainted
+    )
+
+
+@pytest.fixture
 def register(database):
     """Give a function that adds a type whose plugin has declared itself."""
 
@@ -336,3 +396,32 @@ def plugins(register):
     rounds = Option('rounds', '', choices=('8', '20'), default='20')
     key = Option('key', 'The secret.', required=True)
     register('cipher', key, rounds, transforms=True, passive=True)
+
+
+@pytest.fixture
+def report(database, world):
+    """Give a function that stores events of volume "attached" at one go.
+
+    Each is given as its path, or as its details and any other fields.
+    """
+    numbers = itertools.count(1)
+
+    def make(given):
+        details = {'path': given} if isinstance(given, str) else dict(given)
+        return dataclasses.replace(
+            world.event,
+            id=model.new_id(),
+            epoch=2,
+            sequence=next(numbers),
+            service='monitor',
+            time=details.pop('time', model.now()),
+            type=details.pop('type', 'read'),
+            severity=model.Severity(details.pop('severity', 'info')),
+            details=details,
+        )
+
+    def store(*events, keep=10_000):
+        with database.write() as tx:
+            db.events.record(tx, [make(each) for each in events], keep)
+
+    return store

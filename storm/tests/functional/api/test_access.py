@@ -44,12 +44,17 @@ ALSO_FOR_SERVICES = {
     ('GET', '/v1/splices/{splice_id}'),
     ('GET', '/v1/projects/{project_id}/settings'),
 }
+MAKING_ONES_OWN = {
+    ('POST', '/v1/chains'),
+    ('POST', '/v1/service-types'),
+    ('POST', '/v1/webhooks'),
+}
 #: In this order, each finds what it needs.
 ROUTES.sort(key=lambda route: route[0] == 'DELETE')
 
 
 @pytest.fixture
-def ids(api, database, world):
+def ids(api, conf, database, world, attack):
     """Name, for each value in a path, something of project "ours"."""
     key = model.KeptKey(
         project_id='ours', volume_id='idle-id', key_ref='old', spent=True
@@ -73,6 +78,8 @@ def ids(api, database, world):
             )
             db.plugins.add(tx, plugin)
     api.hints.logs[world.middlebox.id] = []
+    conf.set_override('allowed_destinations', ['127.0.0.1'], 'webhooks')
+    webhook = api.client().webhooks.create('hook', 'http://127.0.0.1/')
     return {
         'chain_id': world.spare.id,
         'binding_id': world.idle.id,
@@ -81,6 +88,9 @@ def ids(api, database, world):
         'event_id': world.event.id,
         'conversion_id': conversion.id,
         'key_id': key.id,
+        'webhook_id': webhook['id'],
+        'incident_id': attack.id,
+        'snapshot_id': attack.tainted.id,
         'project_id': 'ours',
         'volume_id': 'idle-id',
         'name': 'own',
@@ -100,6 +110,11 @@ def attempt(api, world, ids):
             'rotate': {'rotate': {}},
             'rescan': {},
             'reads': {},
+            'webhooks': {'webhook': {'name': 'n', 'url': 'http://127.0.0.1/'}},
+            '{webhook_id}': {'webhook': {'name': 'renamed'}},
+            'release': {},
+            'dismiss': {},
+            'restore': {'restore': {}},
             'service-types': {
                 'service_type': {'name': 'new', 'plugin': '/new.so'}
             },
@@ -184,7 +199,7 @@ def test_another_project_cannot_tell_ours_from_nothing(
         return answer.status_code, detail
 
     for route in ROUTES:
-        if route in [('POST', '/v1/chains'), ('POST', '/v1/service-types')]:
+        if route in MAKING_ONES_OWN:
             continue
         answers = [
             told(attempt('stranger', *route, *names), *names)
@@ -231,6 +246,7 @@ def test_only_one_route_gives_an_admin_a_secret(attempt):
         assert answer.ok, route
         assert 'storage-secret' not in answer.text
         assert ('splice-secret' in answer.text) == (route[1] == CONNECTION)
+        assert ('whsec_' in answer.text) == (route == ('POST', '/v1/webhooks'))
 
 
 @pytest.mark.parametrize(

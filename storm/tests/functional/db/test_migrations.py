@@ -216,6 +216,26 @@ def test_third_release_data_survives(released):
         assert db.snapshots.due(tx, model.now(), 10) == [snapshot]
 
 
+def test_older_events_can_be_searched_and_followed(released):
+    alert = {
+        **FIRST_RELEASE['events'],
+        'id': 'alert',
+        'sequence': 2,
+        'type': 'alert',
+        'details': '{"path": "/etc/shadow", "rule": "mine"}',
+    }
+    insert(released, [('events', alert)])
+    db.schema.upgrade(released)
+    with released.write() as tx:
+        (found,) = db.events.list(tx, path='/etc', rule='mine', shelf='alerts')
+        assert found.id == 'alert'
+        stream = db.event_streams.get(tx, 'p')
+        assert stream.stored_until == stream.notified_until == found.created_at
+        # The clock of this test is behind that of the rows.
+        newer = dataclasses.replace(found, id='newer', sequence=3)
+        assert db.events.add(tx, newer).created_at > found.created_at
+
+
 def test_first_release_data_survives_every_migration(released):
     for revision in [*db.schema.revisions()[1:], 'head']:
         db.schema.upgrade(released, revision)
