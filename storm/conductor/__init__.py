@@ -4,5 +4,6 @@
 what the agents should be told, ``planner`` the steps that remain, and
 ``verdicts`` the statuses. ``observer`` and ``actions`` touch the outside,
 ``reconciler`` loops over all of these under a lease, and ``service`` runs
-the reconcilers. ``sweeper`` clears up after what has been deleted.
+the reconcilers. ``sweeper`` clears up after what has been deleted, and
+``photographer`` has the snapshots taken that the reconcilers have recorded.
 """

@@ -171,6 +171,54 @@ class Reopen(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class RecordIncident(Step):
+    """Store or update an incident, and mark the snapshots that it taints."""
+
+    binding_id: str
+    status: box.MonitorStatus
+
+
+@dataclasses.dataclass(frozen=True)
+class EndHold(Step):
+    """Record that no writes are held for an incident any more."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FetchFiles(Step):
+    """Store an incident's evidence, and one page of its damaged files."""
+
+    binding_id: str
+    box_id: str
+    source: str
+    offset: int
+
+
+@dataclasses.dataclass(frozen=True)
+class BeginSnapshot(Step):
+    #: The attempt before this one. It tells one step from the next.
+    after: str | None
+    incident_id: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class ForgoSnapshot(Step):
+    """Tell the tenant why the schedule is not kept."""
+
+    after: str | None
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class GuardSnapshot(Step):
+    """Keep a snapshot for longer, because a suspicion has followed it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscardSnapshot(Step):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
 class VetConversion(Step):
     """Ask the volume service whether a conversion is over already.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 import dataclasses
+import datetime
 import functools
 from typing import Any, TypeVar
 
@@ -116,6 +117,9 @@ class World:
     report: steering.Report | None = None
     #: The conversions that the volume service has just agreed about.
     vetted: frozenset[str] = frozenset()
+    now: datetime.datetime = dataclasses.field(
+        default_factory=model.now, compare=False
+    )
     #: See :func:`derived`.
     memo: dict[object, Any] = dataclasses.field(
         default_factory=dict, init=False, repr=False, compare=False

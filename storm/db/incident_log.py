@@ -11,9 +11,11 @@ from storm import model
 from storm.db import repository
 from storm.db import tables
 from storm.db.engine import Transaction
+from storm.model.incident import MOST_FILES
 
 KEPT_PER_BINDING = 20
-FILES_PER_INCIDENT = 65_536
+#: No more of an incident's files are stored once they take so much room.
+BYTES_PER_INCIDENT = 32 << 20
 
 _INCIDENT = tables.incidents.c
 _FILE = tables.damaged_files.c
@@ -67,6 +69,10 @@ class IncidentLog(repository.Records[model.Incident]):
     ) -> int:
         """Store the files not seen before, and tell how many there now are."""
         listed = self.lock(tx, incident_id).listed
+        size = sa.func.length(_FILE.path) + sa.func.length(_FILE.details)
+        used = sa.select(sa.func.sum(size)).filter_by(incident_id=incident_id)
+        if (tx.scalar(used) or 0) >= BYTES_PER_INCIDENT:
+            return listed
         fresh = {_digest(each): each for each in files}
         known = sa.select(_FILE.digest).filter_by(incident_id=incident_id)
         for digest in tx.scalars(known.where(_FILE.digest.in_(fresh))):
@@ -80,7 +86,7 @@ class IncidentLog(repository.Records[model.Incident]):
                 'details': each.details,
             }
             for position, (digest, each) in zip(
-                range(listed, FILES_PER_INCIDENT), fresh.items(), strict=False
+                range(listed, MOST_FILES), fresh.items(), strict=False
             )
         ]
         if rows:

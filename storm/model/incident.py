@@ -9,6 +9,11 @@ from typing import Any
 from storm.model import resources
 from storm.model.service import Service
 
+#: By how much a box's clock may be ahead of the conductor's.
+SKEW = datetime.timedelta(seconds=2)
+#: Of each incident, the names of so many damaged files are stored.
+MOST_FILES = 65_536
+
 
 class IncidentState(enum.StrEnum):
     """What the tenant has said about an incident. It only moves down."""
@@ -122,8 +127,11 @@ class Snapshot(resources.Record):
         return self.ready_at is not None and self.ready_at < damage - SKEW
 
 
-#: By how much a box's clock may be ahead of the conductor's.
-SKEW = datetime.timedelta(seconds=2)
+def box_time(milliseconds: int) -> datetime.datetime | None:
+    """Read a time as a monitor gives it, where 0 is none."""
+    if not milliseconds:
+        return None
+    return datetime.datetime.fromtimestamp(milliseconds / 1000, datetime.UTC)
 
 
 def clean_before(

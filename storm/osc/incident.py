@@ -1,5 +1,8 @@
 """openstack storm incident ..."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 from storm import client
 from storm.osc import base
 from storm.osc import display
@@ -48,7 +51,7 @@ class ShowIncident(base.Show):
 class ListFile(base.List):
     """List the files that an incident has damaged"""
 
-    fields = ('path', 'how', 'new_path', 'held', 'filesystem')
+    fields: Sequence[str] = ('path', 'how', 'new_path', 'held', 'filesystem')
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_incident(parser)
@@ -59,20 +62,19 @@ class ListFile(base.List):
             help='List only the first so many',
         )
 
+    def take_action(
+        self, parsed_args: base.Arguments
+    ) -> tuple[Sequence[str], Iterable[Any]]:
+        if parsed_args.formatter in display.STRUCTURED:
+            self.fields = (*self.fields, 'path_hex', 'new_path_hex')
+        return super().take_action(parsed_args)
+
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         files = self.storm.incidents.files(args.id, limit=args.limit)
-        if args.formatter in display.STRUCTURED:
-            self.fields = (*self.fields, 'path_hex', 'new_path_hex')
-            return files
-        return [
-            file
-            | {
-                field: display.path(file, args.formatter, field)
-                for field in ('path', 'new_path')
-                if file.get(field)
-            }
-            for file in files
-        ]
+        for file in files:
+            for field in 'path', 'new_path':
+                file[field] = display.path(file, args.formatter, field)
+        return files
 
 
 class _Decide(base.Command):

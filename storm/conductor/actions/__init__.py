@@ -8,9 +8,11 @@ from storm.conductor.actions import agents  # noqa: F401
 from storm.conductor.actions import bindings  # noqa: F401
 from storm.conductor.actions import changes  # noqa: F401
 from storm.conductor.actions import conversions  # noqa: F401
+from storm.conductor.actions import incidents  # noqa: F401
 from storm.conductor.actions import inspection  # noqa: F401
 from storm.conductor.actions import keys  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
+from storm.conductor.actions import snapshots  # noqa: F401
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 

@@ -9,6 +9,7 @@ from storm.conductor import context
 from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor.actions import keys
+from storm.conductor.actions import snapshots
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import tasks
@@ -110,6 +111,8 @@ def _disconnect(step: steps.Disconnect, job: Job) -> None:
 @take.register
 def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     binding = job.binding(step.subject)
+    if binding.format_state is model.FormatState.ERASED:
+        snapshots.delete_now(job, binding)
     bequest = _bequest(job, binding)
     for key_ref in sorted(bequest.destroy):
         job.drivers.keys.delete(binding.project_id, key_ref)
@@ -118,6 +121,9 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     with job.write() as tx:
         context.update(tx, binding)
         db.bindings.delete(tx, binding.id)
+        for incident in job.world.incidents_of(binding):
+            db.incidents.update(tx, incident.id, held=False)
+        db.snapshots.discard_unneeded(tx, binding.id)
         for key in bequest.keep:
             db.kept_keys.keep(tx, key)
         for key in db.kept_keys.list(tx, volume_id=binding.volume_id):

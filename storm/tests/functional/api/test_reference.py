@@ -147,3 +147,17 @@ def test_every_route_and_error_code_is_in_the_manual():
     ]
     manual = MANUAL.read_text()
     assert [term for term in terms if f'``{term}``' not in manual] == []
+
+
+def test_the_fields_of_incidents_and_snapshots(api, attack):
+    of_volume = RECORD + 'chain_id binding_id volume_id volume_name state '
+    manual = MANUAL.read_text()
+    for collection, fields in {
+        'incidents': 'held started_at damaged listed evidence decided_by '
+        'decided_at clean_snapshot_id clean_snapshot_at restored_volume_id',
+        'snapshots': 'status_reason ready_at clean incident_id storage_id '
+        'stored_through',
+    }.items():
+        item = api.ask('reader', 'GET', f'/v1/{collection}').json()[collection]
+        assert sorted(item[0]) == sorted(f'{of_volume}{fields}'.split())
+        assert [name for name in item[0] if f'``{name}``' not in manual] == []

@@ -305,7 +305,7 @@ class Simulation:
 
     def call(self, method, path, **body):
         request = webob.Request.blank(f'/v1/{path}', method=method)
-        request.headers['OpenStack-API-Version'] = 'storage-middlebox 1.2'
+        request.headers['OpenStack-API-Version'] = 'storage-middlebox 1.3'
         request.environ[auth.CONTEXT] = request_context.RequestContext(
             auth_token='token',
             user_id='admin',
