@@ -9,7 +9,7 @@ from typing import Any
 from storm.model import resources
 from storm.model.service import Service
 
-#: By how much a box's clock may be ahead of the conductor's.
+#: By how much the time that a monitor gives for some damage may be late.
 SKEW = datetime.timedelta(seconds=2)
 #: Of each incident, the names of so many damaged files are stored.
 MOST_FILES = 65_536
@@ -123,7 +123,7 @@ class Snapshot(resources.Record):
         return self.state is SnapshotState.READY and not self.tainted
 
     def precedes(self, damage: datetime.datetime) -> bool:
-        """Tell whether it was complete before a time by a box's clock."""
+        """Tell whether it was complete before damage at that time."""
         return self.ready_at is not None and self.ready_at < damage - SKEW
 
 

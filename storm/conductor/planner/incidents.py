@@ -5,6 +5,7 @@ stored under the monitor's id for it. So none is lost, and none stored twice.
 """
 
 from collections.abc import Iterator
+import datetime
 
 from storm import model
 from storm.conductor import steps
@@ -13,6 +14,9 @@ from storm.conductor.world import World
 from storm.model.incident import MOST_FILES
 from storm.model.incident import box_time
 from storm.rpc import box
+
+#: A box's times are brought to the conductor's clock anew with each reply.
+JITTER = datetime.timedelta(milliseconds=250)
 
 
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
@@ -43,7 +47,7 @@ def _is_news(
             return (
                 status.held != incident.held
                 or status.damaged > incident.damaged
-                or started < incident.started_at
+                or started < incident.started_at - JITTER
             )
     return True
 
