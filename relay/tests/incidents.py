@@ -1,5 +1,7 @@
 """Talking to a monitor about incidents."""
 
+import os
+
 import harness
 
 
@@ -36,3 +38,13 @@ def files(relay):
 def signals(relay):
     evidence = order(relay, 'incident')['evidence']
     return {item['signal']: item['files'] for item in evidence}
+
+
+def commit(disk):
+    """Commit the journal as its timer would, leaving file data in the cache."""
+    descriptor = os.open(disk.root, os.O_RDONLY)
+    try:
+        os.utime(descriptor)
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -126,7 +126,7 @@ class Tree:
                 time.sleep(pause)
 
     def damaged_in(self, root: pathlib.Path) -> list[str]:
-        """The files that a copy of the tree at *root* lacks, or has altered."""
+        """The files that are missing or altered in a copy at *root*."""
         return [
             name
             for name, content in self.contents.items()

@@ -20,7 +20,7 @@ foreach name : ['journal', 'replay', 'survey']
   endif
 endforeach
 
-foreach name : ['globs', 'names', 'rules']
+foreach name : ['content', 'globs', 'names', 'rules']
   test(name,
     executable(name, name + '.c',
       include_directories: [public, private, '../../services/monitor'],

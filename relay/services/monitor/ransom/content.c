@@ -44,6 +44,9 @@ static const struct {
     MAGIC(0, "hsqs"),             /* squashfs */
     MAGIC(0, "PACK\0"),           /* git's packs, */
     MAGIC(0, "\xfftOc"),          /* and their indexes */
+    MAGIC(0, "JM\1\0"),           /* Java modules */
+    MAGIC(0, "FOR1"),             /* Erlang modules */
+    MAGIC(0, "BC\xc0\xde"),       /* LLVM bitcode */
     MAGIC(0, "PAR1"),             /* Parquet */
     MAGIC(0, "ORC"),              /* ORC */
     MAGIC(0, "Obj\1"),            /* Avro */
