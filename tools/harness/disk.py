@@ -51,12 +51,15 @@ class Disk:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
+    @property
+    def pid(self) -> int:
+        """That of the initiator."""
+        return self._initiator.pid
+
     def mkfs(self, options: str = '-t ext4', size: str | None = None) -> None:
         """Run mke2fs with these *options*, over *size* or the whole volume."""
-        process.run(
-            *('mke2fs', '-q', '-F', *options.split()),
-            *(self.path, *([size] if size else [])),
-        )
+        command = ['mke2fs', '-qF', *options.split(), str(self.path)]
+        process.run(*command, *([size] if size else []))
 
     def mount(
         self, options: str = 'defaults', offset: int = 0

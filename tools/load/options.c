@@ -26,7 +26,8 @@ static const char usage[] =
     "  --read PERCENT    share of reads among reads and writes (50)\n"
     "  --flush PERCENT   share of flushes among all commands (0)\n"
     "  --fua             set FUA on every write\n"
-    "  --span SIZE       use only this much, from the start of the volume\n"
+    "  --start SIZE      leave alone this much at the start of the volume (0)\n"
+    "  --span SIZE       use only this much, from there on\n"
     "  --seconds N       duration (5); SIGTERM or SIGINT ends it early\n"
     "  --seed N          chooses the access pattern (1)\n"
     "  --verify          check all reads, read each write back before it is\n"
@@ -48,6 +49,7 @@ static const struct option known[] = {
     {"read", required_argument, NULL, 'r'},
     {"flush", required_argument, NULL, 'f'},
     {"fua", no_argument, NULL, 'F'},
+    {"start", required_argument, NULL, 'o'},
     {"span", required_argument, NULL, 'S'},
     {"seconds", required_argument, NULL, 't'},
     {"seed", required_argument, NULL, 'e'},
@@ -132,6 +134,9 @@ struct options options_parse(int argc, char **argv)
             break;
         case 'F':
             options.fua = true;
+            break;
+        case 'o':
+            options.start = number("start", optarg, 0, INT64_MAX);
             break;
         case 'S':
             options.span = number("span", optarg, 1, INT64_MAX);

@@ -250,7 +250,7 @@ static bool fill_slots(chooser *choose)
             break;
         if (ledger)
             claim_units(slot);
-        slot->command.offset = slot->first * unit_size;
+        slot->command.offset = options.start + slot->first * unit_size;
         slot->command.length = slot->count * unit_size;
         slot->started = now();
         slot->in_flight = true;
@@ -322,6 +322,9 @@ static void run(chooser *choose)
 
 static void divide_volume(struct geometry geometry)
 {
+    if (options.start % geometry.block_size || options.start >= geometry.size)
+        errx(EXIT_USAGE, "--start must be at a block of the volume");
+    geometry.size -= options.start;
     unit_size = options.min_size;
     unit_count = (options.span < geometry.size ? options.span : geometry.size) /
                  unit_size;

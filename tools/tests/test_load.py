@@ -191,11 +191,21 @@ def test_patience_runs_out(tgtd, target):
         ({'size': 1000}, 'multiple of 512'),
         ({'depth': 0}, '--depth must be from 1'),
         ({'span': '8k', 'depth': 4}, 'too small'),
+        ({'start': 100}, '--start must be at a block'),
+        ({'start': '1024g'}, '--start must be at a block'),
     ],
 )
 def test_bad_options(target, options, message):
     with pytest.raises(harness.CommandFailed, match=message):
         harness.run_load(target.url, **options)
+
+
+def test_it_keeps_to_its_part_of_the_volume(target):
+    harness.run_load(target.url, 0.1, verify=True, start='512k', **SMALL)
+
+    stored = target.path.read_bytes()
+    assert harness.LOAD_MARKER in stored[512 << 10 : 768 << 10]
+    assert not (stored[: 512 << 10] + stored[768 << 10 :]).strip(b'\0')
 
 
 def test_another_file_is_not_taken_for_a_ledger(target, ledger):
