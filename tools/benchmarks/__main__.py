@@ -1,7 +1,7 @@
 """Run the chosen benchmarks, pinned and unpinned, and give the verdict."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 import dataclasses
 import json
 import os
@@ -32,6 +32,7 @@ class Run:
     seconds: float
     checks: Sequence[targets.Check]
     samples: Sequence[measure.Sample]
+    extras: Mapping[str, Sequence[float]]
 
 
 def _machine() -> dict[str, object]:
@@ -52,7 +53,8 @@ def _measure(part: parts.Part, rounds: int, seconds: float) -> results.Results:
             print(
                 f'Round {batch[0].round} of {rounds} is done.', file=sys.stderr
             )
-    return results.Results(list(bed.paths), part.loads, samples)
+    extras = part.extras(rounds)
+    return results.Results(list(bed.paths), part.loads, samples, extras)
 
 
 def _run(
@@ -78,7 +80,9 @@ def _run(
             'This is only a trial: the targets are set for one CPU and at '
             f'least {part.pinned_rounds} rounds.'
         )
-    return Run(name, pinned, rounds, seconds, checks, found.samples)
+    return Run(
+        name, pinned, rounds, seconds, checks, found.samples, found.extras
+    )
 
 
 def main() -> int:
@@ -91,6 +95,7 @@ def main() -> int:
         'relay': parts.relay(options.paths, options.loads, options.tgt),
         'chain': parts.CHAIN,
         'modes': parts.MODES,
+        'monitor': parts.monitor(options.files),
     }
     placements = []
     if options.pinned:

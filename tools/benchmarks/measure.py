@@ -9,6 +9,7 @@ import time
 
 import psutil
 
+from benchmarks import small_files
 import harness
 
 #: The role of the process that a path puts between initiator and storage.
@@ -26,6 +27,8 @@ class Path:
     processes: Mapping[str, int]
     #: Further options for the load generator.
     options: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    #: The file system on the volume, for loads of small files.
+    files: small_files.Pool | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,12 +108,13 @@ def _pss_mib(path: Path) -> float:
     return harness.pss(middle) / harness.MIB if middle else 0
 
 
-def _sample(
-    bed: Bed, number: int, load: str, name: str, seconds: float
-) -> Sample:
+def _drive(
+    bed: Bed, path: Path, load: str, number: int, seconds: float
+) -> tuple[harness.load.Report | small_files.Report, float]:
+    """Return a load's report, and the PSS in the middle while it ran."""
     size, depth = load.partition('@')[0].split(':')
-    path = bed.paths[name]
-    before = _read_meters(bed, path)
+    if path.files and size == 'files':
+        return path.files.churn(int(depth), number, seconds), _pss_mib(path)
     with harness.Load(
         path.url,
         size=size,
@@ -125,7 +129,15 @@ def _sample(
         time.sleep(seconds / 2)
         pss_mib = _pss_mib(path)
         time.sleep(seconds / 2)
-        report = run.result()
+        return run.result(), pss_mib
+
+
+def _sample(
+    bed: Bed, number: int, load: str, name: str, seconds: float
+) -> Sample:
+    path = bed.paths[name]
+    before = _read_meters(bed, path)
+    report, pss_mib = _drive(bed, path, load, number, seconds)
     after = _read_meters(bed, path)
 
     count = report.reads + report.writes
@@ -157,8 +169,9 @@ def rounds(
     """Run every load on every path in each round, in a shuffled order.
 
     A load is SIZE:DEPTH, half random reads and half random writes, and then
-    @LINKS if those are shaped. The runs that are compared with each other
-    follow one another, so that a slow spell of the machine hits them alike.
+    @LINKS if those are shaped. Or it is files:N, with a commit after each N
+    operations. The runs that are compared with each other follow one another,
+    so that a slow spell of the machine hits them alike.
     """
     for path in bed.paths.values():
         # A path that returns wrong data has no speed worth reporting.

@@ -8,7 +8,7 @@ import re
 from benchmarks import paths
 from benchmarks import targets
 
-_PARTS = ['relay', 'chain', 'modes']
+_PARTS = ['relay', 'chain', 'modes', 'monitor']
 
 
 def _load(text: str) -> str:
@@ -20,8 +20,8 @@ def _load(text: str) -> str:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog='tools/bench',
-        description='Measure the relay, a whole chain and the three modes, '
-        'each beside its baselines.',
+        description='Measure the relay, a whole chain, the three modes and '
+        'the monitor, each beside its baselines.',
         epilog='The exit status is 1 if a target is missed.',
     )
     add = parser.add_argument
@@ -36,6 +36,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add('--pinned', action='store_true', help='run only on that CPU')
     add('--unpinned', action='store_true', help='run only on every CPU')
+    add(
+        '--files',
+        type=int,
+        default=targets.FILES,
+        help='how many the monitor is to index (%(default)s)',
+    )
     add(
         '--output',
         type=pathlib.Path,
@@ -74,6 +80,8 @@ def parse() -> argparse.Namespace:
         n is not None and n <= 0 for n in (options.rounds, options.seconds)
     ):
         parser.error('--rounds and --seconds must be above 0')
+    if not 0 < options.files <= 10 * targets.FILES:
+        parser.error(f'--files must be from 1 to {10 * targets.FILES}')
     if options.cpu not in os.sched_getaffinity(0):
         parser.error(f'CPU {options.cpu} is not available')
     if options.paths or options.loads or options.tgt or options.relay:

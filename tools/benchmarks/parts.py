@@ -1,4 +1,4 @@
-"""The three benchmarks: what each one sets up, runs and shows."""
+"""The benchmarks: what each one sets up, runs and shows."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 import contextlib
@@ -7,7 +7,9 @@ import dataclasses
 from matplotlib import figure
 
 from benchmarks import chains
+from benchmarks import indexing
 from benchmarks import measure
+from benchmarks import monitoring
 from benchmarks import paths
 from benchmarks import published
 from benchmarks import report
@@ -28,6 +30,8 @@ class Part:
     #: By the names of their files.
     plots: Callable[[results.Results], Mapping[str, figure.Figure]]
     checks: Callable[[results.Results], Iterable[targets.Check]]
+    #: Measures what is not a load, given the number of rounds.
+    extras: Callable[[int], Mapping[str, Sequence[float]]] = lambda rounds: {}
 
 
 def relay(names: list[str], loads: Sequence[str], tgt: str) -> Part:
@@ -68,3 +72,24 @@ MODES = Part(
     plots=lambda found: {'modes': published.plot(found)},
     checks=lambda found: (),
 )
+
+
+def monitor(files: int) -> Part:
+    return Part(
+        build=monitoring.build,
+        loads=list(targets.MONITOR_SHARES),
+        seconds=1,
+        pinned_rounds=15,
+        unpinned_rounds=5,
+        comparison=lambda found: '\n\n'.join(
+            [report.shares(found, 'monitor'), report.extras(found)]
+        ),
+        plots=lambda found: {
+            'monitor': report.bars(found, 'monitor', 'iops', 'IOPS')
+        },
+        checks=targets.monitor,
+        extras=lambda rounds: {
+            **indexing.measure(files, min(rounds, 5)),
+            'alert_seconds': monitoring.alert_delays(2 * rounds),
+        },
+    )

@@ -105,6 +105,18 @@ class Testbed:
         self.stack.enter_context(server).wait_listening(port)
         return server
 
+    def relay(
+        self, volume: harness.Target, port: int, *arguments: str
+    ) -> harness.Relay:
+        """Start a relay in the middle. The caller is to end it."""
+        with self.middle.entered():
+            return harness.Relay(
+                _url(_STORAGE_FROM_MIDDLE, 3260, volume),
+                self.directory,
+                *arguments,
+                listen=f'{_MIDDLE_FROM_INITIATOR}:{port}',
+            )
+
     def path(
         self, url: str, middle: harness.Process | None = None
     ) -> measure.Path:

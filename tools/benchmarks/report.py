@@ -81,6 +81,20 @@ def shares(found: results.Results, path: str) -> str:
     )
 
 
+def extras(found: results.Results) -> str:
+    columns: dict[str, Callable[[Sequence[float]], float]] = {
+        'least': min,
+        'median': statistics.median,
+        'most': max,
+    }
+    return table(
+        'Apart from the loads',
+        list(found.extras),
+        list(columns),
+        lambda name, column: f'{columns[column](found.extras[name]):,.2f}',
+    )
+
+
 def verdict(checks: Sequence[targets.Check]) -> str:
     return '\n'.join(
         f'{"met" if check.met else "MISSED":8}'

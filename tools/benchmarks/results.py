@@ -1,6 +1,6 @@
 """What the samples say: medians, and ratios within a round."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 import dataclasses
 import statistics
 
@@ -12,6 +12,10 @@ class Results:
     paths: Sequence[str]
     loads: Sequence[str]
     samples: Sequence[measure.Sample]
+    #: What was measured apart from the loads: each time, by its name.
+    extras: Mapping[str, Sequence[float]] = dataclasses.field(
+        default_factory=dict
+    )
 
     def runs(self, path: str, load: str) -> list[measure.Sample]:
         """One for each round, in the order of the rounds."""

@@ -11,6 +11,17 @@ RELAY_LOADS = ['4k:1', '4k:32', '16k:32', '64k:1', '256k:1', '256k:8']
 #: What a whole chain is held against, on each link.
 CHAIN_BASELINES = {'256k:8@250mbit': 'direct', '256k:8@1gbit': 'tcp-hop'}
 
+#: The share of the bare relay's speed that the monitor must keep.
+MONITOR_SHARES = {
+    '4k:1': 0.95,
+    '4k:32': 0.95,
+    '256k:8': 0.95,
+    'files:1': 0.9,
+    'files:100': 0.9,
+}
+#: How many files the targets for indexing are set for.
+FILES = 1_000_000
+
 _TIMES_QEMU = {'4k:32': 1.8, '256k:8': 3.0}
 
 
@@ -59,3 +70,17 @@ def chain(found: results.Results) -> Iterator[Check]:
     for load, baseline in CHAIN_BASELINES.items():
         share = found.share('chain', baseline, load)
         yield _at_least(f'{load} chain / {baseline}', share, 0.95)
+
+
+def monitor(found: results.Results) -> Iterator[Check]:
+    for load, limit in MONITOR_SHARES.items():
+        share = found.share('monitor', 'bare', load)
+        yield _at_least(f'{load} monitor / bare', share, limit)
+    extras = found.extras
+    if extras['files'][0] == FILES:
+        seconds = statistics.median(extras['index_seconds'])
+        yield _at_most(f'seconds to index {FILES:,} files', seconds, 5)
+        memory = statistics.median(extras['bytes_per_file'])
+        yield _at_most('bytes of memory for each', memory, 200)
+    delay = max(extras['alert_seconds'])
+    yield _at_most('longest delay of an alert in seconds', delay, 1)

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pathlib
 import sys
@@ -83,6 +84,27 @@ def test_a_chain_is_held_against_the_baseline_of_each_link():
     ]
 
 
+def test_the_monitor_is_held_to_each_of_its_targets():
+    speeds = {'monitor': 92, 'bare': 100}
+    found = results_of(dict.fromkeys(targets.MONITOR_SHARES, speeds))
+    extras = {
+        'files': [1_000_000],
+        'index_seconds': [4, 5.1, 6],
+        'bytes_per_file': [200],
+        'alert_seconds': [0.1, 0.1, 1.1],
+    }
+
+    checks = targets.monitor(dataclasses.replace(found, extras=extras))
+
+    assert missed(checks) == [
+        '4k:1 monitor / bare >= 0.95',
+        '4k:32 monitor / bare >= 0.95',
+        '256k:8 monitor / bare >= 0.95',
+        'seconds to index 1,000,000 files <= 5',
+        'longest delay of an alert in seconds <= 1',
+    ]
+
+
 def test_paths_are_compared_within_a_round():
     found = results_of(
         {'4k:1': {'relay': [50, 100, 400], 'haproxy': [100, 50, 800]}}
@@ -151,3 +173,15 @@ def test_chains_cross_the_switch_twice_on_shaped_links(bench, tmp_path):
         if sample['path'] != 'direct':
             assert sample['passes'] > 1.9
     assert is_png(tmp_path / 'modes.png')
+
+
+def test_the_monitor_sees_its_loads_and_alerts(bench, tmp_path):
+    (run,) = bench(
+        '--unpinned', '--rounds=1', '--parts=monitor', '--files=2000'
+    )
+
+    assert len(run['samples']) == 10
+    assert all(sample['iops'] > 0 for sample in run['samples'])
+    assert len(run['extras']['index_seconds']) == 1
+    assert len(run['extras']['alert_seconds']) == 2
+    assert is_png(tmp_path / 'monitor.png')
