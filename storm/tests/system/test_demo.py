@@ -23,6 +23,7 @@ def test_it_does_the_main_job_and_cleans_up():
 
     assert re.search(r'All [1-9]\d+ files are equal', printed)
     assert re.search(r'found in the stored file: 0$', printed, re.MULTILINE)
+    assert re.search(r'alert .*/payroll/salaries\.csv', printed)
     assert len(re.findall(r'(read|write) +\d+ MiB/s', printed)) == 2
     assert not work.exists()
     assert str(work) not in pathlib.Path('/proc/mounts').read_text()
