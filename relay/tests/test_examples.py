@@ -155,3 +155,21 @@ def test_bad_options(refusal, name, options, reason):
 
     assert f'{name}: ' in line
     assert reason in line
+
+
+def test_usage_counts_by_directory_and_names_what_is_deleted(attach):
+    relay, disk = attach(*service('usage', 'directory=/home/'))
+    for directory in 'home', 'homework':
+        (disk.root / directory).mkdir()
+        (disk.root / directory / 'note').write_bytes(b'x' * 8192)
+    disk.sync()
+    for directory in 'homework', 'home':
+        disk.forget(disk.root / directory / 'note')
+        (disk.root / directory / 'note').read_bytes()
+        (disk.root / directory / 'note').unlink()
+    disk.sync()
+
+    [event] = harness.wait_for(lambda: relay.events('deleted'), 'an event')
+    [status] = relay.control('status')['services']
+    assert (event['path'], event['size']) == ('/home/note', 8192)
+    assert (status['read'], status['written']) == (8192, 8192)

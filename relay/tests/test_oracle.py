@@ -12,6 +12,10 @@ import zlib
 
 from oracle import debugfs
 from oracle import judge
+from oracle import model
+from oracle import monitor
+from oracle import offline
+from oracle import replay
 from oracle import witness as witnessing
 from oracle import workload
 import pytest
@@ -38,7 +42,7 @@ MATRIX = {
     ),
     'new-defaults': (
         '-t ext4 -b 4096 -O orphan_file,metadata_csum_seed,stable_inodes,'
-        'encrypt,verity,project,sparse_super2 -I 512',
+        'encrypt,verity,sparse_super2 -I 512',
         'nodelalloc',
     ),
     'old-defaults': (
@@ -49,10 +53,21 @@ MATRIX = {
 }
 QUICK = ['ext4', 'ext3-1k', 'ext2', 'inline-data', 'fast-commit']
 
+#: Features that need a part of the kernel that is optional, or a long wait.
+OFFLINE = ['casefold', 'casefold,encrypt', 'quota,project', 'mmp']
+
 
 def check(faults):
     if found := list(itertools.islice(faults, 5)):
         pytest.fail('\n'.join(found), pytrace=False)
+
+
+def seed_for(name):
+    return zlib.crc32(name.encode()) + int(os.environ.get('STORM_SEED', 0))
+
+
+def replayed(tree):
+    return {b'/': model.ROOT, **dict(tree.paths())}
 
 
 @pytest.fixture
@@ -88,27 +103,26 @@ def compare(volume, witness, memory):
     return run
 
 
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize(
-    'row, operations',
+    ('row', 'operations'),
     [(row, 3000) for row in QUICK]
     + [pytest.param(r, 100_000, marks=pytest.mark.thorough) for r in MATRIX],
 )
-def test_random_operations(row, operations, volume, witness, compare, memory):
+def test_the_kernel(row, operations, volume, witness, compare, memory):
     mkfs, options = MATRIX[row]
-    seed = int(os.environ.get('STORM_SEED', 0)) + zlib.crc32(row.encode())
     operations = int(os.environ.get('OPS', operations))
     harness.run('mke2fs', '-qF', *mkfs.split(), volume.path)
-    features = harness.run('dumpe2fs', '-h', volume.path).stdout.split()
-    with harness.Relay(volume.url, memory, *witness.arguments) as relay:
+    traits = judge.Traits.of(volume.path, options)
+    # Otherwise timers decide what a commit is, and two views may differ.
+    services = monitor.ARGUMENTS if traits.ordered else ()
+
+    with harness.Relay(
+        volume.url, memory, *services, *witness.arguments
+    ) as relay:
         with harness.Disk(relay.url, memory) as disk:
             disk.mount(options)
-            work = workload.Workload(disk, seed)
-            traits = judge.Traits(
-                block=work.block,
-                journal='has_journal' in features,
-                inline='inline_data' in features,
-                data_journal='data=journal' in options,
-            )
+            work = workload.Workload(disk, seed_for(row))
             court = judge.Judge(work.model, traits)
 
             def end_round():
@@ -121,16 +135,38 @@ def test_random_operations(row, operations, volume, witness, compare, memory):
                     end_round()
                 work.close()
                 end_round()
-                assert compare(relay) == {
-                    b'/': (2, 0),
-                    **dict(court.tree.paths()),
-                }
+                assert compare(relay) == replayed(court.tree)
                 if stretch % 2:
                     disk.unmount()
                     disk.mount(options)
 
-        # The power is cut, so that a new relay meets a journal that is in use.
         assert relay.stop() == 0, relay.process.output
+        if services:
+            check(monitor.differences(relay.events(), witness.history))
+        # The power was cut, so the next relay meets a journal that is in use.
         relay.start()
-        compare(relay)
+        assert compare(relay) == replayed(court.tree)
     print(row, work.count, dict(court.counts))
+
+
+@pytest.mark.parametrize('features', OFFLINE)
+def test_debugfs(features, volume, witness, compare, memory):
+    harness.run('mke2fs', '-qF', '-t', 'ext4', '-O', features, volume.path)
+    tree = replay.Tree({model.ROOT: {b'lost+found': (11, 0)}})
+
+    with (
+        harness.Relay(volume.url, memory, *witness.arguments) as relay,
+        harness.Disk(relay.url, memory) as disk,
+    ):
+        editor = offline.Editor(disk.path, memory, seed_for(features))
+        for count in 1, 20, 100, 5, 100:
+            named = editor.run(count)
+            events = witness.events(relay)
+            for commit in replay.commits(events):
+                tree.apply(commit)
+
+            assert compare(relay) == replayed(tree)
+            changed = {
+                e.path for e in events if e.type not in ('read', 'commit')
+            }
+            assert changed <= named

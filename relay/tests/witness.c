@@ -48,10 +48,14 @@ static void accessed(void *self, const struct storm_access *access)
 {
     static const char *const kinds[] = {
         [STORM_READ] = "read", [STORM_WRITE] = "write", [STORM_ZERO] = "zero"};
-    FILE *log = ((struct witness *)self)->log;
+    struct witness *witness = self;
+    char path[STORM_PATH_ROOM];
+    bool named =
+        storm_view_path(witness->view, access->file, 0, path, sizeof path) >= 0;
 
-    begin_line(log, kinds[access->op], access->file);
-    fprintf(log, ",%" PRIu64 ",%" PRIu64 "]\n", access->file_offset,
+    begin_line(witness->log, kinds[access->op], access->file);
+    put_path(witness->log, named ? path : NULL);
+    fprintf(witness->log, ",%" PRIu64 ",%" PRIu64 "]\n", access->file_offset,
             access->length);
 }
 

@@ -3,8 +3,11 @@
 import collections
 import dataclasses
 import mmap
+import re
 
 from oracle import replay
+
+import harness
 
 #: To spare an extent, ext4 writes up to this many zeroes beside a write.
 _ZEROED = 32 << 10
@@ -15,10 +18,22 @@ class Traits:
     """What decides which of its writes and reads a file system shows."""
 
     block: int
-    journal: bool
+    #: It has a journal, whose commits follow the data that they point to.
+    ordered: bool
     inline: bool
     #: Data that goes through the journal stays in the cache.
     data_journal: bool
+
+    @classmethod
+    def of(cls, image, mount_options):
+        words = harness.run('dumpe2fs', '-h', image).stdout
+        return cls(
+            block=int(re.search(r'Block size: +(\d+)', words)[1]),
+            ordered='has_journal' in words
+            and 'writeback' not in mount_options,
+            inline='inline_data' in words,
+            data_journal='data=journal' in mount_options,
+        )
 
 
 class Judge:

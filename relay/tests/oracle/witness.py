@@ -51,7 +51,8 @@ def _event(line):
     kind, inode, generation, *rest = json.loads(line)
     event = Event(kind, (inode, generation))
     if kind in ('read', 'write', 'zero'):
-        event.offset, event.length = rest
+        event.path = bytes.fromhex(rest[0])
+        event.offset, event.length = rest[1:]
     elif kind == 'gap':
         event.path = bytes.fromhex(*rest)
     elif rest:
@@ -66,21 +67,24 @@ class Witness:
     def __init__(self, built, directory):
         self._log, self._dump = directory / 'log', directory / 'dump'
         self._seen = 0
+        self.history = []
         self.arguments = '--service', f'{built}/witness.so,log={self._log}'
 
     def events(self, relay):
-        """Wait for every view to settle, and return the events that are new."""
+        """Wait for every view to settle, and return the new events."""
 
         def settled():
             services = relay.control('status')['services']
-            return all(service['status']['settled'] for service in services)
+            return all(service['settled'] for service in services)
 
         harness.wait_for(settled, 'the view settles')
         with self._log.open('rb') as log:
             log.seek(self._seen)
             lines = log.read().rpartition(b'\n')[0].splitlines()
         self._seen += sum(len(line) + 1 for line in lines)
-        return [_event(line) for line in lines]
+        events = [_event(line) for line in lines]
+        self.history += events
+        return events
 
     def dump(self, relay):
         """The entry for each path, and what each part of the volume holds."""

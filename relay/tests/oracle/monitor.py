@@ -1,0 +1,46 @@
+"""Whether a monitor that watches everything passes on what its view says."""
+
+import collections
+import itertools
+
+ARGUMENTS = '--service', 'monitor,watch=/,ransomware=off,event-rate=1000000'
+
+_CHANGES = 'create', 'delete', 'rename', 'truncate', 'attr'
+
+
+def _path(event, field):
+    if f'{field}_hex' in event:
+        return bytes.fromhex(event[f'{field}_hex'])
+    return event.get(field, '').encode()
+
+
+def differences(reported, witnessed):
+    """Hold a relay's events against those of a witness to the same commits."""
+    ours = (
+        (e['type'], e['inode'], _path(e, 'path'), _path(e, 'old_path'))
+        for e in reported
+        if e['type'] in _CHANGES
+    )
+    theirs = (
+        (e.type, e.key[0], e.path, e.old_path)
+        for e in witnessed
+        if e.type in _CHANGES
+    )
+    for our, their in itertools.zip_longest(ours, theirs):
+        if our != their:
+            yield f'the monitor says {our}, where the view says {their}'
+
+    # Accesses are merged, so only their sums can be compared.
+    surplus = collections.Counter()
+    for event in reported:
+        if event['type'] in ('read', 'write'):
+            surplus[event['type'], event['inode']] += event['bytes']
+        elif event['type'] == 'gap':
+            yield f'the monitor has a gap: {event}'
+    for event in witnessed:
+        if event.length and event.path:
+            kind = 'read' if event.type == 'read' else 'write'
+            surplus[kind, event.key[0]] -= event.length
+    for (kind, inode), count in surplus.items():
+        if count:
+            yield f'the monitor is {count} bytes off in {kind}s of {inode}'
