@@ -5,9 +5,8 @@ import dataclasses
 import mmap
 import re
 
-from oracle import replay
-
 import harness
+from oracle import replay
 
 #: To spare an extent, ext4 writes up to this many zeroes beside a write.
 _ZEROED = 32 << 10
