@@ -49,8 +49,16 @@ MATRIX = {
         '-t ext4 -b 4096 -O ^64bit,^metadata_csum,uninit_bg',
         'journal_checksum,dioread_lock',
     ),
+    'zeroes': ('-t ext4 -b 4096 -E nodiscard', 'init_itable=0'),
+    'large-blocks': ('-t ext4 -b 65536 -N 16384 -J size=64', 'defaults'),
+    'mmp': (
+        '-t ext4 -b 2048 -O mmp,fast_commit,inline_data,bigalloc',
+        'defaults',
+    ),
     'no-features': ('-t ext2 -b 1024 -O none,ext_attr,large_file', 'defaults'),
 }
+#: Only a disk with no queue sends requests to write zeroes.
+SERIAL = ['zeroes']
 QUICK = ['ext4', 'ext3-1k', 'ext2', 'inline-data', 'fast-commit']
 
 #: Features that need a part of the kernel that is optional, or a long wait.
@@ -120,7 +128,7 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
     with harness.Relay(
         volume.url, memory, *services, *witness.arguments
     ) as relay:
-        with harness.Disk(relay.url, memory) as disk:
+        with harness.Disk(relay.url, memory, row not in SERIAL) as disk:
             disk.mount(options)
             work = workload.Workload(disk, seed_for(row))
             court = judge.Judge(work.model, traits)

@@ -63,13 +63,20 @@ def build() -> Iterator[measure.Bed]:
         for port, (name, services) in enumerate(_SERVICES.items(), 3262):
             volume, start = _make_volume(bed, name)
             relay = stack.enter_context(bed.relay(volume, port, *services))
-            disk = stack.enter_context(harness.Disk(relay.url, bed.directory))
+            disk = stack.enter_context(
+                harness.Disk(relay.url, bed.directory, queued=True)
+            )
+            qemu, fuse = disk.servers
             disk.mount()
             path = bed.path(relay.url, relay.process)
             relays[name] = relay
             built[name] = dataclasses.replace(
                 path,
-                processes={**path.processes, 'qemu': disk.pid},
+                processes={
+                    **path.processes,
+                    'qemu': qemu.pid,
+                    'fuse': fuse.pid,
+                },
                 options={'start': start},
                 files=small_files.Pool(disk),
             )

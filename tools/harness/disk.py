@@ -1,9 +1,7 @@
 """This host's own ext4 driver on an iSCSI volume, without kernel iSCSI.
 
-qemu-storage-daemon logs in and shows the volume as a file, and a loop device
-passes on the requests of the file system, one at a time. The loop device must
-not use direct I/O: QEMU 7.2 garbles writes to that file if they overlap in
-time.
+qemu-storage-daemon logs in, FUSE shows the volume as a file, and a loop device
+passes on the requests of the file system.
 """
 
 import contextlib
@@ -24,37 +22,40 @@ class Disk:
     Leaving the ``with`` block is a power cut, and so works even while writes
     are held; call unmount() first for a clean file system.
 
+    :param queued: keep many requests in flight, as a guest does, and not one.
+        QEMU 7.2's FUSE export would garble those, so nbdfuse takes its place.
+        That sends a discard where zeroes are asked for: use a new volume, and
+        do not rely on what a preallocated file holds.
     :ivar path: the volume as a file, for debugfs, sfdisk and the like.
     :ivar root: where mount() puts the file system.
     :ivar device: the loop device, while the file system is mounted.
     """
 
-    def __init__(self, url: str, directory: pathlib.Path) -> None:
+    def __init__(
+        self, url: str, directory: pathlib.Path, queued: bool = False
+    ) -> None:
+        self._queued = queued
+        self.servers: list[process.Process] = []
         self._home = pathlib.Path(tempfile.mkdtemp('', 'disk-', directory))
         self.path = self._home / 'volume'
         self.root = self._home / 'root'
         self.device: str | None = None
         self.path.touch()
         self.root.mkdir()
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(mounts.private_mounts())
-            self._initiator = stack.enter_context(self._log_in(url))
-            # The initiator must not share a namespace with the file system,
-            # or its own exit could wait for it to serve the unmount.
-            stack.enter_context(mounts.private_mounts())
-            stack.callback(self.cut_power)
-            self._stack = stack.pop_all()
+        with contextlib.ExitStack() as self._stack:
+            self._stack.enter_context(mounts.private_mounts())
+            self._show_as_file(url)
+            # The servers must not share a namespace with the file system, or
+            # their own exit could wait for them to serve the unmount.
+            self._stack.enter_context(mounts.private_mounts())
+            self._stack.callback(self.cut_power)
+            self._stack = self._stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
-
-    @property
-    def pid(self) -> int:
-        """That of the initiator."""
-        return self._initiator.pid
 
     def mkfs(self, options: str = '-t ext4', size: str | None = None) -> None:
         """Run mke2fs with these *options*, over *size* or the whole volume."""
@@ -67,6 +68,7 @@ class Disk:
         """Mount the file system at a byte *offset*, and return its root."""
         device = process.run(
             *('losetup', '--find', '--show', f'--offset={offset}'),
+            f'--direct-io={"on" if self._queued else "off"}',
             self.path,
         ).stdout.strip()
         try:
@@ -93,30 +95,47 @@ class Disk:
 
     def cut_power(self) -> None:
         """Drop the session. What waits for the volume gets an I/O error."""
-        self._initiator.kill()
+        for server in self.servers:
+            server.kill()
         if self.device:
             process.run('umount', '--lazy', self.root)
             self.device = None
 
-    def _log_in(self, url: str) -> process.Process:
+    def _start(self, *command: process.Argument) -> process.Process:
+        server = process.Process(
+            ['setpriv', '--pdeathsig=KILL', *command],
+            self._home / 'log',
+            cwd=self._home,  # A socket's path must be short.
+        )
+        self.servers.append(self._stack.enter_context(server))
+        return server
+
+    def _log_in(self, url: str, *export: str) -> None:
         parts = urllib.parse.urlsplit(url)
         account, _, portal = parts.netloc.rpartition('@')
         _, target, lun = parts.path.split('/')
         volume = f'iscsi,transport=tcp,portal={portal},target={target}'
         volume += f',lun={lun},node-name=lun,discard=unmap'
-        export = f'fuse,id=lun,node-name=lun,mountpoint={self.path}'
-        command = ['setpriv', '--pdeathsig=KILL', 'qemu-storage-daemon']
+        options = ['--pidfile=ready']
         if account:
             user, secret = account.split('%', 1)
             (self._home / 'chap').write_text(secret)
-            command += ['--object', f'secret,id=chap,file={self._home}/chap']
+            options.append('--object=secret,id=chap,file=chap')
             volume += f',user={user},password-secret=chap'
-        command += ['--blockdev', volume, '--export', f'{export},writable=on']
-        initiator = process.Process(command, self._home / 'initiator.log')
-        initiator.wait_until(
-            lambda: self.path.stat().st_size, 'the initiator has logged in'
-        )
+        self._start(
+            'qemu-storage-daemon', *options, f'--blockdev={volume}', *export
+        ).wait_until((self._home / 'ready').exists, 'QEMU has logged in')
+
+    def _show_as_file(self, url: str) -> None:
+        export = '--export=id=lun,node-name=lun,writable=on'
+        if self._queued:
+            socket = '--nbd-server=addr.type=unix,addr.path=nbd'
+            self._log_in(url, socket, f'{export},type=nbd,name=')
+            self._start(
+                'nbdfuse', '--connections=1', self.path, '--unix', 'nbd'
+            ).wait_until(lambda: self.path.stat().st_size, 'there is a file')
+        else:
+            self._log_in(url, f'{export},type=fuse,mountpoint={self.path}')
         # Reading ahead in the volume would read files that nobody asked for.
         cache = f'/sys/class/bdi/0:{os.minor(self.path.stat().st_dev)}'
         pathlib.Path(cache, 'read_ahead_kb').write_text('0')
-        return initiator

@@ -14,9 +14,14 @@ def tgtd(tmp_path):
         yield daemon
 
 
-def test_files_reach_the_volume(tgtd, tmp_path):
+@pytest.fixture(params=[False, True], ids=['serial', 'queued'])
+def queued(request):
+    return request.param
+
+
+def test_files_reach_the_volume(tgtd, tmp_path, queued):
     volume = tgtd.add_target('disk', chap=('user', 'a-long-secret'))
-    with harness.Disk(volume.url_with_secret, tmp_path) as disk:
+    with harness.Disk(volume.url_with_secret, tmp_path, queued) as disk:
         disk.mkfs()
         (disk.mount() / 'note').write_text('hello')
         for number in range(300):
@@ -29,10 +34,10 @@ def test_files_reach_the_volume(tgtd, tmp_path):
     assert stored.stdout == 'hello'
 
 
-def test_cleans_up_while_the_volume_does_not_answer(tgtd, tmp_path):
+def test_cleans_up_while_the_volume_does_not_answer(tgtd, tmp_path, queued):
     volume = tgtd.add_target('disk')
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        with harness.Disk(volume.url, tmp_path) as disk:
+        with harness.Disk(volume.url, tmp_path, queued) as disk:
             disk.mkfs()
             with (disk.mount() / 'note').open('wb', buffering=0) as note:
                 note.write(b'hello')

@@ -82,8 +82,6 @@ class Judge:
         event = step.event
         if event.type == 'commit':
             return True
-        if event.type == 'read' and self._traits.block < mmap.PAGESIZE:
-            return True  # The harness reads whole pages, and so neighbours.
         if not deeds:
             return False
         match event.type:
@@ -105,7 +103,7 @@ class Judge:
         return False
 
     def _was_touched(self, event, deeds):
-        page = mmap.PAGESIZE
+        page = max(mmap.PAGESIZE, self._traits.block)
         slack = _ZEROED if deeds.file.preallocated else 0
         # Many things make the kernel move content out of the inode.
         moved = [(0, 1)] if self._traits.inline else []

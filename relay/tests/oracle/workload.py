@@ -449,8 +449,8 @@ class Workload:
             file.preallocated = True
         elif offset >= file.state.size:
             return
-        elif end >= file.state.size:
-            end = file.state.size + mmap.PAGESIZE
+        elif end > file.state.size:
+            end = -(-file.state.size // mmap.PAGESIZE) * mmap.PAGESIZE
         self._dropped(file, offset, end)
 
     def zero(self):
