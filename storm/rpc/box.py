@@ -403,7 +403,10 @@ class Coverage(enum.StrEnum):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MonitorStatus:
-    """What a running monitor says. Times are the box's, in ms since 1970."""
+    """What a running monitor says.
+
+    Times are in ms since 1970. The caller's client puts them by its own clock.
+    """
 
     #: Differs from one run of the relay to the next.
     epoch: int = 0
@@ -526,7 +529,8 @@ class News:
 class Incident:
     """The evidence for an open incident, and one page of its files.
 
-    The texts are as the relay gave them, so they may hold anything.
+    The texts are as the relay gave them, so they may hold anything. Times are
+    as in :class:`MonitorStatus`.
     """
 
     id: str

@@ -13,6 +13,7 @@ from storm.model import errors
 from storm.pki import authority
 from storm.pki import tls
 from storm.rpc import box
+from storm.rpc import box_clock
 from storm.rpc import box_transport
 from storm.rpc.box_transport import Endpoint as Endpoint
 from storm.rpc.box_transport import Reply
@@ -52,12 +53,11 @@ _UUID = {
     **_text(36),
     'pattern': r'^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z',
 }
-#: Milliseconds since 1970, and before the year 9000.
-_TIME = {**_NUMBER, 'maximum': 221_845_392_000_000}
+_TIME = {**_NUMBER, 'maximum': box_clock.LATEST}
 _COUNT = {**_NUMBER, 'maximum': (1 << 31) - 1}
 _BIT = {'enum': [0, 1]}
-_PATH = _text(box.MAX_EVENT_BYTES)
-_HEX = {**_text(2 * box.MAX_EVENT_BYTES), 'pattern': r'^([0-9a-f]{2})*\Z'}
+_PATH = _text(64 << 10)
+_HEX = {**_PATH, 'pattern': r'^([0-9a-f]{2})*\Z'}
 _MONITOR = _object(
     epoch=_NUMBER,
     coverage={'enum': list(box.Coverage)},
@@ -72,6 +72,7 @@ _MONITOR = _object(
 _STATUS = _object(
     {
         'revision': _NUMBER,
+        'now_ms': _TIME,
         'forwarding': _FLAG,
         'descriptions': _array(
             _object(
@@ -135,6 +136,7 @@ _FILE = _object(
 _INCIDENT = _object(
     {'evidence': _array(_EVIDENCE, 32), 'files': _array(_FILE, MAX_FILES)},
     incident=_UUID,
+    now_ms=_TIME,
     started_ms=_TIME,
     opened_ms=_TIME,
     held=_BIT,
@@ -181,12 +183,13 @@ class BoxClient:
         self._transport = box_transport.Transport()
 
     def status(self, endpoint: Endpoint) -> box.Status:
-        return _status(self._call(endpoint, 'GET', '/v1/status'))
+        sent = box_clock.now()
+        return _status(self._call(endpoint, 'GET', '/v1/status'), sent)
 
     def load(self, endpoint: Endpoint, wanted: box.Wanted) -> box.Status:
-        body = wanted.to_dict()
+        body, sent = wanted.to_dict(), box_clock.now()
         reply = self._call(endpoint, 'PUT', '/v1/wanted', body, LOAD_WAIT)
-        return _status(reply)
+        return _status(reply, sent)
 
     def header(self, endpoint: Endpoint, binding_id: str) -> box.Header:
         """Fetch the header of a volume whose status has a header digest."""
@@ -206,15 +209,22 @@ class BoxClient:
     ) -> box.Incident:
         """Fetch the open incident, with its damaged files from an offset."""
         body = {'binding_id': binding_id, 'offset': offset}
+        sent = box_clock.now()
         reply = self._call(endpoint, 'POST', '/v1/incident', body)
         page = _read(reply, _INCIDENT)
-        numbers = 'started_ms', 'opened_ms', 'damaged', 'listed', 'next'
+        correct = box_clock.Correction(sent, page['now_ms'])
+        for file in page.get('files', []):
+            file['time_ms'] = correct(file['time_ms'])
         return box.Incident(
             id=page['incident'],
+            started_ms=correct(page['started_ms']),
+            opened_ms=correct(page['opened_ms']),
             held=bool(page['held']),
+            damaged=int(page['damaged']),
+            listed=int(page['listed']),
+            next=int(page['next']),
             evidence=_known(page.get('evidence', []), _EVIDENCE),
             files=_known(page.get('files', []), _FILE),
-            **{name: int(page[name]) for name in numbers},
         )
 
     @contextlib.contextmanager
@@ -358,13 +368,14 @@ def _known(
     return tuple({k: v for k, v in i.items() if k in names} for i in items)
 
 
-def _status(reply: Reply) -> box.Status:
+def _status(reply: Reply, sent: int) -> box.Status:
     document = _read(reply, _STATUS)
     revision = int(document.get('revision', 1))
     verdict = document.get('verdict')
+    correct = box_clock.Correction(sent, document.get('now_ms'))
     return box.Status(
         generation=int(document['generation']),
-        volumes=tuple(map(_volume_status, document['volumes'])),
+        volumes=tuple(_volume_status(v, correct) for v in document['volumes']),
         revision=revision,
         certificate_expiry=reply.certificate_expiry if revision > 1 else None,
         forwarding=document.get('forwarding', False),
@@ -407,7 +418,9 @@ def _tidy(value: Any) -> Any:
     return value
 
 
-def _volume_status(data: dict[str, Any]) -> box.VolumeStatus:
+def _volume_status(
+    data: dict[str, Any], correct: box_clock.Correction
+) -> box.VolumeStatus:
     phase, monitor = data.get('phase'), data.get('monitor')
     return box.VolumeStatus(
         binding_id=data['binding_id'],
@@ -425,19 +438,21 @@ def _volume_status(data: dict[str, Any]) -> box.VolumeStatus:
         bytes_total=int(data.get('bytes_total', 0)),
         checkpoint=int(data.get('checkpoint', 0)),
         crashing=_reason(data.get('crashing')),
-        monitor=monitor and _monitor_status(monitor),
+        monitor=monitor and _monitor_status(monitor, correct),
         silence=_reason(data.get('silence')),
     )
 
 
-def _monitor_status(data: dict[str, Any]) -> box.MonitorStatus:
+def _monitor_status(
+    data: dict[str, Any], correct: box_clock.Correction
+) -> box.MonitorStatus:
     return box.MonitorStatus(
         epoch=int(data['epoch']),
         coverage=box.Coverage(data['coverage']),
         coverage_reason=_reason(data['coverage_reason']),
-        suspect_ms=int(data['suspect_ms']),
+        suspect_ms=correct(data['suspect_ms']),
         incident=data['incident'],
-        started_ms=int(data['started_ms']),
+        started_ms=correct(data['started_ms']),
         damaged=int(data['damaged']),
         held=data['held'],
         error=_reason(data['error']),

@@ -11,14 +11,16 @@ import uuid
 from storm.agent.middlebox import forwarding
 from storm.agent.middlebox import inspections
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import monitor
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import spool
 from storm.agent.middlebox import store
 from storm.agent.middlebox import supervisor
 from storm.rpc import box
 
-#: How often a long poll looks for new events.
+#: How often a long poll looks for new events, and if they may be alerts.
 EVENT_POLL = 0.25
+ALERT_POLL = 0.05
 MAX_SOCKET_PATH = 107
 
 
@@ -100,12 +102,18 @@ class Agent:
         with self._changed:
             while True:
                 logs = {name: s.events for name, s in self._live().items()}
-                batch, events = self._spool.next_batch(logs, acknowledged)
+                batch = self._spool.next_batch(logs, acknowledged)
                 tag = self._status_tag()
                 left = deadline - time.monotonic()
-                if events or tag != status_tag or not left > 0:
-                    return box.News(status_tag=tag, batch=batch, events=events)
-                self._changed.wait(min(left, EVENT_POLL))
+                if batch.name or tag != status_tag or not left > 0:
+                    return box.News(
+                        status_tag=tag,
+                        batch=batch.name,
+                        events=batch.events,
+                        ahead=batch.ahead,
+                    )
+                pause = ALERT_POLL if self._monitored() else EVENT_POLL
+                self._changed.wait(min(left, pause))
 
     def _status_tag(self) -> str:
         if self._tag is None:
@@ -119,6 +127,13 @@ class Agent:
         if not (volume and volume.status().header_digest):
             raise ValueError(f'no header of {binding_id} is being served')
         return volume.headers.take()
+
+    def monitor(self, binding_id: str) -> monitor.Monitor:
+        with self._changed:
+            volume = self._live().get(binding_id)
+            if not (volume and binding_id in self._monitored()):
+                raise ValueError(f'{binding_id} has no monitor here')
+            return volume.monitor
 
     def log(self, binding_id: str | None, count: int) -> list[box.LogLine]:
         """Return the last lines of one volume, or of the whole box."""
@@ -139,6 +154,7 @@ class Agent:
 
     def _supervise(self, existing: set[str]) -> None:
         volumes = {each.binding_id: each for each in self._wanted.volumes}
+        monitored = self._monitored()
         for name in sorted(existing | volumes.keys()):
             wanted = volumes.get(name)
             thread = self._supervisors.get(name)
@@ -147,6 +163,14 @@ class Agent:
                     self._program, self._relays / name, wanted, self._notify
                 )
                 thread.start()
+            thread.events.segment_bytes = (
+                spool.monitored_segment_bytes(len(monitored))
+                if name in monitored
+                else spool.SEGMENT_BYTES
+            )
+
+    def _monitored(self) -> set[str]:
+        return {v.binding_id for v in self._wanted.volumes if v.monitor}
 
     def _live(self) -> dict[str, supervisor.Supervisor]:
         self._supervisors = {

@@ -8,6 +8,7 @@ import threading
 import time
 
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import monitor
 from storm.agent.middlebox import plugins
 from storm.agent.middlebox import probe
 from storm.agent.middlebox import relay
@@ -108,13 +109,17 @@ class Inspector(threading.Thread):
         return box.Verdict(digest=question.digest, error=error)
 
     def _try(self, trial: box.Trial) -> None:
-        key = self._directory / 'key'
+        key, rules = self._directory / 'key', self._directory / 'rules'
         key.write_text('opens nothing')
-        key_option = ',key-file=' + str(key).replace(',', ',,')
+        rules.touch()
+        supplied = {
+            'encrypt': monitor.option('key-file', key),
+            monitor.NAME: monitor.option('rules', rules),
+        }
         arguments = ['--dry-run', '--mode', trial.mode]
         for service in self._shelf.prepare(trial.services, trial.plugins):
-            needs_key = service.partition(',')[0] == 'encrypt'
-            arguments += ['--service', service + key_option * needs_key]
+            name = service.partition(',')[0]
+            arguments += ['--service', service + supplied.get(name, '')]
         result = probe.run(self._program, *arguments, _NOWHERE)
         self._shelf.record(result.stdout + result.stderr)
         if result.error:

@@ -48,4 +48,5 @@ def digest(volume: box.Volume) -> str:
         rescans=0,
         other_key_ref=None,
         other_key_action=None,
+        monitor=None,
     ).digest

@@ -10,6 +10,7 @@ import time
 from storm.agent.middlebox import control
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import launch
+from storm.agent.middlebox import monitor
 from storm.agent.middlebox import plugins
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import spool
@@ -25,6 +26,8 @@ ABORT_SECONDS = 2.0
 #: A relay is asked for its status often at first, and then ever less so.
 FIRST_POLL = 0.01
 LAST_POLL = 1.0
+#: An incident is news that cannot wait, and a monitor fills its spool fast.
+MONITOR_POLL = 0.2
 
 _CULPRIT = re.compile(r'(.+) crashed: SIGABRT .*(, at .+)')
 
@@ -51,12 +54,14 @@ class Runner:
         directory: pathlib.Path,
         events: spool.EventLog,
         log: journal.Journal,
+        watcher: monitor.Monitor,
         bell: int,
     ) -> None:
         self._program = program
         self._directory = directory
         self._events = events
         self._shelf = plugins.Shelf(program, directory, log)
+        self._monitor = watcher
         self._bell = bell
         self._relay: relay.Relay | None = None
 
@@ -67,6 +72,11 @@ class Runner:
         """Tell whether the last relay, running or not, had these orders."""
         record = self._directory / 'launched'
         return record.exists() and record.read_text() == launch.digest(volume)
+
+    @property
+    def epoch(self) -> int:
+        """When the present relay was started, whichever agent did it."""
+        return (self._directory / 'launched').stat().st_mtime_ns // 1000
 
     def forget_launch(self) -> None:
         (self._directory / 'launched').unlink(missing_ok=True)
@@ -88,6 +98,7 @@ class Runner:
             raise Failed(str(error), crashed=True) from None
         finally:
             self.finish()
+        services = self._monitor.prepare(volume, services)
         (self._directory / 'launched').write_text(launch.digest(volume))
         arguments = launch.arguments(volume, services)
         self._relay = relay.Relay.spawn(
@@ -110,9 +121,9 @@ class Runner:
             process.limit_memory(self._program.memory_limit)
         admitted = volume.mode is box.Mode.PASSIVE
         began = answered = time.monotonic()
-        delay = 0.0
+        delay, longest = 0.0, MONITOR_POLL if volume.monitor else LAST_POLL
         while not self.pause(delay, process):
-            delay = min(max(FIRST_POLL, delay * 1.5), LAST_POLL)
+            delay = min(max(FIRST_POLL, delay * 1.5), longest)
             try:
                 status = process.call('status')
                 if status['state'] == 'waiting':

@@ -107,9 +107,22 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 news = box_agent.poll(
                     body['status_tag'], body['acknowledged'], body['wait']
                 )
-                result = dataclasses.asdict(news)
+                # Not asdict, which would copy each of many events.
+                result = vars(news)
             case 'POST', '/v1/header':
                 result = box_agent.header(self._body()['binding_id']).to_dict()
+            case 'POST', '/v1/incident':
+                body = self._body()
+                monitor = box_agent.monitor(body['binding_id'])
+                result = monitor.incident(int(body['offset']))
+            case 'POST', '/v1/freeze':
+                body = self._body()
+                monitor = box_agent.monitor(body['binding_id'])
+                monitor.freeze(int(body['seconds']))
+                result = {}
+            case 'POST', '/v1/thaw':
+                box_agent.monitor(self._body()['binding_id']).thaw()
+                result = {}
             case 'POST', '/v1/log':
                 body = self._body()
                 lines = box_agent.log(body['binding_id'], body['lines'])
@@ -119,7 +132,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 result = {}
             case _:
                 return http.HTTPStatus.NOT_FOUND, {'error': 'no such call'}
-        return http.HTTPStatus.OK, result
+        # A box has no time server, so its caller must allow for its clock.
+        return http.HTTPStatus.OK, result | {'now_ms': time.time_ns() // 10**6}
 
     def _body(self) -> Any:
         length = int(self.headers.get('Content-Length', 0))

@@ -15,6 +15,7 @@ from storm.agent.middlebox import crashes
 from storm.agent.middlebox import errands
 from storm.agent.middlebox import headers
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import monitor
 from storm.agent.middlebox import progress
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import runner
@@ -45,6 +46,7 @@ class Supervisor(threading.Thread):
         self.events = spool.EventLog(directory)
         self.log = journal.Journal(directory, directory.name)
         self.headers = headers.Backups(directory)
+        self.monitor = monitor.Monitor(directory)
         #: True once nothing is left of the volume.
         self.finished = False
         self._directory = directory
@@ -54,7 +56,7 @@ class Supervisor(threading.Thread):
         self._lock = threading.Lock()
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._runner = runner.Runner(
-            program, directory, self.events, self.log, self._bell
+            program, directory, self.events, self.log, self.monitor, self._bell
         )
         self._progress: progress.Progress | None = None
         self._wanted = wanted
@@ -130,6 +132,8 @@ class Supervisor(threading.Thread):
     def _fail(self, volume: box.Volume, error: Exception) -> None:
         if isinstance(error, runner.Failed) and error.crashed:
             self._crashes.add(volume, str(error))
+        if volume.monitor:
+            self.monitor.mourn(str(error))
         refused = isinstance(error, runner.Failed) and error.refused
         if refused and volume.task is not box.Task.SERVE:
             self._report(volume, box.State.REFUSED, reason=str(error))
@@ -252,6 +256,8 @@ class Supervisor(threading.Thread):
         state = box.State.SERVING
         if away := _away(status):
             state, fields['reason'] = box.State.STALLED, away
+        epoch = self._runner.epoch
+        fields['monitor'] = self.monitor.attend(volume, status, epoch)
         for service in status['services']:
             if service['name'] == 'encrypt':
                 fields['header_digest'] = service.get('header_digest')
@@ -263,6 +269,8 @@ class Supervisor(threading.Thread):
         if self._progress:
             fields |= self._progress.fields
         fields['crashing'] = self._crashes.loop(volume)
+        if volume.monitor:
+            fields['silence'] = self.monitor.silence
         for name in 'reason', 'key_error':
             if fields.get(name):
                 fields[name] = fields[name][: box.MAX_REASON_LENGTH]

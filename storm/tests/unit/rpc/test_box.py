@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import random
+import uuid
 
 import pytest
 
@@ -79,3 +80,22 @@ def test_new_orders_arrive_whole_and_only_a_copy_needs_a_new_relay():
 def test_half_an_order_is_refused(fields):
     with pytest.raises(ValueError, match='go'):
         box.Volume.from_dict(as_sent(VOLUME) | fields)
+
+
+def test_the_largest_rule_file_fits_a_full_box():
+    volumes = tuple(
+        box.Volume(
+            binding_id=str(uuid.UUID(int=number)),
+            task=box.Task.SERVE,
+            listen='',
+            url='',
+            initiator_name='',
+            serial='',
+            monitor=box.Monitor(rules='#' * (64 << 10)),
+        )
+        for number in range(box.MAX_VOLUMES)
+    )
+    wanted = box.Wanted(volumes=volumes)
+    body = json.dumps(wanted.to_dict())
+    assert len(body) < box.MAX_BODY_BYTES
+    assert box.Wanted.from_dict(json.loads(body)) == wanted

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import dataclasses
 import http.client
 import json
 import socket
@@ -14,6 +15,7 @@ from storm.pki import authority
 from storm.pki import tls
 from storm.rpc import box
 from storm.rpc import box_client
+from storm.rpc import box_clock
 
 VOLUME = {
     'binding_id': 'binding',
@@ -198,3 +200,27 @@ def test_a_log_is_escaped_and_bounded(ask):
     ):
         with pytest.raises(box_client.BoxError, match='malformed'):
             fetch(count, **fields)
+
+
+MONITOR = dataclasses.asdict(box.MonitorStatus())
+
+
+@pytest.mark.parametrize('fast', [-3_600_000, 0, 90_500])
+def test_a_monitors_times_are_put_by_the_callers_clock(ask, monkeypatch, fast):
+    now = 1_900_000_000_000
+    monkeypatch.setattr(box_clock, 'now', lambda: now)
+    monitor = MONITOR | {'suspect_ms': now + fast - 7000}
+    volumes = [VOLUME | {'monitor': monitor}]
+    body = {'generation': 1, 'volumes': volumes, 'now_ms': now + fast + 3}
+    said = ask(reply(body)).volume('binding').monitor
+    assert 0 <= said.suspect_ms - (now - 7000) < 1000
+    assert said.started_ms == 0
+
+
+@pytest.mark.parametrize(
+    'fields',
+    [{'incident': '../x'}, {'coverage': 'most'}, {'started_ms': 1 << 61}],
+)
+def test_a_monitor_that_talks_nonsense_is_not_believed(ask, fields):
+    with pytest.raises(box_client.BoxError, match='malformed'):
+        ask(with_volume(monitor=MONITOR | fields))
