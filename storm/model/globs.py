@@ -7,10 +7,11 @@ import re
 
 MAX_BYTES = 1024
 
-_ESCAPE = re.compile(r'\\(?:x([0-9A-Fa-f]{2})|(.?))', re.DOTALL)
+#: As many as may spell one character.
+_BYTES = re.compile(r'(?:\\x[0-9A-Fa-f]{2}){1,4}')
 _SPECIAL = frozenset('\\*?["\'# ')
-#: Where ``surrogateescape`` puts the bytes that are not UTF-8.
-_STRAY_BYTES = 0xDC00
+#: In a range, the bytes that are not UTF-8 come after every character.
+_STRAY_BYTES = 0x110000
 
 
 class BadGlob(ValueError):
@@ -57,18 +58,20 @@ def _protected(character: str) -> str:
 
 def _character(name: str, at: int) -> tuple[int, int]:
     """Read one character or escape. Return its value, and where it ends."""
-    escape = _ESCAPE.match(name, at)
-    if escape is None:
+    if name[at] != '\\':
         return ord(name[at]), at + 1
-    digits, other = escape.groups()
-    if other == '':
+    if at + 1 == len(name):
         raise BadGlob('a name ends in a backslash')
-    if other == 'x' or (digits and int(digits, 16) in b'\0/'):
+    if name[at + 1] != 'x':
+        return ord(name[at + 1]), at + 2
+    escapes = _BYTES.match(name, at)
+    data = bytes.fromhex(escapes[0].replace(r'\x', '')) if escapes else b'\0'
+    if data[0] in b'\0/':
         raise BadGlob(r'\x needs two hex digits, other than 00 and 2f')
-    if other:
-        return ord(other), escape.end()
-    byte = int(digits, 16)
-    return byte + _STRAY_BYTES * (byte > 0x7F), escape.end()
+    first = data.decode(errors='surrogateescape')[0]
+    spelt = first.encode(errors='ignore')
+    value = ord(first) if spelt else _STRAY_BYTES + data[0]
+    return value, at + len(r'\xHH') * (len(spelt) or 1)
 
 
 def _skip_set(name: str, at: int) -> int:

@@ -125,8 +125,8 @@ class _Parser:
     def _filter(self, kind: str, words: list[str]) -> Filter:
         if not words:
             raise ValueError(f'{kind} needs a path')
-        glob = self._glob(words[0])
-        return Filter(kind, glob, _types(*words[1:]) or _FILTERS[kind])
+        types = _types(*words[1:]) or _FILTERS[kind]
+        return Filter(kind, self._glob(words[0]), types)
 
     def _rule(self, name: str) -> Rule:
         opened = self._line

@@ -7,13 +7,14 @@ from storm import model
 from storm.model import errors
 from storm.osc import base
 from storm.osc import display
+from storm.osc import rule_files
 
 _SETTINGS = ('name', 'description', 'mode', 'services')
 
 
 class _ChainCommand(base.Command):
     def present(self, item: client.Document) -> client.Document:
-        return display.with_services(item)
+        return display.with_services(item, self.exact)
 
 
 class CreateChain(_ChainCommand, base.Show):
@@ -133,7 +134,8 @@ def _add_settings(parser: base.Parser) -> argparse._MutuallyExclusiveGroup:
         type=_service,
         help='A service and its options, where ",," is a literal comma. '
         'Repeat it for each service, from the VM towards the storage. With '
-        'box=own, the service has a middle-box to itself',
+        'box=own, the service has a middle-box to itself. The rules=<file> of '
+        f'monitor is uploaded: {rule_files.HELP}',
     )
     return services
 
@@ -147,4 +149,6 @@ def _service(text: str) -> client.Document:
 
 def _settings(args: base.Arguments) -> client.Document:
     given = {name: getattr(args, name) for name in _SETTINGS}
+    if args.services:
+        given['services'] = list(map(rule_files.uploaded, args.services))
     return {name: value for name, value in given.items() if value is not None}

@@ -13,7 +13,7 @@ _DEFAULT_LINES = 100
 
 class _MiddleboxCommand(base.Command):
     def present(self, item: client.Document) -> client.Document:
-        return display.with_services(item)
+        return display.with_services(item, self.exact)
 
 
 class ListMiddlebox(_MiddleboxCommand, base.ChainList):

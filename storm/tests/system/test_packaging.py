@@ -103,6 +103,7 @@ def test_the_wheel_holds_the_program_and_no_tests(distributions):
         names = archive.namelist()
         (relay,) = (n for n in names if n.endswith('/scripts/storm-relay'))
         assert archive.read(relay).startswith(ELF)
+        assert b'rule ganiw' in archive.read('storm/osc/shipped/ganiw.rules')
     assert 'storm/py.typed' in names
     for path in 'include/storm/service.h', 'lib/pkgconfig/storm.pc':
         assert any(name.endswith(f'.data/data/{path}') for name in names)
