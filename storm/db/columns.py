@@ -1,13 +1,17 @@
 """Column types that hold model values."""
 
+from collections.abc import Mapping
 import datetime
 import enum
+import json
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
 from storm import model
+
+_UNESCAPED = json.JSONEncoder(ensure_ascii=False)
 
 
 class Time(sa.TypeDecorator[datetime.datetime]):
@@ -25,6 +29,29 @@ class Time(sa.TypeDecorator[datetime.datetime]):
         self, value: datetime.datetime | None, dialect: sa.Dialect
     ) -> datetime.datetime | None:
         return value and value.replace(tzinfo=datetime.UTC)
+
+
+class Document(sa.TypeDecorator[Mapping[str, Any]]):
+    """A JSON object from a box, whose text may not be valid Unicode.
+
+    MariaDB refuses half of a surrogate pair. So an object that holds one is
+    stored as a string, of its own JSON.
+    """
+
+    impl = sa.JSON(none_as_null=True)
+    cache_ok = True
+
+    def process_bind_param(
+        self, value: Mapping[str, Any] | None, dialect: sa.Dialect
+    ) -> Mapping[str, Any] | str | None:
+        try:
+            _UNESCAPED.encode(value).encode()
+        except UnicodeEncodeError:
+            return json.dumps(value)
+        return value
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return json.loads(value) if isinstance(value, str) else value
 
 
 class Services(sa.TypeDecorator[tuple[model.Service, ...]]):

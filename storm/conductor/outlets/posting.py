@@ -115,10 +115,12 @@ def _connected(
         except (OSError, http.client.HTTPException):
             if time.monotonic() < deadline:
                 raise
-            raise TimeoutError from None
         finally:
             alarm.cancel()
             alarm.join()
+    # The cut may also look like the end of an answer.
+    if time.monotonic() >= deadline:
+        raise TimeoutError
 
 
 def _connect(

@@ -1,5 +1,6 @@
 import datetime
 import json
+import random
 
 import pytest
 
@@ -31,7 +32,7 @@ def binding(sim):
 
 @pytest.fixture
 def record(sim, binding):
-    def record(*lines, about=binding.id, box='box'):
+    def record(*lines, about=binding.id, box='box', ahead=False):
         with sim.database.write() as tx:
             events.record(
                 tx,
@@ -40,6 +41,7 @@ def record(sim, binding):
                 [(about, each) for each in lines],
                 keep=100,
                 expired=model.now() - datetime.timedelta(days=1),
+                ahead=ahead,
             )
         return [(e.sequence, e.type, e.details) for e in sim.all(db.events)]
 
@@ -104,3 +106,40 @@ def test_nonsense_is_dropped_and_holds_up_nothing(record):
         (1, 'gap', {'missed': 1}),
         (2, 'login', {}),
     ]
+
+
+def test_an_alert_that_overtakes_leaves_no_gap(record):
+    record(line(1))
+    record(line(4, type='alert'), ahead=True)
+    record(line(2), line(3), line(4, type='alert'))
+    assert [number for number, *_ in record(line(5))] == [1, 4, 2, 3, 5]
+
+
+def test_an_alert_that_alone_survives_is_not_counted_as_lost(record):
+    record(line(1, type='alert'), line(3, type='alert'), ahead=True)
+    assert record(line(6)) == [
+        (1, 'alert', {}),
+        (3, 'alert', {}),
+        (2, 'gap', {'missed': 3}),
+        (6, 'login', {}),
+    ]
+
+
+@pytest.mark.parametrize('seed', range(8))
+def test_every_event_is_stored_once_or_counted_as_missed(record, seed):
+    rng = random.Random(seed)
+    waiting, arrived = list(range(1, 60)), {60}
+    while waiting:
+        size = rng.randint(1, 8)
+        batch = [number for number in waiting[:size] if rng.random() < 0.7]
+        del waiting[:size]
+        ahead = sorted(rng.sample(waiting, min(len(waiting), 2)))
+        arrived.update(batch, ahead)
+        # A batch comes again if its acknowledgement is lost.
+        for _ in range(rng.randint(1, 2)):
+            record(*map(line, ahead), ahead=True)
+            record(*map(line, batch))
+    stored = record(line(60))
+    kept = [number for number, kind, _ in stored if kind != 'gap']
+    assert sorted(kept) == sorted(arrived)
+    assert len(kept) + sum(d.get('missed', 0) for *_, d in stored) == 60

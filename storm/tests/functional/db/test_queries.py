@@ -203,7 +203,7 @@ def test_each_binding_keeps_its_newest_events(database, chain, seed):
 def test_events_go_with_age_and_with_their_chain(database, chain):
     hour = datetime.timedelta(hours=1)
     odd = dataclasses.replace(
-        event(chain, 1), details={'path': '\0\U0001f512'}
+        event(chain, 1), details={'path': '\0\U0001f512\udcff'}
     )
     with database.write() as tx:
         db.events.record(tx, [odd])

@@ -30,6 +30,7 @@ def test_an_admin_acts_for_a_project(storm, world, monkeypatch):
     assert settings['default_chain_id'] == world.chain.id
     assert storm('quota show ours -f value') == (
         'chains 2 2\nbindings -1 2\nextra_boxes 10 0\nservice_types 10 0\n'
+        'snapshots 500 0\nwebhooks 10 0\n'
     )
     assert 'give --chains' in storm('quota set ours', status=1)
     assert 'chains' in storm('quota set ours --chains -2', status=1)
