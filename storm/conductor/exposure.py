@@ -41,8 +41,7 @@ def advance(ctx: context.Context, snapshot: model.Snapshot) -> None:
             case SnapshotState.READY:
                 _check(ctx, snapshot)
             case SnapshotState.FAILED:
-                ctx.drivers.volume.delete_snapshot(*_name(snapshot))
-                _update(ctx, snapshot, CHECK)
+                _clear(ctx, snapshot)
             case SnapshotState.DELETING:
                 _delete(ctx, snapshot)
     except Exception as error:
@@ -126,6 +125,17 @@ def _idle_generation(
 
 def _check(ctx: context.Context, snapshot: model.Snapshot) -> None:
     if ctx.drivers.volume.find_snapshot(*_name(snapshot)):
+        _update(ctx, snapshot, CHECK)
+    else:
+        _forget(ctx, snapshot)
+
+
+def _clear(ctx: context.Context, snapshot: model.Snapshot) -> None:
+    """Delete what a failure left. A call that timed out may land late."""
+    ctx.drivers.volume.delete_snapshot(*_name(snapshot))
+    with ctx.database.read() as tx:
+        bound = db.bindings.count(tx, id=snapshot.binding_id)
+    if bound:
         _update(ctx, snapshot, CHECK)
     else:
         _forget(ctx, snapshot)

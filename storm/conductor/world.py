@@ -197,8 +197,14 @@ class World:
         return next(reversed(self.incidents_of(binding)), None)
 
     def snapshots_of(self, binding: model.Binding) -> list[model.Snapshot]:
-        snapshots = self.recorded.snapshots
-        return [each for each in snapshots if each.binding_id == binding.id]
+        return self._snapshots.get(binding.id, [])
+
+    @functools.cached_property
+    def _snapshots(self) -> dict[str, list[model.Snapshot]]:
+        by_binding: dict[str, list[model.Snapshot]] = {}
+        for each in self.recorded.snapshots:
+            by_binding.setdefault(each.binding_id, []).append(each)
+        return by_binding
 
     def in_doubt(self, binding: model.Binding) -> bool:
         """Tell whether its unfinished copy may in truth be long over."""

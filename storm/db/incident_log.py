@@ -17,6 +17,8 @@ KEPT_PER_BINDING = 20
 #: No more of an incident's files are stored once they take so much room.
 BYTES_PER_INCIDENT = 32 << 20
 
+#: All that MariaDB's column takes, and more than a monitor gives of a name.
+_BLOB_BYTES = 65_535
 _INCIDENT = tables.incidents.c
 _FILE = tables.damaged_files.c
 
@@ -82,7 +84,7 @@ class IncidentLog(repository.Records[model.Incident]):
                 'incident_id': incident_id,
                 'position': position,
                 'digest': digest,
-                'path': each.path,
+                'path': each.path[:_BLOB_BYTES],
                 'details': each.details,
             }
             for position, (digest, each) in zip(

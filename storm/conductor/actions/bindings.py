@@ -111,8 +111,7 @@ def _disconnect(step: steps.Disconnect, job: Job) -> None:
 @take.register
 def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     binding = job.binding(step.subject)
-    if binding.format_state is model.FormatState.ERASED:
-        snapshots.delete_now(job, binding)
+    snapshots.delete_now(job, binding)
     bequest = _bequest(job, binding)
     for key_ref in sorted(bequest.destroy):
         job.drivers.keys.delete(binding.project_id, key_ref)

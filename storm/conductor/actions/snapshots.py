@@ -48,9 +48,10 @@ def _discard_snapshot(step: steps.DiscardSnapshot, job: Job) -> None:
 
 
 def delete_now(job: Job, binding: model.Binding) -> None:
-    """Delete an erased volume's snapshots, so that its keys can go with it.
+    """Delete the snapshots of a volume that leaves, unless they are needed.
 
-    Those that will not go at once are left to the photographer.
+    Until they are gone, neither the volume nor its keys can go. Those that
+    will not go at once are left to the photographer.
     """
     if not job.world.snapshots_of(binding):
         return

@@ -181,7 +181,10 @@ def test_only_incidents_that_are_over_expire(sim, volume):
     assert expire() == []
 
 
-@pytest.mark.parametrize('fate', ['bound', 'keep', 'destroy'])
+@pytest.mark.parametrize(
+    'fate',
+    ['bound', 'destroy', pytest.param('keep', marks=pytest.mark.thorough)],
+)
 def test_a_restore_opens_with_the_key_of_its_day(either, monkeypatch, fate):
     sim, volume = either, guarded.Guarded(either, monkeypatch)
     (clean,) = volume.stored()

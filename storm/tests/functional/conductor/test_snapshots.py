@@ -230,10 +230,14 @@ def test_the_quota_stops_growth_but_not_renewal(sim, volume):
 
 def test_one_that_will_not_go_is_tried_again(sim, volume):
     sim.failing.add('volume.delete_snapshot')
+    sim.request('DELETE', f'snapshots/{volume.stored()[0]}')
+    volume.work()
+    volume.later(minutes=2)
+    assert len(volume.told('snapshot-not-deleted')) == 1
     volume.leave('keep')
     sim.delete_chain(volume.chain)
     sim.settle()
-    (stuck,) = volume.snapshots()
+    (stuck, _) = volume.snapshots()
     assert (stuck.state, 'broken' in stuck.status_reason) == ('deleting', True)
     sim.failing.clear()
     volume.later(minutes=2)
@@ -270,7 +274,11 @@ def test_they_stay_without_the_monitor_until_deleted(sim, volume):
     assert not (volume.stored() or volume.snapshots())
 
 
-@pytest.mark.parametrize('database_url', ['sqlite', 'mariadb'], indirect=True)
+@pytest.mark.parametrize(
+    'database_url',
+    ['sqlite', pytest.param('mariadb', marks=pytest.mark.thorough)],
+    indirect=True,
+)
 def test_two_conductors_share_the_work_and_slow_copies_stall_nothing(
     sim, database, monkeypatch
 ):
