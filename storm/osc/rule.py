@@ -208,8 +208,8 @@ def _absolute(text: str) -> tuple[bytes, ...]:
 
 
 def _monitor(found: client.Document) -> client.Document:
-    service: client.Document
-    for service in found['services']:
+    services: list[client.Document] = found['services']
+    for service in services:
         if service['name'] == 'monitor':
             return service
     raise exceptions.CommandError(

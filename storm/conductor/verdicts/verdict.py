@@ -6,8 +6,8 @@ import enum
 
 OUTDATED = "the middle-box runs an older release's agent; restart it"
 NO_MONITOR = (
-    "the middle-box runs an older release's agent, which has no monitor; ask "
-    'the operator for a newer box image, then fail the chain over'
+    "the middle-box runs an older release's agent, which has no monitor; once "
+    'its image is newer, take the monitor out of the chain and add it again'
 )
 
 

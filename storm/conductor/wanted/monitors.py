@@ -16,7 +16,7 @@ _DECISIONS = {
 def settings(world: World) -> monitoring.Settings | None:
     """Return those of the monitor that the line runs now."""
     node = runner(world)
-    return node and pipeline.monitor(node.record.services, world.types)
+    return pipeline.monitor(node.record.services if node else (), world.types)
 
 
 def runner(world: World) -> Node | None:
@@ -34,7 +34,7 @@ def orders(world: World, binding: model.Binding) -> box.Monitor:
     wanted = settings(world)
     assert wanted
     incident = world.incident_of(binding)
-    order = incident and _DECISIONS.get(incident.state)
+    order = _DECISIONS.get(incident.state) if incident else None
     holding = wanted.ransomware is monitoring.Response.HOLD
     if incident and incident.holds and holding:
         order = box.Order.HOLD

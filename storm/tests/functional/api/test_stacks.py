@@ -313,3 +313,17 @@ def test_an_import_leaves_room_for_a_plugins_format(api, storm, register):
     storm.conversions.import_volume(chain['id'], 'data')
     (made,) = api.volumes.made.values()
     assert made['size'] == 2**30 + 16 * 2**20
+
+
+def test_a_rule_file_travels_whole_or_is_refused_with_its_line(storm):
+    def create(text):
+        monitor = {'name': 'monitor', 'options': {'rules': text}}
+        return storm.chains.create(model.new_id(), [monitor])
+
+    text = '\ufeff' + 'watch "/a, b"\r\n' * 1000
+    assert create(text)['services'][0]['options'] == {'rules': [text]}
+    with pytest.raises(errors.ClientError, match='line 1001: unknown type'):
+        create(text + 'alert /etc wirte')
+    for large in '#' * 65537, '#' + 'é' * 40000:
+        with pytest.raises(errors.ClientError, match='65536 bytes'):
+            create(large)
