@@ -113,6 +113,7 @@ struct storm_change {
      * none, or that is unwritten. */
     uint64_t old_start, new_start;
     uint32_t attributes; /* What STORM_ATTR changed: enum storm_attribute. */
+    bool is_on_disk;     /* False in a review that its commit waits for. */
 };
 
 /* Something that the view cannot see, or did not see. */

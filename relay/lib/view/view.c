@@ -1,109 +1,158 @@
-/* The skeleton of the view: it passes requests on, and sees nothing yet. */
-#include <errno.h>
-#include <stdlib.h>
+/* The life of a view, the requests that pass through it, and its status. */
+#include <stdio.h>
+#include <unistd.h>
 
-#include <storm/view.h>
+#include "view/lane.h"
+#include "view/scan.h"
+#include "view/traffic.h"
 
-struct storm_view {
-    struct storm_disk *below;
-};
+/* The part of the machine's memory that one view may take. */
+#define MEMORY_SHARE 4
 
 struct storm_view *storm_view_create(struct storm_stage *stage,
                                      const struct storm_observer *observer,
                                      void *context)
 {
-    struct storm_view *view = storm_allocate(sizeof *view);
-    view->below = storm_stage_below(stage);
+    struct storm_view *view = zeroed(sizeof *view);
+
+    if (observer)
+        memcpy(&view->observer, observer,
+               MIN(observer->size, sizeof view->observer));
+    view->context = context;
+    view->device.disk = storm_stage_below(stage);
+    view->device.cancelled = &view->cancelled;
+    view->memory_limit =
+        sysconf(_SC_PHYS_PAGES) / MEMORY_SHARE * sysconf(_SC_PAGESIZE);
+    lane_init(view);
     return view;
 }
 
 int storm_view_open(struct storm_view *view, struct storm_error *error)
 {
+    volume_scan(&view->opened, &view->device, &(struct volume){0},
+                view->memory_limit);
     return 0;
 }
 
 void storm_view_start(struct storm_view *view)
 {
-}
-
-void storm_view_submit(struct storm_view *view, struct storm_io *io)
-{
-    storm_io_forward(view->below, io);
+    volume_succeed(&view->opened, &view->volume);
+    view->volume = view->opened;
+    view->opened = (struct volume){0};
+    view->is_started = true;
+    scan_tell_first(view);
+    /* A service above has written while it opened. */
+    if (view->is_scan_urgent)
+        EACH(fs, view->volume.filesystems)
+            filesystem_make_stale(*fs, "it was written to while it was read");
+    lane_advance(view);
 }
 
 void storm_view_resize(struct storm_view *view)
 {
+    view->is_scan_urgent = true;
+    lane_advance(view);
 }
 
 void storm_view_quiesce(struct storm_view *view, storm_callback_fn *done,
                         void *context)
 {
-    done(context);
-}
-
-void storm_view_status(struct storm_view *view, struct storm_report *report)
-{
-    storm_report_add(report, STORM_FIELDS(STORM_TEXT("coverage", "none")));
+    view->cancelled = view->scan != NULL;
+    view->is_closing = true;
+    view->quiet = done;
+    view->quiet_context = context;
+    lane_advance(view);
 }
 
 void storm_view_destroy(struct storm_view *view)
 {
+    storm_timer_free(view->tick);
+    volume_clear(&view->opened);
+    volume_clear(&view->volume);
+    CLEAR(view->races);
     free(view);
+}
+
+/* ---- Requests ---- */
+
+static bool is_write(const struct storm_io *io)
+{
+    return io->op != STORM_READ && io->op != STORM_FLUSH;
 }
 
 void storm_view_send(struct storm_view *view, struct storm_io *io,
                      storm_done_fn *done, void *context)
 {
-    storm_io_submit(view->below, io, done, context);
+    if (is_write(io)) {
+        view->is_scan_urgent |= !view->is_started;
+        lane_write(view, io, done, context);
+        return;
+    }
+    if (io->op == STORM_READ)
+        traffic_read(view, io);
+    storm_io_submit(view->device.disk, io, done, context);
 }
 
-void storm_view_proceed(struct storm_view *view)
+static void clone_is_back(void *context, struct storm_io *clone, int err)
 {
+    storm_io_free(clone);
+    storm_io_complete(context, err);
 }
 
-void storm_view_locate(struct storm_view *view, uint64_t offset,
-                       struct storm_place *place)
+void storm_view_submit(struct storm_view *view, struct storm_io *io)
 {
-    *place = (struct storm_place){
-        .length = storm_disk_geometry(view->below)->size - offset};
+    if (is_write(io)) {
+        struct storm_io *clone = storm_io_clone(io, false);
+
+        storm_io_tie(clone, io);
+        storm_view_send(view, clone, clone_is_back, io);
+        return;
+    }
+    if (io->op == STORM_READ)
+        traffic_read(view, io);
+    storm_io_forward(view->device.disk, io);
 }
 
-const char *storm_view_filesystem(struct storm_view *view, uint32_t filesystem)
+/* ---- Status ---- */
+
+/* Returns whether there is a gap. */
+static bool explain_coverage(const struct volume *volume, char *text,
+                             size_t room)
 {
-    return NULL;
+    struct storm_gap gap;
+    size_t used = 0;
+
+    for (size_t i = 0; i < volume_areas(volume) && used < room; i++)
+        if (volume_gap(volume, i, &gap))
+            used += snprintf(text + used, room - used, "%s%s: %s",
+                             used ? "; " : "", gap.filesystem, gap.message);
+    return used;
 }
 
-int storm_view_find(struct storm_view *view, uint32_t filesystem,
-                    const char *path, struct storm_file *file)
+void storm_view_status(struct storm_view *view, struct storm_report *report)
 {
-    return -ENOENT;
-}
+    const struct volume *volume = &view->volume;
+    uint64_t followed = 0, files = 0;
+    char reason[1024] = "";
+    bool has_gap = explain_coverage(volume, reason, sizeof reason);
 
-int storm_view_stat(struct storm_view *view, struct storm_file file,
-                    struct storm_file_info *info)
-{
-    return -ENOENT;
-}
-
-int storm_view_path(struct storm_view *view, struct storm_file file,
-                    size_t index, char *path, size_t room)
-{
-    return -ENOENT;
-}
-
-uint64_t storm_view_naming(struct storm_view *view)
-{
-    return 0;
-}
-
-int storm_view_walk(struct storm_view *view, uint32_t filesystem,
-                    storm_name_fn *visit, void *context)
-{
-    return -ENOENT;
-}
-
-int storm_view_extents(struct storm_view *view, struct storm_file file,
-                       storm_extent_fn *visit, void *context)
-{
-    return -ENOENT;
+    EACH(fs, volume->filesystems) {
+        followed += filesystem_is_followed(*fs);
+        files += (*fs)->model.files;
+    }
+    if (!followed && !has_gap)
+        strcpy(reason, "the volume holds no file system");
+    storm_report_add(
+        report,
+        STORM_FIELDS(STORM_TEXT("coverage", !followed ? "none"
+                                            : has_gap ? "partial"
+                                                      : "full"),
+                     STORM_TEXT("coverage_reason", reason),
+                     STORM_NUMBER("filesystems", followed),
+                     STORM_NUMBER("files", files),
+                     STORM_NUMBER("memory", volume_memory(volume)),
+                     STORM_NUMBER("index_ms", volume->index_ms),
+                     STORM_NUMBER("commits", view->commits),
+                     STORM_NUMBER("settled",
+                                  view->is_started && lane_is_settled(view))));
 }

@@ -1,0 +1,26 @@
+/* Reads an area of the volume. All of it blocks, so it is for workers. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "view/layout/layout.h"
+
+struct device {
+    struct storm_disk *disk;
+    const struct layout_area *area;
+    const atomic_bool *cancelled; /* Once it is set, reads fail. */
+};
+
+struct device_request {
+    uint64_t offset;
+    size_t length;
+    void *data;
+};
+
+/* The range need not be whole blocks of the disk. */
+int device_read(const struct device *device, uint64_t offset, void *data,
+                size_t length, struct storm_error *error);
+/* Keeps several requests on their way at a time. */
+int device_read_all(const struct device *device,
+                    const struct device_request *requests, size_t count,
+                    struct storm_error *error);

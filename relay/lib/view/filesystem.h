@@ -1,0 +1,84 @@
+/* One ext2, ext3 or ext4 file system: its model, its journal, and what has been
+ * written to it but is not in the model yet.
+ */
+#pragma once
+
+#include "view/plan/plan.h"
+
+#define FILESYSTEM_RESHAPED "it was formatted, resized, tuned or checked"
+
+/* A write to a file, whose blocks may prove to be another's by now. */
+struct doubtful_write {
+    struct storm_access access; /* Its offset is in the area. */
+    uint64_t time;
+};
+
+struct filesystem {
+    uint32_t number;
+    struct device device;
+    struct shape shape;
+    struct model model;
+    struct copies copies;
+    uint64_t index_ms;
+
+    /* Why it has no model, if this has a code. */
+    struct storm_error failure;
+    /* The first damage that was met since it was indexed, or "". */
+    char damage[sizeof(struct storm_error)];
+    /* Why it must be indexed anew, or "". Until then it is not followed. */
+    char stale[sizeof(struct storm_error)];
+    uint64_t retry_at; /* When to see whether it has been mended, or 0. */
+
+    struct journal *journal;
+    run_vector log;              /* Where the journal is, */
+    uint64_t log_start, log_end; /* and the blocks that span it. */
+    bool may_block;              /* Whether a worker has the journal. */
+    bool has_unread;             /* Whether journal_next is due. */
+    /* A commit whose write was cancelled, and how to know that write again. */
+    struct journal_commit *parked;
+    uint64_t parked_offset;
+    uint32_t parked_digest;
+
+    /* As the superblock tells. */
+    bool is_mounted, is_journalled;
+    /* Whether a freed block may be written again before the next commit. */
+    bool reuses_early;
+
+    /* Blocks of metadata that were written in place, and when. */
+    struct lookup dirty;
+    uint64_t first_dirtied, last_dirtied;
+    bool is_behind; /* They were written while it was being indexed. */
+
+    VECTOR(struct doubtful_write) doubtful; /* Oldest first. */
+    struct lookup overwritten; /* Inodes, since each was last read. */
+};
+
+struct filesystem *filesystem_new(const struct device *device);
+void filesystem_free(struct filesystem *fs);
+/* Frees all that is known of it. */
+void filesystem_forget(struct filesystem *fs);
+size_t filesystem_memory(const struct filesystem *fs);
+
+void filesystem_make_stale(struct filesystem *fs, const char *why);
+/* Takes note of whether it is mounted. */
+void filesystem_read_state(struct filesystem *fs, const void *super);
+
+/* An empty plan. It may add up to room bytes to the model. */
+struct plan filesystem_plan(struct filesystem *fs, enum plan_source source,
+                            size_t room, bool may_block);
+
+/* Worker. Opens the journal that the model has mapped, afresh, and notes the
+ * copies in it that have not been written in place. */
+int filesystem_open_journal(struct filesystem *fs, struct storm_error *error);
+void filesystem_note_copies(struct filesystem *fs,
+                            const struct journal_commit *commit);
+
+static inline bool filesystem_is_followed(const struct filesystem *fs)
+{
+    return !fs->failure.code && !*fs->stale;
+}
+
+static inline const char *filesystem_name(const struct filesystem *fs)
+{
+    return fs->device.area->name;
+}

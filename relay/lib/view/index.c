@@ -1,0 +1,178 @@
+/* An index is built as the model is kept current: by plans, here for a batch of
+ * the inode tables at a time. Only blocks with an inode in use are read. */
+#include "view/index.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#define BATCH_BYTES (4u << 20)
+#define GROUPS_AT_ONCE 256u
+/* Reads bridge gaps, so that even a sound file system may be read over again.
+ * Past this many times, its metadata leads in circles. */
+#define MAX_READINGS 8
+
+struct indexing {
+    struct filesystem *fs;
+    size_t room;
+    uint64_t fetched;
+    struct plan plan;
+    struct storm_error *error;
+};
+
+uint64_t index_clock(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+static void begin_batch(struct indexing *indexing)
+{
+    size_t used = filesystem_memory(indexing->fs);
+
+    plan_clear(&indexing->plan);
+    indexing->plan =
+        filesystem_plan(indexing->fs, PLAN_INDEX,
+                        indexing->room - MIN(used, indexing->room), true);
+}
+
+static int end_batch(struct indexing *indexing)
+{
+    struct filesystem *fs = indexing->fs;
+    struct plan *plan = &indexing->plan;
+
+    if (plan_make(plan, indexing->error) < 0)
+        return -indexing->error->code;
+    plan_apply(plan, &fs->model);
+    if (!*fs->damage)
+        strcpy(fs->damage, plan->damage);
+    indexing->fetched += plan->stock.fetched;
+    if (indexing->fetched / MAX_READINGS > fs->device.area->size)
+        return storm_fail(indexing->error, EBADMSG,
+                          "its metadata leads in circles");
+    begin_batch(indexing);
+    return 0;
+}
+
+static uint32_t first_inode(const struct shape *shape, uint32_t group)
+{
+    return group * shape->super->s_inodes_per_group + 1;
+}
+
+static bool has_inodes(const struct shape *shape, uint32_t group)
+{
+    return !ext2fs_has_group_desc_csum(shape->ext) ||
+           !ext2fs_bg_flags_test(shape->ext, group, EXT2_BG_INODE_UNINIT);
+}
+
+static int index_group(struct indexing *indexing, uint32_t group,
+                       const struct stock *bitmaps)
+{
+    const struct shape *shape = &indexing->fs->shape;
+    struct plan *plan = &indexing->plan;
+    uint32_t first = first_inode(shape, group);
+    uint64_t block = shape_bitmap_block(shape, first);
+    const uint8_t *bitmap = stock_get(bitmaps, block);
+
+    for (uint32_t i = 0; i < shape->super->s_inodes_per_group; i++) {
+        if (!bitmap[i / 8])
+            i |= 7;
+        if (!isset(bitmap, i))
+            continue;
+        stock_put(&plan->stock, block, bitmap);
+        plan_add_block(plan, shape_table_block(shape, first + i), NULL);
+        i = roundup(i + 1, shape->inodes_per_block) - 1;
+        if (plan->blocks.count * shape->block_size >= BATCH_BYTES &&
+            end_batch(indexing) < 0)
+            return -indexing->error->code;
+    }
+    return 0;
+}
+
+static int index_groups(struct indexing *indexing, uint32_t first, uint32_t end)
+{
+    const struct shape *shape = &indexing->fs->shape;
+    struct stock bitmaps =
+        filesystem_plan(indexing->fs, PLAN_INDEX, indexing->room, true).stock;
+
+    for (uint32_t group = first; group < end; group++)
+        if (has_inodes(shape, group))
+            stock_want(&bitmaps,
+                       shape_bitmap_block(shape, first_inode(shape, group)));
+
+    int err = stock_fetch(&bitmaps, indexing->error);
+
+    for (uint32_t group = first; !err && group < end; group++)
+        if (has_inodes(shape, group))
+            err = index_group(indexing, group, &bitmaps);
+    err = err ?: end_batch(indexing);
+    stock_clear(&bitmaps);
+    return err;
+}
+
+/* Starts the model afresh, with the fixed metadata and the journal. */
+static int map_landmarks(struct indexing *indexing)
+{
+    struct filesystem *fs = indexing->fs;
+    struct storm_error *error = indexing->error;
+
+    model_clear(&fs->model);
+    shape_clear(&fs->shape);
+    if (shape_read(&fs->shape, &fs->device, &fs->copies, error) < 0)
+        return -error->code;
+    runs_init(&fs->model.runs, fs->shape.blocks);
+    if (shape_map(&fs->shape, &fs->model.runs, error) < 0)
+        return -error->code;
+    begin_batch(indexing);
+    if (!fs->shape.super->s_journal_inum)
+        return 0;
+    if (plan_make_for(&indexing->plan, fs->shape.super->s_journal_inum, error))
+        return -error->code;
+    plan_apply(&indexing->plan, &fs->model);
+    begin_batch(indexing);
+    return 0;
+}
+
+static int build(struct indexing *indexing)
+{
+    struct filesystem *fs = indexing->fs;
+    struct storm_error *error = indexing->error;
+
+    if (map_landmarks(indexing) < 0)
+        return -error->code;
+    filesystem_read_state(fs, fs->shape.super);
+    /* Without its journal, it is followed as its metadata reaches home. */
+    if (filesystem_open_journal(fs, error) < 0) {
+        if (error->code == EIO || error->code == ECANCELED)
+            return -error->code;
+        strcpy(fs->damage, error->message);
+    }
+    /* The journal may hold a newer superblock, or newer descriptors. */
+    if (fs->copies.by_home.used && map_landmarks(indexing) < 0)
+        return -error->code;
+
+    uint32_t groups = fs->shape.ext->group_desc_count;
+
+    for (uint32_t group = 0; group < groups; group += GROUPS_AT_ONCE)
+        if (index_groups(indexing, group, MIN(group + GROUPS_AT_ONCE, groups)))
+            return -error->code;
+    if (!S_ISDIR(model_inode(&fs->model, ROOT_INODE)->mode))
+        return storm_fail(error, EBADMSG, "it has no root directory");
+    return 0;
+}
+
+void index_filesystem(struct filesystem *fs, size_t room)
+{
+    struct storm_error error;
+    struct indexing indexing = {fs, room, .error = &error};
+    uint64_t began = index_clock();
+
+    if (build(&indexing) < 0) {
+        fs->failure = error;
+        filesystem_forget(fs);
+    }
+    plan_clear(&indexing.plan);
+    fs->index_ms = index_clock() - began;
+}

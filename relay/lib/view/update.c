@@ -1,0 +1,264 @@
+#include "view/update.h"
+
+#include "view/traffic.h"
+
+/* Most commits are small, and bring all the blocks that their plan needs. They
+ * are planned on the loop, which is quicker than to start a worker. */
+#define MAX_BLOCKS_ON_LOOP 256
+
+struct update {
+    struct storm_view *view;
+    struct filesystem *fs;
+    enum plan_source source;
+    storm_callback_fn *ready;
+    size_t room;
+
+    struct journal_commit *commit;
+    struct lookup dirty;
+    struct plan plan;
+    bool has_plan;
+    bool is_silent;
+    struct storm_error error; /* Has a code if planning failed. */
+    enum {
+        PLANNING,
+        SHOWING, /* Within the observer's review. */
+        REVIEWING,
+        REVIEWED,
+    } state;
+};
+
+/* ---- Planning: on the loop if it can be, else on a worker ---- */
+
+static int add_commit(struct update *update, bool may_block)
+{
+    struct filesystem *fs = update->fs;
+
+    fs->may_block = may_block;
+    if (!update->commit &&
+        journal_next(fs->journal, &update->commit, &update->error) < 0)
+        return -update->error.code;
+
+    const struct journal_commit *commit = update->commit;
+
+    if (!commit)
+        return 0;
+    if (fs->parked)
+        return storm_fail(&update->error, ESTALE,
+                          "a commit was never repeated");
+    if (!may_block && commit->block_count > MAX_BLOCKS_ON_LOOP)
+        return -EAGAIN;
+    filesystem_note_copies(fs, commit);
+    for (size_t i = 0; i < commit->block_count; i++)
+        plan_add_block(&update->plan, commit->blocks[i].number,
+                       commit->blocks[i].data);
+    return 0;
+}
+
+static int make_plan(struct update *update, bool may_block)
+{
+    int err = 0;
+
+    plan_clear(&update->plan);
+    update->plan =
+        filesystem_plan(update->fs, update->source, update->room, may_block);
+    if (update->source == PLAN_COMMIT)
+        err = add_commit(update, may_block);
+    EACH(block, update->dirty)
+        if (block->value)
+            plan_add_block(&update->plan, block->key, NULL);
+    if (!err && (update->commit || update->dirty.used)) {
+        err = plan_make(&update->plan, &update->error);
+        update->has_plan = !err;
+    }
+    if (!err)
+        update->error.code = 0;
+    return err;
+}
+
+static void plan_on_worker(void *context)
+{
+    make_plan(context, true);
+}
+
+/* ---- The review ---- */
+
+static void planned(void *context)
+{
+    struct update *update = context;
+    struct storm_view *view = update->view;
+    const struct plan *plan = &update->plan;
+
+    if (update->has_plan && plan->changes.count && view->observer.review &&
+        !update->is_silent && filesystem_is_followed(update->fs)) {
+        EACH(change, plan->changes)
+            (*change)->is_on_disk = !view->gated;
+        update->state = SHOWING;
+        view->observer.review(
+            view->context, (const struct storm_change *const *)plan->changes.at,
+            plan->changes.count);
+        if (update->state == SHOWING) {
+            update->state = REVIEWING;
+            return;
+        }
+    }
+    update->state = REVIEWED;
+    update->ready(view);
+}
+
+void storm_view_proceed(struct storm_view *view)
+{
+    struct update *update = view->update;
+
+    if (update && update->state == SHOWING) {
+        update->state = REVIEWED;
+    } else if (update && update->state == REVIEWING) {
+        update->state = REVIEWED;
+        update->ready(view);
+    }
+}
+
+void update_start(struct storm_view *view, struct filesystem *fs,
+                  enum plan_source source, bool is_resent,
+                  storm_callback_fn *ready)
+{
+    struct update *update = view->update = storm_allocate(sizeof *update);
+
+    *update = (struct update){view, fs, source, ready, .room = view_room(view)};
+    if (is_resent) {
+        update->commit = fs->parked;
+        fs->parked = NULL;
+    }
+    if (source == PLAN_IN_PLACE) {
+        update->dirty = fs->dirty;
+        update->is_silent = fs->is_behind;
+        fs->dirty = (struct lookup){0};
+        fs->is_behind = false;
+        view->records_races = true;
+    }
+    if (source == PLAN_IN_PLACE || make_plan(update, false) == -EAGAIN)
+        storm_work(plan_on_worker, planned, update);
+    else
+        planned(update);
+}
+
+bool update_has_plan(const struct update *update)
+{
+    return update->has_plan;
+}
+
+/* ---- The end ---- */
+
+static void tell_content(struct storm_view *view, struct filesystem *fs,
+                         const struct plan *plan)
+{
+    EACH(write, plan->writes)
+        traffic_tell(view, fs, *write);
+    EACH(growth, plan->growths)
+        if (!lookup_get(&fs->overwritten, growth->file.inode))
+            traffic_tell(view, fs, *growth);
+    traffic_resolve(view, fs, plan);
+    if (fs->overwritten.used)
+        EACH(draft, plan->drafts)
+            lookup_set(&fs->overwritten, (*draft)->number, 0);
+}
+
+static void tell_damage(struct storm_view *view, struct filesystem *fs,
+                        const struct plan *plan)
+{
+    /* A kernel with no journal writes in any order, and so explains much. */
+    bool is_excused =
+        plan->source == PLAN_IN_PLACE && fs->is_mounted && !fs->journal;
+
+    if (!*plan->damage || *fs->damage || is_excused)
+        return;
+    strcpy(fs->damage, plan->damage);
+    view_tell_gap(
+        view, (struct storm_gap){"damaged", fs->damage, filesystem_name(fs)});
+}
+
+static void apply(struct update *update)
+{
+    struct storm_view *view = update->view;
+    struct filesystem *fs = update->fs;
+    struct plan *plan = &update->plan;
+
+    /* With data=journal, a commit carries content too. */
+    for (size_t i = 0; update->commit && i < update->commit->block_count; i++)
+        traffic_doubt_block(fs, update->commit->blocks[i].number);
+    plan_apply(plan, &fs->model);
+    view->cursor.name = 0;
+    view->naming += plan->renames || plan->source == PLAN_IN_PLACE;
+    view->commits += plan->source == PLAN_COMMIT;
+    fs->reuses_early |= plan->reuses_early && plan->source == PLAN_COMMIT;
+
+    if (!update->is_silent) {
+        if (view->observer.changed)
+            EACH(change, plan->changes) {
+                (*change)->is_on_disk = true;
+                view->observer.changed(view->context, *change);
+            }
+        tell_content(view, fs, plan);
+        tell_damage(view, fs, plan);
+    }
+    if (view->observer.updated)
+        view->observer.updated(view->context);
+    if (plan->reshapes)
+        filesystem_make_stale(fs, FILESYSTEM_RESHAPED);
+}
+
+static void end(struct storm_view *view)
+{
+    struct update *update = view->update;
+
+    if (update->source == PLAN_IN_PLACE)
+        traffic_settle_races(view);
+    plan_clear(&update->plan);
+    lookup_clear(&update->dirty);
+    journal_commit_free(update->commit);
+    free(update);
+    view->update = NULL;
+}
+
+void update_finish(struct storm_view *view)
+{
+    struct update *update = view->update;
+    struct filesystem *fs = update->fs;
+
+    if (update->error.code)
+        filesystem_make_stale(fs, update->error.message);
+    if (update->source == PLAN_COMMIT && !update->commit)
+        fs->has_unread = false;
+    if (update->has_plan && filesystem_is_followed(fs))
+        apply(update);
+    end(view);
+}
+
+static uint32_t digest_of_write(const struct storm_io *write)
+{
+    return write->op == STORM_WRITE ? digest_of(0, write->data, write->length)
+                                    : 0;
+}
+
+/* An initiator sends a cancelled write again. After any other failure, nobody
+ * knows what the disk holds. */
+void update_cancel(struct storm_view *view, const struct storm_io *write,
+                   int err)
+{
+    struct update *update = view->update;
+    struct filesystem *fs = update->fs;
+
+    fs->parked = update->commit;
+    fs->parked_offset = write->offset;
+    fs->parked_digest = digest_of_write(write);
+    fs->has_unread = false;
+    update->commit = NULL;
+    if (err != -ECANCELED)
+        filesystem_make_stale(fs, "the write of a commit failed");
+    end(view);
+}
+
+bool update_is_resent(const struct filesystem *fs, const struct storm_io *write)
+{
+    return fs->parked && fs->parked_offset == write->offset &&
+           fs->parked_digest == digest_of_write(write);
+}

@@ -1,0 +1,22 @@
+/* Brings a file system's model up to date with its next commit, or with its
+ * dirty blocks: plans that, has it reviewed, applies it, and tells of it.
+ */
+#pragma once
+
+#include "view/state.h"
+
+/* Sets view->update. Calls ready, maybe at once, when the plan is made and has
+ * been reviewed. Then it is to be finished or cancelled. With is_resent, the
+ * commit is the one that was parked. */
+void update_start(struct storm_view *view, struct filesystem *fs,
+                  enum plan_source source, bool is_resent,
+                  storm_callback_fn *ready);
+/* False if the journal had no commit to give, or no plan could be made. */
+bool update_has_plan(const struct update *update);
+void update_finish(struct storm_view *view);
+/* The write that would have completed the commit did not land. */
+void update_cancel(struct storm_view *view, const struct storm_io *write,
+                   int err);
+/* Whether this write is one that update_cancel was given. */
+bool update_is_resent(const struct filesystem *fs,
+                      const struct storm_io *write);
