@@ -7,6 +7,7 @@ import os
 import pathlib
 import re
 
+import disk_seeds
 import pytest
 import seeds
 
@@ -20,6 +21,9 @@ PROGRAMS = {
     'initiator': (300, 'receive_r2t'),
     'luks': (500, 'isolate_luks2'),
     'passive': (300, 'run_reply'),
+    'journal': (3000, 'parse_record'),
+    'layout': (500, 'map_linear'),
+    'view': (150, 'check_extent'),
 }
 
 
@@ -48,15 +52,17 @@ def test_nothing_is_found(programs, tmp_path, name):
     runs, deep_function = PROGRAMS[name]
     corpus = tmp_path / 'corpus'
     corpus.mkdir()
-    for number, seed in enumerate(getattr(seeds, name)()):
+    inputs = list((vars(seeds) | vars(disk_seeds))[name]())
+    for number, seed in enumerate(inputs):
         (corpus / str(number)).write_bytes(seed)
     extent = (
         [f'-max_total_time={SECONDS}']
         if SECONDS
         else ['-seed=1', f'-runs={runs}']
     )
+    limit = max(8192, 2 * max(map(len, inputs)))
     result = harness.run(
-        *(programs / name, *extent, '-max_len=8192', '-timeout=120'),
+        *(programs / name, *extent, f'-max_len={limit}', '-timeout=120'),
         *('-reload=0', '-close_fd_mask=2', '-print_coverage=1', corpus),
         cwd=tmp_path,
         env=os.environ

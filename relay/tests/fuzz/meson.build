@@ -7,12 +7,14 @@ foreach name : [
   link_arguments += '-Wl,--wrap=' + name
 endforeach
 
-foreach name : ['initiator', 'luks', 'passive', 'pdu', 'target']
+foreach name : [
+  'initiator', 'journal', 'layout', 'luks', 'passive', 'pdu', 'target', 'view',
+]
   executable(name, name + '.c',
-    include_directories: [public, private, '../../services/encrypt'],
+    include_directories: [public, private, shared, '../../services/encrypt'],
     dependencies: libraries,
     link_whole: rig,
-    link_with: [engine, encrypt],
+    link_with: [view, engine, encrypt],
     link_args: link_arguments,
   )
 endforeach

@@ -1,0 +1,269 @@
+/* The whole view, over a disk in memory. Whatever the disk holds, each request
+ * must reach it, and the view must come to rest.
+ *
+ * The input is steps (see steps.h). Those before the first that is SENT are on
+ * the disk when the view opens.
+ */
+#include <errno.h>
+#include <sched.h>
+
+#include <storm/view.h>
+
+#include "core/disk.h"
+#include "core/report.h"
+#include "core/stack.h"
+#include "steps.h"
+
+#define DISK_SIZE (2 * MIB)
+
+enum hint {
+    SENT = 1 << 0,
+    READ = 1 << 1,
+    ZERO = 1 << 2,
+    NO_PAUSE = 1 << 3, /* The next request does not wait for this one. */
+    TIME_PASSES = 1 << 4,
+    DISK_FAILS = 1 << 5,
+};
+
+static uint8_t hints, guest[DISK_SIZE], contents[DISK_SIZE];
+static struct storm_view *view;
+static unsigned open_requests, writes_sent, writes_done;
+static bool is_finished;
+
+/* ---- The disk ---- */
+
+static void carry_out(struct storm_disk *disk, struct storm_io *io)
+{
+    writes_done += io->op != STORM_READ;
+    REQUIRE(writes_done <= writes_sent);
+    if (hints & DISK_FAILS) {
+        storm_io_complete(io, -EIO);
+        return;
+    }
+    if (io->op == STORM_READ)
+        memcpy(io->data, contents + io->offset, io->length);
+    else if (io->op == STORM_WRITE)
+        memcpy(contents + io->offset, io->data, io->length);
+    else
+        memset(contents + io->offset, 0, io->length);
+    storm_io_complete(io, 0);
+}
+
+/* ---- A service that asks about all that it is told ---- */
+
+static void ask_about(struct storm_file file)
+{
+    char path[STORM_PATH_ROOM];
+    struct storm_file_info info;
+    int length = storm_view_path(view, file, 0, path, sizeof path);
+
+    REQUIRE(length == -ENOENT || (size_t)length == strlen(path));
+    storm_view_stat(view, file, &info);
+}
+
+static void changed(void *context, const struct storm_change *change)
+{
+    REQUIRE(*change->path == '/' && strlen(change->path) < STORM_PATH_ROOM);
+    REQUIRE(!change->old_path == (change->kind != STORM_RENAME));
+    ask_about(change->file);
+}
+
+static void review(void *context, const struct storm_change *const *changes,
+                   size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        changed(context, changes[i]);
+    storm_view_proceed(view);
+}
+
+static void accessed(void *context, const struct storm_access *access)
+{
+    REQUIRE(access->volume_offset < DISK_SIZE);
+    ask_about(access->file);
+}
+
+static void gap(void *context, const struct storm_gap *told)
+{
+    REQUIRE(*told->reason && *told->message && *told->filesystem);
+}
+
+static int create(struct storm_stage *stage, void **self,
+                  struct storm_error *error)
+{
+    const struct storm_observer observer = {
+        .size = sizeof observer,
+        .review = review,
+        .changed = changed,
+        .accessed = accessed,
+        .gap = gap,
+    };
+
+    view = storm_view_create(stage, &observer, NULL);
+    return 0;
+}
+
+static int open_view(void *self, struct storm_geometry *exported,
+                     struct storm_error *error)
+{
+    return storm_view_open(view, error);
+}
+
+static void start(void *self)
+{
+    storm_view_start(view);
+}
+
+static void submit(void *self, struct storm_io *io)
+{
+    storm_view_submit(view, io);
+}
+
+static void quiesce(void *self, storm_callback_fn *done, void *context)
+{
+    storm_view_quiesce(view, done, context);
+}
+
+static void destroy(void *self)
+{
+    storm_view_destroy(view);
+}
+
+static const struct storm_service asker = {
+    STORM_ABI,        .name = "asker",    .ops = STORM_ALL_OPS,
+    .create = create, .open = open_view,  .start = start,
+    .submit = submit, .quiesce = quiesce, .destroy = destroy,
+};
+
+static int check_extent(void *context, const struct storm_extent *extent)
+{
+    REQUIRE(extent->volume_offset < DISK_SIZE &&
+            extent->length <= DISK_SIZE - extent->volume_offset);
+    return 0;
+}
+
+static int check_name(void *context, const char *path, struct storm_file file)
+{
+    struct storm_file found;
+
+    ask_about(file);
+    storm_view_find(view, file.filesystem, path, &found);
+    storm_view_extents(view, file, check_extent, NULL);
+    return 0;
+}
+
+static void ask_about_everything(void)
+{
+    struct storm_place place;
+
+    for (uint32_t i = 0; storm_view_filesystem(view, i); i++)
+        storm_view_walk(view, i, check_name, NULL);
+    for (uint64_t at = 0; at < DISK_SIZE; at += MIN(place.length, DISK_SIZE)) {
+        storm_view_locate(view, at, &place);
+        REQUIRE(place.length > 0);
+        if (place.use == STORM_USE_DATA)
+            ask_about(place.file);
+    }
+}
+
+/* ---- The guest. libFuzzer's time-out ends a wait that nothing else does. */
+
+static void finish(void *context)
+{
+    is_finished = true;
+}
+
+static void await_finish(void)
+{
+    for (; !is_finished; sched_yield())
+        turn();
+    is_finished = false;
+}
+
+static void await_requests(void)
+{
+    for (; open_requests; sched_yield())
+        pass_time(1);
+}
+
+static void await_rest(void)
+{
+    for (bool settled = false; !settled; sched_yield()) {
+        struct storm_report report = {.object = json_object()};
+
+        pass_time(1000);
+        storm_view_status(view, &report);
+        settled = json_integer_value(json_object_get(report.object, "settled"));
+        json_decref(report.object);
+    }
+}
+
+static void request_done(void *context, struct storm_io *io, int err)
+{
+    open_requests--;
+    storm_io_free(io);
+}
+
+static void send_step(struct stack *stack, struct step step)
+{
+    enum storm_op op = step.hints & READ   ? STORM_READ
+                       : step.hints & ZERO ? STORM_ZERO
+                                           : STORM_WRITE;
+    struct storm_io *io = storm_io_new(op, step.offset, step.length, NULL);
+
+    hints = step.hints;
+    if (op == STORM_WRITE)
+        memcpy(io->data, guest + step.offset, step.length);
+    writes_sent += op != STORM_READ;
+    open_requests++;
+    storm_io_submit(stack_top(stack), io, request_done, NULL);
+    if (!(hints & NO_PAUSE))
+        await_requests();
+    hints = 0;
+    if (step.hints & TIME_PASSES)
+        await_rest();
+}
+
+static void open_stack(void *stack)
+{
+    struct storm_error error;
+
+    REQUIRE(stack_open(stack, false, &error) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct input input = {bytes, size};
+    struct storm_disk disk = {
+        .geometry = {DISK_SIZE, 512, 0}, .can_zero = true, .submit = carry_out};
+    struct stack stack = {.builtins =
+                              (const struct storm_service *[]){&asker, NULL},
+                          .volume = &disk};
+    struct storm_error error;
+
+    memset(guest, 0, sizeof guest);
+    while (input.size && !(*input.bytes & SENT))
+        take_step(&input, guest, sizeof guest);
+    memcpy(contents, guest, sizeof contents);
+    REQUIRE(stack_add(&stack, "asker", &error) == 0);
+    REQUIRE(stack_create(&stack, &error) == 0);
+    storm_work(open_stack, finish, &stack);
+    await_finish();
+    stack_start(&stack);
+    ask_about_everything();
+
+    while (input.size) {
+        struct step step = take_step(&input, guest, sizeof guest);
+
+        if (step.hints & SENT)
+            send_step(&stack, step);
+    }
+    await_requests();
+    REQUIRE(writes_done == writes_sent);
+    await_rest();
+    ask_about_everything();
+
+    stack_quiesce(&stack, finish, NULL);
+    await_finish();
+    stack_destroy(&stack);
+    return 0;
+}
