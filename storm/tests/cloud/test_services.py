@@ -77,11 +77,6 @@ def new_chain(alice, cleanup):
     return create
 
 
-def change(user, chain, services):
-    user.storm.chains.update(chain['id'], services=services)
-    user.storm.chains.wait(chain['id'], layout.PATIENCE)
-
-
 def boxes(user, chain):
     found = user.storm.middleboxes.list(
         chain_id=chain['id'], all_projects=True
@@ -107,7 +102,7 @@ def test_a_tenants_plugin_joins_a_busy_chain_in_a_box_of_its_own(
 
     with guest.attached(bound_volume) as device, guest.load(device) as load:
         try:
-            change(alice, chain, [mine, *users.ENCRYPT])
+            alice.change(chain, [mine, *users.ENCRYPT])
             load.wait_for_writes()
             first, second = boxes(admin, chain)
             server = admin.nova.get_server(first['compute_id'])
@@ -116,7 +111,7 @@ def test_a_tenants_plugin_joins_a_busy_chain_in_a_box_of_its_own(
             log = alice.cli('storm', 'middlebox', 'log', 'show', first['id'])
             assert 'inject: fault none, seed 77' in log.stdout
         finally:
-            change(alice, chain, users.ENCRYPT)
+            alice.change(chain, users.ENCRYPT)
         load.wait_for_writes()
 
     assert [box['id'] for box in boxes(admin, chain)] == [second['id']]

@@ -96,6 +96,10 @@ class User:
         self.storm.bindings.delete(binding['id'], disposition)
         wait_for(lambda: not self.binding(volume), 'the binding to go')
 
+    def change(self, chain, services):
+        self.storm.chains.update(chain['id'], services=services)
+        self.storm.chains.wait(chain['id'], layout.PATIENCE)
+
     def delete_chain(self, chain):
         """Delete a chain and its bindings, unless it has gone."""
         storm = self.storm
