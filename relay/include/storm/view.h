@@ -84,7 +84,8 @@ enum storm_change_kind {
     STORM_CREATE, /* A name appeared: of a new file, or a further link. */
     STORM_DELETE, /* A name went. */
     STORM_RENAME,
-    STORM_TRUNCATE, /* It shrank, lost blocks, or grew with no write. */
+    /* It shrank, grew with no write, or had blocks cut out or shifted. */
+    STORM_TRUNCATE,
     STORM_ATTR,
 };
 

@@ -9,14 +9,18 @@ static int by_inode_and_start(const void *a, const void *b)
     return ORDER(x->inode, y->inode) ?: ORDER(x->start, y->start);
 }
 
+static bool is_shifted(const struct run *a, const struct run *b)
+{
+    return a->start - a->logical != b->start - b->logical;
+}
+
 /* A file's blocks may shift within it, and still be the same content. */
 static bool is_same_content(const struct plan *plan, const struct run *a,
                             const struct run *b)
 {
     return !a->unwritten && !b->unwritten && a->kind == b->kind &&
            !plan_find_draft(plan, a->inode)->reborn &&
-           (a->kind == RUN_DATA ||
-            a->start - a->logical == b->start - b->logical);
+           (a->kind == RUN_DATA || !is_shifted(a, b));
 }
 
 static void keep_part(run_vector *result, const struct run *run, uint64_t start,
@@ -32,7 +36,7 @@ static void keep_part(run_vector *result, const struct run *run, uint64_t start,
 }
 
 /* The written content of a that is not also in b. */
-static run_vector subtract(const struct plan *plan, run_vector a, run_vector b)
+static run_vector subtract(struct plan *plan, run_vector a, run_vector b)
 {
     run_vector result = {0};
     size_t next = 0;
@@ -50,6 +54,7 @@ static run_vector subtract(const struct plan *plan, run_vector a, run_vector b)
             if (other->start >= run_end(run))
                 break;
             if (is_same_content(plan, run, other)) {
+                plan_draft(plan, run->inode)->lost |= is_shifted(run, other);
                 keep_part(&result, run, from, MAX(from, other->start));
                 from = MIN(run_end(other), run_end(run));
             }

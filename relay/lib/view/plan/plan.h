@@ -28,7 +28,7 @@ struct draft {
     bool reborn;                /* Its life began, ended, or both. */
     bool mtime_forged;
     bool relinked;     /* Its list of names changes. */
-    bool gained, lost; /* Written content. */
+    bool gained, lost; /* Written content. What shifts is lost too. */
     size_t first_added, added_count;
 };
 
