@@ -61,8 +61,8 @@ MATRIX = {
 SERIAL = ['zeroes']
 QUICK = ['ext4', 'ext3-1k', 'ext2', 'inline-data', 'fast-commit']
 
-#: Features that need a part of the kernel that is optional, or a long wait.
-OFFLINE = ['casefold', 'casefold,encrypt', 'quota,project', 'mmp']
+#: Features that need a part of the kernel that is optional.
+OFFLINE = ['casefold', 'casefold,encrypt', 'quota,project']
 
 
 def check(faults):
@@ -76,6 +76,12 @@ def seed_for(name):
 
 def replayed(tree):
     return {b'/': model.ROOT, **dict(tree.paths())}
+
+
+def check_start(events, features):
+    """A view of a sound file system starts with no news but its blind spot."""
+    told = [event.type for event in events if event.type != 'commit']
+    assert told == ['gap'] * ('encrypt' in features), events
 
 
 @pytest.fixture
@@ -128,6 +134,7 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
     with harness.Relay(
         volume.url, memory, *services, *witness.arguments
     ) as relay:
+        check_start(witness.events(relay), mkfs)
         with harness.Disk(relay.url, memory, row not in SERIAL) as disk:
             disk.mount(options)
             work = workload.Workload(disk, seed_for(row))
@@ -166,6 +173,7 @@ def test_debugfs(features, volume, witness, compare, memory):
         harness.Relay(volume.url, memory, *witness.arguments) as relay,
         harness.Disk(relay.url, memory) as disk,
     ):
+        check_start(witness.events(relay), features)
         editor = offline.Editor(disk.path, memory, seed_for(features))
         for count in 1, 20, 100, 5, 100:
             named = editor.run(count)

@@ -116,7 +116,7 @@ def _place_differences(report, places):
 
     for key, entry in {e.key: e for e in report.entries.values()}.items():
         found = witness.joined(data.pop(key, []))
-        if stat.S_ISREG(entry.info.mode):
+        if not stat.S_ISDIR(entry.info.mode):
             if found != entry.extents:
                 yield f'{key} is located at {found}, not {entry.extents}'
             continue

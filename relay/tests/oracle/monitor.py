@@ -30,13 +30,15 @@ def differences(reported, witnessed):
         if our != their:
             yield f'the monitor says {our}, where the view says {their}'
 
+    gaps = [e['message'].encode() for e in reported if e['type'] == 'gap']
+    if gaps != [e.path for e in witnessed if e.type == 'gap']:
+        yield f'the monitor has other gaps than the view: {gaps}'
+
     # Accesses are merged, so only their sums can be compared.
     surplus = collections.Counter()
     for event in reported:
         if event['type'] in ('read', 'write'):
             surplus[event['type'], event['inode']] += event['bytes']
-        elif event['type'] == 'gap':
-            yield f'the monitor has a gap: {event}'
     for event in witnessed:
         if event.length and event.path:
             kind = 'read' if event.type == 'read' else 'write'
