@@ -1,16 +1,16 @@
 #include "core/event.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/line.h"
 #include "core/loop.h"
 #include "core/report.h"
 
@@ -25,6 +25,7 @@ static const char *file_path;
 static int file = -1;
 static bool file_failing;
 static int64_t epoch, sequence;
+static struct lines unwritten;
 
 static int open_file(struct storm_error *error)
 {
@@ -60,54 +61,107 @@ void events_reopen(void)
         log_line("%s", error.message);
 }
 
-static json_t *timestamp(void)
+/* ---- With the lock held ---- */
+
+static const char *timestamp(void)
 {
+    static char text[sizeof "2000-01-01T00:00:00.000000Z"];
+    static time_t second;
     struct timeval now;
     struct tm parts;
-    char seconds[32];
 
     gettimeofday(&now, NULL);
-    strftime(seconds, sizeof seconds, "%FT%T", gmtime_r(&now.tv_sec, &parts));
-    return json_sprintf("%s.%06ldZ", seconds, (long)now.tv_usec);
+    if (now.tv_sec != second || !*text)
+        strftime(text, sizeof text, "%FT%T.000000Z",
+                 gmtime_r(&now.tv_sec, &parts));
+    second = now.tv_sec;
+    for (char *at = text + sizeof text - 3; *at != '.'; now.tv_usec /= 10)
+        *at-- = '0' + now.tv_usec % 10;
+    return text;
 }
 
 /* An event that cannot be written leaves a gap in the sequence. */
-static void append(const json_t *event)
+static void write_out(size_t length)
 {
-    char *line = must(json_dumps(event, JSON_COMPACT));
-    struct iovec parts[] = {{line, strlen(line)}, {"\n", 1}};
-    bool failed = writev(file, parts, COUNT(parts)) < 0;
+    if (!length)
+        return;
+
+    bool failed = write(file, unwritten.text, length) < 0;
 
     if (failed && !file_failing)
         log_line("events are being lost: %s: %s", file_path, strerror(errno));
     file_failing = failed;
-    free(line);
+    lines_drop(&unwritten, length);
+}
+
+static void append(const char *service, enum storm_severity severity,
+                   const char *type, const struct storm_field *fields)
+{
+    size_t earlier = unwritten.length;
+
+    lines_add(&unwritten,
+              STORM_FIELDS(
+                  STORM_TEXT("time", timestamp()), STORM_NUMBER("epoch", epoch),
+                  STORM_NUMBER("sequence", ++sequence),
+                  STORM_TEXT("service", service), STORM_TEXT("type", type),
+                  STORM_TEXT("severity", severities[severity])),
+              fields);
+    /* A full pipe could take a part of more, and so tear a line. */
+    if (unwritten.length > PIPE_BUF)
+        write_out(earlier);
+}
+
+/* ---- Emitting ---- */
+
+void events_flush(void)
+{
+    pthread_mutex_lock(&lock);
+    write_out(unwritten.length);
+    pthread_mutex_unlock(&lock);
+}
+
+static void flush_is_due(struct task *task)
+{
+    events_flush();
+}
+
+static void log_event(const char *service, enum storm_severity severity,
+                      const char *type, const struct storm_field *fields)
+{
+    json_t *details = report_fields(fields);
+    char *text = must(json_dumps(details, JSON_ENSURE_ASCII));
+
+    log_line("%s: %s %s %s", severities[severity], service, type, text);
+    free(text);
+    json_decref(details);
+}
+
+static void gather(const char *service, enum storm_severity severity,
+                   const char *type, const struct storm_field *fields)
+{
+    severity = MIN(severity, STORM_CRITICAL);
+    if (severity >= STORM_WARNING)
+        log_event(service, severity, type, fields);
+    pthread_mutex_lock(&lock);
+    if (file >= 0)
+        append(service, severity, type, fields);
+    pthread_mutex_unlock(&lock);
 }
 
 void event_emit(const char *service, enum storm_severity severity,
                 const char *type, const struct storm_field *fields)
 {
-    json_t *details = report_fields(fields);
+    gather(service, severity, type, fields);
+    events_flush();
+}
 
-    severity = MIN(severity, STORM_CRITICAL);
-    if (severity >= STORM_WARNING) {
-        char *text = must(json_dumps(details, JSON_ENSURE_ASCII));
+void event_defer(const char *service, enum storm_severity severity,
+                 const char *type, const struct storm_field *fields)
+{
+    static struct task flush = {.run = flush_is_due};
 
-        log_line("%s: %s %s %s", severities[severity], service, type, text);
-        free(text);
-    }
-
-    pthread_mutex_lock(&lock);
-    json_t *event = must(json_pack(
-        "{so sI sI so so ss}", "time", timestamp(), "epoch", (json_int_t)epoch,
-        "sequence", (json_int_t)++sequence, "service", report_text(service),
-        "type", report_text(type), "severity", severities[severity]));
-    json_object_update_missing(event, details);
-    if (file >= 0)
-        append(event);
-    pthread_mutex_unlock(&lock);
-    json_decref(event);
-    json_decref(details);
+    gather(service, severity, type, fields);
+    task_defer(&flush);
 }
 
 void relay_event(enum storm_severity severity, const char *type,

@@ -13,6 +13,12 @@ void event_emit(const char *service, enum storm_severity severity,
                 const char *type, const struct storm_field *fields);
 void relay_event(enum storm_severity severity, const char *type,
                  const struct storm_field *fields);
+/* Loop only. Shares a system call with others of this turn, and is written
+ * before the turn's replies are sent. */
+void event_defer(const char *service, enum storm_severity severity,
+                 const char *type, const struct storm_field *fields);
+/* Writes those that were deferred, if the loop will not turn again. */
+void events_flush(void);
 
 /* Limits a kind of event that a peer can cause at will. */
 struct throttle {

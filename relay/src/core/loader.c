@@ -21,6 +21,11 @@ static bool is_first(const struct storm_service *service)
     return service->size == FIRST_SERVICE_SIZE;
 }
 
+bool service_is_plugin(const char *name)
+{
+    return strchr(name, '/');
+}
+
 bool service_can_be_passive(const struct storm_service *service)
 {
     return service->pass && !(service->traits & STORM_KEEPS_FORMAT);
@@ -156,7 +161,7 @@ int service_load(struct storm_service *service, const char *name,
                  struct storm_error *error)
 {
     *service = (struct storm_service){0};
-    if (strchr(name, '/')) {
+    if (service_is_plugin(name)) {
         if (load_plugin(service, name, error) == 0)
             return 0;
         return strstr(error->message, name) ? -error->code

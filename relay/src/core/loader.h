@@ -14,6 +14,8 @@ int service_load(struct storm_service *service, const char *name,
                  struct storm_error *error);
 void service_free(struct storm_service *service);
 
+/* name is as for service_load. */
+bool service_is_plugin(const char *name);
 bool service_can_be_passive(const struct storm_service *service);
 /* Whether it is known to keep a format or to transform. That a plugin on the
  * first header might transform is no ground for erasing a volume. */

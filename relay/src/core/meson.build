@@ -11,6 +11,7 @@ core_sources = files(
   'format.c',
   'gate.c',
   'io.c',
+  'line.c',
   'loader.c',
   'loop.c',
   'pass.c',

@@ -48,6 +48,7 @@ int stack_add(struct stack *stack, const char *text, struct storm_error *error)
         service_load(&stage->service, stage->spec.name, stack->builtins,
                      error) < 0)
         return -error->code;
+    stage->is_built_in = !service_is_plugin(stage->spec.name);
     stage->disk.service = stage->service.name;
     if (spec_check(&stage->spec, stage->service.options, error) < 0)
         return fail_about(error, stage->service.name);

@@ -88,7 +88,11 @@ void storm_stage_event(const struct storm_stage *stage,
                        enum storm_severity severity, const char *type,
                        const struct storm_field *fields)
 {
-    event_emit(stage->service.name, severity, type, fields);
+    /* What a plugin says last before it crashes must not be lost. */
+    if (stage->is_built_in && on_loop && severity == STORM_INFO)
+        event_defer(stage->service.name, severity, type, fields);
+    else
+        event_emit(stage->service.name, severity, type, fields);
 }
 
 /* ---- Calls into a service ---- */

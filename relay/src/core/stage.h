@@ -12,6 +12,7 @@ struct storm_stage {
     struct spec spec;
     const void *key;
     size_t key_length;
+    bool is_built_in;
     bool created, started, is_quiescing;
     bool is_behind; /* Something below grew, and the stage has not followed. */
     unsigned runs_checked; /* By pass.c. */

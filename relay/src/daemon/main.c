@@ -23,6 +23,7 @@ static struct relay relay;
 
 static int conclude(const struct storm_error *outcome)
 {
+    events_flush();
     control_close();
     if (!outcome->code)
         return EXIT_SUCCESS;

@@ -1,4 +1,4 @@
-foreach name : ['header', 'hurry', 'networks', 'portals', 'syntax', 'wire']
+foreach name : ['header', 'hurry', 'lines', 'networks', 'portals', 'syntax', 'wire']
   program = executable(name, name + '.c',
     include_directories: [public, private, '../../services/encrypt'],
     dependencies: libraries,
