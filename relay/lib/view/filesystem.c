@@ -5,6 +5,8 @@
 /* Bytes of an open transaction to keep, and of metadata to read for a plan. */
 #define JOURNAL_BUDGET (32u << 20)
 #define FETCH_LIMIT (512u << 20)
+/* Fast commits past this are left to the next full one. */
+#define MAX_BACKLOG_RECORDS 65536
 
 struct filesystem *filesystem_new(const struct device *device)
 {
@@ -15,8 +17,16 @@ struct filesystem *filesystem_new(const struct device *device)
     return fs;
 }
 
+void filesystem_drop_backlog(struct filesystem *fs)
+{
+    EACH(commit, fs->backlog)
+        journal_commit_free(*commit);
+    CLEAR(fs->backlog);
+}
+
 static void close_journal(struct filesystem *fs)
 {
+    filesystem_drop_backlog(fs);
     copies_retire(&fs->copies, NULL);
     journal_close(fs->journal);
     journal_commit_free(fs->parked);
@@ -169,6 +179,7 @@ static int read_backlog(struct filesystem *fs, struct storm_error *error)
 {
     struct ext2_super_block super;
     struct journal_commit *commit;
+    size_t records = 0;
 
     if (device_read(&fs->device, SUPERBLOCK_OFFSET, &super, sizeof super,
                     error) < 0)
@@ -179,7 +190,11 @@ static int read_backlog(struct filesystem *fs, struct storm_error *error)
             return 0;
         if (fs->is_journalled)
             filesystem_note_copies(fs, commit);
-        journal_commit_free(commit);
+        records += commit->fast + commit->record_count;
+        if (fs->is_journalled && commit->fast && records <= MAX_BACKLOG_RECORDS)
+            PUSH(fs->backlog, commit);
+        else
+            journal_commit_free(commit);
     }
     return -error->code;
 }

@@ -34,6 +34,8 @@ struct filesystem {
     uint64_t log_start, log_end; /* and the blocks that span it. */
     bool may_block;              /* Whether a worker has the journal. */
     bool has_unread;             /* Whether journal_next is due. */
+    /* The fast commits that it held when it was opened. */
+    VECTOR(struct journal_commit *) backlog;
     /* A commit whose write was cancelled, and how to know that write again. */
     struct journal_commit *parked;
     uint64_t parked_offset;
@@ -70,6 +72,7 @@ struct plan filesystem_plan(struct filesystem *fs, enum plan_source source,
 /* Worker. Opens the journal that the model has mapped, afresh, and notes the
  * copies in it that have not been written in place. */
 int filesystem_open_journal(struct filesystem *fs, struct storm_error *error);
+void filesystem_drop_backlog(struct filesystem *fs);
 void filesystem_note_copies(struct filesystem *fs,
                             const struct journal_commit *commit);
 

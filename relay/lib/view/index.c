@@ -135,6 +135,19 @@ static int map_landmarks(struct indexing *indexing)
     return 0;
 }
 
+static int apply_backlog(struct indexing *indexing)
+{
+    struct filesystem *fs = indexing->fs;
+
+    EACH(commit, fs->backlog) {
+        indexing->plan.fast = *commit;
+        if (end_batch(indexing) < 0)
+            return -indexing->error->code;
+    }
+    filesystem_drop_backlog(fs);
+    return 0;
+}
+
 static int build(struct indexing *indexing)
 {
     struct filesystem *fs = indexing->fs;
@@ -158,6 +171,8 @@ static int build(struct indexing *indexing)
     for (uint32_t group = 0; group < groups; group += GROUPS_AT_ONCE)
         if (index_groups(indexing, group, MIN(group + GROUPS_AT_ONCE, groups)))
             return -error->code;
+    if (apply_backlog(indexing) < 0)
+        return -error->code;
     if (!S_ISDIR(model_inode(&fs->model, ROOT_INODE)->mode))
         return storm_fail(error, EBADMSG, "it has no root directory");
     return 0;

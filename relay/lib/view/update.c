@@ -45,8 +45,11 @@ static int add_commit(struct update *update, bool may_block)
     if (fs->parked)
         return storm_fail(&update->error, ESTALE,
                           "a commit was never repeated");
-    if (!may_block && commit->block_count > MAX_BLOCKS_ON_LOOP)
+    /* The work for a fast commit grows with the files that it concerns. */
+    if (!may_block &&
+        (commit->fast || commit->block_count > MAX_BLOCKS_ON_LOOP))
         return -EAGAIN;
+    update->plan.fast = commit->fast ? commit : NULL;
     filesystem_note_copies(fs, commit);
     for (size_t i = 0; i < commit->block_count; i++)
         plan_add_block(&update->plan, commit->blocks[i].number,

@@ -49,6 +49,13 @@ bool shape_bit(const struct shape *shape, const uint8_t *bitmap,
 /* Whether the file system keeps this inode for itself. */
 bool shape_is_private(const struct shape *shape, uint32_t inode);
 
+/* Whether an inode of this number can be one of the guest's files. */
+static inline bool shape_is_file(const struct shape *shape, uint32_t inode)
+{
+    return inode && inode <= shape->super->s_inodes_count &&
+           !shape_is_private(shape, inode);
+}
+
 static inline bool shape_contains(const struct shape *shape, uint64_t start,
                                   uint64_t length)
 {

@@ -13,6 +13,8 @@ void model_clear(struct model *model)
         free((void *)(uintptr_t)entry->value);
     lookup_clear(&model->chunks);
     lookup_clear(&model->sheets);
+    lookup_clear(&model->foreseen);
+    lookup_clear(&model->loose);
     arena_clear(&model->names);
     runs_clear(&model->runs);
     model->files = 0;
@@ -21,8 +23,8 @@ void model_clear(struct model *model)
 size_t model_memory(const struct model *model)
 {
     return model->chunks.used * sizeof(struct chunk) + BYTES(model->chunks) +
-           BYTES(model->sheets) + arena_memory(&model->names) +
-           runs_memory(&model->runs);
+           BYTES(model->sheets) + BYTES(model->foreseen) + BYTES(model->loose) +
+           arena_memory(&model->names) + runs_memory(&model->runs);
 }
 
 /* ---- Inodes ---- */

@@ -55,6 +55,9 @@ struct model {
     struct lookup sheets; /* From sheet_key to the first name. */
     struct arena names;
     struct runs runs;
+    /* Blocks in which fast commits have put it ahead of the disk, and the keys
+     * of the loose sheets. */
+    struct lookup foreseen, loose;
     uint64_t files; /* Inodes in use, but for the file system's own. */
 };
 

@@ -99,6 +99,7 @@ void plan_apply(struct plan *plan, struct model *model)
 {
     apply_runs(plan, &model->runs);
     apply_names(plan, model);
+    plan_apply_foreseen(plan, model);
     EACH(each, plan->drafts) {
         struct draft *draft = *each;
         uint32_t number = draft->number;

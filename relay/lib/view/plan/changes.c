@@ -162,7 +162,7 @@ static void tell(struct telling *telling, const struct draft *draft,
 
 /* ---- Names ---- */
 
-static int by_place(const void *a, const void *b)
+int plan_entry_order(const void *a, const void *b)
 {
     const struct entry *x = a, *y = b;
 
@@ -192,8 +192,8 @@ static void list_names(struct telling *telling)
             PUSH(telling->come, entry_of(name));
         }
     }
-    SORT(telling->gone, by_place);
-    SORT(telling->come, by_place);
+    SORT(telling->gone, plan_entry_order);
+    SORT(telling->come, plan_entry_order);
     EACH(entry, telling->come)
         lookup_set(&telling->first_come, entry->inode, (uintptr_t)entry);
 }
@@ -207,10 +207,11 @@ static void sift(const struct telling *telling, entry_vector *gone,
 
     for (size_t i = 0, j = 0;
          i < telling->gone.count || j < telling->come.count;) {
-        int order = i == telling->gone.count ? 1
-                    : j == telling->come.count
-                        ? -1
-                        : by_place(&telling->gone.at[i], &telling->come.at[j]);
+        int order =
+            i == telling->gone.count ? 1
+            : j == telling->come.count
+                ? -1
+                : plan_entry_order(&telling->gone.at[i], &telling->come.at[j]);
         const struct entry *old = order <= 0 ? &telling->gone.at[i++] : NULL;
         const struct entry *new = order >= 0 ? &telling->come.at[j++] : NULL;
 

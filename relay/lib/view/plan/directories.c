@@ -80,6 +80,11 @@ static bool is_possible(const struct plan *plan, const struct entry *entry)
                                   memchr(entry->text, 0, entry->length)));
 }
 
+bool plan_is_possible_entry(const struct plan *plan, const struct entry *entry)
+{
+    return !is_dots(entry) && is_possible(plan, entry);
+}
+
 static size_t record_length(const uint8_t *record, size_t size)
 {
     size_t length = le16(record + 4);

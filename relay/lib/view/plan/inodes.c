@@ -108,6 +108,15 @@ struct draft *plan_read_inode(struct plan *plan, uint32_t number,
     return draft;
 }
 
+void plan_end_inode(struct plan *plan, uint32_t number)
+{
+    struct draft *draft = plan_draft(plan, number);
+    const struct inode *before = draft->before;
+
+    draft->after = (struct inode){.runs = before->runs, .names = before->names};
+    draft->reborn = before->mode;
+}
+
 /* ---- Blocks of the tables ---- */
 
 static bool checksum_fits(const struct plan *plan, uint32_t number,

@@ -46,6 +46,11 @@ static bool keeps_shape(const struct plan *plan, uint64_t block)
     return true;
 }
 
+static int tell(struct plan *plan, struct storm_error *error)
+{
+    return plan->source == PLAN_INDEX ? 0 : plan_changes(plan, error);
+}
+
 static int follow_inodes(struct plan *plan, struct storm_error *error)
 {
     if (plan_trees(plan, error) < 0)
@@ -53,11 +58,15 @@ static int follow_inodes(struct plan *plan, struct storm_error *error)
     plan_content(plan);
     if (plan_directories(plan, error) < 0)
         return -error->code;
-    return plan->source == PLAN_INDEX ? 0 : plan_changes(plan, error);
+    plan_drop_loose_names(plan);
+    return tell(plan, error);
 }
 
 int plan_make(struct plan *plan, struct storm_error *error)
 {
+    if (plan->fast)
+        return plan_records(plan, error) ?: tell(plan, error);
+    plan_check_foreseen(plan);
     if (stock_fetch(&plan->stock, error) < 0)
         return -error->code;
     EACH(block, plan->blocks)
@@ -96,6 +105,7 @@ void plan_clear(struct plan *plan)
     CLEAR(plan->rewrites);
     CLEAR(plan->lines);
     CLEAR(plan->sheets);
+    CLEAR(plan->foreseen);
     CLEAR(plan->added);
     CLEAR(plan->gained);
     CLEAR(plan->lost);

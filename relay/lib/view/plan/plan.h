@@ -66,6 +66,7 @@ struct plan {
     uint32_t filesystem;
     struct stock stock;
     size_t limit; /* Bytes that the plan may add to the model. */
+    const struct journal_commit *fast; /* Borrowed, in place of blocks. */
 
     VECTOR(uint64_t) blocks; /* The new ones that matter. */
     struct lookup is_new;
@@ -77,7 +78,9 @@ struct plan {
     struct lookup removed; /* Ids of runs. */
     VECTOR(struct line) lines;
     VECTOR(struct sheet) sheets;
-    struct lookup erased; /* Ids of names. */
+    struct lookup erased;      /* Ids of names. */
+    VECTOR(uint64_t) foreseen; /* Blocks, for the model's list of them. */
+    bool checks_foreseen;      /* It has all of that list among its blocks. */
 
     /* Content that is newly mapped; the part of it that is written and was not
      * its inode's before; and what is its inode's no more. By inode. */

@@ -11,6 +11,16 @@ void plan_content(struct plan *plan);
 int plan_directories(struct plan *plan, struct storm_error *error);
 int plan_changes(struct plan *plan, struct storm_error *error);
 
+/* ---- records.c and loose.c ---- */
+
+/* For a fast commit, takes the place of all steps but the last. */
+int plan_records(struct plan *plan, struct storm_error *error);
+void plan_loose_names(struct plan *plan);
+/* Adds the blocks that fast commits have foreseen, if it is time for them. */
+void plan_check_foreseen(struct plan *plan);
+void plan_drop_loose_names(struct plan *plan);
+void plan_apply_foreseen(const struct plan *plan, struct model *model);
+
 /* ---- drafts.c ---- */
 
 /* Starts a draft as a copy of the model's inode, unless there is one. */
@@ -37,6 +47,8 @@ int plan_check_size(const struct plan *plan, size_t extra,
 /* Drafts an inode from its form on the disk, which is borrowed. */
 struct draft *plan_read_inode(struct plan *plan, uint32_t number,
                               const uint8_t *raw);
+/* Drafts an inode as not in use. */
+void plan_end_inode(struct plan *plan, uint32_t number);
 
 /* ---- trees.c ---- */
 
@@ -57,3 +69,9 @@ typedef VECTOR(struct entry) entry_vector;
 /* Makes entries the content of a sheet. Their text is borrowed. What the
  * model's sheet has in common with them, in order of offset, is kept. */
 void plan_sheet(struct plan *plan, uint64_t key, entry_vector entries);
+bool plan_is_possible_entry(const struct plan *plan, const struct entry *entry);
+
+/* ---- changes.c ---- */
+
+/* Of two entries: by inode, parent and name. */
+int plan_entry_order(const void *a, const void *b);
