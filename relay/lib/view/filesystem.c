@@ -8,6 +8,12 @@
 /* Fast commits past this are left to the next full one. */
 #define MAX_BACKLOG_RECORDS 65536
 
+/* A tool such as debugfs writes at once, a journal commits every 5 s, and the
+ * page cache waits 30 s. */
+#define UNMOUNTED_LAG_MS 250
+#define JOURNAL_LAG_MS 6000
+#define WRITEBACK_LAG_MS 35000
+
 struct filesystem *filesystem_new(const struct device *device)
 {
     struct filesystem *fs = zeroed(sizeof *fs);
@@ -75,6 +81,13 @@ void filesystem_read_state(struct filesystem *fs, const void *super)
     fs->is_mounted = fs->is_journalled || !(state.s_state & EXT2_VALID_FS);
     fs->reuses_early |=
         (state.s_default_mount_opts & EXT3_DEFM_JMODE) == EXT3_DEFM_JMODE_WBACK;
+}
+
+uint64_t filesystem_lag(const struct filesystem *fs)
+{
+    return !fs->is_mounted          ? UNMOUNTED_LAG_MS
+           : filesystem_commits(fs) ? JOURNAL_LAG_MS
+                                    : WRITEBACK_LAG_MS;
 }
 
 struct plan filesystem_plan(struct filesystem *fs, enum plan_source source,

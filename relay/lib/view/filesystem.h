@@ -7,8 +7,8 @@
 
 #define FILESYSTEM_RESHAPED "it was formatted, resized, tuned or checked"
 
-/* A write to a file, whose blocks may prove to be another's by now. */
-struct doubtful_write {
+/* An access to a file, whose blocks may prove to be another's by now. */
+struct doubtful_access {
     struct storm_access access; /* Its offset is in the area. */
     uint64_t time;
 };
@@ -46,12 +46,15 @@ struct filesystem {
     /* Whether a freed block may be written again before the next commit. */
     bool reuses_early;
 
-    /* Blocks of metadata that were written in place, and when. */
+    /* Blocks of metadata that were written in place. */
     struct lookup dirty;
-    uint64_t first_dirtied, last_dirtied;
+    /* The first and last write of any kind since they were read, or 0. */
+    uint64_t first_written, last_written;
+    /* If they showed half of a change: since when, and when to look again. */
+    uint64_t torn_since, no_read_before;
     bool is_behind; /* They were written while it was being indexed. */
 
-    VECTOR(struct doubtful_write) doubtful; /* Oldest first. */
+    VECTOR(struct doubtful_access) doubtful; /* Oldest first. */
     struct lookup overwritten; /* Inodes, since each was last read. */
 };
 
@@ -64,6 +67,14 @@ size_t filesystem_memory(const struct filesystem *fs);
 void filesystem_make_stale(struct filesystem *fs, const char *why);
 /* Takes note of whether it is mounted. */
 void filesystem_read_state(struct filesystem *fs, const void *super);
+
+/* Whether its metadata reaches the disk in commits that the view can see. */
+static inline bool filesystem_commits(const struct filesystem *fs)
+{
+    return fs->is_journalled && fs->journal;
+}
+/* How long the rest of a change may take to reach the disk, in ms. */
+uint64_t filesystem_lag(const struct filesystem *fs);
 
 /* An empty plan. It may add up to room bytes to the model. */
 struct plan filesystem_plan(struct filesystem *fs, enum plan_source source,

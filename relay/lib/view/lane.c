@@ -207,6 +207,17 @@ static bool is_scan_due(struct storm_view *view)
            storm_now() >= view->no_scan_before;
 }
 
+static bool is_reading_due(const struct storm_view *view,
+                           const struct filesystem *fs)
+{
+    if (view->is_closing || fs->is_behind)
+        return true;
+    if (fs->torn_since && !update_may_wait(view, fs))
+        return true;
+    return fs->first_written && storm_now() >= fs->no_read_before &&
+           has_rested(fs->first_written, fs->last_written);
+}
+
 static void scan_moved(void *context)
 {
     lane_advance(context);
@@ -248,9 +259,7 @@ static bool step(struct storm_view *view)
 
         if (!fs->dirty.used) {
             traffic_expire(view, fs, view->is_closing);
-        } else if (filesystem_is_followed(fs) &&
-                   (view->is_closing || fs->is_behind ||
-                    has_rested(fs->first_dirtied, fs->last_dirtied))) {
+        } else if (filesystem_is_followed(fs) && is_reading_due(view, fs)) {
             update_start(view, fs, PLAN_IN_PLACE, false, update_is_ready);
             return true;
         }

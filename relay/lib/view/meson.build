@@ -22,6 +22,7 @@ view_sources = files(
   'plan/nodes.c',
   'plan/plan.c',
   'plan/records.c',
+  'plan/torn.c',
   'plan/trees.c',
   'plan/xattrs.c',
   'questions.c',

@@ -6,12 +6,6 @@
 #define MAX_DOUBTFUL 8192
 #define MAX_RACES (4u << 20)
 
-/* How long metadata may take to follow the data: a tool such as debugfs writes
- * it at once, a journal commits every 5 s, and the page cache waits 30 s. */
-#define UNMOUNTED_LAG_MS 250
-#define JOURNAL_LAG_MS 6000
-#define WRITEBACK_LAG_MS 35000
-
 /* A file system that is damaged is tried again once it has been written to, but
  * that takes no more than a twentieth of the time. */
 #define RETRY_MS 1000
@@ -88,27 +82,11 @@ void traffic_tell(struct storm_view *view, const struct filesystem *fs,
     }
 }
 
-void traffic_read(struct storm_view *view, const struct storm_io *io)
-{
-    struct storm_access access;
-    struct piece piece;
-    struct touch touch;
-
-    if (!view->observer.accessed)
-        return;
-    for (uint64_t at = io->offset; volume_next_piece(
-             &view->volume, &at, io->offset + io->length, &piece);)
-        for (uint64_t in = piece.offset;
-             next_touch(piece.fs, &in, piece.offset + piece.length, &touch);)
-            if (as_access(piece.fs, &touch, STORM_READ, &access))
-                traffic_tell(view, piece.fs, access);
-}
-
-/* ---- Writes whose owner is in doubt ---- */
+/* ---- Accesses whose owner is in doubt ---- */
 
 static void doubt(struct filesystem *fs, const struct storm_access *access)
 {
-    PUSH(fs->doubtful, (struct doubtful_write){*access, storm_now()});
+    PUSH(fs->doubtful, (struct doubtful_access){*access, storm_now()});
 }
 
 void traffic_doubt_block(struct filesystem *fs, uint64_t block)
@@ -166,9 +144,7 @@ void traffic_resolve(struct storm_view *view, struct filesystem *fs,
 
 void traffic_expire(struct storm_view *view, struct filesystem *fs, bool all)
 {
-    uint64_t lag = !fs->is_mounted                    ? UNMOUNTED_LAG_MS
-                   : fs->is_journalled && fs->journal ? JOURNAL_LAG_MS
-                                                      : WRITEBACK_LAG_MS;
+    uint64_t lag = filesystem_lag(fs);
     size_t count = 0;
 
     while (count < fs->doubtful.count &&
@@ -178,6 +154,42 @@ void traffic_expire(struct storm_view *view, struct filesystem *fs, bool all)
         return;
     fs->doubtful.count -= count;
     memmove(fs->doubtful.at, fs->doubtful.at + count, BYTES(fs->doubtful));
+}
+
+static void hold_back(struct storm_view *view, struct filesystem *fs,
+                      const struct storm_access *access)
+{
+    if (fs->doubtful.count >= MAX_DOUBTFUL)
+        traffic_expire(view, fs, true);
+    doubt(fs, access);
+}
+
+/* ---- Reads ---- */
+
+/* A block with a new owner is written before it is read. */
+static void read_file(struct storm_view *view, struct filesystem *fs,
+                      const struct storm_access *access)
+{
+    if (fs->doubtful.count && lookup_get(&fs->overwritten, access->file.inode))
+        hold_back(view, fs, access);
+    else
+        traffic_tell(view, fs, *access);
+}
+
+void traffic_read(struct storm_view *view, const struct storm_io *io)
+{
+    struct storm_access access;
+    struct piece piece;
+    struct touch touch;
+
+    if (!view->observer.accessed)
+        return;
+    for (uint64_t at = io->offset; volume_next_piece(
+             &view->volume, &at, io->offset + io->length, &piece);)
+        for (uint64_t in = piece.offset;
+             next_touch(piece.fs, &in, piece.offset + piece.length, &touch);)
+            if (as_access(piece.fs, &touch, STORM_READ, &access))
+                read_file(view, piece.fs, &access);
 }
 
 /* ---- Writes ---- */
@@ -220,13 +232,10 @@ static void write_file(const struct landing *landing, const struct touch *touch)
     if (!touch->length || !as_access(fs, touch, landing->op, &access))
         return;
     lookup_set(&fs->overwritten, access.file.inode, true);
-    if (fs->is_journalled && fs->journal && !fs->reuses_early) {
+    if (filesystem_commits(fs) && !fs->reuses_early)
         traffic_tell(landing->view, fs, access);
-        return;
-    }
-    if (fs->doubtful.count >= MAX_DOUBTFUL)
-        traffic_expire(landing->view, fs, true);
-    doubt(fs, &access);
+    else
+        hold_back(landing->view, fs, &access);
 }
 
 /* With data=journal, content is told when it commits, and not again. */
@@ -246,11 +255,17 @@ static void write_content(const struct landing *landing, struct touch touch)
     write_file(landing, &touch);
 }
 
+static void note_time(struct filesystem *fs)
+{
+    fs->last_written = storm_now();
+    fs->first_written = fs->first_written ?: fs->last_written;
+}
+
 void traffic_mark_dirty(struct filesystem *fs, uint64_t block)
 {
-    fs->last_dirtied = storm_now();
     if (!fs->dirty.used)
-        fs->first_dirtied = fs->last_dirtied;
+        fs->first_written = 0;
+    note_time(fs);
     lookup_set(&fs->dirty, block, true);
     if (fs->dirty.used > MAX_DIRTY_BYTES / fs->shape.block_size)
         filesystem_make_stale(fs, "much of its metadata was rewritten");
@@ -328,6 +343,9 @@ static void write_piece(const struct landing *landing)
         else if (touch.run->kind == RUN_DATA && !landing->failed)
             write_content(landing, touch);
     }
+    /* Any block may be the one that a torn change lacks. */
+    if (landing->fs->torn_since)
+        note_time(landing->fs);
     hope_for_repair(landing->fs);
 }
 
@@ -409,6 +427,8 @@ static void settle_race(struct storm_view *view, const struct range *race)
             if (plan_depends_on(touch.run))
                 for (uint64_t i = touch.offset / size; i * size < in; i++)
                     traffic_mark_dirty(piece.fs, i);
+        if (piece.fs->torn_since)
+            note_time(piece.fs);
         hope_for_repair(piece.fs);
     }
 }

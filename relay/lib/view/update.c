@@ -5,6 +5,8 @@
 /* Most commits are small, and bring all the blocks that their plan needs. They
  * are planned on the loop, which is quicker than to start a worker. */
 #define MAX_BLOCKS_ON_LOOP 256
+/* To read dirty blocks over again takes no more than a fifth of the time. */
+#define REST_FACTOR 4
 
 struct update {
     struct storm_view *view;
@@ -12,12 +14,14 @@ struct update {
     enum plan_source source;
     storm_callback_fn *ready;
     size_t room;
+    uint64_t began;
 
     struct journal_commit *commit;
     struct lookup dirty;
     struct plan plan;
     bool has_plan;
     bool is_silent;
+    bool may_wait, is_torn;
     struct storm_error error; /* Has a code if planning failed. */
     enum {
         PLANNING,
@@ -71,7 +75,9 @@ static int make_plan(struct update *update, bool may_block)
             plan_add_block(&update->plan, block->key, NULL);
     if (!err && (update->commit || update->dirty.used)) {
         err = plan_make(&update->plan, &update->error);
-        update->has_plan = !err;
+        update->is_torn = !err && update->may_wait && !update->plan.reshapes &&
+                          plan_is_torn(&update->plan);
+        update->has_plan = !err && !update->is_torn;
     }
     if (!err)
         update->error.code = 0;
@@ -120,13 +126,22 @@ void storm_view_proceed(struct storm_view *view)
     }
 }
 
+bool update_may_wait(const struct storm_view *view, const struct filesystem *fs)
+{
+    return !filesystem_commits(fs) && !fs->is_behind && !view->is_closing &&
+           STAILQ_EMPTY(&view->waiting) &&
+           (!fs->torn_since ||
+            storm_now() < fs->torn_since + filesystem_lag(fs));
+}
+
 void update_start(struct storm_view *view, struct filesystem *fs,
                   enum plan_source source, bool is_resent,
                   storm_callback_fn *ready)
 {
     struct update *update = view->update = storm_allocate(sizeof *update);
 
-    *update = (struct update){view, fs, source, ready, .room = view_room(view)};
+    *update = (struct update){
+        view, fs, source, ready, .room = view_room(view), .began = storm_now()};
     if (is_resent) {
         update->commit = fs->parked;
         fs->parked = NULL;
@@ -134,7 +149,9 @@ void update_start(struct storm_view *view, struct filesystem *fs,
     if (source == PLAN_IN_PLACE) {
         update->dirty = fs->dirty;
         update->is_silent = fs->is_behind;
+        update->may_wait = update_may_wait(view, fs);
         fs->dirty = (struct lookup){0};
+        fs->first_written = 0;
         fs->is_behind = false;
         view->records_races = true;
     }
@@ -222,6 +239,18 @@ static void end(struct storm_view *view)
     view->update = NULL;
 }
 
+static void wait_for_the_rest(const struct update *update)
+{
+    struct filesystem *fs = update->fs;
+    uint64_t now = storm_now();
+
+    EACH(block, update->dirty)
+        if (block->value)
+            lookup_set(&fs->dirty, block->key, true);
+    fs->torn_since = fs->torn_since ?: now;
+    fs->no_read_before = now + REST_FACTOR * (now - update->began);
+}
+
 void update_finish(struct storm_view *view)
 {
     struct update *update = view->update;
@@ -231,6 +260,10 @@ void update_finish(struct storm_view *view)
         filesystem_make_stale(fs, update->error.message);
     if (update->source == PLAN_COMMIT && !update->commit)
         fs->has_unread = false;
+    if (update->is_torn)
+        wait_for_the_rest(update);
+    else if (update->source == PLAN_IN_PLACE)
+        fs->torn_since = fs->no_read_before = 0;
     if (update->has_plan && filesystem_is_followed(fs))
         apply(update);
     end(view);

@@ -11,6 +11,9 @@
 void update_start(struct storm_view *view, struct filesystem *fs,
                   enum plan_source source, bool is_resent,
                   storm_callback_fn *ready);
+/* Whether dirty blocks that show half of a change may wait for the rest. */
+bool update_may_wait(const struct storm_view *view,
+                     const struct filesystem *fs);
 /* False if the journal had no commit to give, or no plan could be made. */
 bool update_has_plan(const struct update *update);
 void update_finish(struct storm_view *view);

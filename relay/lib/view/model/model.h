@@ -15,8 +15,8 @@
 /* One that is not in use has a mode of 0, but may be named all the same. */
 struct inode {
     uint64_t size;
-    int64_t mtime;
-    uint32_t mtime_ns;
+    uint32_t mtime, mtime_extra, ctime; /* As on the disk. */
+    uint32_t sectors;                   /* The low half of its i_blocks. */
     uint32_t generation;
     uint32_t birth; /* Tells lives apart where generations are all 0. */
     uint32_t uid, gid, flags;
@@ -82,12 +82,20 @@ typedef VECTOR(struct run) run_vector;
 /* The content of a file, in order. Free it. */
 run_vector model_content(const struct model *model, const struct inode *inode);
 
+/* The low bits of a time's extra field extend its seconds. */
+#define EPOCH_BITS 2
+
+static inline int64_t seconds_of(uint32_t time, uint32_t extra)
+{
+    return (int32_t)time + ((int64_t)(extra % (1 << EPOCH_BITS)) << 32);
+}
+
 static inline struct storm_file_info info_of(const struct inode *inode)
 {
     return (struct storm_file_info){
         .size = inode->size,
-        .mtime = inode->mtime,
-        .mtime_ns = inode->mtime_ns,
+        .mtime = seconds_of(inode->mtime, inode->mtime_extra),
+        .mtime_ns = inode->mtime_extra >> EPOCH_BITS,
         .mode = inode->mode,
         .uid = inode->uid,
         .gid = inode->gid,

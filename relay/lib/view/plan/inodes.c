@@ -25,11 +25,6 @@ static bool is_in_use(const struct shape *shape, const uint8_t *raw)
                              inode->i_dtime <= shape->super->s_inodes_count);
 }
 
-static int64_t seconds(uint32_t low, uint32_t extra)
-{
-    return (int32_t)low + ((int64_t)(extra & EXT4_EPOCH_MASK) << 32);
-}
-
 /* Zeroes at the end do not count, so that a file can grow with no write. */
 static uint32_t digest_inline(const struct ext2_inode_large *inode,
                               const struct xattrs *xattrs)
@@ -54,8 +49,10 @@ static struct inode decode(const struct shape *shape, const uint8_t *raw,
 
     return (struct inode){
         .size = EXT2_I_SIZE(inode),
-        .mtime = seconds(inode->i_mtime, inode->i_mtime_extra),
-        .mtime_ns = inode->i_mtime_extra >> EXT4_EPOCH_BITS,
+        .mtime = inode->i_mtime,
+        .mtime_extra = inode->i_mtime_extra,
+        .ctime = inode->i_ctime,
+        .sectors = inode->i_blocks,
         .generation = inode->i_generation,
         .birth = inode->i_crtime ^ inode->i_crtime_extra,
         .uid = inode->i_uid | (uint32_t)inode->osd2.linux2.l_i_uid_high << 16,
@@ -79,15 +76,17 @@ static bool is_same_life(const struct inode *a, const struct inode *b)
 static bool is_mtime_forged(const struct draft *draft,
                             const struct ext2_inode_large *inode)
 {
-    const struct inode *before = draft->before, *after = &draft->after;
-    int moved = ORDER(after->mtime, before->mtime)
-                    ?: ORDER(after->mtime_ns, before->mtime_ns);
-    int ahead =
-        ORDER(after->mtime, seconds(inode->i_ctime, inode->i_ctime_extra));
-
     if (inode->i_mtime == inode->i_ctime &&
         inode->i_mtime_extra == inode->i_ctime_extra)
         return false;
+
+    struct storm_file_info before = info_of(draft->before);
+    struct storm_file_info after = info_of(&draft->after);
+    int moved = ORDER(after.mtime, before.mtime)
+                    ?: ORDER(after.mtime_ns, before.mtime_ns);
+    int ahead =
+        ORDER(after.mtime, seconds_of(inode->i_ctime, inode->i_ctime_extra));
+
     return moved < 0 || (moved && ahead > 0);
 }
 

@@ -28,6 +28,7 @@ struct draft {
     bool reborn;                /* Its life began, ended, or both. */
     bool mtime_forged;
     bool relinked;     /* Its list of names changes. */
+    bool remapped;     /* Its tree of runs does. */
     bool gained, lost; /* Written content. What shifts is lost too. */
     size_t first_added, added_count;
 };
@@ -115,6 +116,8 @@ int plan_make(struct plan *plan, struct storm_error *error);
 int plan_make_for(struct plan *plan, uint32_t inode, struct storm_error *error);
 /* Whether a life of the inode begins or ends with the plan. */
 bool plan_has_reborn(const struct plan *plan, uint32_t inode);
+/* Whether more must be written before the inodes that it touches are sound. */
+bool plan_is_torn(const struct plan *plan);
 /* What the plan has to tell stays valid. */
 void plan_apply(struct plan *plan, struct model *model);
 void plan_clear(struct plan *plan);

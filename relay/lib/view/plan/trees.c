@@ -64,10 +64,12 @@ void plan_rewrite(struct plan *plan, struct rewrite rewrite, run_vector list)
     while (id)
         id = remove_run(plan, id);
 
-    if (kept == list.count && plan->removed.used == removed)
+    if (kept == list.count && plan->removed.used == removed) {
         plan->items.count = rewrite.first;
-    else
+    } else {
+        rewrite.draft->remapped = true;
         PUSH(plan->rewrites, rewrite);
+    }
 }
 
 static void rewrite_inodes(struct plan *plan, run_vector *list)
