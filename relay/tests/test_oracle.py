@@ -142,7 +142,8 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
 
             def end_round():
                 disk.sync()
-                check(court.faults(witness.events(relay)))
+                done = work.model.end_round()
+                check(court.faults(done, witness.events(relay)))
 
             for stretch in range(1, 5):
                 while work.count < operations * stretch / 4:
@@ -167,7 +168,7 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
 @pytest.mark.parametrize('features', OFFLINE)
 def test_debugfs(features, volume, witness, compare, memory):
     harness.run('mke2fs', '-qF', '-t', 'ext4', '-O', features, volume.path)
-    tree = replay.Tree({model.ROOT: {b'lost+found': (11, 0)}})
+    tree = replay.Tree.of_new_file_system()
 
     with (
         harness.Relay(volume.url, memory, *witness.arguments) as relay,

@@ -72,7 +72,8 @@ class Disk:
             self.path,
         ).stdout.strip()
         try:
-            process.run('mount', '-o', options, device, self.root)
+            # With no type, mount would read files in its search for one.
+            process.run('mount', '-text4', '-o', options, device, self.root)
         finally:
             # If it is in use, this frees it as soon as it no longer is.
             process.run('losetup', '--detach', device)

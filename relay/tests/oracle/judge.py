@@ -41,9 +41,8 @@ class Judge:
         self.tree = replay.Tree(model.tree)
         self.counts = collections.Counter()
 
-    def faults(self, events):
-        """End the model's round, and list what is wrong with its events."""
-        done = self._model.end_round()
+    def faults(self, done, events):
+        """List what is wrong with the events of the round that just ended."""
         self.counts.update(event.type for event in events)
         told = collections.defaultdict(list)
         for event in events:
@@ -128,7 +127,9 @@ class Judge:
         before, after = deeds.before, deeds.file.state
         types = {event.type for event in events}
         written = self._blocks(events, 'write', 'zero')
-        if missing := deeds.written - written:
+        if missing := {
+            b for b in deeds.written if written.isdisjoint(deeds.numbers_of(b))
+        }:
             yield f'the write of blocks {sorted(missing)}'
         if deeds.new:
             creation = next((e for e in events if e.type == 'create'), None)

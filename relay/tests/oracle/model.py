@@ -57,7 +57,17 @@ class Deeds:
     #: Blocks that were written and are still there, and blocks that were read.
     written: set = dataclasses.field(default_factory=set)
     read: set = dataclasses.field(default_factory=set)
+    #: For each shift, where the first block that moved came to, and how far.
+    shifts: list = dataclasses.field(default_factory=list)
     story: list = dataclasses.field(default_factory=list)
+
+    def numbers_of(self, block):
+        """All that a block has had. A write may be told before a shift."""
+        yield block
+        for first, step in reversed(self.shifts):
+            if block >= first:
+                block -= step
+                yield block
 
 
 class Model:

@@ -1,7 +1,8 @@
 """Whether a monitor that watches everything passes on what its view says."""
 
 import collections
-import itertools
+
+from oracle import replay
 
 ARGUMENTS = '--service', 'monitor,watch=/,ransomware=off,event-rate=1000000'
 
@@ -14,21 +15,29 @@ def _path(event, field):
     return event.get(field, '').encode()
 
 
-def differences(reported, witnessed):
-    """Hold a relay's events against those of a witness to the same commits."""
+def _change_differences(reported, witnessed):
     ours = (
         (e['type'], e['inode'], _path(e, 'path'), _path(e, 'old_path'))
         for e in reported
         if e['type'] in _CHANGES
     )
-    theirs = (
-        (e.type, e.key[0], e.path, e.old_path)
-        for e in witnessed
-        if e.type in _CHANGES
-    )
-    for our, their in itertools.zip_longest(ours, theirs):
-        if our != their:
-            yield f'the monitor says {our}, where the view says {their}'
+    tree = replay.Tree.of_new_file_system()
+    for commit in replay.commits(witnessed):
+        tree.apply(commit)
+        for event in (e for e in commit if e.type in _CHANGES):
+            our, path = next(ours, None), event.path
+            if our and our[0] == event.type in ('truncate', 'attr'):
+                path = our[2]  # Any name of the file will do.
+                tree.find(event, path)
+            if our != (event.type, event.key[0], path, event.old_path):
+                yield f'the monitor says {our}, where the view says {event}'
+    for our in ours:
+        yield f'only the monitor says {our}'
+
+
+def differences(reported, witnessed):
+    """Hold a relay's events against those of a witness to the same commits."""
+    yield from _change_differences(reported, witnessed)
 
     gaps = [e['message'].encode() for e in reported if e['type'] == 'gap']
     if gaps != [e.path for e in witnessed if e.type == 'gap']:

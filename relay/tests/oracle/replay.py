@@ -1,11 +1,16 @@
 """A tree of names that is kept from events alone."""
 
 import collections
+import itertools
 
 from oracle import model
 
 #: What an event did. Each name is a directory's key and a name in it, or None.
 Step = collections.namedtuple('Step', 'event removed added')
+
+
+def _is_access(event):
+    return event.type in ('read', 'write', 'zero')
 
 
 def commits(events):
@@ -23,6 +28,10 @@ class Tree:
         #: For the key of each directory, the key of each name in it.
         self._directories = {k: dict(d) for k, d in directories.items()}
 
+    @classmethod
+    def of_new_file_system(cls):
+        return cls({model.ROOT: {b'lost+found': (11, 0)}})
+
     def __getitem__(self, key):
         return self._directories.setdefault(key, {})
 
@@ -34,19 +43,33 @@ class Tree:
             directory = self[directory][part]
         return directory, name
 
-    def _find(self, event, path):
+    def find(self, event, path):
+        """Return the name at a path, which must be one of the event's file."""
         directory, name = place = self._resolve(event, path)
         found = self[directory].get(name) if name else model.ROOT
         assert found == event.key, f'{event}: that path is {found}'
         return place
 
+    def _check_paths(self, events):
+        for event in events:
+            if event.type in ('truncate', 'attr') or _is_access(event):
+                if event.path:
+                    self.find(event, event.path)
+                else:
+                    assert not self._has_name(event.key), f'{event}: no path'
+
+    def _has_name(self, key):
+        return any(key in d.values() for d in self._directories.values())
+
     def apply(self, commit):
         """Apply the events of one commit, and return a Step for each."""
         # An old path is from before the commit, and a new one from after it.
         removed, added = {}, {}
+        early = list(itertools.takewhile(_is_access, commit))
+        self._check_paths(early)
         for number, event in enumerate(commit):
             if event.type in ('delete', 'rename'):
-                removed[number] = self._find(
+                removed[number] = self.find(
                     event, event.old_path or event.path
                 )
         for directory, name in removed.values():
@@ -62,9 +85,7 @@ class Tree:
                     f'{event}: the name is taken'
                 )
                 self[directory][name] = event.key
-        for event in commit:
-            if event.type in ('truncate', 'attr'):
-                self._find(event, event.path)
+        self._check_paths(commit[len(early) :])
         return [
             Step(event, removed.get(number), added.get(number))
             for number, event in enumerate(commit)

@@ -470,14 +470,13 @@ class Workload:
             self._dropped(file, offset, offset + unit)
         first = offset // self.block
         step = (-unit if collapse else unit) // self.block
-        file.state.blocks = {
-            b + step if b >= first else b for b in file.state.blocks
-        }
         deeds = self.model.deeds(file)
+        file.state.blocks, deeds.written = (
+            {b + step if b >= first else b for b in blocks}
+            for blocks in (file.state.blocks, deeds.written)
+        )
         deeds.touched.append((offset, FAR))
-        deeds.causes.add('shift')
-        # What was written may have reached the disk before it moved, or after.
-        deeds.written = {b for b in deeds.written if b < first}
+        deeds.shifts.append((first + max(step, 0), step))
 
     def fsync(self):
         file = self._file('file', 'file', 'file', 'directory')
