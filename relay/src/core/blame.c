@@ -36,7 +36,8 @@ static struct plugin {
 
 __attribute__((constructor)) static void mark_loop(void)
 {
-    on_loop = true;
+    /* Else clang 14 makes this the initial value, for every thread. */
+    *(volatile bool *)&on_loop = true;
 }
 
 void blame_add_plugin(const char *service, const void *address)
