@@ -17,6 +17,11 @@ def step(offset, data, hints=0):
     return header + data
 
 
+def tag(kind, value):
+    """Of a fast commit."""
+    return struct.pack('<HH', kind, len(value)) + value
+
+
 def layout():
     """Its checksums are those of a function that always gives 0."""
 
@@ -75,9 +80,6 @@ def journal():
     def super_block(features, sequence, start):
         fields = 1024, 32, 1, sequence, start, features, 4
         return block(0, 4, 0, struct.pack('>5I8xI40xI', *fields))
-
-    def tag(kind, value):
-        return struct.pack('<HH', kind, len(value)) + value
 
     fast = (
         tag(9, struct.pack('<II', 0, 8))
@@ -139,7 +141,7 @@ def view():
     """File systems that change: in place, and through their journals."""
     for options in (
         '-t ext2 -I 128',
-        '-t ext4 -O ^metadata_csum,^resize_inode',
+        '-t ext4 -O ^metadata_csum,^resize_inode,fast_commit',
         '-t ext4 -O inline_data,meta_bg,^resize_inode,^has_journal',
         '-t ext4 -O bigalloc,^metadata_csum,^has_journal -C 4096',
     ):
@@ -181,6 +183,46 @@ def _histories(directory, options):
             + _differences(first, logged, SENT)
             + _differences(first, later, SENT | TIME_PASSES)
         )
+        fast = _with_fast_commits(logged, later)
+        yield _differences(bytes(len(first)), fast)
+        yield (
+            start
+            + _differences(first, logged, SENT)
+            + _differences(logged, fast, SENT | TIME_PASSES)
+            + _differences(first, later, SENT | TIME_PASSES)
+        )
+
+
+def _with_fast_commits(logged, later):
+    """Two of them, after the one commit in a journal of one piece."""
+    image = bytearray(logged)
+    journal = image.index(struct.pack('>II', MAGIC, 4))
+    (length,) = struct.unpack_from('>I', image, journal + 16)
+    struct.pack_into('>I', image, journal + 40, 0x22)
+    struct.pack_into('>I', image, journal + 84, 8)
+    (table,) = struct.unpack_from('<I', image, 2048 + 8)
+
+    def inode(number, like):
+        at = table * 1024 + (like - 1) * 256
+        return tag(6, struct.pack('<I', number) + later[at : at + 160])
+
+    def name(kind, parent, number, text):
+        return tag(kind, struct.pack('<II', parent, number) + text)
+
+    commits = (
+        inode(20, 12) + name(3, 2, 20, b'c')
+        + inode(21, 14) + name(3, 20, 21, b'born')
+        + tag(1, struct.pack('<IIHHI', 21, 0, 4, 0, 1900))
+        + inode(14, 14) + name(5, 12, 14, b'file') + name(4, 20, 14, b'moved')
+        + tag(2, struct.pack('<III', 14, 2, 7))
+        + tag(1, struct.pack('<IIHHI', 14, 9, 0x8002, 0, 1910)),
+        name(5, 20, 21, b'born') + name(5, 12, 13, b'b') + inode(12, 14),
+    )  # fmt: skip
+    for at, records in enumerate(commits, length - 7):
+        records += tag(8, struct.pack('<II', 2, 0))
+        start = journal + 1024 * at
+        image[start : start + len(records)] = records
+    return bytes(image)
 
 
 def _changed_blocks(old, new):

@@ -5,6 +5,7 @@
  * the disk when the view opens.
  */
 #include <errno.h>
+#include <isa-l/crc.h>
 #include <sched.h>
 
 #include <storm/view.h>
@@ -29,6 +30,12 @@ static uint8_t hints, guest[DISK_SIZE], contents[DISK_SIZE];
 static struct storm_view *view;
 static unsigned open_requests, writes_sent, writes_done;
 static bool is_finished;
+
+/* In place of the real one: the tail of every fast commit has a sum of 0. */
+unsigned crc32_iscsi(unsigned char *data, int length, unsigned seed)
+{
+    return length == 8 && *data == 8 ? 0 : crc32_iscsi_base(data, length, seed);
+}
 
 /* ---- The disk ---- */
 
