@@ -85,7 +85,7 @@ def snapshot(req: Request, record: model.Snapshot) -> View:
     return {
         **_of_volume(record),
         **_fields(record, 'state', 'status_reason', 'clean'),
-        **_fields(record, 'incident_id', 'storage_id'),
+        **_fields(record, 'incident_id', 'storage_id', 'coverage'),
         'stored_through': services(record.services),
         'ready_at': record.ready_at and _time(record.ready_at),
     }

@@ -64,6 +64,7 @@ def _create(ctx: context.Context, snapshot: model.Snapshot) -> None:
             status_reason=None,
             storage_id=found.id,
             ready_at=model.now(),
+            coverage=_coverage(ctx, snapshot),
             idle_generation=_idle_generation(ctx, snapshot),
         )
     elif _overdue(snapshot):
@@ -111,6 +112,14 @@ def _frozen(
                 endpoints[each.id], snapshot.binding_id, FREEZE_SECONDS
             )
     raise errors.Unavailable('no monitor runs that could pause the writes')
+
+
+def _coverage(
+    ctx: context.Context, snapshot: model.Snapshot
+) -> model.Coverage:
+    with ctx.database.read() as tx:
+        binding = db.bindings.find(tx, id=snapshot.binding_id)
+    return (binding and binding.coverage) or model.Coverage.NONE
 
 
 def _idle_generation(

@@ -40,7 +40,14 @@ def surplus(
 ) -> list[model.Snapshot]:
     """List those that later ones replace. Ask only while all is well."""
     proven = clean_before(snapshots, now - PROBATION)
-    replaced = [s for s in proven[keep:] if not _guarded(s, now - 2 * MEMORY)]
+    # Whoever scrambles the whole device leaves no file to be suspected. So one
+    # that the monitor saw less of never replaces the last that it saw well.
+    best_seen = min(proven, key=_blindness, default=None)
+    replaced = [
+        each
+        for each in proven[keep:]
+        if each is not best_seen and not _guarded(each, now - 2 * MEMORY)
+    ]
     tainted = _tainted(snapshots)
     return replaced + [
         each
@@ -65,6 +72,10 @@ def litter(
 def _tainted(snapshots: Sequence[model.Snapshot]) -> list[model.Snapshot]:
     ready = (s for s in snapshots if s.state is SnapshotState.READY)
     return [each for each in ready if each.tainted]
+
+
+def _blindness(snapshot: model.Snapshot) -> int:
+    return list(model.Coverage).index(snapshot.coverage)
 
 
 def _guarded(snapshot: model.Snapshot, since: datetime.datetime) -> bool:

@@ -275,6 +275,7 @@ snapshots = _of_volumes(
     _required('services', columns.Services),
     sa.Column('ready_at', _TIME),
     _required('tainted', sa.Boolean),
+    _required('coverage', columns.choice(model.Coverage)),
     sa.Column('suspected_at', _TIME),
     sa.Column('idle_generation', sa.BigInteger),
     _required('due_at', _TIME, index=True),

@@ -8,6 +8,7 @@ from typing import Any
 
 from storm.model import resources
 from storm.model.service import Service
+from storm.model.status import Coverage
 
 #: By how much the time that a monitor gives for some damage may be late.
 SKEW = datetime.timedelta(seconds=2)
@@ -107,6 +108,8 @@ class Snapshot(resources.Record):
     ready_at: datetime.datetime | None = None
     #: It may hold damage.
     tainted: bool = False
+    #: How much of the volume its monitor saw at ``ready_at``.
+    coverage: Coverage = Coverage.NONE
     #: Set in the last clean one before a suspicion, to the time of that.
     suspected_at: datetime.datetime | None = None
     #: The chain's generation at ``ready_at``, if nothing could write the

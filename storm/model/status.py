@@ -89,7 +89,7 @@ class Phase(enum.StrEnum):
 
 
 class Coverage(enum.StrEnum):
-    """How much of a volume's files its monitor can see."""
+    """How much of a volume's files its monitor can see, the most first."""
 
     FULL = 'full'
     PARTIAL = 'partial'

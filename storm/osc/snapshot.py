@@ -13,6 +13,7 @@ class ListSnapshot(base.VolumeList):
         'created_at',
         'state',
         'clean',
+        'coverage',
         'incident_id',
         'status_reason',
     )

@@ -69,6 +69,7 @@ def upgrade() -> None:
         sa.Column('services', sa.JSON, nullable=False),
         sa.Column('ready_at', _TIME),
         sa.Column('tainted', sa.Boolean, nullable=False),
+        sa.Column('coverage', _CHOICE, nullable=False),
         sa.Column('suspected_at', _TIME),
         sa.Column('idle_generation', sa.BigInteger),
         sa.Column('due_at', _TIME, nullable=False),

@@ -156,7 +156,7 @@ def test_the_fields_of_incidents_and_snapshots(api, attack):
         'incidents': 'held started_at damaged listed evidence decided_by '
         'decided_at clean_snapshot_id clean_snapshot_at restored_volume_id',
         'snapshots': 'status_reason ready_at clean incident_id storage_id '
-        'stored_through',
+        'coverage stored_through',
     }.items():
         item = api.ask('reader', 'GET', f'/v1/{collection}').json()[collection]
         assert sorted(item[0]) == sorted(f'{of_volume}{fields}'.split())

@@ -11,6 +11,7 @@ from storm import model
 from storm.conductor import photographer
 from storm.drivers import errors
 from storm.drivers import loading
+from storm.rpc import box
 from storm.tests.functional.conductor import faults
 from storm.tests.functional.conductor import guarded
 
@@ -135,6 +136,24 @@ def test_a_slow_attack_does_not_age_the_clean_one_out(volume):
     volume.work()
     assert volume.incident(attack)['clean_snapshot_id'] == clean
     assert [each.id for each in volume.snapshots() if each.clean] == [clean]
+
+
+@pytest.mark.parametrize('left', [box.Coverage.PARTIAL, box.Coverage.NONE])
+def test_blinding_the_monitor_does_not_age_the_good_one_out(volume, left):
+    volume.hours_pass(1)
+    good = volume.stored()[-1]
+    volume.monitor.coverage = left
+    volume.work()
+    volume.hours_pass(3)
+    volume.later(days=30)
+    volume.later(minutes=2)
+    assert volume.stored()[0] == good
+    assert [s.coverage for s in volume.snapshots()] == ['full', left, left]
+
+    volume.monitor.coverage = box.Coverage.FULL
+    volume.work()
+    volume.hours_pass(1)
+    assert good not in volume.stored()
 
 
 def test_one_that_is_incomplete_at_the_first_damage_is_not_clean(
