@@ -125,6 +125,8 @@ def compare(volume, witness, memory):
 )
 def test_the_kernel(row, operations, volume, witness, compare, memory):
     mkfs, options = MATRIX[row]
+    # Linux reads ahead one block past an inode table, which may be a file's.
+    options += ',inode_readahead_blks=0'
     operations = int(os.environ.get('OPS', operations))
     harness.run('mke2fs', '-qF', *mkfs.split(), volume.path)
     traits = judge.Traits.of(volume.path, options)
