@@ -1,11 +1,11 @@
 #include "merges.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define MERGE_MS 1000
+#define LEAST_SLEEP_MS 100 /* Or each file would wake the relay by itself. */
 #define MAX_SIZE (4 << 20) /* Past this, the oldest are reported early. */
 
 struct key {
@@ -16,6 +16,7 @@ struct key {
 /* One second of one file's reads, or of its writes. */
 struct merge {
     struct key key;
+    LIST_ENTRY(merge) in_bucket;
     TAILQ_ENTRY(merge) link;
     uint64_t ends_at;
     uint64_t naming; /* When the path was last known to be right. */
@@ -25,16 +26,22 @@ struct merge {
     char path[];
 };
 
-static int compare(const void *one, const void *other)
+static struct merge_bucket *bucket_of(struct merges *merges,
+                                      const struct key *key)
 {
-    return memcmp(one, other, sizeof(struct key));
+    uint32_t hash = key->file.inode * UINT32_C(0x9e3779b1);
+
+    return &merges->buckets[hash >> (32 - MERGES_BUCKET_BITS)];
 }
 
 static struct merge *find(struct merges *merges, const struct key *key)
 {
-    struct merge **found = tfind(key, &merges->tree, compare);
+    struct merge *merge;
 
-    return found ? *found : NULL;
+    LIST_FOREACH(merge, bucket_of(merges, key), in_bucket)
+        if (!memcmp(&merge->key, key, sizeof *key))
+            break;
+    return merge;
 }
 
 static void report(struct merges *merges, struct merge *merge)
@@ -64,7 +71,7 @@ static void finish(struct merges *merges, struct merge *merge)
     if (merge->count)
         report(merges, merge);
     TAILQ_REMOVE(&merges->by_age, merge, link);
-    tdelete(merge, &merges->tree, compare);
+    LIST_REMOVE(merge, in_bucket);
     merges->size -= merge->size;
     free(merge);
 }
@@ -86,7 +93,8 @@ static void end_seconds(void *context)
         }
     }
     if (merge)
-        storm_timer_start(merges->timer, merge->ends_at - storm_now());
+        storm_timer_start(merges->timer,
+                          MAX(merge->ends_at - storm_now(), LEAST_SLEEP_MS));
 }
 
 static struct merge *begin(struct merges *merges, const struct key *key,
@@ -101,8 +109,7 @@ static struct merge *begin(struct merges *merges, const struct key *key,
         finish(merges, TAILQ_FIRST(&merges->by_age));
     *merge = (struct merge){.key = *key, .size = size};
     merge->filesystem = strcpy(stpcpy(merge->path, path) + 1, filesystem);
-    if (!tsearch(merge, &merges->tree, compare))
-        abort();
+    LIST_INSERT_HEAD(bucket_of(merges, key), merge, in_bucket);
     merges->size += size;
     start_second(merges, merge);
     return merge;

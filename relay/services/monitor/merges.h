@@ -8,10 +8,12 @@
 #include "outlet.h"
 #include "type.h"
 
+#define MERGES_BUCKET_BITS 12
+
 struct merges {
     struct storm_view *view;
     struct outlet *outlet;
-    void *tree;                 /* For tsearch. */
+    LIST_HEAD(merge_bucket, merge) buckets[1 << MERGES_BUCKET_BITS];
     TAILQ_HEAD(, merge) by_age; /* The oldest first. */
     size_t size;
     struct storm_timer *timer;

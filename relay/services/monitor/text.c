@@ -44,14 +44,19 @@ bool text_is_utf8(const char *text)
 
 size_t text_json_size(const char *text)
 {
-    size_t high = text_is_utf8(text) ? 1 : strlen("\\\\xff"), size = 0;
+    size_t size = 0, high = 0;
 
-    for (const uint8_t *at = (const uint8_t *)text; *at; at++)
-        size += *at >= 0x80                     ? high
-                : strchr("\"\\\b\f\n\r\t", *at) ? 2
-                : *at < ' '                     ? strlen("\\u001b")
-                                                : 1;
-    return size;
+    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+        if (*at >= 0x80)
+            high++;
+        else if (*at >= ' ')
+            size += *at == '"' || *at == '\\' ? 2 : 1;
+        else
+            size += strchr("\b\f\n\r\t", *at) ? 2 : strlen("\\u001b");
+    }
+    if (high && !text_is_utf8(text))
+        high *= strlen("\\\\xff");
+    return size + high;
 }
 
 void text_shorten(char *out, size_t room, const char *text)

@@ -6,7 +6,7 @@
 #include "core/report.h"
 #include "core/util.h"
 
-static void put(struct lines *lines, const char *text, size_t length)
+static inline void put(struct lines *lines, const char *text, size_t length)
 {
     if (length > lines->room - lines->length) {
         lines->room = 2 * (lines->length + length);
