@@ -134,7 +134,8 @@ struct storm_observer {
      * called at once or much later; until then the changes stay valid, and the
      * view answers as of before them. Metadata that was written in place is
      * reviewed too, but is on the disk by then. A commit whose write fails is
-     * reviewed again when that is repeated. */
+     * reviewed again when that is repeated. One that carries content (see
+     * storm_view_carried) is reviewed even if it has no changes. */
     void (*review)(void *context, const struct storm_change *const *changes,
                    size_t count);
     /* The commit is on the disk, and in the view. */
@@ -178,6 +179,10 @@ void storm_view_proceed(struct storm_view *view);
 
 void storm_view_locate(struct storm_view *view, uint64_t offset,
                        struct storm_place *place);
+/* Where the bytes that belong at offset can be read: there, or in the journal
+ * if they have not been written home yet. In a review, that includes what the
+ * commit carries. The answer holds to the end of the block. */
+uint64_t storm_view_current(struct storm_view *view, uint64_t offset);
 /* "volume", "partition 2" or "VG/LV"; NULL past the last. */
 const char *storm_view_filesystem(struct storm_view *view, uint32_t filesystem);
 /* Follows no symbolic link. Takes time in proportion to the directories on the
@@ -199,6 +204,8 @@ uint64_t storm_view_naming(struct storm_view *view);
 typedef int storm_name_fn(void *context, const char *path,
                           struct storm_file file);
 typedef int storm_extent_fn(void *context, const struct storm_extent *extent);
+typedef int storm_block_fn(void *context, uint64_t offset, const void *data,
+                           size_t length);
 
 /* Visits every name in a file system, "/" too, in no order. */
 int storm_view_walk(struct storm_view *view, uint32_t filesystem,
@@ -207,6 +214,11 @@ int storm_view_walk(struct storm_view *view, uint32_t filesystem,
  * Neighbours are not always joined. */
 int storm_view_extents(struct storm_view *view, struct storm_file file,
                        storm_extent_fn *visit, void *context);
+/* In a review. Visits the new content that the commit carries, as it does with
+ * data=journal, for blocks that files had before it; but only within its first
+ * 32 MiB. The data lasts as long as the review. */
+int storm_view_carried(struct storm_view *view, storm_block_fn *visit,
+                       void *context);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -87,6 +87,24 @@ void storm_view_locate(struct storm_view *view, uint64_t offset,
         MIN(place->length, (run ? run->start : horizon) * size - piece.offset);
 }
 
+uint64_t storm_view_current(struct storm_view *view, uint64_t offset)
+{
+    uint64_t at = offset;
+    struct journal_copy copy;
+    struct piece piece;
+
+    if (!volume_next_piece(&view->volume, &at, offset + 1, &piece) ||
+        !filesystem_is_followed(piece.fs))
+        return offset;
+
+    uint64_t size = piece.fs->shape.block_size;
+
+    if (copies_find(&piece.fs->copies, piece.offset / size, &copy))
+        layout_map(piece.fs->device.area,
+                   copy.block * size + piece.offset % size, &offset);
+    return offset;
+}
+
 static int visit_run(const struct filesystem *fs, const struct run *run,
                      storm_extent_fn *visit, void *context)
 {

@@ -91,14 +91,41 @@ static void plan_on_worker(void *context)
 
 /* ---- The review ---- */
 
+int storm_view_carried(struct storm_view *view, storm_block_fn *visit,
+                       void *context)
+{
+    const struct update *update = view->update;
+    const struct journal_commit *commit = update ? update->commit : NULL;
+    int result = 0;
+
+    for (size_t i = 0; commit && i < commit->block_count && !result; i++) {
+        const struct filesystem *fs = update->fs;
+        const struct journal_block *block = &commit->blocks[i];
+        const struct run *run = run_holding(&fs->model.runs, block->number);
+        uint64_t size = fs->shape.block_size, offset;
+
+        if (block->data && run && run->kind == RUN_DATA &&
+            layout_map(fs->device.area, block->number * size, &offset) >= size)
+            result = visit(context, offset, block->data, size);
+    }
+    return result;
+}
+
+static int any_block(void *context, uint64_t offset, const void *data,
+                     size_t length)
+{
+    return 1;
+}
+
 static void planned(void *context)
 {
     struct update *update = context;
     struct storm_view *view = update->view;
     const struct plan *plan = &update->plan;
 
-    if (update->has_plan && plan->changes.count && view->observer.review &&
-        !update->is_silent && filesystem_is_followed(update->fs)) {
+    if (update->has_plan && view->observer.review && !update->is_silent &&
+        filesystem_is_followed(update->fs) &&
+        (plan->changes.count || storm_view_carried(view, any_block, NULL))) {
         EACH(change, plan->changes)
             (*change)->is_on_disk = !view->gated;
         update->state = SHOWING;
