@@ -10,11 +10,14 @@ cipher and no key: it writes seeded noise, and can tell what each file held. ::
 """
 
 import gzip
+import io
 import os
 import pathlib
 import random
+import struct
 import tempfile
 import time
+import zipfile
 
 from harness import process
 
@@ -30,20 +33,43 @@ WAYS = (
 SUFFIX = '.qz7x'
 
 _PER_DIRECTORY = 100
-_SIZES = 60, 300, 1500, 4096, 6000, 20000
-_WORDS = (
+_LANGUAGES = (
     'the of and to in a is that for it as with was on be by at this had not '
-    'invoice ledger account balance quarter customer shipment 2026 17.50\n'
-).split(' ')
+    'invoice ledger account balance quarter customer shipment 2026 17.50\n',
+    'и в не на что счёт отчёт квартал клиент поставка остаток 2026\n',
+    '的 是 在 了 和 发票 账户 余额 季度 客户 货物 报告 合同 。\n',
+)
+
+
+def _size(chance: random.Random) -> int:
+    """Mostly a few KiB. One in a hundred is tiny, and one is large."""
+    low, high = chance.choices([(3, 5), (5, 15), (17, 20)], [1, 98, 1])[0]
+    return int(2 ** chance.uniform(low, high))
+
+
+def _fill(piece: bytes, size: int) -> bytes:
+    return (piece * (size // len(piece) + 1))[:size]
 
 
 def _text(chance: random.Random, size: int) -> bytes:
-    return ' '.join(chance.choices(_WORDS, k=size // 2)).encode()[:size]
+    words = chance.choice(_LANGUAGES).split(' ')
+    text = ' '.join(chance.choices(words, k=min(size, 9999)))
+    return _fill(text.encode(chance.choice(['utf-8'] * 9 + ['utf-16'])), size)
+
+
+def _source(chance: random.Random, size: int) -> bytes:
+    code = pathlib.Path(zipfile.__file__).read_bytes()
+    return _fill(code[chance.randrange(len(code) // 2) :], size)
+
+
+def _rows(chance: random.Random, size: int) -> bytes:
+    rows = (f'{n},{chance.random():.4f},item\r\n' for n in range(99))
+    return _fill(''.join(rows).encode(), size)
 
 
 def _table(chance: random.Random, size: int) -> bytes:
-    numbers = (chance.randrange(50000) for _ in range(size // 4))
-    return b''.join(number.to_bytes(4, 'little') for number in numbers)
+    numbers = chance.choices(range(50000), k=999)
+    return _fill(struct.pack('<999I', *numbers), size)
 
 
 def _photo(chance: random.Random, size: int) -> bytes:
@@ -51,15 +77,30 @@ def _photo(chance: random.Random, size: int) -> bytes:
 
 
 def _archive(chance: random.Random, size: int) -> bytes:
-    return gzip.compress(_text(chance, 3 * size), compresslevel=1, mtime=0)
+    return gzip.compress(_source(chance, 3 * size), compresslevel=1, mtime=0)
+
+
+def _document(chance: random.Random, size: int) -> bytes:
+    parts = {
+        '[Content_Types].xml': b'<?xml version="1.0"?><Types/>',
+        'word/document.xml': _text(chance, size),
+        'word/media/image1.jpeg': _photo(chance, size // 2),
+    }
+    with zipfile.ZipFile(packed := io.BytesIO(), 'w') as document:
+        for name, part in parts.items():
+            document.writestr(zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
 
 
 _KINDS = {
     'txt': _text,
-    'csv': _text,
+    'py': _source,
+    'csv': _rows,
     'dat': _table,
     'jpg': _photo,
     'gz': _archive,
+    'docx': _document,
+    'key': random.Random.randbytes,
 }
 
 
@@ -84,7 +125,7 @@ class Tree:
         for number in range(files):
             kind = kinds[number % len(kinds)]
             path = f'{number // _PER_DIRECTORY}/file{number}.{kind}'
-            size = self._chance.choice(_SIZES)
+            size = _size(self._chance)
             self.contents[path] = _KINDS[kind](self._chance, size)
             (self.root / path).parent.mkdir(exist_ok=True)
             (self.root / path).write_bytes(self.contents[path])

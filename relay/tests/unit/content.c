@@ -81,7 +81,7 @@ static void test_overwrites(void)
         fill_noise(new, length);
         CHECK(!content_lost(new, old, length, is_head));
         fill_noise(old, length);
-        CHECK(!content_lost(old, new, length, false));
+        CHECK(!content_has_meaning(content_lost(old, new, length, false)));
         memset(old, 0, length);
         CHECK(!content_lost(old, new, length, is_head));
     }

@@ -1,9 +1,6 @@
 #include "awaited.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-
-#include "pairs.h"
 
 #define READS_AT_ONCE 16
 
@@ -24,8 +21,12 @@ static void judge(struct detector *detector, struct damage *damage,
     }
     damage->is_awaited = false;
     damage->signals |= signal_of_loss(damage->original);
-    evidence_prove(detector->evidence, damage, PROOF_FIRM);
-    detector_encourage(detector);
+    if (content_has_meaning(damage->original)) {
+        evidence_prove(detector->evidence, damage, PROOF_FIRM);
+        detector_encourage(detector);
+    } else {
+        evidence_doubt(detector->evidence, damage);
+    }
     detector->judged(detector->context, false);
 }
 
@@ -48,9 +49,8 @@ static void read_more(struct awaited *awaited)
         struct arrived *arrived = &awaited->queue[awaited->next++];
 
         awaited->open++;
-        detector_sample(awaited->detector, arrived->head.start,
-                        MIN(arrived->head.size, CONTENT_SAMPLE), NULL,
-                        head_read, arrived);
+        detector_sample_head(awaited->detector, &arrived->head, head_read,
+                             arrived);
     }
     if (!awaited->open) {
         free(awaited->queue);

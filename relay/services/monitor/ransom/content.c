@@ -8,6 +8,8 @@
 /* The quick look takes a window of bytes from each stride. */
 #define WINDOW 128
 #define STRIDE 512
+/* The start of a database's page, which tells what the page is. */
+#define PAGE_HEADER 16
 
 /* ---- Formats whose bodies look random ---- */
 
@@ -86,6 +88,7 @@ struct tally {
     uint32_t distinct; /* Byte values that occur. */
     uint32_t pairs;    /* Of equal bytes, wherever they are. */
     uint32_t controls; /* Bytes that text does not have. */
+    uint32_t high;     /* Bytes beyond ASCII. */
     uint32_t base64;   /* Bytes of either base64 alphabet. */
 };
 
@@ -110,6 +113,7 @@ static struct tally tally_of(const uint8_t *data, size_t length)
         tally.distinct += !counts[data[i]];
         tally.pairs += counts[data[i]]++;
         tally.controls += is_control(data[i]);
+        tally.high += data[i] >> 7;
         tally.base64 += is_base64(data[i]);
     }
     tally.zeroes = counts[0];
@@ -120,6 +124,14 @@ static bool is_armoured(struct tally tally)
 {
     return tally.length >= WINDOW && tally.base64 == tally.length &&
            tally.distinct >= 45;
+}
+
+/* Noise is, nearly always, however short or thinly spread. Little else is. */
+static bool is_varied(struct tally tally)
+{
+    return is_armoured(tally) ||
+           (tally.controls + tally.high > tally.length / 16 &&
+            tally.distinct >= MIN(tally.length, WINDOW) / 3);
 }
 
 /* Two random bytes are equal one time in 256; in text, about one time in 15.
@@ -156,14 +168,29 @@ enum content content_of_head(const uint8_t *data, size_t length)
 
 bool content_may_hold_noise(const uint8_t *data, size_t length)
 {
-    for (size_t at = 0; at + CONTENT_LEAST <= length; at += STRIDE) {
-        struct tally tally = tally_of(data + at, MIN(length - at, WINDOW));
-
-        if (is_armoured(tally) ||
-            (tally.controls && tally.distinct >= tally.length / 3))
+    for (size_t at = 0; at < length && (!at || at + WINDOW <= length);
+         at += STRIDE)
+        if (is_varied(tally_of(data + at, MIN(length - at, WINDOW))))
             return true;
-    }
     return false;
+}
+
+/* A database may fill its pages with random values, but each keeps a header of
+ * small numbers. At the head of a file that could be the ransomware's own. */
+static bool starts_as_page(const uint8_t *old, const uint8_t *new,
+                           size_t length, bool is_head)
+{
+    unsigned zeroes = 0, small = 0;
+
+    if (length < PAGE_HEADER)
+        return false;
+    for (size_t i = 0; i < PAGE_HEADER; i++) {
+        zeroes += !new[i];
+        small += new[i] < 16;
+    }
+    if (is_head)
+        return zeroes && !memcmp(old, new, PAGE_HEADER);
+    return zeroes >= 2 || small >= 5;
 }
 
 enum content content_lost(const uint8_t *old, const uint8_t *new, size_t length,
@@ -172,19 +199,28 @@ enum content content_lost(const uint8_t *old, const uint8_t *new, size_t length,
     uint8_t before[CONTENT_SAMPLE], after[CONTENT_SAMPLE];
     size_t changed = 0;
 
-    if (is_head && has_format(new, length))
-        return CONTENT_UNCLEAR;
     for (size_t i = 0; i < length && changed < CONTENT_SAMPLE; i++) {
         before[changed] = old[i];
         after[changed] = new[i];
         changed += old[i] != new[i];
     }
     /* Checksums and identifiers are random too, but short. */
-    if (changed < MIN(length / 2, is_head ? 96 : 384) ||
-        judge(after, changed) != CONTENT_NOISE)
+    if (!changed || changed < MIN(length / 4, is_head ? 96 : 384))
         return CONTENT_UNCLEAR;
+
+    struct tally lost = tally_of(before, changed);
+    if (lost.zeroes == changed || !is_varied(tally_of(after, changed)))
+        return CONTENT_UNCLEAR;
+
+    enum content gained = judge(after, changed);
+    if (gained == CONTENT_PLAIN && changed >= WINDOW)
+        return CONTENT_UNCLEAR;
+    if (gained != CONTENT_NOISE || changed < MIN(length / 2, 96) ||
+        (is_head && has_format(new, length)) ||
+        starts_as_page(old, new, length, is_head))
+        return CONTENT_NOISE;
     if (is_head && has_format(old, length))
         return CONTENT_PACKED;
     return judge(before, changed) == CONTENT_PLAIN ? CONTENT_PLAIN
-                                                   : CONTENT_UNCLEAR;
+                                                   : CONTENT_NOISE;
 }

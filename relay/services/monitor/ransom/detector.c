@@ -20,12 +20,13 @@ bool detector_may_sample(struct detector *detector)
 
     detector->credit = MIN(detector->credit + earned, MAX_CREDIT);
     detector->credited_at += earned;
-    if (detector->is_thorough || detector->evidence->is_final)
-        return true;
-    if (detector->credit < SAMPLE_COST)
-        return false;
-    detector->credit -= SAMPLE_COST;
-    return true;
+    return detector->is_thorough || detector->evidence->is_final ||
+           detector->credit >= SAMPLE_COST;
+}
+
+void detector_charge(struct detector *detector)
+{
+    detector->credit -= MIN(detector->credit, SAMPLE_COST);
 }
 
 void detector_encourage(struct detector *detector)
@@ -68,6 +69,13 @@ void detector_sample(struct detector *detector, uint64_t offset, size_t length,
         storm_io_tie(io, cause);
     detector->open_reads++;
     storm_io_submit(detector->disk, io, sampled, sample);
+}
+
+void detector_sample_head(struct detector *detector, const struct head *head,
+                          sample_fn *done, void *context)
+{
+    detector_sample(detector, storm_view_current(detector->view, head->start),
+                    MIN(head->size, CONTENT_SAMPLE), NULL, done, context);
 }
 
 struct damage *detector_note(struct detector *detector, struct storm_file file,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "evidence.h"
+#include "pairs.h"
 
 struct detector {
     /* The owner fills in these. */
@@ -25,8 +26,10 @@ typedef void sample_fn(void *context, const uint8_t *data);
 
 /* Each write of the guest's adds a little to the ration. */
 void detector_count_write(struct detector *detector);
-/* Whether a suspicion may be followed up, which uses some of the ration. */
+/* Whether a suspicion may be followed up. */
 bool detector_may_sample(struct detector *detector);
+/* One is, which uses some of the ration. */
+void detector_charge(struct detector *detector);
 /* It proved right, so more of them are worth following up. */
 void detector_encourage(struct detector *detector);
 
@@ -34,6 +37,9 @@ void detector_encourage(struct detector *detector);
 void detector_sample(struct detector *detector, uint64_t offset, size_t length,
                      const struct storm_io *cause, sample_fn *done,
                      void *context);
+/* Reads the first bytes of a file, from the journal if they are still there. */
+void detector_sample_head(struct detector *detector, const struct head *head,
+                          sample_fn *done, void *context);
 /* evidence_note, for a file that the view knows. */
 struct damage *detector_note(struct detector *detector, struct storm_file file,
                              const char *path, const char *new_path);

@@ -13,6 +13,9 @@
 #define MINUTE_MS 60000
 /* Linux writes a new file's content out within 35 seconds. */
 #define PATIENCE_MS (2 * MINUTE_MS)
+/* How far back an incident reaches, before its first proof, for doubtful files.
+ * The control plane trusts a snapshot that has stayed clean for so long. */
+#define DOUBT_MS MINUTE_MS
 /* Firm proof does not age file by file, or a slow attack would outlast it. */
 #define MEMORY_MS (24 * 60 * MINUTE_MS)
 /* An excuse ends when the activity pauses, and in any case. */
@@ -185,33 +188,88 @@ void evidence_dismiss(struct evidence *evidence)
 
 /* ---- Verdicts ---- */
 
+static void list(struct evidence *evidence, struct damage *damage,
+                 enum proof proof)
+{
+    if (!damage || evidence->listed_count == EVIDENCE_MAX_LISTED) {
+        evidence->unlisted++;
+        return;
+    }
+    TAILQ_REMOVE(&evidence->noted, damage, link);
+    TAILQ_INSERT_TAIL(&evidence->listed, damage, link);
+    evidence->noted_count--;
+    evidence->listed_count++;
+    evidence->news++;
+    damage->proof = proof;
+}
+
 void evidence_prove(struct evidence *evidence, struct damage *damage,
                     enum proof proof)
 {
     if (damage && (proof <= damage->proof ||
                    (!damage->proof && is_excused(evidence, damage))))
         return;
-    evidence->latest_ms = wall_ms();
+    /* A database may give slight proof for ever, and snapshots must go on. */
+    if (proof != PROOF_SLIGHT)
+        evidence->latest_ms = wall_ms();
     evidence->has_changed = true;
     if (damage && damage->proof) {
         damage->proof = proof;
-    } else if (damage && evidence->listed_count < EVIDENCE_MAX_LISTED) {
-        TAILQ_REMOVE(&evidence->noted, damage, link);
-        TAILQ_INSERT_TAIL(&evidence->listed, damage, link);
-        evidence->noted_count--;
-        evidence->listed_count++;
-        evidence->news++;
-        damage->proof = proof;
-    } else {
-        evidence->unlisted++;
+        return;
+    }
+    if (damage && !damage->is_doubtful)
+        damage->round = evidence->round;
+    list(evidence, damage, proof);
+}
+
+void evidence_doubt(struct evidence *evidence, struct damage *damage)
+{
+    if (!damage || damage->proof)
+        return;
+    /* A file that is always rewritten must not date an incident back. */
+    if (damage->is_doubtful)
+        damage->time_ms = wall_ms();
+    else
+        damage->round = evidence->round;
+    damage->is_doubtful = true;
+    if (evidence->is_final)
+        evidence_prove(evidence, damage, PROOF_SLIGHT);
+}
+
+void evidence_make_final(struct evidence *evidence)
+{
+    struct damage *damage, *next;
+
+    evidence->is_final = true;
+    for (damage = TAILQ_FIRST(&evidence->noted); damage; damage = next) {
+        next = TAILQ_NEXT(damage, link);
+        if (damage->is_doubtful)
+            list(evidence, damage, PROOF_SLIGHT);
     }
 }
 
 void evidence_acquit(struct evidence *evidence, struct damage *damage)
 {
     damage->is_awaited = false;
-    if (!damage->proof || (damage->proof == PROOF_NAME && !evidence->is_final))
+    if (damage->proof ? damage->proof == PROOF_NAME && !evidence->is_final
+                      : !damage->is_doubtful)
         drop(evidence, damage);
+}
+
+static bool is_remembered(const struct evidence *evidence)
+{
+    return wall_ms() - evidence->latest_ms <= MEMORY_MS;
+}
+
+static bool has_expired(const struct evidence *evidence,
+                        const struct damage *damage)
+{
+    if (damage->is_doubtful && !damage->proof && !damage->is_awaited)
+        return !(evidence->listed_count && is_remembered(evidence)) &&
+               wall_ms() - damage->time_ms > DOUBT_MS;
+    if (damage->proof == PROOF_FIRM)
+        return !is_remembered(evidence);
+    return damage->expiry <= storm_now();
 }
 
 static void drop_expired(struct evidence *evidence, struct damage_list *list)
@@ -220,7 +278,7 @@ static void drop_expired(struct evidence *evidence, struct damage_list *list)
 
     for (damage = TAILQ_FIRST(list); damage; damage = next) {
         next = TAILQ_NEXT(damage, link);
-        if (damage->proof == PROOF_FIRM || damage->expiry > storm_now())
+        if (!has_expired(evidence, damage))
             continue;
         damage->is_awaited = false;
         if (!damage->proof || !evidence->is_final)
@@ -232,8 +290,6 @@ void evidence_age(struct evidence *evidence)
 {
     drop_expired(evidence, &evidence->noted);
     drop_expired(evidence, &evidence->listed);
-    if (!evidence->is_final && wall_ms() - evidence->latest_ms > MEMORY_MS)
-        drop_all(evidence, &evidence->listed);
 }
 
 void evidence_wait_again(struct evidence *evidence)
@@ -259,5 +315,7 @@ int64_t evidence_earliest_ms(const struct evidence *evidence)
 
 enum signal signal_of_loss(enum content lost)
 {
+    if (!content_has_meaning(lost))
+        return 0;
     return lost == CONTENT_PACKED ? SIGNAL_FORMAT : SIGNAL_RANDOM;
 }

@@ -24,7 +24,7 @@ enum signal {
 enum proof {
     PROOF_NONE,   /* The file is noted, but does not count. */
     PROOF_NAME,   /* Its new name says so; the content has yet to come. */
-    PROOF_SLIGHT, /* A small part from the middle turned to noise. */
+    PROOF_SLIGHT, /* A small part turned to noise, or it was doubtful. */
     PROOF_FIRM,
 };
 
@@ -36,6 +36,9 @@ struct damage {
     enum proof proof;
     int64_t time_ms; /* Wall time of the first sign. */
     bool is_held;    /* The write that does it has not reached the volume. */
+    /* It may be damaged. It does not count, but an incident lists it. */
+    bool is_doubtful;
+    uint64_t round; /* In which it came under doubt or was proved. */
 
     /* Of a file whose new content is awaited. */
     bool is_awaited;
@@ -56,7 +59,8 @@ struct evidence {
     size_t listed_count, noted_count, bytes;
     uint64_t unlisted; /* Damaged files for which there was no room. */
     unsigned news;     /* How many were listed since its owner last looked. */
-    int64_t latest_ms; /* When the last was. */
+    uint64_t round;    /* How often that owner has looked. */
+    int64_t latest_ms; /* Of the last proof that was more than slight. */
     bool is_final;     /* There is an incident: nothing leaves the list. */
     bool has_changed;  /* Since it was saved. */
 
@@ -89,6 +93,10 @@ struct damage *evidence_note(struct evidence *evidence, struct storm_file file,
  * A damage of NULL is only counted. */
 void evidence_prove(struct evidence *evidence, struct damage *damage,
                     enum proof proof);
+/* The file may be damaged, but nothing can prove it. damage may be NULL. */
+void evidence_doubt(struct evidence *evidence, struct damage *damage);
+/* There is an incident: lists the doubtful files, now and from now on. */
+void evidence_make_final(struct evidence *evidence);
 /* The file's new content is harmless. This may free damage. */
 void evidence_acquit(struct evidence *evidence, struct damage *damage);
 /* Drops what has waited too long for proof, and all after a quiet day. */
@@ -100,5 +108,5 @@ void evidence_dismiss(struct evidence *evidence);
 
 /* Wall time of the first damage, or 0. */
 int64_t evidence_earliest_ms(const struct evidence *evidence);
-/* The signal that the loss of such content gives. */
+/* The signal that the loss of such content gives, or 0. */
 enum signal signal_of_loss(enum content lost);

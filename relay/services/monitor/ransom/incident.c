@@ -74,7 +74,6 @@ void incident_open(struct incident *incident, const struct storm_stage *stage)
 
     make_uuid(incident->id);
     incident->opened_ms = wall_ms();
-    incident->evidence.is_final = true;
     event_add(
         &alert,
         STORM_FIELDS(

@@ -12,10 +12,19 @@ struct overwrite {
      * all the time costs next to nothing. */
     struct recent {
         struct storm_file file;
-        uint32_t looks;
+        uint8_t looks[2]; /* Further on, and at its head. */
         uint64_t until;
     } recent[OVERWRITE_RECENT];
+
+    /* The commit under review. */
+    size_t open;
+    storm_callback_fn *reviewed;
+    void *context;
 };
 
 /* Passes a write on to the view, once it is judged. */
 void overwrite_submit(struct overwrite *overwrite, struct storm_io *io);
+/* Judges the content in a commit, as data=journal puts it there. Calls
+ * reviewed, at once or after some reads. */
+void overwrite_review(struct overwrite *overwrite, storm_callback_fn *reviewed,
+                      void *context);

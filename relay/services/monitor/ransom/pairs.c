@@ -166,7 +166,7 @@ static bool is_arrival(const struct storm_change *change)
 static bool had_content(const struct storm_change *change)
 {
     return change->before && S_ISREG(change->before->mode) &&
-           change->before->size >= CONTENT_LEAST && change->old_start;
+           change->before->size;
 }
 
 static bool is_loss(const struct storm_change *change)
@@ -178,7 +178,8 @@ static bool is_loss(const struct storm_change *change)
 static bool is_rewrite(const struct storm_change *change)
 {
     return change->kind == STORM_TRUNCATE && had_content(change) &&
-           change->after && change->new_start != change->old_start;
+           change->after && change->old_start &&
+           change->new_start != change->old_start;
 }
 
 static void add_pair(struct pairing *pairing, size_t index,

@@ -27,6 +27,8 @@ struct ransom {
     struct overwrite overwrite;
     struct replace replace;
     struct awaited awaited;
+    const struct storm_change *const *changes; /* Of the commit in review. */
+    size_t change_count;
 
     struct storm_timer *tick;
     uint64_t saved_at;
@@ -46,12 +48,15 @@ static void judged(void *context, bool is_ahead)
     if (opens) {
         incident->is_held = ransom->holds;
         hold_set(&ransom->hold, incident->is_held);
+        evidence_make_final(evidence);
     }
     for (struct damage *damage = TAILQ_LAST(&evidence->listed, damage_list);
          evidence->news; evidence->news--) {
-        damage->is_held = is_ahead && incident->is_held;
+        damage->is_held =
+            is_ahead && incident->is_held && damage->round == evidence->round;
         damage = TAILQ_PREV(damage, damage_list, link);
     }
+    evidence->round++;
     if (opens) {
         incident_open(incident, ransom->stage);
         state_save(&ransom->state, NULL);
@@ -100,15 +105,23 @@ static void proceed(void *view)
     storm_view_proceed(view);
 }
 
+static void review_changes(void *context)
+{
+    struct ransom *ransom = context;
+
+    replace_review(&ransom->replace, ransom->changes, ransom->change_count,
+                   proceed, ransom->detector.view);
+}
+
 void ransom_review(struct ransom *ransom,
                    const struct storm_change *const *changes, size_t count)
 {
-    struct storm_view *view = ransom->detector.view;
-
+    ransom->changes = changes;
+    ransom->change_count = count;
     if (ransom->detects)
-        replace_review(&ransom->replace, changes, count, proceed, view);
+        overwrite_review(&ransom->overwrite, review_changes, ransom);
     else
-        storm_view_proceed(view);
+        storm_view_proceed(ransom->detector.view);
 }
 
 /* ---- Commands ---- */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "suffix.h"
@@ -41,37 +40,52 @@ static bool swaps_many_kinds(const struct replace *replace)
     return __builtin_popcountll(kinds) >= MANY_KINDS;
 }
 
+/* What the original held, if that is worth anything as evidence. An archive may
+ * well unpack to noise. */
+static enum content original_of(const struct pair *pair)
+{
+    bool is_unpacked = pair->old.content == CONTENT_PACKED &&
+                       suffix_was_removed(pair->path, pair->new_path);
+
+    return is_unpacked ? CONTENT_UNCLEAR : pair->old.content;
+}
+
 /* With delayed allocation, the commit that deletes an original comes up to half
  * a minute before the content of its successor. The name must do until then. */
 static void judge_pair(struct detector *detector, const struct pair *pair,
                        bool is_indiscriminate)
 {
-    if (!content_has_meaning(pair->old.content))
+    enum content original = original_of(pair);
+    bool is_noise = pair->new.content == CONTENT_NOISE;
+    bool alarms = is_alarming(pair->path, pair->new_path) ||
+                  (is_indiscriminate &&
+                   is_swapped_for_foreign(pair->path, pair->new_path));
+
+    if (!alarms && (!original || (pair->new.start && !is_noise)))
         return;
 
     struct damage *damage =
         detector_note(detector, pair->successor, pair->path, pair->new_path);
-    enum proof proof = PROOF_NONE;
 
-    if (pair->new.start)
-        proof = PROOF_FIRM;
-    else if (is_alarming(pair->path, pair->new_path) ||
-             (is_indiscriminate &&
-              is_swapped_for_foreign(pair->path, pair->new_path)))
-        proof = PROOF_NAME;
     if (damage) {
         damage->signals |=
             pair->is_rewritten ? SIGNAL_OVERWRITE : SIGNAL_REPLACE;
         if (damage->new_path && suffix_is_foreign(damage->new_path))
             damage->signals |= SIGNAL_RENAME;
-        if (pair->new.start)
-            damage->signals |= signal_of_loss(pair->old.content);
-        damage->is_awaited = !pair->new.start && damage->proof != PROOF_FIRM;
-        damage->original = pair->old.content;
+        if (is_noise)
+            damage->signals |= signal_of_loss(original);
+        damage->is_awaited =
+            original && !pair->new.start && damage->proof != PROOF_FIRM;
+        damage->original = original;
         damage->old_start = pair->is_rewritten ? pair->old.start : 0;
     }
-    if (proof)
-        evidence_prove(detector->evidence, damage, proof);
+    if (!is_noise && !alarms)
+        return;
+    if (content_has_meaning(original))
+        evidence_prove(detector->evidence, damage,
+                       is_noise ? PROOF_FIRM : PROOF_NAME);
+    else
+        evidence_doubt(detector->evidence, damage);
 }
 
 static bool is_modified(const struct storm_file_info *before,
@@ -97,12 +111,15 @@ static void judge_rename(struct detector *detector,
         detector_note(detector, change->file, change->old_path, change->path);
     if (damage && suffix_is_foreign(change->path))
         damage->signals |= SIGNAL_RENAME;
-    if (!alarms || !is_modified(before, after) || !change->old_start ||
-        before->size < CONTENT_LEAST || after->size < before->size)
+    if (!alarms || !is_modified(before, after) || !before->size ||
+        after->size < before->size)
         return;
     if (damage)
         damage->signals |= SIGNAL_OVERWRITE;
-    evidence_prove(detector->evidence, damage, PROOF_NAME);
+    if (change->old_start && before->size >= CONTENT_LEAST)
+        evidence_prove(detector->evidence, damage, PROOF_NAME);
+    else
+        evidence_doubt(detector->evidence, damage);
 }
 
 static void conclude(struct replace *replace)
@@ -131,13 +148,6 @@ struct reading {
 
 static void read_pairs(struct replace *replace);
 
-static void read_head(struct reading *reading, const struct head *head,
-                      sample_fn *done)
-{
-    detector_sample(reading->replace->detector, head->start,
-                    MIN(head->size, CONTENT_SAMPLE), NULL, done, reading);
-}
-
 static void end_reading(struct reading *reading)
 {
     struct replace *replace = reading->replace;
@@ -155,7 +165,8 @@ static void original_read(void *context, const uint8_t *data)
     if (data)
         pair->old.content = content_of_head(data, pair->old.size);
     if (content_has_meaning(pair->old.content) &&
-        (pair->new.start || suffix_is_foreign(pair->new_path)))
+        (pair->new.content == CONTENT_NOISE ||
+         suffix_is_foreign(pair->new_path)))
         detector_encourage(reading->replace->detector);
     end_reading(reading);
 }
@@ -165,30 +176,41 @@ static void successor_read(void *context, const uint8_t *data)
     struct reading *reading = context;
     struct pair *pair = reading->pair;
 
-    if (data && content_of_head(data, pair->new.size) == CONTENT_NOISE)
-        read_head(reading, &pair->old, original_read);
-    else
+    if (data)
+        pair->new.content = content_of_head(data, pair->new.size);
+    /* With data=writeback, blocks are still blank after their commit. */
+    if (content_has_meaning(pair->new.content))
         end_reading(reading);
+    else
+        detector_sample_head(reading->replace->detector, &pair->old,
+                             original_read, reading);
 }
 
+static void read_pair(struct replace *replace, struct pair *pair)
+{
+    struct detector *detector = replace->detector;
+
+    if (!pair->old.start || pair->old.size < CONTENT_LEAST ||
+        suffix_explains_noise(pair->new_path) || !detector_may_sample(detector))
+        return;
+
+    struct reading *reading = storm_allocate(sizeof *reading);
+    *reading = (struct reading){replace, pair};
+    replace->open++;
+    detector_charge(detector);
+    if (pair->new.start)
+        detector_sample_head(detector, &pair->new, successor_read, reading);
+    else
+        detector_sample_head(detector, &pair->old, original_read, reading);
+}
+
+/* When the ration is used up, the reads that are open may yet renew it. */
 static void read_pairs(struct replace *replace)
 {
     while (replace->open < PAIRS_AT_ONCE &&
-           replace->next < replace->found_count) {
-        struct pair *pair = &replace->found[replace->next++];
-
-        if (suffix_explains_noise(pair->new_path) ||
-            !detector_may_sample(replace->detector))
-            continue;
-
-        struct reading *reading = storm_allocate(sizeof *reading);
-        *reading = (struct reading){replace, pair};
-        replace->open++;
-        if (pair->new.start)
-            read_head(reading, &pair->new, successor_read);
-        else
-            read_head(reading, &pair->old, original_read);
-    }
+           replace->next < replace->found_count &&
+           (!replace->open || detector_may_sample(replace->detector)))
+        read_pair(replace, &replace->found[replace->next++]);
     if (!replace->open)
         conclude(replace);
 }

@@ -87,6 +87,13 @@ bool suffix_was_added(const char *path, const char *new_path)
            !strchr(new_path + length, '/') && suffix_is_foreign(new_path);
 }
 
+bool suffix_was_removed(const char *path, const char *new_path)
+{
+    size_t stem = suffix_of(path) - path;
+
+    return path[stem] && !strncmp(path, new_path, stem) && !new_path[stem];
+}
+
 bool suffix_was_swapped(const char *path, const char *new_path)
 {
     ptrdiff_t stem = suffix_of(path) - path;

@@ -16,6 +16,8 @@ bool suffix_is_telling(const char *path);
 bool suffix_explains_noise(const char *path);
 /* Whether new_path is path with a foreign suffix added. */
 bool suffix_was_added(const char *path, const char *new_path);
+/* Whether new_path is path without its suffix. */
+bool suffix_was_removed(const char *path, const char *new_path);
 /* Whether the two differ in nothing but their suffixes. */
 bool suffix_was_swapped(const char *path, const char *new_path);
 
