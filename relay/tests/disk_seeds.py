@@ -167,7 +167,13 @@ def _histories(directory, options):
     for script in CHANGES, CHANGES + CIRCLES:
         image.write_bytes(first)
         later = edit(script)
-        yield start + _differences(first, later, SENT)
+        content = 1024 * (first.index(b'x' + bytes(1023)) // 1024)
+        yield (
+            start
+            + step(content, b'y' * 600, SENT)
+            + step(content, b'', SENT | READ)
+            + _differences(first, later, SENT)
+        )
         yield _differences(bytes(len(first)), later)
         if 'has_journal' in options or 'ext2' in options:
             continue
@@ -183,7 +189,7 @@ def _histories(directory, options):
             + _differences(first, logged, SENT)
             + _differences(first, later, SENT | TIME_PASSES)
         )
-        fast = _with_fast_commits(logged, later)
+        fast = _with_fast_commits(image, later)
         yield _differences(bytes(len(first)), fast)
         yield (
             start
@@ -193,9 +199,9 @@ def _histories(directory, options):
         )
 
 
-def _with_fast_commits(logged, later):
-    """Two of them, after the one commit in a journal of one piece."""
-    image = bytearray(logged)
+def _with_fast_commits(path, later):
+    """Two of them, after the one commit in the journal."""
+    image = bytearray(path.read_bytes())
     journal = image.index(struct.pack('>II', MAGIC, 4))
     (length,) = struct.unpack_from('>I', image, journal + 16)
     struct.pack_into('>I', image, journal + 40, 0x22)
@@ -220,7 +226,8 @@ def _with_fast_commits(logged, later):
     )  # fmt: skip
     for at, records in enumerate(commits, length - 7):
         records += tag(8, struct.pack('<II', 2, 0))
-        start = journal + 1024 * at
+        block = harness.run('debugfs', '-R', f'bmap <8> {at}', path).stdout
+        start = 1024 * int(block)
         image[start : start + len(records)] = records
     return bytes(image)
 

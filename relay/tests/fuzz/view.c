@@ -24,6 +24,8 @@ enum hint {
     NO_PAUSE = 1 << 3, /* The next request does not wait for this one. */
     TIME_PASSES = 1 << 4,
     DISK_FAILS = 1 << 5,
+    CANCELLED = 1 << 6,
+    RESCAN = 1 << 7,
 };
 
 static uint8_t hints, guest[DISK_SIZE], contents[DISK_SIZE];
@@ -43,8 +45,8 @@ static void carry_out(struct storm_disk *disk, struct storm_io *io)
 {
     writes_done += io->op != STORM_READ;
     REQUIRE(writes_done <= writes_sent);
-    if (hints & DISK_FAILS) {
-        storm_io_complete(io, -EIO);
+    if (hints & DISK_FAILS || (hints & CANCELLED && io->op != STORM_READ)) {
+        storm_io_complete(io, hints & DISK_FAILS ? -EIO : -ECANCELED);
         return;
     }
     if (io->op == STORM_READ)
@@ -218,6 +220,8 @@ static void send_step(struct stack *stack, struct step step)
     struct storm_io *io = storm_io_new(op, step.offset, step.length, NULL);
 
     hints = step.hints;
+    if (hints & RESCAN)
+        storm_view_resize(view);
     if (op == STORM_WRITE)
         memcpy(io->data, guest + step.offset, step.length);
     writes_sent += op != STORM_READ;
@@ -256,7 +260,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     storm_work(open_stack, finish, &stack);
     await_finish();
     stack_start(&stack);
-    ask_about_everything();
 
     while (input.size) {
         struct step step = take_step(&input, guest, sizeof guest);
@@ -273,4 +276,49 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     await_finish();
     stack_destroy(&stack);
     return 0;
+}
+
+/* ---- Mutation ---- */
+
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room,
+                               unsigned seed);
+
+/* Blind insertions put all later steps out of joint, and leave no file system.
+ * So mostly a few bytes change where they are, or a step is added that alters
+ * the surroundings of another. */
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room,
+                               unsigned seed)
+{
+    size_t chosen = 0, count = 0;
+
+    for (size_t at = 0; at + 6 <= size && at + 6 + get16(bytes + at + 4) <= size;
+         at += 6 + get16(bytes + at + 4))
+        if (rand_r(&seed) % ++count == 0)
+            chosen = at;
+    if (!count || size + 8 > room || rand_r(&seed) % 16 == 0)
+        return LLVMFuzzerMutate(bytes, size, room);
+
+    uint8_t *step = bytes + chosen;
+    size_t length = get16(step + 4);
+
+    if (rand_r(&seed) % 8 == 0) {
+        *step ^= 1 << rand_r(&seed) % 8;
+    } else if (length && rand_r(&seed) % 2) {
+        size_t at = rand_r(&seed) % length, part = MIN(length - at, 4);
+
+        LLVMFuzzerMutate(step + 6 + at, part, part);
+    } else {
+        uint32_t offset = get24(step + 1) + rand_r(&seed) % 64 * 2 - 32;
+        bool is_last = rand_r(&seed) % 2;
+        uint8_t *added = is_last ? bytes + size : step;
+
+        memmove(added + 8, added, bytes + size - added);
+        put32(added, (offset & 0xfffffe) | (uint32_t)(is_last ? SENT : *step) << 24);
+        put16(added + 4, 2);
+        added[6] = rand_r(&seed) % (rand_r(&seed) % 2 ? 32 : 256);
+        added[7] = rand_r(&seed) % 4 ? 0 : rand_r(&seed);
+        size += 8;
+    }
+    return size;
 }
