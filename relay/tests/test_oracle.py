@@ -144,6 +144,10 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
 
             def end_round():
                 disk.sync()
+                # Or the view would wait 6 s to learn whose blocks were written.
+                for _ in range(2 if 'writeback' in options else 0):
+                    os.utime(disk.root)
+                    disk.sync()
                 done = work.model.end_round()
                 check(court.faults(done, witness.events(relay)))
 

@@ -11,6 +11,7 @@
 struct doubtful_access {
     struct storm_access access; /* Its offset is in the area. */
     uint64_t time;
+    uint32_t commits; /* The full ones that have come since. */
 };
 
 struct filesystem {

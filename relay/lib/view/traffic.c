@@ -86,7 +86,7 @@ void traffic_tell(struct storm_view *view, const struct filesystem *fs,
 
 static void doubt(struct filesystem *fs, const struct storm_access *access)
 {
-    PUSH(fs->doubtful, (struct doubtful_access){*access, storm_now()});
+    PUSH(fs->doubtful, (struct doubtful_access){*access, .time = storm_now()});
 }
 
 void traffic_doubt_block(struct filesystem *fs, uint64_t block)
@@ -127,17 +127,20 @@ void traffic_resolve(struct storm_view *view, struct filesystem *fs,
 {
     size_t left = 0;
 
-    EACH(write, fs->doubtful) {
-        const struct storm_access *access = &write->access;
+    EACH(doubtful, fs->doubtful) {
+        const struct storm_access *access = &doubtful->access;
         bool is_journalled = lookup_get(
             &plan->is_new, access->volume_offset / fs->shape.block_size);
 
         if (plan_has_reborn(plan, access->file.inode))
             continue;
-        if (is_journalled || has_read(plan, access->file.inode))
+        /* The first may have been under way before the access. */
+        doubtful->commits += plan->source == PLAN_COMMIT && !plan->fast;
+        if (is_journalled || has_read(plan, access->file.inode) ||
+            doubtful->commits == 2)
             confirm(view, fs, access);
         else
-            fs->doubtful.at[left++] = *write;
+            fs->doubtful.at[left++] = *doubtful;
     }
     fs->doubtful.count = left;
 }
