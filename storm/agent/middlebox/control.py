@@ -30,7 +30,7 @@ class Call:
     def __init__(
         self, directory: pathlib.Path, command: str, **arguments: Any
     ) -> None:
-        self._command = command
+        self._command = arguments.get('action', command)
         self._socket = socket.socket(socket.AF_UNIX)
         request = json.dumps({'command': command, **arguments}) + '\n'
         try:

@@ -39,8 +39,12 @@ class Monitor:
         self._stale = directory / 'rules.stale'
         self._state = directory / 'monitor-state'
         self._error: str | None = None
+        #: The orders that were last tried, and when they may be again.
+        self._tried: box.Monitor | None = None
         self._retry_at = 0.0
         self._death: str | None = None
+        #: The incident for which this agent last started a relay, if any.
+        self._held_for: str | None = None
         #: The last epoch and heartbeat, and when each was first seen.
         self._epoch = self._heartbeat = -1
         self._began = self._beat_at = 0.0
@@ -61,6 +65,7 @@ class Monitor:
         options = option('rules', self._rules) + option('state', self._state)
         if orders.order is box.Order.HOLD:
             options += option('held', orders.incident)
+            self._held_for = orders.incident
         return [each + options * is_monitor(each) for each in services]
 
     def attend(
@@ -73,7 +78,7 @@ class Monitor:
         place = [*map(is_monitor, volume.services)].index(True)
         said = status['services'][place]
         self._listen(epoch, said['heartbeat'])
-        if time.monotonic() >= self._retry_at:
+        if volume.monitor != self._tried or time.monotonic() >= self._retry_at:
             self._enforce(volume.monitor, said)
         return box.MonitorStatus(
             epoch=epoch,
@@ -86,6 +91,19 @@ class Monitor:
             held=bool(said.get('held')),
             error=_clipped(self._error),
         )
+
+    def has_lost_hold(
+        self, volume: box.Volume, said: box.MonitorStatus | None
+    ) -> bool:
+        """Tell whether the box was restarted before it was told of a hold.
+
+        Only a new relay can take the hold up. One is enough, since a relay
+        that has seen the incident dismissed never will.
+        """
+        orders = volume.monitor
+        if not (orders and said and orders.order is box.Order.HOLD):
+            return False
+        return said.incident is None and self._held_for != orders.incident
 
     def mourn(self, reason: str) -> None:
         """Note that the relay has died, or would not start."""
@@ -130,7 +148,7 @@ class Monitor:
 
     def _enforce(self, orders: box.Monitor, said: dict[str, Any]) -> None:
         """Each step is decided by how things stand, so none is done twice."""
-        self._error = None
+        self._tried, self._error = orders, None
         if _is_due(orders, said):
             self._order(f'{orders.order}', orders.incident)
         self._write(orders.rules)
@@ -141,7 +159,8 @@ class Monitor:
         try:
             self._ask(action, argument)
         except control.ControlError as error:
-            cause = getattr(error, 'cause', error)
+            cause = getattr(error, 'cause', str(error))
+            cause = cause.replace(f'{self._directory}/', '')
             self._error = f'the monitor cannot {action}: {cause}'
             self._retry_at = time.monotonic() + RETRY_SECONDS
             return False

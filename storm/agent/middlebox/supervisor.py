@@ -258,6 +258,9 @@ class Supervisor(threading.Thread):
             state, fields['reason'] = box.State.STALLED, away
         epoch = self._runner.epoch
         fields['monitor'] = self.monitor.attend(volume, status, epoch)
+        if self.monitor.has_lost_hold(volume, fields['monitor']):
+            self._runner.finish()
+            raise runner.Failed('replacing a relay that has lost its hold')
         for service in status['services']:
             if service['name'] == 'encrypt':
                 fields['header_digest'] = service.get('header_digest')
