@@ -50,13 +50,15 @@ static inline void *duplicate(const void *data, size_t size)
     return memcpy(storm_allocate(size), data, size);
 }
 
+#define LEAST_ROOM 16
+
 /* Makes room for one more item. The room doubles when count is a power of two,
  * so it need not be kept. */
 static inline void *with_room(void *items, size_t count, size_t item_size)
 {
-    if (!powerof2(count))
+    if (!powerof2(count) || (count && count < LEAST_ROOM))
         return items;
-    items = reallocarray(items, count ? 2 * count : 1, item_size);
+    items = reallocarray(items, MAX(2 * count, LEAST_ROOM), item_size);
     if (!items)
         abort();
     return items;
