@@ -9,7 +9,7 @@ struct slot {
     uint32_t position;
     uint32_t missing; /* Sectors. */
     uint8_t present[MAX_SECTORS / NBBY];
-    uint8_t data[];
+    uint8_t *data;
 };
 
 struct jbd2_log {
@@ -50,10 +50,17 @@ static void drop_window(struct jbd2_log *log)
     log->window_count = 0;
 }
 
+static void free_slot(struct slot *slot)
+{
+    if (slot)
+        free(slot->data);
+    free(slot);
+}
+
 void jbd2_log_free(struct jbd2_log *log)
 {
     for (uint32_t i = 0; i < log->slot_count; i++)
-        free(log->slots[i]);
+        free_slot(log->slots[i]);
     drop_window(log);
     free(log->slots);
     free(log->evicted);
@@ -79,9 +86,10 @@ static struct slot *take_slot(struct jbd2_log *log, uint32_t position)
 
     if (*slot)
         setbit(log->evicted, (*slot)->position);
-    else
-        *slot = storm_allocate(sizeof **slot + size);
-    **slot = (struct slot){.position = position, .missing = size / SECTOR};
+    free_slot(*slot);
+    *slot = storm_allocate(sizeof **slot);
+    **slot =
+        (struct slot){position, size / SECTOR, .data = storm_allocate(size)};
     return *slot;
 }
 
@@ -105,8 +113,28 @@ void jbd2_log_forget(struct jbd2_log *log, uint32_t position)
     clrbit(log->evicted, position);
     if (slot) {
         log->slots[position % log->slot_count] = NULL;
-        free(slot);
+        free_slot(slot);
     }
+}
+
+bool jbd2_log_holds(const struct jbd2_log *log, uint32_t position)
+{
+    const struct slot *slot = find_slot(log, position);
+
+    return slot && !slot->missing;
+}
+
+uint8_t *jbd2_log_take(struct jbd2_log *log, uint32_t position)
+{
+    if (!jbd2_log_holds(log, position))
+        return NULL;
+
+    struct slot *slot = find_slot(log, position);
+    uint8_t *data = slot->data;
+
+    slot->data = NULL;
+    jbd2_log_forget(log, position);
+    return data;
 }
 
 int jbd2_log_read(struct jbd2_log *log, uint32_t position, uint8_t *block,

@@ -20,6 +20,11 @@ void jbd2_log_put(struct jbd2_log *log, uint32_t position, size_t offset,
                   const uint8_t *data, size_t length);
 void jbd2_log_forget(struct jbd2_log *log, uint32_t position);
 
+/* Whether all of a block is in memory. */
+bool jbd2_log_holds(const struct jbd2_log *log, uint32_t position);
+/* Forgets such a block, and gives it to the caller to free. Else NULL. */
+uint8_t *jbd2_log_take(struct jbd2_log *log, uint32_t position);
+
 /* Copies a block. Returns 1, 0 if not all of it has come, or an error. */
 int jbd2_log_get(struct jbd2_log *log, uint32_t position, uint8_t *block,
                  struct storm_error *error);

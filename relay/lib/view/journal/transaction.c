@@ -122,7 +122,7 @@ static int read_content(struct walk *walk, const uint8_t *tag)
     check_content(walk, tag);
     if (block.escaped)
         jbd2_unescape(walk->content);
-    if (walk->budget >= size) {
+    if (walk->budget >= size && !jbd2_log_holds(walk->log, block.position)) {
         walk->budget -= size;
         block.data = duplicate(walk->content, size);
     }
@@ -243,6 +243,26 @@ static void settle(struct journal_commit *commit, uint32_t start)
     }
 }
 
+/* The log has no more use for the blocks of a whole commit. */
+static void take_content(struct walk *walk)
+{
+    size_t size = walk->super->block_size;
+
+    for (size_t i = 0; i < walk->commit->block_count; i++) {
+        struct journal_block *block = &walk->commit->blocks[i];
+        uint8_t *data = walk->budget >= size
+                            ? jbd2_log_take(walk->log, block->position)
+                            : NULL;
+
+        if (!data)
+            continue;
+        if (block->escaped)
+            jbd2_unescape(data);
+        block->data = data;
+        walk->budget -= size;
+    }
+}
+
 int jbd2_read_transaction(const struct jbd2_super *super, struct jbd2_log *log,
                           size_t budget, uint32_t *position,
                           struct journal_commit *commit,
@@ -269,6 +289,7 @@ int jbd2_read_transaction(const struct jbd2_super *super, struct jbd2_log *log,
     if (walk.damaged)
         return storm_fail(error, EBADMSG, "commit %u of the journal is damaged",
                           commit->sequence);
+    take_content(&walk);
     settle(commit, *position);
     *position = walk.position;
     return 1;
