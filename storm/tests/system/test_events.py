@@ -10,6 +10,8 @@ import harness
 from storm.tests.system import instance
 
 RECEIVER = instance.CHECKOUT / 'doc/source/receiver.py'
+#: The instance has a network of its own.
+PORT = '8080'
 SETTINGS = """
 [webhooks]
 allowed_destinations = 127.0.0.1
@@ -39,17 +41,15 @@ def test_an_alert_takes_every_way_out(storm, tmp_path):
     storm.create_volume('data', '32M')
     url = storm.bind('watched', 'data')
     webhooks, secret = storm.api.webhooks, tmp_path / 'secret'
-    hook = webhooks.create('hook', 'http://127.0.0.1', {'type': 'alert'})
+    where = f'http://127.0.0.1:{PORT}'
+    hook = webhooks.create('hook', where, {'type': 'alert'})
     secret.write_text(hook['secret'])
     received, followed = tmp_path / 'received', tmp_path / 'followed'
     follow = 'event list --follow --type alert -c Path'.split()
     with (
-        harness.Process([sys.executable, RECEIVER, secret, '0'], received),
         storm.start_openstack(followed, *follow),
         harness.Disk(url, tmp_path) as disk,
     ):
-        port = wait_for_line(received, r'port (\d+)\n')[1]
-        webhooks.update(hook['id'], url=f'http://127.0.0.1:{port}')
         disk.mkfs()
         root = disk.mount()
         (root / 'etc').mkdir()
@@ -58,7 +58,13 @@ def test_an_alert_takes_every_way_out(storm, tmp_path):
 
         exact = b'/etc/caf\xe9\n'.hex()
         wait_for_line(followed, re.escape(r'/etc/caf\xe9\x0a'))
-        posted = wait_for_line(received, f'.*{exact}.*\n')[0]
+        harness.wait_for(
+            lambda: webhooks.get(hook['id'])['status'] == 'FAILING',
+            'a delivery to find nobody listening',
+        )
+        receiver = [sys.executable, RECEIVER, secret, PORT]
+        with harness.Process(receiver, received):
+            posted = wait_for_line(received, f'.*{exact}.*\n')[0]
         assert json.loads(posted) in storm.api.events.list(path_hex=exact)
         log = storm.state / 'logs/daemon.log'
         wait_for_line(log, f'storm.event.alert.*{exact}')
