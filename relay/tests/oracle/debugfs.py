@@ -61,6 +61,7 @@ class Report:
     def __init__(self, image):
         summary = _ask(image, ['stats -h'])['stats -h']
         self.block = int(re.search(rb'Block size: +(\d+)', summary)[1])
+        self.clustered = b'Cluster size' in summary
         self.map_blocks = []
         names = _names(image)
         inodes = sorted(set(names.values()))
@@ -132,6 +133,11 @@ def _place_differences(report, places):
         found = uses(first * report.block, (last - first + 1) * report.block)
         if found != {'free'}:
             yield f'blocks {first} to {last} are free, but called {found}'
+    # A cluster that is in use may have blocks that hold nothing.
+    called_free = sum(p.extent.length for p in places if p.use == 'free')
+    free = sum(last - first + 1 for first, last in report.free) * report.block
+    if called_free != free and not report.clustered:
+        yield f'{called_free} bytes are called free, but {free} are'
 
 
 def differences(report, entries, places):

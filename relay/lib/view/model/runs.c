@@ -26,13 +26,14 @@ void runs_clear(struct runs *runs)
     free(runs->buckets);
     arena_clear(&runs->arena);
     lookup_clear(&runs->displaced);
+    lookup_clear(&runs->sharers);
     *runs = (struct runs){0};
 }
 
 size_t runs_memory(const struct runs *runs)
 {
     /* A bucket has room for at most twice its entries. */
-    return arena_memory(&runs->arena) +
+    return arena_memory(&runs->arena) + BYTES(runs->sharers) +
            runs->bucket_count * sizeof *runs->buckets +
            runs->mapped * 2 * sizeof(struct run_entry);
 }
@@ -103,6 +104,30 @@ static void hide(struct runs *runs, struct run *run)
     runs->mapped--;
 }
 
+/* Returns how many there are afterwards. */
+static uint64_t count_sharers(struct runs *runs, const struct run *run,
+                              int more)
+{
+    if (run->kind != RUN_XATTR)
+        return 0;
+
+    uint64_t count = lookup_get(&runs->sharers, run->start) + more;
+
+    lookup_set(&runs->sharers, run->start, count);
+    return count;
+}
+
+static void discard(struct runs *runs, uint32_t id)
+{
+    struct run *run = run_at(runs, id);
+
+    if (run->hidden)
+        lookup_set(&runs->displaced, id, 0);
+    else
+        hide(runs, run);
+    arena_give(&runs->arena, id, sizeof *run);
+}
+
 uint32_t runs_add(struct runs *runs, const struct run *run, bool *clashed)
 {
     uint32_t id = arena_take(&runs->arena, sizeof *run);
@@ -110,9 +135,14 @@ uint32_t runs_add(struct runs *runs, const struct run *run, bool *clashed)
 
     *added = *run;
     added->hidden = true;
+    count_sharers(runs, run, 1);
     for (uint32_t rival; (rival = runs_find(runs, run->start, run_end(run)));) {
         struct run *other = run_at(runs, rival);
 
+        if (run_is_ownerless(other)) {
+            discard(runs, rival);
+            continue;
+        }
         if (run->kind == RUN_XATTR && other->kind == RUN_XATTR)
             return id;
         *clashed = true;
@@ -129,12 +159,19 @@ uint32_t runs_add(struct runs *runs, const struct run *run, bool *clashed)
 void runs_remove(struct runs *runs, uint32_t id)
 {
     struct run *run = run_at(runs, id);
+    bool is_shared = count_sharers(runs, run, -1);
 
-    if (run->hidden)
-        lookup_set(&runs->displaced, id, 0);
-    else
-        hide(runs, run);
-    arena_give(&runs->arena, id, sizeof *run);
+    if (is_shared && !run->hidden) {
+        run->inode = 0;
+        return;
+    }
+    if (!is_shared && run->kind == RUN_XATTR && run->hidden) {
+        uint32_t shown = runs_find(runs, run->start, run_end(run));
+
+        if (shown && run_is_ownerless(run_at(runs, shown)))
+            discard(runs, shown);
+    }
+    discard(runs, id);
 }
 
 void runs_reveal(struct runs *runs)

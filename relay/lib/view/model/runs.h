@@ -48,6 +48,7 @@ struct runs {
     size_t bucket_count;
     size_t mapped;
     struct lookup displaced; /* Hidden runs that may get their blocks back. */
+    struct lookup sharers;   /* How many inodes have each RUN_XATTR block. */
 };
 
 void runs_init(struct runs *runs, uint64_t blocks);
@@ -83,6 +84,12 @@ static inline uint64_t run_end(const struct run *run)
 static inline bool run_is_node(const struct run *run)
 {
     return run->kind == RUN_EXTENTS || run->kind == RUN_INDIRECT;
+}
+
+/* A shared block stays in the map when the inode that put it there lets go. */
+static inline bool run_is_ownerless(const struct run *run)
+{
+    return run->kind == RUN_XATTR && !run->inode;
 }
 
 static inline bool run_is_content(const struct run *run)

@@ -195,7 +195,7 @@ static void add_owners_of_xattrs(struct plan *plan)
         uint64_t block = plan->blocks.at[i];
         const struct run *run = run_holding(&plan->model->runs, block);
 
-        if (run->kind == RUN_XATTR &&
+        if (run->kind == RUN_XATTR && !run_is_ownerless(run) &&
             run->digest !=
                 xattrs_of_block(plan->shape, stock_get(&plan->stock, block)))
             plan_add_block(plan, shape_table_block(plan->shape, run->inode),
