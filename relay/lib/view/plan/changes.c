@@ -270,21 +270,27 @@ static struct storm_access access_to(const struct plan *plan,
     };
 }
 
+/* Only a digest of the old content is known, so to cut it short is a write too.
+ * What leaves the inode for a written block is told with that block. */
 static void tell_inline_write(struct plan *plan, const struct draft *draft)
 {
-    const struct inode *before = draft->before, *after = &draft->after;
+    const struct inode *after = &draft->after;
+    uint32_t old = draft->reborn ? 0 : draft->before->content;
+    struct storm_access access = {STORM_WRITE,
+                                  file_of(plan, draft->number, after),
+                                  .length = after->size, .fresh = true};
 
-    if (!(after->flags & EXT4_INLINE_DATA_FL) || !S_ISREG(after->mode) ||
-        !after->content)
+    if (after->content == old || !S_ISREG(after->mode) || !after->size)
         return;
-    if (draft->reborn ||
-        (after->content != before->content && after->size >= before->size))
-        PUSH(plan->writes, (struct storm_access){
-                               .op = STORM_WRITE,
-                               .file = file_of(plan, draft->number, after),
-                               .length = after->size,
-                               .fresh = true,
-                           });
+    if (!(after->flags & EXT4_INLINE_DATA_FL)) {
+        const struct run *first = plan_content_at(plan, draft, 0);
+
+        if (first && !first->unwritten)
+            return;
+        access.op = STORM_ZERO;
+        access.length = MIN(after->size, draft->before->size);
+    }
+    PUSH(plan->writes, access);
 }
 
 /* Returns whether it grew with no write. If the new end is in a block that it
