@@ -212,9 +212,11 @@ static void tell_content(struct storm_view *view, struct filesystem *fs,
 static void tell_damage(struct storm_view *view, struct filesystem *fs,
                         const struct plan *plan)
 {
-    /* A kernel with no journal writes in any order, and so explains much. */
-    bool is_excused =
-        plan->source == PLAN_IN_PLACE && fs->is_mounted && !fs->journal;
+    /* A kernel with no journal writes in any order, and so explains all but
+     * what it has left alone for longer than its cache would. */
+    bool is_excused = plan->source == PLAN_IN_PLACE && fs->is_mounted &&
+                      !fs->journal &&
+                      storm_now() < fs->last_written + filesystem_lag(fs);
 
     if (!*plan->damage || *fs->damage || is_excused)
         return;

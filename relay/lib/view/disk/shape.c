@@ -253,6 +253,8 @@ const char *shape_blind_spot(const struct shape *shape)
         return "the names and content in its encrypted directories are hidden";
     if (ext2fs_has_feature_shared_blocks(super))
         return "a block that files share is counted as one file's";
+    if (super->s_feature_ro_compat & ~EXT2_LIB_FEATURE_RO_COMPAT_SUPP)
+        return "it has a feature that libext2fs does not know";
     return NULL;
 }
 

@@ -2,10 +2,11 @@
  * no journal, an fsync writes a few blocks and leaves the rest for later, so
  * the plan is held to what fsck would check of the inodes that it touches. */
 #include <sys/stat.h>
+#include <time.h>
 
 #include "view/plan/steps.h"
 
-/* By the guest's clock, no block is written this long after it changed. */
+/* No block is written this long after it changed. */
 #define MAX_LAG_SECONDS 60
 
 struct tally {
@@ -33,15 +34,16 @@ static bool has_its_names(const struct tally *tally, const struct draft *draft)
     return names == inode->links;
 }
 
-/* To get a name changes an inode. If this one has long been at rest, the name
- * is that of its next life. */
+/* A rename changes the inode. If this one has long been at rest, the inode has
+ * yet to be written, and the new name may be that of its next life. */
 static bool is_named_in_advance(const struct plan *plan,
-                                const struct storm_change *change,
-                                uint32_t newest)
+                                const struct storm_change *change)
 {
+    const struct draft *draft = plan_find_draft(plan, change->file.inode);
+
     return change->kind == STORM_RENAME &&
-           newest - plan_inode_after(plan, change->file.inode)->ctime >
-               MAX_LAG_SECONDS;
+           draft->after.ctime == draft->before->ctime &&
+           (uint32_t)time(NULL) - draft->after.ctime > MAX_LAG_SECONDS;
 }
 
 /* ---- Blocks ---- */
@@ -86,6 +88,7 @@ static bool is_taken(const struct plan *plan, const struct run *new)
     for (uint32_t id; (id = runs_find(runs, at, run_end(new)));
          at = run_end(run_at(runs, id)))
         if (!lookup_get(&plan->removed, id) &&
+            !run_is_ownerless(run_at(runs, id)) &&
             (new->kind != RUN_XATTR || run_at(runs, id)->kind != RUN_XATTR))
             return true;
     return false;
@@ -107,19 +110,16 @@ static bool is_touched(const struct plan *plan, const struct draft *draft)
 static bool is_torn(const struct tally *tally)
 {
     const struct plan *plan = tally->plan;
-    uint32_t newest = 0;
 
     EACH(item, plan->items)
         if (!item->id && is_taken(plan, &item->run))
             return true;
-    EACH(draft, plan->drafts) {
+    EACH(draft, plan->drafts)
         if (is_touched(plan, *draft) &&
             !(has_its_names(tally, *draft) && has_its_blocks(tally, *draft)))
             return true;
-        newest = MAX(newest, (*draft)->after.ctime);
-    }
     EACH(change, plan->changes)
-        if (is_named_in_advance(plan, *change, newest))
+        if (is_named_in_advance(plan, *change))
             return true;
     return *plan->damage;
 }
