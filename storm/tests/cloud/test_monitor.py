@@ -94,6 +94,7 @@ class Log:
     def __init__(self, user, volume):
         self._events = user.storm.events
         self._query = {'volume_id': volume.id, 'service': 'monitor'}
+        self._read = 0
 
     def until(self, **query):
         """Return the unread events, once one of them answers a query."""
@@ -101,8 +102,8 @@ class Log:
             lambda: self._events.list(**self._query, **query),
             f'an event with {query}',
         )
-        events = self._events.list(**self._query)
-        self._query['marker'] = events[-1]['id']
+        events = self._events.list(**self._query)[self._read :]
+        self._read += len(events)
         return events
 
 
