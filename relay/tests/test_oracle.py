@@ -4,6 +4,7 @@ After each round of operations, the events must tell what was done and nothing
 else. From time to time, the view must equal what debugfs reports.
 """
 
+import copy
 import itertools
 import os
 import pathlib
@@ -12,6 +13,7 @@ import zlib
 
 from oracle import debugfs
 from oracle import judge
+from oracle import lies
 from oracle import model
 from oracle import monitor
 from oracle import offline
@@ -107,10 +109,10 @@ def compare(volume, witness, memory):
     """Hold a view against a copy of the volume whose journal is replayed."""
 
     def run(relay):
-        copy = memory / 'copy'
-        harness.run('cp', '--sparse=always', volume.path, copy)
-        harness.run('e2fsck', '-y', '-E', 'journal_only', copy)
-        report = debugfs.Report(copy)
+        image = memory / 'copy'
+        harness.run('cp', '--sparse=always', volume.path, image)
+        harness.run('e2fsck', '-y', '-E', 'journal_only', image)
+        report = debugfs.Report(image)
         check(debugfs.differences(report, *witness.dump(relay)))
         return {path: entry.key for path, entry in report.entries.items()}
 
@@ -144,7 +146,7 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
 
             def end_round():
                 disk.sync()
-                # Or the view would wait 6 s to learn whose blocks were written.
+                # Or the view waits 6 s to learn whose blocks were written.
                 for _ in range(2 if 'writeback' in options else 0):
                     os.utime(disk.root)
                     disk.sync()
@@ -193,3 +195,85 @@ def test_debugfs(features, volume, witness, compare, memory):
                 e.path for e in events if e.type not in ('read', 'commit')
             }
             assert changed <= named
+
+
+def rejects(faults):
+    try:
+        return any(faults)
+    except AssertionError:  # The events cannot even be replayed.
+        return True
+
+
+@pytest.fixture
+def watched(volume, witness, memory):
+    """A relay with a monitor and a witness, and a workload on its ext4."""
+    harness.run('mke2fs', '-qF', '-t', 'ext4', '-b', '4096', volume.path)
+    services = *monitor.ARGUMENTS, *witness.arguments
+    with (
+        harness.Relay(volume.url, memory, *services) as relay,
+        harness.Disk(relay.url, memory) as disk,
+    ):
+        disk.mount()
+        yield relay, workload.Workload(disk, seed=1)
+
+
+def test_the_judge_rejects_false_events(watched, volume, witness):
+    relay, work = watched
+    court = judge.Judge(work.model, judge.Traits.of(volume.path, ''))
+    work.make_fifo()
+    [bystander] = work.model.named.pop('fifo')  # So it is never chosen.
+    steps = [work.create] * 5 + [work.append, work.make_directory, work.rename]
+    steps += [work.link, work.symlink, work.chmod, work.chown, work.set_xattr]
+    steps += [work.overwrite, work.read, work.rename_over]
+    steps += [lambda: work.truncate(size=0), work.unlink, work.exchange]
+    work.disk.sync()
+    check(court.faults(work.model.end_round(), witness.events(relay)))
+
+    for step in steps * 2:
+        step()
+        work.disk.sync()
+        done, events = work.model.end_round(), witness.events(relay)
+        # What the kernel did of its own accord may be left out.
+        optional = {'zero'} if step == work.read else {'zero', 'read'}
+        needed = [event for event in events if event.type not in optional]
+        for lie, told in itertools.chain(
+            lies.omissions(needed),
+            lies.distortions(events, bystander),
+            lies.inventions(events, bystander),
+        ):
+            other = copy.copy(court)
+            other.tree = copy.deepcopy(court.tree)
+            assert rejects(other.faults(done, told)), lie
+        check(court.faults(done, events))
+
+    kinds = {'read', 'write', 'create', 'delete', 'rename', 'truncate', 'attr'}
+    assert kinds <= {event.type for event in witness.history}
+
+
+def test_a_false_monitor_and_a_stale_view_are_noticed(
+    watched, volume, witness
+):
+    relay, work = watched
+    work.run(40)
+    work.close()
+    work.disk.sync()
+    witness.events(relay)
+    stale = witness.dump(relay)
+    work.overwrite()
+    work.write_far()
+    work.disk.unmount()
+    witness.events(relay)
+    entries, places = witness.dump(relay)
+    assert relay.stop() == 0
+
+    report = debugfs.Report(volume.path)
+    check(debugfs.differences(report, entries, places))
+    assert rejects(debugfs.differences(report, stale[0], places))
+    assert rejects(debugfs.differences(report, entries, stale[1]))
+
+    events = [event for event in relay.events() if 'inode' in event]
+    check(monitor.differences(events, witness.history))
+    for number, event in enumerate(events):
+        for copies in [], [event, event]:
+            told = events[:number] + copies + events[number + 1 :]
+            assert rejects(monitor.differences(told, witness.history)), event

@@ -112,12 +112,12 @@ class Judge:
                 reached = max(reached, -(-end // page) * page + slack)
         return reached >= event.offset + event.length
 
-    def _blocks(self, events, *types):
+    def _blocks(self, events, kind):
         block = self._traits.block
         return {
             number
             for e in events
-            if e.type in types
+            if e.type == kind
             for number in range(
                 e.offset // block, -(-(e.offset + e.length) // block)
             )
@@ -126,7 +126,7 @@ class Judge:
     def _untold(self, deeds, events):
         before, after = deeds.before, deeds.file.state
         types = {event.type for event in events}
-        written = self._blocks(events, 'write', 'zero')
+        written = self._blocks(events, 'write')
         if missing := {
             b for b in deeds.written if written.isdisjoint(deeds.numbers_of(b))
         }:
@@ -140,7 +140,7 @@ class Judge:
         if 'truncate' not in types:
             if after.size < before.size:
                 yield f'that it shrank to {after.size}'
-            if after.size > before.size and not written:
+            if after.size > before.size and not types & {'write', 'zero'}:
                 yield f'that it grew to {after.size}'
             if lost := before.blocks - after.blocks - written:
                 yield f'the loss of blocks {sorted(lost)}'

@@ -90,7 +90,7 @@ class Workload:
         """Do at least *count* operations on a file system that is synced."""
         goal = self.count + count
         if self.model.named['file']:
-            self._read()
+            self.read()
         while self.count < goal:
             [name] = self.random.choices(list(WEIGHTS), WEIGHTS.values())
             if len(self.model.files) > FILES and name == 'create':
@@ -365,7 +365,7 @@ class Workload:
 
     # Content
 
-    def _read(self):
+    def read(self):
         file = self._file()
         offset, length = self._offset(file), self._length()
         self.disk.forget(self.disk.root / os.fsdecode(file.path[1:]))
