@@ -217,6 +217,25 @@ def watched(volume, witness, memory):
         yield relay, workload.Workload(disk, seed=1)
 
 
+def test_growth_is_told_after_an_overwrite_that_followed_its_commit(
+    watched, witness
+):
+    relay, work = watched
+    with (work.disk.root / 'file').open('wb', buffering=0) as file:
+        file.write(b'old.' * 2048)
+        work.disk.sync()
+        os.pwrite(file.fileno(), b'new.', 0)
+        with (work.disk.root / 'other').open('wb') as other:
+            os.fsync(other.fileno())
+        work.disk.sync()
+        witness.events(relay)
+        os.posix_fallocate(file.fileno(), 0, 20_000)
+        work.disk.sync()
+
+    told = [(e.type, e.path) for e in witness.events(relay) if e.path]
+    assert told == [('zero', b'/file')]
+
+
 def test_the_judge_rejects_false_events(watched, volume, witness):
     relay, work = watched
     court = judge.Judge(work.model, judge.Traits.of(volume.path, ''))

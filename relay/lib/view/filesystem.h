@@ -56,7 +56,8 @@ struct filesystem {
     bool is_behind; /* They were written while it was being indexed. */
 
     VECTOR(struct doubtful_access) doubtful; /* Oldest first. */
-    struct lookup overwritten; /* Inodes, since each was last read. */
+    /* How far each inode's content was overwritten since it was last read. */
+    struct lookup overwritten;
 };
 
 struct filesystem *filesystem_new(const struct device *device);

@@ -62,6 +62,15 @@ static bool as_access(const struct filesystem *fs, const struct touch *touch,
     return S_ISREG(inode->mode);
 }
 
+static void note_overwrite(struct filesystem *fs,
+                           const struct storm_access *access)
+{
+    uint64_t end = lookup_get(&fs->overwritten, access->file.inode);
+
+    lookup_set(&fs->overwritten, access->file.inode,
+               MAX(end, access->file_offset + access->length));
+}
+
 void traffic_tell(struct storm_view *view, const struct filesystem *fs,
                   struct storm_access access)
 {
@@ -98,7 +107,7 @@ void traffic_doubt_block(struct filesystem *fs, uint64_t block)
 
     if (touch.run && as_access(fs, &touch, STORM_WRITE, &access)) {
         doubt(fs, &access);
-        lookup_set(&fs->overwritten, access.file.inode, true);
+        note_overwrite(fs, &access);
     }
 }
 
@@ -234,7 +243,7 @@ static void write_file(const struct landing *landing, const struct touch *touch)
 
     if (!touch->length || !as_access(fs, touch, landing->op, &access))
         return;
-    lookup_set(&fs->overwritten, access.file.inode, true);
+    note_overwrite(fs, &access);
     if (filesystem_commits(fs) && !fs->reuses_early)
         traffic_tell(landing->view, fs, access);
     else

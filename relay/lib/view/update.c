@@ -201,7 +201,8 @@ static void tell_content(struct storm_view *view, struct filesystem *fs,
     EACH(write, plan->writes)
         traffic_tell(view, fs, *write);
     EACH(growth, plan->growths)
-        if (!lookup_get(&fs->overwritten, growth->file.inode))
+        if (lookup_get(&fs->overwritten, growth->file.inode) <=
+            growth->file_offset)
             traffic_tell(view, fs, *growth);
     traffic_resolve(view, fs, plan);
     if (fs->overwritten.used)
