@@ -88,7 +88,9 @@ def _document(chance: random.Random, size: int) -> bytes:
     }
     with zipfile.ZipFile(packed := io.BytesIO(), 'w') as document:
         for name, part in parts.items():
-            document.writestr(zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED)
+            document.writestr(
+                zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED
+            )
     return packed.getvalue()
 
 

@@ -66,26 +66,45 @@ static void test_overwrites(void)
 
     for (int round = 0; round < ROUNDS; round++) {
         size_t length = any_length(1024), run = 16 << random_below(6);
-        bool is_head = random_below(2);
+        uint64_t offset = random_below(2) * 4096;
 
         fill_text(old, length);
         memcpy(new, old, length);
-        CHECK(!content_lost(old, new, length, is_head));
+        CHECK(!content_lost(old, new, length, offset));
         fill_noise(new + 8, 32); /* A checksum. */
-        CHECK(!content_lost(old, new, length, is_head));
+        CHECK(!content_lost(old, new, length, offset));
         for (size_t at = 0; at + run <= length; at += 2 * run)
             fill_noise(new + at, run);
-        missed += content_lost(old, new, length, is_head) != CONTENT_PLAIN &&
+        missed += content_lost(old, new, length, offset) != CONTENT_PLAIN &&
                   length >= 4 * run;
 
         fill_noise(new, length);
-        CHECK(!content_lost(new, old, length, is_head));
+        CHECK(!content_lost(new, old, length, offset));
         fill_noise(old, length);
-        CHECK(!content_has_meaning(content_lost(old, new, length, false)));
+        CHECK(!content_has_meaning(content_lost(old, new, length, 4096)));
         memset(old, 0, length);
-        CHECK(!content_lost(old, new, length, is_head));
+        CHECK(!content_lost(old, new, length, offset));
     }
     CHECK(missed < ROUNDS / 500);
+}
+
+static void test_doubts(void)
+{
+    static uint8_t old[32768], new[32768];
+
+    fill_text(old, sizeof old);
+    fill_noise(new, sizeof new);
+    CHECK(content_lost(old, new, 12, 0) == CONTENT_NOISE);
+    CHECK(content_lost(old, new, sizeof old, 1024) == CONTENT_PLAIN);
+    for (size_t page = 4096; page <= 16384; page *= 2) {
+        fill_noise(new, sizeof new);
+        for (size_t at = page - 1024; at < sizeof new; at += page)
+            memset(new + at, 0, 3);
+        CHECK(content_lost(old, new, sizeof old, 1024) == CONTENT_NOISE);
+        CHECK(content_lost(old, new, sizeof old, 0) == CONTENT_PLAIN);
+    }
+    fill_noise(old, sizeof old);
+    CHECK(content_lost(old, new, sizeof old, 0) == CONTENT_NOISE);
 }
 
 static void test_suffixes(void)
@@ -102,6 +121,8 @@ static void test_suffixes(void)
     CHECK(suffix_was_added("/a.txt", "/a.txt.[me@example.org].qz"));
     CHECK(!suffix_was_added("/a.qz", "/a.qz") &&
           !suffix_was_added("/a", "/a/b.qz"));
+    CHECK(suffix_was_removed("/a.b.gz", "/a.b") &&
+          !suffix_was_removed("/a", "/a"));
     CHECK(suffix_was_swapped("/a.txt", "/a.qz"));
     CHECK(!suffix_was_swapped("/a.txt", "/b.qz"));
     CHECK(suffix_is_telling("/a.LOCKED") && !suffix_is_telling("/a.bench"));
@@ -112,5 +133,6 @@ int main(void)
     test_heads();
     test_disguises();
     test_overwrites();
+    test_doubts();
     test_suffixes();
 }

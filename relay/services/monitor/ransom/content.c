@@ -8,7 +8,9 @@
 /* The quick look takes a window of bytes from each stride. */
 #define WINDOW 128
 #define STRIDE 512
-/* The start of a database's page, which tells what the page is. */
+/* The pages of databases, and the bytes that tell what one is. */
+#define SMALLEST_PAGE 4096
+#define LARGEST_PAGE 16384
 #define PAGE_HEADER 16
 
 /* ---- Formats whose bodies look random ---- */
@@ -175,27 +177,39 @@ bool content_may_hold_noise(const uint8_t *data, size_t length)
     return false;
 }
 
-/* A database may fill its pages with random values, but each keeps a header of
- * small numbers. At the head of a file that could be the ransomware's own. */
-static bool starts_as_page(const uint8_t *old, const uint8_t *new,
-                           size_t length, bool is_head)
+static bool is_page_header(const uint8_t *data)
 {
     unsigned zeroes = 0, small = 0;
 
-    if (length < PAGE_HEADER)
-        return false;
     for (size_t i = 0; i < PAGE_HEADER; i++) {
-        zeroes += !new[i];
-        small += new[i] < 16;
+        zeroes += !data[i];
+        small += data[i] < 16;
     }
-    if (is_head)
-        return zeroes && !memcmp(old, new, PAGE_HEADER);
-    return zeroes >= 2 || small >= 5;
+    return zeroes >= 3 || small >= 5;
+}
+
+/* A database may fill its pages with random values, but each keeps a header of
+ * small numbers. At the head of a file, that could be the ransomware's own. */
+static bool may_be_pages(const uint8_t *old, const uint8_t *new, size_t length,
+                         uint64_t offset)
+{
+    size_t places = 0, headers = 0;
+
+    if (!offset)
+        return length >= PAGE_HEADER && memchr(old, 0, PAGE_HEADER) &&
+               !memcmp(old, new, PAGE_HEADER);
+    for (size_t at = -offset % SMALLEST_PAGE; at + PAGE_HEADER <= length;
+         at += SMALLEST_PAGE) {
+        places++;
+        headers += is_page_header(new + at);
+    }
+    return headers * LARGEST_PAGE >= places * SMALLEST_PAGE;
 }
 
 enum content content_lost(const uint8_t *old, const uint8_t *new, size_t length,
-                          bool is_head)
+                          uint64_t offset)
 {
+    bool is_head = offset == 0;
     uint8_t before[CONTENT_SAMPLE], after[CONTENT_SAMPLE];
     size_t changed = 0;
 
@@ -217,7 +231,7 @@ enum content content_lost(const uint8_t *old, const uint8_t *new, size_t length,
         return CONTENT_UNCLEAR;
     if (gained != CONTENT_NOISE || changed < MIN(length / 2, 96) ||
         (is_head && has_format(new, length)) ||
-        starts_as_page(old, new, length, is_head))
+        may_be_pages(old, new, length, offset))
         return CONTENT_NOISE;
     if (is_head && has_format(old, length))
         return CONTENT_PACKED;

@@ -23,9 +23,10 @@ bool content_may_hold_noise(const uint8_t *data, size_t length);
 /* What was lost, if old is being overwritten with noise: CONTENT_PLAIN or
  * CONTENT_PACKED; or CONTENT_NOISE if that may be so, but cannot be told.
  * Otherwise CONTENT_UNCLEAR. Only the bytes that change are judged, so it does
- * not matter how few of them are scrambled, or which. */
+ * not matter how few of them are scrambled, or which. offset is where they are
+ * in their file. */
 enum content content_lost(const uint8_t *old, const uint8_t *new, size_t length,
-                          bool is_head);
+                          uint64_t offset);
 
 static inline bool content_has_meaning(enum content content)
 {

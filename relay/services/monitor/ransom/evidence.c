@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "suffix.h"
@@ -254,6 +255,13 @@ void evidence_acquit(struct evidence *evidence, struct damage *damage)
     if (damage->proof ? damage->proof == PROOF_NAME && !evidence->is_final
                       : !damage->is_doubtful)
         drop(evidence, damage);
+}
+
+void evidence_retract(struct evidence *evidence, struct damage *damage)
+{
+    drop(evidence, damage);
+    /* It may have been among the news. */
+    evidence->news = MIN(evidence->news, evidence->listed_count);
 }
 
 static bool is_remembered(const struct evidence *evidence)

@@ -99,6 +99,8 @@ void evidence_doubt(struct evidence *evidence, struct damage *damage);
 void evidence_make_final(struct evidence *evidence);
 /* The file's new content is harmless. This may free damage. */
 void evidence_acquit(struct evidence *evidence, struct damage *damage);
+/* The proof was mistaken. Frees damage. */
+void evidence_retract(struct evidence *evidence, struct damage *damage);
 /* Drops what has waited too long for proof, and all after a quiet day. */
 void evidence_age(struct evidence *evidence);
 /* Starts that wait anew, after a time in which no content could come. */

@@ -17,7 +17,7 @@
 struct piece {
     struct storm_file file;
     size_t at, length; /* Within the write. */
-    bool is_head;
+    uint64_t file_offset;
     enum proof proof; /* What it would be. */
 };
 
@@ -66,7 +66,7 @@ static void compare(void *context, const uint8_t *old)
         const struct piece *piece = &suspicion->pieces[i];
         enum content lost =
             content_lost(old + (piece->at - suspicion->pieces[0].at),
-                         new + piece->at, piece->length, piece->is_head);
+                         new + piece->at, piece->length, piece->file_offset);
 
         if (content_has_meaning(lost) || (lost && piece->proof == PROOF_FIRM))
             record(detector, piece, lost);
@@ -116,8 +116,8 @@ static bool is_suspect(struct overwrite *overwrite,
 
     piece->file = place->file;
     piece->length = MIN(length, LONGEST_PIECE);
-    piece->is_head = place->file_offset == 0;
-    piece->proof = piece->is_head || length >= info.size / FIRM_SHARE
+    piece->file_offset = place->file_offset;
+    piece->proof = !piece->file_offset || length >= info.size / FIRM_SHARE
                        ? PROOF_FIRM
                        : PROOF_SLIGHT;
     return (!known || known->proof < piece->proof) &&

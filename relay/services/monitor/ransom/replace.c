@@ -10,6 +10,8 @@
 /* A converter takes one kind of file. What gives this many kinds a foreign
  * suffix in place of their own takes whatever it finds. */
 #define MANY_KINDS 3
+/* Linux writes metadata out within this time, even with no journal. */
+#define DELETION_LAG_MS 35000
 
 /* ---- Verdicts ---- */
 
@@ -122,14 +124,38 @@ static void judge_rename(struct detector *detector,
         evidence_doubt(detector->evidence, damage);
 }
 
+/* With data=writeback, or no journal, a deleted file's blocks may go to another
+ * before the deletion is committed. That is no overwriting. */
+static void judge_deletion(const struct replace *replace,
+                           const struct storm_change *change)
+{
+    struct evidence *evidence = replace->detector->evidence;
+    struct damage *damage = evidence_find(evidence, change->file);
+
+    if (!damage || !damage->proof || evidence->is_final || damage->new_path ||
+        damage->signals & SIGNAL_REPLACE ||
+        (change->after && change->after->links) ||
+        wall_ms() - damage->time_ms > DELETION_LAG_MS)
+        return;
+    for (size_t i = 0; i < replace->found_count; i++)
+        if (replace->found[i].path == change->path)
+            return;
+    evidence_retract(evidence, damage);
+}
+
 static void conclude(struct replace *replace)
 {
     struct detector *detector = replace->detector;
     bool is_indiscriminate = swaps_many_kinds(replace);
 
-    for (size_t i = 0; i < replace->change_count; i++)
-        if (replace->changes[i]->kind == STORM_RENAME)
-            judge_rename(detector, replace->changes[i]);
+    for (size_t i = 0; i < replace->change_count; i++) {
+        const struct storm_change *change = replace->changes[i];
+
+        if (change->kind == STORM_DELETE)
+            judge_deletion(replace, change);
+        if (change->kind == STORM_RENAME)
+            judge_rename(detector, change);
+    }
     for (size_t i = 0; i < replace->found_count; i++) {
         judge_pair(detector, &replace->found[i], is_indiscriminate);
         free(replace->found[i].new_path);
