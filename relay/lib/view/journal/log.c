@@ -117,16 +117,16 @@ void jbd2_log_forget(struct jbd2_log *log, uint32_t position)
     }
 }
 
-bool jbd2_log_holds(const struct jbd2_log *log, uint32_t position)
+const uint8_t *jbd2_log_peek(const struct jbd2_log *log, uint32_t position)
 {
     const struct slot *slot = find_slot(log, position);
 
-    return slot && !slot->missing;
+    return slot && !slot->missing ? slot->data : NULL;
 }
 
 uint8_t *jbd2_log_take(struct jbd2_log *log, uint32_t position)
 {
-    if (!jbd2_log_holds(log, position))
+    if (!jbd2_log_peek(log, position))
         return NULL;
 
     struct slot *slot = find_slot(log, position);

@@ -20,8 +20,8 @@ void jbd2_log_put(struct jbd2_log *log, uint32_t position, size_t offset,
                   const uint8_t *data, size_t length);
 void jbd2_log_forget(struct jbd2_log *log, uint32_t position);
 
-/* Whether all of a block is in memory. */
-bool jbd2_log_holds(const struct jbd2_log *log, uint32_t position);
+/* A block, if all of it is in memory. Else NULL. */
+const uint8_t *jbd2_log_peek(const struct jbd2_log *log, uint32_t position);
 /* Forgets such a block, and gives it to the caller to free. Else NULL. */
 uint8_t *jbd2_log_take(struct jbd2_log *log, uint32_t position);
 

@@ -37,6 +37,7 @@ void jbd2_unescape(uint8_t *block)
     memcpy(block, &(uint32_t){htobe32(JBD2_MAGIC)}, 4);
 }
 
+/* With no block, it only steps over one. */
 static int take_block(struct walk *walk, uint8_t *block)
 {
     uint32_t position = walk->position;
@@ -46,7 +47,7 @@ static int take_block(struct walk *walk, uint8_t *block)
     walk->left--;
     if (++walk->position == walk->super->last)
         walk->position = walk->super->first;
-    return jbd2_log_get(walk->log, position, block, walk->error);
+    return block ? jbd2_log_get(walk->log, position, block, walk->error) : 1;
 }
 
 /* Checks a header block that holds its own checksum. */
@@ -71,17 +72,18 @@ static size_t check_list(struct walk *walk)
     return size - TAIL_SIZE;
 }
 
-static void check_content(struct walk *walk, const uint8_t *tag)
+static void check_content(struct walk *walk, const uint8_t *tag,
+                          const uint8_t *content)
 {
     const struct jbd2_super *super = walk->super;
     uint32_t sequence = htobe32(walk->commit->sequence), sum;
 
     if (super->checksum == 1)
-        walk->sum = crc32_ieee(walk->sum, walk->content, super->block_size);
+        walk->sum = crc32_ieee(walk->sum, content, super->block_size);
     if (super->checksum < 2)
         return;
     sum = crc32_iscsi((uint8_t *)&sequence, sizeof sequence, walk->seed);
-    sum = crc32_iscsi(walk->content, super->block_size, sum);
+    sum = crc32_iscsi((uint8_t *)content, super->block_size, sum);
     walk->damaged |= super->checksum == 3 ? sum != be32(tag + 12)
                                           : (uint16_t)sum != be16(tag + 4);
 }
@@ -115,14 +117,15 @@ static int read_content(struct walk *walk, const uint8_t *tag)
         .position = walk->position,
         .escaped = tag_flags(tag) & ESCAPED,
     };
-    int found = take_block(walk, walk->content);
+    const uint8_t *held = jbd2_log_peek(walk->log, walk->position);
+    int found = take_block(walk, held ? NULL : walk->content);
 
     if (found <= 0)
         return found;
-    check_content(walk, tag);
-    if (block.escaped)
-        jbd2_unescape(walk->content);
-    if (walk->budget >= size && !jbd2_log_holds(walk->log, block.position)) {
+    check_content(walk, tag, held ?: walk->content);
+    if (!held && walk->budget >= size) {
+        if (block.escaped)
+            jbd2_unescape(walk->content);
         walk->budget -= size;
         block.data = duplicate(walk->content, size);
     }
