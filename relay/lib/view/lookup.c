@@ -23,6 +23,20 @@ static size_t home(const struct lookup *lookup, uint64_t key)
     return (hash ^ hash >> 32) & (lookup->count - 1);
 }
 
+uint32_t lookup_fingerprint(const void *data, size_t length)
+{
+    uint64_t hash = salt, word;
+
+    for (size_t at = 0; at < length; at += sizeof word) {
+        memcpy(&word, (const uint8_t *)data + at, sizeof word);
+
+        __uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15;
+
+        hash = product ^ product >> 64;
+    }
+    return (uint32_t)(hash ^ hash >> 32) ?: 1;
+}
+
 /* The entry of a key, or the vacant one that it would take. */
 static struct lookup_entry *find(const struct lookup *lookup, uint64_t key)
 {

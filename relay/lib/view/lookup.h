@@ -21,6 +21,9 @@ uint64_t lookup_get(const struct lookup *lookup, uint64_t key);
 uint64_t lookup_set(struct lookup *lookup, uint64_t key, uint64_t value);
 void lookup_clear(struct lookup *lookup);
 
+/* A hash of whole words, which the guest cannot foresee. Never 0. */
+uint32_t lookup_fingerprint(const void *data, size_t length);
+
 static inline void *lookup_pointer(const struct lookup *lookup, uint64_t key)
 {
     return (void *)(uintptr_t)lookup_get(lookup, key);

@@ -22,6 +22,7 @@ struct inode {
     uint32_t uid, gid, flags;
     uint32_t xattrs;      /* A digest of its extended attributes. */
     uint32_t content;     /* A digest of content that is kept in the inode. */
+    uint32_t fingerprint; /* Of its bytes in the last full commit, or 0. */
     uint32_t runs, names; /* The first of each list. */
     uint16_t mode, links;
 };

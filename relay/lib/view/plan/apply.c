@@ -109,6 +109,8 @@ void plan_apply(struct plan *plan, struct model *model)
                          draft->after.links > 1;
         model->files += is_file(plan, number, &draft->after) -
                         is_file(plan, number, model_inode(model, number));
+        if (plan->source != PLAN_COMMIT || plan->fast)
+            draft->after.fingerprint = 0;
         model_set_inode(model, number, &draft->after);
         draft->before = NULL;
     }

@@ -129,6 +129,18 @@ static bool checksum_fits(const struct plan *plan, uint32_t number,
     return fits;
 }
 
+/* A commit carries whole blocks, in which most files are as they were. What the
+ * model has of a file follows from its inode, but for a block of attributes. */
+static void read_if_changed(struct plan *plan, uint32_t number,
+                            const struct inode *known, const uint8_t *raw)
+{
+    uint32_t fingerprint = lookup_fingerprint(raw, plan->shape->inode_size);
+
+    if (fingerprint != known->fingerprint || !S_ISREG(known->mode) ||
+        ext2fs_file_acl_block(plan->shape->ext, (const void *)raw))
+        plan_read_inode(plan, number, raw)->after.fingerprint = fingerprint;
+}
+
 struct newcomer {
     uint32_t number;
     const uint8_t *raw;
@@ -152,7 +164,8 @@ static void read_table(struct plan *plan, uint64_t block,
 
     for (uint32_t i = 0; i < count; i++, raw += shape->inode_size) {
         uint32_t number = first + i;
-        bool was_in_use = model_inode(plan->model, number)->mode;
+        const struct inode *known = model_inode(plan->model, number);
+        bool was_in_use = known->mode;
 
         if (!is_in_use(shape, raw)) {
             if (was_in_use)
@@ -163,7 +176,7 @@ static void read_table(struct plan *plan, uint64_t block,
             else if (was_in_use)
                 plan_damage(plan, number, 0, "a wrong checksum");
         } else if (was_in_use) {
-            plan_read_inode(plan, number, raw);
+            read_if_changed(plan, number, known, raw);
         } else {
             PUSH(*newcomers, (struct newcomer){number, raw});
         }
