@@ -168,11 +168,25 @@ enum content content_of_head(const uint8_t *data, size_t length)
     return judge(data, length);
 }
 
+/* Spares most text the tally. The compiler takes many bytes at a step. */
+static bool is_ascii_prose(const uint8_t window[WINDOW])
+{
+    uint8_t odd = 0, blanks = 0;
+
+    for (size_t i = 0; i < WINDOW; i++) {
+        odd +=
+            (uint8_t)(window[i] - ' ') >= 96 && (uint8_t)(window[i] - '\t') > 1;
+        blanks += window[i] == ' ';
+    }
+    return !odd && blanks;
+}
+
 bool content_may_hold_noise(const uint8_t *data, size_t length)
 {
     for (size_t at = 0; at < length && (!at || at + WINDOW <= length);
          at += STRIDE)
-        if (is_varied(tally_of(data + at, MIN(length - at, WINDOW))))
+        if ((at + WINDOW > length || !is_ascii_prose(data + at)) &&
+            is_varied(tally_of(data + at, MIN(length - at, WINDOW))))
             return true;
     return false;
 }
