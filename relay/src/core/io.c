@@ -12,6 +12,7 @@
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
 #endif
 
 #define ZERO_PIECE (1 * MIB)
@@ -33,6 +34,7 @@ struct request {
     bool is_abandoned;
     const struct request *tied_to;
     struct storm_gate *passed; /* Counts it as in flight. */
+    STAILQ_ENTRY(request) next_freed;
 
     /* The rest is for the checks. */
     struct storm_io submitted;
@@ -41,6 +43,11 @@ struct request {
     unsigned borrowers;         /* Such clones that are open, */
     const char *last_borrower;  /* and a service that made one. */
 };
+
+/* Freed requests, oldest first. The memory is kept a while, so that a late use
+ * of it is still recognised, and is then used again. */
+static STAILQ_HEAD(, request) freed = STAILQ_HEAD_INITIALIZER(freed);
+static size_t freed_count;
 
 static struct request *request_of(const struct storm_io *io)
 {
@@ -56,10 +63,22 @@ static void deliver(struct task *task)
     request->done(request->context, &request->io, request->err);
 }
 
+static struct request *take_oldest_freed(void)
+{
+    struct request *request = STAILQ_FIRST(&freed);
+
+    STAILQ_REMOVE_HEAD(&freed, next_freed);
+    freed_count--;
+    ASAN_UNPOISON_MEMORY_REGION(&request->io, sizeof request->io);
+    return request;
+}
+
 struct storm_io *storm_io_new(enum storm_op op, uint64_t offset,
                               uint64_t length, void *data)
 {
-    struct request *request = storm_allocate(sizeof *request);
+    struct request *request = on_loop && freed_count > REMEMBERED_REQUESTS
+                                  ? take_oldest_freed()
+                                  : storm_allocate(sizeof *request);
 
     *request = (struct request){
         .io = {.op = op, .offset = offset, .length = length, .data = data},
@@ -103,11 +122,8 @@ bool io_is_abandoned(const struct storm_io *io)
     return false;
 }
 
-/* The memory is kept a while, so that a late use of it is still recognised. */
 void storm_io_free(struct storm_io *io)
 {
-    static struct request *remembered[REMEMBERED_REQUESTS];
-    static size_t next;
     struct request *request = request_of(io);
 
     REQUIRE_LOOP();
@@ -116,9 +132,9 @@ void storm_io_free(struct storm_io *io)
     request->state = FREED;
     free(request->own_buffer);
     ASAN_POISON_MEMORY_REGION(io, sizeof *io);
-    free(remembered[next]);
-    remembered[next] = request;
-    next = (next + 1) % REMEMBERED_REQUESTS;
+    STAILQ_INSERT_TAIL(&freed, request, next_freed);
+    if (++freed_count > 2 * REMEMBERED_REQUESTS)
+        free(take_oldest_freed());
 }
 
 /* For a request that is being completed or forwarded. */
