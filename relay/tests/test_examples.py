@@ -158,7 +158,9 @@ def test_bad_options(refusal, name, options, reason):
 
 
 def test_usage_counts_by_directory_and_names_what_is_deleted(attach):
-    relay, disk = attach(*service('usage', 'directory=/home/'))
+    # The host reads whole pages, in which smaller blocks have neighbours.
+    usage = service('usage', 'directory=/home/')
+    relay, disk = attach(*usage, mkfs='-t ext4 -b 4096')
     for directory in 'home', 'homework':
         (disk.root / directory).mkdir()
         (disk.root / directory / 'note').write_bytes(b'x' * 8192)

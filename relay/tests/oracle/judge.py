@@ -142,7 +142,8 @@ class Judge:
                 yield f'that it shrank to {after.size}'
             if after.size > before.size and not types & {'write', 'zero'}:
                 yield f'that it grew to {after.size}'
-            if lost := before.blocks - after.blocks - written:
+            zeroed = self._blocks(events, 'zero')
+            if lost := before.blocks - after.blocks - written - zeroed:
                 yield f'the loss of blocks {sorted(lost)}'
         changed = {
             key[0]
