@@ -11,7 +11,7 @@
 
 struct tally {
     const struct plan *plan;
-    struct lookup new_names, new_blocks; /* Counts, by inode. */
+    struct lookup new_names, new_blocks, read_sheets; /* Counts, by inode. */
 };
 
 static void count(struct lookup *counts, uint32_t inode, uint64_t more)
@@ -21,14 +21,27 @@ static void count(struct lookup *counts, uint32_t inode, uint64_t more)
 
 /* ---- Links ---- */
 
+/* An inode's next life may take the same name, but then that is written too. */
+static bool is_inherited(const struct tally *tally, const struct draft *draft,
+                         const struct name *name)
+{
+    return draft->reborn && draft->before->mode &&
+           !lookup_get(&tally->read_sheets, name->parent);
+}
+
 static bool has_its_names(const struct tally *tally, const struct draft *draft)
 {
     const struct plan *plan = tally->plan;
     const struct inode *inode = &draft->after;
     uint64_t names = lookup_get(&tally->new_names, draft->number);
 
-    for (uint32_t id = inode->names; id; id = name_at(plan->model, id)->alias)
-        names += !lookup_get(&plan->erased, id);
+    for (uint32_t id = inode->names; id; id = name_at(plan->model, id)->alias) {
+        if (lookup_get(&plan->erased, id))
+            continue;
+        if (is_inherited(tally, draft, name_at(plan->model, id)))
+            return false;
+        names++;
+    }
     if (S_ISDIR(inode->mode))
         return names == (inode->links && draft->number != ROOT_INODE);
     return names == inode->links;
@@ -134,10 +147,20 @@ bool plan_is_torn(const struct plan *plan)
     EACH(item, plan->items)
         if (!item->id)
             count(&tally.new_blocks, item->run.inode, item->run.length);
+    EACH(block, plan->blocks) {
+        const struct run *run = run_holding(&plan->model->runs, *block);
+
+        if (run->kind == RUN_DIRECTORY)
+            count(&tally.read_sheets, run->inode, 1);
+    }
+    EACH(draft, plan->drafts)
+        if ((*draft)->raw && (*draft)->after.flags & EXT4_INLINE_DATA_FL)
+            count(&tally.read_sheets, (*draft)->number, 1);
 
     bool torn = is_torn(&tally);
 
     lookup_clear(&tally.new_names);
     lookup_clear(&tally.new_blocks);
+    lookup_clear(&tally.read_sheets);
     return torn;
 }
