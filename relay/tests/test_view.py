@@ -102,7 +102,11 @@ CHANGES = {
 @pytest.mark.parametrize('change', CHANGES)
 @pytest.mark.parametrize(
     'seed',
-    [0, 1, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(2, 9))],
+    [
+        0,
+        1,
+        *(pytest.param(n, marks=pytest.mark.thorough) for n in range(2, 9)),
+    ],
 )
 def test_a_change_that_is_written_in_parts(volume, see, text, change, seed):
     script, expected = CHANGES[change]
