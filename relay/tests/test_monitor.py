@@ -82,6 +82,40 @@ def test_each_type_of_event(start):
     assert fs.news() == []
 
 
+def test_further_attributes_and_holes(start):
+    fs = start('watch /', 'a')
+
+    os.setxattr(fs / 'a', 'user.note', b'small')
+    expect(fs.news(), 'attr /a', changed='xattr')
+    for value in b'12':  # In a block of its own.
+        os.setxattr(fs / 'a', 'user.note', bytes([value]) * 2000)
+        expect(fs.news(), 'attr /a', changed='xattr')
+    os.utime(fs / 'a', (5, 5))
+    expect(fs.news(), 'attr /a', changed='mtime', mtime=5)
+    os.chown(fs / 'a', -1, 70000)
+    expect(fs.news(), 'attr /a', changed='group', gid=70000, old_gid=0)
+    harness.run('chattr', '+d', fs / 'a')
+    expect(fs.news(), 'attr /a', changed='flags')
+    harness.run('fallocate', '--punch-hole', '--length=4096', fs / 'a')
+    expect(fs.news(), 'truncate /a', size=SIZE, old_size=SIZE)
+
+
+@pytest.mark.parametrize('commits', [1, 2])
+def test_a_file_is_replaced(start, commits):
+    fs = start('alert /a', 'a')
+    (fs / 'new').write_text('new')
+    if commits == 2:
+        fs.disk.sync()
+    (fs / 'new').rename(fs / 'a')
+
+    arrival = ['create /a', 'write /a'] if commits == 1 else ['rename /new /a']
+    assert summaries(fs.news()) == {
+        f'{prefix}{access}'
+        for access in ('delete /a', *arrival)
+        for prefix in ('', 'alert ')
+    }
+
+
 def test_writes_merge_and_all_are_counted(start):
     fs = start('watch /a\nalert /a', 'a')
     for number in range(200):
@@ -226,6 +260,22 @@ def test_a_flood_is_counted_and_spares_alerts(start):
     expect(fs.events('alert'), 'alert create /z')
 
 
+def test_a_flood_of_alerts_spares_other_lines_and_rules(start):
+    rules = 'alert /[0-9]*\nalert /z\nrule last\n create /z\nend'
+    fs = start(rules, options=',event-rate=1')
+    for name in *range(500), 'z':
+        (fs / str(name)).touch()
+    fs.finish()
+
+    alerts = fs.events('alert')
+    assert {e['rule'] for e in alerts if e['path'] == '/z'} == {
+        'alert',
+        'last',
+    }
+    gaps = [gap for gap in fs.events('gap') if 'alerts' in gap['message']]
+    assert sum(gap['dropped'] for gap in gaps) == 502 - len(alerts) > 0
+
+
 def test_reload(start, rule_file):
     pattern = 'rule both\n write /a\n write /b\nend\n'
     fs = start(f'watch /a\n{pattern}', 'a', 'b', 'c', options=',watch=/c')
@@ -320,23 +370,29 @@ def test_a_relay_starts_again_under_a_mounted_guest(start, end):
     assert events == ['rename /d /e', 'write /e/a', 'delete /e/a']
 
 
-def install_package(fs, name, tools):
-    """Do as dpkg and update-rc.d do."""
-    for path in f'etc/init.d/{name}', *tools:
-        (fs / f'{path}.dpkg-new').write_text('new')
-        fs.news()
-        (fs / f'{path}.dpkg-new').rename(fs / path)
-    for level, action in enumerate('KKSSSSK'):
-        link = fs / f'etc/rc{level}.d/{action}01{name}'
-        link.symlink_to(f'../init.d/{name}')
+def install_package(fs, tree, version):
+    """A daemon and all the tools that Ganiw replaces, by the real dpkg."""
+    tools = 'bin/ps', 'bin/netstat', 'usr/sbin/ss', 'usr/bin/lsof'
+    control = f'Package: p\nVersion: {version}\nArchitecture: all\n'
+    for path in 'DEBIAN/control', 'etc/init.d/p', *tools:
+        (tree / path).parent.mkdir(parents=True, exist_ok=True)
+        (tree / path).write_text(control)
+    harness.run('dpkg-deb', '--build', tree, f'{tree}.deb')
+    harness.run(
+        *('dpkg', f'--root={fs.disk.root}', f'--log={tree}.log'),
+        *('--install', f'{tree}.deb'),
+    )
+    for level, action in enumerate('KKSSSSK'):  # As update-rc.d would.
+        link = fs / f'etc/rc{level}.d/{action}0{version}p'
+        link.symlink_to('../init.d/p')
 
 
-def test_ganiw_trips_its_rule_and_packages_do_not(start):
+def test_ganiw_trips_its_rule_and_packages_do_not(start, tmp_path):
     fs = start((RULES / 'ganiw.rules').read_text())
     replay = 'busybox', 'sh', RULES / 'replay-ganiw', fs.disk.root
     harness.run(*replay, 'prepare')
-    install_package(fs, 'procps', ['bin/ps'])
-    install_package(fs, 'net', ['bin/netstat', 'usr/sbin/ss', 'usr/bin/lsof'])
+    for version in 1, 2:
+        install_package(fs, tmp_path / 'package', version)
     assert fs.news() == []
 
     harness.run(*replay)

@@ -12,6 +12,7 @@
 #define LONG_QUIET_MS 60000
 #define MAX_SIZE (2 << 20) /* Past this, the oldest are forgotten. */
 #define RULE_ALERTS_A_SECOND 1000
+#define SPARE_EVERY_MS 1000
 
 /* An alert that left of late, and its latest repeat. */
 struct recent {
@@ -36,6 +37,26 @@ static int compare(const void *left, const void *right)
                ?: strcmp(one->filesystem, other->filesystem);
 }
 
+static int compare_globs(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+/* So that a flood under one alert line cannot hide an access under another. */
+static bool spare(struct alerts *alerts, const char *glob)
+{
+    if (alerts->spared_until <= storm_now()) {
+        tdestroy(alerts->spared, free);
+        alerts->spared = NULL;
+        alerts->spared_until = storm_now() + SPARE_EVERY_MS;
+    }
+    if (tfind(glob, &alerts->spared, compare_globs))
+        return false;
+    if (!tsearch(text_copy(glob), &alerts->spared, compare_globs))
+        abort();
+    return true;
+}
+
 static void send(struct alerts *alerts, const struct alert *alert,
                  uint64_t count)
 {
@@ -52,7 +73,13 @@ static void send(struct alerts *alerts, const struct alert *alert,
                            STORM_TEXT(alert->rule ? "evidence" : "pattern",
                                       alert->detail),
                            STORM_NUMBER("count", count)));
-    outlet_send(alert->rule ? &alerts->of_rules : &alerts->of_lines, &event);
+    if (alert->rule)
+        outlet_send(&alerts->of_rules, &event);
+    else if (!outlet_has_room(&alerts->of_lines) &&
+             spare(alerts, alert->detail))
+        outlet_insist(&alerts->of_lines, &event);
+    else
+        outlet_send(&alerts->of_lines, &event);
 }
 
 /* ---- The recent ones ---- */
@@ -178,5 +205,6 @@ void alerts_free(struct alerts *alerts)
 {
     outlet_free(&alerts->of_lines);
     outlet_free(&alerts->of_rules);
+    tdestroy(alerts->spared, free);
     storm_timer_free(alerts->timer);
 }

@@ -21,6 +21,9 @@ struct alerts {
     TAILQ_HEAD(, recent) by_age;
     size_t size;
     struct storm_timer *timer;
+    /* The globs that have had their alert in this second of a flood. */
+    void *spared;
+    uint64_t spared_until;
 };
 
 void alerts_init(struct alerts *alerts, const struct storm_stage *stage,

@@ -45,14 +45,25 @@ void outlet_init(struct outlet *outlet, const struct storm_stage *stage,
     };
 }
 
-void outlet_send(struct outlet *outlet, const struct event *event)
+bool outlet_has_room(struct outlet *outlet)
 {
     uint64_t idle = MIN(storm_now() - outlet->credited_at, BURST_MS);
 
     outlet->credit = MIN(outlet->credit + (int64_t)(idle * outlet->rate),
                          (int64_t)(outlet->rate * BURST_MS));
     outlet->credited_at = storm_now();
-    if (outlet->credit >= EVENT_PRICE) {
+    return outlet->credit >= EVENT_PRICE;
+}
+
+void outlet_insist(struct outlet *outlet, const struct event *event)
+{
+    event_send(outlet->stage, event);
+    outlet->sent++;
+}
+
+void outlet_send(struct outlet *outlet, const struct event *event)
+{
+    if (outlet_has_room(outlet)) {
         size_t size = event_send(outlet->stage, event);
 
         outlet->credit -= (int64_t)(EVENT_PRICE * (1 + size / ORDINARY_SIZE));

@@ -18,7 +18,10 @@ struct outlet {
 
 void outlet_init(struct outlet *outlet, const struct storm_stage *stage,
                  const char *what, uint64_t rate);
+bool outlet_has_room(struct outlet *outlet);
 void outlet_send(struct outlet *outlet, const struct event *event);
+/* Sends an event that does not count against the rate. */
+void outlet_insist(struct outlet *outlet, const struct event *event);
 /* Emits the gap that is due, without waiting for its second to end. */
 void outlet_flush(struct outlet *outlet);
 void outlet_free(struct outlet *outlet);
