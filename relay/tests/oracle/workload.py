@@ -450,7 +450,7 @@ class Workload:
         elif offset >= file.state.size:
             return
         elif end > file.state.size:
-            end = -(-file.state.size // mmap.PAGESIZE) * mmap.PAGESIZE
+            end = -(-file.state.size // self.block) * self.block
         self._dropped(file, offset, end)
 
     def zero(self):
