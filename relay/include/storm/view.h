@@ -154,7 +154,8 @@ struct storm_observer {
 struct storm_view *storm_view_create(struct storm_stage *stage,
                                      const struct storm_observer *observer,
                                      void *context);
-/* Worker. Builds the index. What it cannot read is a gap, told at start. */
+/* Worker. Builds the index. What it cannot read is a gap, told at start; so is
+ * what is not done in 20 s, until it has been indexed in the background. */
 int storm_view_open(struct storm_view *view, struct storm_error *error);
 void storm_view_start(struct storm_view *view);
 /* In place of storm_io_forward. */

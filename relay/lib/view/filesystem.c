@@ -5,6 +5,8 @@
 /* Bytes of an open transaction to keep, and of metadata to read for a plan. */
 #define JOURNAL_BUDGET (32u << 20)
 #define FETCH_LIMIT (512u << 20)
+/* A volume may have hundreds of journals: each gets a part of what is left. */
+#define JOURNAL_SHARE 8
 /* Fast commits past this are left to the next full one. */
 #define MAX_BACKLOG_RECORDS 65536
 
@@ -38,6 +40,7 @@ static void close_journal(struct filesystem *fs)
     journal_commit_free(fs->parked);
     CLEAR(fs->log);
     fs->journal = NULL;
+    fs->log_budget = 0;
     fs->parked = NULL;
     fs->has_unread = false;
 }
@@ -64,6 +67,11 @@ size_t filesystem_memory(const struct filesystem *fs)
     return model_memory(&fs->model) + shape_memory(&fs->shape) +
            copies_memory(&fs->copies) + BYTES(fs->dirty) +
            BYTES(fs->overwritten) + BYTES(fs->doubtful);
+}
+
+size_t filesystem_leaves(const struct filesystem *fs, size_t room)
+{
+    return room - MIN(filesystem_memory(fs) + fs->log_budget, room);
 }
 
 void filesystem_make_stale(struct filesystem *fs, const char *why)
@@ -188,7 +196,8 @@ void filesystem_note_copies(struct filesystem *fs,
 }
 
 /* Unless the superblock asks for recovery, the next mount ignores the log. */
-static int read_backlog(struct filesystem *fs, struct storm_error *error)
+static int read_backlog(struct filesystem *fs, size_t room,
+                        struct storm_error *error)
 {
     struct ext2_super_block super;
     struct journal_commit *commit;
@@ -208,11 +217,15 @@ static int read_backlog(struct filesystem *fs, struct storm_error *error)
             PUSH(fs->backlog, commit);
         else
             journal_commit_free(commit);
+        if (copies_memory(&fs->copies) > room)
+            return storm_fail(error, EFBIG,
+                              "its journal holds too many blocks");
     }
     return -error->code;
 }
 
-int filesystem_open_journal(struct filesystem *fs, struct storm_error *error)
+int filesystem_open_journal(struct filesystem *fs, size_t room,
+                            struct storm_error *error)
 {
     close_journal(fs);
     if (!ext2fs_has_feature_journal(fs->shape.super) ||
@@ -222,15 +235,16 @@ int filesystem_open_journal(struct filesystem *fs, struct storm_error *error)
     struct journal_source source = {
         .block_size = fs->shape.block_size,
         .size = map_log(fs) * fs->shape.block_size,
-        .budget = JOURNAL_BUDGET,
         .read = read_log,
         .context = fs,
     };
 
+    source.budget = MIN(MIN(JOURNAL_BUDGET, source.size), room / JOURNAL_SHARE);
+    fs->log_budget = source.budget;
     fs->may_block = true;
 
-    int err =
-        journal_open(&source, &fs->journal, error) ?: read_backlog(fs, error);
+    int err = journal_open(&source, &fs->journal, error)
+                  ?: read_backlog(fs, room, error);
 
     if (err < 0)
         close_journal(fs);

@@ -33,8 +33,9 @@ struct filesystem {
     struct journal *journal;
     run_vector log;              /* Where the journal is, */
     uint64_t log_start, log_end; /* and the blocks that span it. */
-    bool may_block;              /* Whether a worker has the journal. */
-    bool has_unread;             /* Whether journal_next is due. */
+    size_t log_budget; /* The memory that its open transaction may take. */
+    bool may_block;    /* Whether a worker has the journal. */
+    bool has_unread;   /* Whether journal_next is due. */
     /* The fast commits that it held when it was opened. */
     VECTOR(struct journal_commit *) backlog;
     /* A commit whose write was cancelled, and how to know that write again. */
@@ -65,6 +66,8 @@ void filesystem_free(struct filesystem *fs);
 /* Frees all that is known of it. */
 void filesystem_forget(struct filesystem *fs);
 size_t filesystem_memory(const struct filesystem *fs);
+/* What is left of room beside it, and beside what its journal may take. */
+size_t filesystem_leaves(const struct filesystem *fs, size_t room);
 
 void filesystem_make_stale(struct filesystem *fs, const char *why);
 /* Takes note of whether it is mounted. */
@@ -84,7 +87,8 @@ struct plan filesystem_plan(struct filesystem *fs, enum plan_source source,
 
 /* Worker. Opens the journal that the model has mapped, afresh, and notes the
  * copies in it that have not been written in place. */
-int filesystem_open_journal(struct filesystem *fs, struct storm_error *error);
+int filesystem_open_journal(struct filesystem *fs, size_t room,
+                            struct storm_error *error);
 void filesystem_drop_backlog(struct filesystem *fs);
 void filesystem_note_copies(struct filesystem *fs,
                             const struct journal_commit *commit);

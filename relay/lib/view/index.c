@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define BATCH_BYTES (4u << 20)
 #define GROUPS_AT_ONCE 256u
@@ -20,22 +19,12 @@ struct indexing {
     struct storm_error *error;
 };
 
-uint64_t index_clock(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
-}
-
 static void begin_batch(struct indexing *indexing)
 {
-    size_t used = filesystem_memory(indexing->fs);
-
     plan_clear(&indexing->plan);
     indexing->plan =
         filesystem_plan(indexing->fs, PLAN_INDEX,
-                        indexing->room - MIN(used, indexing->room), true);
+                        filesystem_leaves(indexing->fs, indexing->room), true);
 }
 
 static int end_batch(struct indexing *indexing)
@@ -48,6 +37,8 @@ static int end_batch(struct indexing *indexing)
     plan_apply(plan, &fs->model);
     if (!*fs->damage)
         strcpy(fs->damage, plan->damage);
+    if (!filesystem_leaves(fs, indexing->room))
+        return storm_fail(indexing->error, EFBIG, TOO_LARGE);
     indexing->fetched += plan->stock.fetched;
     if (indexing->fetched / MAX_READINGS > fs->device.area->size)
         return storm_fail(indexing->error, EBADMSG,
@@ -120,7 +111,8 @@ static int map_landmarks(struct indexing *indexing)
 
     model_clear(&fs->model);
     shape_clear(&fs->shape);
-    if (shape_read(&fs->shape, &fs->device, &fs->copies, error) < 0)
+    if (shape_read(&fs->shape, &fs->device, &fs->copies, indexing->room,
+                   error) < 0)
         return -error->code;
     runs_init(&fs->model.runs, fs->shape.blocks);
     if (shape_map(&fs->shape, &fs->model.runs, error) < 0)
@@ -157,8 +149,9 @@ static int build(struct indexing *indexing)
         return -error->code;
     filesystem_read_state(fs, fs->shape.super);
     /* Without its journal, it is followed as its metadata reaches home. */
-    if (filesystem_open_journal(fs, error) < 0) {
-        if (error->code == EIO || error->code == ECANCELED)
+    if (filesystem_open_journal(fs, indexing->room, error) < 0) {
+        if (error->code == EIO || error->code == ECANCELED ||
+            error->code == ETIMEDOUT)
             return -error->code;
         strcpy(fs->damage, error->message);
     }
@@ -182,12 +175,16 @@ void index_filesystem(struct filesystem *fs, size_t room)
 {
     struct storm_error error;
     struct indexing indexing = {fs, room, .error = &error};
-    uint64_t began = index_clock();
+    uint64_t began = device_clock();
 
     if (build(&indexing) < 0) {
-        fs->failure = error;
+        if (error.code == ETIMEDOUT)
+            filesystem_make_stale(fs, error.message);
+        else
+            fs->failure = error;
         filesystem_forget(fs);
     }
     plan_clear(&indexing.plan);
-    fs->index_ms = index_clock() - began;
+    fs->device.deadline = 0;
+    fs->index_ms = device_clock() - began;
 }

@@ -3,8 +3,6 @@
 
 #include "view/filesystem.h"
 
-/* Worker. Builds its model in at most room bytes, or sets its failure. */
+/* Worker. Builds its model in at most room bytes, or sets its failure. Past
+ * the deadline of its device, it is left stale. */
 void index_filesystem(struct filesystem *fs, size_t room);
-
-/* Milliseconds, on any thread. */
-uint64_t index_clock(void);

@@ -104,13 +104,15 @@ static void update_is_ready(void *context)
 {
     struct storm_view *view = context;
     struct write *write = view->gated;
+    bool is_overdue = update_is_overdue(view->update);
 
     if (write)
         send(write);
-    if (write && update_has_plan(view->update))
+    if (write && !is_overdue && update_has_plan(view->update))
         return;
     view->gated = NULL;
-    update_finish(view);
+    if (!is_overdue)
+        update_finish(view);
     lane_advance(view);
 }
 
@@ -238,7 +240,7 @@ static bool admit_next(struct storm_view *view)
 static bool step(struct storm_view *view)
 {
     if (view->update)
-        return false;
+        return update_is_overdue(view->update) && admit_next(view);
     if (view->scan)
         return !scan_holds_writes(view->scan) && admit_next(view);
     EACH(fs, view->volume.filesystems) {

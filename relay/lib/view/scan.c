@@ -165,7 +165,7 @@ static void reopen_journals(void *context)
 
     EACH(fs, scan->found.filesystems)
         if (!(*fs)->failure.code && (*fs)->journal &&
-            filesystem_open_journal(*fs, &error) < 0)
+            filesystem_open_journal(*fs, scan->room, &error) < 0)
             PUSH(scan->lost, *fs);
 }
 
@@ -277,10 +277,11 @@ static void begin_reading(struct scan *scan)
 {
     struct storm_view *view = scan->view;
 
+    /* In the place of one that failed, there may be a new one. */
     EACH(fs, view->volume.filesystems) {
         if (*(*fs)->stale)
             filesystem_forget(*fs);
-        else
+        else if (!(*fs)->failure.code || !view->first_disturbed)
             PUSH(scan->kept.filesystems, *fs);
     }
     view->cursor.name = 0;

@@ -63,8 +63,11 @@ struct storm_view {
 
 static inline size_t view_room(const struct storm_view *view)
 {
-    return view->memory_limit -
-           MIN(volume_memory(&view->volume), view->memory_limit);
+    size_t room = view->memory_limit;
+
+    EACH(fs, view->volume.filesystems)
+        room = filesystem_leaves(*fs, room);
+    return room;
 }
 
 static inline void view_tell_gap(struct storm_view *view, struct storm_gap gap)

@@ -340,6 +340,8 @@ static void write_metadata(const struct landing *landing,
 
 static void hope_for_repair(struct filesystem *fs)
 {
+    if (fs->failure.code == EFBIG)
+        return; /* Each try would make writes wait, most likely in vain. */
     if (!fs->retry_at && (fs->failure.code || (*fs->damage && !fs->is_mounted)))
         fs->retry_at = storm_now() + MAX(RETRY_MS, RETRY_FACTOR * fs->index_ms);
 }

@@ -5,6 +5,9 @@
 /* Most commits are small, and bring all the blocks that their plan needs. They
  * are planned on the loop, which is quicker than to start a worker. */
 #define MAX_BLOCKS_ON_LOOP 256
+#define MAX_BYTES_ON_LOOP (4u << 20)
+/* Whatever keeps a plan, writes go on before an initiator gives up on them. */
+#define PATIENCE_MS 20000
 /* To read dirty blocks over again takes no more than a fifth of the time. */
 #define REST_FACTOR 4
 
@@ -15,6 +18,7 @@ struct update {
     storm_callback_fn *ready;
     size_t room;
     uint64_t began;
+    struct storm_timer *patience; /* While a worker plans. */
 
     struct journal_commit *commit;
     struct lookup dirty;
@@ -25,6 +29,7 @@ struct update {
     struct storm_error error; /* Has a code if planning failed. */
     enum {
         PLANNING,
+        OVERDUE, /* And still planning. */
         SHOWING, /* Within the observer's review. */
         REVIEWING,
         REVIEWED,
@@ -63,11 +68,12 @@ static int add_commit(struct update *update, bool may_block)
 
 static int make_plan(struct update *update, bool may_block)
 {
+    size_t room =
+        may_block ? update->room : MIN(update->room, MAX_BYTES_ON_LOOP);
     int err = 0;
 
     plan_clear(&update->plan);
-    update->plan =
-        filesystem_plan(update->fs, update->source, update->room, may_block);
+    update->plan = filesystem_plan(update->fs, update->source, room, may_block);
     if (update->source == PLAN_COMMIT)
         err = add_commit(update, may_block);
     EACH(block, update->dirty)
@@ -81,12 +87,34 @@ static int make_plan(struct update *update, bool may_block)
     }
     if (!err)
         update->error.code = 0;
-    return err;
+    return err == -EFBIG && !may_block ? -EAGAIN : err;
 }
 
 static void plan_on_worker(void *context)
 {
     make_plan(context, true);
+}
+
+/* No journal can be followed while the one update is taken. */
+static void lose_patience(void *context)
+{
+    struct update *update = context;
+    struct storm_view *view = update->view;
+
+    EACH(fs, view->volume.filesystems) {
+        if (!filesystem_is_followed(*fs))
+            continue;
+        filesystem_make_stale(*fs, "a change took too long to work out");
+        view_tell_gap(view, (struct storm_gap){"rescan", (*fs)->stale,
+                                               filesystem_name(*fs)});
+    }
+    update->state = OVERDUE;
+    update->ready(view);
+}
+
+bool update_is_overdue(const struct update *update)
+{
+    return update->state == OVERDUE;
 }
 
 /* ---- The review ---- */
@@ -123,6 +151,7 @@ static void planned(void *context)
     struct storm_view *view = update->view;
     const struct plan *plan = &update->plan;
 
+    storm_timer_free(update->patience);
     if (update->has_plan && view->observer.review && !update->is_silent &&
         filesystem_is_followed(update->fs) &&
         (plan->changes.count || storm_view_carried(view, any_block, NULL))) {
@@ -182,10 +211,13 @@ void update_start(struct storm_view *view, struct filesystem *fs,
         fs->is_behind = false;
         view->records_races = true;
     }
-    if (source == PLAN_IN_PLACE || make_plan(update, false) == -EAGAIN)
+    if (source == PLAN_IN_PLACE || make_plan(update, false) == -EAGAIN) {
+        update->patience = storm_timer_new(lose_patience, update);
+        storm_timer_start(update->patience, PATIENCE_MS);
         storm_work(plan_on_worker, planned, update);
-    else
+    } else {
         planned(update);
+    }
 }
 
 bool update_has_plan(const struct update *update)
@@ -254,6 +286,8 @@ static void apply(struct update *update)
         view->observer.updated(view->context);
     if (plan->reshapes)
         filesystem_make_stale(fs, FILESYSTEM_RESHAPED);
+    if (!view_room(view))
+        filesystem_make_stale(fs, TOO_LARGE);
 }
 
 static void end(struct storm_view *view)

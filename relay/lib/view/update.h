@@ -14,6 +14,9 @@ void update_start(struct storm_view *view, struct filesystem *fs,
 /* Whether dirty blocks that show half of a change may wait for the rest. */
 bool update_may_wait(const struct storm_view *view,
                      const struct filesystem *fs);
+/* If planning takes too long, ready is called once more, ahead of its time.
+ * Nothing is followed from then on, and no write need wait. */
+bool update_is_overdue(const struct update *update);
 /* False if the journal had no commit to give, or no plan could be made. */
 bool update_has_plan(const struct update *update);
 void update_finish(struct storm_view *view);

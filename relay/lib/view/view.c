@@ -8,6 +8,8 @@
 
 /* The part of the machine's memory that one view may take. */
 #define MEMORY_SHARE 4
+/* The guest may be waiting. What takes longer is indexed while it works. */
+#define OPEN_MS 20000
 
 struct storm_view *storm_view_create(struct storm_stage *stage,
                                      const struct storm_observer *observer,
@@ -29,7 +31,10 @@ struct storm_view *storm_view_create(struct storm_stage *stage,
 
 int storm_view_open(struct storm_view *view, struct storm_error *error)
 {
-    volume_scan(&view->opened, &view->device, &(struct volume){0},
+    struct device device = view->device;
+
+    device.deadline = device_clock() + OPEN_MS;
+    volume_scan(&view->opened, &device, &(struct volume){0},
                 view->memory_limit);
     return 0;
 }

@@ -42,7 +42,7 @@ void volume_scan(struct volume *volume, const struct device *device,
     const struct storm_geometry *geometry = storm_disk_geometry(device->disk);
     struct layout_source source = {geometry->size, geometry->block_size,
                                    read_volume, device->disk};
-    uint64_t began = index_clock();
+    uint64_t began = device_clock();
 
     *volume = (struct volume){.index_ms = kept->index_ms};
     if (layout_read(&source, &volume->layout, &volume->failure) < 0) {
@@ -59,8 +59,8 @@ void volume_scan(struct volume *volume, const struct device *device,
             fs = filesystem_new(device);
             fs->device.area = area;
             index_filesystem(fs, room);
-            room -= MIN(filesystem_memory(fs), room);
-            volume->index_ms = index_clock() - began;
+            room = filesystem_leaves(fs, room);
+            volume->index_ms = device_clock() - began;
         }
         add(volume, area, fs);
     }

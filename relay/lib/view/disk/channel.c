@@ -1,9 +1,5 @@
 #include "view/disk/channel.h"
 
-#include "view/disk/stock.h"
-
-#define FETCH_LIMIT (256u << 20)
-
 /* libext2fs passes an I/O manager nothing but a name. */
 static _Thread_local struct {
     struct stock *stock;
@@ -87,27 +83,18 @@ static int explain(errcode_t code, struct storm_error *error)
                       "its superblock or group descriptors are damaged");
 }
 
-int channel_open(const struct device *device, struct copies *copies,
-                 uint32_t block_size, ext2_filsys *ext,
+int channel_open(struct stock *stock, ext2_filsys *ext,
                  struct storm_error *error)
 {
     int flags =
         EXT2_FLAG_64BITS | EXT2_FLAG_SKIP_MMP | EXT2_FLAG_IGNORE_CSUM_ERRORS;
-    struct stock stock = {
-        .device = device,
-        .copies = copies,
-        .block_size = block_size,
-        .may_block = true,
-        .limit = FETCH_LIMIT,
-    };
 
     error->code = 0;
-    opening.stock = &stock;
+    opening.stock = stock;
     opening.error = error;
 
     errcode_t code = ext2fs_open2("volume", NULL, flags, 0, 0, &manager, ext);
 
     opening.stock = NULL;
-    stock_clear(&stock);
     return code ? explain(code, error) : 0;
 }

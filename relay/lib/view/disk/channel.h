@@ -6,11 +6,9 @@
 
 #include <ext2fs/ext2fs.h>
 
-#include "view/disk/copies.h"
-#include "view/disk/device.h"
+#include "view/disk/stock.h"
 
 /* Worker. Reads the superblock and the group descriptors. Afterwards *ext
  * answers from memory, and can read no more. */
-int channel_open(const struct device *device, struct copies *copies,
-                 uint32_t block_size, ext2_filsys *ext,
+int channel_open(struct stock *stock, ext2_filsys *ext,
                  struct storm_error *error);

@@ -1,12 +1,21 @@
 #include "view/disk/device.h"
 
 #include <pthread.h>
+#include <time.h>
 
 #include "view/parse.h"
 
 /* A worker has only blocking reads, so each one in flight takes a thread. */
 #define MAX_READERS 16
 #define REQUESTS_PER_READER 2
+
+uint64_t device_clock(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+}
 
 static int read_volume(struct storm_disk *disk, uint64_t offset, void *data,
                        size_t length, struct storm_error *error)
@@ -32,6 +41,9 @@ int device_read(const struct device *device, uint64_t offset, void *data,
 {
     if (*device->cancelled)
         return storm_fail(error, ECANCELED, "the relay is stopping");
+    if (device->deadline && device_clock() >= device->deadline)
+        return storm_fail(error, ETIMEDOUT,
+                          "it was slow to index at the start");
     for (size_t done = 0, part; done < length; done += part) {
         uint64_t at, left = layout_map(device->area, offset + done, &at);
 

@@ -9,6 +9,7 @@ struct device {
     struct storm_disk *disk;
     const struct layout_area *area;
     const atomic_bool *cancelled; /* Once it is set, reads fail. */
+    uint64_t deadline; /* Unless it is 0, they fail then too: ETIMEDOUT. */
 };
 
 struct device_request {
@@ -16,6 +17,9 @@ struct device_request {
     size_t length;
     void *data;
 };
+
+/* Milliseconds, on any thread. */
+uint64_t device_clock(void);
 
 /* The range need not be whole blocks of the disk. */
 int device_read(const struct device *device, uint64_t offset, void *data,

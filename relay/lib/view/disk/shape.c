@@ -4,6 +4,8 @@
 
 /* 128 TiB, with the usual size of a group. */
 #define MAX_GROUPS (1u << 20)
+/* About what the runs of a group's fixed metadata take. */
+#define GROUP_BYTES 256
 
 /* The kernel sets these as it goes, and they move nothing. */
 #define PASSING_COMPAT EXT2_FEATURE_COMPAT_EXT_ATTR
@@ -12,55 +14,94 @@
     (EXT2_FEATURE_RO_COMPAT_LARGE_FILE | EXT4_FEATURE_RO_COMPAT_DIR_NLINK |    \
      EXT4_FEATURE_RO_COMPAT_ORPHAN_PRESENT)
 
-/* What libext2fs would allocate for, before it has seen that it is there. */
-static int check_size(struct ext2_super_block *super,
-                      const struct device *device, struct storm_error *error)
+static bool is_power_within(uint32_t value, uint32_t least, uint32_t most)
 {
-    uint64_t blocks = ext2fs_blocks_count(super);
-
-    if (super->s_log_block_size >
-            EXT2_MAX_BLOCK_LOG_SIZE - EXT2_MIN_BLOCK_LOG_SIZE ||
-        !super->s_blocks_per_group)
-        return storm_fail(error, EBADMSG, "its superblock is damaged");
-    if (blocks > device->area->size / EXT2_BLOCK_SIZE(super))
-        return storm_fail(error, EBADMSG, "it reaches past the end of %s",
-                          device->area->name);
-    if (blocks / super->s_blocks_per_group > MAX_GROUPS)
-        return storm_fail(error, EFBIG, "it has more than %u block groups",
-                          MAX_GROUPS);
-    return 0;
+    return powerof2(value) && value >= least && value <= most;
 }
 
-static int check_shape(const struct shape *shape,
-                       const struct ext2_super_block *home,
-                       const struct device *device, struct storm_error *error)
+/* All that libext2fs divides by, shifts by or sizes its arrays with. */
+static bool is_sane(struct ext2_super_block *super, uint32_t block_size)
 {
-    const struct ext2_super_block *super = shape->super;
-    uint64_t per_group = super->s_inodes_per_group;
+    return super->s_log_cluster_size >= super->s_log_block_size &&
+           super->s_log_cluster_size <=
+               EXT2_MAX_CLUSTER_LOG_SIZE - EXT2_MIN_BLOCK_LOG_SIZE &&
+           is_power_within(EXT2_INODE_SIZE(super), EXT2_GOOD_OLD_INODE_SIZE,
+                           block_size) &&
+           is_power_within(EXT2_DESC_SIZE(super), EXT2_MIN_DESC_SIZE,
+                           EXT2_MAX_DESC_SIZE) &&
+           super->s_blocks_per_group && super->s_inodes_per_group &&
+           super->s_inodes_per_group <= NBBY * block_size &&
+           (uint64_t)super->s_inodes_per_group * EXT2_INODE_SIZE(super) <=
+               INT32_MAX &&
+           super->s_inodes_count >= EXT2_GOOD_OLD_FIRST_INO &&
+           super->s_journal_inum <= super->s_inodes_count;
+}
 
-    if (check_size(shape->super, device, error) < 0)
+/* Returns 0 if it is impossible. */
+static uint32_t block_size_of(const struct ext2_super_block *super)
+{
+    return super->s_log_block_size <=
+                   EXT2_MAX_BLOCK_LOG_SIZE - EXT2_MIN_BLOCK_LOG_SIZE
+               ? EXT2_BLOCK_SIZE(super)
+               : 0;
+}
+
+static int refuse_super(struct storm_error *error)
+{
+    return storm_fail(error, EBADMSG, "its superblock is damaged");
+}
+
+/* Checks the very bytes that libext2fs will get from the stock. */
+static int check_super(struct stock *stock, struct storm_error *error)
+{
+    const struct layout_area *area = stock->device->area;
+    uint32_t size = stock->block_size;
+    struct ext2_super_block super;
+
+    stock_want(stock, SUPERBLOCK_OFFSET / size);
+    if (stock_fetch(stock, error) < 0)
         return -error->code;
-    if (super->s_log_block_size != home->s_log_block_size ||
-        !shape->ext->group_desc || !shape->inodes_per_block ||
-        shape->inode_size < EXT2_GOOD_OLD_INODE_SIZE ||
-        per_group > 8 * shape->block_size ||
-        per_group * shape->ext->group_desc_count != super->s_inodes_count ||
-        super->s_inodes_count < EXT2_GOOD_OLD_FIRST_INO ||
-        super->s_journal_inum > super->s_inodes_count)
-        return storm_fail(error, EBADMSG, "its superblock is damaged");
+    memcpy(&super,
+           stock_get(stock, SUPERBLOCK_OFFSET / size) +
+               SUPERBLOCK_OFFSET % size,
+           sizeof super);
+    if (block_size_of(&super) != size || !is_sane(&super, size))
+        return refuse_super(error);
+
+    uint64_t blocks = ext2fs_blocks_count(&super);
+    uint64_t groups = blocks / super.s_blocks_per_group;
+
+    if (blocks > area->size / size)
+        return storm_fail(error, EBADMSG, "it reaches past the end of %s",
+                          area->name);
+    if (groups > MAX_GROUPS)
+        return storm_fail(error, EFBIG, "it has more than %u block groups",
+                          MAX_GROUPS);
+    if (groups * (GROUP_BYTES + 2 * EXT2_DESC_SIZE(&super)) +
+            blocks / RUN_MAX * GROUP_BYTES >
+        stock->limit)
+        return storm_fail(error, EFBIG, TOO_LARGE);
     return 0;
 }
 
 int shape_read(struct shape *shape, const struct device *device,
-               struct copies *copies, struct storm_error *error)
+               struct copies *copies, size_t room, struct storm_error *error)
 {
+    struct stock stock = {device, copies, .may_block = true, .limit = room};
     struct ext2_super_block home;
     ext2_filsys ext;
 
-    if (device_read(device, SUPERBLOCK_OFFSET, &home, sizeof home, error) < 0 ||
-        check_size(&home, device, error) < 0 ||
-        channel_open(device, copies, EXT2_BLOCK_SIZE(&home), &ext, error) < 0)
+    if (device_read(device, SUPERBLOCK_OFFSET, &home, sizeof home, error) < 0)
         return -error->code;
+    stock.block_size = block_size_of(&home);
+    if (!stock.block_size)
+        return refuse_super(error);
+
+    int err = check_super(&stock, error) ?: channel_open(&stock, &ext, error);
+
+    stock_clear(&stock);
+    if (err < 0)
+        return err;
     *shape = (struct shape){
         .ext = ext,
         .super = ext->super,
@@ -69,9 +110,10 @@ int shape_read(struct shape *shape, const struct device *device,
         .inode_size = EXT2_INODE_SIZE(ext->super),
         .inodes_per_block = EXT2_INODES_PER_BLOCK(ext->super),
     };
-    if (check_shape(shape, &home, device, error) < 0) {
+    if ((uint64_t)ext->group_desc_count * ext->super->s_inodes_per_group !=
+        ext->super->s_inodes_count) {
         shape_clear(shape);
-        return -error->code;
+        return refuse_super(error);
     }
     return 0;
 }

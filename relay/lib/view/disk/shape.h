@@ -22,9 +22,10 @@ struct shape {
     uint32_t inode_size, inodes_per_block;
 };
 
-/* Worker. Fails with ENOTSUP for a feature that it does not know. */
+/* Worker. Fails with ENOTSUP for a feature that it does not know, and with
+ * EFBIG if the shape and its runs would not fit in room bytes. */
 int shape_read(struct shape *shape, const struct device *device,
-               struct copies *copies, struct storm_error *error);
+               struct copies *copies, size_t room, struct storm_error *error);
 void shape_clear(struct shape *shape);
 size_t shape_memory(const struct shape *shape);
 

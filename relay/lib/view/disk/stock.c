@@ -78,7 +78,8 @@ static int run_errands(struct stock *stock, errand_vector errands,
     }
     stock->fetched += total;
     if (stock->fetched > stock->limit) {
-        err = storm_fail(error, EFBIG, "too much metadata changed at once");
+        err = storm_fail(error, EFBIG,
+                         "it has too much metadata to read at once");
     } else {
         uint8_t *at = *buffer = storm_allocate(total);
 

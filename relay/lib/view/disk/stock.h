@@ -5,6 +5,8 @@
 #include "view/disk/device.h"
 #include "view/vector.h"
 
+#define TOO_LARGE "it needs more memory than it may use"
+
 struct stock {
     const struct device *device;
     struct copies *copies;

@@ -1,7 +1,5 @@
 #include "view/model/model.h"
 
-#define CHUNK_INODES 32
-
 struct chunk {
     struct inode inodes[CHUNK_INODES];
     uint32_t known; /* How many are in use, or named. */
@@ -41,6 +39,11 @@ const struct inode *model_inode(const struct model *model, uint32_t number)
         lookup_pointer(&model->chunks, number / CHUNK_INODES);
 
     return chunk ? &chunk->inodes[number % CHUNK_INODES] : &unknown;
+}
+
+bool model_has_chunk(const struct model *model, uint32_t number)
+{
+    return lookup_get(&model->chunks, number / CHUNK_INODES);
 }
 
 void model_set_inode(struct model *model, uint32_t number,

@@ -51,6 +51,10 @@ struct name {
     char text[];
 };
 
+/* Inodes are kept in chunks, so that one alone takes the room of many. */
+#define CHUNK_INODES 32
+#define MODEL_CHUNK_BYTES (CHUNK_INODES * sizeof(struct inode))
+
 struct model {
     struct lookup chunks; /* Of inodes with neighbouring numbers. */
     struct lookup sheets; /* From sheet_key to the first name. */
@@ -67,6 +71,7 @@ size_t model_memory(const struct model *model);
 
 /* Never NULL: an inode of which nothing is known is all zeroes. */
 const struct inode *model_inode(const struct model *model, uint32_t number);
+bool model_has_chunk(const struct model *model, uint32_t number);
 void model_set_inode(struct model *model, uint32_t number,
                      const struct inode *inode);
 

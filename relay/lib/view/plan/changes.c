@@ -15,6 +15,11 @@ struct telling {
     struct plan *plan;
     entry_vector gone, come;  /* In order of inode, parent and name. */
     struct lookup first_come; /* By inode: an entry of come. */
+    struct lookup first_kept; /* By inode that loses its first name: an id. */
+    /* The first runs of the last inode that was told of: it may have many names
+     * and many runs. */
+    const struct draft *started;
+    const struct run *old_first, *new_first;
     struct storm_error *error;
     int err;
 };
@@ -35,8 +40,8 @@ static bool name_after(const void *context, uint32_t inode, struct entry *entry)
     const struct entry *new = lookup_pointer(&telling->first_come, inode);
     uint32_t id = model_inode(model, inode)->names;
 
-    while (!new &&id && lookup_get(&telling->plan->erased, id))
-        id = name_at(model, id)->alias;
+    if (lookup_get(&telling->plan->erased, id))
+        id = lookup_get(&telling->first_kept, inode);
     if (new || id)
         *entry = new ? *new : entry_of(name_at(model, id));
     return new || id;
@@ -73,18 +78,19 @@ static bool has_target(const struct draft *draft)
 }
 
 /* Returns a string to be freed, or NULL. */
-static char *read_target(const struct plan *plan, const struct draft *draft)
+static char *read_target(const struct plan *plan, const struct draft *draft,
+                         const struct run *first)
 {
     if (!has_target(draft))
         return NULL;
 
     const struct ext2_inode *inode = (const void *)draft->raw;
-    uint64_t block = target_block(plan, draft);
     size_t size = MIN(draft->after.size, plan->shape->block_size);
     size_t head = MIN(size, sizeof inode->i_block);
 
-    if (block)
-        return memcpy(zeroed(size + 1), stock_get(&plan->stock, block), size);
+    if (first)
+        return memcpy(zeroed(size + 1), stock_get(&plan->stock, first->start),
+                      size);
     if (head == sizeof inode->i_block &&
         !(draft->after.flags & EXT4_INLINE_DATA_FL))
         return NULL;
@@ -108,6 +114,18 @@ static const char *keep_text(char **at, const char *text)
     return kept;
 }
 
+static void find_first_runs(struct telling *telling, const struct draft *draft)
+{
+    const struct model *model = telling->plan->model;
+
+    if (telling->started == draft)
+        return;
+    telling->started = draft;
+    telling->old_first =
+        run_at(&model->runs, model_content_at(model, draft->before, 0));
+    telling->new_first = plan_content_at(telling->plan, draft, 0);
+}
+
 /* old is the name that goes. new is the one that comes or stays; with neither,
  * the change is to the root. */
 static void tell(struct telling *telling, const struct draft *draft,
@@ -120,14 +138,16 @@ static void tell(struct telling *telling, const struct draft *draft,
 
     if (telling->err)
         return;
+    find_first_runs(telling, draft);
     old_path.length = new_path.length = 0;
     if (old)
         path_spell(&old_path, old, path_model_name, plan->model);
     if (!is_deletion)
         path_spell(&new_path, new, name_after, telling);
 
-    char *target =
-        change.kind == STORM_CREATE ? read_target(plan, draft) : NULL;
+    char *target = change.kind == STORM_CREATE
+                       ? read_target(plan, draft, telling->new_first)
+                       : NULL;
     size_t size = sizeof(struct told) + old_path.length + new_path.length +
                   (target ? strlen(target) : 0) + 3;
     struct told *told = storm_allocate(size);
@@ -141,18 +161,14 @@ static void tell(struct telling *telling, const struct draft *draft,
     change.target = keep_text(&texts, target);
     free(target);
     if (!draft->reborn || is_deletion) {
-        const struct model *model = plan->model;
-        const struct run *first =
-            run_at(&model->runs, model_content_at(model, draft->before, 0));
-
         told->before = info_of(draft->before);
         change.before = &told->before;
-        change.old_start = start_of(plan, first);
+        change.old_start = start_of(plan, telling->old_first);
     }
     if (!draft->reborn || !is_deletion) {
         told->after = info_of(&draft->after);
         change.after = &told->after;
-        change.new_start = start_of(plan, plan_content_at(plan, draft, 0));
+        change.new_start = start_of(plan, telling->new_first);
     }
     told->change = change;
     PUSH(plan->changes, &told->change);
@@ -196,6 +212,20 @@ static void list_names(struct telling *telling)
     SORT(telling->come, plan_entry_order);
     EACH(entry, telling->come)
         lookup_set(&telling->first_come, entry->inode, (uintptr_t)entry);
+}
+
+static void find_kept_names(struct telling *telling)
+{
+    const struct plan *plan = telling->plan;
+
+    EACH(draft, plan->drafts) {
+        uint32_t first = (*draft)->before->names, id = first;
+
+        while (id && (*draft)->relinked && lookup_get(&plan->erased, id))
+            id = name_at(plan->model, id)->alias;
+        if (id != first)
+            lookup_set(&telling->first_kept, (*draft)->number, id);
+    }
 }
 
 /* Sorts out the entries that only move within their directory, and those of
@@ -386,6 +416,7 @@ int plan_changes(struct plan *plan, struct storm_error *error)
         return -error->code;
 
     list_names(&telling);
+    find_kept_names(&telling);
     tell_names(&telling);
     EACH(run, plan->gained)
         if (run->kind == RUN_DATA &&
@@ -398,5 +429,6 @@ int plan_changes(struct plan *plan, struct storm_error *error)
     CLEAR(telling.gone);
     CLEAR(telling.come);
     lookup_clear(&telling.first_come);
+    lookup_clear(&telling.first_kept);
     return telling.err;
 }

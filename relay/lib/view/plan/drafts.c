@@ -17,6 +17,8 @@ struct draft *plan_draft(struct plan *plan, uint32_t number)
     *draft = (struct draft){number, before, .after = *before};
     lookup_set(&plan->draft_of, number, (uintptr_t)draft);
     PUSH(plan->drafts, draft);
+    if (!model_has_chunk(plan->model, number))
+        lookup_set(&plan->new_chunks, number / CHUNK_INODES, true);
     return draft;
 }
 
@@ -74,9 +76,11 @@ int plan_check_size(const struct plan *plan, size_t extra,
                     struct storm_error *error)
 {
     size_t size = BYTES(plan->items) + BYTES(plan->lines) + plan->told_bytes +
-                  BYTES(plan->draft_of) + arena_memory(&plan->draft_arena);
+                  BYTES(plan->draft_of) + arena_memory(&plan->draft_arena) +
+                  plan->new_chunks.used * MODEL_CHUNK_BYTES +
+                  plan->stock.fetched;
 
     if (size + extra > plan->limit)
-        return storm_fail(error, EFBIG, "it needs more memory than it may use");
+        return storm_fail(error, EFBIG, TOO_LARGE);
     return 0;
 }

@@ -113,6 +113,7 @@ void plan_clear(struct plan *plan)
     lookup_clear(&plan->removed);
     lookup_clear(&plan->erased);
     lookup_clear(&plan->draft_of);
+    lookup_clear(&plan->new_chunks);
     lookup_clear(&plan->parsed);
     arena_clear(&plan->draft_arena);
     stock_clear(&plan->stock);

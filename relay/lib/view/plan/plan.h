@@ -100,7 +100,8 @@ struct plan {
     /* For the steps. */
     struct arena draft_arena;
     struct lookup draft_of;
-    struct lookup parsed; /* Blocks: none is followed twice. */
+    struct lookup new_chunks; /* That the model may gain. */
+    struct lookup parsed;     /* Blocks: none is followed twice. */
     size_t told_bytes;
 };
 
