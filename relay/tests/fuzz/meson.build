@@ -7,6 +7,13 @@ foreach name : [
   link_arguments += '-Wl,--wrap=' + name
 endforeach
 
+more_arguments = {
+  'view': [
+    '-Wl,--wrap=pthread_create', '-Wl,--wrap=storm_disk_read',
+    '-Wl,--wrap=storm_work',
+  ],
+}
+
 foreach name : [
   'initiator', 'journal', 'layout', 'luks', 'passive', 'pdu', 'target', 'view',
 ]
@@ -15,6 +22,6 @@ foreach name : [
     dependencies: libraries,
     link_whole: rig,
     link_with: [view, engine, encrypt],
-    link_args: link_arguments,
+    link_args: link_arguments + more_arguments.get(name, []),
   )
 endforeach

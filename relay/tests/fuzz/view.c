@@ -6,23 +6,26 @@
  */
 #include <errno.h>
 #include <isa-l/crc.h>
-#include <sched.h>
+#include <pthread.h>
 
 #include <storm/view.h>
 
 #include "core/disk.h"
-#include "core/report.h"
 #include "core/stack.h"
 #include "steps.h"
+#include "view/lane.h"
 
+#define TURN_MS 400
+#define SLOW_MS 15000
 #define DISK_SIZE (2 * MIB)
+#define MEMORY_LIMIT (2 * MIB)
 
 enum hint {
     SENT = 1 << 0,
     READ = 1 << 1,
     ZERO = 1 << 2,
-    NO_PAUSE = 1 << 3, /* The next request does not wait for this one. */
-    TIME_PASSES = 1 << 4,
+    NO_PAUSE = 1 << 3,    /* The next request does not wait for this one. */
+    TIME_PASSES = 1 << 4, /* With NO_PAUSE: workers are slow. */
     DISK_FAILS = 1 << 5,
     CANCELLED = 1 << 6,
     RESCAN = 1 << 7,
@@ -31,7 +34,7 @@ enum hint {
 static uint8_t hints, guest[DISK_SIZE], contents[DISK_SIZE];
 static struct storm_view *view;
 static unsigned open_requests, writes_sent, writes_done;
-static bool is_finished;
+static bool is_finished, is_slow;
 
 /* In place of the real one: the tail of every fast commit has a sum of 0. */
 unsigned crc32_iscsi(unsigned char *data, int length, unsigned seed)
@@ -56,6 +59,59 @@ static void carry_out(struct storm_disk *disk, struct storm_io *io)
     else
         memset(contents + io->offset, 0, io->length);
     storm_io_complete(io, 0);
+}
+
+/* ---- Workers take turns on the loop, so that each run repeats itself ---- */
+
+__typeof__(storm_disk_read) __wrap_storm_disk_read;
+__typeof__(storm_work) __wrap_storm_work;
+__typeof__(pthread_create) __wrap_pthread_create;
+
+int __wrap_storm_disk_read(struct storm_disk *disk, uint64_t offset, void *data,
+                           size_t length, struct storm_error *error)
+{
+    REQUIRE(offset % 512 == 0 && length % 512 == 0);
+    REQUIRE(offset <= DISK_SIZE && length <= DISK_SIZE - offset);
+    if (hints & DISK_FAILS)
+        return storm_fail(error, EIO, "the disk fails");
+    memcpy(data, contents + offset, length);
+    return 0;
+}
+
+struct job {
+    storm_callback_fn *work, *done;
+    void *context;
+    struct storm_timer *timer;
+};
+
+static void run_job(void *context)
+{
+    struct job *job = context;
+
+    if (job->work) {
+        job->work(job->context);
+        job->work = NULL;
+        storm_timer_start(job->timer, is_slow ? SLOW_MS : 1);
+        return;
+    }
+    storm_timer_free(job->timer);
+    job->done(job->context);
+    free(job);
+}
+
+void __wrap_storm_work(storm_callback_fn *work, storm_callback_fn *done,
+                       void *context)
+{
+    struct job *job = storm_allocate(sizeof *job);
+
+    *job = (struct job){work, done, context, storm_timer_new(run_job, job)};
+    storm_timer_start(job->timer, is_slow ? SLOW_MS : 1);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*run)(void *), void *context)
+{
+    return EAGAIN;
 }
 
 /* ---- A service that asks about all that it is told ---- */
@@ -108,6 +164,7 @@ static int create(struct storm_stage *stage, void **self,
     };
 
     view = storm_view_create(stage, &observer, NULL);
+    view->memory_limit = MEMORY_LIMIT;
     return 0;
 }
 
@@ -181,29 +238,16 @@ static void finish(void *context)
     is_finished = true;
 }
 
-static void await_finish(void)
-{
-    for (; !is_finished; sched_yield())
-        turn();
-    is_finished = false;
-}
-
 static void await_requests(void)
 {
-    for (; open_requests; sched_yield())
-        pass_time(1);
+    for (turn(); open_requests;)
+        pass_time(TURN_MS);
 }
 
 static void await_rest(void)
 {
-    for (bool settled = false; !settled; sched_yield()) {
-        struct storm_report report = {.object = json_object()};
-
-        pass_time(1000);
-        storm_view_status(view, &report);
-        settled = json_integer_value(json_object_get(report.object, "settled"));
-        json_decref(report.object);
-    }
+    while (!lane_is_settled(view))
+        pass_time(TURN_MS);
 }
 
 static void request_done(void *context, struct storm_io *io, int err)
@@ -220,6 +264,7 @@ static void send_step(struct stack *stack, struct step step)
     struct storm_io *io = storm_io_new(op, step.offset, step.length, NULL);
 
     hints = step.hints;
+    is_slow = hints & TIME_PASSES && hints & NO_PAUSE;
     if (hints & RESCAN)
         storm_view_resize(view);
     if (op == STORM_WRITE)
@@ -230,15 +275,8 @@ static void send_step(struct stack *stack, struct step step)
     if (!(hints & NO_PAUSE))
         await_requests();
     hints = 0;
-    if (step.hints & TIME_PASSES)
+    if (step.hints & TIME_PASSES && !(step.hints & NO_PAUSE))
         await_rest();
-}
-
-static void open_stack(void *stack)
-{
-    struct storm_error error;
-
-    REQUIRE(stack_open(stack, false, &error) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -251,14 +289,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                           .volume = &disk};
     struct storm_error error;
 
+    pass_time(1); /* To the view, a time of 0 is none. */
     memset(guest, 0, sizeof guest);
     while (input.size && !(*input.bytes & SENT))
         take_step(&input, guest, sizeof guest);
     memcpy(contents, guest, sizeof contents);
     REQUIRE(stack_add(&stack, "asker", &error) == 0);
     REQUIRE(stack_create(&stack, &error) == 0);
-    storm_work(open_stack, finish, &stack);
-    await_finish();
+    REQUIRE(stack_open(&stack, false, &error) == 0);
     stack_start(&stack);
 
     while (input.size) {
@@ -269,11 +307,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     }
     await_requests();
     REQUIRE(writes_done == writes_sent);
+    is_slow = false;
     await_rest();
     ask_about_everything();
+    REQUIRE(volume_memory(&view->volume) <= MEMORY_LIMIT);
 
-    stack_quiesce(&stack, finish, NULL);
-    await_finish();
+    is_finished = is_slow = false;
+    for (stack_quiesce(&stack, finish, NULL); !is_finished;)
+        pass_time(TURN_MS);
     stack_destroy(&stack);
     return 0;
 }
@@ -292,7 +333,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room,
 {
     size_t chosen = 0, count = 0;
 
-    for (size_t at = 0; at + 6 <= size && at + 6 + get16(bytes + at + 4) <= size;
+    for (size_t at = 0;
+         at + 6 <= size && at + 6 + get16(bytes + at + 4) <= size;
          at += 6 + get16(bytes + at + 4))
         if (rand_r(&seed) % ++count == 0)
             chosen = at;
@@ -314,7 +356,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room,
         uint8_t *added = is_last ? bytes + size : step;
 
         memmove(added + 8, added, bytes + size - added);
-        put32(added, (offset & 0xfffffe) | (uint32_t)(is_last ? SENT : *step) << 24);
+        put32(added, (offset & 0xfffffe) | (uint32_t)(is_last ? SENT : *step)
+                                               << 24);
         put16(added + 4, 2);
         added[6] = rand_r(&seed) % (rand_r(&seed) % 2 ? 32 : 256);
         added[7] = rand_r(&seed) % 4 ? 0 : rand_r(&seed);
