@@ -61,9 +61,16 @@ def test_nothing_is_found(programs, tmp_path, name):
         else ['-seed=1', f'-runs={runs}']
     )
     limit = max(8192, 2 * max(map(len, inputs)))
+    # Leaks are still found, but once, at the end.
     result = harness.run(
         *(programs / name, *extent, f'-max_len={limit}', '-timeout=120'),
-        *('-reload=0', '-close_fd_mask=2', '-print_coverage=1', corpus),
+        *(
+            '-reload=0',
+            '-detect_leaks=0',
+            '-close_fd_mask=2',
+            '-print_coverage=1',
+            corpus,
+        ),
         cwd=tmp_path,
         env=os.environ
         | {'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1'},
