@@ -15,7 +15,7 @@ import harness
 
 BLOCK = 1024
 #: As a kernel marks a file system with no journal.
-MOUNTED = 'ssv state 0'
+MOUNTED, UNMOUNTED = 'ssv state 0', 'ssv state 1'
 
 
 def edit(image, *script):
@@ -120,8 +120,6 @@ def test_a_change_that_is_written_in_parts(volume, see, text, change, seed):
     edit(after, *(line.format(text=text) for line in script))
     blocks = altered_blocks(volume.path, after)
     random.Random(seed).shuffle(blocks)
-    # Content comes first, as from a kernel, or its owner would be in doubt.
-    blocks.sort(key=lambda pair: b'Enough' not in pair[1])
     seen = see()
 
     with seen.disk.path.open('r+b', buffering=0) as disk:
@@ -130,6 +128,7 @@ def test_a_change_that_is_written_in_parts(volume, see, text, change, seed):
             disk.write(block)
             if b'Enough' not in block:
                 time.sleep(0.15)  # The view may look, and must not be misled.
+    edit(seen.disk.path, UNMOUNTED)
 
     assert seen.events() == expected
     assert seen.status()['coverage'] == 'full'
@@ -206,14 +205,25 @@ def test_a_journal_on_another_device(volume, see, tmp_path):
         ('FEATURE_C30', 'full'),
         ('FEATURE_R30', 'partial'),
         ('FEATURE_I30', 'none'),
+        ('shared_blocks', 'partial'),
     ],
 )
-def test_an_unknown_feature(volume, see, feature, coverage):
+def test_a_feature_that_is_not_followed(volume, see, feature, coverage):
     mkfs(volume.path, '-t ext4')
     edit(volume.path, f'feature {feature}')
     seen = see()
     assert seen.status()['coverage'] == coverage
     assert len(seen.events()) == (coverage != 'full')
+
+
+def test_an_encrypted_name_is_shown_in_hex(volume, see):
+    mkfs(volume.path, '-t ext4 -O encrypt')
+    edit(volume.path, 'mkdir private', 'sif private flags 0x80800')
+    seen = see()
+    [gap] = seen.events()
+    assert b'encrypted directories' in gap
+    edit(seen.disk.path, 'write /dev/null private/AB')
+    assert seen.events() == {b'create /private/4142'}
 
 
 def test_a_path_that_is_too_long(volume, see):

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #define MAX_DIRTY_BYTES (256u << 20)
-#define MAX_DOUBTFUL 8192
+#define MAX_DOUBTFUL 65536
 #define MAX_RACES (4u << 20)
 
 /* A file system that is damaged is tried again once it has been written to, but

@@ -15,8 +15,9 @@
 /* One that is not in use has a mode of 0, but may be named all the same. */
 struct inode {
     uint64_t size;
-    uint32_t mtime, mtime_extra, ctime; /* As on the disk. */
-    uint32_t sectors;                   /* The low half of its i_blocks. */
+    uint32_t mtime, mtime_extra; /* As on the disk. */
+    uint32_t ctime;              /* A digest of it. */
+    uint32_t sectors;            /* The low half of its i_blocks. */
     uint32_t generation;
     uint32_t birth; /* Tells lives apart where generations are all 0. */
     uint32_t uid, gid, flags;

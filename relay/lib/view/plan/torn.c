@@ -2,12 +2,8 @@
  * no journal, an fsync writes a few blocks and leaves the rest for later, so
  * the plan is held to what fsck would check of the inodes that it touches. */
 #include <sys/stat.h>
-#include <time.h>
 
 #include "view/plan/steps.h"
-
-/* No block is written this long after it changed. */
-#define MAX_LAG_SECONDS 60
 
 struct tally {
     const struct plan *plan;
@@ -47,16 +43,15 @@ static bool has_its_names(const struct tally *tally, const struct draft *draft)
     return names == inode->links;
 }
 
-/* A rename changes the inode. If this one has long been at rest, the inode has
- * yet to be written, and the new name may be that of its next life. */
+/* A rename changes the inode. Until that is written, the new name may be that
+ * of its next life. */
 static bool is_named_in_advance(const struct plan *plan,
                                 const struct storm_change *change)
 {
     const struct draft *draft = plan_find_draft(plan, change->file.inode);
 
     return change->kind == STORM_RENAME &&
-           draft->after.ctime == draft->before->ctime &&
-           (uint32_t)time(NULL) - draft->after.ctime > MAX_LAG_SECONDS;
+           draft->after.ctime == draft->before->ctime;
 }
 
 /* ---- Blocks ---- */
