@@ -197,6 +197,34 @@ def test_debugfs(features, volume, witness, compare, memory):
             assert changed <= named
 
 
+@pytest.mark.thorough  # It needs an optional part of the kernel.
+def test_encrypted_directories_keep_their_shape(volume, witness, memory):
+    harness.run('mke2fs', '-qF', '-t', 'ext4', '-O', 'encrypt', volume.path)
+    tree = replay.Tree.of_new_file_system()
+
+    with (
+        harness.Relay(volume.url, memory, *witness.arguments) as relay,
+        harness.Disk(relay.url, memory, queued=True) as disk,
+    ):
+        check_start(witness.events(relay), 'encrypt')
+        (disk.mount('test_dummy_encryption') / 'lost+found').rmdir()
+        work = workload.Workload(disk, seed_for('encrypted'))
+        for _ in range(30):
+            work.run(300)
+            disk.sync()
+            for commit in replay.commits(witness.events(relay)):
+                assert 'gap' not in {event.type for event in commit}
+                tree.apply(commit)
+            for key, names in work.model.tree.items():
+                assert sorted(tree[key].values()) == sorted(names.values())
+        work.close()
+        entries, _ = witness.dump(relay)
+
+    assert {path: e.key for path, e in entries.items()} == replayed(tree)
+    assert tree[model.ROOT] == work.model.tree[model.ROOT]
+    assert dict(tree.paths()) != dict(replay.Tree(work.model.tree).paths())
+
+
 def rejects(faults):
     try:
         return any(faults)
