@@ -80,6 +80,22 @@ def damaged_files(storm, volume, tree, directory):
         return tree.damaged_in(disk.mount() / tree.root.name)
 
 
+def restore_as_attacked(storm, incident):
+    """Make a volume of the snapshot that was taken as an incident opened."""
+    api = storm.api
+    (snapshot,) = harness.wait_for(
+        lambda: api.snapshots.list(incident_id=incident, state='ready'),
+        "the incident's snapshot",
+    )
+    assert not snapshot['clean']
+    name = f'salvage-{incident}'
+    made = api.incidents.restore(
+        incident, name=name, snapshot_id=snapshot['id']
+    )
+    api.bindings.wait(made['binding']['id'], 300)
+    return name
+
+
 @pytest.mark.parametrize(
     ('files', 'size'),
     [(150, '48M'), pytest.param(10_000, '256M', marks=pytest.mark.thorough)],
@@ -94,11 +110,15 @@ def test_restore_brings_every_file_back(storm, tmp_path, files, size):
         bindings = storm.api.bindings
         binding = bindings.find_by_volume(volume)['id']
         bindings.wait_rotated(bindings.rotate(binding)['id'])
+        stored = storm.stored_file(volume).read_bytes()
 
         restored = ask(storm, 'incident', 'restore', incident, '--wait')
         copy = restored['volume_name']
         assert damaged_files(storm, copy, tree, tmp_path) == []
         instance.assert_encrypted(storm.stored_file(copy), b'invoice')
+        salvage = restore_as_attacked(storm, incident)
+        assert len(damaged_files(storm, salvage, tree, tmp_path)) <= 30
+        assert storm.stored_file(volume).read_bytes() == stored
         assert not attacker.done()
 
         storm.openstack('incident', 'release', incident, '--wait')
@@ -153,13 +173,12 @@ def test_a_hold_outlives_every_part(storm, tmp_path):
     files = storm.api.incidents.files(incident)
     url = storm.standalone('attach', 'lost')
 
-    for role in 'relay', 'box-agent', 'daemon', 'box', 'everything':
-        replace(storm, role)
-        with writing(url, tmp_path / role):
-            assert ask(storm, 'incident', 'show', incident)['held']
-        assert storm.stored_file('lost').read_bytes() == stored, role
-
     with writing(url, tmp_path / 'writer') as writer:
+        for role in 'relay', 'box-agent', 'daemon', 'box', 'everything':
+            replace(storm, role)
+            with writing(url, tmp_path / role):
+                assert ask(storm, 'incident', 'show', incident)['held']
+            assert storm.stored_file('lost').read_bytes() == stored, role
         assert storm.api.incidents.files(incident)[: len(files)] == files
         storm.openstack('incident', 'dismiss', incident, '--wait')
         assert writer.wait() == 0
