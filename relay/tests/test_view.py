@@ -160,6 +160,36 @@ def test_a_shared_block_of_attributes_outlives_its_first_owner(volume, see):
         seen.disk.mount()
 
 
+@pytest.mark.parametrize(
+    ('tuning', 'options'),
+    [
+        ('-O ^has_journal', 'defaults'),
+        ('-o journal_data_ordered', 'defaults'),
+        ('-o journal_data_writeback', 'defaults'),
+        ('-E mount_opts=data=writeback', 'defaults'),
+        ('-o acl', 'data=writeback,journal_async_commit'),
+    ],
+)
+def test_a_former_owner_is_not_blamed(volume, see, tuning, options):
+    harness.run('mke2fs', '-qF', '-t', 'ext4', '-b', 4096, volume.path, '16M')
+    harness.run('tune2fs', *tuning.split(), volume.path)
+    seen = see()
+    root = seen.disk.mount(options)
+    # So large that the second file needs blocks of the first.
+    content = b'x' * (shutil.disk_usage(root).free * 2 // 3)
+    (root / 'old').write_bytes(content)
+    seen.disk.sync()
+    seen.events()
+
+    os.truncate(root / 'old', 0)
+    (root / 'new').write_bytes(content)
+    seen.disk.unmount()
+
+    # A commit may find the new file grown, but not written yet.
+    events = seen.events() - {b'zero /new'}
+    assert events == {b'truncate /old', b'create /new', b'write /new'}
+
+
 def test_content_in_an_inode(volume, see):
     mkfs(volume.path, '-t ext4 -O inline_data')
     seen = see()

@@ -16,6 +16,8 @@
 #define JOURNAL_LAG_MS 6000
 #define WRITEBACK_LAG_MS 35000
 
+#define WRITEBACK "data=writeback"
+
 struct filesystem *filesystem_new(const struct device *device)
 {
     struct filesystem *fs = zeroed(sizeof *fs);
@@ -87,8 +89,10 @@ void filesystem_read_state(struct filesystem *fs, const void *super)
     memcpy(&state, super, sizeof state);
     fs->is_journalled = ext2fs_has_feature_journal_needs_recovery(&state);
     fs->is_mounted = fs->is_journalled || !(state.s_state & EXT2_VALID_FS);
-    fs->reuses_early |=
-        (state.s_default_mount_opts & EXT3_DEFM_JMODE) == EXT3_DEFM_JMODE_WBACK;
+    fs->reuses_early |= (state.s_default_mount_opts & EXT3_DEFM_JMODE) ==
+                            EXT3_DEFM_JMODE_WBACK ||
+                        memmem(state.s_mount_opts, sizeof state.s_mount_opts,
+                               WRITEBACK, strlen(WRITEBACK));
 }
 
 uint64_t filesystem_lag(const struct filesystem *fs)

@@ -244,7 +244,8 @@ static void write_file(const struct landing *landing, const struct touch *touch)
     if (!touch->length || !as_access(fs, touch, landing->op, &access))
         return;
     note_overwrite(fs, &access);
-    if (filesystem_commits(fs) && !fs->reuses_early)
+    if (filesystem_commits(fs) && !fs->reuses_early &&
+        !journal_is_async(fs->journal))
         traffic_tell(landing->view, fs, access);
     else
         hold_back(landing->view, fs, &access);

@@ -114,6 +114,11 @@ bool journal_may_commit(const struct journal *journal, uint64_t offset,
     return false;
 }
 
+bool journal_is_async(const struct journal *journal)
+{
+    return journal->unordered == 0;
+}
+
 static int miss_commit(struct journal *journal)
 {
     return storm_fail(&journal->failure, EBADMSG,

@@ -76,6 +76,10 @@ void journal_close(struct journal *journal);
 bool journal_may_commit(const struct journal *journal, uint64_t offset,
                         const void *data, size_t length);
 
+/* Any thread. Whether commits are asynchronous, which rules out data=ordered.
+ */
+bool journal_is_async(const struct journal *journal);
+
 /* Takes a write of whole sectors, before or after it reaches the disk. With no
  * data, the range was zeroed or discarded. Never reads. */
 void journal_write(struct journal *journal, uint64_t offset, const void *data,
