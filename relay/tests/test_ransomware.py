@@ -1,12 +1,15 @@
 """Scrambling on the kernel's ext4 is caught, listed and, if asked, held."""
 
 import concurrent.futures
+import contextlib
 import json
 import os
 import time
+import types
 
 import incidents
 import pytest
+import tap
 
 import harness
 from harness import scramble
@@ -31,6 +34,24 @@ class Guest:
     def attack(self, way, files=None, **how):
         self.tree.scramble(way, files, pause=0, **how)
         self.write_out()
+
+    @contextlib.contextmanager
+    def rebooted(self, url):
+        """Cut the power, and mount the volume again from *url*."""
+        self.disk.cut_power()
+        with harness.Disk(url, self.image.parent) as self.disk:
+            self.tree.root = self.disk.mount() / self.tree.root.name
+            yield
+
+    def assert_nothing_was_lost(self):
+        """The volume is sound, and has just what the guest believes it has."""
+        copy = self.image.with_name('copy')
+        harness.run('cp', '-a', self.tree.root, copy)
+        self.disk.unmount()
+        harness.run('e2fsck', '-fn', self.image)
+        dump = f'rdump /{self.tree.root.name} {self.image.parent}'
+        harness.run('debugfs', '-R', dump, self.image)
+        harness.run('diff', '-r', copy, copy.with_name(self.tree.root.name))
 
     def listed(self):
         return {file['path'] for file in incidents.files(self.relay)}
@@ -129,7 +150,7 @@ def test_a_hold_keeps_all_but_a_few_files_whole(guard, way):
     assert damaged == {file['path'] for file in files if not file['held']}
 
     incidents.order(guest.relay, 'release', incident)
-    attacker.result()
+    attacker.result(harness.wait.PATIENCE)
     guest.wait_until_listed(150)
     assert guest.listed() == guest.damaged()
     assert len(guest.relay.events('alert')) == 1
@@ -147,25 +168,27 @@ def test_a_hold_keeps_all_but_a_few_files_whole(guard, way):
         (5, '-t ext3 -b 1024', 'noatime'),
     ],
 )
-def test_at_most_30_of_10000_are_lost_at_the_kernels_own_pace(
-    guard, way, seed, mkfs, mount
-):
+def test_at_most_30_of_10000_are_lost(guard, way, seed, mkfs, mount):
     guest = guard('hold', 10_000, seed=seed, mib=1024, mkfs=mkfs, mount=mount)
     count = 200 if way == 'slow' else None
-    attacker = guest.start(guest.tree.scramble, way, count)
-    incident = harness.wait_for(
-        lambda: incidents.status(guest.relay)['incident'],
-        'a hold',
-        timeout=120,
-    )
+    scrambler = guest.start(guest.tree.scramble, way, count, 0.05)
+
+    # A host's own timers may be set to minutes.
+    def write_out_meanwhile():
+        while not concurrent.futures.wait([scrambler], 1 + seed / 2).done:
+            guest.write_out()
+        scrambler.result()
+        guest.write_out()
+
+    attacker = guest.start(write_out_meanwhile)
+    incident = incidents.wait_for_incident(guest.relay)
     damaged = guest.damaged()
     print(f'{way}, {mount}: {len(damaged)} of 10000 files are damaged')
     assert len(damaged) <= AT_MOST
     assert damaged <= guest.listed()
 
     incidents.order(guest.relay, 'release', incident)
-    attacker.result()
-    guest.write_out()
+    attacker.result(harness.wait.PATIENCE)
     guest.wait_until_listed(count or 10_000)
     assert guest.listed() == guest.damaged()
 
@@ -321,8 +344,67 @@ def test_an_incident_and_its_held_commit_outlive_a_crash(guard, state):
     assert not guest.damaged()
 
     incidents.order(guest.relay, 'release', incident)
-    attacker.result()
-    assert len(guest.damaged()) == 150
+    attacker.result(harness.wait.PATIENCE)
+    guest.wait_until_listed(150)
+    assert guest.listed() == guest.damaged()
+    guest.assert_nothing_was_lost()
+
+
+@pytest.mark.parametrize('way', ['in-place', 'copy-then-delete'])
+def test_held_writes_may_be_cancelled_and_sent_again(guard, way):
+    guest = guard('hold')
+    url = guest.relay.url
+    target = types.SimpleNamespace(portal=url.split('/')[2], url=url)
+    with tap.Tap(target) as link, guest.rebooted(link.url):
+        attacker = guest.start(guest.attack, way)
+        incident = incidents.wait_for_incident(guest.relay)
+        for _ in range(2):
+            link.requests.clear()
+            link.cut()
+            harness.wait_for(lambda: link.commands(0x2A, 0x8A), 'a write')
+        assert len(guest.damaged()) <= AT_MOST
+
+        incidents.order(guest.relay, 'release', incident)
+        attacker.result(harness.wait.PATIENCE)
+        guest.wait_until_listed(150)
+        assert guest.listed() == guest.damaged()
+        guest.assert_nothing_was_lost()
+    assert not guest.relay.events('gap')
+
+
+@pytest.mark.parametrize('way', ['in-place', 'copy-then-delete'])
+def test_a_guest_that_gave_up_finds_its_files_after_the_release(guard, way):
+    guest = guard('hold')
+    attacker = guest.start(guest.attack, way)
+    incident = incidents.wait_for_incident(guest.relay)
+    guest.disk.cut_power()
+    assert isinstance(attacker.exception(harness.wait.PATIENCE), OSError)
+    damaged = guest.tree.damaged_on(guest.image)
+
+    incidents.order(guest.relay, 'release', incident)
+    with guest.rebooted(guest.relay.url):
+        assert guest.tree.damaged_in(guest.tree.root) == damaged
+        (guest.tree.root / 'later').write_text('work goes on')
+        guest.assert_nothing_was_lost()
+    status = incidents.status(guest.relay)
+    assert (status['incident'], status['coverage']) == (incident, 'full')
+
+
+def test_freezes_amid_an_attack_keep_the_volume_still_and_lose_nothing(guard):
+    guest = guard('alert')
+    attacker = guest.start(
+        lambda: [guest.attack('rename', 5) for _ in range(30)]
+    )
+    while not attacker.done():
+        incidents.order(guest.relay, 'freeze', 600)
+        try:
+            assert guest.image.read_bytes() == guest.image.read_bytes()
+        finally:
+            incidents.order(guest.relay, 'thaw')
+        concurrent.futures.wait([attacker], 0.05)
+    attacker.result(harness.wait.PATIENCE)
+    assert guest.listed() == guest.damaged()
+    guest.assert_nothing_was_lost()
 
 
 def test_a_dismissal_excuses_that_activity_and_no_other(guard):
@@ -330,7 +412,7 @@ def test_a_dismissal_excuses_that_activity_and_no_other(guard):
     attacker = guest.start(guest.attack, 'rename', 40)
     first = incidents.wait_for_incident(guest.relay)
     incidents.order(guest.relay, 'dismiss', first)
-    attacker.result()
+    attacker.result(harness.wait.PATIENCE)
     guest.attack('rename', 40)
     status = incidents.status(guest.relay)
     assert (status['incident'], status['suspect_ms']) == ('', 0)

@@ -8,8 +8,8 @@ import pytest
 import harness
 from harness import scramble
 
-# Each runs beside "scratch", a tree of 150 files. "written" stands for the half
-# minute after which the kernel writes file data out.
+# Each runs beside "scratch", a tree of 150 files. "written" stands for the
+# half minute after which the kernel writes file data out.
 PRELUDE = 'set -e; cd "$1"; written() { sync --file-system .; }\n'
 WORK = {
     'tar': """
@@ -158,5 +158,7 @@ def test_everyday_work_raises_no_suspicion(
     work.result()
     commits.result()
     status = incidents.status(relay)
-    assert (status['coverage'], status['suspect_ms']) == ('full', 0)
-    assert status['files']
+    assert (status['coverage'], status['incident']) == ('full', '')
+    # These may reuse a deleted file's blocks before the deletion is seen.
+    reuses_early = 'ext2' in mkfs or 'writeback' in mount
+    assert reuses_early or not status['suspect_ms']

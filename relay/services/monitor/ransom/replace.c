@@ -138,7 +138,8 @@ static void judge_deletion(const struct replace *replace,
         wall_ms() - damage->time_ms > DELETION_LAG_MS)
         return;
     for (size_t i = 0; i < replace->found_count; i++)
-        if (replace->found[i].path == change->path)
+        if (replace->found[i].path == change->path &&
+            suffix_is_foreign(replace->found[i].new_path))
             return;
     evidence_retract(evidence, damage);
 }
