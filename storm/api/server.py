@@ -71,6 +71,11 @@ class Server:
     def start(self) -> None:
         """Listen, or raise OSError; then serve in the background."""
         self._server.prepare()
+        # cheroot leaves this out for port 0. A follower's connection would
+        # then keep a restarted server off the port that it had.
+        self._server.socket.setsockopt(
+            socket.SOL_SOCKET, socket.SO_REUSEADDR, 1
+        )
         self._thread.start()
 
     def stop(self) -> None:

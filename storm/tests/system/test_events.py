@@ -69,3 +69,8 @@ def test_an_alert_takes_every_way_out(storm, tmp_path):
         log = storm.state / 'logs/daemon.log'
         wait_for_line(log, f'storm.event.alert.*{exact}')
         assert hook['secret'] not in log.read_text()
+
+        instance.kill(*storm.pids('daemon'))
+        (root / 'etc/meanwhile').touch()
+        disk.sync()
+        wait_for_line(followed, '/etc/meanwhile')
