@@ -315,6 +315,17 @@ static void wait_for_the_rest(const struct update *update)
     fs->no_read_before = now + REST_FACTOR * (now - update->began);
 }
 
+/* Tools write only the sectors of a superblock that they change. */
+static void read_state(const struct update *update)
+{
+    uint32_t size = update->fs->shape.block_size;
+    const uint8_t *block =
+        stock_get(&update->plan.stock, SUPERBLOCK_OFFSET / size);
+
+    if (block)
+        filesystem_read_state(update->fs, block + SUPERBLOCK_OFFSET % size);
+}
+
 void update_finish(struct storm_view *view)
 {
     struct update *update = view->update;
@@ -324,6 +335,8 @@ void update_finish(struct storm_view *view)
         filesystem_make_stale(fs, update->error.message);
     if (update->source == PLAN_COMMIT && !update->commit)
         fs->has_unread = false;
+    if (update->source == PLAN_IN_PLACE && filesystem_is_followed(fs))
+        read_state(update);
     if (update->is_torn)
         wait_for_the_rest(update);
     else if (update->source == PLAN_IN_PLACE)
