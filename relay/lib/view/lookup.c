@@ -25,12 +25,13 @@ static size_t home(const struct lookup *lookup, uint64_t key)
 
 uint32_t lookup_fingerprint(const void *data, size_t length)
 {
-    uint64_t hash = salt, word;
+    uint64_t hash = ~salt * 0x9e3779b97f4a7c15, words[2];
 
-    for (size_t at = 0; at < length; at += sizeof word) {
-        memcpy(&word, (const uint8_t *)data + at, sizeof word);
+    for (size_t at = 0; at < length; at += sizeof words) {
+        memcpy(words, (const uint8_t *)data + at, sizeof words);
 
-        __uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15;
+        __uint128_t product =
+            (__uint128_t)(hash ^ words[0]) * (salt ^ words[1]);
 
         hash = product ^ product >> 64;
     }

@@ -21,7 +21,7 @@ uint64_t lookup_get(const struct lookup *lookup, uint64_t key);
 uint64_t lookup_set(struct lookup *lookup, uint64_t key, uint64_t value);
 void lookup_clear(struct lookup *lookup);
 
-/* A hash of whole words, which the guest cannot foresee. Never 0. */
+/* A hash that the guest cannot foresee, never 0. length is a multiple of 16. */
 uint32_t lookup_fingerprint(const void *data, size_t length);
 
 static inline void *lookup_pointer(const struct lookup *lookup, uint64_t key)
