@@ -119,7 +119,8 @@ def _coverage(
 ) -> model.Coverage:
     with ctx.database.read() as tx:
         binding = db.bindings.find(tx, id=snapshot.binding_id)
-    return (binding and binding.coverage) or model.Coverage.NONE
+    latest = (binding and binding.coverage) or snapshot.coverage
+    return max(snapshot.coverage, latest, key=lambda each: each.blindness)
 
 
 def _idle_generation(

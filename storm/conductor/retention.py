@@ -42,7 +42,7 @@ def surplus(
     proven = clean_before(snapshots, now - PROBATION)
     # Whoever scrambles the whole device leaves no file to be suspected. So one
     # that the monitor saw less of never replaces the last that it saw well.
-    best_seen = min(proven, key=_blindness, default=None)
+    best_seen = min(proven, key=lambda s: s.coverage.blindness, default=None)
     replaced = [
         each
         for each in proven[keep:]
@@ -72,10 +72,6 @@ def litter(
 def _tainted(snapshots: Sequence[model.Snapshot]) -> list[model.Snapshot]:
     ready = (s for s in snapshots if s.state is SnapshotState.READY)
     return [each for each in ready if each.tainted]
-
-
-def _blindness(snapshot: model.Snapshot) -> int:
-    return list(model.Coverage).index(snapshot.coverage)
 
 
 def _guarded(snapshot: model.Snapshot, since: datetime.datetime) -> bool:

@@ -108,7 +108,7 @@ class Snapshot(resources.Record):
     ready_at: datetime.datetime | None = None
     #: It may hold damage.
     tainted: bool = False
-    #: How much of the volume its monitor saw at ``ready_at``.
+    #: How much of the volume its monitor saw while it was taken.
     coverage: Coverage = Coverage.NONE
     #: Set in the last clean one before a suspicion, to the time of that.
     suspected_at: datetime.datetime | None = None

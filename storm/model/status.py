@@ -95,6 +95,10 @@ class Coverage(enum.StrEnum):
     PARTIAL = 'partial'
     NONE = 'none'
 
+    @property
+    def blindness(self) -> int:
+        return list(Coverage).index(self)
+
 
 class Severity(enum.StrEnum):
     INFO = 'info'

@@ -71,6 +71,7 @@ def delete_now(job: Job, binding: model.Binding) -> None:
 def _record(
     job: Job, binding: model.Binding, incident_id: str | None
 ) -> model.Snapshot:
+    status = monitors.status(job.world, binding)
     return model.Snapshot(
         project_id=binding.project_id,
         chain_id=binding.chain_id,
@@ -79,6 +80,7 @@ def _record(
         volume_name=binding.volume_name,
         incident_id=incident_id,
         tainted=incident_id is not None,
+        coverage=model.Coverage(status.coverage if status else 'none'),
         services=pipeline.signature(job.chain.services, job.world.types),
     )
 

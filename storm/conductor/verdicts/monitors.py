@@ -25,7 +25,10 @@ def with_coverage(
     status = monitors.status(world, binding)
     if status is None:
         return verdict
-    noted = dataclasses.replace(verdict, reason=verdict.reason or status.error)
+    reason = verdict.reason or status.error
+    if status.held and not reason:
+        reason = f'writes are held for incident {status.incident}'
+    noted = dataclasses.replace(verdict, reason=reason)
     return noted.with_facts(
         coverage=model.Coverage(status.coverage),
         coverage_reason=status.coverage_reason,

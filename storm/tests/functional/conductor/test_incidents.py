@@ -43,7 +43,9 @@ def test_an_incident_is_stored_once_wherever_the_conductor_dies(sim, volume):
 def test_release_and_dismissal_reach_the_box(sim, volume):
     attack = volume.attack(files=1)
     volume.work()
+    assert attack in sim.get(db.bindings, volume.binding).status_reason
     volume.decide(attack, 'release')
+    assert sim.get(db.bindings, volume.binding).status_reason is None
     assert (volume.monitor.incident, volume.monitor.held) == (attack, False)
     assert not volume.incident(attack)['held']
 

@@ -140,8 +140,7 @@ def test_a_slow_attack_does_not_age_the_clean_one_out(volume):
 
 @pytest.mark.parametrize('left', [box.Coverage.PARTIAL, box.Coverage.NONE])
 def test_blinding_the_monitor_does_not_age_the_good_one_out(volume, left):
-    volume.hours_pass(1)
-    good = volume.stored()[-1]
+    (good,) = volume.stored()
     volume.monitor.coverage = left
     volume.work()
     volume.hours_pass(3)
