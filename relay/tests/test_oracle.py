@@ -111,6 +111,9 @@ def compare(volume, witness, memory):
     def run(relay):
         image = memory / 'copy'
         harness.run('cp', '--sparse=always', volume.path, image)
+        if 'MMP block' in harness.run('dumpe2fs', '-h', image).stdout:
+            # Or e2fsck would wait a minute to see whether it is in use.
+            harness.run('tune2fs', '-f', '-E', 'clear_mmp', image)
         harness.run('e2fsck', '-y', '-E', 'journal_only', image)
         report = debugfs.Report(image)
         check(debugfs.differences(report, *witness.dump(relay)))
@@ -129,7 +132,6 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
     mkfs, options = MATRIX[row]
     # Linux reads ahead one block past an inode table, which may be a file's.
     options += ',inode_readahead_blks=0'
-    operations = int(os.environ.get('OPS', operations))
     harness.run('mke2fs', '-qF', *mkfs.split(), volume.path)
     traits = judge.Traits.of(volume.path, options)
     # Otherwise timers decide what a commit is, and two views may differ.
