@@ -212,6 +212,64 @@ def test_content_in_an_inode(volume, see):
     assert seen.events() == {b'zero /small'}
 
 
+@pytest.mark.parametrize(
+    'commands',
+    [
+        ['fsfreeze --freeze .', 'fsfreeze --unfreeze .'],
+        ['mount -o remount,ro .', 'mount -o remount,rw .'],
+        ['chattr -e file', 'chattr +e file'],
+    ],
+    ids=['freeze', 'remount', 'migrate'],
+)
+def test_upkeep_is_no_change(volume, see, commands):
+    mkfs(volume.path, '-t ext4')
+    seen = see()
+    root = seen.disk.mount()
+    (root / 'file').write_bytes(b'content')
+    seen.disk.sync()
+    seen.events()
+
+    for command in commands:
+        *words, path = command.split()
+        harness.run(*words, root / path)
+        seen.disk.sync()
+    assert seen.events() == set()
+
+    with (root / 'file').open('r+b') as file:
+        file.write(b'changed')
+    seen.disk.unmount()
+    assert seen.events() == {b'write /file'}
+    assert seen.differences() == []
+
+
+def test_defragmenting(volume, see, tmp_path):
+    mkfs(volume.path, '-t ext4')
+    seen = see()
+    file = seen.disk.mount() / 'file'
+    file.write_bytes(b'x' * 20 * 4096)
+    for offset in range(4096, 10 * 4096, 4096):
+        harness.run(
+            'fallocate', '--collapse-range', '-l4096', '-o', offset, file
+        )
+    seen.disk.sync()
+    seen.events()
+
+    harness.run('e4defrag', file)
+    seen.disk.sync()
+    named = {event for event in seen.events() if b'/file' in event.split()}
+    assert named == {b'truncate /file', b'write /file'}
+
+    # Blocks changed hands, but that is no reason to doubt the next write.
+    told = (tmp_path / 'log').read_text().count('"write"')
+    with file.open('r+b', buffering=0) as opened:
+        opened.write(b'y')
+        os.fdatasync(opened.fileno())
+    assert (tmp_path / 'log').read_text().count('"write"') == told + 1
+    seen.disk.unmount()
+    assert seen.events() == {b'write /file'}
+    assert seen.differences() == []
+
+
 def test_a_journal_on_another_device(volume, see, tmp_path):
     journal = layouts.blank(tmp_path / 'journal', 4)
     mkfs(journal, '-O journal_dev')

@@ -82,10 +82,13 @@ static void note_effects(struct plan *plan)
         return;
     EACH(run, plan->gained) {
         const struct run *old = run_holding(&plan->model->runs, run->start);
+        struct draft *draft = plan_draft(plan, run->inode);
 
-        plan_draft(plan, run->inode)->gained = true;
+        draft->gained = true;
         plan->reshapes |= run->kind == RUN_JOURNAL;
-        plan->reuses_early |= old && old->kind == RUN_DATA && !old->unwritten;
+        /* To defragment a file gives its blocks to one with no name. */
+        plan->reuses_early |= old && old->kind == RUN_DATA && !old->unwritten &&
+                              draft->after.links;
     }
 }
 
