@@ -56,4 +56,6 @@ def test_a_file_system_that_grows_while_mounted(volume, tmp_path):
         '/resize_inode/before',
         '/meta_bg,^resize_inode/before',
     }
-    assert {event['reason'] for event in relay.events('gap')} == {'rescan'}
+    # In the midst of the second mkfs, there may be nothing that it knows.
+    reasons = {event['reason'] for event in relay.events('gap')}
+    assert reasons - {'unsupported'} == {'rescan'}

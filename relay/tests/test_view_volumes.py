@@ -216,10 +216,7 @@ def test_a_volume_that_grows_with_its_file_system(
     harness.run('mke2fs', '-qF', '-t', 'ext4', '-d', tree, volume.path)
     service = '--service', 'monitor,watch=/,ransomware=off'
     with harness.Relay(volume.url, tmp_path, *service) as relay:
-        lun = {'tid': volume.tid, 'lun': 1}
-        os.truncate(volume.path, 128 * MIB)
-        tgtd.admin('logicalunit', 'delete', **lun)
-        tgtd.admin('logicalunit', 'new', **lun, backing_store=volume.path)
+        tgtd.grow(volume, 128 * MIB)
         assert relay.control('rescan')['size'] == 128 * MIB
         with harness.Disk(relay.url, tmp_path) as disk:
             scene = Scene(relay, disk)
@@ -264,6 +261,18 @@ def test_an_unreplayed_journal(volume, watch, tmp_path):
     (root / 'directory' / 'file').read_bytes()
     scene.await_event('read', 'volume', '/directory/file')
     scene.assert_follows('volume')
+
+
+def test_descriptors_that_are_only_in_the_journal(volume, watch, tmp_path):
+    """So it is when the superblock of a resize has gone home first."""
+    harness.run('mke2fs', '-qF', '-t', 'ext4', '-b1024', volume.path)
+    (tmp_path / 'block').write_bytes(volume.path.read_bytes()[2048:3072])
+    (tmp_path / 'script').write_text(f'jo\njw -b 2 {tmp_path}/block\njc')
+    harness.run('debugfs', '-w', '-f', tmp_path / 'script', volume.path)
+    layouts.write(volume.path, 2048 + 128, bytes(896))
+    before = volume.path.read_bytes()
+    assert watch().status()['coverage'] == 'full'
+    assert volume.path.read_bytes() == before
 
 
 def test_a_relay_that_restarts_under_a_mounted_file_system(watch):

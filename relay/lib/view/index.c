@@ -16,6 +16,8 @@ struct indexing {
     size_t room;
     uint64_t fetched;
     struct plan plan;
+    /* What is wrong with the descriptors, which the journal may yet mend. */
+    struct storm_error misshapen;
     struct storm_error *error;
 };
 
@@ -115,8 +117,8 @@ static int map_landmarks(struct indexing *indexing)
                    error) < 0)
         return -error->code;
     runs_init(&fs->model.runs, fs->shape.blocks);
-    if (shape_map(&fs->shape, &fs->model.runs, error) < 0)
-        return -error->code;
+    indexing->misshapen.code = 0;
+    shape_map(&fs->shape, &fs->model.runs, &indexing->misshapen);
     begin_batch(indexing);
     if (!fs->shape.super->s_journal_inum)
         return 0;
@@ -158,6 +160,10 @@ static int build(struct indexing *indexing)
     /* The journal may hold a newer superblock, or newer descriptors. */
     if (fs->copies.by_home.used && map_landmarks(indexing) < 0)
         return -error->code;
+    if (indexing->misshapen.code) {
+        *error = indexing->misshapen;
+        return -error->code;
+    }
 
     uint32_t groups = fs->shape.ext->group_desc_count;
 

@@ -117,7 +117,7 @@ static notice_vector compare(const struct volume *old, const struct volume *new,
         if ((*fs)->failure.code || (was == *fs && !was_blind))
             continue;
         if (was == *fs)
-            add_rescan(&notices, *fs, "another file system was being indexed",
+            add_rescan(&notices, *fs, "the volume was being scanned",
                        "writes went unseen meanwhile");
         else
             add_rescan(&notices, *fs,
