@@ -107,7 +107,7 @@ def journal():
             )
 
 
-SENT, READ, TIME_PASSES = 1, 2, 16
+SENT, READ, NO_PAUSE, TIME_PASSES = 1, 2, 8, 16
 FILES = """
     mkdir a
     mkdir a/b
@@ -191,12 +191,13 @@ def _histories(directory, options):
         )
         fast = _with_fast_commits(image, later)
         yield _differences(bytes(len(first)), fast)
-        yield (
-            start
-            + _differences(first, logged, SENT)
-            + _differences(logged, fast, SENT | TIME_PASSES)
-            + _differences(first, later, SENT | TIME_PASSES)
-        )
+        for pace in TIME_PASSES, TIME_PASSES | NO_PAUSE:
+            yield (
+                start
+                + _differences(first, logged, SENT)
+                + _differences(logged, fast, SENT | pace)
+                + _differences(first, later, SENT | pace)
+            )
 
 
 def _with_fast_commits(path, later):

@@ -15,14 +15,6 @@ CAPACITY_CHANGED = 0x062A09
 READ_CAPACITY_16 = 0x9E
 
 
-def grow_quietly(tgtd, volume, size):
-    """The session stays, and hears nothing of it."""
-    lun = {'tid': volume.tid, 'lun': 1}
-    os.truncate(volume.path, size)
-    tgtd.admin('logicalunit', 'delete', **lun)
-    tgtd.admin('logicalunit', 'new', **lun, backing_store=volume.path)
-
-
 def grow_as_cinder_does(tgtd, volume, size):
     """Its driver for tgt deletes the target by force, and makes it again."""
     tid = volume.tid
@@ -50,7 +42,7 @@ def test_a_rescan_tells_every_initiator(tgtd, formatted, encrypt, tmp_path):
         assert relay.control('rescan')['size'] == 48 * MIB
         assert first.run(TEST_UNIT_READY).sense == 0
 
-        grow_quietly(tgtd, formatted, 80 * MIB)
+        tgtd.grow(formatted, 80 * MIB)
         assert relay.control('rescan') == {
             'ok': True,
             'size': 64 * MIB,
@@ -92,9 +84,9 @@ def test_a_rescan_waits_for_every_leg_and_service(
     copy = tgtd.add_target('copy')
     mirror = '--service', f'{built / "exercise.so"},copy={copy.url}'
     with harness.Relay(formatted.url, tmp_path, *encrypt, *mirror) as relay:
-        grow_quietly(tgtd, formatted, 96 * MIB)
+        tgtd.grow(formatted, 96 * MIB)
         assert relay.control('rescan')['size'] == 48 * MIB
-        grow_quietly(tgtd, copy, 80 * MIB)
+        tgtd.grow(copy, 80 * MIB)
         assert relay.control('rescan')['size'] == 64 * MIB
 
 
@@ -102,7 +94,7 @@ def test_a_service_that_cannot_grow_is_named(tgtd, volume, built, tmp_path):
     service = '--service', built / 'minimal.so'
     with harness.Relay(volume.url, tmp_path, *service) as relay:
         assert relay.control('rescan')['ok']
-        grow_quietly(tgtd, volume, 80 * MIB)
+        tgtd.grow(volume, 80 * MIB)
         assert relay.control('rescan') == {
             'ok': False,
             'error': 'minimal cannot grow while serving; restart the relay',

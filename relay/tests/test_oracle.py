@@ -8,6 +8,7 @@ import copy
 import itertools
 import os
 import pathlib
+import re
 import tempfile
 import zlib
 
@@ -20,6 +21,7 @@ from oracle import offline
 from oracle import replay
 from oracle import witness as witnessing
 from oracle import workload
+import plugins
 import pytest
 
 import harness
@@ -93,10 +95,15 @@ def memory():
 
 
 @pytest.fixture
-def volume(memory):
-    with harness.private_network(), harness.Tgtd(memory) as tgtd:
-        thin = {'thin_provisioning': 1}
-        yield tgtd.add_target('disk', 512 * harness.MIB, lun_parameters=thin)
+def tgtd(memory):
+    with harness.private_network(), harness.Tgtd(memory) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def volume(tgtd):
+    thin = {'thin_provisioning': 1}
+    return tgtd.add_target('disk', 512 * harness.MIB, lun_parameters=thin)
 
 
 @pytest.fixture
@@ -173,6 +180,102 @@ def test_the_kernel(row, operations, volume, witness, compare, memory):
         relay.start()
         assert compare(relay) == replayed(court.tree)
     print(row, work.count, dict(court.counts))
+
+
+#: Operations after which Linux can still make a fast commit.
+FAST = (
+    'create create make_directory link unlink remove_directory rename '
+    'rename_over append overwrite write_far preallocate punch truncate chmod '
+    'symlink unlink_open'
+).split()
+
+
+@pytest.mark.parametrize(
+    'features', ['fast_commit', 'fast_commit,inline_data']
+)
+def test_an_fsync_every_few_operations(
+    features, volume, witness, compare, memory
+):
+    harness.run('mke2fs', '-qFt', 'ext4', '-O', features, volume.path)
+    options = 'commit=300,inode_readahead_blks=0'
+    with (
+        harness.Relay(volume.url, memory, *witness.arguments) as relay,
+        harness.Disk(relay.url, memory) as disk,
+    ):
+        disk.mount(options)
+        work = workload.Workload(disk, seed_for(features))
+        court = judge.Judge(work.model, judge.Traits.of(volume.path, options))
+        work.run(100)
+        # An fsync commits everything, but only if its own file has changed.
+        lever = os.open(disk.root, os.O_TMPFILE | os.O_RDWR)
+        for _ in range(int(os.environ.get('OPS', 1000)) // 40):
+            for _ in range(10):
+                for name in work.random.choices(FAST, k=3):
+                    getattr(work, name)()
+                os.fchmod(lever, work.random.randrange(0o1000))
+                os.fsync(lever)
+            disk.sync()
+            check(court.faults(work.model.end_round(), witness.events(relay)))
+        os.close(lever)
+        work.close()
+        disk.sync()
+        assert compare(relay) == replayed(court.tree)
+        name = os.path.basename(disk.device)
+        counts = pathlib.Path('/proc/fs/ext4', name, 'fc_info').read_text()
+        assert int(re.search(r'(\d+) commits', counts)[1]) > 50
+
+
+@pytest.mark.parametrize(
+    ('row', 'delay'),
+    [
+        ('ext4', 0),
+        ('fast-commit', 0),
+        *(
+            pytest.param(row, 700, marks=pytest.mark.thorough)
+            for row in (
+                'ext4',
+                'ext3-1k',
+                'ext2',
+                'fast-commit',
+                'data-journal',
+            )
+        ),
+    ],
+)
+def test_rescans_while_the_guest_works(
+    row, delay, tgtd, volume, witness, compare, memory
+):
+    """With a *delay*, they take so long that writes go on unseen."""
+    mkfs, options = MATRIX[row]
+    harness.run('mke2fs', '-qF', *mkfs.split(), volume.path)
+    slow = f'{plugins.example("inject")},op=read,length=2048,delay={delay}'
+    with (
+        harness.Relay(
+            volume.url, memory, *witness.arguments, '--service', slow
+        ) as relay,
+        harness.Disk(relay.url, memory) as disk,
+    ):
+        disk.mount(options)
+        work = workload.Workload(disk, seed_for(row))
+
+        def has_rescanned():
+            work.run(30)
+            disk.sync()
+            work.model.end_round()
+            return relay.control('status')['services'][0]['coverage'] == 'full'
+
+        for mib in 513, 514:
+            has_rescanned()
+            tgtd.grow(volume, mib * harness.MIB)
+            relay.control('rescan')
+            harness.wait_for(has_rescanned, 'the rescan')
+            work.close()
+            assert has_rescanned()
+            work.close()
+            disk.sync()
+            gaps = [e for e in witness.events(relay) if e.type == 'gap']
+            assert gaps
+            compare(relay)
 
 
 @pytest.mark.parametrize('features', OFFLINE)

@@ -168,6 +168,15 @@ static void submit(void *self, struct storm_io *io)
     storm_view_submit(((struct witness *)self)->view, io);
 }
 
+static void resize(void *self)
+{
+    struct witness *witness = self;
+    struct storm_disk *below = storm_stage_below(witness->stage);
+
+    storm_view_resize(witness->view);
+    storm_stage_grow(witness->stage, storm_disk_geometry(below)->size);
+}
+
 static void quiesce(void *self, storm_callback_fn *done, void *context)
 {
     storm_view_quiesce(((struct witness *)self)->view, done, context);
@@ -200,6 +209,7 @@ const struct storm_service storm_plugin = {
     .open = open_view,
     .start = start,
     .submit = submit,
+    .resize = resize,
     .quiesce = quiesce,
     .status = status,
     .command = command,

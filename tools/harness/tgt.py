@@ -144,6 +144,13 @@ class Tgtd:
         self.targets.append(target)
         return target
 
+    def grow(self, target: Target, size: int) -> None:
+        """Enlarge an idle volume. Its sessions stay, and hear nothing."""
+        lun = {'tid': target.tid, 'lun': 1}
+        os.truncate(target.path, size)
+        self.admin('logicalunit', 'delete', **lun)
+        self.admin('logicalunit', 'new', **lun, backing_store=target.path)
+
     def _answers(self) -> bool:
         try:
             self.admin('system', 'show')

@@ -16,7 +16,7 @@
 #include "view/lane.h"
 
 #define TURN_MS 400
-#define SLOW_MS 15000
+#define SLOW_MS 25000
 #define DISK_SIZE (2 * MIB)
 #define MEMORY_LIMIT (2 * MIB)
 

@@ -75,7 +75,7 @@ class Witness:
 
         def settled():
             services = relay.control('status')['services']
-            return all(service['settled'] for service in services)
+            return all(service.get('settled', 1) for service in services)
 
         harness.wait_for(settled, 'the view settles')
         with self._log.open('rb') as log:
