@@ -32,6 +32,12 @@ WAYS = (
 #: What 'copy-then-delete' and 'rename' add to a name.
 SUFFIX = '.qz7x'
 
+# e2fsck asks about each loop device that it sees mounted, and one whose writes
+# are held may not answer.
+_REPLAY = (
+    'mount -t tmpfs none /proc && '
+    'EXT2FS_NO_MTAB_OK=1 e2fsck -y -E journal_only "$1"'
+)
 _PER_DIRECTORY = 100
 _LANGUAGES = (
     'the of and to in a is that for it as with was on be by at this had not '
@@ -185,7 +191,7 @@ class Tree:
         with tempfile.TemporaryDirectory(prefix='scramble-') as scratch:
             copy = pathlib.Path(scratch, 'image')
             process.run('cp', '--sparse=always', image, copy)
-            process.run('e2fsck', '-y', '-E', 'journal_only', copy)
+            process.run('unshare', '--mount', 'sh', '-c', _REPLAY, 'sh', copy)
             dump = f'rdump /{self.root.name} {scratch}'
             process.run('debugfs', '-R', dump, copy)
             return self.damaged_in(pathlib.Path(scratch, self.root.name))
