@@ -135,7 +135,8 @@ static int apply_backlog(struct indexing *indexing)
 
     EACH(commit, fs->backlog) {
         indexing->plan.fast = *commit;
-        if (end_batch(indexing) < 0)
+        if (device_check(&fs->device, indexing->error) < 0 ||
+            end_batch(indexing) < 0)
             return -indexing->error->code;
     }
     filesystem_drop_backlog(fs);

@@ -36,14 +36,21 @@ static int read_volume(struct storm_disk *disk, uint64_t offset, void *data,
     return err;
 }
 
-int device_read(const struct device *device, uint64_t offset, void *data,
-                size_t length, struct storm_error *error)
+int device_check(const struct device *device, struct storm_error *error)
 {
     if (*device->cancelled)
         return storm_fail(error, ECANCELED, "the relay is stopping");
     if (device->deadline && device_clock() >= device->deadline)
         return storm_fail(error, ETIMEDOUT,
                           "it was slow to index at the start");
+    return 0;
+}
+
+int device_read(const struct device *device, uint64_t offset, void *data,
+                size_t length, struct storm_error *error)
+{
+    if (device_check(device, error) < 0)
+        return -error->code;
     for (size_t done = 0, part; done < length; done += part) {
         uint64_t at, left = layout_map(device->area, offset + done, &at);
 

@@ -21,6 +21,8 @@ struct device_request {
 /* Milliseconds, on any thread. */
 uint64_t device_clock(void);
 
+/* Fails as a read would, if it is cancelled or too late. */
+int device_check(const struct device *device, struct storm_error *error);
 /* The range need not be whole blocks of the disk. */
 int device_read(const struct device *device, uint64_t offset, void *data,
                 size_t length, struct storm_error *error);

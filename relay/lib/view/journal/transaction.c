@@ -3,7 +3,8 @@
 #include <endian.h>
 #include <isa-l/crc.h>
 
-/* The number of blocks is bounded by the ring; that of revokes hardly is. */
+/* In one commit. The largest journal would allow many times more. */
+#define MAX_BLOCKS (1u << 20)
 #define MAX_REVOKES (1u << 22)
 
 #define TAIL_SIZE 4 /* The checksum of a descriptor or revoke block. */
@@ -122,6 +123,9 @@ static int read_content(struct walk *walk, const uint8_t *tag)
 
     if (found <= 0)
         return found;
+    if (walk->commit->block_count == MAX_BLOCKS)
+        return storm_fail(walk->error, E2BIG,
+                          "a commit has more than %u blocks", MAX_BLOCKS);
     check_content(walk, tag, held ?: walk->content);
     if (!held && walk->budget >= size) {
         if (block.escaped)
