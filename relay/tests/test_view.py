@@ -264,6 +264,7 @@ def test_defragmenting(volume, see, tmp_path):
     with file.open('r+b', buffering=0) as opened:
         opened.write(b'y')
         os.fdatasync(opened.fileno())
+    seen.status()  # This flushes the log, and waits for nothing.
     assert (tmp_path / 'log').read_text().count('"write"') == told + 1
     seen.disk.unmount()
     assert seen.events() == {b'write /file'}
