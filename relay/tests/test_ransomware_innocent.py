@@ -92,6 +92,10 @@ WORK = {
                 insert into t(v) values (randomblob(50000)); vacuum"
         done
     """,
+    'new-release': """
+        tar cf all.tar scratch; rm scratch/0/*; written
+        rm scratch/1/*; tar xf all.tar --transform s,/0/,/1/, scratch/0
+    """,
     'mass-rename': """
         for f in scratch/*/*; do mv $f $f.qz7x; done; written
         for f in scratch/*/*; do cp $f $f.bak; rm $f; done

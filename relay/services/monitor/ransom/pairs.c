@@ -32,7 +32,12 @@ struct pairs {
 struct stray {
     uint64_t directory;
     size_t change;
-    bool is_loss;
+    enum {
+        STRAY_LOST,
+        STRAY_FOREIGN,
+        STRAY_FAMILIAR,
+        STRAY_KINDS
+    } kind;
 };
 
 /* The work on one commit. */
@@ -241,7 +246,25 @@ static int by_directory(const void *a, const void *b)
 
     if (one->directory != other->directory)
         return one->directory < other->directory ? -1 : 1;
-    return other->is_loss - one->is_loss;
+    return (int)one->kind - (int)other->kind;
+}
+
+/* Pairs the strays of the first directory, and returns how many it has. What
+ * unpacks or checks out a tree brings familiar names for the most part. */
+static size_t pair_strays(struct pairing *pairing, const struct stray *strays,
+                          size_t count)
+{
+    size_t of_kind[STRAY_KINDS] = {0}, end = 0;
+
+    for (; end < count && strays[end].directory == strays->directory; end++)
+        of_kind[strays[end].kind]++;
+
+    size_t lost = of_kind[STRAY_LOST], foreign = of_kind[STRAY_FOREIGN];
+
+    if (foreign >= of_kind[STRAY_FAMILIAR] && 2 * foreign >= lost)
+        for (size_t i = 0; i < lost && i < foreign; i++)
+            pair_changes(pairing, strays[i].change, strays[lost + i].change);
+    return end;
 }
 
 /* Some ransomware gives its files random names. Then any new file with a
@@ -256,18 +279,16 @@ static void pair_by_directory(struct pairing *pairing, size_t count)
         const char *path = change->path;
 
         if (!pairing->is_paired[i] &&
-            (is_loss(change) || (is_arrival(change) && !change->before &&
-                                 suffix_is_foreign(path))))
-            strays[stray_count++] = (struct stray){
-                path_hash(path, strrchr(path, '/') - path), i, is_loss(change)};
+            (is_loss(change) || (is_arrival(change) && !change->before)))
+            strays[stray_count++] =
+                (struct stray){path_hash(path, strrchr(path, '/') - path), i,
+                               is_loss(change)           ? STRAY_LOST
+                               : suffix_is_foreign(path) ? STRAY_FOREIGN
+                                                         : STRAY_FAMILIAR};
     }
     qsort(strays, stray_count, sizeof *strays, by_directory);
-    for (size_t loss = 0, i = 0; i < stray_count; i++) {
-        if (strays[loss].directory != strays[i].directory)
-            loss = i;
-        if (!strays[i].is_loss && strays[loss].is_loss)
-            pair_changes(pairing, strays[loss++].change, strays[i].change);
-    }
+    for (size_t i = 0; i < stray_count;)
+        i += pair_strays(pairing, strays + i, stray_count - i);
     free(strays);
 }
 
