@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+import tempfile
 
 import harness
 
@@ -66,6 +67,20 @@ def fill(path, runs, *command):
 
 def make_ext(path, runs, *options):
     fill(path, runs, 'mke2fs', '-qF', '-t', 'ext4', *options)
+
+
+def commit(path, blocks):
+    """Put *blocks*, by number, in the journal of a file system."""
+    with tempfile.NamedTemporaryFile() as data:
+        data.write(b''.join(blocks.values()))
+        data.flush()
+        script = f'jo\njw -b {",".join(map(str, blocks))} {data.name}\njc\n'
+        subprocess.run(
+            ['debugfs', '-w', '-f', '-', path],
+            input=script.encode(),
+            capture_output=True,
+            check=True,
+        )
 
 
 class Lvm(contextlib.ExitStack):

@@ -16,10 +16,11 @@ from harness import MIB
 MONITOR = '--service', 'monitor,watch=/,ransomware=off'
 
 
-def debugfs(volume, *commands):
-    script = volume.path.with_name('script')
-    script.write_text('\n'.join(commands))
-    return harness.run('debugfs', '-w', '-f', script, volume.path).stdout
+def root_inode(volume):
+    """Its block, and its offset there."""
+    answer = harness.run('debugfs', '-R', 'imap /', volume.path).stdout
+    *_, block, _, offset = answer.split()
+    return int(block.strip(',')), int(offset, 16)
 
 
 def status(relay):
@@ -51,8 +52,7 @@ def test_a_superblock_in_the_journal_is_checked(
     block = bytearray(volume.path.read_bytes()[1024:2048])
     for offset, value in fields.items():
         struct.pack_into('<I', block, offset, value)
-    (tmp_path / 'block').write_bytes(block)
-    debugfs(volume, 'jo', f'jw -b 1 {tmp_path}/block', 'jc')
+    layouts.commit(volume.path, {1: block})
     with harness.Relay(volume.url, tmp_path, *MONITOR) as relay:
         assert status(relay)['coverage'] == 'none'
         assert message in status(relay)['coverage_reason']
@@ -71,9 +71,7 @@ def test_too_many_groups(tgtd, tmp_path):
 @pytest.mark.thorough
 def test_a_slow_index_does_not_keep_the_guest_out(volume, tmp_path):
     harness.run('mke2fs', '-qF', '-t', 'ext4', '-b1024', volume.path)
-    root = 1024 * int(debugfs(volume, 'bmap / 0').split()[-1])
-    table = int(debugfs(volume, 'imap /').split()[-3].strip(','))
-    assert table * 1024 < root
+    table, _ = root_inode(volume)
     with harness.Relay(
         volume.url, tmp_path, *MONITOR, *slowly(11_000, table * 1024, 16384)
     ) as relay:
@@ -96,14 +94,10 @@ def test_a_slow_plan_does_not_keep_a_commit_back(volume, tmp_path):
         harness.Disk(relay.url, tmp_path) as disk,
     ):
         # A commit gives the root a block of attributes, which must be read.
-        *_, block, _, offset = debugfs(volume, 'imap /').split()
-        block = int(block.strip(','))
+        block, offset = root_inode(volume)
         table = bytearray(volume.path.read_bytes()[1024 * block :][:1024])
-        struct.pack_into('<I', table, int(offset, 16) + 0x68, spare)
-        (tmp_path / 'block').write_bytes(table)
-        commands = f'jo\njw -b {block} {tmp_path}/block\njc'
-        (tmp_path / 'script').write_text(commands)
-        harness.run('debugfs', '-w', '-f', tmp_path / 'script', disk.path)
+        struct.pack_into('<I', table, offset + 0x68, spare)
+        layouts.commit(disk.path, {block: table})
         assert 'took too long' in status(relay)['coverage_reason']
         relay.control('service', service='inject', action='pause')
         harness.wait_for(lambda: status(relay)['coverage'] == 'full', 'index')

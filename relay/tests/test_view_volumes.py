@@ -263,16 +263,43 @@ def test_an_unreplayed_journal(volume, watch, tmp_path):
     scene.assert_follows('volume')
 
 
-def test_descriptors_that_are_only_in_the_journal(volume, watch, tmp_path):
+def test_descriptors_that_are_only_in_the_journal(volume, watch):
     """So it is when the superblock of a resize has gone home first."""
     harness.run('mke2fs', '-qF', '-t', 'ext4', '-b1024', volume.path)
-    (tmp_path / 'block').write_bytes(volume.path.read_bytes()[2048:3072])
-    (tmp_path / 'script').write_text(f'jo\njw -b 2 {tmp_path}/block\njc')
-    harness.run('debugfs', '-w', '-f', tmp_path / 'script', volume.path)
+    layouts.commit(volume.path, {2: volume.path.read_bytes()[2048:3072]})
     layouts.write(volume.path, 2048 + 128, bytes(896))
     before = volume.path.read_bytes()
     assert watch().status()['coverage'] == 'full'
     assert volume.path.read_bytes() == before
+
+
+def differences(old, new):
+    return {
+        at // 1024: new[at : at + 1024]
+        for at in range(0, len(new), 1024)
+        if new[at : at + 1024] != old[at : at + 1024]
+    }
+
+
+def test_a_resize_that_is_only_in_the_journal(volume, watch, tmp_path):
+    """With meta_bg, the new descriptors lie past the old end."""
+    options = '-t', 'ext4', '-b1024', '-g1024', '-O', 'meta_bg,^resize_inode'
+    harness.run('mke2fs', '-qF', *options, volume.path, '16M')
+    grown = tmp_path / 'grown'
+    grown.write_bytes(old := volume.path.read_bytes())
+    resize(grown, '48M')
+    changed = differences(old, new := grown.read_bytes())
+    layouts.commit(grown, changed)
+    for number, block in differences(new, grown.read_bytes()).items():
+        if number not in changed:
+            layouts.write(volume.path, 1024 * number, block)
+    harness.run('debugfs', '-w', '-R', 'feature needs_recovery', volume.path)
+    scene = watch()
+    assert scene.status()['coverage'] == 'full'
+    size = os.statvfs(scene.disk.mount())
+    assert size.f_blocks * size.f_frsize > 32 * MIB
+    assert scene.gaps() == set()
+    scene.assert_follows('volume')
 
 
 def test_a_relay_that_restarts_under_a_mounted_file_system(watch):

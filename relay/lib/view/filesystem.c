@@ -194,7 +194,8 @@ void filesystem_note_copies(struct filesystem *fs,
 
         if (block->data)
             copy.digest = digest_of(0, block->data, fs->shape.block_size);
-        if (block->number < fs->shape.blocks)
+        /* The journal may hold a resize, and so blocks past the old end. */
+        if (block->number < fs->device.area->size / fs->shape.block_size)
             copies_set(&fs->copies, block->number, &copy);
     }
 }
