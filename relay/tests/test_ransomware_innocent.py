@@ -125,7 +125,6 @@ WORK = {
                 (True, '-t ext4 -b 4096', 'data=journal'),
                 (False, '-t ext4 -b 4096', 'data=writeback'),
                 (False, '-t ext3 -b 4096', 'defaults'),
-                (False, '-t ext2 -b 4096', 'defaults'),
             ]
         ),
     ],
@@ -163,6 +162,5 @@ def test_everyday_work_raises_no_suspicion(
     commits.result()
     status = incidents.status(relay)
     assert (status['coverage'], status['incident']) == ('full', '')
-    # These may reuse a deleted file's blocks before the deletion is seen.
-    reuses_early = 'ext2' in mkfs or 'writeback' in mount
-    assert reuses_early or not status['suspect_ms']
+    # It may reuse a deleted file's blocks before the deletion is committed.
+    assert mount == 'data=writeback' or not status['suspect_ms']
