@@ -9,6 +9,7 @@ import tempfile
 import layouts
 import monitored
 import pytest
+import rawiscsi
 
 import harness
 from harness import MIB
@@ -271,6 +272,26 @@ def test_descriptors_that_are_only_in_the_journal(volume, watch):
     before = volume.path.read_bytes()
     assert watch().status()['coverage'] == 'full'
     assert volume.path.read_bytes() == before
+
+
+def test_a_commit_whose_blocks_come_in_any_order(volume, watch, tmp_path):
+    harness.run('mke2fs', '-qF', '-t', 'ext4', '-b1024', volume.path)
+    copy = tmp_path / 'copy'
+    copy.write_bytes(old := volume.path.read_bytes())
+    harness.run('debugfs', '-w', '-R', 'mkdir new', copy)
+    changed = differences(old, copy.read_bytes())
+    copy.write_bytes(old)
+    layouts.commit(copy, changed)
+    blocks = differences(old, copy.read_bytes())
+    # The two superblocks, and then the log from its commit block backwards.
+    first, second, *log = blocks
+    scene = watch()
+    with rawiscsi.Initiator(scene.relay.url) as session:
+        session.login()
+        for number in first, second, *reversed(log):
+            assert scene.events() == []
+            session.write(2 * number, blocks[number])
+    scene.await_event('create', 'volume', '/new')
 
 
 def differences(old, new):

@@ -14,7 +14,7 @@ struct journal {
     /* The next commit, and where its full and its fast form begin. */
     uint32_t sequence, position, fast_position;
     /* The newest commit block that has been written, if it is not yet used. */
-    bool announced;
+    atomic_bool announced;
     uint32_t announced_sequence;
     /* Whether to look for a commit. */
     bool full_due, fast_due;
@@ -105,7 +105,9 @@ bool journal_may_commit(const struct journal *journal, uint64_t offset,
 {
     size_t size = journal->source.block_size;
 
-    if (offset == 0 || offset + length > journal->unordered)
+    /* Nothing obliges a guest to write the commit block last. */
+    if (offset == 0 || offset + length > journal->unordered ||
+        journal->announced)
         return true;
     /* Escaping sees to it that no content looks like a commit block. */
     for (size_t at = -offset % size; data && at < length; at += size)
@@ -161,7 +163,7 @@ static void write_super(struct journal *journal, const uint8_t *sector)
         miss_commit(journal);
     adopt_super(journal, &new);
     if (moved) {
-        journal->announced &= !old.start;
+        journal->announced = journal->announced && !old.start;
         set_catching_up(journal, false);
         restart(journal);
     } else if (old.last != new.last) {
