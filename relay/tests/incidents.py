@@ -41,7 +41,7 @@ def signals(relay):
 
 
 def commit(disk):
-    """Commit the journal as its timer would, leaving file data in the cache."""
+    """Commit the journal as its timer would, leaving data in the cache."""
     descriptor = os.open(disk.root, os.O_RDONLY)
     try:
         os.utime(descriptor)
