@@ -43,11 +43,11 @@ def layout(header):
     yield from ('sizeof(struct storm_error)', 'sizeof(struct storm_field)')
 
 
-def evaluate(expressions, include, program):
+def evaluate(expressions, include, program, header='service.h'):
     lines = (f'printf("%zu\\n", (size_t)({e}));' for e in expressions)
     harness.run(
         *('cc', '-I', include, '-o', program, '-xc', '-'),
-        input='#include <stdio.h>\n#include <storm/service.h>\n'
+        input=f'#include <stdio.h>\n#include <storm/{header}>\n'
         f'int main(void) {{ {"".join(lines)} }}',
     )
     values = map(int, harness.run(program).stdout.split())
@@ -72,6 +72,16 @@ def test_structs_and_constants_are_as_in_the_first_header(tmp_path):
     assert first['offsetof(struct storm_io, offset)'] == 16
     assert 'offsetof(struct storm_service, destroy)' in first
     assert evaluate(facts, plugins.INCLUDE, tmp_path / 'now') == first
+
+
+def test_what_a_plugin_provides_for_the_view_keeps_its_size(tmp_path):
+    sizes = {
+        'sizeof(struct storm_file)': 12,
+        'sizeof(struct storm_file_info)': 40,
+        'sizeof(struct storm_place)': 48,
+    }
+    program = tmp_path / 'sizes'
+    assert evaluate(sizes, plugins.INCLUDE, program, 'view.h') == sizes
 
 
 def test_functions_and_callbacks_keep_their_types():

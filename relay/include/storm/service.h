@@ -129,6 +129,10 @@ struct storm_io *storm_io_clone(const struct storm_io *io, bool own_buffer);
  * is aborted, clone may then fail with ECANCELED instead of waiting for absent
  * storage. A forwarded request needs no tie. */
 void storm_io_tie(struct storm_io *clone, const struct storm_io *io);
+/* Whether the initiator has given up on a request, or on one that it is tied
+ * to. Nothing new starts until that has ended, so a service that keeps it for
+ * long should look now and then, and fail it with ECANCELED. */
+bool storm_io_is_aborted(const struct storm_io *io);
 void storm_io_free(struct storm_io *io);
 
 /* Starts a request that you made. */

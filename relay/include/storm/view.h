@@ -8,6 +8,10 @@
  * The rules of storm/service.h hold here too. Everything runs on the loop
  * unless it says otherwise. Paths are bytes, and start at the root of their
  * file system.
+ *
+ * A struct that the caller provides, or that is passed by value, never grows:
+ * storm_file, storm_file_info and storm_place. The others may, at the end. Any
+ * enum may gain members; pass over what you do not know.
  */
 #pragma once
 
@@ -133,9 +137,10 @@ struct storm_observer {
      * goes to the disk. That write waits for storm_view_proceed, which may be
      * called at once or much later; until then the changes stay valid, and the
      * view answers as of before them. Metadata that was written in place is
-     * reviewed too, but is on the disk by then. A commit whose write fails is
-     * reviewed again when that is repeated. One that carries content (see
-     * storm_view_carried) is reviewed even if it has no changes. */
+     * reviewed too, but is on the disk by then. A commit whose write fails, or
+     * is aborted, is reviewed again when that is repeated. One that carries
+     * content (see storm_view_carried) is reviewed even if it has no changes.
+     */
     void (*review)(void *context, const struct storm_change *const *changes,
                    size_t count);
     /* The commit is on the disk, and in the view. */
@@ -162,6 +167,7 @@ void storm_view_start(struct storm_view *view);
 void storm_view_submit(struct storm_view *view, struct storm_io *io);
 /* Leaves it to the service to call storm_stage_grow. */
 void storm_view_resize(struct storm_view *view);
+/* It waits for a review that is open. */
 void storm_view_quiesce(struct storm_view *view, storm_callback_fn *done,
                         void *context);
 /* Adds coverage (full, partial or none), coverage_reason, filesystems, files,

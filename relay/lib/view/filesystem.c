@@ -200,6 +200,14 @@ void filesystem_note_copies(struct filesystem *fs,
     }
 }
 
+void filesystem_retire_commits(struct filesystem *fs)
+{
+    copies_retire(&fs->copies, fs->journal);
+    /* The guest has replayed the journal, with or without that commit. */
+    if (fs->parked && journal_retired(fs->journal, fs->parked->sequence))
+        filesystem_make_stale(fs, FILESYSTEM_COMMIT_LOST);
+}
+
 /* Unless the superblock asks for recovery, the next mount ignores the log. */
 static int read_backlog(struct filesystem *fs, size_t room,
                         struct storm_error *error)

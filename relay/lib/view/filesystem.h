@@ -6,12 +6,19 @@
 #include "view/plan/plan.h"
 
 #define FILESYSTEM_RESHAPED "it was formatted, resized, tuned or checked"
+#define FILESYSTEM_COMMIT_LOST "a commit was aborted, and never repeated"
 
 /* An access to a file, whose blocks may prove to be another's by now. */
 struct doubtful_access {
     struct storm_access access; /* Its offset is in the area. */
     uint64_t time;
     uint32_t commits; /* The full ones that have come since. */
+};
+
+/* Enough to know a write when it is sent again. */
+struct write_mark {
+    uint64_t offset;
+    uint32_t digest;
 };
 
 struct filesystem {
@@ -38,10 +45,9 @@ struct filesystem {
     bool has_unread;   /* Whether journal_next is due. */
     /* The fast commits that it held when it was opened. */
     VECTOR(struct journal_commit *) backlog;
-    /* A commit whose write was cancelled, and how to know that write again. */
+    /* A commit whose write was cancelled. It may have landed all the same. */
     struct journal_commit *parked;
-    uint64_t parked_offset;
-    uint32_t parked_digest;
+    struct write_mark parked_write;
 
     /* As the superblock tells. */
     bool is_mounted, is_journalled;
@@ -92,6 +98,8 @@ int filesystem_open_journal(struct filesystem *fs, size_t room,
 void filesystem_drop_backlog(struct filesystem *fs);
 void filesystem_note_copies(struct filesystem *fs,
                             const struct journal_commit *commit);
+/* Follows a write to the journal's superblock. */
+void filesystem_retire_commits(struct filesystem *fs);
 
 static inline bool filesystem_is_followed(const struct filesystem *fs)
 {

@@ -17,6 +17,7 @@ struct write {
     storm_done_fn *done;
     void *context;
     bool has_yielded; /* To an update of dirty blocks. */
+    bool is_sent;
 };
 
 /* ---- The journals that a write touches ---- */
@@ -71,6 +72,13 @@ static bool next_log_write(const struct storm_view *view,
 
 /* ---- Writes ---- */
 
+static void answer(struct write *write, int err)
+{
+    write->done(write->context, write->io, err);
+    free(write);
+}
+
+/* Even one that was cancelled may have landed, with its answer lost. */
 static void landed(void *context, struct storm_io *io, int err)
 {
     struct write *write = context;
@@ -80,22 +88,20 @@ static void landed(void *context, struct storm_io *io, int err)
     if (view->gated == write) {
         view->gated = NULL;
         if (err < 0)
-            update_cancel(view, io, err);
-        else
-            update_finish(view);
+            update_lose_write(view->update, io, err);
+        update_finish(view);
     }
-    if (err != -ECANCELED)
-        traffic_written(view, io, err < 0);
+    traffic_written(view, io, err < 0);
     if (view->scan && !view->writes_below)
         scan_drained(view->scan);
     /* Before the guest can answer: a scan may have to hold the next write. */
     lane_advance(view);
-    write->done(write->context, io, err);
-    free(write);
+    answer(write, err);
 }
 
 static void send(struct write *write)
 {
+    write->is_sent = true;
     write->view->writes_below++;
     storm_io_submit(write->view->device.disk, write->io, landed, write);
 }
@@ -150,7 +156,7 @@ static void admit(struct write *write)
         }
         journal_write(fs->journal, log.offset, log.data, log.length);
         if (log.offset == 0)
-            copies_retire(&fs->copies, fs->journal);
+            filesystem_retire_commits(fs);
     }
     if (!committing) {
         send(write);
@@ -175,12 +181,46 @@ void lane_write(struct storm_view *view, struct storm_io *io,
 {
     struct write *write = storm_allocate(sizeof *write);
 
-    *write = (struct write){{0}, view, io, done, context, false};
+    *write = (struct write){{0}, view, io, done, context, false, false};
     if (must_queue(view, io)) {
         STAILQ_INSERT_TAIL(&view->waiting, write, next);
         lane_advance(view);
     } else {
         send(write);
+    }
+}
+
+/* ---- Aborts ---- */
+
+static bool keeps_commit(const struct storm_view *view)
+{
+    return view->gated && !view->gated->is_sent;
+}
+
+/* What they wait for may take hours, and until they end even reads wait. */
+static void cancel_aborted_writes(struct storm_view *view)
+{
+    STAILQ_HEAD(, write) cancelled = STAILQ_HEAD_INITIALIZER(cancelled);
+    typeof(view->waiting) kept = STAILQ_HEAD_INITIALIZER(kept);
+    struct write *write;
+
+    if (keeps_commit(view) && storm_io_is_aborted(view->gated->io)) {
+        update_lose_write(view->update, view->gated->io, -ECANCELED);
+        STAILQ_INSERT_TAIL(&cancelled, view->gated, next);
+        view->gated = NULL;
+    }
+    while ((write = STAILQ_FIRST(&view->waiting))) {
+        STAILQ_REMOVE_HEAD(&view->waiting, next);
+        if (storm_io_is_aborted(write->io))
+            STAILQ_INSERT_TAIL(&cancelled, write, next);
+        else
+            STAILQ_INSERT_TAIL(&kept, write, next);
+    }
+    STAILQ_CONCAT(&view->waiting, &kept);
+    /* Only now, since an answer may bring a new write. */
+    while ((write = STAILQ_FIRST(&cancelled))) {
+        STAILQ_REMOVE_HEAD(&cancelled, next);
+        answer(write, -ECANCELED);
     }
 }
 
@@ -284,7 +324,16 @@ static void tick(void *context)
     struct storm_view *view = context;
 
     view->is_ticking = false;
+    cancel_aborted_writes(view);
     lane_advance(view);
+}
+
+/* An update or a scan advances the lane itself when it ends. */
+static bool needs_tick(const struct storm_view *view)
+{
+    if (view->update || view->scan)
+        return keeps_commit(view) || !STAILQ_EMPTY(&view->waiting);
+    return view->is_started && !lane_is_settled(view);
 }
 
 static void fall_quiet(struct storm_view *view)
@@ -310,8 +359,7 @@ void lane_advance(struct storm_view *view)
 
     if (view->is_closing) {
         fall_quiet(view);
-    } else if (view->is_started && !view->is_ticking && !view->update &&
-               !view->scan && !lane_is_settled(view)) {
+    } else if (!view->is_ticking && needs_tick(view)) {
         view->is_ticking = true;
         storm_timer_start(view->tick, TICK_MS);
     }

@@ -26,6 +26,8 @@ struct update {
     bool has_plan;
     bool is_silent;
     bool may_wait, is_torn;
+    bool is_lost; /* The write of its commit: */
+    struct write_mark lost;
     struct storm_error error; /* Has a code if planning failed. */
     enum {
         PLANNING,
@@ -52,8 +54,7 @@ static int add_commit(struct update *update, bool may_block)
     if (!commit)
         return 0;
     if (fs->parked)
-        return storm_fail(&update->error, ESTALE,
-                          "a commit was never repeated");
+        return storm_fail(&update->error, ESTALE, FILESYSTEM_COMMIT_LOST);
     /* The work for a fast commit grows with the files that it concerns. */
     if (!may_block &&
         (commit->fast || commit->block_count > MAX_BLOCKS_ON_LOOP))
@@ -153,7 +154,7 @@ static void planned(void *context)
 
     storm_timer_free(update->patience);
     if (update->has_plan && view->observer.review && !update->is_silent &&
-        filesystem_is_followed(update->fs) &&
+        !update->is_lost && filesystem_is_followed(update->fs) &&
         (plan->changes.count || storm_view_carried(view, any_block, NULL))) {
         EACH(change, plan->changes)
             (*change)->is_on_disk = !view->gated;
@@ -223,6 +224,43 @@ void update_start(struct storm_view *view, struct filesystem *fs,
 bool update_has_plan(const struct update *update)
 {
     return update->has_plan;
+}
+
+/* ---- A commit whose write is lost ---- */
+
+static struct write_mark mark_of(const struct storm_io *write)
+{
+    return (struct write_mark){write->offset,
+                               write->op == STORM_WRITE
+                                   ? digest_of(0, write->data, write->length)
+                                   : 0};
+}
+
+/* An initiator sends a cancelled write again. After any other failure, nobody
+ * knows what the disk holds. */
+void update_lose_write(struct update *update, const struct storm_io *write,
+                       int err)
+{
+    update->is_lost = true;
+    update->lost = mark_of(write);
+    if (err != -ECANCELED)
+        filesystem_make_stale(update->fs, "the write of a commit failed");
+}
+
+static void park(struct update *update)
+{
+    struct filesystem *fs = update->fs;
+
+    fs->parked = update->commit;
+    fs->parked_write = update->lost;
+    fs->has_unread = false;
+    update->commit = NULL;
+}
+
+bool update_is_resent(const struct filesystem *fs, const struct storm_io *write)
+{
+    return fs->parked && fs->parked_write.offset == write->offset &&
+           fs->parked_write.digest == mark_of(write).digest;
 }
 
 /* ---- The end ---- */
@@ -341,37 +379,9 @@ void update_finish(struct storm_view *view)
         wait_for_the_rest(update);
     else if (update->source == PLAN_IN_PLACE)
         fs->torn_since = fs->no_read_before = 0;
-    if (update->has_plan && filesystem_is_followed(fs))
+    if (update->has_plan && update->is_lost)
+        park(update);
+    else if (update->has_plan && filesystem_is_followed(fs))
         apply(update);
     end(view);
-}
-
-static uint32_t digest_of_write(const struct storm_io *write)
-{
-    return write->op == STORM_WRITE ? digest_of(0, write->data, write->length)
-                                    : 0;
-}
-
-/* An initiator sends a cancelled write again. After any other failure, nobody
- * knows what the disk holds. */
-void update_cancel(struct storm_view *view, const struct storm_io *write,
-                   int err)
-{
-    struct update *update = view->update;
-    struct filesystem *fs = update->fs;
-
-    fs->parked = update->commit;
-    fs->parked_offset = write->offset;
-    fs->parked_digest = digest_of_write(write);
-    fs->has_unread = false;
-    update->commit = NULL;
-    if (err != -ECANCELED)
-        filesystem_make_stale(fs, "the write of a commit failed");
-    end(view);
-}
-
-bool update_is_resent(const struct filesystem *fs, const struct storm_io *write)
-{
-    return fs->parked && fs->parked_offset == write->offset &&
-           fs->parked_digest == digest_of_write(write);
 }

@@ -6,7 +6,7 @@
 #include "view/state.h"
 
 /* Sets view->update. Calls ready, maybe at once, when the plan is made and has
- * been reviewed. Then it is to be finished or cancelled. With is_resent, the
+ * been reviewed. Then it is to be finished. With is_resent, the
  * commit is the one that was parked. */
 void update_start(struct storm_view *view, struct filesystem *fs,
                   enum plan_source source, bool is_resent,
@@ -19,10 +19,11 @@ bool update_may_wait(const struct storm_view *view,
 bool update_is_overdue(const struct update *update);
 /* False if the journal had no commit to give, or no plan could be made. */
 bool update_has_plan(const struct update *update);
+/* The write that would have completed the commit has failed, or is cancelled.
+ * The commit is then not applied, but parked until that write comes again. */
+void update_lose_write(struct update *update, const struct storm_io *write,
+                       int err);
 void update_finish(struct storm_view *view);
-/* The write that would have completed the commit did not land. */
-void update_cancel(struct storm_view *view, const struct storm_io *write,
-                   int err);
-/* Whether this write is one that update_cancel was given. */
+/* Whether this is the write of a commit that was parked. */
 bool update_is_resent(const struct filesystem *fs,
                       const struct storm_io *write);

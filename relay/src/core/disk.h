@@ -19,7 +19,6 @@ struct storm_disk {
 /* Does nothing unless size is more than the disk has. */
 void disk_grow(struct storm_disk *disk, uint64_t size);
 
-/* Says that the maker of an open request no longer needs its result. */
+/* Says that the maker of an open request no longer needs its result. From then
+ * on, storm_io_is_aborted holds for it. */
 void io_abandon(struct storm_io *io);
-/* Whether that was said of this request, or of one that it is tied to. */
-bool io_is_abandoned(const struct storm_io *io);

@@ -37,11 +37,11 @@ static void dismiss_waiters(struct storm_gate *gate)
         struct storm_io *io = waiter->io;
 
         next = TAILQ_NEXT(waiter, link);
-        if (gate->is_closed && !io_is_abandoned(io))
+        if (gate->is_closed && !storm_io_is_aborted(io))
             continue;
         TAILQ_REMOVE(&gate->waiters, waiter, link);
         free(waiter);
-        if (io_is_abandoned(io))
+        if (storm_io_is_aborted(io))
             storm_io_complete(io, -ECANCELED);
         else
             storm_io_forward(gate->disk, io);

@@ -114,7 +114,7 @@ void io_abandon(struct storm_io *io)
     gate_recheck();
 }
 
-bool io_is_abandoned(const struct storm_io *io)
+bool storm_io_is_aborted(const struct storm_io *io)
 {
     for (const struct request *at = request_of(io); at; at = at->tied_to)
         if (at->is_abandoned)

@@ -139,7 +139,7 @@ static void send_held(struct timer *timer)
             continue;
         /* The probe has waited for whatever the old session left behind. */
         request->may_land &= leg->state != LEG_READY;
-        if (!request->may_land && io_is_abandoned(request->transfer.io))
+        if (!request->may_land && storm_io_is_aborted(request->transfer.io))
             finish(request, -ECANCELED);
         else
             send_or_hold(request);
