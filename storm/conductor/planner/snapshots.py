@@ -41,7 +41,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         if suspected := box_time(status.suspect_ms):
             if last := retention.to_guard(snapshots, suspected, world.now):
                 yield steps.GuardSnapshot(last.id)
-        else:
+        elif settings.snapshot_every:
             keep = settings.snapshot_keep
             for each in retention.surplus(snapshots, keep, world.now):
                 yield steps.DiscardSnapshot(each.id)

@@ -281,6 +281,20 @@ def test_an_incident_keeps_them_after_the_chain_has_gone(sim, volume):
     assert not (volume.stored() or volume.snapshots())
 
 
+@pytest.mark.parametrize(
+    'options', ['ransomware=off', 'ransomware=hold,snapshot-every=off']
+)
+def test_they_stay_without_the_schedule(sim, monkeypatch, options):
+    monitor = 'monitor,ransomware=hold,snapshot-keep=5'
+    volume = guarded.Guarded(sim, monkeypatch, monitor)
+    volume.hours_pass(4)
+    taken = volume.stored()
+    sim.change(volume.chain, f'monitor,{options}', 'encrypt')
+    sim.settle()
+    volume.hours_pass(1)
+    assert len(taken) == 5 and volume.stored() == taken
+
+
 def test_they_stay_without_the_monitor_until_deleted(sim, volume):
     (snapshot,) = volume.stored()
     sim.change(volume.chain, 'encrypt')
