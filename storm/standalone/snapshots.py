@@ -21,6 +21,8 @@ from storm.standalone.layout import Layout
 CATCH_UP_SECONDS = 15
 #: No file system's clock is coarser. Within it, a write may leave no trace.
 _TICK_SECONDS = 2
+#: Bytes. A snapshot leaves more room, since it can wait.
+_LEFT_BY_RESTORE = 64 << 20
 
 
 class Snapshots:
@@ -61,9 +63,10 @@ class Snapshots:
         if not path.exists():
             raise errors.NotFound(f'the snapshot {path} is missing')
         with _staging(path) as staged:
-            with _copying(path, staged) as ends:
-                if not mirroring.share(*ends):
-                    mirroring.mirror(*ends)
+            with _copying(path, staged) as (source, target):
+                if not mirroring.share(source, target):
+                    _check_room(source, target, _LEFT_BY_RESTORE)
+                    mirroring.mirror(source, target)
             return self._volumes.add_copy(name, staged, origin)
 
     def delete(self, volume_id: str, tag: str) -> None:
@@ -119,7 +122,7 @@ def _copy_in_use(source: int, target: int, still: Still) -> None:
             return
         before = os.fstat(source)
         at_rest = time.time() - before.st_ctime > _TICK_SECONDS
-    _check_room(target, before.st_blocks * 512)
+    _check_room(source, target, before.st_blocks * 512)
     mirroring.mirror(source, target)
     with still():
         if at_rest and os.fstat(source).st_ctime_ns == before.st_ctime_ns:
@@ -132,12 +135,12 @@ def _copy_in_use(source: int, target: int, still: Still) -> None:
             )
 
 
-def _check_room(target: int, needed: int) -> None:
+def _check_room(source: int, target: int, spare: int) -> None:
     """Volumes are sparse, so a full disk would fail their writes."""
-    found = os.fstatvfs(target)
-    free = found.f_bavail * found.f_frsize
-    if free < 2 * needed:
+    needed, disk = os.fstat(source).st_blocks * 512, os.fstatvfs(target)
+    free = disk.f_bavail * disk.f_frsize
+    if free < needed + spare:
         raise errors.Conflict(
-            f'a snapshot needs {needed >> 20} MiB and must leave as much for '
-            f'the volumes, but only {free >> 20} MiB is free'
+            f'a copy needs {needed >> 20} MiB and must leave {spare >> 20} '
+            f'MiB for the volumes, but only {free >> 20} MiB is free'
         )

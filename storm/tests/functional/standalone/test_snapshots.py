@@ -32,17 +32,20 @@ def volume_on(directory, *source):
         harness.run('umount', directory)
 
 
-def test_on_xfs_a_snapshot_shares_its_volumes_blocks(tmp_path):
+@pytest.fixture
+def xfs(tmp_path):
     image = tmp_path / 'xfs'
     harness.run('mkfs.xfs', '-d', f'file,name={image},size=300m')
-    with volume_on(tmp_path / 'state', '-o', 'loop', image) as (
-        layout,
-        volume,
-    ):
-        copies, catalogue = (
-            snapshots.Snapshots(layout),
-            volumes.Volumes(layout),
-        )
+    # "mount -o loop" asks every loop device, and one may have its writes held.
+    device = harness.run('losetup', '--find', '--show', image).stdout.strip()
+    yield device
+    harness.run('losetup', '--detach', device)
+
+
+def test_on_xfs_a_snapshot_shares_its_volumes_blocks(tmp_path, xfs):
+    with volume_on(tmp_path / 'state', xfs) as (layout, volume):
+        copies = snapshots.Snapshots(layout)
+        catalogue = volumes.Volumes(layout)
         before = shutil.disk_usage(layout.state).used
         copies.take(volume.id, TAG, contextlib.nullcontext)
         made = copies.restore(volume.id, TAG, 'again')

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import subprocess
+import types
 import uuid
 
 import pytest
@@ -123,6 +124,18 @@ def test_a_restore_overwrites_nothing(site):
         with pytest.raises(errors.StormError, match=cause):
             site.restored(name)
     assert stray.read_text() == 'mine'
+    assert site.leftovers() == site.snapshots.paths(site.volume.id)
+
+
+def test_a_restore_does_not_fill_the_disk(site, monkeypatch):
+    site.write(0, b'x' * (2 << 20))
+    site.take()
+    nearly_full = types.SimpleNamespace(f_bavail=1, f_frsize=1 << 20)
+    monkeypatch.setattr(os, 'fstatvfs', lambda file: nearly_full)
+    monkeypatch.setattr(snapshots.mirroring, 'share', lambda *ends: False)
+    with pytest.raises(errors.Conflict, match='only 1 MiB is free'):
+        site.restored()
+    assert site.volumes.all() == [site.volume]
     assert site.leftovers() == site.snapshots.paths(site.volume.id)
 
 
