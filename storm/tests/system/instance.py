@@ -16,7 +16,6 @@ import psutil
 
 import harness
 from storm import client
-from storm.client import errors
 from storm.standalone import status
 from storm.standalone.layout import Layout
 
@@ -132,14 +131,12 @@ class Instance:
             if self.status()['state'] != 'up':
                 return False
             api = self.api
-            # A daemon that has only just been restarted does not listen yet.
-            with contextlib.suppress(errors.Unreachable):
-                return all(
-                    (row['provisioning_status'], row['operating_status'])
-                    == ('ACTIVE', 'ONLINE')
-                    for kind in (api.chains, api.middleboxes, api.bindings)
-                    for row in kind.list()
-                )
+            return all(
+                (row['provisioning_status'], row['operating_status'])
+                == ('ACTIVE', 'ONLINE')
+                for kind in (api.chains, api.middleboxes, api.bindings)
+                for row in kind.list()
+            )
 
         harness.wait_for(healthy, 'StorM to be healthy', timeout=180)
 
