@@ -1,6 +1,10 @@
-"""Makes a new bound volume from a snapshot of a damaged one."""
+"""Makes a new bound volume from a snapshot, and leaves the old one alone."""
 
+from collections.abc import Mapping
 import dataclasses
+from typing import Any
+
+import webob
 
 from storm import db
 from storm import model
@@ -8,9 +12,10 @@ from storm.api import heritage
 from storm.api import inheritance
 from storm.api import membership
 from storm.api import names
+from storm.api import request
 from storm.api import undertaking
+from storm.api import views
 from storm.api import wanted
-from storm.api.request import Request
 from storm.drivers import errors as driver_errors
 from storm.drivers.volume import Volume
 from storm.model import errors
@@ -25,7 +30,9 @@ def clean(
     return clean_before(snapshots, incident.started_at)
 
 
-def last_clean(req: Request, incident: model.Incident) -> model.Snapshot:
+def last_clean(
+    req: request.Request, incident: model.Incident
+) -> model.Snapshot:
     """Find the latest clean snapshot that the volume service still has."""
     with req.database.read() as tx:
         candidates = clean(tx, incident)
@@ -52,7 +59,7 @@ def last_clean(req: Request, incident: model.Incident) -> model.Snapshot:
 
 
 def chosen(
-    req: Request, incident: model.Incident, snapshot_id: str
+    req: request.Request, incident: model.Incident, snapshot_id: str
 ) -> model.Snapshot:
     """Find the snapshot that the tenant asks for, clean or not."""
     with req.database.read() as tx:
@@ -63,23 +70,24 @@ def chosen(
         raise errors.NotFound(
             f'the volume of this incident has no snapshot {snapshot_id!r}'
         )
-    if snapshot.state is not model.SnapshotState.READY:
-        raise errors.NotReady(
-            f'snapshot {snapshot_id} is not ready, but {snapshot.state}'
-        )
     return snapshot
 
 
 def restore(
-    req: Request,
-    incident: model.Incident,
+    req: request.Request,
     snapshot: model.Snapshot,
-    chain_id: str,
-    name: str | None,
-) -> model.Binding:
-    source = Volume(id=incident.volume_id, name=incident.volume_name)
+    choices: Mapping[str, str],
+    incident: model.Incident | None = None,
+) -> webob.Response:
+    """Answer a request, which may choose a ``name`` and a ``chain_id``."""
+    if snapshot.state is not model.SnapshotState.READY:
+        raise errors.NotReady(
+            f'snapshot {snapshot.id} is not ready, but {snapshot.state}'
+        )
+    source = Volume(id=snapshot.volume_id, name=snapshot.volume_name)
+    chain_id = choices.get('chain_id', snapshot.chain_id)
     copy = inheritance.Copy(
-        project_id=incident.project_id,
+        project_id=snapshot.project_id,
         volume_id=model.new_id(),
         source_volume_id=source.id,
         source='snapshot',
@@ -89,8 +97,8 @@ def restore(
     with req.database.rehearse() as tx:
         _bind(req, tx, copy, snapshot, None)
         encrypts = membership.encrypts(tx, db.chains.get(tx, chain_id))
-    with undertaking.Undertaking(req, incident.project_id) as work:
-        name = name or names.derive(source, 'restored')
+    with undertaking.Undertaking(req, snapshot.project_id) as work:
+        name = choices.get('name') or names.derive(source, 'restored')
         volume = work.restore_volume(snapshot, name)
         copy = dataclasses.replace(
             copy, volume_id=volume.id, volume_name=volume.name
@@ -99,23 +107,39 @@ def restore(
         with work.write() as tx:
             binding = _bind(req, tx, copy, snapshot, own_key)
             inheritance.keep_if_unused(tx, copy, binding, own_key)
-            if damaged := db.bindings.find(tx, id=incident.binding_id):
-                db.chains.lock(tx, damaged.chain_id)
-                db.events.note(
-                    tx,
-                    damaged,
-                    'storm',
-                    'incident-restored',
-                    incident=incident.id,
-                    snapshot=snapshot.id,
-                    restored_volume=volume.id,
-                    user=req.context.user_id,
-                )
-            db.incidents.update(tx, incident.id, restored_volume_id=volume.id)
-    return binding
+            _note(req, tx, snapshot, incident, volume)
+    req.backend.conductor.wake(binding.chain_id)
+    return request.accepted(
+        restore={
+            'binding': views.binding(req, binding),
+            'snapshot': views.snapshot(req, snapshot),
+        }
+    )
 
 
-def _exists(req: Request, snapshot: model.Snapshot) -> bool:
+def _note(
+    req: request.Request,
+    tx: db.Transaction,
+    snapshot: model.Snapshot,
+    incident: model.Incident | None,
+    volume: Volume,
+) -> None:
+    if origin := db.bindings.find(tx, id=snapshot.binding_id):
+        db.chains.lock(tx, origin.chain_id)
+        details: dict[str, Any] = {
+            'snapshot': snapshot.id,
+            'restored_volume': volume.id,
+            'user': req.context.user_id,
+        }
+        if incident:
+            details['incident'] = incident.id
+        kind = 'incident-restored' if incident else 'snapshot-restored'
+        db.events.note(tx, origin, 'storm', kind, **details)
+    if incident:
+        db.incidents.update(tx, incident.id, restored_volume_id=volume.id)
+
+
+def _exists(req: request.Request, snapshot: model.Snapshot) -> bool:
     try:
         return bool(
             req.backend.volumes.find_snapshot(
@@ -127,7 +151,7 @@ def _exists(req: Request, snapshot: model.Snapshot) -> bool:
 
 
 def _bind(
-    req: Request,
+    req: request.Request,
     tx: db.Transaction,
     copy: inheritance.Copy,
     snapshot: model.Snapshot,

@@ -151,6 +151,7 @@ _SINCE_1_3 = {
         'GET': Route(snapshots.show),
         'DELETE': Route(snapshots.delete),
     },
+    '/v1/snapshots/{snapshot_id}/restore': {'POST': Route(snapshots.restore)},
     '/v1/webhooks': {
         'GET': Route(webhooks.index, schemas.WEBHOOK_LIST),
         'POST': Route(webhooks.create),

@@ -181,7 +181,10 @@ QUOTAS_UPDATE_1_3 = _body(
     snapshots=_LIMIT,
     webhooks=_LIMIT,
 )
-RESTORE = _body('restore', name=_NAME, snapshot_id=_UUID, chain_id=_UUID)
+SNAPSHOT_RESTORE = _body('restore', name=_NAME, chain_id=_UUID)
+INCIDENT_RESTORE = _body(
+    'restore', name=_NAME, chain_id=_UUID, snapshot_id=_UUID
+)
 _COPY_REQUIRED = 'volume_id', 'project_id', 'source_volume_id'
 _COPY = {
     'volume_id': _NAME,

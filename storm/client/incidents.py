@@ -11,7 +11,19 @@ from storm.client.waiting import WAIT
 RESTORE_TIMEOUT = 3600
 
 
-class Incidents(base.Collection):
+class _Restorable(base.Collection):
+    def _restore(self, item_id: str, **choices: str | None) -> Document:
+        given = {k: value for k, value in choices.items() if value is not None}
+        restore: Document = self._request(
+            'POST',
+            f'{self._item_path(item_id)}/restore',
+            body={'restore': given},
+            timeout=RESTORE_TIMEOUT,
+        )['restore']
+        return restore
+
+
+class Incidents(_Restorable):
     def files(
         self, incident_id: str, *, limit: int | None = None
     ) -> list[Document]:
@@ -55,19 +67,9 @@ class Incidents(base.Collection):
 
         The answer has its ``binding``, and the ``snapshot`` that was used.
         """
-        fields = {
-            'name': name,
-            'snapshot_id': snapshot_id,
-            'chain_id': chain_id,
-        }
-        given = {k: value for k, value in fields.items() if value is not None}
-        restore: Document = self._request(
-            'POST',
-            f'{self._item_path(incident_id)}/restore',
-            body={'restore': given},
-            timeout=RESTORE_TIMEOUT,
-        )['restore']
-        return restore
+        return self._restore(
+            incident_id, name=name, snapshot_id=snapshot_id, chain_id=chain_id
+        )
 
     def _act(self, incident_id: str, action: str) -> Document:
         path = f'{self._item_path(incident_id)}/{action}'
@@ -75,7 +77,17 @@ class Incidents(base.Collection):
         return incident
 
 
-class Snapshots(base.Collection):
+class Snapshots(_Restorable):
+    def restore(
+        self,
+        snapshot_id: str,
+        *,
+        name: str | None = None,
+        chain_id: str | None = None,
+    ) -> Document:
+        """Make a new volume. The answer is as for an incident."""
+        return self._restore(snapshot_id, name=name, chain_id=chain_id)
+
     def delete(self, snapshot_id: str) -> Document:
         """Start deleting a snapshot, unless an incident needs it."""
         return self._call('DELETE', snapshot_id)

@@ -6,6 +6,7 @@ from typing import Any
 from storm import client
 from storm.osc import base
 from storm.osc import display
+from storm.osc import snapshot
 
 
 def _add_incident(parser: base.Parser) -> None:
@@ -120,7 +121,7 @@ class DismissIncident(_Decide):
         self.storm.incidents.dismiss(incident_id)
 
 
-class RestoreIncident(base.Show):
+class RestoreIncident(snapshot.Restore):
     """Make a new bound volume from the last clean snapshot
 
     The damaged volume, and any hold on it, stay as they are.
@@ -129,44 +130,18 @@ class RestoreIncident(base.Show):
     def add_arguments(self, parser: base.Parser) -> None:
         _add_incident(parser)
         parser.add_argument(
-            '--name',
-            metavar='<name>',
-            help='A name for the new volume (default: VOLUME-restored)',
-        )
-        parser.add_argument(
             '--snapshot',
             metavar='<snapshot>',
             help='Use this snapshot of the volume, clean or not (ID)',
         )
-        parser.add_argument(
-            '--chain',
-            metavar='<chain>',
-            help='Put the new volume in this chain, which must store data '
-            "alike (name or ID; default: the damaged volume's)",
-        )
-        base.add_wait(parser)
+        super().add_arguments(parser)
 
-    def fetch(self, args: base.Arguments) -> client.Document:
-        chain_id = None
-        if args.chain is not None:
-            chain_id = self.storm.chains.find(args.chain)['id']
-        restore = self.storm.incidents.restore(
+    def begin(
+        self, args: base.Arguments, chain_id: str | None
+    ) -> client.Document:
+        return self.storm.incidents.restore(
             args.id,
             name=args.name,
             snapshot_id=args.snapshot,
             chain_id=chain_id,
         )
-        binding: client.Document = restore['binding']
-        snapshot = restore['snapshot']
-        new = display.volume(binding['volume_name'], binding['volume_id'])
-        self.tell(
-            f'Restoring the snapshot of {snapshot["created_at"]} to the new '
-            f'{new}.'
-        )
-        if not snapshot['clean']:
-            self.tell('That snapshot may hold damaged files.')
-        if args.wait:
-            return self.storm.bindings.wait_rotated(
-                binding['id'], args.wait_timeout
-            )
-        return binding

@@ -50,22 +50,12 @@ def dismiss(req: request.Request, incident_id: str) -> webob.Response:
 def restore(req: request.Request, incident_id: str) -> webob.Response:
     with req.database.read() as tx:
         incident = req.fetch(tx, db.incidents, incident_id, rules.RESTORE)
-    body = req.body(schemas.RESTORE)
+    body = req.body(schemas.INCIDENT_RESTORE)
     if 'snapshot_id' in body:
         snapshot = restoring.chosen(req, incident, body['snapshot_id'])
     else:
         snapshot = restoring.last_clean(req, incident)
-    chain_id = body.get('chain_id', incident.chain_id)
-    binding = restoring.restore(
-        req, incident, snapshot, chain_id, body.get('name')
-    )
-    req.backend.conductor.wake(binding.chain_id)
-    return request.accepted(
-        restore={
-            'binding': views.binding(req, binding),
-            'snapshot': views.snapshot(req, snapshot),
-        }
-    )
+    return restoring.restore(req, snapshot, body, incident)
 
 
 def _decide(

@@ -7,6 +7,7 @@ from storm import model
 from storm.api import paging
 from storm.api import request
 from storm.api import restoring
+from storm.api import schemas
 from storm.api import views
 from storm.model import errors
 from storm.policies import snapshot as rules
@@ -21,6 +22,12 @@ def show(req: request.Request, snapshot_id: str) -> webob.Response:
     with req.database.read() as tx:
         snapshot = req.fetch(tx, db.snapshots, snapshot_id, rules.SHOW)
     return request.ok(snapshot=views.snapshot(req, snapshot))
+
+
+def restore(req: request.Request, snapshot_id: str) -> webob.Response:
+    with req.database.read() as tx:
+        snapshot = req.fetch(tx, db.snapshots, snapshot_id, rules.RESTORE)
+    return restoring.restore(req, snapshot, req.body(schemas.SNAPSHOT_RESTORE))
 
 
 def delete(req: request.Request, snapshot_id: str) -> webob.Response:

@@ -136,6 +136,25 @@ def test_restore_brings_every_file_back(storm, tmp_path, files, size):
     wait_for_clean_snapshot(storm, restored['source_volume_id'])
 
 
+def test_a_wiped_volume_comes_back_with_no_incident(storm, tmp_path):
+    volume_id = storm.create_volume('wiped', '48M')
+    url, api = storm.bind('guarded', 'wiped'), storm.api
+    with harness.Disk(url, tmp_path) as disk:
+        disk.mkfs()
+        tree = scramble.Tree(disk.mount(), 20)
+        disk.sync()
+    wait_for_clean_snapshot(storm, volume_id)
+    harness.run('qemu-io', '-fraw', '-c', 'write -P 85 0 8M', url)
+    wait_for_clean_snapshot(storm, volume_id)
+    assert not api.incidents.list(volume_id=volume_id)
+
+    snapshots = api.snapshots.list(volume_id=volume_id, state='ready')
+    assert snapshots[-1]['coverage'] == 'none'
+    *_, good = (each for each in snapshots if each['coverage'] == 'full')
+    made = ask(storm, 'snapshot', 'restore', good['id'], '--wait')
+    assert damaged_files(storm, made['volume_name'], tree, tmp_path) == []
+
+
 def replace(storm, role):
     """End all that have a role, and wait for their successors."""
     process = 'relay' if role in ('box', 'everything') else role

@@ -178,6 +178,22 @@ def test_a_tainted_snapshot_is_restored_only_if_chosen(
     assert restore['snapshot']['clean'] is False
 
 
+def test_a_snapshot_is_restored_with_no_incident(
+    api, database, storm, world, attack
+):
+    with database.write() as tx:
+        db.incidents.delete(tx, attack.id)
+    binding = storm.snapshots.restore(attack.older.id)['binding']
+    made = api.volumes.made[binding['volume_id']]
+    assert made['snapshot'] == attack.older.id
+    assert (binding['chain_id'], binding['adopt']) == (world.chain.id, True)
+    (key,) = storm.keys.list(volume_id=binding['volume_id'])
+    assert key['key_ref'] == world.attached.key_ref
+    assert noted(storm) == ['snapshot-restored']
+    storm.snapshots.delete(attack.older.id)
+    assert refusal(storm.snapshots.restore, attack.older.id)[0] == 'not_ready'
+
+
 def test_a_refused_restore_makes_nothing(api, conf, storm, world, attack):
     def refused(**choices):
         return refusal(storm.incidents.restore, attack.id, **choices)

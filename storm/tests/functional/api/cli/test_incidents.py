@@ -44,3 +44,10 @@ def test_release_waits_for_the_box(storm, database, attack):
     assert 'dismiss that first' in storm(delete, status=1)
     storm(f'incident dismiss {attack.id}')
     storm(delete)
+
+
+def test_a_snapshot_is_restored_by_itself(storm, attack):
+    made = storm.json(f'snapshot restore {attack.older.id} --name new')
+    assert made['volume_name'] == 'new'
+    said = storm(f'snapshot restore {attack.older.id} --chain spare', status=1)
+    assert 'choose a chain with --service encrypt' in said
