@@ -1,5 +1,6 @@
 """What becomes of requests that are aborted, fail or are lost in a view."""
 
+import concurrent.futures
 import contextlib
 import shutil
 import threading
@@ -267,3 +268,36 @@ def test_a_rescan_under_a_hold_keeps_no_abort_back(
     incidents.order(relay, 'thaw')
     assert session.receive().sense == 0 and guest.has_stored(guest.in_place)
     assert set(told(relay)) == {'gap'}
+
+
+@pytest.mark.parametrize('work', ['rescan', 'update'])
+def test_the_relay_stops_while_a_worker_reads(
+    tgtd, guest, volume, tap, connect, work
+):
+    guest.begin()
+    relay, session = connect(tap.url, *MONITOR)
+    reading, may_read = threading.Event(), threading.Event()
+
+    def keep_back(request):
+        if request.is_command(rawiscsi.READ_10):
+            reading.set()
+            may_read.wait(60)
+
+    tap.on_request = keep_back
+    if work == 'rescan':
+        tgtd.grow(volume, 16 * harness.MIB)
+        relay.control('rescan')
+    else:
+        session.write(*guest.in_place)
+    assert reading.wait(60)
+    session.attentions()
+    session.start_write(*guest.commit)
+    assert session.is_quiet()
+    session.close()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        status = pool.submit(relay.stop)
+        harness.wait_for(
+            lambda: relay.control('status')['state'] == 'stopping', 'the stop'
+        )
+        may_read.set()
+        assert status.result() == 0
