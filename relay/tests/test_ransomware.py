@@ -8,6 +8,7 @@ import time
 import types
 
 import incidents
+import plugins
 import pytest
 import tap
 
@@ -454,3 +455,33 @@ def test_nothing_is_judged_when_it_is_off(guard):
     guest = guard('off')
     guest.attack('in-place')
     assert not incidents.status(guest.relay)['suspect_ms']
+
+
+@pytest.mark.thorough
+def test_slow_storage_does_not_keep_a_commit_in_review(attach):
+    """To read each of these files would take two minutes."""
+    slow = f'{plugins.example("inject")},op=read,delay=2000,offset=12M'
+    relay, disk = attach(
+        *('--service', 'monitor,ransomware=hold', '--service', slow),
+        mkfs='-t ext4 -b 4096 -N 8192',
+        mount='commit=300',
+        mib=128,
+    )
+    relay.control('service', service='inject', action='pause')
+    (disk.root / 'filler').write_bytes(bytes(12 * harness.MIB))
+    disk.sync()
+    files = [disk.root / f'{number}.txt' for number in range(2000)]
+    for file in files:
+        file.write_text('The first edition of this text.\n')
+    disk.sync()
+    for file in files:
+        file.unlink()
+        file.write_text('The second edition of this text.\n')
+
+    relay.control('service', service='inject', action='resume')
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        try:
+            pool.submit(incidents.commit, disk).result(timeout=60)
+        finally:
+            relay.control('service', service='inject', action='pause')
+    assert not relay.events('alert') and not relay.events('gap')

@@ -7,6 +7,8 @@
 #include "suffix.h"
 
 #define PAIRS_AT_ONCE 32
+/* An initiator gives a commit 30 s. Each repetition would be reviewed anew. */
+#define PATIENCE_MS 15000
 /* A converter takes one kind of file. What gives this many kinds a foreign
  * suffix in place of their own takes whatever it finds. */
 #define MANY_KINDS 3
@@ -234,7 +236,7 @@ static void read_pair(struct replace *replace, struct pair *pair)
 /* When the ration is used up, the reads that are open may yet renew it. */
 static void read_pairs(struct replace *replace)
 {
-    while (replace->open < PAIRS_AT_ONCE &&
+    while (replace->open < PAIRS_AT_ONCE && storm_now() < replace->deadline &&
            replace->next < replace->found_count &&
            (!replace->open || detector_may_sample(replace->detector)))
         read_pair(replace, &replace->found[replace->next++]);
@@ -251,6 +253,7 @@ void replace_review(struct replace *replace,
     replace->reviewed = reviewed;
     replace->context = context;
     replace->next = 0;
+    replace->deadline = storm_now() + PATIENCE_MS;
     replace->found_count =
         pairs_find(replace->pairs, changes, count, &replace->found);
     read_pairs(replace);

@@ -14,6 +14,7 @@ struct replace {
     size_t change_count;
     struct pair *found;
     size_t found_count, next, open;
+    uint64_t deadline; /* Pairs that are not read by then go by their names. */
     storm_callback_fn *reviewed;
     void *context;
 };
