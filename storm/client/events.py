@@ -31,6 +31,7 @@ class Events(base.Collection):
         *,
         last: int | None = None,
         warn: Callable[[str], None] = lambda text: None,
+        idle: Callable[[], None] = lambda: None,
         **filters: str | None,
     ) -> Iterator[Document]:
         """Give the stored events that match, and then each new one, for ever.
@@ -38,6 +39,7 @@ class Events(base.Collection):
         :param last: start with only so many of the stored ones.
         :param warn: is told when the API is away, which loses nothing, and
             when events were dropped before they could be read.
+        :param idle: is called before each pause, and may raise to end it all.
         """
         query = {**filters, 'sort_dir': 'desc', 'limit': last}
         page = self._request('GET', self._path, query=query, since='1.3')
@@ -58,6 +60,7 @@ class Events(base.Collection):
                 query = more
             else:
                 query['marker'] = page['follow']['marker']
+                idle()
                 time.sleep(FOLLOW_INTERVAL)
 
     def _wait_for_page(

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 import json
 import os
+import re
+import select
 from typing import Any
 
 from cliff.formatters import value
@@ -34,7 +36,7 @@ def add_filters(parser: base.Parser) -> None:
         metavar='<type>',
         action='append',
         default=[],
-        help='Only events of this type (repeat for more)',
+        help='Only events of this type (repeat it, or use commas, for more)',
     )
     parser.add_argument(
         '--severity', choices=_SEVERITIES, help='Only events of this severity'
@@ -64,9 +66,10 @@ def chosen_filters(args: base.Arguments) -> dict[str, str]:
         'rule': args.rule,
     }
     if args.type:
-        filters['types' if args.type[1:] else 'type'] = ','.join(args.type)
+        types = ','.join(args.type)
+        filters['types' if ',' in types else 'type'] = types
     if args.path is not None:
-        name = os.fsencode(args.path)
+        name = os.fsencode(re.sub('/+', '/', args.path))
         try:
             filters['path'] = name.decode()
         except UnicodeDecodeError:
@@ -77,7 +80,7 @@ def chosen_filters(args: base.Arguments) -> dict[str, str]:
 class ListEvent(base.VolumeList):
     """List what services have reported, oldest first"""
 
-    fields = (
+    fields: Sequence[str] = (
         'id',
         'time',
         'volume_id',
@@ -110,6 +113,16 @@ class ListEvent(base.VolumeList):
             help='Then list each new event, one on a line, until interrupted',
         )
 
+    def take_action(
+        self, parsed_args: base.Arguments
+    ) -> tuple[Sequence[str], Iterable[Any]]:
+        # Scripts count these columns, and older ones expect no path.
+        named = [*parsed_args.columns, *parsed_args.sort_columns]
+        has_path = 'path' in map(str.lower, named)
+        if parsed_args.formatter in ('csv', 'value') and not has_path:
+            self.fields = [name for name in self.fields if name != 'path']
+        return super().take_action(parsed_args)
+
     def fetch(self, args: base.Arguments) -> Iterable[client.Document]:
         filters = self.filters(args) | chosen_filters(args)
         filters |= {'since': args.since, 'until': args.until}
@@ -126,7 +139,7 @@ class ListEvent(base.VolumeList):
             )
         else:
             events = self.storm.events.follow(
-                last=args.limit, warn=self.tell, **filters
+                last=args.limit, warn=self.tell, idle=_check_reader, **filters
             )
         return (_with_path(event, args.formatter) for event in events)
 
@@ -182,6 +195,14 @@ class _JSONLines(value.ValueFormatter):
         for row in data:
             item = dict(zip(column_names, row, strict=True))
             print(json.dumps(item), file=stdout)
+
+
+def _check_reader() -> None:
+    """Stop when "| head" has had enough, and not only at the next event."""
+    output = select.poll()
+    output.register(1, select.POLLERR)
+    if output.poll(0):
+        raise BrokenPipeError
 
 
 def _with_path(event: client.Document, formatter: str) -> client.Document:

@@ -33,6 +33,7 @@ def test_filters(storm, world, report):
     assert paths('--path /caf\udce9') == [r'/caf\xe9']
     assert paths('--rule r') == paths('--min-severity warning') == ['/bin/ps']
     assert paths('--type write --type alert --since 30m') == ['/bin/ps']
+    assert paths('--type write,alert --path //etc//old') == ['/etc/old']
     assert paths(f'--binding {world.idle.id} --since 2020-01-01') == []
     assert 'or an age' in storm('event list --since lately', status=2)
     assert 'cannot be used' in storm(
@@ -40,9 +41,20 @@ def test_filters(storm, world, report):
     )
 
 
+def test_columns_that_scripts_count_keep_their_places(storm, report):
+    report('/a')
+    command = 'event list --service monitor -f'
+    assert storm(command, 'csv').startswith(
+        '"ID","Time","Volume ID","Service","Type","Severity","Details"\n'
+    )
+    details = storm(command, 'value').split(maxsplit=6)[6]
+    assert json.loads(details)['path'] == '/a'
+
+
 def test_a_hostile_name_stays_text_in_every_format(storm, report):
     report({'path': HOSTILE, 'type': '=cmd'})
-    command = 'event list --service monitor -f'
+    columns = '-c ID -c Type -c Path -c Details'
+    command = f'event list --service monitor {columns} -f'
     shown = {
         name: storm(command, name)
         for name in ('table', 'value', 'csv', 'json', 'yaml')
@@ -85,7 +97,9 @@ def test_following_in_each_format(
     )
 
 
-def test_a_pipe_gets_each_event_as_it_comes(environment, report, monkeypatch):
+def test_a_pipe_gets_each_event_until_it_is_closed(
+    environment, report, monkeypatch
+):
     monkeypatch.delenv('PYTHONUNBUFFERED', raising=False)
     report('/a')
     words = 'storm event list --follow --service monitor -c Path'.split()
@@ -96,9 +110,11 @@ def test_a_pipe_gets_each_event_as_it_comes(environment, report, monkeypatch):
             assert follower.stdout.readline() == '/a\n'
             report('/b')
             assert follower.stdout.readline() == '/b\n'
+            follower.stdout.close()
+            assert follower.wait(60) == 128 + signal.SIGPIPE
         finally:
-            follower.send_signal(signal.SIGTERM)
-        assert follower.communicate() == ('', '')
+            follower.kill()
+        assert follower.stderr.read() == ''
 
 
 def test_the_life_of_a_webhook(storm, conf, world):
