@@ -26,7 +26,7 @@ class CreateChain(_ChainCommand, base.Show):
         base.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
-        chain = self.storm.chains.create(**_settings(args))
+        chain = self.storm.chains.create(**_settings(args, self.tell))
         if args.wait:
             return self.storm.chains.wait(chain['id'], args.wait_timeout)
         return chain
@@ -62,7 +62,8 @@ class SetChain(base.Command):
     """Change a chain
 
     The services given replace all that it has, also on attached volumes,
-    unless their data would become unreadable.
+    unless their data would become unreadable. A monitor that is given no
+    rules= keeps its rule file.
     """
 
     def add_arguments(self, parser: base.Parser) -> None:
@@ -79,10 +80,20 @@ class SetChain(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         chain = self.storm.chains.find(parsed_args.chain)
-        if changes := _settings(parsed_args):
+        if changes := _settings(parsed_args, self.tell):
+            self._keep_rules(chain['services'], changes.get('services', []))
             self.storm.chains.update(chain['id'], **changes)
         if parsed_args.wait:
             self.storm.chains.wait(chain['id'], parsed_args.wait_timeout)
+
+    def _keep_rules(
+        self, old: list[client.Document], new: list[client.Document]
+    ) -> None:
+        """A change of another option must not silence the rules."""
+        before, after = _monitor_options(old), _monitor_options(new)
+        if before and after is not None and 'rules' in before.keys() - after:
+            after['rules'] = before['rules']
+            self.tell('The monitor keeps its rule file; see "rule unset".')
 
 
 class DeleteChain(base.Command):
@@ -147,8 +158,17 @@ def _service(text: str) -> client.Document:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _settings(args: base.Arguments) -> client.Document:
+def _monitor_options(
+    services: list[client.Document],
+) -> client.Document | None:
+    monitors = (each for each in services if each['name'] == 'monitor')
+    return next((each['options'] for each in monitors), None)
+
+
+def _settings(args: base.Arguments, warn: rule_files.Warn) -> client.Document:
     given = {name: getattr(args, name) for name in _SETTINGS}
     if args.services:
-        given['services'] = list(map(rule_files.uploaded, args.services))
+        given['services'] = [
+            rule_files.uploaded(each, warn) for each in args.services
+        ]
     return {name: value for name, value in given.items() if value is not None}

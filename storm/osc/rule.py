@@ -31,7 +31,7 @@ class CheckRule(base.Command):
         _add_files(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        text = rule_files.load(parsed_args.files)
+        text = rule_files.load(parsed_args.files, self.tell)
         print(display.rules_summary(text), file=self.app.stdout)
 
 
@@ -47,7 +47,7 @@ class ShowRule(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         if parsed_args.chain.startswith(rule_files.BUILTIN):
-            texts = [rule_files.load([parsed_args.chain])]
+            texts = [rule_files.load([parsed_args.chain], self.tell)]
         else:
             found = self.storm.chains.find(parsed_args.chain)
             texts = _monitor(found)['options'].get('rules', [])
@@ -67,7 +67,7 @@ class SetRule(base.Command):
         base.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        text = rule_files.load(parsed_args.files)
+        text = rule_files.load(parsed_args.files, self.tell)
         _replace(self.storm, parsed_args, text)
 
 

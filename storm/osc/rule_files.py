@@ -1,6 +1,8 @@
 """Rule files on the user's side: reading them for upload, and showing them."""
 
-from collections.abc import Sequence
+import codecs
+from collections.abc import Callable, Sequence
+import contextlib
 import importlib.resources
 import re
 import sys
@@ -11,15 +13,20 @@ from storm import client
 from storm.model import globs
 from storm.model import rules
 from storm.osc import display
+from storm.osc import pitfalls
 
 BUILTIN = 'builtin:'
 HELP = f'"-" is standard input, and {BUILTIN}ganiw comes with StorM'
 
 _SHIPPED = importlib.resources.files('storm.osc') / 'shipped'
 _VERSION = re.compile(r'^[ \t]*version[ \t].*\n', re.MULTILINE)
+#: Enough to tell that a file is too large, even in UTF-16.
+_MAX_READ = 2 * (rules.MAX_BYTES + 2)
+
+Warn = Callable[[str], None]
 
 
-def load(names: Sequence[str]) -> str:
+def load(names: Sequence[str], warn: Warn) -> str:
     """Read and check files, and join them into the text of one."""
     first, *others = map(_read, names)
     text = first + ''.join(_VERSION.sub('', other) for other in others)
@@ -27,15 +34,22 @@ def load(names: Sequence[str]) -> str:
         rules.parse(text.encode())
     except rules.BadRules as error:
         raise _refusal(' and '.join(names), error.cause) from None
+    for warning in pitfalls.in_file(text):
+        warn(warning)
     return text
 
 
-def uploaded(service: client.Document) -> client.Document:
+def uploaded(service: client.Document, warn: Warn) -> client.Document:
     """Put the text of a monitor's rule files in place of their names."""
-    names = service['options'].get('rules')
-    if service['name'] != 'monitor' or not names:
+    if service['name'] != 'monitor':
         return service
-    return service | {'options': service['options'] | {'rules': [load(names)]}}
+    options = service['options']
+    for key in 'watch', 'alert':
+        for warning in pitfalls.in_globs(options.get(key, [])):
+            warn(warning)
+    if names := options.get('rules'):
+        options = options | {'rules': [load(names, warn)]}
+    return service | {'options': options}
 
 
 def harmless(text: str) -> str:
@@ -51,21 +65,39 @@ def harmless(text: str) -> str:
 
 def _read(name: str) -> str:
     try:
-        data = _content(name)
+        data = _as_utf8(_content(name))
         rules.parse(data)
     except OSError as error:
         raise _refusal(name, f'cannot read it: {error.strerror}') from None
     except rules.BadRules as error:
-        raise _refusal(name, str(error)) from None
+        raise _refusal(name, _explained(error, data)) from None
     return _tidy(data.decode())
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Convert the UTF-16 that PowerShell's > and Notepad can write."""
+    marks = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+    if data.startswith(marks):
+        # What is not UTF-16 either is left for the parser to refuse.
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode('utf-16').encode()
+    return data
+
+
+def _explained(error: rules.BadRules, data: bytes) -> str:
+    if error.line is not None:
+        lines = data.decode('utf-8-sig', 'replace').split('\n')
+        if cause := pitfalls.cause(lines[error.line - 1]):
+            return f'{error}; {cause}'
+    return str(error)
 
 
 def _content(name: str) -> bytes:
     if name == '-':
-        return sys.stdin.buffer.read(rules.MAX_BYTES + 1)
+        return sys.stdin.buffer.read(_MAX_READ)
     if not name.startswith(BUILTIN):
         with open(name, 'rb') as file:
-            return file.read(rules.MAX_BYTES + 1)
+            return file.read(_MAX_READ)
     shipped = {
         BUILTIN + each.name.removesuffix('.rules'): each
         for each in _SHIPPED.iterdir()

@@ -49,17 +49,59 @@ def test_rules_are_replaced_and_all_else_stays(storm):
     assert 'has no monitor' in storm('rule set a mine', status=1)
 
 
-def test_a_file_from_any_editor_is_stored_alike(storm, mine):
+def test_a_change_of_options_keeps_the_rules(storm):
+    storm('chain create a --service monitor,rules=mine')
+    for change in '--service monitor', '--service monitor,watch=/a':
+        storm('chain set a', *change.split())
+        assert 'keeps its rule file' in storm.said
+        assert storm('rule show a') == MINE
+    storm('chain set a --service monitor,rules=builtin:ganiw')
+    assert storm('rule show a') == GANIW.read_text()
+    storm('chain set a --no-service')
+    assert storm.json('chain show a')['services'] == []
+
+
+@pytest.mark.parametrize('encoding', ['utf-8', 'utf-16-le', 'utf-16-be'])
+def test_a_file_from_any_editor_is_stored_alike(storm, mine, encoding):
     untidy = '\ufeff' + MINE.rstrip().replace('\n', ' \t\r\n')
-    mine.write_bytes(untidy.encode())
+    mine.write_bytes(untidy.encode(encoding))
     storm('chain create a --service monitor,rules=mine')
     assert storm('rule show a') == MINE
 
 
-def test_the_largest_file_is_taken(storm, mine):
-    mine.write_text('#' * rules.MAX_BYTES)
+@pytest.mark.parametrize('encoding', ['utf-8', 'utf-16'])
+def test_the_largest_file_is_taken_and_none_is_cut(storm, mine, encoding):
+    largest = '#' * rules.MAX_BYTES
+    mine.write_text(largest, encoding)
     storm('chain create a --service monitor,rules=mine')
-    assert storm('rule show a') == mine.read_text()
+    assert storm('rule show a') == largest
+    mine.write_text(largest * 2, encoding)
+    assert 'is larger than' in storm('rule check mine', status=1)
+
+
+@pytest.mark.parametrize(
+    ('text', 'status', 'said'),
+    [
+        ('watch \u201c/etc\u201d', 0, 'are quotes'),
+        ('watch \u2018/my files\u2019', 1, 'are quotes'),
+        ('watch /etc\xa0', 0, 'invisible character'),
+        ('watch\xa0/etc', 1, 'invisible character'),
+        ('alert ~/.ssh', 0, 'not a home directory'),
+        ('rule a\nwrite /bin/{ps,ss}\nend', 0, 'no alternatives'),
+        ('rule a\ncreate write /a\nend', 0, 'joined by commas'),
+    ],
+)
+def test_what_is_hardly_meant_is_pointed_out(storm, mine, text, status, said):
+    mine.write_text(text)
+    storm('rule check mine', status=status)
+    assert said in storm.said
+
+
+def test_a_glob_in_an_option_is_pointed_out_too(storm, mine):
+    mine.write_text('watch "/ann\u2019s {1}" # \u201cfine\u201d')
+    storm('chain create a --service monitor,rules=mine,watch=~/a')
+    assert storm.said.count('is taken as a file name') == 1
+    assert 'Warning: ~/a is taken' in storm.said
 
 
 def test_rules_are_shown_without_what_a_terminal_acts_on(storm, mine):
