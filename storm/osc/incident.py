@@ -46,7 +46,14 @@ class ShowIncident(base.Show):
         _add_incident(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
-        return self.storm.incidents.get(args.id)
+        incident = self.storm.incidents.get(args.id)
+        if args.formatter == 'table' and incident['evidence']:
+            # A line for each, or the table would fit no terminal.
+            incident['evidence'] = [
+                f'{each["signal"]} ({each["files"]}) {each.get("message", "")}'
+                for each in incident['evidence']['signals']
+            ]
+        return incident
 
 
 class ListFile(base.List):

@@ -5,6 +5,7 @@ def test_an_incident_is_listed_and_shown(storm, attack):
     (row,) = storm.json('incident list --volume attached --state open')
     assert (row['ID'], row['Held'], row['Damaged']) == (attack.id, True, 3)
     assert '"signal": "random"' in storm(f'incident show {attack.id} -f value')
+    assert '| random (3) ' in storm(f'incident show {attack.id}')
     clean = [row['Clean'] for row in storm.json('snapshot list')]
     assert clean == [True, True, False]
 
