@@ -127,6 +127,7 @@ const struct storm_service storm_plugin = {
                               .description = "From the file system's root",
                               .fallback = "/"}),
     .ops = STORM_ALL_OPS,
+    .traits = STORM_NEEDS_PLAINTEXT,
     .create = create,
     .open = open_view,
     .start = start,
