@@ -15,10 +15,12 @@ shared_module('misbehave', 'misbehave.c',
   override_options: ['b_sanitize=none', 'optimization=0'],
 )
 
-shared_module('witness', 'witness.c',
-  name_prefix: '',
-  include_directories: public,
-)
+foreach name : ['lossy', 'witness']
+  shared_module(name, name + '.c',
+    name_prefix: '',
+    include_directories: public,
+  )
+endforeach
 
 foreach name : ['fast_clock', 'slow_storage']
   shared_module(name, name + '.c',

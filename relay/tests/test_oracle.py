@@ -131,22 +131,34 @@ def compare(volume, witness, memory):
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize(
-    ('row', 'operations'),
-    [(row, 3000) for row in QUICK]
-    + [pytest.param(r, 100_000, marks=pytest.mark.thorough) for r in MATRIX],
+    ('row', 'operations', 'aborts'),
+    [
+        *((row, 3000, False) for row in QUICK),
+        ('ext4', 1000, True),
+        *(
+            pytest.param(row, *run, marks=pytest.mark.thorough)
+            for row in MATRIX
+            for run in ((100_000, False), (3000, True))
+        ),
+    ],
 )
-def test_the_kernel(row, operations, volume, witness, compare, memory):
+def test_the_kernel(
+    row, operations, aborts, built, volume, witness, compare, memory
+):
     mkfs, options = MATRIX[row]
     # Linux reads ahead one block past an inode table, which may be a file's.
     options += ',inode_readahead_blks=0'
     harness.run('mke2fs', '-qF', *mkfs.split(), volume.path)
     traits = judge.Traits.of(volume.path, options)
     # Otherwise timers decide what a commit is, and two views may differ.
-    services = monitor.ARGUMENTS if traits.ordered else ()
+    # After an abort, the monitor makes reads, which the witness would report.
+    services = monitor.ARGUMENTS if traits.ordered and not aborts else ()
+    stack = *services, *witness.arguments
+    if aborts:
+        lossy = f'--service={built}/lossy.so'
+        stack = f'{lossy},role=resend', *stack, lossy
 
-    with harness.Relay(
-        volume.url, memory, *services, *witness.arguments
-    ) as relay:
+    with harness.Relay(volume.url, memory, *stack) as relay:
         check_start(witness.events(relay), mkfs)
         with harness.Disk(relay.url, memory, row not in SERIAL) as disk:
             disk.mount(options)
