@@ -15,7 +15,7 @@ def options(*entries):
 
 def traits(path):
     description = plugins.describe(path)
-    return {t for t in ('formats', 'transforms', 'passive') if description[t]}
+    return {name for name, value in description.items() if value is True}
 
 
 def test_the_whole_description(tmp_path):
@@ -56,6 +56,7 @@ def test_the_whole_description(tmp_path):
         'formats': False,
         'transforms': False,
         'passive': True,
+        'needs_plaintext': False,
     }
 
 
@@ -65,6 +66,7 @@ def test_traits(tmp_path):
 
     assert traits(keeper) == {'formats'}
     assert traits(plugins.example('inject')) == set()
+    assert traits(plugins.example('usage')) == {'needs_plaintext'}
     assert traits(plugins.example('stream-cipher')) == {
         'transforms',
         'passive',

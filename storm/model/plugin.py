@@ -33,6 +33,8 @@ class Declaration:
     formats: bool = False
     transforms: bool = False
     passive: bool = False
+    #: Earlier relays leave it out.
+    needs_plaintext: bool = False
 
     @classmethod
     def from_dict(cls, document: object) -> Self:
@@ -54,6 +56,7 @@ class Declaration:
             formats=_field(document, 'formats', bool),
             transforms=_field(document, 'transforms', bool),
             passive=_field(document, 'passive', bool),
+            needs_plaintext=_get(document, 'needs_plaintext') is True,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -90,6 +93,7 @@ class Plugin(Resource):
             formats=declared.formats,
             transforms=declared.transforms,
             passive=declared.passive,
+            needs_plaintext=declared.needs_plaintext,
             overhead=FORMAT_ALLOWANCE if declared.formats else 0,
             path=self.path,
             image=self.image,

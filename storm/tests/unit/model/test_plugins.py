@@ -60,8 +60,18 @@ def stack(text):
 
 
 def test_a_declaration_is_stored_as_it_came():
-    declaration = model.Declaration.from_dict(ANSWER)
-    assert json.loads(json.dumps(declaration.to_dict())) == ANSWER
+    answer = ANSWER | {'needs_plaintext': True}
+    declaration = model.Declaration.from_dict(answer)
+    assert json.loads(json.dumps(declaration.to_dict())) == answer
+
+
+@pytest.mark.parametrize('options', ['', ',box=own'])
+def test_a_plugin_may_need_plaintext(options):
+    reader = plugin('reader', needs_plaintext=True)
+    types = catalogue.Catalogue([reader, plugin('meter')])
+    pipeline.check_order(stack(f'reader{options} encrypt meter'), types)
+    with pytest.raises(errors.InvalidOrder, match='reader needs plaintext'):
+        pipeline.check_order(stack(f'encrypt reader{options}'), types)
 
 
 @pytest.mark.parametrize(
