@@ -27,8 +27,8 @@ ISA-L:
     apt-get install gcc libc6-dev pkg-config \\
         libjansson-dev libgcrypt20-dev libblkid-dev libext2fs-dev libisal-dev
   Fedora, CentOS Stream:
-    dnf install gcc pkgconf \\
-        jansson-devel libgcrypt-devel libblkid-devel e2fsprogs-devel isa-l-devel
+    dnf install gcc pkgconf jansson-devel libgcrypt-devel \\
+        libblkid-devel e2fsprogs-devel isa-l-devel
 """
 
 
