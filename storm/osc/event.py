@@ -94,13 +94,7 @@ class ListEvent(base.VolumeList):
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
         add_filters(parser)
-        for option, side in ('--since', 'from'), ('--until', 'before'):
-            parser.add_argument(
-                option,
-                metavar='<time>',
-                type=moments.parse,
-                help=f'Only events {side} then: {moments.HELP}',
-            )
+        moments.add_range(parser)
         parser.add_argument(
             '--limit',
             metavar='<count>',

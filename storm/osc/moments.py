@@ -12,6 +12,16 @@ _SECONDS = {'s': 1, 'm': 60, 'h': 3600, 'd': 86400}
 HELP = 'a time such as 2030-01-31T12:00, by default in UTC, or an age: 90s, 2h'
 
 
+def add_range(parser: argparse.ArgumentParser) -> None:
+    for option, side in ('--since', 'from'), ('--until', 'before'):
+        parser.add_argument(
+            option,
+            metavar='<time>',
+            type=parse,
+            help=f'Only events {side} then: {HELP}',
+        )
+
+
 def parse(text: str) -> str:
     """Turn a time or an age into what the API takes."""
     try:

@@ -112,13 +112,7 @@ class LearnRule(base.Command):
             help='Learn from what "event list -f json" or storm-relay has '
             'written ("-" is standard input)',
         )
-        for option, side in ('--since', 'from'), ('--until', 'before'):
-            parser.add_argument(
-                option,
-                metavar='<time>',
-                type=moments.parse,
-                help=f'Only events {side} then: {moments.HELP}',
-            )
+        moments.add_range(parser)
         parser.add_argument(
             '--path',
             metavar='<path>',
