@@ -6,9 +6,8 @@
 
 #define LABEL_SECTORS 4
 #define ID_SIZE 32
-#define MAX_TEXT                                                               \
-    (4u << 20) /* In all. LVM leaves room for 1 MiB by default.                \
-                */
+/* In all. LVM leaves room for 1 MiB by default. */
+#define MAX_TEXT (4u << 20)
 #define MAX_NAME 127
 #define NAME_CHARACTERS                                                        \
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+_.-"
