@@ -203,6 +203,84 @@ int storm_stage_add_leg(struct storm_stage *stage, const char *url,
 /* Announces that the service now exports more. */
 void storm_stage_grow(struct storm_stage *stage, uint64_t size);
 
+enum storm_purpose {
+    STORM_TO_SERVE, /* Or to import. */
+    STORM_TO_READ,  /* --check, --export: write nothing; another may serve. */
+    STORM_TO_FORMAT,
+    STORM_TO_ERASE,
+    STORM_TO_CHOOSE,
+};
+
+enum storm_run_flag {
+    STORM_FORCED = 1 << 0,           /* --force was given. */
+    STORM_BELOW_TRANSFORM = 1 << 1,  /* The stage does not see plaintext. */
+    STORM_BELOW_DATA_OWNER = 1 << 2, /* --format is for a service above too. */
+};
+
+/* What the relay was started for, and where the stage stands in it. */
+struct storm_run {
+    uint32_t purpose;     /* enum storm_purpose */
+    uint32_t flags;       /* enum storm_run_flag */
+    const char *choice;   /* The NAME of --choose, or NULL. */
+    uint64_t patience_ms; /* How long a request may wait for absent storage. */
+};
+
+/* Any thread; valid from create onwards. */
+const struct storm_run *storm_stage_run(const struct storm_stage *stage);
+
+/* ---- One volume out of several legs (for a service with assemble) ---- */
+
+/* A leg is the disk below the last stage, or one from storm_stage_add_leg. */
+struct storm_leg_state {
+    const char *url; /* iscsi://HOST:PORT/IQN/LUN, without the user. */
+    bool is_connected;
+    /* Why it is not. The code is 0 until the first attempt has ended. */
+    struct storm_error trouble;
+    uint8_t
+        identity[32]; /* A hash of the LUN's names, once it has connected. */
+};
+
+/* It lives as long as the leg, and is kept up to date. */
+const struct storm_leg_state *storm_leg_state(const struct storm_disk *leg);
+/* Whether two legs that have connected are known to lead to one LUN. */
+bool storm_leg_is_same(const struct storm_disk *a, const struct storm_disk *b);
+
+/* In create. From now on the service deals with the leg's outages:
+ *
+ * - The relay starts without it, and dials for ever. Its size is 0 until it has
+ *   connected. Later it accepts only the same LUN, and no smaller.
+ * - When the connection ends, open requests fail with ENOTCONN, as do new ones
+ *   until there is another. Nothing is sent again. A write that failed may
+ *   still land, but not once the leg is connected again.
+ * - A request has no deadline. A target that has fallen silent is given up
+ *   after patience_ms, or some 18 s if that is more.
+ *
+ * changed runs after each change of is_connected or trouble, from assemble
+ * until quiesce is done, and never inside a call of the service's. It tells of
+ * a connection's end before the requests that this fails come back. */
+void storm_leg_take(struct storm_disk *leg, uint64_t patience_ms,
+                    storm_callback_fn *changed, void *context);
+/* Ends the connection of a leg that was taken, if it has one. why becomes its
+ * trouble. */
+void storm_leg_reset(struct storm_disk *leg, const char *why);
+
+/* In assemble, or later. A local file as a disk of this size, in blocks of 512
+ * bytes; what lies past the file's end reads as zeroes. It is locked until the
+ * relay ends (EBUSY: another has it). Only STORM_TO_FORMAT and STORM_TO_CHOOSE
+ * create it (ENOENT). For STORM_TO_READ it is read-only, and not locked. Once
+ * path names another file or none, flushes and FUA writes fail with ESTALE. */
+int storm_stage_open_file(struct storm_stage *stage, const char *path,
+                          uint64_t size, struct storm_disk **file,
+                          struct storm_error *error);
+
+/* Ends assemble, perhaps inside it. error is NULL for success; then exported is
+ * the volume's geometry, and identity has the 32 bytes that its serial number
+ * comes from: the back end's, as recorded. STORM_TO_CHOOSE needs neither. */
+void storm_stage_assembled(struct storm_stage *stage,
+                           const struct storm_geometry *exported,
+                           const uint8_t *identity,
+                           const struct storm_error *error);
+
 /* ---- Events and status ---- */
 
 enum storm_severity {
@@ -328,6 +406,14 @@ struct storm_service {
      * calls submit; active mode calls pass only if there is no submit. */
     void (*pass)(void *self, enum storm_op op, uint64_t offset, void *data,
                  size_t length);
+
+    /* In place of format and open, for a service that makes one volume out of
+     * several legs. It must be the last, and the services above, --format and
+     * --erase take what it exports for the volume. Does on the loop what
+     * storm_stage_run asks, and then calls storm_stage_assembled. Requests may
+     * follow a success, for any purpose but STORM_TO_CHOOSE; start does only to
+     * serve or copy. quiesce follows in every case, and no request after it. */
+    void (*assemble)(void *self);
 };
 
 /* What a plugin defines:

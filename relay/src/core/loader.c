@@ -15,6 +15,7 @@
  * built on, and so how far apart its options lie. */
 #define FIRST_SERVICE_SIZE offsetof(struct storm_service, description)
 #define FIRST_OPTION_SIZE offsetof(struct storm_option, description)
+#define SECOND_SERVICE_SIZE offsetof(struct storm_service, assemble)
 
 static bool is_first(const struct storm_service *service)
 {
@@ -92,7 +93,7 @@ static int check_version(const struct storm_service *declared,
                          struct storm_error *error)
 {
     if (!declared->abi_major ||
-        (declared->size < sizeof *declared &&
+        (declared->size < SECOND_SERVICE_SIZE &&
          declared->abi_major == STORM_ABI_MAJOR && !is_first(declared)))
         return storm_fail(error, EINVAL,
                           "its abi_major or size is not set; begin it with "
