@@ -113,6 +113,13 @@ class FakeDisk:
     claimed_by: str | None = None
     #: What it is busy with, such as "being restored".
     busy: str | None = None
+    backend: str = 'a'
+    #: What it is a member for, until it is released.
+    spec: volume.MemberSpec | None = None
+    #: Why it has failed, if it is a member.
+    failure: str | None = None
+    #: What was said of it when it was released.
+    note: str | None = None
 
 
 class FakeVolumes(volume.VolumeDriver):
@@ -128,6 +135,10 @@ class FakeVolumes(volume.VolumeDriver):
         self.snapshots: dict[tuple[str, str], volume.Snapshot] = {}
         #: The tag of the snapshot from which each volume was made.
         self.restored: dict[str, str] = {}
+        #: Where members can be made.
+        self.backends = ['a', 'b', 'c']
+        #: Why no member can be made or grown, such as a quota.
+        self.refusal: str | None = None
         self._lock = threading.Lock()
 
     def add(self, project_id: str, name: str, size: int = 1 << 30) -> FakeDisk:
@@ -258,11 +269,73 @@ class FakeVolumes(volume.VolumeDriver):
         self.restored[made.id] = tag
         return made
 
+    def backend_of(self, volume_id: str) -> str:
+        return self._require(volume_id).backend
+
+    def members(self) -> dict[str, FakeDisk]:
+        """Give the members by their tags."""
+        disks = list(self.disks.values())
+        return {disk.spec.tag: disk for disk in disks if disk.spec}
+
+    def make_member(self, spec: volume.MemberSpec) -> volume.Member:
+        if spec.tag not in self.members():
+            original = self._require(spec.original_id).volume
+            if self.refusal:
+                raise errors.Refused(self.refusal)
+            name = spec.name(original.name)
+            disk = self.add(spec.project_id, name, spec.size or original.size)
+            disk.backend = spec.choose(self.backends)
+            disk.spec, disk.claimed_by = spec, spec.tag
+        return _member(self.members()[spec.tag])
+
+    def find_member(self, tag: str) -> volume.Member | None:
+        disk = self.members().get(tag)
+        return _member(disk) if disk else None
+
+    def connect_member(self, tag: str, initiator: str) -> volume.Connection:
+        return self._claim(self._usable(tag).volume.id, tag)
+
+    def grow_member(self, tag: str, size: int | None = None) -> bool:
+        disk = self._usable(tag)
+        assert disk.spec
+        size = size or self._require(disk.spec.original_id).volume.size
+        if disk.volume.size < size:
+            if self.refusal:
+                raise errors.Refused(self.refusal)
+            disk.volume = dataclasses.replace(disk.volume, size=size)
+        return True
+
+    def release_member(self, tag: str, note: str) -> None:
+        if disk := self._idle(tag):
+            disk.spec, disk.claimed_by, disk.note = None, None, note
+
+    def delete_member(self, tag: str) -> None:
+        if disk := self._idle(tag):
+            del self.disks[disk.volume.id]
+
+    def _usable(self, tag: str) -> FakeDisk:
+        disk = self.members().get(tag)
+        if disk is None:
+            raise errors.NotFound(f'there is no member {tag!r}')
+        if disk.failure:
+            raise errors.Refused(disk.failure)
+        return disk
+
+    def _idle(self, tag: str) -> FakeDisk | None:
+        disk = self.members().get(tag)
+        if disk and disk.busy:
+            raise errors.Busy(f'volume {disk.volume.id} is {disk.busy}')
+        return disk
+
+    def _require(self, volume_id: str) -> FakeDisk:
+        disk = self.disks.get(volume_id)
+        if disk is None:
+            raise errors.NotFound(f'there is no volume {volume_id!r}')
+        return disk
+
     def _claim(self, volume_id: str, claimant: str) -> volume.Connection:
         with self._lock:
-            disk = self.disks.get(volume_id)
-            if disk is None:
-                raise errors.NotFound(f'there is no volume {volume_id!r}')
+            disk = self._require(volume_id)
             if disk.busy:
                 raise errors.Busy(f'volume {volume_id} is {disk.busy}')
             if disk.attached or disk.claimed_by not in (None, claimant):
@@ -275,6 +348,21 @@ class FakeVolumes(volume.VolumeDriver):
             disk = self.disks.get(volume_id)
             if disk and disk.claimed_by == claimant:
                 disk.claimed_by = None
+
+
+def _member(disk: FakeDisk) -> volume.Member:
+    state = volume.MemberState.READY
+    if disk.failure:
+        state = volume.MemberState.FAILED
+    elif disk.busy == 'creating':
+        state = volume.MemberState.CREATING
+    return volume.Member(
+        id=disk.volume.id,
+        name=disk.volume.name,
+        state=state,
+        backend=disk.backend,
+        reason=disk.failure,
+    )
 
 
 class FakeKeys(keys.KeyDriver):

@@ -1,7 +1,7 @@
 """The volumes that chains sit in front of."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 import contextlib
 import dataclasses
 import enum
@@ -54,6 +54,62 @@ class Outcome(enum.StrEnum):
 
     DONE = 'done'
     CANCELLED = 'cancelled'
+
+
+class MemberState(enum.StrEnum):
+    CREATING = 'creating'
+    READY = 'ready'
+    #: It could not be made, or has been lost. It must still be deleted.
+    FAILED = 'failed'
+    #: This lasts as long as its back end is down.
+    DELETING = 'deleting'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MemberSpec:
+    """What a binding needs of a volume besides its original."""
+
+    #: A UUID, by which the member is found again.
+    tag: str
+    project_id: str
+    #: The bound volume, whose kind and block size the member gets.
+    original_id: str
+    #: A word for the member's name, such as "copy" or "witness".
+    role: str
+    #: The least bytes, or None for as many as the original has.
+    size: int | None = None
+    #: Back ends to keep away from, where there is another.
+    apart_from: Collection[str] = ()
+    #: The back end to use, where that can be.
+    beside: str | None = None
+
+    def name(self, original_name: str) -> str:
+        stem = original_name[:40] or self.original_id[:8]
+        return f'{stem}-{self.role}-{self.tag[:8]}'
+
+    def choose(self, backends: Iterable[str]) -> str:
+        """Pick the first of those back ends that suit best."""
+        shared = list(self.apart_from)
+        return min(
+            backends,
+            key=lambda each: (each != self.beside, shared.count(each)),
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Member:
+    """A volume that StorM has made for a binding, and that only it uses."""
+
+    id: str
+    name: str
+    state: MemberState
+    #: As ``backend_of`` gives it. A member that is ready has one.
+    backend: str | None = None
+    #: Why it has failed.
+    reason: str | None = None
+
+
+_NO_MEMBERS = 'the volume driver makes no copies or witnesses'
 
 
 class VolumeDriver(abc.ABC):
@@ -227,4 +283,69 @@ class VolumeDriver(abc.ABC):
 
         This is for a driver that can keep the way to a volume's keys where
         it outlives the database.
+        """
+
+    def backend_of(self, volume_id: str) -> str:
+        """Name where a volume is stored. Equal names are lost together.
+
+        The name is shown to the tenant.
+
+        :raises NotFound: if the volume is gone.
+        """
+        raise errors.Refused(_NO_MEMBERS)
+
+    def make_member(self, spec: MemberSpec) -> Member:
+        """Begin or go on with making a blank member, unless it exists.
+
+        Repeat the call while the member is CREATING. Until it no longer is,
+        its id may change.
+
+        From the start the member is the project's, and counts against its
+        quotas. Yet until it is released, only these calls can attach, change,
+        move or delete it.
+
+        :raises NotFound: if the original is gone.
+        :raises Refused: if a quota or a limit does not allow it.
+        """
+        raise errors.Refused(_NO_MEMBERS)
+
+    def find_member(self, tag: str) -> Member | None:
+        """Return a member, unless it is gone or released. In doubt, raise."""
+        return None
+
+    def connect_member(self, tag: str, initiator: str) -> Connection:
+        """Export a member to that initiator name alone.
+
+        Repeating the call restores a lost export and disturbs no session.
+
+        :raises NotFound: if the member is gone.
+        :raises Refused: if it has failed.
+        :raises Busy: while it is being made.
+        """
+        raise errors.NotFound(_NO_MEMBERS)
+
+    def grow_member(self, tag: str, size: int | None = None) -> bool:
+        """Begin to extend a member, and tell whether it is large enough.
+
+        Its sessions may be ended once.
+
+        :param size: as in ``MemberSpec``.
+        :raises NotFound: if the member or its original is gone.
+        :raises Refused: if it has failed, or a quota does not allow it.
+        """
+        raise errors.NotFound(_NO_MEMBERS)
+
+    def release_member(self, tag: str, note: str) -> None:  # noqa: B027
+        """End a member's export, and leave it to the project as a volume.
+
+        It keeps its id and its data.
+
+        :param note: a line for its owner, on what the volume holds.
+        :raises Busy: while it is being made.
+        """
+
+    def delete_member(self, tag: str) -> None:  # noqa: B027
+        """End a member's export and begin to delete it, if there is one.
+
+        :raises Busy: while it is being made, extended or backed up.
         """
