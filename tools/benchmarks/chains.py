@@ -18,6 +18,7 @@ from benchmarks import measure
 from benchmarks import paths
 import harness
 from harness import cache
+from harness import network
 from storm import client
 from storm.client.transport import Document
 from storm.privileged import namespaces
@@ -31,11 +32,6 @@ _SPAN = 64 * harness.MIB
 _HOP_PORT = 3259
 _HERE = pathlib.Path(__file__).parent
 _RELAY = _HERE.parents[1] / 'relay'
-
-# A bucket must hold a whole offloaded segment, or the shaper cuts each one up
-# and its own work is measured. The queue holds all that a load has in flight.
-_SHAPER = 'tbf rate {rate} burst 128k limit 8m'
-_OPEN = 'pfifo limit 1000'
 
 
 def _compile(source: pathlib.Path, *options: str) -> pathlib.Path:
@@ -178,16 +174,14 @@ class Standalone:
 
     def _shape(self, links: str) -> None:
         both, _, rate = links.rpartition('x')
-        shaper = _SHAPER.format(rate=rate)
-        for namespace, device, queue in (
-            (self._layout.storage_namespace, 'eth0', shaper),
-            (self._layout.switch_namespace, 'storage', shaper),
-            (self._layout.switch_namespace, 'host', shaper if both else _OPEN),
-            (None, self._layout.name, shaper if both else _OPEN),
+        for namespace, device, shaped in (
+            (self._layout.storage_namespace, 'eth0', True),
+            (self._layout.switch_namespace, 'storage', True),
+            (self._layout.switch_namespace, 'host', both),
+            (None, self._layout.name, both),
         ):
             with namespaces.inside(namespace):
-                command = f'tc qdisc replace dev {device} root {queue}'
-                harness.run(*command.split())
+                network.shape(device, rate if shaped else None)
 
 
 @contextlib.contextmanager

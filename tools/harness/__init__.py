@@ -26,6 +26,8 @@ from harness.process import pss
 from harness.process import run
 from harness.relay import Relay
 from harness.relay import run_relay
+from harness.store import Store
+from harness.store import stores
 from harness.tgt import MIB
 from harness.tgt import Target
 from harness.tgt import Tgtd
@@ -41,6 +43,7 @@ __all__ = [
     'Namespace',
     'Process',
     'Relay',
+    'Store',
     'Target',
     'Tgtd',
     'cpu_seconds',
@@ -50,5 +53,6 @@ __all__ = [
     'run_in_guest',
     'run_load',
     'run_relay',
+    'stores',
     'wait_for',
 ]

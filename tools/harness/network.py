@@ -12,6 +12,11 @@ _CLONE_NEWNET = 0x40000000
 _CURRENT = '/proc/thread-self/ns/net'
 _libc = ctypes.CDLL(None, use_errno=True)
 
+# A bucket must hold a whole offloaded segment, or the shaper cuts each one up
+# and its own work is measured. The queue holds all that a load has in flight.
+_SHAPER = 'tbf rate {rate} burst 128k limit 8m'
+_OPEN = 'pfifo limit 1000'
+
 
 def _check(result: int) -> None:
     if result != 0:
@@ -79,3 +84,9 @@ def private_network() -> Iterator[Namespace]:
     """Run the block in a new namespace, where every port is free."""
     with Namespace.create() as namespace, namespace.entered():
         yield namespace
+
+
+def shape(device: str, rate: str | None) -> None:
+    """Limit what *device* sends to a *rate* such as 1gbit, or to none."""
+    queue = _SHAPER.format(rate=rate) if rate else _OPEN
+    process.run(*f'tc qdisc replace dev {device} root {queue}'.split())
