@@ -10,6 +10,7 @@ import datetime
 import enum
 import hashlib
 import json
+import re
 from typing import Any, Self
 import uuid
 
@@ -18,8 +19,8 @@ VERSION = 1
 #: Grows when an agent learns to do more. Those of revision 1 neither copy,
 #: rescan, change keys, back up headers nor renew their certificates. Those of
 #: revision 2 know no modes, pauses, plugins' traits, trials or logs. Those
-#: of revision 3 run no monitor.
-REVISION = 4
+#: of revision 3 run no monitor, and those of revision 4 do not replicate.
+REVISION = 5
 AGENT_PORT = 9443
 
 MAX_VOLUMES = 256
@@ -41,6 +42,10 @@ MAX_DESCRIPTIONS = 16
 MAX_LOG_LINES = 1000
 #: A longer line of a log is cut short.
 MAX_LOG_LINE_BYTES = 1000
+#: Of a volume's copies, the original among them, and of its witnesses.
+MAX_MEMBERS = 6
+#: Of the names that a volume retires at once.
+MAX_RETIRED = 12
 
 
 def check_version(document: Mapping[str, Any], what: str) -> None:
@@ -91,6 +96,8 @@ class Task(enum.StrEnum):
     COPY = 'copy'
     #: Drain and end the relay, but keep the keys, log and reservations.
     PAUSE = 'pause'
+    #: Declare one copy current. It needs no key, and runs no other service.
+    CHOOSE = 'choose'
 
 
 class Mode(enum.StrEnum):
@@ -180,6 +187,87 @@ class Monitor:
         )
 
 
+#: The form of members' names, and of the ids of orders about them.
+NAME_PATTERN = r'^[A-Za-z0-9][A-Za-z0-9._-]{0,63}\Z'
+
+
+def _check_names(*names: str | None) -> None:
+    for name in names:
+        if name is not None and not re.match(NAME_PATTERN, name):
+            raise ValueError(f'{name!r} is not 1 to 64 letters, digits or ._-')
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Member:
+    """A further copy, or a witness."""
+
+    #: What the records know it by, wherever it is: its volume's id.
+    name: str
+    #: As storm-relay takes it.
+    url: str
+    secret: str | None = dataclasses.field(default=None, repr=False)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rebuild:
+    """An order to copy everything to one copy anew."""
+
+    id: str
+    copy: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Replication:
+    """What the box adds to ``replicate``, which has the tenant's options."""
+
+    #: Of the copy at the volume's own ``url``.
+    name: str
+    replicas: tuple[Member, ...] = ()
+    witnesses: tuple[Member, ...] = ()
+    #: Names that are to leave the record, whether given above or not.
+    retired: tuple[str, ...] = ()
+    #: For :attr:`Task.CHOOSE`: the name of a copy.
+    choice: str | None = None
+    #: These two go to a serving relay, which is not restarted for them. Take
+    #: each away once the status shows it done: a new relay would verify
+    #: again, and a new box rebuild again. The first is an id.
+    verify: str | None = None
+    rebuild: Rebuild | None = None
+
+    def __post_init__(self) -> None:
+        names = [self.name, *(each.name for each in self.members)]
+        _check_names(*names, *self.retired, self.choice, self.verify)
+        if self.rebuild:
+            _check_names(self.rebuild.id, self.rebuild.copy)
+        if len(set(names)) < len(names):
+            raise ValueError('two members have the same name')
+        if (
+            max(1 + len(self.replicas), len(self.witnesses)) > MAX_MEMBERS
+            or len(self.retired) > MAX_RETIRED
+        ):
+            raise ValueError(
+                f'a volume has at most {MAX_MEMBERS} copies, {MAX_MEMBERS} '
+                f'witnesses and {MAX_RETIRED} retired names'
+            )
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return self.replicas + self.witnesses
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        rebuild = data['rebuild']
+        return cls(
+            **{
+                **data,
+                'replicas': tuple(Member(**m) for m in data['replicas']),
+                'witnesses': tuple(Member(**m) for m in data['witnesses']),
+                'retired': tuple(data['retired']),
+                'rebuild': rebuild and Rebuild(**rebuild),
+            }
+        )
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Volume:
     """What a box should do for one binding."""
@@ -221,8 +309,15 @@ class Volume:
     inner: bool = False
     #: Given just if StorM's monitor is among ``services``.
     monitor: Monitor | None = None
+    #: Given just if ``replicate`` is, whatever the task.
+    replication: Replication | None = None
 
     def __post_init__(self) -> None:
+        choice = self.replication and self.replication.choice
+        if (self.task is Task.CHOOSE) != (choice is not None):
+            raise ValueError(
+                'a choice goes with the task choose, and no other'
+            )
         if (self.task is Task.COPY) != (self.copy is not None):
             raise ValueError('copy goes with the task copy, and no other')
         if (self.other_key_ref is None) != (self.other_key_action is None):
@@ -257,7 +352,7 @@ class Volume:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         action, copy = data.get('other_key_action'), data.get('copy')
-        monitor = data.get('monitor')
+        monitor, members = data.get('monitor'), data.get('replication')
         return cls(
             **{
                 **data,
@@ -272,6 +367,7 @@ class Volume:
                 'mode': Mode(data.get('mode', Mode.ACTIVE)),
                 'plugins': tuple(Plugin(**p) for p in data.get('plugins', ())),
                 'monitor': monitor and Monitor.from_dict(monitor),
+                'replication': members and Replication.from_dict(members),
             }
         )
 
@@ -287,6 +383,7 @@ _AFTER_REVISION_1 = (
     'plugins',
     'inner',
     'monitor',
+    'replication',
 )
 
 
@@ -380,11 +477,11 @@ class State(enum.StrEnum):
     SERVING = 'serving'
     #: Serving, but holding I/O because the storage is away.
     STALLED = 'stalled'
-    #: The format, check, erase, copy or pause has succeeded.
+    #: A task other than serving has succeeded.
     DONE = 'done'
     #: The task failed, and is being tried again.
     FAILING = 'failing'
-    #: The format, check, erase or copy was refused. It is not tried again.
+    #: A task other than serving was refused. It is not tried again.
     REFUSED = 'refused'
     #: No longer wanted, but its relay has not ended yet.
     STOPPING = 'stopping'
@@ -424,6 +521,98 @@ class MonitorStatus:
     error: str | None = None
 
 
+class Health(enum.StrEnum):
+    HEALTHY = 'healthy'
+    DEGRADED = 'degraded'
+    STALLED = 'stalled'
+
+
+class CopyState(enum.StrEnum):
+    IN_SYNC = 'in-sync'
+    REBUILDING = 'rebuilding'
+    FAILED = 'failed'
+    #: It has left the record, so it need no longer be named.
+    RETIRED = 'retired'
+
+
+class WitnessState(enum.StrEnum):
+    VOTING = 'voting'
+    JOINING = 'joining'
+    FAILED = 'failed'
+    RETIRED = 'retired'
+
+
+class VerifyState(enum.StrEnum):
+    RUNNING = 'running'
+    DONE = 'done'
+    FAILED = 'failed'
+
+
+class Doubt(enum.StrEnum):
+    """Why a relay will not open a replicated volume. A choice ends either."""
+
+    #: It cannot tell which copy is current.
+    UNPROVEN = 'unproven'
+    #: It can tell, but reaches no such copy.
+    UNREACHABLE = 'unreachable'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CopyStatus:
+    name: str
+    state: CopyState
+    reason: str | None = None
+    partial: bool = False
+    connected: bool = True
+    #: Of its LUN; 0 until that has been reached.
+    size: int = 0
+    #: Of the present rebuild. They are a few seconds old.
+    bytes_left: int = 0
+    bytes_total: int = 0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WitnessStatus:
+    name: str
+    state: WitnessState
+    reason: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Verification:
+    """The relay's latest, which need not be the one that is ordered."""
+
+    id: str
+    state: VerifyState
+    reason: str | None = None
+    #: While it runs, the counts are a few seconds old.
+    bytes_done: int = 0
+    bytes_total: int = 0
+    #: How many ranges differ.
+    differences: int = 0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReplicationStatus:
+    health: Health = Health.HEALTHY
+    reason: str | None = None
+    copies: tuple[CopyStatus, ...] = ()
+    witnesses: tuple[WitnessStatus, ...] = ()
+    verification: Verification | None = None
+    #: Why the ordered verification has not started. It is tried again.
+    verify_error: str | None = None
+    #: The id of the ordered :class:`Rebuild`, once the relay has answered,
+    #: and why it said no, if it did. ``copies`` is no older than the answer.
+    rebuild_answered: str | None = None
+    rebuild_error: str | None = None
+
+    def copy(self, name: str) -> CopyStatus | None:
+        return next((c for c in self.copies if c.name == name), None)
+
+    def witness(self, name: str) -> WitnessStatus | None:
+        return next((w for w in self.witnesses if w.name == name), None)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class VolumeStatus:
     binding_id: str
@@ -456,6 +645,10 @@ class VolumeStatus:
     #: Why the monitor has fallen silent. After a relay's death, this stays
     #: until the next has served for a few seconds.
     silence: str | None = None
+    #: None unless a relay with ``replicate`` serves.
+    replication: ReplicationStatus | None = None
+    #: Goes with ``FAILING`` or ``REFUSED``, and ``reason`` says more.
+    doubt: Doubt | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -547,6 +740,23 @@ class Incident:
     #: Each has ``path``, ``filesystem``, ``how``, ``time_ms`` and ``held``,
     #: and may have ``path_hex``, ``new_path`` and ``new_path_hex``.
     files: tuple[Mapping[str, Any], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Difference:
+    offset: int
+    length: int
+    #: The copies concerned, in the relay's words.
+    copies: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Differences:
+    """One page of what a relay's latest verification has found."""
+
+    ranges: tuple[Difference, ...] = ()
+    #: The offset of the next page, or 0 after the last.
+    next: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,8 @@ LOAD_WAIT = 20.0
 MAX_EVENTS = 8192
 #: In one page of an incident.
 MAX_FILES = 4096
+#: In one page of differences.
+MAX_RANGES = 4096
 
 
 def _object(
@@ -69,6 +71,40 @@ _MONITOR = _object(
     held=_FLAG,
     error=_REASON,
 )
+_NAME = {'type': 'string', 'pattern': box.NAME_PATTERN}
+# The record may know of members that the orders lack.
+_MAX_LISTED = 2 * box.MAX_MEMBERS + box.MAX_RETIRED
+_COPY = _object(
+    name=_NAME,
+    state={'enum': list(box.CopyState)},
+    reason=_REASON,
+    partial=_FLAG,
+    connected=_FLAG,
+    size=_NUMBER,
+    bytes_left=_NUMBER,
+    bytes_total=_NUMBER,
+)
+_WITNESS = _object(
+    name=_NAME, state={'enum': list(box.WitnessState)}, reason=_REASON
+)
+_VERIFICATION = _object(
+    id=_NAME,
+    state={'enum': list(box.VerifyState)},
+    reason=_REASON,
+    bytes_done=_NUMBER,
+    bytes_total=_NUMBER,
+    differences=_COUNT,
+)
+_REPLICATION = _object(
+    health={'enum': list(box.Health)},
+    reason=_REASON,
+    copies=_array(_COPY, _MAX_LISTED),
+    witnesses=_array(_WITNESS, _MAX_LISTED),
+    verification={**_VERIFICATION, 'type': ['object', 'null']},
+    verify_error=_REASON,
+    rebuild_answered={**_NAME, 'type': ['string', 'null']},
+    rebuild_error=_REASON,
+)
 _STATUS = _object(
     {
         'revision': _NUMBER,
@@ -102,6 +138,8 @@ _STATUS = _object(
                 'crashing': _REASON,
                 'monitor': {**_MONITOR, 'type': ['object', 'null']},
                 'silence': _REASON,
+                'replication': {**_REPLICATION, 'type': ['object', 'null']},
+                'doubt': {'enum': [*box.Doubt, None]},
             },
             binding_id=_text(36),
             digest=_text(64, 'null'),
@@ -144,6 +182,10 @@ _INCIDENT = _object(
     listed=_COUNT,
     next=_COUNT,
 )
+_RANGE = _object(
+    offset=_NUMBER, length=_NUMBER, copies=_text(box.MAX_REASON_LENGTH)
+)
+_DIFFERENCES = _object(ranges=_array(_RANGE, MAX_RANGES), next=_NUMBER)
 _HEADER = _object(
     digest=_DIGEST,
     size=_NUMBER,
@@ -225,6 +267,27 @@ class BoxClient:
             next=int(page['next']),
             evidence=_known(page.get('evidence', []), _EVIDENCE),
             files=_known(page.get('files', []), _FILE),
+        )
+
+    def differences(
+        self, endpoint: Endpoint, binding_id: str, offset: int = 0
+    ) -> box.Differences:
+        """Fetch a page of the ranges in which a volume's copies differ."""
+        body = {'binding_id': binding_id, 'offset': offset}
+        reply = self._call(endpoint, 'POST', '/v1/differences', body)
+        page = _read(reply, _DIFFERENCES)
+        if 0 < page['next'] <= offset:
+            raise BoxError(_MALFORMED)
+        return box.Differences(
+            ranges=tuple(
+                box.Difference(
+                    offset=int(each['offset']),
+                    length=int(each['length']),
+                    copies=_printable(each['copies']),
+                )
+                for each in page['ranges']
+            ),
+            next=int(page['next']),
         )
 
     @contextlib.contextmanager
@@ -422,6 +485,7 @@ def _volume_status(
     data: dict[str, Any], correct: box_clock.Correction
 ) -> box.VolumeStatus:
     phase, monitor = data.get('phase'), data.get('monitor')
+    replication, doubt = data.get('replication'), data.get('doubt')
     return box.VolumeStatus(
         binding_id=data['binding_id'],
         digest=data['digest'],
@@ -440,6 +504,8 @@ def _volume_status(
         crashing=_reason(data.get('crashing')),
         monitor=monitor and _monitor_status(monitor, correct),
         silence=_reason(data.get('silence')),
+        replication=replication and _replication_status(replication),
+        doubt=doubt and box.Doubt(doubt),
     )
 
 
@@ -456,4 +522,49 @@ def _monitor_status(
         damaged=int(data['damaged']),
         held=data['held'],
         error=_reason(data['error']),
+    )
+
+
+def _replication_status(data: dict[str, Any]) -> box.ReplicationStatus:
+    verification = data['verification']
+    return box.ReplicationStatus(
+        health=box.Health(data['health']),
+        reason=_reason(data['reason']),
+        copies=tuple(map(_copy_status, data['copies'])),
+        witnesses=tuple(
+            box.WitnessStatus(
+                name=each['name'],
+                state=box.WitnessState(each['state']),
+                reason=_reason(each['reason']),
+            )
+            for each in data['witnesses']
+        ),
+        verification=verification and _verification(verification),
+        verify_error=_reason(data['verify_error']),
+        rebuild_answered=data['rebuild_answered'],
+        rebuild_error=_reason(data['rebuild_error']),
+    )
+
+
+def _copy_status(data: dict[str, Any]) -> box.CopyStatus:
+    return box.CopyStatus(
+        name=data['name'],
+        state=box.CopyState(data['state']),
+        reason=_reason(data['reason']),
+        partial=data['partial'],
+        connected=data['connected'],
+        size=int(data['size']),
+        bytes_left=int(data['bytes_left']),
+        bytes_total=int(data['bytes_total']),
+    )
+
+
+def _verification(data: dict[str, Any]) -> box.Verification:
+    return box.Verification(
+        id=data['id'],
+        state=box.VerifyState(data['state']),
+        reason=_reason(data['reason']),
+        bytes_done=int(data['bytes_done']),
+        bytes_total=int(data['bytes_total']),
+        differences=int(data['differences']),
     )
