@@ -1,0 +1,4 @@
+records_sources = files(
+  'landmarks.c',
+  'record.c',
+)
