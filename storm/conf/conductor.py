@@ -89,6 +89,14 @@ OPTS: list[cfg.Opt] = [
         'shows an error. The step is still tried again after that.',
     ),
     cfg.IntOpt(
+        'replace_after',
+        default=600,
+        min=1,
+        help='Seconds for which a copy or a witness may stay failed before '
+        'another is made in its place. One whose volume is gone is replaced '
+        'at once.',
+    ),
+    cfg.IntOpt(
         'max_events',
         default=10_000,
         min=1,

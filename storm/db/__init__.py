@@ -21,6 +21,7 @@ from storm.db import schema
 from storm.db import tables
 from storm.db.engine import Database
 from storm.db.engine import Transaction
+from storm.db.repository import Parts
 from storm.db.repository import Records
 from storm.db.repository import Resources
 from storm.db.subscriptions import webhooks
@@ -30,6 +31,12 @@ middleboxes = Resources('middle-box', tables.middleboxes, model.Middlebox)
 bindings = Resources('binding', tables.bindings, model.Binding)
 splices = Resources('splice', tables.splices, model.Splice)
 conversions = Resources('conversion', tables.conversions, model.Conversion)
+members = Parts('copy', tables.members, model.Member)
+replica_sets = Parts('replica set', tables.replica_sets, model.ReplicaSet)
+verifications = Parts('verification', tables.verifications, model.Verification)
+stale_volumes = Records(
+    'stale volume', tables.stale_volumes, model.StaleVolume
+)
 plugins = registry.Registry()
 kept_keys = keyring.Keyring()
 kept_stacks = Records('kept stack', tables.kept_stacks, model.KeptStack)
@@ -40,6 +47,7 @@ snapshots = album.Album()
 
 __all__ = [
     'Database',
+    'Parts',
     'Records',
     'Resources',
     'Transaction',
@@ -53,14 +61,18 @@ __all__ = [
     'kept_keys',
     'kept_stacks',
     'leases',
+    'members',
     'middleboxes',
     'plugins',
     'ports',
     'projects',
     'published',
+    'replica_sets',
     'schema',
     'snapshots',
     'splices',
+    'stale_volumes',
     'tombstones',
+    'verifications',
     'webhooks',
 ]

@@ -25,6 +25,13 @@ def allocate_plain(
     return _allocate(tx, table, 'conversion', conversion_id, ports)
 
 
+def allocate_member(
+    tx: Transaction, member_id: str, ports: range = RANGE
+) -> int:
+    """Do the same for a member volume."""
+    return _allocate(tx, tables.members, 'member', member_id, ports)
+
+
 def _allocate(
     tx: Transaction, table: sa.Table, noun: str, owner: str, ports: range
 ) -> int:
@@ -33,7 +40,7 @@ def _allocate(
     tx.execute(chain.with_for_update())
     taken: dict[str, int | None] = {
         row.id: row.port
-        for each in (tables.bindings, tables.conversions)
+        for each in (tables.bindings, tables.conversions, tables.members)
         for row in tx.execute(
             sa.select(each.c.id, each.c.port).filter_by(chain_id=chain_id)
         )

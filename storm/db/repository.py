@@ -92,6 +92,9 @@ class Records(Generic[R]):
         """Remove the row, if it is there. Its children must be gone."""
         tx.execute(self._table.delete().filter_by(id=record_id))
 
+    def delete_all(self, tx: Transaction, **filters: object) -> None:
+        tx.execute(self._table.delete().filter_by(**filters))
+
     def missing(self, record_id: str) -> errors.NotFound:
         return errors.NotFound(f'there is no {self.noun} {record_id!r}')
 
@@ -122,6 +125,17 @@ class Records(Generic[R]):
 
     def _row(self, record: R) -> dict[str, Any]:
         return {name: getattr(record, name) for name in self._fields}
+
+
+class Parts(Records[R]):
+    """Records within a binding. Whoever changes one has locked its chain."""
+
+    def update(
+        self, tx: Transaction, record_id: str, **changes: object
+    ) -> None:
+        """Set the named fields and no others."""
+        query = self._table.update().filter_by(id=record_id)
+        tx.execute(query.values(changes))
 
 
 class Resources(Records[S]):

@@ -72,6 +72,20 @@ def _of_volumes(name: str, *items: Any) -> sa.Table:
     )
 
 
+def _of_binding(name: str, *items: Any) -> sa.Table:
+    """Make a table whose rows go when their binding does."""
+    owner = sa.ForeignKey('bindings.id', ondelete='CASCADE')
+    return _table(
+        name,
+        _required('id', _ID, primary_key=True),
+        _required('project_id', _NAME),
+        _required('created_at', _TIME),
+        _required('chain_id', _ID, index=True),
+        _required('binding_id', _ID, owner, index=True),
+        *items,
+    )
+
+
 chains = _resource(
     'chains',
     _required('name', _NAME),
@@ -148,6 +162,70 @@ headers = _table(
     ),
     _required('digest', _NAME),
     _required('header', sa.JSON),
+)
+
+replica_sets = _table(
+    'replica_sets',
+    _required(
+        'id',
+        _ID,
+        sa.ForeignKey('bindings.id', ondelete='CASCADE'),
+        primary_key=True,
+    ),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('chain_id', _ID, index=True),
+    _required('services', columns.Services),
+    _required('authority', columns.choice(model.Authority)),
+    sa.Column('choice', _ID),
+    sa.Column('chosen_at', _TIME),
+    _required('repairs', sa.Integer),
+    sa.Column('repaired_at', _TIME),
+    _required('health', columns.choice(model.Health)),
+    sa.Column('status_reason', sa.Text),
+)
+
+members = _of_binding(
+    'members',
+    _required('role', columns.choice(model.Role)),
+    _required('stage', columns.choice(model.Stage)),
+    sa.Column('volume_id', _NAME, index=True),
+    _required('volume_name', _NAME),
+    sa.Column('backend', _NAME),
+    sa.Column('beside', _ID),
+    sa.Column('port', sa.Integer),
+    sa.Column('connection', sa.JSON(none_as_null=True)),
+    _required('grown', sa.BigInteger),
+    _required('unwanted', sa.Boolean),
+    sa.Column('rebuild_id', _ID),
+    _required('lost', sa.Boolean),
+    _required('state', columns.choice(model.MemberState)),
+    sa.Column('status_reason', sa.Text),
+    _required('partial', sa.Boolean),
+    _required('bytes_left', sa.BigInteger),
+    _required('bytes_total', sa.BigInteger),
+    sa.Column('synced_at', _TIME),
+    sa.Column('failed_at', _TIME),
+)
+
+verifications = _of_binding(
+    'verifications',
+    _required('state', columns.choice(model.VerifyState)),
+    sa.Column('status_reason', sa.Text),
+    _required('bytes_done', sa.BigInteger),
+    _required('bytes_total', sa.BigInteger),
+    _required('differences', sa.BigInteger),
+    _required('ranges', sa.JSON),
+    sa.Column('finished_at', _TIME),
+)
+
+stale_volumes = _table(
+    'stale_volumes',
+    _required('id', _ID, primary_key=True),
+    _required('project_id', _NAME),
+    _required('created_at', _TIME),
+    _required('volume_id', _NAME, index=True),
+    _required('reason', sa.Text),
 )
 
 conversions = _resource(

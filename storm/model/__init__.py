@@ -7,9 +7,19 @@ from storm.model.incident import Incident
 from storm.model.incident import IncidentState
 from storm.model.incident import Snapshot
 from storm.model.incident import SnapshotState
+from storm.model.member import Member
+from storm.model.member import MemberState
+from storm.model.member import Role
+from storm.model.member import Stage
 from storm.model.plugin import Declaration
 from storm.model.plugin import Plugin
 from storm.model.project import Project
+from storm.model.replication import Authority
+from storm.model.replication import Health
+from storm.model.replication import ReplicaSet
+from storm.model.replication import StaleVolume
+from storm.model.replication import Verification
+from storm.model.replication import VerifyState
 from storm.model.resources import Binding
 from storm.model.resources import Chain
 from storm.model.resources import Conversion
@@ -37,6 +47,7 @@ from storm.model.status import Severity
 from storm.model.webhook import Webhook
 
 __all__ = [
+    'Authority',
     'Binding',
     'Chain',
     'Conversion',
@@ -49,10 +60,13 @@ __all__ = [
     'Extent',
     'FormatState',
     'Header',
+    'Health',
     'Incident',
     'IncidentState',
     'KeptKey',
     'KeptStack',
+    'Member',
+    'MemberState',
     'Middlebox',
     'Mode',
     'OperatingStatus',
@@ -61,14 +75,20 @@ __all__ = [
     'Project',
     'ProvisioningStatus',
     'Record',
+    'ReplicaSet',
     'Resource',
+    'Role',
     'Rotation',
     'Service',
     'Severity',
     'Snapshot',
     'SnapshotState',
     'Splice',
+    'Stage',
+    'StaleVolume',
     'Tombstone',
+    'Verification',
+    'VerifyState',
     'Webhook',
     'new_id',
     'now',

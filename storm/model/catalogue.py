@@ -96,10 +96,31 @@ SERVICE_TYPES = (
         'replicate',
         'Keeps copies of the volume.',
         options=(
-            _count('copies', 'Number of copies, the original included.'),
+            Option(
+                'copies',
+                'Number of copies, the original included (default 2).',
+                choices=('2', '3'),
+                default='2',
+            ),
             _paths('only', 'Copy only these files.'),
+            Option(
+                'timeout',
+                'Seconds after which a copy that hangs is dropped (default '
+                '10).',
+                '[1-9][0-9]{0,2}',
+                'a number of seconds from 1 to 999',
+            ),
+            Option(
+                'rebuild-rate',
+                'Bytes a second that a rebuild or a verification may read '
+                '(default 64M).',
+                '[1-9][0-9]{0,3}[MG]',
+                'a rate from 1M to 9999G, such as 200M',
+            ),
         ),
-        local_options=('replica', 'state'),
+        local_options=('name', 'replica', 'retire', 'state', 'witness'),
+        available=True,
+        replicates=True,
         fans_out=True,
     ),
     ServiceType(

@@ -110,6 +110,10 @@ class SnapshotNeeded(Conflict):
     code = 'storm.snapshot.needed'
 
 
+class VolumeStale(Conflict):
+    code = 'storm.volume.stale'
+
+
 class NotReady(Conflict):
     code = 'storm.not_ready'
 

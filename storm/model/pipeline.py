@@ -50,8 +50,10 @@ def for_relay(service: Service, types: Catalogue) -> Service:
     """Give a service as storm-relay knows it."""
     if types[service.name].monitors:
         return monitoring.for_relay(service)
-    options = tuple(pair for pair in service.options if pair[0] != BOX.name)
-    return Service(types[service.name].path or service.name, options)
+    kind = types[service.name]
+    ours = (BOX.name, 'copies') if kind.replicates else (BOX.name,)
+    options = tuple(pair for pair in service.options if pair[0] not in ours)
+    return Service(kind.path or service.name, options)
 
 
 def check(services: Services, mode: Mode, types: Catalogue) -> None:
@@ -111,6 +113,11 @@ def monitor(
         if types[service.name].monitors:
             return monitoring.Settings.of(service)
     return None
+
+
+def replicate(services: Services, types: Catalogue) -> Service | None:
+    """Give the service that keeps copies, if the stack has it."""
+    return next((s for s in services if types[s.name].replicates), None)
 
 
 def fixed_part(services: Services, types: Catalogue) -> tuple[Service, ...]:

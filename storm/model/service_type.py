@@ -68,6 +68,8 @@ class ServiceType:
     needs_plaintext: bool = False
     #: Whether it is StorM's monitor, whatever else may have that name.
     monitors: bool = False
+    #: Whether it is StorM's replicate, likewise.
+    replicates: bool = False
     #: Whether it writes data to the middle-box's disk.
     keeps_data_in_box: bool = False
     #: Whether it writes to further volumes.
