@@ -120,6 +120,7 @@ class FakeDisk:
     failure: str | None = None
     #: What was said of it when it was released.
     note: str | None = None
+    mark: str | None = None
 
 
 class FakeVolumes(volume.VolumeDriver):
@@ -167,6 +168,8 @@ class FakeVolumes(volume.VolumeDriver):
         if len(matches) > 1:
             raise errors.Refused(f'several volumes are named {name_or_id!r}')
         (disk,) = matches
+        if disk.spec:
+            raise errors.Refused(f'volume {name_or_id!r} is a member')
         if not (plain or disk.chainable):
             raise errors.Refused(f'volume {name_or_id!r} is not chainable')
         return dataclasses.replace(disk.volume, attached=disk.attached)
@@ -279,7 +282,9 @@ class FakeVolumes(volume.VolumeDriver):
 
     def make_member(self, spec: volume.MemberSpec) -> volume.Member:
         if spec.tag not in self.members():
-            original = self._require(spec.original_id).volume
+            is_lost = spec.original_id not in self.disks
+            model = spec.like if is_lost and spec.like else spec.original_id
+            original = self._require(model).volume
             if self.refusal:
                 raise errors.Refused(self.refusal)
             name = spec.name(original.name)
@@ -291,6 +296,19 @@ class FakeVolumes(volume.VolumeDriver):
     def find_member(self, tag: str) -> volume.Member | None:
         disk = self.members().get(tag)
         return _member(disk) if disk else None
+
+    def list_members(
+        self, project_id: str, original_id: str
+    ) -> list[volume.Member]:
+        return [
+            _member(disk)
+            for disk in self.members().values()
+            if disk.spec and disk.spec.original_id == original_id
+        ]
+
+    def mark_member(self, tag: str, mark: str) -> None:
+        if disk := self.members().get(tag):
+            disk.mark = mark
 
     def connect_member(self, tag: str, initiator: str) -> volume.Connection:
         return self._claim(self._usable(tag).volume.id, tag)
@@ -317,8 +335,7 @@ class FakeVolumes(volume.VolumeDriver):
         disk = self.members().get(tag)
         if disk is None:
             raise errors.NotFound(f'there is no member {tag!r}')
-        if disk.failure:
-            raise errors.Refused(disk.failure)
+        _member(disk).require_ready()
         return disk
 
     def _idle(self, tag: str) -> FakeDisk | None:
@@ -351,6 +368,7 @@ class FakeVolumes(volume.VolumeDriver):
 
 
 def _member(disk: FakeDisk) -> volume.Member:
+    assert disk.spec
     state = volume.MemberState.READY
     if disk.failure:
         state = volume.MemberState.FAILED
@@ -359,9 +377,12 @@ def _member(disk: FakeDisk) -> volume.Member:
     return volume.Member(
         id=disk.volume.id,
         name=disk.volume.name,
+        tag=disk.spec.tag,
+        role=disk.spec.role,
         state=state,
         backend=disk.backend,
         reason=disk.failure,
+        mark=disk.mark,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 import contextlib
 import dataclasses
 import enum
+from typing import Self
 
 from storm.drivers import errors
 from storm.drivers.caller import Caller
@@ -74,6 +75,8 @@ class MemberSpec:
     project_id: str
     #: The bound volume, whose kind and block size the member gets.
     original_id: str
+    #: The id of another copy, which stands in if the original is gone.
+    like: str | None = None
     #: A word for the member's name, such as "copy" or "witness".
     role: str
     #: The least bytes, or None for as many as the original has.
@@ -102,11 +105,24 @@ class Member:
 
     id: str
     name: str
+    tag: str
+    role: str
     state: MemberState
     #: As ``backend_of`` gives it. A member that is ready has one.
     backend: str | None = None
     #: Why it has failed.
     reason: str | None = None
+    #: What ``mark_member`` stored last.
+    mark: str | None = None
+
+    def require_ready(self) -> Self:
+        if self.state is MemberState.CREATING:
+            raise errors.Busy(f'volume {self.name} is being made')
+        if self.state is MemberState.DELETING:
+            raise errors.NotFound(f'volume {self.name} is being deleted')
+        if self.state is MemberState.FAILED:
+            raise errors.Refused(f'volume {self.name}: {self.reason}')
+        return self
 
 
 _NO_MEMBERS = 'the volume driver makes no copies or witnesses'
@@ -304,7 +320,7 @@ class VolumeDriver(abc.ABC):
         quotas. Yet until it is released, only these calls can attach, change,
         move or delete it.
 
-        :raises NotFound: if the original is gone.
+        :raises NotFound: if the original is gone, and ``like`` too.
         :raises Refused: if a quota or a limit does not allow it.
         """
         raise errors.Refused(_NO_MEMBERS)
@@ -312,6 +328,19 @@ class VolumeDriver(abc.ABC):
     def find_member(self, tag: str) -> Member | None:
         """Return a member, unless it is gone or released. In doubt, raise."""
         return None
+
+    def list_members(self, project_id: str, original_id: str) -> list[Member]:
+        """List a volume's members, but those that are being deleted.
+
+        The volume itself may be gone. In doubt, raise.
+        """
+        return []
+
+    def mark_member(self, tag: str, mark: str) -> None:  # noqa: B027
+        """Store up to 64 characters on a member, if it exists.
+
+        They must lie where restoring StorM's database cannot undo them.
+        """
 
     def connect_member(self, tag: str, initiator: str) -> Connection:
         """Export a member to that initiator name alone.
