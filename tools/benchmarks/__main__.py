@@ -28,6 +28,8 @@ class Run:
 
     part: str
     pinned: bool
+    #: Whether its checks count towards the exit status.
+    judged: bool
     rounds: int
     seconds: float
     checks: Sequence[targets.Check]
@@ -46,6 +48,8 @@ def _machine() -> dict[str, object]:
 
 
 def _measure(part: parts.Part, rounds: int, seconds: float) -> results.Results:
+    if part.build is None:
+        return results.Results([], [], [], part.extras(rounds, seconds))
     samples = []
     with part.build() as bed:
         for batch in measure.rounds(bed, part.loads, rounds, seconds):
@@ -53,8 +57,14 @@ def _measure(part: parts.Part, rounds: int, seconds: float) -> results.Results:
             print(
                 f'Round {batch[0].round} of {rounds} is done.', file=sys.stderr
             )
-    extras = part.extras(rounds)
+    extras = part.extras(rounds, seconds)
     return results.Results(list(bed.paths), part.loads, samples, extras)
+
+
+def _conditions_of_targets(part: parts.Part) -> str:
+    cpus = 'one CPU' if part.pinned_rounds else 'every CPU'
+    rounds = part.pinned_rounds or part.unpinned_rounds
+    return f'the targets are set for {cpus} and at least {rounds} rounds'
 
 
 def _run(
@@ -66,22 +76,29 @@ def _run(
     print(f'\n== {name}, {how}: {rounds} rounds of {seconds:g} s', flush=True)
     found = _measure(part, rounds, seconds)
 
+    # Unpinned runs count only if the part has no others.
+    judged = pinned or not (options.pinned and part.pinned_rounds)
     for stem, page in part.plots(found).items():
-        suffix = '' if pinned or not options.pinned else '-unpinned'
+        suffix = '' if judged else '-unpinned'
         page.savefig(options.output / f'{stem}{suffix}.png', dpi=120)
-    checks = list(part.checks(found))
-    noise = statistics.median(sample.noise for sample in found.samples)
-    print(f'Other programs used {noise:.2f} CPUs meanwhile (median).')
-    print(*report.figures(found), part.comparison(found), sep='\n\n')
-    if checks:
+    if found.samples:
+        noise = statistics.median(sample.noise for sample in found.samples)
+        print(f'Other programs used {noise:.2f} CPUs meanwhile (median).')
+        print(*report.figures(found), sep='\n\n', end='\n\n')
+    print(part.comparison(found))
+    if checks := list(part.checks(found)):
         print(f'\n{report.verdict(checks)}')
-    if checks and not (pinned and rounds >= usual):
-        print(
-            'This is only a trial: the targets are set for one CPU and at '
-            f'least {part.pinned_rounds} rounds.'
-        )
+        if rounds < usual or pinned != bool(part.pinned_rounds):
+            print(f'This is only a trial: {_conditions_of_targets(part)}.')
     return Run(
-        name, pinned, rounds, seconds, checks, found.samples, found.extras
+        part=name,
+        pinned=pinned,
+        judged=judged,
+        rounds=rounds,
+        seconds=seconds,
+        checks=checks,
+        samples=found.samples,
+        extras=found.extras,
     )
 
 
@@ -96,6 +113,8 @@ def main() -> int:
         'chain': parts.CHAIN,
         'modes': parts.MODES,
         'monitor': parts.monitor(options.files),
+        'replicate': parts.REPLICATE,
+        'database': parts.DATABASE,
     }
     placements = []
     if options.pinned:
@@ -109,6 +128,9 @@ def main() -> int:
     for pinned, cpus in placements:
         os.sched_setaffinity(0, cpus)  # Children inherit it.
         for name in options.parts:
+            if pinned and not known[name].pinned_rounds:
+                print(f'\n== {name} runs only unpinned')
+                continue
             runs.append(_run(name, known[name], pinned, options))
             document = {
                 'version': 2,
@@ -119,8 +141,7 @@ def main() -> int:
                 json.dumps(document, indent=1)
             )
 
-    # Unpinned runs count only if there are no others.
-    judged = [c for r in runs if r.pinned == options.pinned for c in r.checks]
+    judged = [check for run in runs if run.judged for check in run.checks]
     missed = [check for check in judged if not check.met]
     print(f'\n{len(judged) - len(missed)} of {len(judged)} targets are met.')
     if missed:

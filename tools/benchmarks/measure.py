@@ -16,6 +16,8 @@ import harness
 MIDDLE = 'middle'
 
 _WARM_UP_SECONDS = 0.2
+#: The share of reads in a load, by the word that follows its depth.
+_READ_PERCENT = {'': 50, 'read': 100, 'write': 0, 'scatter': 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Path:
     options: Mapping[str, object] = dataclasses.field(default_factory=dict)
     #: The file system on the volume, for loads of small files.
     files: small_files.Pool | None = None
+    #: The like way to a much larger volume, for loads that scatter.
+    large: 'Path | None' = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +84,12 @@ class _Meters:
     switched: int
 
 
+def parse(load: str) -> tuple[str, int, str]:
+    """Return a load's size, depth and kind."""
+    size, depth, *kind = load.partition('@')[0].split(':')
+    return size, int(depth), ''.join(kind)
+
+
 def _context_switches(pid: int) -> int:
     total = 0
     for thread in psutil.Process(pid).threads():
@@ -112,18 +122,18 @@ def _drive(
     bed: Bed, path: Path, load: str, number: int, seconds: float
 ) -> tuple[harness.load.Report | small_files.Report, float]:
     """Return a load's report, and the PSS in the middle while it ran."""
-    size, depth = load.partition('@')[0].split(':')
+    size, depth, kind = parse(load)
     if path.files and size == 'files':
-        return path.files.churn(int(depth), number, seconds), _pss_mib(path)
+        return path.files.churn(depth, number, seconds), _pss_mib(path)
     with harness.Load(
         path.url,
         size=size,
         depth=depth,
-        span=bed.span,
+        read=_READ_PERCENT[kind],
         seconds=seconds,
         seed=number,
         progress=False,
-        **path.options,
+        **{'span': bed.span, **path.options},
     ) as run:
         # Looking more often would take time from what is measured.
         time.sleep(seconds / 2)
@@ -136,6 +146,8 @@ def _sample(
     bed: Bed, number: int, load: str, name: str, seconds: float
 ) -> Sample:
     path = bed.paths[name]
+    if path.large and parse(load)[2] == 'scatter':
+        path = path.large
     before = _read_meters(bed, path)
     report, pss_mib = _drive(bed, path, load, number, seconds)
     after = _read_meters(bed, path)
@@ -169,9 +181,11 @@ def rounds(
     """Run every load on every path in each round, in a shuffled order.
 
     A load is SIZE:DEPTH, half random reads and half random writes, and then
-    @LINKS if those are shaped. Or it is files:N, with a commit after each N
-    operations. The runs that are compared with each other follow one another,
-    so that a slow spell of the machine hits them alike.
+    @LINKS if those are shaped. :read or :write after the depth leaves out the
+    other half, and :scatter writes all over a large volume. Or a load is
+    files:N, with a commit after each N operations. The runs that are compared
+    with each other follow one another, so that a slow spell of the machine
+    hits them alike.
     """
     for path in bed.paths.values():
         # A path that returns wrong data has no speed worth reporting.

@@ -8,7 +8,7 @@ import re
 from benchmarks import paths
 from benchmarks import targets
 
-_PARTS = ['relay', 'chain', 'modes', 'monitor']
+_PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
 
 
 def _load(text: str) -> str:
@@ -20,8 +20,8 @@ def _load(text: str) -> str:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog='tools/bench',
-        description='Measure the relay, a whole chain, the three modes and '
-        'the monitor, each beside its baselines.',
+        description='Measure the relay, a whole chain, the three modes, the '
+        'monitor and replication, each beside its baselines.',
         epilog='The exit status is 1 if a target is missed.',
     )
     add = parser.add_argument

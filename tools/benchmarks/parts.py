@@ -7,11 +7,13 @@ import dataclasses
 from matplotlib import figure
 
 from benchmarks import chains
+from benchmarks import database
 from benchmarks import indexing
 from benchmarks import measure
 from benchmarks import monitoring
 from benchmarks import paths
 from benchmarks import published
+from benchmarks import replication
 from benchmarks import report
 from benchmarks import results
 from benchmarks import targets
@@ -19,9 +21,11 @@ from benchmarks import targets
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Part:
-    build: Callable[[], contextlib.AbstractContextManager[measure.Bed]]
+    #: What the loads run on. A part with no loads has only its extras.
+    build: Callable[[], contextlib.AbstractContextManager[measure.Bed]] | None
     loads: Sequence[str]
-    #: The length of a run, and how many of each are made.
+    #: The length of a run, and how many of each are made. A part is judged
+    #: pinned, unless it has no such rounds.
     seconds: float
     pinned_rounds: int
     unpinned_rounds: int
@@ -30,8 +34,10 @@ class Part:
     #: By the names of their files.
     plots: Callable[[results.Results], Mapping[str, figure.Figure]]
     checks: Callable[[results.Results], Iterable[targets.Check]]
-    #: Measures what is not a load, given the number of rounds.
-    extras: Callable[[int], Mapping[str, Sequence[float]]] = lambda rounds: {}
+    #: Measures what is not a load, given the rounds and the seconds.
+    extras: Callable[[int, float], Mapping[str, Sequence[float]]] = (
+        lambda rounds, seconds: {}
+    )
 
 
 def relay(names: list[str], loads: Sequence[str], tgt: str) -> Part:
@@ -88,8 +94,43 @@ def monitor(files: int) -> Part:
             'monitor': report.bars(found, 'monitor', 'iops', 'IOPS')
         },
         checks=targets.monitor,
-        extras=lambda rounds: {
+        extras=lambda rounds, seconds: {
             **indexing.measure(files, min(rounds, 5)),
             'alert_seconds': monitoring.alert_delays(2 * rounds),
         },
     )
+
+
+# Three stores stand for three machines. Pinned, they would share one CPU with
+# the relay and the initiator, and that would be the limit.
+REPLICATE = Part(
+    build=replication.build,
+    loads=[
+        *targets.REPLICATE_SHARES,
+        f'4k:32:scatter@{targets.STORE_RATE}',
+        *('4k:32:read', '4k:32:write', '256k:8:write', '4k:32:scatter'),
+    ],
+    seconds=2,  # A store carries some 100 large commands a second.
+    pinned_rounds=0,
+    unpinned_rounds=3,
+    comparison=lambda found: '\n\n'.join(
+        [report.against(found, replication.ONE), report.extras(found)]
+    ),
+    plots=lambda found: {
+        'replicate': report.bars(found, replication.STATE, 'iops', 'IOPS')
+    },
+    checks=targets.replicate,
+    extras=lambda rounds, seconds: replication.pauses(rounds),
+)
+
+DATABASE = Part(
+    build=None,
+    loads=(),
+    seconds=40,
+    pinned_rounds=0,
+    unpinned_rounds=2,
+    comparison=database.table,
+    plots=lambda found: {'database': database.plot(found)},
+    checks=lambda found: (),
+    extras=database.measure,
+)

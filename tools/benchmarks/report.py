@@ -1,6 +1,7 @@
 """Results as tables and plots."""
 
 from collections.abc import Callable, Sequence
+import re
 import statistics
 
 from matplotlib import figure
@@ -81,6 +82,16 @@ def shares(found: results.Results, path: str) -> str:
     )
 
 
+def against(found: results.Results, baseline: str) -> str:
+    """Like shares(), but for every other path, and with a row for a load."""
+    return table(
+        f'IOPS as a share of {baseline}: median (range)',
+        found.loads,
+        [path for path in found.paths if path != baseline],
+        lambda load, path: spread(found.ratios(path, baseline, load)),
+    )
+
+
 def extras(found: results.Results) -> str:
     columns: dict[str, Callable[[Sequence[float]], float]] = {
         'least': min,
@@ -116,7 +127,7 @@ def bars(
             colour = 'tab:blue' if path == ours else 'silver'
             panel.bar(path, statistics.median(values), color=colour)
             panel.plot([path] * len(values), values, 'k.', markersize=3)
-        panel.set_title(load.replace(':', ', depth ').replace('@', '\n'))
+        panel.set_title(re.sub('[:@]', '\n', load.replace(':', ', depth ', 1)))
         panel.tick_params(axis='x', labelrotation=45)
     page.supylabel(label)
     return page

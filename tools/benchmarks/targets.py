@@ -22,6 +22,15 @@ MONITOR_SHARES = {
 #: How many files the targets for indexing are set for.
 FILES = 1_000_000
 
+#: What each store can carry, in each direction.
+STORE_RATE = '200mbit'
+#: How many times one store's speed three copies must reach.
+REPLICATE_SHARES = {
+    f'{size}:32:{kind}@{STORE_RATE}': share
+    for kind, share in (('read', 2.7), ('write', 0.95))
+    for size in ('4k', '256k')
+}
+
 _TIMES_QEMU = {'4k:32': 1.8, '256k:8': 3.0}
 
 
@@ -84,3 +93,12 @@ def monitor(found: results.Results) -> Iterator[Check]:
         yield _at_most('bytes of memory for each', memory, 200)
     delay = max(extras['alert_seconds'])
     yield _at_most('longest delay of an alert in seconds', delay, 1)
+
+
+def replicate(found: results.Results) -> Iterator[Check]:
+    for path in 'state', 'witnesses':
+        for load, limit in REPLICATE_SHARES.items():
+            share = found.share(path, 'one', load)
+            yield _at_least(f'{load} {path} / one', share, limit)
+        pause = max(found.extras[f'pause_seconds_{path}'])
+        yield _at_most(f'longest pause in seconds, {path}', pause, 1)

@@ -11,12 +11,17 @@ Whatever starts a process is a context manager that also ends it::
             harness.run_load(relay.url, verify=True, seconds=1)
 """
 
+from harness.copies import copy_states
+from harness.copies import replicating_relay
 from harness.disk import Disk
 from harness.guard import Guard
 from harness.guest import run_in_guest
 from harness.load import LOAD_MARKER
 from harness.load import Load
 from harness.load import run_load
+from harness.mariadb import MariaDB
+from harness.mariadb import Sysbench
+from harness.mariadb import database_on
 from harness.network import Namespace
 from harness.network import private_network
 from harness.process import CommandFailed
@@ -40,15 +45,20 @@ __all__ = [
     'Disk',
     'Guard',
     'Load',
+    'MariaDB',
     'Namespace',
     'Process',
     'Relay',
     'Store',
+    'Sysbench',
     'Target',
     'Tgtd',
+    'copy_states',
     'cpu_seconds',
+    'database_on',
     'private_network',
     'pss',
+    'replicating_relay',
     'run',
     'run_in_guest',
     'run_load',

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import contextlib
 import pathlib
 import signal
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import psutil
 
@@ -18,6 +18,13 @@ _PARTITION = """table ip partition {
     chain in { type filter hook input priority 0; policy drop; }
     chain out { type filter hook output priority 0; policy drop; }
 }"""
+
+
+class Traffic(NamedTuple):
+    """The bytes that have crossed a store's link, as the store sees them."""
+
+    received: int
+    sent: int
 
 
 class Store:
@@ -103,6 +110,12 @@ class Store:
         for end in self._near, self.namespace:
             with end.entered():
                 network.shape(self.name, rate)
+
+    def traffic(self) -> Traffic:
+        with self.namespace.entered():
+            table = pathlib.Path('/proc/thread-self/net/dev').read_text()
+        counters = table.partition(f'{self.name}:')[2].split()
+        return Traffic(received=int(counters[0]), sent=int(counters[8]))
 
 
 @contextlib.contextmanager
