@@ -6,6 +6,7 @@ import dataclasses
 import errno
 import json
 import os
+import pathlib
 import shlex
 import signal
 import sys
@@ -15,6 +16,7 @@ from storm import privileged
 from storm.client import errors as client_errors
 from storm.model import errors
 from storm.standalone import attachments
+from storm.standalone import backends
 from storm.standalone import database
 from storm.standalone import environment
 from storm.standalone import hazards
@@ -86,7 +88,8 @@ def env(layout: Layout, args: Arguments) -> None:
 
 def create_volume(layout: Layout, args: Arguments) -> None:
     """Make a volume in a sparse file, and print its id."""
-    print(volumes.Volumes(layout).create(args.name, sizes.parse(args.size)).id)
+    size = sizes.parse(args.size)
+    print(volumes.Volumes(layout).create(args.name, size, args.backend).id)
 
 
 def add_volume(layout: Layout, args: Arguments) -> None:
@@ -110,13 +113,21 @@ def list_volumes(layout: Layout, args: Arguments) -> None:
     if args.json:
         print(json.dumps(rows, indent=2))
         return
+    names = {row['id']: row['name'] for row in rows}
     for row in rows:
+        if original := row['member_of']:
+            row['note'] = f'of {names.get(original, original)}'
         row['size'] = row['size'] and sizes.show(row['size'])
         row['source'] = row['path'] or row['url']
         row['key'] = ','.join(row['key_files'])
         if row['encrypted']:
             row['state'] += ',encrypted'
-    _table(rows, ['name', 'id', 'size', 'state', 'source', 'key'])
+    columns = ['name', 'id', 'size', 'state', 'source', 'key']
+    if len(backends.Backends(layout).all()) > 1:
+        columns.append('backend')
+    if any(row['note'] for row in rows):
+        columns.append('note')
+    _table(rows, columns)
 
 
 def delete_volume(layout: Layout, args: Arguments) -> None:
@@ -144,6 +155,55 @@ def restore_key(layout: Layout, args: Arguments) -> None:
     print(hazards.restore_key(layout, volume.id))
 
 
+def add_backend(layout: Layout, args: Arguments) -> None:
+    """Let a directory, best on a disk of its own, hold copies and volumes."""
+    places = backends.Backends(layout)
+    layout.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with volumes.Volumes(layout).lock():
+        added = places.add(args.name, pathlib.Path(args.directory))
+    for other in places.all():
+        if other != added and other.device() == added.device():
+            _warn(
+                f'warning: back ends {added.name} and {other.name} are on one '
+                'file system, so copies on them would be lost together'
+            )
+
+
+def list_backends(layout: Layout, args: Arguments) -> None:
+    """List the back ends."""
+    catalogue = volumes.Volumes(layout)
+    used = list(map(catalogue.backend, catalogue.all()))
+    rows: list[dict[str, Any]] = [
+        {
+            'name': each.name,
+            'directory': str(each.directory),
+            'state': 'present' if each.is_present() else 'away',
+            'free': each.free() if each.is_present() else None,
+            'volumes': used.count(each.name),
+        }
+        for each in backends.Backends(layout).all()
+    ]
+    if args.json:
+        print(json.dumps(rows, indent=2))
+        return
+    for row in rows:
+        row['free'] = row['free'] and sizes.show(row['free'] >> 20 << 20)
+    _table(rows, ['name', 'state', 'free', 'volumes', 'directory'])
+
+
+def remove_backend(layout: Layout, args: Arguments) -> None:
+    """Forget a back end that holds no volume."""
+    catalogue, places = volumes.Volumes(layout), backends.Backends(layout)
+    with catalogue.lock():
+        backend = places.get(args.name)
+        for volume in catalogue.all():
+            if catalogue.backend(volume) == backend.name:
+                raise errors.Conflict(
+                    f'back end {backend.name} still has volume {volume.name}'
+                )
+        places.remove(backend)
+
+
 def _kept_data(layout: Layout, volume: volumes.Volume) -> str | None:
     """Describe what a chain left on a volume, if it is of no use raw."""
     if volumes.Volumes(layout).is_encrypted(volume):
@@ -166,6 +226,8 @@ def attach(layout: Layout, args: Arguments) -> None:
             'URL leads to it raw: a write, such as mkfs, destroys it. To '
             'read the data, detach it and add it to a chain with --adopt'
         )
+    if volume.state == 'attached' and (reason := host.staleness(volume)):
+        _warn(f'warning: volume {volume.name} may be stale: {reason}')
     if volume.state == 'bound' and volume.url and url.secret:
         if url.secret == volume.url.secret:
             _warn(
@@ -189,6 +251,11 @@ def detach(layout: Layout, args: Arguments) -> None:
     if not host.detach(volume, args.force):
         return
     _warn(f'released volume {volume.name}, whose binding the database lacks')
+    if others := [each.name for each in catalogue.members_of(volume.id)]:
+        _warn(
+            'warning: it was replicated, and a copy may be newer; its '
+            f'members are {", ".join(others)}'
+        )
     for path in catalogue.key_files(volume):
         _warn(
             'to use its data: openstack storm chain add volume CHAIN '
@@ -275,6 +342,12 @@ def _parser() -> argparse.ArgumentParser:
     create.add_argument(
         '--size', required=True, help='bytes, or with K, M, G or T, as in 10G'
     )
+    create.add_argument(
+        '--backend',
+        metavar='NAME',
+        default=backends.DEFAULT,
+        help='the back end that gets the file',
+    )
     existing = add(volume, 'add', add_volume)
     existing.add_argument('name', metavar='NAME')
     existing.add_argument(
@@ -295,6 +368,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     for named in delete, add(volume, 'restore-key', restore_key):
         named.add_argument('name', metavar='NAME')
+
+    backend = commands.add_parser(
+        'backend', parents=[shared], help='Add, list or remove back ends.'
+    ).add_subparsers(metavar='ACTION', required=True)
+    place = add(backend, 'add', add_backend)
+    place.add_argument('name', metavar='NAME')
+    place.add_argument('directory', metavar='DIRECTORY', type=_directory)
+    shows.append(add(backend, 'list', list_backends))
+    add(backend, 'remove', remove_backend).add_argument('name', metavar='NAME')
     for show in shows:
         show.add_argument('--json', action='store_true', help='print JSON')
     return parser

@@ -4,10 +4,12 @@ from typing import Any
 
 from storm import client
 from storm import model
+from storm.api import auth
 from storm.common import loops
 from storm.model import errors
 from storm.standalone import exports
 from storm.standalone import hazards
+from storm.standalone import members
 from storm.standalone import progress
 from storm.standalone import urls
 from storm.standalone import volumes
@@ -36,6 +38,7 @@ class Attachments:
         self._exports = exports.Exports(layout, settings.network)
 
     def attach(self, volume: volumes.Volume) -> urls.Url:
+        volume.check_not_member()
         if volume.state == 'attached':
             return self._exports.open(volume.id, None)
         if binding := self._binding(volume):
@@ -52,6 +55,8 @@ class Attachments:
         :param force: go on even if that drops the last copy of its file.
         :returns: whether it was claimed by a binding that the API has lost.
         """
+        if volume.member and self._admission(volume).get('member_of'):
+            volume.check_not_member()
         if volume.state == 'bound':
             self._unsplice(volume)
             volume = self._volumes.get(volume.id)
@@ -65,9 +70,22 @@ class Attachments:
             path = self._volumes.path(volume).resolve()
             hazards.refuse_loss(self._layout, only=path)
         # The volume's data and keys stay.
+        if volume.member:
+            note = f'a {volume.state} whose binding was lost; it may be stale'
+            members.Members(self._layout, self._exports).release(
+                volume.member.tag, note
+            )
+            return True
         owner = volume.claim.binding_id if volume.claim else None
         self._exports.close(volume.id, owner)
         return volume.state == 'bound'
+
+    def staleness(self, volume: volumes.Volume) -> str | None:
+        """Say why a volume's own bytes may be older than a copy's."""
+        return self._admission(volume).get('stale')
+
+    def _admission(self, volume: volumes.Volume) -> client.Document:
+        return self._api.volumes.admission(volume.id, auth.STANDALONE_PROJECT)
 
     def _unsplice(self, volume: volumes.Volume) -> None:
         for splice in self._api.splices.list(volume_id=volume.id, host=HOST):

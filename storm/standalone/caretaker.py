@@ -7,12 +7,14 @@ import time
 
 from storm.common import loops
 from storm.standalone import addresses
+from storm.standalone import backends
 from storm.standalone import boxes
 from storm.standalone import exports
 from storm.standalone import fabric
 from storm.standalone import processes
 from storm.standalone import supervisor
 from storm.standalone import tgt
+from storm.standalone import volumes
 from storm.standalone.layout import Layout
 
 LOG = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ class Caretaker:
             (self._revive_supervisor, 'restart the supervisor', _GLANCE),
             (self._restore_exports, 'restore the exports', _GLANCE),
             (self._mend_cables, 'mend the network', _CHECK),
+            (self._sweep_backends, 'clean the back ends', _CHECK),
         ):
             threading.Thread(
                 target=loops.repeat,
@@ -69,3 +72,7 @@ class Caretaker:
         for box in boxes.present(self._layout):
             box.mend()
             time.sleep(_BOX_PAUSE)
+
+    def _sweep_backends(self) -> None:
+        with volumes.Volumes(self._layout).lock():
+            backends.Backends(self._layout).sweep()

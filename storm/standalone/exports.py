@@ -50,8 +50,11 @@ class Exports:
         self._volumes.release(name_or_id, binding_id)
         self.restore()
 
-    def restore(self) -> dict[str, str]:
-        """Make the exports match the claims; return the problem of any IQN."""
+    def restore(self, renew: str | None = None) -> dict[str, str]:
+        """Make the exports match the claims; return the problem of any IQN.
+
+        :param renew: the id of a volume whose file is to be opened anew.
+        """
         with self._volumes.lock():
             claimed = [each for each in self._volumes.all() if each.claim]
             wanted = {
@@ -65,9 +68,12 @@ class Exports:
                     self._table.log(name).unlink(missing_ok=True)
             for name in wanted.keys() - self._table.names(FORWARDER):
                 self._table.add(wanted[name])
-            return self._tgt.serve(
-                self._target(volume) for volume in claimed if not volume.url
-            )
+            targets = {v.id: self._target(v) for v in claimed if not v.url}
+            if renew:
+                self._tgt.serve(
+                    t for id_, t in targets.items() if id_ != renew
+                )
+            return self._tgt.serve(targets.values())
 
     def _url(self, volume: catalogue.Volume) -> urls.Url:
         assert volume.claim
@@ -101,6 +107,7 @@ class Exports:
             user=volume.claim.user,
             secret=volume.claim.secret,
             clients=self._clients(volume),
+            block_size=volume.block_size,
         )
 
     def _forwarder(

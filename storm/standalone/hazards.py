@@ -28,6 +28,12 @@ def find(layout: Layout) -> list[Hazard]:
     return [*_volume_files(layout), *_key_files(layout)]
 
 
+def is_held_deleted(layout: Layout, path: pathlib.Path) -> bool:
+    """Tell whether tgtd still serves a file that was deleted or replaced."""
+    deleted = f'{path.resolve()} (deleted)'
+    return any(name == deleted for _, name, _ in _served_files(layout))
+
+
 def refuse_loss(layout: Layout, only: pathlib.Path | None = None) -> None:
     """Refuse to go on while the instance has the last copy of a file."""
     if causes := [

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from typing import NamedTuple
 
 from storm.model import errors
 from storm.standalone import prerequisites
@@ -11,6 +12,11 @@ from storm.standalone.layout import Layout
 from storm.standalone.settings import Settings
 
 LOGIN_TIMEOUT = 60
+
+
+class Shape(NamedTuple):
+    size: int
+    block_size: int
 
 
 def check_url(layout: Layout, url: urls.Url) -> None:
@@ -39,14 +45,17 @@ def check_login(url: urls.Url) -> None:
         ) from None
 
 
-def measure(url: urls.Url) -> int:
-    """Log in once, as a relay would, and return the LUN's size."""
+def measure(url: urls.Url, binding_id: str | None = None) -> Shape:
+    """Log in once, as a relay would, or as that binding's does."""
     with (
         open(os.memfd_create('secret'), 'w') as secret,
         open(os.memfd_create('events')) as events,
     ):
         command = [prerequisites.relay_program(), '--check']
         command += ['--events', f'/dev/fd/{events.fileno()}']
+        if binding_id:
+            name = f'iqn.2010-10.org.openstack:storm:{binding_id}'
+            command += ['--initiator-name', name]
         if url.secret:
             print(url.secret, end='', file=secret, flush=True)
             command += ['--backend-secret-file', f'/dev/fd/{secret.fileno()}']
@@ -65,8 +74,8 @@ def measure(url: urls.Url) -> int:
         else:
             if result.returncode == 0:
                 told = map(json.loads, events)
-                sizes = (e['size'] for e in told if e['type'] == 'checked')
-                return int(next(sizes, 0))
+                found = next(e for e in told if e['type'] == 'checked')
+                return Shape(found['size'], found['block_size'])
             last_line = result.stderr.strip().rpartition('\n')[2]
             cause = last_line.removeprefix('storm-relay: ')
     raise errors.Unavailable(f'cannot log in to {url}: {cause}')

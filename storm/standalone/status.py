@@ -6,6 +6,7 @@ from typing import Any
 from storm.model import errors
 from storm.privileged import guards
 from storm.privileged import namespaces
+from storm.standalone import backends
 from storm.standalone import boxes
 from storm.standalone import fabric
 from storm.standalone import hazards
@@ -64,11 +65,20 @@ def _file_problems(layout: Layout) -> list[str]:
     catalogue = volumes.Volumes(layout)
     try:
         files = [v for v in catalogue.all() if v.claim and not v.url]
+        away = [
+            b for b in backends.Backends(layout).all() if not b.is_present()
+        ]
     except errors.StormError as error:
         return [*causes, str(error)]
+    causes += [
+        f'Back end {each.name} is away. Mount {each.directory} again, or run '
+        f'"storm-standalone backend remove {each.name}".'
+        for each in away
+    ]
+    # The conductor replaces a member.
     return causes + [
         f'{path} is missing. Put it back.'
-        for path in map(catalogue.path, files)
+        for path in (catalogue.path(v) for v in files if not v.member)
         if not path.exists() and path.resolve() not in held
     ]
 

@@ -47,6 +47,7 @@ class Target:
     secret: str = dataclasses.field(repr=False)
     #: The networks that may log in.
     clients: list[str]
+    block_size: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,7 +143,12 @@ class Tgt:
     def _create(self, tid: int, target: Target) -> None:
         self._admin('target', 'new', tid=tid, targetname=target.iqn)
         self._admin(
-            'logicalunit', 'new', tid=tid, lun=LUN, backing_store=target.path
+            'logicalunit',
+            'new',
+            tid=tid,
+            lun=LUN,
+            backing_store=target.path,
+            blocksize=target.block_size,
         )
         # tgt's default identity is not unique among hosts.
         self._admin(

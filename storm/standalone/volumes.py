@@ -1,8 +1,8 @@
 """The list of an instance's volumes, and who has claimed each.
 
-A volume has at most one claim: a binding's, a conversion's, or that of a
-direct attachment. It is exported only while it has one, and only to the
-claimant. That is what keeps a bound volume from being reached around its
+A volume has at most one claim: a binding's, a conversion's, a member's own, or
+that of a direct attachment. It is exported only while it has one, and only to
+the claimant. That is what keeps a bound volume from being reached around its
 chain.
 """
 
@@ -21,6 +21,7 @@ from oslo_utils import uuidutils
 
 from storm.common import files
 from storm.model import errors
+from storm.standalone import backends
 from storm.standalone import records
 from storm.standalone import urls
 from storm.standalone.layout import Layout
@@ -50,6 +51,22 @@ class Claim:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Membership:
+    """What makes a volume a copy or a witness of another."""
+
+    #: It is also the id in the volume's claim.
+    tag: str
+    role: str
+    original_id: str
+    #: The bytes that its export shows, and whether they are the original's.
+    size: int
+    whole: bool
+    #: Whether its file has been made.
+    made: bool = False
+    mark: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Volume:
     id: str
     name: str
@@ -63,28 +80,37 @@ class Volume:
     kept_keys: tuple[str, ...] = ()
     #: How the import or export ended for which the volume was made.
     outcome: str | None = None
+    member: Membership | None = None
+    #: What a former member holds.
+    note: str | None = None
+    #: That of a file's export. A member has its original's.
+    block_size: int = BLOCK_SIZE
 
     def to_dict(self) -> dict[str, Any]:
         data = dataclasses.asdict(self)
         if self.claim and not self.claim.converting:
             # An older daemon may still run, and knows no such field.
             del data['claim']['converting']
-        if self.outcome is None:
-            del data['outcome']
+        for name in 'outcome', 'member', 'note', 'block_size':
+            if data[name] == getattr(Volume, name):
+                del data[name]
         return data
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        url, claim = data['url'], data['claim']
+        url, claim, member = data['url'], data['claim'], data.get('member')
         nested: dict[str, Any] = {
             'url': url and urls.Url(**url),
             'claim': claim and Claim(**claim),
+            'member': member and Membership(**member),
             'kept_keys': tuple(data.get('kept_keys', ())),
         }
         return cls(**data | nested)
 
     @property
     def state(self) -> str:
+        if self.member:
+            return self.member.role
         if self.claim is None:
             return 'available'
         if self.claim.converting:
@@ -93,7 +119,7 @@ class Volume:
 
     @property
     def binding_id(self) -> str | None:
-        bound = self.claim and not self.claim.converting
+        bound = self.state == 'bound'
         return self.claim.binding_id if self.claim and bound else None
 
     def bound_error(self) -> errors.VolumeBound:
@@ -103,7 +129,17 @@ class Volume:
             f'has it, run "storm-standalone detach {self.name}"'
         )
 
+    def check_not_member(self) -> None:
+        if self.member:
+            raise errors.VolumeBound(
+                f'volume {self.name} is a {self.member.role} of volume '
+                f'{self.member.original_id}, and stays while that needs it; '
+                f'if no chain has that, run "storm-standalone detach '
+                f'{self.name}"'
+            )
+
     def check_unclaimed(self) -> None:
+        self.check_not_member()
         if self.state == 'bound':
             raise self.bound_error()
         if self.state == 'converting':
@@ -123,12 +159,26 @@ class Volume:
 class Volumes:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
+        self._backends = backends.Backends(layout)
         self._records = records.Records(layout.state / 'volumes.json')
         #: Holds the room to rewrite the list on a full file system.
         self._reserve = layout.state / 'volumes.reserve'
 
     def path(self, volume: Volume) -> pathlib.Path:
         return self._layout.volumes / f'{volume.name}.img'
+
+    def backend(self, volume: Volume) -> str:
+        """Name the directory or the array that has a volume."""
+        if volume.url:
+            return f'iscsi:{volume.url.host}'
+        return self._backends.holding(self.path(volume)).name
+
+    def members_of(self, volume_id: str) -> list[Volume]:
+        return [
+            each
+            for each in self.all()
+            if each.member and each.member.original_id == volume_id
+        ]
 
     def size(self, volume: Volume) -> int | None:
         """Return the bytes in a volume, if they are known."""
@@ -162,6 +212,9 @@ class Volumes:
             'binding': volume.binding_id,
             'path': path and str(path),
             'url': volume.url and str(volume.url),
+            'backend': self.backend(volume),
+            'member_of': volume.member and volume.member.original_id,
+            'note': volume.note,
         }
 
     def all(self) -> list[Volume]:
@@ -174,7 +227,9 @@ class Volumes:
                 return volume
         raise errors.NotFound(f'there is no volume {name_or_id!r}')
 
-    def create(self, name: str, size: int) -> Volume:
+    def create(
+        self, name: str, size: int, backend: str = backends.DEFAULT
+    ) -> Volume:
         """Make a volume in a new, sparse file."""
         if not 0 < size <= MAX_SIZE or size % BLOCK_SIZE:
             raise errors.Invalid(
@@ -182,8 +237,8 @@ class Volumes:
                 f'zero and at most {MAX_SIZE >> 50} PiB'
             )
         with self._new(name) as volume:
-            self._layout.volumes.mkdir(mode=0o700, exist_ok=True)
-            _create_file(self.path(volume), size)
+            place = self._backends.get(backend)
+            self._backends.create_file(place, self.path(volume), size)
             return self._save_new_file(volume)
 
     def add_copy(
@@ -194,10 +249,14 @@ class Volumes:
             try:
                 os.link(copy, self.path(volume))
             except FileExistsError:
-                raise _in_the_way(self.path(volume)) from None
+                raise backends.in_the_way(self.path(volume)) from None
             files.sync_directory(self._layout.volumes)
             return self._save_new_file(
-                dataclasses.replace(volume, kept_keys=self._key_refs(origin))
+                dataclasses.replace(
+                    volume,
+                    kept_keys=self._key_refs(origin),
+                    block_size=origin.block_size,
+                )
             )
 
     def add(self, name: str, url: urls.Url) -> Volume:
@@ -212,7 +271,7 @@ class Volumes:
             taken = {other.forwarder_port for other in others}
             port = next(p for p in _FORWARDER_PORTS if p not in taken)
             volume = dataclasses.replace(volume, url=url, forwarder_port=port)
-            self._save(volume)
+            self.save(volume)
             return volume
 
     def delete(self, name_or_id: str) -> None:
@@ -220,13 +279,21 @@ class Volumes:
         with self.lock():
             volume = self.get(name_or_id)
             volume.check_unclaimed()
-            remaining = self._records.read()
-            del remaining[volume.id]
-            # The file goes first, to make room. If the entry then stays,
-            # deleting again finishes the job.
-            if volume.url is None:
-                self.path(volume).unlink(missing_ok=True)
-            self._shrink(remaining)
+            self.destroy(volume)
+
+    def destroy(self, volume: Volume) -> None:
+        """Delete a volume, whoever has it. Hold the lock."""
+        remaining = self._records.read()
+        del remaining[volume.id]
+        # The file goes first, to make room. If the entry then stays,
+        # deleting again finishes the job.
+        if volume.url is None:
+            self._backends.delete_file(self.path(volume))
+        self._shrink(remaining)
+
+    def save(self, volume: Volume) -> None:
+        """Add or change a volume's entry. Hold the lock."""
+        self._write(self._with(volume))
 
     def claim(
         self, name_or_id: str, binding_id: str | None, converting: bool = False
@@ -235,10 +302,11 @@ class Volumes:
         with self.lock():
             volume = self.get(name_or_id)
             if volume.claim is None or volume.claim.binding_id != binding_id:
-                volume.check_unclaimed()
+                if not (volume.member and volume.member.tag == binding_id):
+                    volume.check_unclaimed()
                 claim = Claim(binding_id=binding_id, converting=converting)
                 volume = dataclasses.replace(volume, claim=claim)
-                self._save(volume)
+                self.save(volume)
             return volume
 
     def release(self, name_or_id: str, binding_id: str | None) -> None:
@@ -258,7 +326,7 @@ class Volumes:
             known = self._key_refs(volume)
             if key_ref not in known:
                 kept = (key_ref, *known)
-                self._save(dataclasses.replace(volume, kept_keys=kept))
+                self.save(dataclasses.replace(volume, kept_keys=kept))
 
     def note_outcome(self, name_or_id: str, outcome: str) -> None:
         with self.lock():
@@ -297,10 +365,10 @@ class Volumes:
 
     def _save_new_file(self, volume: Volume) -> Volume:
         try:
-            self._save(volume)
+            self.save(volume)
         except OSError:
             if volume.id not in self._records.read():
-                self.path(volume).unlink()
+                self._backends.delete_file(self.path(volume))
             raise
         return volume
 
@@ -313,9 +381,6 @@ class Volumes:
 
     def _with(self, volume: Volume) -> dict[str, Any]:
         return self._records.read() | {volume.id: volume.to_dict()}
-
-    def _save(self, volume: Volume) -> None:
-        self._write(self._with(volume))
 
     def _shrink(self, entries: dict[str, Any]) -> None:
         """Write a list that has hardly grown, even on a full disk."""
@@ -332,26 +397,3 @@ class Volumes:
         with contextlib.suppress(OSError), open(self._reserve, 'ab') as file:
             size = self._records.path.stat().st_size
             os.posix_fallocate(file.fileno(), 0, size)
-
-
-def _in_the_way(path: pathlib.Path) -> errors.Conflict:
-    return errors.Conflict(
-        f'{path} exists but belongs to no volume; move it away first'
-    )
-
-
-def _create_file(path: pathlib.Path, size: int) -> None:
-    try:
-        file = open(path, 'xb')
-    except FileExistsError:
-        raise _in_the_way(path) from None
-    with file:
-        try:
-            file.truncate(size)
-            os.fsync(file.fileno())
-        except OSError as error:
-            path.unlink()
-            raise errors.Invalid(
-                f'cannot make {path} {size} bytes long: {error.strerror}'
-            ) from error
-    files.sync_directory(path.parent)

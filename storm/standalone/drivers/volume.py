@@ -11,6 +11,7 @@ from storm.drivers.caller import Caller
 from storm.model import errors
 from storm.standalone import exports
 from storm.standalone import luns
+from storm.standalone import members
 from storm.standalone import snapshots
 from storm.standalone import urls
 from storm.standalone import volumes
@@ -31,16 +32,18 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
         self._exports = exports.Exports(self._layout, network)
         self._volumes = volumes.Volumes(self._layout)
         self._snapshots = snapshots.Snapshots(self._layout)
+        self._members = members.Members(self._layout, self._exports)
 
     @base.failures()
     def find(
         self, project_id: str, name_or_id: str, *, plain: bool = False
     ) -> volume.Volume:
         found = self._volumes.get(name_or_id)
+        found.check_not_member()
         described = self._described(found)
         if plain and found.url and not found.claim:
             # Only an import needs this, and it takes a login.
-            size = luns.measure(found.url)
+            size = luns.measure(found.url).size
             return dataclasses.replace(described, size=size)
         return described
 
@@ -161,6 +164,73 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
     @base.failures()
     def note_key(self, volume_id: str, key_ref: str) -> None:
         self._volumes.note_key(volume_id, key_ref)
+
+    @base.failures()
+    def backend_of(self, volume_id: str) -> str:
+        return self._volumes.backend(self._volumes.get(volume_id))
+
+    @base.failures()
+    def make_member(self, spec: volume.MemberSpec) -> volume.Member:
+        try:
+            return self._member(self._members.make(spec))
+        except errors.Invalid as error:
+            raise driver_errors.Refused(str(error)) from error
+
+    @base.failures()
+    def find_member(self, tag: str) -> volume.Member | None:
+        found = self._members.find(tag)
+        return self._member(found) if found else None
+
+    @base.failures()
+    def list_members(
+        self, project_id: str, original_id: str
+    ) -> list[volume.Member]:
+        return list(map(self._member, self._volumes.members_of(original_id)))
+
+    @base.failures()
+    def mark_member(self, tag: str, mark: str) -> None:
+        self._members.mark(tag, mark)
+
+    @base.failures()
+    def connect_member(self, tag: str, initiator: str) -> volume.Connection:
+        return _connection(self._exports.open(self._usable(tag), tag))
+
+    @base.failures()
+    def grow_member(self, tag: str, size: int | None = None) -> bool:
+        self._usable(tag)
+        self._members.grow(tag, size)
+        return True
+
+    @base.failures()
+    def release_member(self, tag: str, note: str) -> None:
+        self._members.release(tag, note)
+
+    @base.failures()
+    def delete_member(self, tag: str) -> None:
+        self._members.delete(tag)
+
+    def _usable(self, tag: str) -> str:
+        return self._member(self._members.get(tag)).require_ready().id
+
+    def _member(self, found: volumes.Volume) -> volume.Member:
+        assert found.member
+        state, backend, loss = volume.MemberState.CREATING, None, None
+        if found.member.made:
+            backend = self._volumes.backend(found)
+            loss = self._members.loss(found)
+            state = (
+                volume.MemberState.FAILED if loss else volume.MemberState.READY
+            )
+        return volume.Member(
+            id=found.id,
+            name=found.name,
+            tag=found.member.tag,
+            role=found.member.role,
+            state=state,
+            backend=backend,
+            reason=loss,
+            mark=found.member.mark,
+        )
 
     def _described(self, found: volumes.Volume) -> volume.Volume:
         return volume.Volume(
