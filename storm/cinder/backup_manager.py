@@ -10,8 +10,10 @@ from cinder import objects
 from cinder.backup import manager
 from cinder.message import message_field
 from cinder.volume import rpcapi
+from cinder.volume import volume_utils
 
 from storm.cinder import copies
+from storm.cinder import currency
 from storm.cinder import errors
 from storm.cinder import link
 from storm.cinder import permits
@@ -24,6 +26,20 @@ class BackupManager(manager.BackupManager):
         super().__init__(*args, **kwargs)
         self.volume_rpcapi = _VolumeAPI()
         self._storm = link.Link()
+
+    def create_backup(self, context: Any, backup: Any) -> None:
+        volume = records.volume(backup.volume_id)
+        try:
+            # A snapshot was judged when it was taken.
+            if volume.status == 'backing-up' and not backup.snapshot_id:
+                currency.require_for_backup(self._storm, volume)
+        except errors.Refusal as error:
+            refusal = refusals.report(self._storm, volume.id, 'back up', error)
+            volume.status = volume.previous_status
+            volume.save()
+            volume_utils.update_backup_error(backup, str(refusal))
+            return
+        super().create_backup(context, backup)
 
     def restore_backup(
         self, context: Any, backup: Any, volume_id: str, volume_is_new: bool

@@ -45,12 +45,11 @@ class Claims:
             if volume.status in BEING_WRITTEN:
                 raise errors.Busy(f'the volume is {volume.status}')
             claim = records.Claim(binding['id'], admission['initiator_name'])
-            if records.claim_on(volume_id) != claim:
-                _check_claimable(volume)
-                self._release(volume)
-                records.set_claim(volume_id, claim)
+            self._take(volume, claim)
             try:
-                self._push(volume, claim)
+                self._storm.api.bindings.set_export(
+                    claim.binding_id, **self._describe(volume, claim)
+                )
             except (
                 errors.Refusal,
                 client_errors.Conflict,
@@ -60,6 +59,18 @@ class Claims:
                 if not admission['connected']:
                     self._release(volume)
                 raise
+
+    def claim_member(
+        self, volume_id: str, claim: records.Claim
+    ) -> dict[str, Any]:
+        """Export a member to its relay, and say where it is."""
+        with records.locked(volume_id):
+            member = records.membership(volume_id)
+            if not member or member.tag != claim.binding_id:
+                raise errors.Refusal('the volume is no such member')
+            volume = records.volume(volume_id)
+            self._take(volume, claim)
+            return self._describe(volume, claim)
 
     def release(self, volume_id: str, binding_id: object = None) -> None:
         """End a claim, or just that binding's, once no relay has it."""
@@ -87,9 +98,13 @@ class Claims:
             with contextlib.suppress(client_errors.NotFound):
                 self._delete_binding(binding)
         # A dead middle-box or conductor does not keep a volume alive.
-        with records.locked(volume.id):
-            if records.claim_on(volume.id):
-                self._release(records.volume(volume.id))
+        self.revoke(volume.id)
+
+    def revoke(self, volume_id: str) -> None:
+        """End a claim, whether a relay has it or not."""
+        with records.locked(volume_id):
+            if records.claim_on(volume_id):
+                self._release(records.volume(volume_id))
 
     def show_growth(self, volume: objects.Volume) -> None:
         """Return once the chain exports an extended volume's new size."""
@@ -103,9 +118,8 @@ class Claims:
                 fresh = records.volume(volume.id)
                 self._driver.remove_claimed_export(_admin(), fresh)
                 self._export(fresh, claim)
-        bindings = self._storm.api.bindings
-        rescans = bindings.rescan(claim.binding_id)['rescans']
-        bindings.wait_rescanned(claim.binding_id, rescans, limit.left)
+        if not records.membership(volume.id):
+            self._storm.rescan(claim.binding_id, limit)
 
     @property
     def _owns_target(self) -> bool:
@@ -131,17 +145,23 @@ class Claims:
         api.bindings.delete(binding['id'], 'abandon')
         linger()
 
-    def _push(self, volume: objects.Volume, claim: records.Claim) -> None:
+    def _take(self, volume: objects.Volume, claim: records.Claim) -> None:
+        if records.claim_on(volume.id) != claim:
+            _check_claimable(volume)
+            self._release(volume)
+            records.set_claim(volume.id, claim)
+
+    def _describe(
+        self, volume: objects.Volume, claim: records.Claim
+    ) -> dict[str, Any]:
+        """Export a volume, and give what a relay needs to reach it."""
         info = self._export(volume, claim)
         try:
             export = protocol.export(info['driver_volume_type'], info['data'])
         except ValueError as error:
             raise errors.Refusal(f'cannot chain the volume: {error}') from None
-        self._storm.api.bindings.set_export(
-            claim.binding_id,
-            **export,
-            exclusive=not self._driver.configuration.storm_shared_targets,
-        )
+        shared = self._driver.configuration.storm_shared_targets
+        return export | {'exclusive': not shared}
 
     def _export(self, volume: objects.Volume, claim: records.Claim) -> Any:
         connector = protocol.connector(claim.binding_id, claim.initiator)

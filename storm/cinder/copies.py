@@ -11,6 +11,7 @@ from storm import client
 from storm.cinder import admissions
 from storm.cinder import errors
 from storm.cinder import link
+from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import records
 from storm.client import errors as client_errors
@@ -34,6 +35,7 @@ def prepare(
     :param taken_at: when a snapshot or backup was made. The volume may have
         been encrypted only before that, or only since.
     """
+    members.refuse(volume.id)
     if not records.is_chainable(volume):
         _check_leaving(storm, volume, source_volume_id, source, taken_at)
         return

@@ -61,6 +61,11 @@ class Link:
     def splices(self, volume_id: str | None = None) -> list[client.Document]:
         return self.api.splices.list(all_projects=True, volume_id=volume_id)
 
+    def rescan(self, binding_id: str, limit: patience.Patience) -> None:
+        """Return once the relay has looked at its volumes, and reported."""
+        rescans = self.api.bindings.rescan(binding_id)['rescans']
+        self.api.bindings.wait_rescanned(binding_id, rescans, limit.left)
+
     def await_closed_splices(
         self, volume_id: str, limit: patience.Patience
     ) -> None:

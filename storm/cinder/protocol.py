@@ -23,6 +23,21 @@ CINDER_ENCRYPTS = (
     'see only ciphertext'
 )
 
+#: The volume's property that holds the latest refusal.
+REFUSED = 'storm_refused'
+
+#: A member's properties. It has OWNER until it has been given to that project.
+TAG = 'storm_tag'
+ROLE = 'storm_role'
+ORIGINAL = 'storm_original'
+OWNER = 'storm_owner'
+PLACEMENT = 'storm_placement'
+MARK = 'storm_mark'
+MEMBER_PROPERTIES = frozenset({TAG, ROLE, ORIGINAL, OWNER, PLACEMENT, MARK})
+#: Its tag and its original again, in admin metadata.
+MEMBER = 'storm_member'
+MEMBER_OF = 'storm_member_of'
+
 _BINDING = 'storm_binding'
 _SNAPSHOT = 'storm-'
 _ISCSI_PORT = 3260
@@ -67,6 +82,15 @@ def binding_named(connector: object) -> object:
     return connector.get(_BINDING) if isinstance(connector, dict) else None
 
 
+def naming_member(tag: str) -> dict[str, str]:
+    """Make the connector that asks for a member's export, or its release."""
+    return {MEMBER: tag}
+
+
+def member_named(connector: object) -> str | None:
+    return connector.get(MEMBER) if isinstance(connector, dict) else None
+
+
 def snapshot_name(tag: str) -> str:
     return _SNAPSHOT + tag
 
@@ -77,10 +101,12 @@ def names_snapshot(name: str | None) -> bool:
     return not before and uuidutils.is_uuid_like(tag)
 
 
-def answer(outcome: Outcome, reason: str = '') -> dict[str, Any]:
+def answer(
+    outcome: Outcome, reason: str = '', **more: object
+) -> dict[str, Any]:
     return {
         'driver_volume_type': ANSWER_TYPE,
-        'data': {'outcome': outcome.value, 'reason': reason},
+        'data': {'outcome': outcome.value, 'reason': reason, **more},
     }
 
 

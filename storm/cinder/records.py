@@ -23,8 +23,17 @@ _CLAIM = 'storm_claim'
 class Claim:
     """A binding's hold on a volume: the export is its relay's alone."""
 
+    #: On a member, its tag.
     binding_id: str
     initiator: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Membership:
+    """What makes a volume a copy or a witness of another."""
+
+    tag: str
+    original_id: str
 
 
 def claim_on(volume_id: str) -> Claim | None:
@@ -38,6 +47,36 @@ def set_claim(volume_id: str, claim: Claim | None) -> None:
         db.volume_admin_metadata_update(_admin(), volume_id, entry, False)
     else:
         db.volume_admin_metadata_delete(_admin(), volume_id, _CLAIM)
+
+
+def membership(volume_id: str) -> Membership | None:
+    entries = db.volume_admin_metadata_get(_admin(), volume_id)
+    tag = entries.get(protocol.MEMBER)
+    return Membership(tag, entries.get(protocol.MEMBER_OF)) if tag else None
+
+
+def set_membership(volume_id: str, member: Membership | None) -> None:
+    if member:
+        entries = {
+            protocol.MEMBER: member.tag,
+            protocol.MEMBER_OF: member.original_id,
+        }
+        db.volume_admin_metadata_update(_admin(), volume_id, entries, False)
+    else:
+        for key in protocol.MEMBER_OF, protocol.MEMBER:
+            db.volume_admin_metadata_delete(_admin(), volume_id, key)
+
+
+def has_members(volume: objects.Volume) -> bool:
+    wanted = {'metadata': {protocol.MEMBER_OF: volume.id}}
+    found = objects.VolumeList.get_all_by_project(
+        _admin(), volume.project_id, filters=wanted
+    )
+    return any(each.status != 'deleting' for each in found)
+
+
+def set_size(volume_id: str, size: int) -> None:
+    db.volume_update(_admin(), volume_id, {'size': size})
 
 
 def refuse_if_orphaned(volume_id: str) -> None:

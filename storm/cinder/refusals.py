@@ -15,13 +15,12 @@ from oslo_utils import timeutils
 
 from storm.cinder import errors
 from storm.cinder import link
+from storm.cinder import protocol
 from storm.cinder import records
 from storm.client import errors as client_errors
 
 LOG = log.getLogger(__name__)
 
-#: The volume's property that holds the latest one.
-PROPERTY = 'storm_refused'
 _MAX_PROPERTY_LENGTH = 255
 
 
@@ -34,7 +33,8 @@ def report(
     with contextlib.suppress(exception.VolumeNotFound):
         _set_property(volume_id, f'{operation}: {reason}')
         claim = records.claim_on(volume_id)
-        if storm and claim and not errors.is_outage(error):
+        is_bound = claim and not records.membership(volume_id)
+        if storm and claim and is_bound and not errors.is_outage(error):
             with contextlib.suppress(client_errors.ClientError):
                 storm.api.bindings.report_refusal(
                     claim.binding_id, operation, reason
@@ -59,6 +59,6 @@ def _set_property(volume_id: str, text: str) -> None:
     db.volume_metadata_update(
         cinder_context.get_admin_context(),
         volume_id,
-        {PROPERTY: value[:_MAX_PROPERTY_LENGTH]},
+        {protocol.REFUSED: value[:_MAX_PROPERTY_LENGTH]},
         False,
     )

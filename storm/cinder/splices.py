@@ -15,8 +15,10 @@ from oslo_log import log
 
 from storm import client
 from storm.cinder import admissions
+from storm.cinder import currency
 from storm.cinder import errors
 from storm.cinder import link
+from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import permits
 from storm.cinder import records
@@ -38,6 +40,7 @@ class Splices:
         connect: Callable[[], Any],
     ) -> Any:
         """Choose an attachment's way in, and have Cinder ``connect`` it."""
+        members.refuse(volume.id)
         limit = patience.Patience()
         with records.locked(volume.id, limit):
             admission = admissions.ask(self._storm, volume)
@@ -203,6 +206,7 @@ def _goes_direct(
     if admission['binding']:
         return False
     records.refuse_if_orphaned(volume.id)
+    currency.check(volume, admission)
     if conversion_id := admission['conversion_id']:
         # The role comes from Keystone; a tenant could write the id.
         if 'service' in context.roles:

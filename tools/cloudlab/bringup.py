@@ -118,7 +118,8 @@ def _start_back_ends() -> None:
     cinder = clients.connect().block_storage
     _wait_for(
         lambda: (
-            len(list(cinder.backend_pools())) == 2
+            len(list(cinder.backend_pools()))
+            == len(layout.WRAPPED_BACKENDS) + 1
             and any(cinder.services(binary='cinder-backup'))
         ),
         "Cinder's back ends",

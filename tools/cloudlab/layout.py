@@ -9,8 +9,10 @@ LOGS = ROOT / 'log'
 DATA = ROOT / 'data'
 IMAGES = DATA / 'images'
 PIDS = DATA / 'pids'
-#: The files ``volume-ID`` and ``snapshot-ID`` of both back ends.
+#: The files ``volume-ID`` and ``snapshot-ID`` of every back end.
 VOLUMES = DATA / 'volumes'
+#: Only copies and witnesses go to the second and third.
+WRAPPED_BACKENDS = ('wrapped', 'wrapped-2', 'wrapped-3')
 
 #: Every user's. Nothing outside the lab has a route to it.
 PASSWORD = 'lab'

@@ -12,13 +12,16 @@ from cloudlab import layout
 _FLAVORS = {'tiny': (192, 1), 'storm-middlebox': (384, 1)}
 
 _WRAPPED = {'volume_backend_name': 'wrapped'}
-_CHAINABLE = {**_WRAPPED, 'storm_splice': '<is> True'}
+_ANY_WRAPPED = {'storm_splice': '<is> True'}
+_CHAINABLE = _WRAPPED | _ANY_WRAPPED
 _SMALL = {'lab:mib_per_gib': '64'}
 _VOLUME_TYPES = {
     'plain': _WRAPPED,
     'plain-small': _WRAPPED | _SMALL,
-    'chainable': _CHAINABLE,
-    'chainable-small': _CHAINABLE | _SMALL,
+    'chainable': _CHAINABLE | {'storm:copy_type': 'copy'},
+    'chainable-small': _CHAINABLE | _SMALL | {'storm:copy_type': 'copy-small'},
+    'copy': _ANY_WRAPPED,
+    'copy-small': _ANY_WRAPPED | _SMALL,
     'elsewhere': {'volume_backend_name': 'unwrapped'},
 }
 

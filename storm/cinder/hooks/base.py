@@ -8,9 +8,11 @@ from cinder.volume import manager
 
 from storm.cinder import admissions
 from storm.cinder import claims
+from storm.cinder import currency
 from storm.cinder import driver
 from storm.cinder import errors
 from storm.cinder import link
+from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import reads
 from storm.cinder import records
@@ -34,8 +36,12 @@ class Hooks(manager.VolumeManager):
     def _is_claimed(self, volume_id: str) -> bool:
         return self._wrapped and records.claim_on(volume_id) is not None
 
+    def _is_member(self, volume_id: str) -> bool:
+        return self._wrapped and records.membership(volume_id) is not None
+
     def _require_unbound(self, volume: objects.Volume, advice: str) -> Any:
         """Return the admission of a volume that no relay has or awaits."""
+        members.refuse(volume.id)
         admission = admissions.ask(self._storm, volume)
         if admission['binding'] or records.claim_on(volume.id):
             raise errors.Refusal(f'the volume is in a chain; {advice}')
@@ -47,6 +53,12 @@ class Hooks(manager.VolumeManager):
         limit = patience.Patience()
         for volume_id in filter(self._is_claimed, volume_ids):
             reads.prepare(self._storm, records.volume(volume_id), limit)
+
+    def _prepare_snapshots(self, context: Any, volume_ids: list[str]) -> None:
+        limit = None if members.is_storm(context) else patience.Patience()
+        for volume_id in volume_ids if self._wrapped else ():
+            currency.require(self._storm, records.volume(volume_id), limit)
+        self._prepare_reads(volume_ids)
 
     def _refuse(
         self, volume_id: str, operation: str, error: Exception

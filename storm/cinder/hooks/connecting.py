@@ -1,5 +1,6 @@
 """Every way in which Cinder hands out a connection, or takes one back."""
 
+from collections.abc import Callable
 import contextlib
 import functools
 from typing import Any
@@ -11,6 +12,7 @@ from oslo_service import periodic_task
 
 from storm.cinder import claims
 from storm.cinder import errors
+from storm.cinder import members
 from storm.cinder import permits
 from storm.cinder import protocol
 from storm.cinder import records
@@ -92,7 +94,15 @@ class Connecting(base.Hooks):
         """The legacy call, which leaves no record of the connection."""
         binding_id = protocol.binding_named(connector)
         if binding_id and context.is_admin:
-            return self._claim(volume.id, binding_id)
+            return self._answer(
+                volume.id, lambda: self._claims.claim(volume.id, binding_id)
+            )
+        tag = protocol.member_named(connector)
+        if tag and members.is_storm(context):
+            claim = records.Claim(tag, connector['initiator'])
+            return self._answer(
+                volume.id, lambda: self._claims.claim_member(volume.id, claim)
+            )
         if permits.current() or not records.is_chainable(volume):
             return super().initialize_connection(context, volume, connector)
         try:
@@ -130,18 +140,32 @@ class Connecting(base.Hooks):
                 refusal = exception.InvalidVolume(reason=errors.reason(error))
                 raise refusals.for_caller(refusal) from None
             return
+        tag = protocol.member_named(connector)
+        # An administrator may do this too, if StorM is gone for good.
+        if tag and context.is_admin:
+            self._release_member(context, volume_id, tag)
+            return
         own = permits.is_own(context)
         with permits.raw() if own else contextlib.nullcontext():
             super().terminate_connection(context, volume_id, connector, force)
 
-    def _claim(self, volume_id: str, binding_id: object) -> dict[str, Any]:
+    def _release_member(self, context: Any, volume_id: str, tag: str) -> None:
+        member = records.membership(volume_id)
+        if self._wrapped and member and member.tag == tag:
+            self._claims.revoke(volume_id)
+            members.discharge(context, records.volume(volume_id))
+
+    def _answer(
+        self, volume_id: str, claim: Callable[[], object]
+    ) -> dict[str, Any]:
+        """Make a claim, and put how it went where a connection would be."""
         if not self._wrapped:
             return protocol.answer(protocol.Outcome.REFUSED, _UNWRAPPED)
         if not self.driver.initialized:
             reason = "the volume's back end has not started"
             return protocol.answer(protocol.Outcome.FAILED, reason)
         try:
-            self._claims.claim(volume_id, binding_id)
+            export = claim()
         except (errors.Busy, client_errors.Conflict) as error:
             return protocol.answer(protocol.Outcome.BUSY, str(error))
         except errors.Refusal as error:
@@ -150,7 +174,7 @@ class Connecting(base.Hooks):
             LOG.warning('Cannot claim volume %s: %s', volume_id, error)
             reason = f'Cinder cannot call StorM: {errors.reason(error)}'
             return protocol.answer(protocol.Outcome.FAILED, reason)
-        return protocol.answer(protocol.Outcome.CONNECTED)
+        return protocol.answer(protocol.Outcome.CONNECTED, export=export)
 
     def _prepare_for_backup_service(self, volume: objects.Volume) -> None:
         if self._wrapped and volume.status in claims.BEING_WRITTEN:

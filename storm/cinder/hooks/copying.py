@@ -8,7 +8,10 @@ from cinder.image import glance
 from cinder.message import message_field
 
 from storm.cinder import copies
+from storm.cinder import currency
 from storm.cinder import errors
+from storm.cinder import members
+from storm.cinder import patience
 from storm.cinder import permits
 from storm.cinder import records
 from storm.cinder import snapshots
@@ -20,19 +23,21 @@ class Copying(base.Hooks):
     def create_volume(
         self, context: Any, volume: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        if not self._wrapped or not (
-            volume.snapshot_id or volume.source_volid
-        ):
+        if not self._wrapped:
             return super().create_volume(context, volume, *args, **kwargs)
+        is_clone = volume.snapshot_id or volume.source_volid
         try:
-            self._prepare_clone(context, volume)
+            if is_clone:
+                self._prepare_clone(context, volume)
+            else:
+                members.enrol(context, volume)
         except errors.OBSTACLES as error:
             self._refuse(volume.id, 'create', error)
             # Deleting the volume gives this back, with its quota.
             self._update_allocated_capacity(volume)
             base.set_status(volume, 'error')
             return volume.id
-        with permits.raw():
+        with permits.raw() if is_clone else contextlib.nullcontext():
             return super().create_volume(context, volume, *args, **kwargs)
 
     def create_group_from_src(
@@ -67,6 +72,8 @@ class Copying(base.Hooks):
                 snapshot.created_at,
             )
         else:
+            source = records.volume(volume.source_volid)
+            currency.require(self._storm, source, patience.Patience())
             copies.prepare(
                 self._storm, context, volume, volume.source_volid, 'volume'
             )
@@ -75,7 +82,7 @@ class Copying(base.Hooks):
     def create_snapshot(self, context: Any, snapshot: Any) -> Any:
         try:
             snapshots.hand_over(context, snapshot)
-            self._prepare_reads([snapshot.volume_id])
+            self._prepare_snapshots(context, [snapshot.volume_id])
         except errors.Refusal as error:
             self._refuse(snapshot.volume_id, 'snapshot', error)
             base.set_status(snapshot, 'error')
@@ -84,13 +91,15 @@ class Copying(base.Hooks):
 
     def create_group_snapshot(self, context: Any, group_snapshot: Any) -> Any:
         """An array takes a group's snapshots without ``create_snapshot``."""
-        members = objects.SnapshotList.get_all_for_group_snapshot(
+        taken = objects.SnapshotList.get_all_for_group_snapshot(
             context.elevated(), group_snapshot.id
         )
         try:
-            self._prepare_reads(each.volume_id for each in members)
+            self._prepare_snapshots(
+                context, [each.volume_id for each in taken]
+            )
         except errors.Refusal as error:
-            for snapshot in members:
+            for snapshot in taken:
                 self._refuse(snapshot.volume_id, 'snapshot', error)
                 base.set_status(snapshot, 'error')
             base.set_status(group_snapshot, 'error')

@@ -11,6 +11,7 @@ from cinder.volume import volume_types
 
 from storm.cinder import copies
 from storm.cinder import errors
+from storm.cinder import members
 from storm.cinder import permits
 from storm.cinder import records
 from storm.cinder import refusals
@@ -24,8 +25,11 @@ class Lifecycle(base.Hooks):
         self, context: Any, volume: Any, new_size: int, reservations: Any
     ) -> None:
         try:
-            # With StorM down, no server would see the new size.
-            if self._is_claimed(volume.id):
+            if self._is_member(volume.id):
+                if not members.is_storm(context):
+                    members.refuse(volume.id)
+            elif self._is_claimed(volume.id):
+                # With StorM down, no server would see the new size.
                 if self._storm.admission(volume)['converting']:
                     raise errors.Refusal(errors.CONVERTING)
         except errors.OBSTACLES as error:
@@ -52,6 +56,9 @@ class Lifecycle(base.Hooks):
         """The back end has grown the volume, and Nova is told next."""
         try:
             if not error and self._is_claimed(volume.id):
+                # Cinder would note it only afterwards, but the conductor
+                # must read it there to extend the volume's copies.
+                records.set_size(volume.id, new_size)
                 self._claims.show_growth(volume)
         except errors.OBSTACLES as obstacle:
             late = errors.Refusal(
@@ -155,7 +162,7 @@ class Lifecycle(base.Hooks):
     ) -> Any:
         try:
             if not unmanage_only:
-                self._unbind(volume.id)
+                self._unbind(context, volume.id)
             elif self._is_chainable(volume):
                 self._require_unchained(volume)
         except errors.OBSTACLES as error:
@@ -188,7 +195,7 @@ class Lifecycle(base.Hooks):
         )
         try:
             for volume in volumes:
-                self._unbind(volume.id)
+                self._unbind(context, volume.id)
         except errors.OBSTACLES as error:
             for volume in volumes:
                 self._refuse(volume.id, 'delete', error)
@@ -197,13 +204,19 @@ class Lifecycle(base.Hooks):
             return
         super().delete_group(context, group)
 
-    def _unbind(self, volume_id: str) -> None:
+    def _unbind(self, context: Any, volume_id: str) -> None:
         try:
             volume = records.volume(volume_id)
         except exception.VolumeNotFound:
             return
+        if self._is_member(volume_id):
+            # Its owner may delete one that StorM has forgotten.
+            if not members.is_storm(context):
+                if self._storm.admission(volume).get('member_of'):
+                    members.refuse(volume_id)
+            self._claims.revoke(volume_id)
         # Cinder is about to refuse one that is attached.
-        if self._is_chainable(volume) and volume.attach_status != 'attached':
+        elif self._is_chainable(volume) and volume.attach_status != 'attached':
             self._claims.unbind(volume)
 
 

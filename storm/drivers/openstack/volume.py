@@ -5,20 +5,9 @@ real connection to StorM's API. The plain end of a conversion is an ordinary
 attachment, with the claim's ID where a server's would be.
 """
 
-from collections.abc import Iterator
-import contextlib
-import logging
 import time
 from typing import Any
 
-from cinderclient import api_versions
-from cinderclient import exceptions as cinder_errors
-from cinderclient.v3 import client
-from keystoneauth1 import exceptions as keystone_errors
-from keystoneauth1 import loading
-from keystoneauth1 import service_token
-from keystoneauth1 import session as keystone_session
-from oslo_config import cfg
 from oslo_utils import units
 from oslo_utils import uuidutils
 
@@ -26,10 +15,10 @@ from storm.cinder import protocol
 from storm.drivers import errors
 from storm.drivers import volume
 from storm.drivers.caller import Caller
+from storm.drivers.openstack import cinder
+from storm.drivers.openstack import members
 from storm.drivers.openstack import session
 
-# The first to show a volume's type by ID.
-_MICROVERSION = '3.63'
 _OWNER = 'os-vol-tenant-attr:tenant_id'
 _SNAPSHOT_OWNER = 'os-extended-snapshot-attributes:project_id'
 _ATTACHED = ('attaching', 'in-use', 'detaching')
@@ -38,42 +27,17 @@ _OUTCOME = 'storm-conversion-{}'
 #: Seconds to wait for a new volume to become one that can be deleted.
 _CREATE_WAIT = 20
 
-_FAILURES = {
-    protocol.Outcome.BUSY: errors.Busy,
-    protocol.Outcome.REFUSED: errors.Refused,
-    protocol.Outcome.FAILED: errors.DriverError,
-}
 
-# At DEBUG, keystoneauth would log attachments with their CHAP secrets.
-_HTTP_LOG = logging.getLogger(f'{__name__}.http')
-_HTTP_LOG.setLevel(logging.INFO)
-
-
-@contextlib.contextmanager
-def _failures(*refusing: int) -> Iterator[None]:
-    """Translate errors. Those HTTP statuses mean that a retry is no use."""
-    try:
-        yield
-    except cinder_errors.ClientException as error:
-        refused = error.code in refusing
-        kind = errors.Refused if refused else errors.DriverError
-        raise kind(f'Cinder: {error.message}') from error
-    except keystone_errors.ClientException as error:
-        raise errors.DriverError(f'cannot reach Cinder: {error}') from error
-
-
-class CinderDriver(volume.VolumeDriver):
-    def __init__(self, conf: cfg.ConfigOpts) -> None:
-        self._options = conf.cinder
-        self._session = session.service(conf)
-        self._endpoint: dict[str, Any] = {}
-        loading.adapter.process_conf_options(conf.cinder, self._endpoint)
-
-    @_failures()
+class CinderDriver(members.Members):
+    @cinder.failures()
     def find(
         self, project_id: str, name_or_id: str, *, plain: bool = False
     ) -> volume.Volume:
         found = self._look_up(project_id, name_or_id)
+        if self._is_member(found):
+            raise errors.Refused(
+                f'volume {name_or_id!r} is a copy or witness that StorM keeps'
+            )
         if found.encrypted:
             raise errors.Refused(
                 f'cannot use volume {name_or_id!r}: {protocol.CINDER_ENCRYPTS}'
@@ -86,43 +50,43 @@ class CinderDriver(volume.VolumeDriver):
             )
         return _describe(found)
 
-    @_failures()
+    @cinder.failures()
     def names(self, project_id: str) -> dict[str, str]:
         wanted = {'all_tenants': True, 'project_id': project_id}
         listed = self._own().volumes.list(detailed=False, search_opts=wanted)
         return {each.id: each.name or '' for each in listed}
 
-    @_failures()
+    @cinder.failures()
     def exists(self, project_id: str, volume_id: str) -> bool:
         # Whoever has it now, it may need its keys.
         return self._get(volume_id) is not None
 
-    @_failures()
+    @cinder.failures()
     def has_copies(self, project_id: str, volume_id: str) -> bool:
-        cinder = self._own()
+        own = self._own()
         wanted = {'all_tenants': True, 'volume_id': volume_id}
-        for copies in cinder.volume_snapshots, cinder.backups:
+        for copies in own.volume_snapshots, own.backups:
             if copies.list(detailed=False, search_opts=dict(wanted), limit=1):
                 return True
         self._check_nothing_is_hidden()
         return False
 
-    @_failures()
+    @cinder.failures()
     def copy_under_way(self, project_id: str, volume_id: str) -> str | None:
         found = self._get(volume_id)
         if found and found.status == 'backing-up':
             return 'a backup'
-        cinder = self._own()
+        own = self._own()
         creating = {'all_tenants': True, 'status': 'creating'}
         of_volume = creating | {'volume_id': volume_id}
-        if cinder.volume_snapshots.list(search_opts=of_volume):
+        if own.volume_snapshots.list(search_opts=of_volume):
             return 'a snapshot'
         in_project = creating | {'project_id': project_id}
-        made = cinder.volumes.list(search_opts=in_project)
+        made = own.volumes.list(search_opts=in_project)
         is_cloned = any(each.source_volid == volume_id for each in made)
         return 'a clone' if is_cloned else None
 
-    @_failures(400, 403, 413)
+    @cinder.failures(400, 403, 413)
     def create(
         self,
         project_id: str,
@@ -159,7 +123,7 @@ class CinderDriver(volume.VolumeDriver):
             raise
         return _describe(made)
 
-    @_failures()
+    @cinder.failures()
     def delete(
         self, project_id: str, volume_id: str, caller: Caller | None = None
     ) -> None:
@@ -172,39 +136,31 @@ class CinderDriver(volume.VolumeDriver):
                 return
             time.sleep(0.2)
 
-    @_failures()
+    @cinder.failures()
     def connect(self, volume_id: str, binding_id: str, initiator: str) -> None:
         found = self._require(volume_id)
         # Cinder would not pass these on to a back end.
         if found.status in ('creating', 'maintenance'):
             raise errors.Busy(f'the volume is {found.status}')
-        if not found.to_dict().get('os-vol-host-attr:host'):
+        if not found.to_dict().get(cinder.HOST):
             raise errors.Refused(f"the volume's status is {found.status}")
         if not self._is_chainable(found.volume_type_id):
             raise errors.Refused("the volume's type is not chainable")
-        answer = self._own().volumes.initialize_connection(
-            volume_id, protocol.naming(binding_id)
-        )
-        if answer['driver_volume_type'] != protocol.ANSWER_TYPE:
-            raise errors.Refused(
-                "the volume's back end does not run StorM's driver and manager"
-            )
-        if failure := _FAILURES.get(answer['data']['outcome']):
-            raise failure(answer['data']['reason'])
+        self._ask_wrapper(volume_id, protocol.naming(binding_id))
 
-    @_failures()
+    @cinder.failures()
     def disconnect(self, volume_id: str, binding_id: str) -> None:
         found = self._get(volume_id)
         if (
             found
-            and found.to_dict().get('os-vol-host-attr:host')
+            and found.to_dict().get(cinder.HOST)
             and self._is_chainable(found.volume_type_id)
         ):
             self._own().volumes.terminate_connection(
                 volume_id, protocol.naming(binding_id)
             )
 
-    @_failures()
+    @cinder.failures()
     def attach_plain(
         self, volume_id: str, claim_id: str, initiator: str
     ) -> volume.Connection:
@@ -222,19 +178,19 @@ class CinderDriver(volume.VolumeDriver):
         exclusive = not self._options.shared_targets
         return volume.Connection(**export, exclusive=exclusive)
 
-    @_failures()
+    @cinder.failures()
     def detach_plain(self, volume_id: str, claim_id: str) -> None:
         for attachment_id in self._attachments(volume_id, claim_id):
             self._own().attachments.delete(attachment_id)
 
-    @_failures()
+    @cinder.failures()
     def holds_plain(self, volume_id: str, claim_id: str) -> bool:
         if self._attachments(volume_id, claim_id):
             return True
         self._check_nothing_is_hidden()
         return False
 
-    @_failures()
+    @cinder.failures()
     def note_outcome(
         self, volume_id: str, conversion_id: str, outcome: volume.Outcome
     ) -> None:
@@ -242,7 +198,7 @@ class CinderDriver(volume.VolumeDriver):
             note = {_OUTCOME.format(conversion_id): outcome.value}
             self._own().volumes.set_metadata(found, note)
 
-    @_failures()
+    @cinder.failures()
     def find_outcome(
         self, volume_id: str, conversion_id: str
     ) -> volume.Outcome | None:
@@ -253,7 +209,7 @@ class CinderDriver(volume.VolumeDriver):
         # The tenant can edit it, and whatever it says, the copy is over.
         return None if note is None else volume.Outcome.CANCELLED
 
-    @_failures(403, 413)
+    @cinder.failures(403, 413)
     def take_snapshot(
         self, project_id: str, volume_id: str, tag: str, still: volume.Still
     ) -> volume.Snapshot:
@@ -270,7 +226,7 @@ class CinderDriver(volume.VolumeDriver):
         )
         return volume.Snapshot(id=made.id, ready=False)
 
-    @_failures()
+    @cinder.failures()
     def find_snapshot(
         self, project_id: str, volume_id: str, tag: str
     ) -> volume.Snapshot | None:
@@ -283,7 +239,7 @@ class CinderDriver(volume.VolumeDriver):
             raise errors.Refused(f'Cinder could not take the snapshot{hint}')
         return volume.Snapshot(id=found.id, ready=found.status != 'creating')
 
-    @_failures()
+    @cinder.failures()
     def delete_snapshot(
         self, project_id: str, volume_id: str, tag: str
     ) -> None:
@@ -294,7 +250,7 @@ class CinderDriver(volume.VolumeDriver):
             raise errors.Busy(f"the snapshot's status is {found.status}")
         self._own().volume_snapshots.delete(found)
 
-    @_failures(400, 403, 413)
+    @cinder.failures(400, 403, 413)
     def restore_snapshot(
         self,
         project_id: str,
@@ -362,35 +318,6 @@ class CinderDriver(volume.VolumeDriver):
             raise errors.NotFound(f'there is no volume {name_or_id!r}')
         return named[0]
 
-    def _require(self, volume_id: str) -> Any:
-        found = self._get(volume_id)
-        if found is None:
-            raise errors.NotFound(f'there is no volume {volume_id!r}')
-        return found
-
-    def _get(self, volume_id: str) -> Any:
-        try:
-            return self._own().volumes.get(volume_id)
-        except cinder_errors.NotFound as error:
-            # A proxy's 404 must not pass for "deleted, and its key with it".
-            if error.message != f'Volume {volume_id} could not be found.':
-                raise
-        self._check_nothing_is_hidden()
-        return None
-
-    def _check_nothing_is_hidden(self) -> None:
-        """To all but an administrator, what other projects have is not there.
-
-        So ask for something cheap that only an administrator is given.
-        """
-        try:
-            self._own().clusters.list()
-        except cinder_errors.Forbidden:
-            raise errors.DriverError(
-                "Cinder hides other projects' volumes from StorM's user, "
-                'which needs the role admin'
-            ) from None
-
     def _is_chainable(self, type_id: str) -> bool:
         found = self._own().volume_types.get(type_id)
         return protocol.is_chainable(found.extra_specs)
@@ -423,30 +350,12 @@ class CinderDriver(volume.VolumeDriver):
             else 'the project can use no chainable volume type'
         )
 
-    def _own(self) -> Any:
-        # Without a service token, Cinder ends no connection of a volume that
-        # has an attachment.
-        auth = self._session.auth
-        assert auth
-        both = service_token.ServiceTokenAuthWrapper(auth, auth)
-        return self._client(self._session, auth=both)
-
     def _as_member(self, project_id: str, caller: Caller | None) -> Any:
         if caller is None or caller.project_id != project_id:
             raise errors.Refused(
                 "only a user of the volume's project can make its copy"
             )
         return self._client(session.on_behalf(self._session, caller))
-
-    def _client(self, through: keystone_session.Session, **more: Any) -> Any:
-        # One per use: a client sends its first request's ID ever after.
-        return client.Client(
-            session=through,
-            api_version=api_versions.APIVersion(_MICROVERSION),
-            logger=_HTTP_LOG,
-            **self._endpoint,
-            **more,
-        )
 
 
 def _describe(found: Any) -> volume.Volume:

@@ -117,6 +117,8 @@ class FileDriver(driver.VolumeDriver):
     def create_export(
         self, context: Any, volume: Any, connector: Any
     ) -> dict[str, str]:
+        if not _path(volume).exists():
+            raise exception.ExportFailure(reason='the file is missing')
         export = self.target_driver.create_export(
             context, volume, str(_path(volume))
         )

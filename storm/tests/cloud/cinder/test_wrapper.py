@@ -22,6 +22,7 @@ from cinder.volume import driver as cinder_driver  # noqa: E402
 from storm.cinder import admissions  # noqa: E402
 from storm.cinder import claims  # noqa: E402
 from storm.cinder import copies  # noqa: E402
+from storm.cinder import currency  # noqa: E402
 from storm.cinder import driver  # noqa: E402
 from storm.cinder import errors  # noqa: E402
 from storm.cinder import patience  # noqa: E402
@@ -154,6 +155,8 @@ def volume(monkeypatch):
     monkeypatch.setattr(records, 'is_attached', lambda volume_id: False)
     monkeypatch.setattr(records, 'is_chainable_type', lambda type_id: True)
     monkeypatch.setattr(records, 'locked', mock.MagicMock())
+    monkeypatch.setattr(records, 'membership', lambda volume_id: None)
+    monkeypatch.setattr(records, 'has_members', lambda volume: False)
     return volume
 
 
@@ -452,3 +455,31 @@ def test_os_brick_logs_in_to_the_splice_alone(multipath, tmp_path):
     assert any(each.endswith('auth.password -v secret') for each in commands)
     others = {each for each in commands if not each.startswith(node)}
     assert others == {'iscsiadm -m session'}
+
+
+def test_a_replicated_volume_is_judged_by_a_fresh_report(
+    array, volume, storm, monkeypatch
+):
+    monkeypatch.setattr(records, 'has_members', lambda volume: True)
+    volume.metadata = {currency.WAIVER: 'true'}
+    currency.require(storm, volume, mock.Mock())
+
+    admission = storm.admission.return_value
+    storm.rescan.side_effect = lambda *_: admission.update(stale='it failed')
+    with pytest.raises(errors.Refusal, match='may be stale: it failed'):
+        currency.require(storm, volume, mock.Mock())
+
+    storm.rescan.side_effect = client_errors.Unreachable('down')
+    with pytest.raises(errors.Refusal, match='StorM cannot be reached'):
+        currency.require(storm, volume, mock.Mock())
+
+
+def test_a_volume_that_left_its_chain_stale_needs_a_waiver(
+    volume, storm, held
+):
+    storm.admission.return_value = {'binding': None, 'stale': 'it was away'}
+    volume.metadata = {}
+    with pytest.raises(errors.Refusal, match='it was away'):
+        currency.require(storm, volume, None)
+    volume.metadata = {currency.WAIVER: 'true'}
+    currency.require(storm, volume, None)
