@@ -14,6 +14,7 @@ from storm.drivers import keys
 from storm.drivers import network
 from storm.drivers import volume
 from storm.drivers.caller import Caller
+from storm.drivers.volume import MemberSpec
 from storm.model import steering
 
 
@@ -115,7 +116,7 @@ class FakeDisk:
     busy: str | None = None
     backend: str = 'a'
     #: What it is a member for, until it is released.
-    spec: volume.MemberSpec | None = None
+    spec: MemberSpec | None = None
     #: Why it has failed, if it is a member.
     failure: str | None = None
     #: What was said of it when it was released.
