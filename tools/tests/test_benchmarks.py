@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import json
 import pathlib
@@ -5,6 +6,7 @@ import sys
 
 import pytest
 
+from benchmarks import database
 from benchmarks import measure
 from benchmarks import published
 from benchmarks import results
@@ -105,6 +107,37 @@ def test_the_monitor_is_held_to_each_of_its_targets():
     ]
 
 
+def test_copies_are_held_to_their_targets_with_either_record():
+    iops = {
+        load: {'one': 100, 'state': 100 * limit, 'witnesses': 100 * limit - 1}
+        for load, limit in targets.REPLICATE_SHARES.items()
+    }
+    extras = {
+        'pause_seconds_state': [0.1, 0.1, 1.1],
+        'pause_seconds_witnesses': [0.9],
+    }
+
+    found = dataclasses.replace(results_of(iops), extras=extras)
+
+    assert missed(targets.replicate(found)) == [
+        'longest pause in seconds, state <= 1',
+        '4k:32:read@200mbit witnesses / one >= 2.7',
+        '256k:32:read@200mbit witnesses / one >= 2.7',
+        '4k:32:write@200mbit witnesses / one >= 0.95',
+        '256k:32:write@200mbit witnesses / one >= 0.95',
+    ]
+
+
+def test_a_database_is_compared_by_round_and_by_half():
+    extras = collections.defaultdict(
+        lambda: [0] * 4, one_tps=[10, 20, 40, 50], three_tps=[20, 30, 120, 25]
+    )
+
+    table = database.table(results.Results([], [], [], extras))
+
+    assert '| 2.50 (2.00-3.00) | 1.00 (0.50-1.50) |' in table
+
+
 def test_paths_are_compared_within_a_round():
     found = results_of(
         {'4k:1': {'relay': [50, 100, 400], 'haproxy': [100, 50, 800]}}
@@ -185,3 +218,17 @@ def test_the_monitor_sees_its_loads_and_alerts(bench, tmp_path):
     assert len(run['extras']['index_seconds']) == 1
     assert len(run['extras']['alert_seconds']) == 2
     assert is_png(tmp_path / 'monitor.png')
+
+
+@pytest.mark.thorough
+def test_copies_carry_their_loads_and_a_database(bench, tmp_path):
+    copies, mariadb = bench('--rounds=1', '--parts', 'replicate', 'database')
+
+    assert (copies['pinned'], copies['judged']) == (False, True)
+    assert len(copies['samples']) == 27
+    for sample in copies['samples']:
+        if sample['load'] == '256k:32:write@200mbit':
+            assert 0 < sample['iops'] < 100  # A store takes 95 a second.
+    assert [len(each) for each in copies['extras'].values()] == [3, 3]
+    assert len(mariadb['extras']['three_timeline']) == 2
+    assert is_png(tmp_path / 'database.png')
