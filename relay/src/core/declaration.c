@@ -84,6 +84,10 @@ int declaration_check(const struct storm_service *service,
                                       STORM_NEEDS_PLAINTEXT))
         return storm_fail(error, EINVAL,
                           "it has a trait that only a newer relay knows");
+    if (service->assemble && (service->format || service->open))
+        return storm_fail(error, EINVAL,
+                          "it has assemble, which takes the place of format "
+                          "and open");
     if (service->pass && service->traits & STORM_TRANSFORMS &&
         service->ops & STORM_OP_BIT(STORM_ZERO))
         return storm_fail(error, EINVAL,

@@ -7,6 +7,7 @@ struct storm_disk {
     struct storm_geometry geometry;
     const char *service; /* The name of the one that exports it, or NULL. */
     bool can_zero;       /* Otherwise STORM_ZERO arrives as writes. */
+    bool is_leg;
     /* The request has been checked against the geometry. */
     void (*submit)(struct storm_disk *disk, struct storm_io *io);
 

@@ -160,7 +160,8 @@ static int is_marked(struct storm_disk *disk, struct storm_error *error)
 
 int open_volume(struct stack *stack, struct storm_error *error)
 {
-    int marked = stack_owns_data(stack) ? is_marked(stack->volume, error) : 0;
+    int marked =
+        stack_owns_data(stack) ? is_marked(stack_floor(stack), error) : 0;
 
     if (marked < 0)
         return marked;
@@ -173,12 +174,13 @@ int open_volume(struct stack *stack, struct storm_error *error)
 
 int format_volume(struct stack *stack, bool force, struct storm_error *error)
 {
-    struct storm_disk *volume = stack->volume;
+    struct storm_disk *volume = stack_floor(stack);
     struct storm_error ignored;
     struct survey survey;
 
     if (!stack_owns_data(stack)) {
-        log_line("nothing to format: no --service keeps a format on disk");
+        if (!stack_base(stack))
+            log_line("nothing to format: no --service keeps a format on disk");
         return stack_open(stack, false, error);
     }
     if (survey_volume(volume, &survey, error) < 0)
@@ -202,14 +204,17 @@ int format_volume(struct stack *stack, bool force, struct storm_error *error)
 
 int erase_volume(struct stack *stack, struct storm_error *error)
 {
+    struct storm_disk *volume = stack_floor(stack);
     struct survey survey;
 
     if (!stack_owns_data(stack))
         return storm_fail(
             error, EINVAL,
             "nothing was erased: no --service keeps a format on disk");
-    if (survey_volume(stack->volume, &survey, error) < 0 ||
+    if (survey_volume(volume, &survey, error) < 0 ||
         (survey.content == DATA && stack_open(stack, false, error) < 0))
         return -error->code;
-    return survey.content == BLANK ? 0 : wipe(stack->volume, error);
+    /* What a base reads as blank need not be so on each of its legs. */
+    return survey.content == BLANK && !stack_base(stack) ? 0
+                                                         : wipe(volume, error);
 }

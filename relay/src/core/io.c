@@ -222,6 +222,8 @@ static int check(const struct storm_geometry *disk, const struct storm_io *io)
 {
     if (io->op == STORM_FLUSH)
         return 0;
+    if (disk->size == 0) /* A leg that has never connected. */
+        return -ENOTCONN;
     if (io->op > STORM_DISCARD ||
         (io->offset | io->length) & (disk->block_size - 1) ||
         io->offset > disk->size || io->length > disk->size - io->offset)

@@ -29,7 +29,8 @@ bool service_is_plugin(const char *name)
 
 bool service_can_be_passive(const struct storm_service *service)
 {
-    return service->pass && !(service->traits & STORM_KEEPS_FORMAT);
+    return service->pass && !service->assemble &&
+           !(service->traits & STORM_KEEPS_FORMAT);
 }
 
 bool service_owns_data(const struct storm_service *service)
@@ -40,7 +41,8 @@ bool service_owns_data(const struct storm_service *service)
 
 bool service_follows_growth(const struct storm_service *service)
 {
-    return !is_first(service) && !service->open && !service->start;
+    return !is_first(service) && !service->open && !service->assemble &&
+           !service->start;
 }
 
 static int copy_options(struct storm_service *service, const void *declared,

@@ -13,6 +13,7 @@ core_sources = files(
   'io.c',
   'line.c',
   'loader.c',
+  'local.c',
   'loop.c',
   'pass.c',
   'report.c',

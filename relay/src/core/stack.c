@@ -6,6 +6,7 @@
 #include "core/blame.h"
 #include "core/error.h"
 #include "core/loader.h"
+#include "core/local.h"
 #include "core/pass.h"
 #include "core/util.h"
 
@@ -23,6 +24,10 @@ static int check_order(const struct stack *stack,
                        const struct storm_stage *last,
                        struct storm_error *error)
 {
+    if (last > stack->stages && last[-1].service.assemble)
+        return storm_fail(error, EINVAL,
+                          "%s must be the last service, so %s cannot follow it",
+                          last[-1].service.name, last->service.name);
     if (last->service.traits & STORM_NEEDS_PLAINTEXT)
         for (const struct storm_stage *at = stack->stages; at < last; at++)
             if (at->service.traits & STORM_TRANSFORMS)
@@ -33,12 +38,24 @@ static int check_order(const struct stack *stack,
     return 0;
 }
 
+static void describe_run(const struct stack *stack, struct storm_stage *stage)
+{
+    stage->run = stack->run;
+    for (const struct storm_stage *at = stack->stages; at < stage; at++) {
+        if (at->service.traits & STORM_TRANSFORMS)
+            stage->run.flags |= STORM_BELOW_TRANSFORM;
+        if (service_owns_data(&at->service))
+            stage->run.flags |= STORM_BELOW_DATA_OWNER;
+    }
+}
+
 int stack_add(struct stack *stack, const char *text, struct storm_error *error)
 {
     assert(stack->count < STACK_MAX_STAGES);
 
     struct storm_stage *stage = &stack->stages[stack->count++];
     stage->stack = stack;
+    describe_run(stack, stage);
     stage->disk.submit = submit_to_stage;
     stage->below = stack->volume;
     if (stack->count > 1)
@@ -72,6 +89,28 @@ struct storm_disk *stack_top(struct stack *stack)
     return stack->count ? &stack->stages[0].disk : stack->volume;
 }
 
+static size_t count_above_base(const struct stack *stack)
+{
+    size_t count = stack->count;
+
+    return count && stack->stages[count - 1].service.assemble ? count - 1
+                                                              : count;
+}
+
+struct storm_stage *stack_base(struct stack *stack)
+{
+    size_t index = count_above_base(stack);
+
+    return index < stack->count ? &stack->stages[index] : NULL;
+}
+
+struct storm_disk *stack_floor(struct stack *stack)
+{
+    struct storm_stage *base = stack_base(stack);
+
+    return base ? &base->disk : stack->volume;
+}
+
 static bool stack_has_trait(const struct stack *stack, uint64_t traits)
 {
     for (size_t i = 0; i < stack->count; i++)
@@ -87,7 +126,7 @@ bool stack_keeps_format(const struct stack *stack)
 
 bool stack_owns_data(const struct stack *stack)
 {
-    for (size_t i = 0; i < stack->count; i++)
+    for (size_t i = 0; i < count_above_base(stack); i++)
         if (service_owns_data(&stack->stages[i].service))
             return true;
     return false;
@@ -108,7 +147,11 @@ const struct storm_stage *stack_laggard(const struct stack *stack)
 
 int stack_create(struct stack *stack, struct storm_error *error)
 {
-    for (size_t i = 0; i < stack->count; i++)
+    /* A choice concerns the base alone, and so needs no key. */
+    size_t first =
+        stack->run.purpose == STORM_TO_CHOOSE ? count_above_base(stack) : 0;
+
+    for (size_t i = first; i < stack->count; i++)
         if (stage_create(&stack->stages[i], error) < 0)
             return fail_about(error, stack->stages[i].service.name);
     return 0;
@@ -124,7 +167,7 @@ void stack_forget_keys(struct stack *stack)
 
 int stack_open(struct stack *stack, bool format, struct storm_error *error)
 {
-    for (size_t i = stack->count; i-- > 0;)
+    for (size_t i = count_above_base(stack); i-- > 0;)
         if (stage_open(&stack->stages[i], format, error) < 0)
             return fail_about(error, stack->stages[i].service.name);
     return 0;
@@ -144,7 +187,7 @@ static void stage_is_quiet(void *context)
 
     if (!on_loop || !stage->is_quiescing)
         misuse("quiesce", "done is to be called once, on the loop");
-    stage->is_quiescing = false;
+    stage->is_quiescing = stage->is_live = false;
     quiesce_next(stage->stack);
 }
 
@@ -153,7 +196,7 @@ static void quiesce_next(struct stack *stack)
 {
     BLAME(NULL);
 
-    while (stack->quiesced < stack->count) {
+    while (stack->quiesced < stack->quiesce_end) {
         struct storm_stage *stage = &stack->stages[stack->quiesced++];
 
         stage->started = false;
@@ -163,16 +206,35 @@ static void quiesce_next(struct stack *stack)
             stage->service.quiesce(stage->self, stage_is_quiet, stage);
             return;
         }
+        stage->is_live = false;
     }
     stack->quiet(stack->quiet_context);
 }
 
-void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context)
+static void quiesce_range(struct stack *stack, size_t first, size_t end,
+                          storm_callback_fn *done, void *context)
 {
-    stack->quiesced = 0;
+    stack->quiesced = first;
+    stack->quiesce_end = end;
     stack->quiet = done;
     stack->quiet_context = context;
     quiesce_next(stack);
+}
+
+void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context)
+{
+    quiesce_range(stack, 0, count_above_base(stack), done, context);
+}
+
+void stack_dismantle(struct stack *stack, storm_callback_fn *done,
+                     void *context)
+{
+    const struct storm_stage *base = stack_base(stack);
+
+    if (base && base->is_live)
+        quiesce_range(stack, stack->count - 1, stack->count, done, context);
+    else
+        done(context);
 }
 
 void stack_destroy(struct stack *stack)
@@ -183,6 +245,7 @@ void stack_destroy(struct stack *stack)
 
         if (stage->created && stage->service.destroy)
             stage->service.destroy(stage->self);
+        local_files_close(stage);
         service_free(&stage->service);
         spec_free(&stage->spec);
     }

@@ -6,16 +6,17 @@
 #define STACK_MAX_STAGES 16
 
 struct stack {
-    /* The owner fills in these three. */
+    /* The owner fills in these four. */
     const struct storm_service *const *builtins;
     struct storm_disk *volume;
+    struct storm_run run;
     int (*add_leg)(struct stack *stack, const char *url,
                    struct storm_disk **leg, struct storm_error *error);
 
     struct storm_stage stages[STACK_MAX_STAGES];
     size_t count;
 
-    size_t quiesced;
+    size_t quiesced, quiesce_end;
     storm_callback_fn *quiet;
     void *quiet_context;
 };
@@ -25,6 +26,10 @@ int stack_add(struct stack *stack, const char *text, struct storm_error *error);
 struct storm_stage *stack_find(struct stack *stack, const char *name);
 /* The disk that the initiator sees. */
 struct storm_disk *stack_top(struct stack *stack);
+/* The last stage if it has assemble, or NULL. The others stand on it. */
+struct storm_stage *stack_base(struct stack *stack);
+/* The disk that formats lie on: what the base exports, or else the volume. */
+struct storm_disk *stack_floor(struct stack *stack);
 bool stack_keeps_format(const struct stack *stack);
 bool stack_transforms(const struct stack *stack);
 /* Whether the stored data is of use only through these services. */
@@ -34,9 +39,13 @@ void stack_forget_keys(struct stack *stack);
 const struct storm_stage *stack_laggard(const struct stack *stack);
 
 /* The life of a stack, in order. Keys are needed only during stack_create.
- * stack_open blocks, and with format it formats each stage before opening. */
+ * stack_open blocks, and with format it formats each stage before opening.
+ * It and stack_quiesce leave out the base, which stage_assemble brings up
+ * before them, and stack_dismantle takes down after them. */
 int stack_create(struct stack *stack, struct storm_error *error);
 int stack_open(struct stack *stack, bool format, struct storm_error *error);
 void stack_start(struct stack *stack);
 void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context);
+void stack_dismantle(struct stack *stack, storm_callback_fn *done,
+                     void *context);
 void stack_destroy(struct stack *stack);

@@ -47,6 +47,11 @@ struct storm_disk *storm_stage_below(const struct storm_stage *stage)
     return stage->below;
 }
 
+const struct storm_run *storm_stage_run(const struct storm_stage *stage)
+{
+    return &stage->run;
+}
+
 static void below_grew(void *context)
 {
     struct storm_stage *stage = context;
@@ -124,6 +129,22 @@ int stage_create(struct storm_stage *stage, struct storm_error *error)
     return 0;
 }
 
+static int settle_geometry(struct storm_stage *stage, struct storm_error *error)
+{
+    const struct storm_service *service = &stage->service;
+    struct storm_geometry *exported = &stage->disk.geometry;
+
+    if (exported->block_size < 512 || exported->block_size > 4096 ||
+        !powerof2(exported->block_size) || exported->size == 0 ||
+        exported->size % exported->block_size)
+        return storm_fail(error, EINVAL,
+                          "it exports an impossible size or block size");
+    if (!(service->ops & STORM_OP_BIT(STORM_DISCARD)))
+        exported->flags &= ~STORM_CAN_DISCARD;
+    stage->disk.can_zero = service->ops & STORM_OP_BIT(STORM_ZERO);
+    return 0;
+}
+
 int stage_open(struct storm_stage *stage, bool format,
                struct storm_error *error)
 {
@@ -140,15 +161,38 @@ int stage_open(struct storm_stage *stage, bool format,
         explained(service->open(stage->self, exported, error), error) < 0)
         return -error->code;
 
-    if (exported->block_size < 512 || exported->block_size > 4096 ||
-        !powerof2(exported->block_size) || exported->size == 0 ||
-        exported->size % exported->block_size)
-        return storm_fail(error, EINVAL,
-                          "it exports an impossible size or block size");
-    if (!(service->ops & STORM_OP_BIT(STORM_DISCARD)))
-        exported->flags &= ~STORM_CAN_DISCARD;
-    stage->disk.can_zero = service->ops & STORM_OP_BIT(STORM_ZERO);
-    return 0;
+    return settle_geometry(stage, error);
+}
+
+void stage_assemble(struct storm_stage *stage, struct task *done)
+{
+    BLAME(stage->service.name);
+
+    stage->is_live = stage->is_assembling = true;
+    stage->assembled = done;
+    stage->service.assemble(stage->self);
+}
+
+void storm_stage_assembled(struct storm_stage *stage,
+                           const struct storm_geometry *exported,
+                           const uint8_t *identity,
+                           const struct storm_error *error)
+{
+    REQUIRE_LOOP();
+    REQUIRE(stage->is_assembling, "it is to be called once, to end assemble");
+    stage->is_assembling = false;
+    if (error) {
+        stage->failure = *error;
+        explained(-EIO, &stage->failure);
+    } else if (stage->run.purpose != STORM_TO_CHOOSE) {
+        REQUIRE(exported && identity, "exported or identity is NULL");
+        stage->disk.geometry = *exported;
+        memcpy(stage->identity, identity, sizeof stage->identity);
+        settle_geometry(stage, &stage->failure);
+    }
+    if (stage->failure.code)
+        fail_about(&stage->failure, stage->service.name);
+    task_defer(stage->assembled);
 }
 
 void stage_start(struct storm_stage *stage)

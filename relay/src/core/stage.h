@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/disk.h"
+#include "core/loop.h"
 #include "core/spec.h"
 
 struct storm_stage {
@@ -10,6 +11,7 @@ struct storm_stage {
     struct stack *stack;
     struct storm_service service;
     struct spec spec;
+    struct storm_run run;
     const void *key;
     size_t key_length;
     bool is_built_in;
@@ -17,12 +19,21 @@ struct storm_stage {
     bool is_behind; /* Something below grew, and the stage has not followed. */
     unsigned runs_checked; /* By pass.c. */
     void *self;
+
+    /* For a service with assemble, which is live until it has quiesced. */
+    bool is_live, is_assembling;
+    struct task *assembled;
+    struct storm_error failure;
+    uint8_t identity[32];
+    struct local_file *files;
 };
 
 /* These stand in for callbacks that a service lacks. stage_open blocks. */
 int stage_create(struct storm_stage *stage, struct storm_error *error);
 int stage_open(struct storm_stage *stage, bool format,
                struct storm_error *error);
+/* For a service that has assemble. When done runs, failure has the result. */
+void stage_assemble(struct storm_stage *stage, struct task *done);
 void stage_start(struct storm_stage *stage);
 void stage_status(const struct storm_stage *stage, struct storm_report *report);
 /* For a service that has command. */

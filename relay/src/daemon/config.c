@@ -13,6 +13,23 @@ bool config_copies(const struct config *config)
     return config->action == ACTION_IMPORT || config->action == ACTION_EXPORT;
 }
 
+struct storm_run config_run(const struct config *config)
+{
+    static const enum storm_purpose purposes[] = {
+        [ACTION_SERVE] = STORM_TO_SERVE,   [ACTION_FORMAT] = STORM_TO_FORMAT,
+        [ACTION_CHECK] = STORM_TO_READ,    [ACTION_ERASE] = STORM_TO_ERASE,
+        [ACTION_IMPORT] = STORM_TO_SERVE,  [ACTION_EXPORT] = STORM_TO_READ,
+        [ACTION_CHOOSE] = STORM_TO_CHOOSE,
+    };
+
+    return (struct storm_run){
+        .purpose = purposes[config->action],
+        .flags = config->force ? STORM_FORCED : 0,
+        .choice = config->choice,
+        .patience_ms = config->backend_timeout * 1000,
+    };
+}
+
 static int check(const struct config *config, struct storm_error *error)
 {
     const char *serial = config->serial;

@@ -13,6 +13,7 @@ enum action {
     ACTION_ERASE,
     ACTION_IMPORT,
     ACTION_EXPORT,
+    ACTION_CHOOSE,
 };
 
 struct config {
@@ -33,7 +34,7 @@ struct config {
     struct networks redirects;
 
     /* Each may be NULL. */
-    const char *describe, *control, *events, *serial;
+    const char *describe, *control, *events, *serial, *choice;
     const char *backend_secret_file, *plain_secret_file;
     const char *backend_account_file, *leg_secrets_file;
     const char *accounts_file, *target_account_file, *reservations_file;
@@ -41,6 +42,9 @@ struct config {
 
 /* Whether the action is an import or an export. */
 bool config_copies(const struct config *config);
+
+/* What services are told of all this. */
+struct storm_run config_run(const struct config *config);
 
 /* Once every option is in: sees that they go together. */
 int config_settle(struct config *config, struct storm_error *error);

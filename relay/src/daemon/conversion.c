@@ -9,22 +9,6 @@
 
 #define FIRST_BLOCK 4096
 
-/* The portals tell nothing, since one LUN can have many. */
-static bool may_be_same_lun(const struct leg *a, const struct leg *b)
-{
-    const struct url *url = &a->initiator.url, *other = &b->initiator.url;
-    const uint8_t *identity = a->facts.identity;
-
-    if (memcmp(identity, b->facts.identity, sizeof a->facts.identity))
-        return false;
-    if (!strcasecmp(url->target, other->target) && url->lun == other->lun)
-        return true;
-    /* Within one tgt, such an identity goes with one name. */
-    return !is_zero(identity, sizeof a->facts.identity) &&
-           !a->facts.identity_is_local &&
-           a->disk.geometry.size == b->disk.geometry.size;
-}
-
 /* Returns 1 if that proves them to be two, 0 if not, or an error. Each is read
  * twice, so that a stray write to one LUN does not pass for a difference. */
 static int starts_differently(struct storm_disk *a, struct storm_disk *b,
@@ -47,7 +31,17 @@ static int check_names(const struct relay *relay, struct storm_error *error)
     for (size_t i = 0; i < relay->leg_count; i++) {
         struct leg *leg = &relay->legs[i]->leg;
 
-        if (leg == relay->plain || !may_be_same_lun(leg, relay->plain))
+        if (leg == relay->plain)
+            continue;
+        if (leg->is_taken && !leg->shown.is_connected) {
+            /* It may yet connect. */
+            if (!strcasecmp(leg->shown.url, relay->plain->shown.url))
+                return storm_fail(error, EINVAL,
+                                  "the source and the destination are the same "
+                                  "LUN, by their URLs");
+            continue;
+        }
+        if (!leg_may_be_same(leg, relay->plain))
             continue;
 
         int differs =
@@ -121,7 +115,7 @@ int conversion_open(struct relay *relay, struct storm_error *error)
 
     if (check_names(relay, error) < 0 || open_volume(stack, error) < 0 ||
         (exports && stack_keeps_format(stack) &&
-         check_contents(stack->volume, plain, error) < 0))
+         check_contents(stack_floor(stack), plain, error) < 0))
         return -error->code;
     return check_geometry(&copy->source->geometry, &copy->destination->geometry,
                           relay->config->resume_at, error);

@@ -34,7 +34,7 @@ void choose_isid(const struct config *config, struct leg *leg)
 }
 
 void choose_serial(const struct config *config, const struct leg *backend,
-                   char *serial)
+                   const uint8_t identity[32], char *serial)
 {
     char label[2 * sizeof backend->facts.identity + 1];
     uint8_t hash[32];
@@ -43,8 +43,7 @@ void choose_serial(const struct config *config, const struct leg *backend,
         strcpy(serial, config->serial);
         return;
     }
-    storm_hex_encode(label, backend->facts.identity,
-                     sizeof backend->facts.identity);
+    storm_hex_encode(label, identity, sizeof backend->facts.identity);
     derive(hash, backend, label);
     storm_hex_encode(serial, hash, 16);
 }

@@ -11,4 +11,4 @@ void choose_isid(const struct config *config, struct leg *leg);
 /* Not the back end's own serial, or multipath on a host that sees both would
  * take the two for paths to one disk. */
 void choose_serial(const struct config *config, const struct leg *backend,
-                   char *serial);
+                   const uint8_t identity[32], char *serial);

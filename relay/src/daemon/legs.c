@@ -34,11 +34,14 @@ static int add_leg(struct relay *relay, const struct url *url,
 static int add_service_leg(struct stack *stack, const char *text,
                            struct storm_disk **disk, struct storm_error *error)
 {
+    struct relay *relay = CONTAINER(stack, struct relay, stack);
     struct url url;
 
-    if (url_parse(&url, text, error) < 0)
+    if (url_parse(&url, text, error) < 0 ||
+        add_leg(relay, &url, disk, error) < 0)
         return -error->code;
-    return add_leg(CONTAINER(stack, struct relay, stack), &url, disk, error);
+    relay->legs[relay->leg_count - 1]->url = must(strdup(text));
+    return 0;
 }
 
 static int add_plain_leg(struct relay *relay, struct storm_error *error)
@@ -78,6 +81,16 @@ int legs_init(struct relay *relay, struct storm_error *error)
                             error);
 }
 
+/* By its whole URL, since two targets may have one user and two secrets. */
+static const struct account *own_account(const struct relay *relay,
+                                         const struct leg *leg)
+{
+    const char *url = CONTAINER(leg, struct relay_leg, leg)->url;
+
+    return accounts_find(&relay->leg_secrets, url)
+               ?: accounts_find(&relay->leg_secrets, leg->initiator.url.user);
+}
+
 /* Further legs that are given no secrets share the back end's. */
 static int assign_secret(struct relay *relay, struct leg *leg,
                          struct storm_error *error)
@@ -90,7 +103,7 @@ static int assign_secret(struct relay *relay, struct leg *leg,
         file = "plain-secret";
     } else if (leg != &relay->legs[0]->leg &&
                (relay->leg_secrets.count || !*secret)) {
-        const struct account *own = accounts_find(&relay->leg_secrets, user);
+        const struct account *own = own_account(relay, leg);
 
         secret = own ? own->secret : "";
         file = "leg-secrets";
@@ -135,6 +148,7 @@ void legs_free(struct relay *relay)
 {
     for (size_t i = 0; i < relay->leg_count; i++) {
         freeaddrinfo(relay->legs[i]->leg.initiator.route.home);
+        free(relay->legs[i]->url);
         free(relay->legs[i]);
     }
 }

@@ -64,6 +64,8 @@ static void signalled(struct watch *watch, uint32_t events)
     } else if (relay.state != RELAY_STOPPING) {
         leave(config.action == ACTION_SERVE && !config.dry_run ? 0 : EAGAIN,
               "interrupted; run the command again");
+    } else if (!grace.running) {
+        timer_start(&grace, STOP_GRACE_MS);
     }
 }
 

@@ -98,11 +98,11 @@ static int set_resume_at(struct config *config, const char *value,
 static int set_action(struct config *config, enum action action,
                       struct storm_error *error)
 {
-    if (config_copies(config) ||
+    if (config_copies(config) || config->action == ACTION_CHOOSE ||
         (config->action != ACTION_SERVE && config->action != action))
         return storm_fail(error, EINVAL,
                           "give only one of --format, --check, --erase, "
-                          "--import and --export");
+                          "--import, --export and --choose");
     config->action = action;
     return 0;
 }
@@ -139,6 +139,13 @@ static int set_export(struct config *config, const char *value,
     if (url_parse(&config->plain, value, error) < 0)
         return fail_about(error, "--export");
     return set_action(config, ACTION_EXPORT, error);
+}
+
+static int set_choose(struct config *config, const char *value,
+                      struct storm_error *error)
+{
+    config->choice = value;
+    return set_action(config, ACTION_CHOOSE, error);
 }
 
 static int show_version(struct config *config, const char *value,
@@ -207,6 +214,8 @@ static const struct row rows[] = {
      CALLS(set_resume_at)},
     {"plain-secret-file", "FILE", "the CHAP secret of the plain volume's USER",
      SETS(plain_secret_file)},
+    {"choose", "NAME", "declare this copy current, and the others stale",
+     CALLS(set_choose)},
     {"dry-run", NULL, "check the services' options, and touch nothing",
      SETS(dry_run)},
     {"describe", "PLUGIN", "show what a plugin declares, as JSON; takes no URL",

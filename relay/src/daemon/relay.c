@@ -17,12 +17,19 @@ extern const struct storm_service storm_encrypt, storm_monitor;
 const struct storm_service *const relay_builtins[] = {&storm_encrypt,
                                                       &storm_monitor, NULL};
 
-static void finish(struct relay *relay)
+static void close_legs(void *context)
 {
-    relay->state = RELAY_STOPPING;
+    struct relay *relay = context;
+
     for (size_t i = 0; i < relay->leg_count; i++)
         leg_close(&relay->legs[i]->leg);
     loop_stop();
+}
+
+static void finish(struct relay *relay)
+{
+    relay->state = RELAY_STOPPING;
+    stack_dismantle(&relay->stack, close_legs, relay);
 }
 
 /* ---- Stopping ---- */
@@ -120,10 +127,14 @@ static void volume_grew(void *context)
 static int serve(struct relay *relay)
 {
     const struct config *config = relay->config;
+    const struct leg *backend = &relay->legs[0]->leg;
+    const struct storm_stage *base = stack_base(&relay->stack);
     struct storm_disk *top = stack_top(&relay->stack);
 
     relay->target.lun.disk = top;
-    choose_serial(config, &relay->legs[0]->leg, relay->target.lun.serial);
+    choose_serial(config, backend,
+                  base ? base->identity : backend->facts.identity,
+                  relay->target.lun.serial);
     if ((config->is_passive &&
          passive_check(&relay->passive, &relay->outcome) < 0) ||
         target_listen(&relay->target, &relay->outcome) < 0)
@@ -181,6 +192,41 @@ static void stack_opened(void *context)
     }
 }
 
+static void name_unreached(const struct relay *relay)
+{
+    for (size_t i = 0; i < relay->leg_count; i++) {
+        const struct storm_leg_state *leg = &relay->legs[i]->leg.shown;
+
+        if (!leg->is_connected)
+            relay_event(STORM_WARNING, "unreached",
+                        STORM_FIELDS(STORM_TEXT("url", leg->url)));
+    }
+}
+
+static void base_assembled(struct task *task)
+{
+    struct relay *relay = CONTAINER(task, struct relay, assembled);
+
+    relay->outcome = stack_base(&relay->stack)->failure;
+    if (relay->config->action == ACTION_CHOOSE)
+        name_unreached(relay);
+    if (relay->outcome.code || relay->config->action == ACTION_CHOOSE)
+        finish(relay);
+    else
+        storm_work(open_stack, stack_opened, relay);
+}
+
+static void legs_opened(struct relay *relay)
+{
+    struct storm_stage *base = stack_base(&relay->stack);
+
+    relay->assembled.run = base_assembled;
+    if (base)
+        stage_assemble(base, &relay->assembled);
+    else
+        storm_work(open_stack, stack_opened, relay);
+}
+
 static void leg_opened(struct leg *leg, const struct storm_error *error)
 {
     struct relay *relay = CONTAINER(leg, struct relay_leg, leg)->relay;
@@ -189,8 +235,8 @@ static void leg_opened(struct leg *leg, const struct storm_error *error)
         relay->outcome = *error;
         fail_about(&relay->outcome, leg->initiator.url.portal.text);
         finish(relay);
-    } else if (++relay->legs_open == relay->leg_count) {
-        storm_work(open_stack, stack_opened, relay);
+    } else if (--relay->legs_awaited == 0) {
+        legs_opened(relay);
     }
 }
 
@@ -208,9 +254,14 @@ void relay_start(struct relay *relay)
         return;
     }
     for (size_t i = 0; i < relay->leg_count && !relay->outcome.code; i++) {
-        relay->legs[i]->leg.opened = leg_opened;
-        leg_open(&relay->legs[i]->leg);
+        struct leg *leg = &relay->legs[i]->leg;
+
+        relay->legs_awaited += !leg->is_taken;
+        leg->opened = leg_opened;
+        leg_open(leg);
     }
+    if (relay->legs_awaited == 0)
+        legs_opened(relay);
 }
 
 /* ---- Putting it together ---- */
@@ -238,6 +289,7 @@ int relay_init(struct relay *relay, const struct config *config,
 {
     relay->config = config;
     relay->stack.builtins = relay_builtins;
+    relay->stack.run = config_run(config);
     relay->target.name = config->backend.target;
     relay->target.lun.number = config->backend.lun;
     relay->target.lun.reservations_file = config->reservations_file;
@@ -248,6 +300,9 @@ int relay_init(struct relay *relay, const struct config *config,
     for (size_t i = 0; i < config->service_count; i++)
         if (stack_add(&relay->stack, config->services[i], error) < 0)
             return -error->code;
+    if (config->action == ACTION_CHOOSE && !stack_base(&relay->stack))
+        return storm_fail(error, EINVAL,
+                          "nothing to choose: no --service keeps copies");
     if (config->is_passive && init_passive(relay, error) < 0)
         return -error->code;
     if (config->accounts_file &&

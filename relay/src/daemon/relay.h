@@ -21,6 +21,7 @@ enum relay_state {
 struct relay_leg {
     struct leg leg;
     struct relay *relay;
+    char *url; /* As a service gave it, or NULL. */
 };
 
 struct relay {
@@ -28,10 +29,11 @@ struct relay {
     enum relay_state state;
     char backend_secret[CHAP_TEXT_MAX + 1], plain_secret[CHAP_TEXT_MAX + 1];
     struct account backend_account; /* What it must prove, if it has a name. */
-    struct accounts leg_secrets;    /* By the user in a further leg's URL. */
+    struct accounts leg_secrets;    /* By a further leg's URL, or its user. */
     struct relay_leg *legs[RELAY_MAX_LEGS]; /* The first is the back end. */
-    size_t leg_count, legs_open;
+    size_t leg_count, legs_awaited;
     struct stack stack;
+    struct task assembled;
     struct target target;
     struct passive passive; /* Has no sessions in active mode. */
     struct leg *plain;      /* The other end of an import or export. */

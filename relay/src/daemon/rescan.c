@@ -23,7 +23,9 @@ static int check(const struct relay *relay, struct storm_error *error)
     for (size_t i = 0; i < relay->leg_count; i++) {
         const struct leg *leg = &relay->legs[i]->leg;
 
-        if (leg->state != LEG_READY)
+        /* One that was taken is asked for its size when it is back. */
+        if (leg->state != LEG_READY &&
+            (!leg->is_taken || leg->shown.is_connected))
             return storm_fail(error, EAGAIN, "cannot read the size from %s: %s",
                               leg->initiator.url.portal.text,
                               leg->is_lost ? leg->trouble.message

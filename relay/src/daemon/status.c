@@ -13,7 +13,7 @@ static json_t *describe_legs(const struct relay *relay)
     for (size_t i = 0; i < relay->leg_count; i++) {
         const struct leg *leg = &relay->legs[i]->leg;
         const struct url *url = &leg->initiator.url;
-        bool is_up = leg->was_ready && !leg->is_lost;
+        bool is_up = leg->shown.is_connected;
         json_t *entry = report_fields(STORM_FIELDS(
             STORM_TEXT("portal", url->portal.text),
             STORM_TEXT("target", url->target), STORM_NUMBER("lun", url->lun),
@@ -22,6 +22,8 @@ static json_t *describe_legs(const struct relay *relay)
         json_object_set_new(entry, "error",
                             leg->is_lost ? report_text(leg->trouble.message)
                                          : json_null());
+        if (leg->is_taken)
+            json_object_set_new(entry, "optional", json_true());
         json_array_append_new(list, entry);
     }
     return list;
@@ -63,7 +65,8 @@ static json_t *describe_services(const struct relay *relay)
             .object = report_fields(
                 STORM_FIELDS(STORM_TEXT("name", stage->service.name)))};
 
-        if (relay->state == RELAY_SERVING)
+        if (relay->state == RELAY_SERVING ||
+            (relay->state == RELAY_COPYING && stage->is_live))
             stage_status(stage, &report);
         json_array_append_new(list, report.object);
     }

@@ -190,6 +190,15 @@ static void dialled(struct watch *watch, uint32_t events)
     send_login(initiator);
 }
 
+static bool has_waited_enough(const struct initiator *initiator)
+{
+    uint64_t ticks = initiator->silent_ticks;
+
+    return ticks >= MAX_SILENT_TICKS &&
+           (initiator->dialogue ||
+            (ticks - 1) * TICK_MS >= initiator->silence_ms);
+}
+
 static void tick(struct timer *timer)
 {
     struct initiator *initiator = CONTAINER(timer, struct initiator, watchdog);
@@ -200,7 +209,7 @@ static void tick(struct timer *timer)
     if (initiator->dialling.open) {
         if (ticks >= MAX_DIALLING_TICKS)
             dial_next(initiator, ETIMEDOUT);
-    } else if (ticks >= MAX_SILENT_TICKS) {
+    } else if (has_waited_enough(initiator)) {
         storm_fail(&error, EAGAIN, "the target does not answer");
         lose(initiator, &error);
     } else if (ticks > 1 && !initiator->dialogue) {

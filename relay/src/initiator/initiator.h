@@ -12,6 +12,7 @@ struct initiator {
     struct url url;
     struct credentials credentials;
     enum digests digests;
+    uint64_t silence_ms; /* A session may be silent for at least so long. */
     void (*logged_in)(struct initiator *initiator);
     void (*lost)(struct initiator *initiator, const struct storm_error *why);
 

@@ -40,6 +40,24 @@ static void report(const struct leg *leg, struct throttle *throttle,
                                  STORM_TEXT(reason ? "reason" : NULL, reason)));
 }
 
+/* Brings up to date what services see. */
+static void show(struct leg *leg)
+{
+    struct storm_leg_state *shown = &leg->shown;
+    struct storm_error trouble =
+        leg->is_lost ? leg->trouble : (struct storm_error){0};
+
+    if (leg->is_taken && (shown->is_connected == leg->is_lost ||
+                          shown->trouble.code != trouble.code ||
+                          strcmp(shown->trouble.message, trouble.message)))
+        task_defer(&leg->news);
+    shown->is_connected = !leg->is_lost;
+    shown->trouble = trouble;
+    memcpy(shown->identity, leg->facts.identity, sizeof shown->identity);
+}
+
+static void send_held(struct timer *timer);
+
 static void lost(struct initiator *initiator, const struct storm_error *why)
 {
     struct leg *leg = CONTAINER(initiator, struct leg, initiator);
@@ -52,7 +70,10 @@ static void lost(struct initiator *initiator, const struct storm_error *why)
     leg->state = LEG_CONNECTING;
     leg->trouble = *why;
     leg->is_lost = true;
-    if (!leg->was_ready) {
+    show(leg);
+    if (leg->is_taken) {
+        send_held(&leg->retry); /* Which fails them. */
+    } else if (!leg->was_ready) {
         leg->opened(leg, why);
         return;
     }
@@ -110,16 +131,24 @@ static void set_deadline(struct leg_request *request)
 {
     struct leg *leg = request->leg;
 
-    request->deadline = loop_now() + leg->patience_ms;
-    if (!leg->overdue.running)
+    request->deadline =
+        leg->is_taken ? UINT64_MAX : loop_now() + leg->patience_ms;
+    if (!leg->is_taken && !leg->overdue.running)
         timer_start(&leg->overdue, leg->patience_ms);
+}
+
+static bool refuses_requests(const struct leg *leg)
+{
+    return leg->is_taken && !leg->shown.is_connected;
 }
 
 static void send_or_hold(struct leg_request *request)
 {
     struct leg *leg = request->leg;
 
-    if (leg->state == LEG_READY) {
+    if (refuses_requests(leg)) {
+        finish(request, -ENOTCONN);
+    } else if (leg->state == LEG_READY) {
         request->is_sent = true;
         transfer_prepare(&request->transfer, &leg->facts);
         exchange_submit(&leg->initiator.exchange, &request->transfer.task);
@@ -158,6 +187,23 @@ static void report_failure(const struct leg *leg, const struct scsi_task *task)
     report(leg, &command_events, STORM_ERROR, "backend-error", reason);
 }
 
+/* The LUN may have grown, gone, or been swapped for another. */
+static void heed_sense(struct leg *leg, uint32_t sense)
+{
+    char reason[64];
+
+    if (sense_key(sense) != KEY_UNIT_ATTENTION && sense != SENSE_NO_SUCH_LUN)
+        return;
+    if (leg->is_taken && sense != SENSE_CAPACITY_CHANGED) {
+        /* It may have lost its cache too, which the service must hear of. */
+        snprintf(reason, sizeof reason,
+                 "the LUN was reset or changed (sense %06x)", sense);
+        leg_redial(leg, reason);
+    } else if (leg->state == LEG_READY) {
+        start_probe(leg);
+    }
+}
+
 static void answered(struct scsi_task *task)
 {
     struct leg_request *request =
@@ -165,13 +211,9 @@ static void answered(struct scsi_task *task)
     struct leg *leg = request->leg;
     int verdict = transfer_judge(&request->transfer);
 
+    heed_sense(leg, task->sense);
     request->is_sent = false;
     request->may_land = task->writes && task->status == SCSI_TASK_LOST;
-    /* The LUN may have grown, gone, or been swapped for another. */
-    if (leg->state == LEG_READY &&
-        (sense_key(task->sense) == KEY_UNIT_ATTENTION ||
-         task->sense == SENSE_NO_SUCH_LUN))
-        start_probe(leg);
     if (verdict < 0)
         report_failure(leg, task);
 
@@ -181,6 +223,8 @@ static void answered(struct scsi_task *task)
         send_or_hold(request);
     } else if (verdict != TRANSFER_RETRY) {
         finish(request, verdict);
+    } else if (refuses_requests(leg)) {
+        finish(request, -ENOTCONN);
     } else if (loop_now() >= request->deadline) {
         finish(request, -ETIMEDOUT);
     } else if (!leg->retry.running) {
@@ -242,16 +286,18 @@ static void probed(struct probe *probe, const struct storm_error *failure)
     leg->state = LEG_READY;
     leg->facts = probe->facts;
     leg->redial_ms = FIRST_REDIAL_MS;
+    if (leg->is_lost)
+        report(leg, &connection_events, STORM_INFO, "backend-restored", NULL);
+    leg->is_lost = false;
+    show(leg);
     if (!leg->was_ready) {
         leg->was_ready = true;
         leg->probe.wants_sole_lun = false; /* No reason to stall I/O later. */
         leg->disk.geometry = leg->facts.geometry;
         if (leg->never_writes)
             leg->disk.geometry.flags |= STORM_READ_ONLY;
-        leg->opened(leg, NULL);
-    } else if (leg->is_lost) {
-        leg->is_lost = false;
-        report(leg, &connection_events, STORM_INFO, "backend-restored", NULL);
+        if (!leg->is_taken)
+            leg->opened(leg, NULL);
     }
     disk_grow(&leg->disk, leg->facts.geometry.size);
     send_held(&leg->retry);
@@ -285,6 +331,14 @@ static void fail_overdue(struct timer *timer)
 
 void leg_init(struct leg *leg)
 {
+    const struct url *url = &leg->initiator.url;
+
+    snprintf(leg->url_text, sizeof leg->url_text, "iscsi://%s/%s/%u",
+             url->portal.text, url->target, url->lun);
+    leg->shown.url = leg->url_text;
+    leg->redial_ms = FIRST_REDIAL_MS;
+    leg->disk.geometry.block_size = 512;
+    leg->disk.is_leg = true;
     leg->disk.submit = submit;
     leg->initiator.logged_in = logged_in;
     leg->initiator.lost = lost;
@@ -316,8 +370,22 @@ void leg_redial(struct leg *leg, const char *why)
         hang_up(leg, EAGAIN, why);
 }
 
+bool leg_may_be_same(const struct leg *a, const struct leg *b)
+{
+    const struct url *url = &a->initiator.url, *other = &b->initiator.url;
+
+    if (memcmp(a->facts.identity, b->facts.identity, sizeof a->facts.identity))
+        return false;
+    if (!strcasecmp(url->target, other->target) && url->lun == other->lun)
+        return true;
+    /* Within one tgt, an identity that it made up goes with one name. */
+    return lun_has_own_identity(&a->facts) &&
+           a->disk.geometry.size == b->disk.geometry.size;
+}
+
 void leg_close(struct leg *leg)
 {
+    task_cancel(&leg->news);
     timer_stop(&leg->redial);
     timer_stop(&leg->probe_deadline);
     timer_stop(&leg->retry);

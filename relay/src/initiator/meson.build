@@ -4,6 +4,7 @@ initiator_sources = files(
   'leg.c',
   'login.c',
   'networks.c',
+  'oversight.c',
   'probe.c',
   'route.c',
   'transfer.c',

@@ -16,6 +16,13 @@ struct lun_facts {
     bool identity_is_local;
 };
 
+/* Whether no other LUN in the world should have this identity. */
+static inline bool lun_has_own_identity(const struct lun_facts *facts)
+{
+    return !is_zero(facts->identity, sizeof facts->identity) &&
+           !facts->identity_is_local;
+}
+
 struct probe {
     /* The owner fills in these. error is NULL on success. If the connection
      * ends first, done does not run. */

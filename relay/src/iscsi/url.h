@@ -10,6 +10,8 @@
 
 #define HOST_MAX 255
 #define PORTAL_TEXT_SIZE (HOST_MAX + sizeof "[]:65535")
+#define URL_TEXT_SIZE                                                          \
+    (PORTAL_TEXT_SIZE + ISCSI_NAME_MAX + sizeof "iscsi:////65535")
 
 struct portal {
     char host[HOST_MAX + 1];
