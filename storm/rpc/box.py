@@ -569,6 +569,8 @@ class CopyStatus:
     #: Of the present rebuild. They are a few seconds old.
     bytes_left: int = 0
     bytes_total: int = 0
+    #: Since the relay started. It is up to date while the copy is in sync.
+    bytes_repaired: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -645,10 +647,13 @@ class VolumeStatus:
     #: Why the monitor has fallen silent. After a relay's death, this stays
     #: until the next has served for a few seconds.
     silence: str | None = None
-    #: None unless a relay with ``replicate`` serves.
+    #: None unless a relay with ``replicate`` serves. It is no older than
+    #: ``digest`` and ``rescanned``.
     replication: ReplicationStatus | None = None
     #: Goes with ``FAILING`` or ``REFUSED``, and ``reason`` says more.
     doubt: Doubt | None = None
+    #: The members that the latest attempt at a choice could not reach.
+    unreached: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -83,6 +83,7 @@ _COPY = _object(
     size=_NUMBER,
     bytes_left=_NUMBER,
     bytes_total=_NUMBER,
+    bytes_repaired=_NUMBER,
 )
 _WITNESS = _object(
     name=_NAME, state={'enum': list(box.WitnessState)}, reason=_REASON
@@ -140,6 +141,7 @@ _STATUS = _object(
                 'silence': _REASON,
                 'replication': {**_REPLICATION, 'type': ['object', 'null']},
                 'doubt': {'enum': [*box.Doubt, None]},
+                'unreached': _array(_NAME, 2 * box.MAX_MEMBERS),
             },
             binding_id=_text(36),
             digest=_text(64, 'null'),
@@ -506,6 +508,7 @@ def _volume_status(
         silence=_reason(data.get('silence')),
         replication=replication and _replication_status(replication),
         doubt=doubt and box.Doubt(doubt),
+        unreached=tuple(data.get('unreached', ())),
     )
 
 
@@ -556,6 +559,7 @@ def _copy_status(data: dict[str, Any]) -> box.CopyStatus:
         size=int(data['size']),
         bytes_left=int(data['bytes_left']),
         bytes_total=int(data['bytes_total']),
+        bytes_repaired=int(data['bytes_repaired']),
     )
 
 

@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 
+from storm.agent.middlebox import control
 from storm.agent.middlebox import forwarding
 from storm.agent.middlebox import inspections
 from storm.agent.middlebox import journal
@@ -134,6 +135,13 @@ class Agent:
             if not (volume and binding_id in self._monitored()):
                 raise ValueError(f'{binding_id} has no monitor here')
             return volume.monitor
+
+    def differences(self, binding_id: str, offset: int) -> control.Reply:
+        with self._changed:
+            volume = self._live().get(binding_id)
+        if not (volume and volume.status().replication):
+            raise ValueError(f'no copies of {binding_id} are being served')
+        return volume.differences(offset)
 
     def log(self, binding_id: str | None, count: int) -> list[box.LogLine]:
         """Return the last lines of one volume, or of the whole box."""

@@ -21,6 +21,8 @@ class Errand:
 
     def __init__(self, directory: pathlib.Path, **request: Any) -> None:
         self.done = False
+        #: The last answer was "no", and not "not now".
+        self.refused = False
         self.error: str | None = None
         self._directory = directory
         self._request = request
@@ -37,9 +39,9 @@ class Errand:
             elif self._call.answered():
                 call, self._call = self._call, None
                 call.reply()
-                self.done, self.error = True, None
+                self.done, self.refused, self.error = True, False, None
         except control.Refusal as refusal:
-            self.error = refusal.cause
+            self.refused, self.error = not refusal.passing, refusal.cause
             pause = RETRY_SECONDS if refusal.passing else RETRY_REFUSED_SECONDS
             self._due = time.monotonic() + pause
         except control.ControlError as error:

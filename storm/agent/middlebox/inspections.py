@@ -12,6 +12,7 @@ from storm.agent.middlebox import monitor
 from storm.agent.middlebox import plugins
 from storm.agent.middlebox import probe
 from storm.agent.middlebox import relay
+from storm.agent.middlebox import replication
 from storm.rpc import box
 
 LOG = logging.getLogger(__name__)
@@ -21,6 +22,11 @@ RETRY_SECONDS = 30.0
 
 # A dry run wants a URL, and never dials it.
 _NOWHERE = 'iscsi://127.0.0.1/iqn.2016-06.org.openstack.storm:trial/1'
+_NOBODY = box.Replication(
+    name='original',
+    replicas=(box.Member(name='copy', url=f'{_NOWHERE}1'),),
+    witnesses=(box.Member(name='witness', url=f'{_NOWHERE}2'),),
+)
 
 #: A stack to try, or the path of a plugin to describe.
 Question = box.Trial | str
@@ -115,6 +121,7 @@ class Inspector(threading.Thread):
         supplied = {
             'encrypt': monitor.option('key-file', key),
             monitor.NAME: monitor.option('rules', rules),
+            replication.NAME: replication.options(_NOBODY),
         }
         arguments = ['--dry-run', '--mode', trial.mode]
         for service in self._shelf.prepare(trial.services, trial.plugins):

@@ -29,6 +29,12 @@ def secrets(volume: box.Volume) -> dict[str, Any]:
         fields['backend_secret'] = volume.backend_secret
     if volume.copy and volume.copy.secret is not None:
         fields['plain_secret'] = volume.copy.secret
+    if volume.replication:
+        fields['leg_secrets'] = [
+            {'name': member.url, 'secret': member.secret}
+            for member in volume.replication.members
+            if member.secret is not None
+        ]
     if volume.key is not None:
         fields['keys'] = {'encrypt': volume.key}
     return fields
@@ -40,6 +46,9 @@ def accounts(volume: box.Volume) -> list[dict[str, str]]:
 
 def digest(volume: box.Volume) -> str:
     """Fingerprint what it takes a new relay to change."""
+    members = volume.replication and dataclasses.replace(
+        volume.replication, verify=None, rebuild=None
+    )
     return dataclasses.replace(
         volume,
         accounts=(),
@@ -49,4 +58,5 @@ def digest(volume: box.Volume) -> str:
         other_key_ref=None,
         other_key_action=None,
         monitor=None,
+        replication=members,
     ).digest

@@ -83,13 +83,13 @@ class Monitor:
         return box.MonitorStatus(
             epoch=epoch,
             coverage=box.Coverage(said['coverage']),
-            coverage_reason=_clipped(said.get('coverage_reason')),
+            coverage_reason=clipped(said.get('coverage_reason')),
             suspect_ms=said.get('suspect_ms', 0),
             incident=said.get('incident') or None,
             started_ms=said.get('started_ms', 0),
             damaged=said.get('damaged', 0),
             held=bool(said.get('held')),
-            error=_clipped(self._error),
+            error=clipped(self._error),
         )
 
     def has_lost_hold(
@@ -112,7 +112,7 @@ class Monitor:
     @property
     def silence(self) -> str | None:
         if self._death:
-            return _clipped(self._death)
+            return clipped(self._death)
         if self._epoch < 0:
             return None
         stopped = time.monotonic() - self._beat_at > SILENT_SECONDS
@@ -195,5 +195,5 @@ def _is_due(orders: box.Monitor, said: dict[str, Any]) -> bool:
     return orders.order is box.Order.DISMISS
 
 
-def _clipped(text: str | None) -> str | None:
+def clipped(text: str | None) -> str | None:
     return text[: box.MAX_REASON_LENGTH] if text else None

@@ -13,6 +13,7 @@ from storm.agent.middlebox import launch
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import plugins
 from storm.agent.middlebox import relay
+from storm.agent.middlebox import replication
 from storm.agent.middlebox import spool
 from storm.rpc import box
 
@@ -99,6 +100,7 @@ class Runner:
         finally:
             self.finish()
         services = self._monitor.prepare(volume, services)
+        services = replication.prepare(volume, services)
         (self._directory / 'launched').write_text(launch.digest(volume))
         arguments = launch.arguments(volume, services)
         self._relay = relay.Relay.spawn(
@@ -115,7 +117,7 @@ class Runner:
         """Yield the relay's status again and again, until it ends.
 
         A relay that waits is given its secrets. By the time that it is seen
-        serving, it has the volume's accounts.
+        serving, it has the volume's accounts, and had them in that status.
         """
         if volume.plugins:
             process.limit_memory(self._program.memory_limit)
@@ -133,6 +135,7 @@ class Runner:
                     accounts = launch.accounts(volume)
                     process.call('set-accounts', accounts=accounts)
                     admitted, delay = True, FIRST_POLL
+                    status = process.call('status')
             except control.ControlError as error:
                 if time.monotonic() - answered > HUNG_SECONDS:
                     raise self._hung(process, str(error)) from None

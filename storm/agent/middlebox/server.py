@@ -115,6 +115,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 body = self._body()
                 monitor = box_agent.monitor(body['binding_id'])
                 result = monitor.incident(int(body['offset']))
+            case 'POST', '/v1/differences':
+                body = self._body()
+                offset = int(body['offset'])
+                result = box_agent.differences(body['binding_id'], offset)
             case 'POST', '/v1/freeze':
                 body = self._body()
                 monitor = box_agent.monitor(body['binding_id'])

@@ -18,6 +18,7 @@ from storm.agent.middlebox import journal
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import progress
 from storm.agent.middlebox import relay
+from storm.agent.middlebox import replication
 from storm.agent.middlebox import runner
 from storm.agent.middlebox import spool
 from storm.rpc import box
@@ -59,6 +60,7 @@ class Supervisor(threading.Thread):
             program, directory, self.events, self.log, self.monitor, self._bell
         )
         self._progress: progress.Progress | None = None
+        self._unreached: tuple[str, ...] = ()
         self._wanted = wanted
         self._outcome: box.VolumeStatus | None = None
 
@@ -81,6 +83,9 @@ class Supervisor(threading.Thread):
                 lacks_key=bool(wanted and wanted.lacks_key),
                 crashing=self._crashes.loop(wanted) if wanted else None,
             )
+
+    def differences(self, offset: int) -> control.Reply:
+        return replication.differences(self._directory, offset)
 
     def run(self) -> None:
         self._runner.adopt()
@@ -135,10 +140,11 @@ class Supervisor(threading.Thread):
         if volume.monitor:
             self.monitor.mourn(str(error))
         refused = isinstance(error, runner.Failed) and error.refused
+        why = {'reason': str(error), 'doubt': replication.doubt(str(error))}
         if refused and volume.task is not box.Task.SERVE:
-            self._report(volume, box.State.REFUSED, reason=str(error))
+            self._report(volume, box.State.REFUSED, **why)
             self._runner.pause(None)
-        self._report(volume, box.State.FAILING, reason=str(error))
+        self._report(volume, box.State.FAILING, **why)
         self._runner.pause(BACK_OFF[min(self._failures, len(BACK_OFF) - 1)])
         self._failures += 1
 
@@ -146,7 +152,7 @@ class Supervisor(threading.Thread):
         if not self._runner.launched_for(volume):
             # It is of another copy, or of one whose source may now change.
             progress.forget(self._directory)
-        self._progress = None
+        self._progress, self._unreached = None, ()
         if volume.copy:
             self._copy(volume, volume.copy)
         elif volume.task is box.Task.SERVE:
@@ -155,6 +161,8 @@ class Supervisor(threading.Thread):
             self._runner.finish()
         elif volume.task is box.Task.FORMAT:
             self._format(volume)
+        elif volume.replication and volume.replication.choice:
+            self._choose(volume, volume.replication)
         else:
             self._run_job(volume, f'--{volume.task}')
 
@@ -180,8 +188,22 @@ class Supervisor(threading.Thread):
             self._runner.forget_launch()
             raise
 
-    def _run_job(self, volume: box.Volume, flag: str) -> None:
-        process = self._runner.launch(volume, flag)
+    def _choose(self, volume: box.Volume, members: box.Replication) -> None:
+        # Apart from the volume's events, which are taken away as they come.
+        events = self._directory / 'choice'
+        self._runner.finish()
+        events.unlink(missing_ok=True)
+        try:
+            self._run_job(
+                volume, f'--choose={members.choice}', '--events', str(events)
+            )
+        finally:
+            self._unreached = replication.unreached(
+                members, volume.url, events
+            )
+
+    def _run_job(self, volume: box.Volume, *options: str) -> None:
+        process = self._runner.launch(volume, *options)
         for _ in self._runner.watch(process, volume):
             pass
         self._runner.reap(volume)
@@ -230,7 +252,8 @@ class Supervisor(threading.Thread):
             reservations.unlink(missing_ok=True)
         began = None
         side = errands.Errands(self._directory, volume)
-        with contextlib.closing(side):
+        copies = replication.Attendant(self._directory, volume.replication)
+        with contextlib.closing(side), contextlib.closing(copies):
             for status in self._runner.watch(process, volume):
                 if status['state'] != 'serving':
                     continue
@@ -243,8 +266,12 @@ class Supervisor(threading.Thread):
                 self._crashes.worked(served)
                 # In this order, a size or a digest is never older than the
                 # errand that is reported with it.
-                self._report_serving(volume, status, side.results())
+                fields = side.results() | {
+                    'replication': copies.report(status)
+                }
+                self._report_serving(volume, status, fields)
                 side.advance()
+                copies.advance()
                 if served > STABLE_SECONDS:
                     self._failures = 0
         self._runner.reap(volume)
@@ -271,6 +298,7 @@ class Supervisor(threading.Thread):
     ) -> None:
         if self._progress:
             fields |= self._progress.fields
+        fields['unreached'] = self._unreached
         fields['crashing'] = self._crashes.loop(volume)
         if volume.monitor:
             fields['silence'] = self.monitor.silence
@@ -302,7 +330,7 @@ def _goal(volume: box.Volume | None) -> object:
 def _away(status: control.Reply) -> str | None:
     """Say why a relay is holding its I/O, if it is."""
     for leg in status['legs']:
-        if leg['state'] != 'connected':
+        if leg['state'] != 'connected' and not leg.get('optional'):
             cause = leg.get('error') or 'connecting'
             return f'the storage is not reachable: {cause}'
-    return None
+    return replication.stall(status)
