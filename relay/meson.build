@@ -33,9 +33,11 @@ libraries = [
 
 public = include_directories('include')
 private = include_directories('src')
+shared = include_directories('lib')
 
 subdir('include')
 subdir('examples')
+subdir('lib/paths')
 subdir('lib/view')
 subdir('services/encrypt')
 subdir('services/monitor')
@@ -47,7 +49,13 @@ subdir('src/target')
 subdir('src/passive')
 subdir('src/daemon')
 
-# A service sees the public header alone, exactly as a plugin does.
+# Globs and file names, for the services that take paths.
+paths = static_library('paths',
+  paths_sources,
+  include_directories: [public, shared],
+)
+
+# Of the relay, a service sees the public headers alone, as a plugin does.
 encrypt = static_library('encrypt',
   encrypt_sources,
   include_directories: public,
@@ -57,12 +65,12 @@ encrypt = static_library('encrypt',
 monitor = static_library('monitor',
   monitor_sources,
   ransom_sources,
-  include_directories: public,
+  include_directories: [public, shared],
+  link_with: paths,
   dependencies: [gcrypt, jansson],
 )
 
-# So does a library for services. Its own headers are "view/...".
-shared = include_directories('lib')
+# So do the libraries for services.
 view = static_library('view',
   view_sources,
   include_directories: [public, shared],

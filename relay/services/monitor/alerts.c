@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "paths/text.h"
 
 #define TICK_MS 100
 #define SHORT_QUIET_MS 500

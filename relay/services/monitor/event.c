@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "text.h"
+#include "paths/text.h"
 
 #define FRAME_SIZE 256 /* What the relay puts in every event, at most. */
 #define FIELD_SIZE 48  /* A field's name and punctuation, or its number. */

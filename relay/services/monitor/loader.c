@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "paths/text.h"
 #include "rulefile.h"
-#include "text.h"
 
 static int add_options(struct loader *loader, enum filter_kind kind)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "paths/text.h"
 
 #define EXAMPLE_ROOM 96
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "paths/text.h"
 #include "words.h"
 
 #define DEFAULT_WITHIN_SECONDS 600

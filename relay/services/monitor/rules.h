@@ -1,7 +1,7 @@
 /* What the tenant wants to hear of. */
 #pragma once
 
-#include "pathglob.h"
+#include "paths/pathglob.h"
 #include "type.h"
 
 #define RULES_MAX_GLOBS 1024

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "text.h"
+#include "paths/text.h"
 
 #define BLANKS " \t"
 

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 
 #include "check.h"
-#include "pathglob.h"
+#include "paths/pathglob.h"
 
 static struct glob *compiled(const char *text)
 {

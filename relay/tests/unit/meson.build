@@ -23,7 +23,7 @@ endforeach
 foreach name : ['content', 'globs', 'names', 'rules']
   test(name,
     executable(name, name + '.c',
-      include_directories: [public, private, '../../services/monitor'],
+      include_directories: [public, private, shared, '../../services/monitor'],
       dependencies: libraries,
       link_with: [monitor, engine],
     ),

@@ -7,7 +7,7 @@
 #include "core/event.h"
 #include "core/stage.h"
 #include "event.h"
-#include "text.h"
+#include "paths/text.h"
 
 static const char *const roles[] = {"path", "old_path", "target", "link"};
 static char names[NAME_ROLES][STORM_PATH_ROOM];

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "paths/text.h"
 #include "progress.h"
 #include "rulefile.h"
-#include "text.h"
 
 static struct storm_error error;
 

@@ -6,7 +6,7 @@
 #include <sys/random.h>
 
 #include "../event.h"
-#include "../text.h"
+#include "paths/text.h"
 
 /* Snapshots on a schedule wait while there is suspicion, so it must lapse. */
 #define SUSPICION_MS (10 * 60000)

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "../text.h"
 #include "evidence.h"
+#include "paths/text.h"
 #include "suffix.h"
 
 /* A new "a.txt.id.locked" may stand for "a.txt.id.locked", "a.txt.id", "a.txt"

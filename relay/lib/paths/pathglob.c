@@ -1,11 +1,11 @@
-#include "pathglob.h"
+#include "paths/pathglob.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "paths/text.h"
 
 /* A name compiles to characters and these. A set is followed by the two ends of
  * each of its ranges, and then by END. */

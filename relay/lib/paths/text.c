@@ -1,4 +1,4 @@
-#include "text.h"
+#include "paths/text.h"
 
 #include <string.h>
 

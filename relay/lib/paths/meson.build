@@ -1,0 +1,4 @@
+paths_sources = files(
+  'pathglob.c',
+  'text.c',
+)
