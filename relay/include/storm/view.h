@@ -150,6 +150,13 @@ struct storm_observer {
     void (*gap)(void *context, const struct storm_gap *gap);
     /* All of a commit has been told, or the volume was indexed anew. */
     void (*updated)(void *context);
+
+    /* For those who keep track of blocks; both come just before updated. A
+     * range may have gained a new use or owner, as content that is written or
+     * as metadata. Its bytes may be on the disk since before. */
+    void (*claimed)(void *context, uint64_t offset, uint64_t length);
+    /* Any block may have a new use, and any file a new name, untold. */
+    void (*reindexed)(void *context);
 };
 
 /* ---- Life: a service calls each from its callback of the same name ---- */
@@ -184,6 +191,13 @@ void storm_view_proceed(struct storm_view *view);
 
 /* ---- Questions. None does I/O. ---- */
 
+enum storm_condition {
+    STORM_VIEW_SOUND,
+    STORM_VIEW_INDEXING, /* Its answers are out of date until reindexed. */
+    STORM_VIEW_DAMAGED,  /* A file system is, or cannot be read. */
+};
+
+enum storm_condition storm_view_condition(struct storm_view *view);
 void storm_view_locate(struct storm_view *view, uint64_t offset,
                        struct storm_place *place);
 /* Where the bytes that belong at offset can be read: there, or in the journal
@@ -192,6 +206,9 @@ void storm_view_locate(struct storm_view *view, uint64_t offset,
 uint64_t storm_view_current(struct storm_view *view, uint64_t offset);
 /* "volume", "partition 2" or "VG/LV"; NULL past the last. */
 const char *storm_view_filesystem(struct storm_view *view, uint32_t filesystem);
+/* Where its superblock is on the volume. -ENOENT if it is not followed. */
+int storm_view_superblock(struct storm_view *view, uint32_t filesystem,
+                          uint64_t *offset);
 /* Follows no symbolic link. Takes time in proportion to the directories on the
  * way, so it is not for every request. -ENOENT if there is no such file. */
 int storm_view_find(struct storm_view *view, uint32_t filesystem,
@@ -210,6 +227,7 @@ uint64_t storm_view_naming(struct storm_view *view);
 /* A visit that returns other than 0 ends the walk, which returns that. */
 typedef int storm_name_fn(void *context, const char *path,
                           struct storm_file file);
+typedef int storm_file_fn(void *context, struct storm_file file);
 typedef int storm_extent_fn(void *context, const struct storm_extent *extent);
 typedef int storm_block_fn(void *context, uint64_t offset, const void *data,
                            size_t length);
@@ -217,6 +235,9 @@ typedef int storm_block_fn(void *context, uint64_t offset, const void *data,
 /* Visits every name in a file system, "/" too, in no order. */
 int storm_view_walk(struct storm_view *view, uint32_t filesystem,
                     storm_name_fn *visit, void *context);
+/* Visits all that lies beneath a directory, each file once, in no order. */
+int storm_view_descend(struct storm_view *view, struct storm_file directory,
+                       storm_file_fn *visit, void *context);
 /* Visits the extents of a file or directory, in the order of its content.
  * Neighbours are not always joined. */
 int storm_view_extents(struct storm_view *view, struct storm_file file,
@@ -226,6 +247,24 @@ int storm_view_extents(struct storm_view *view, struct storm_file file,
  * 32 MiB. The data lasts as long as the review. */
 int storm_view_carried(struct storm_view *view, storm_block_fn *visit,
                        void *context);
+
+/* ---- Any disk, with no view ---- */
+
+/* What tells a file system from another, and from itself at another time. */
+struct storm_identity {
+    const char *name; /* As storm_view_filesystem gives it. */
+    uint8_t uuid[16];
+    bool has_journal;     /* One that could be read. */
+    uint32_t next_commit; /* Its number, which wraps around. */
+};
+
+typedef void storm_identity_fn(void *context,
+                               const struct storm_identity *identity);
+
+/* Worker. Visits each ext2, ext3 and ext4 file system on a disk. It reads the
+ * part of each journal that is in use. Fails only if a read does. */
+int storm_view_identify(struct storm_disk *disk, storm_identity_fn *visit,
+                        void *context, struct storm_error *error);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -195,3 +195,13 @@ void index_filesystem(struct filesystem *fs, size_t room)
     fs->device.deadline = 0;
     fs->index_ms = device_clock() - began;
 }
+
+int index_journal(struct filesystem *fs, size_t room, struct storm_error *error)
+{
+    struct indexing indexing = {fs, room, .error = error};
+    int err =
+        map_landmarks(&indexing) ?: filesystem_open_journal(fs, room, error);
+
+    plan_clear(&indexing.plan);
+    return err;
+}

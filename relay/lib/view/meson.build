@@ -5,6 +5,7 @@ view_sources = files(
   'disk/shape.c',
   'disk/stock.c',
   'filesystem.c',
+  'identify.c',
   'index.c',
   'lane.c',
   'lookup.c',

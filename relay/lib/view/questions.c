@@ -32,6 +32,23 @@ static struct storm_file file_of(const struct filesystem *fs, uint32_t inode)
                                model_inode(&fs->model, inode)->generation};
 }
 
+enum storm_condition storm_view_condition(struct storm_view *view)
+{
+    bool is_damaged = !view->volume.layout;
+
+    if (view->is_blind || !view->is_started)
+        return STORM_VIEW_INDEXING;
+    EACH(each, view->volume.filesystems) {
+        const struct filesystem *fs = *each;
+        int code = fs->failure.code;
+
+        if (*fs->stale || fs->is_behind || view->catching_up == fs)
+            return STORM_VIEW_INDEXING;
+        is_damaged |= code ? code != ENOTSUP && code != EFBIG : *fs->damage;
+    }
+    return is_damaged ? STORM_VIEW_DAMAGED : STORM_VIEW_SOUND;
+}
+
 /* ---- Blocks ---- */
 
 static void describe_run(const struct filesystem *fs, const struct run *run,
@@ -150,6 +167,17 @@ const char *storm_view_filesystem(struct storm_view *view, uint32_t filesystem)
                : NULL;
 }
 
+int storm_view_superblock(struct storm_view *view, uint32_t filesystem,
+                          uint64_t *offset)
+{
+    const struct filesystem *fs = filesystem_at(view, filesystem);
+
+    if (!fs)
+        return -ENOENT;
+    layout_map(fs->device.area, SUPERBLOCK_OFFSET, offset);
+    return 0;
+}
+
 int storm_view_find(struct storm_view *view, uint32_t filesystem,
                     const char *path, struct storm_file *file)
 {
@@ -244,5 +272,62 @@ int storm_view_walk(struct storm_view *view, uint32_t filesystem,
             result = visit(context, path.text, file_of(fs, name->inode));
         }
     }
+    return result;
+}
+
+struct descent {
+    const struct model *model;
+    VECTOR(uint32_t) found;
+    struct lookup is_found; /* Damaged directories may lead in circles. */
+};
+
+static void list_sheet(struct descent *descent, uint64_t key)
+{
+    const struct model *model = descent->model;
+
+    for (const struct name *name =
+             name_at(model, lookup_get(&model->sheets, key));
+         name; name = name_at(model, name->next))
+        if (model_inode(model, name->inode)->mode &&
+            !lookup_set(&descent->is_found, name->inode, true))
+            PUSH(descent->found, name->inode);
+}
+
+static void list_directory(struct descent *descent, uint32_t number)
+{
+    const struct inode *inode = model_inode(descent->model, number);
+
+    if (!S_ISDIR(inode->mode))
+        return;
+
+    run_vector content = model_content(descent->model, inode);
+
+    list_sheet(descent, sheet_key(number, SHEET_INLINE));
+    list_sheet(descent, sheet_key(number, SHEET_LOOSE));
+    EACH(run, content)
+        for (uint32_t i = 0; i < run->length; i++)
+            list_sheet(descent, sheet_key(number, run->logical + i));
+    CLEAR(content);
+}
+
+int storm_view_descend(struct storm_view *view, struct storm_file directory,
+                       storm_file_fn *visit, void *context)
+{
+    const struct filesystem *fs = filesystem_at(view, directory.filesystem);
+    int result = 0;
+
+    if (!inode_of(fs, directory))
+        return -ENOENT;
+
+    struct descent descent = {.model = &fs->model};
+
+    lookup_set(&descent.is_found, directory.inode, true);
+    list_directory(&descent, directory.inode);
+    for (size_t i = 0; i < descent.found.count && !result; i++) {
+        result = visit(context, file_of(fs, descent.found.at[i]));
+        list_directory(&descent, descent.found.at[i]);
+    }
+    CLEAR(descent.found);
+    lookup_clear(&descent.is_found);
     return result;
 }

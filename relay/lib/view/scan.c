@@ -101,6 +101,14 @@ static const struct filesystem *namesake(const struct volume *volume,
     return NULL;
 }
 
+static bool is_reindexed(const struct volume *old, const struct volume *new)
+{
+    EACH(fs, new->filesystems)
+        if (!volume_has(old, *fs))
+            return true;
+    return old->filesystems.count != new->filesystems.count;
+}
+
 static notice_vector compare(const struct volume *old, const struct volume *new,
                              bool was_blind)
 {
@@ -226,6 +234,7 @@ static void finish(void *context)
     }
 
     notice_vector notices = compare(&view->volume, &scan->found, was_blind);
+    bool is_new = was_blind || is_reindexed(&view->volume, &scan->found);
 
     volume_succeed(&scan->found, &view->volume);
     view->volume = scan->found;
@@ -242,6 +251,8 @@ static void finish(void *context)
     if (view->cancelled)
         view->observer.gap = NULL;
     tell(view, notices);
+    if (is_new)
+        view_tell_reindexed(view);
     if (view->observer.updated)
         view->observer.updated(view->context);
 

@@ -35,6 +35,8 @@ struct storm_view {
 
     struct update *update;
     struct scan *scan;
+    /* That of the update, if it makes up for writes that a scan did not see. */
+    const struct filesystem *catching_up;
     /* When the layout was first and last disturbed since it was read, or 0. */
     uint64_t first_disturbed, last_disturbed;
     bool is_scan_urgent;
@@ -74,4 +76,10 @@ static inline void view_tell_gap(struct storm_view *view, struct storm_gap gap)
 {
     if (view->observer.gap)
         view->observer.gap(view->context, &gap);
+}
+
+static inline void view_tell_reindexed(struct storm_view *view)
+{
+    if (view->observer.reindexed)
+        view->observer.reindexed(view->context);
 }

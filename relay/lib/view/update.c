@@ -206,6 +206,7 @@ void update_start(struct storm_view *view, struct filesystem *fs,
     if (source == PLAN_IN_PLACE) {
         update->dirty = fs->dirty;
         update->is_silent = fs->is_behind;
+        view->catching_up = fs->is_behind ? fs : NULL;
         update->may_wait = update_may_wait(view, fs);
         fs->dirty = (struct lookup){0};
         fs->first_written = 0;
@@ -296,11 +297,43 @@ static void tell_damage(struct storm_view *view, struct filesystem *fs,
         view, (struct storm_gap){"damaged", fs->damage, filesystem_name(fs)});
 }
 
+/* A run that another's claim has hidden looked free, and may come back. */
+static run_vector claims_of(const struct plan *plan)
+{
+    const struct runs *runs = &plan->model->runs;
+    run_vector claims = {0};
+
+    EACH(run, plan->gained)
+        PUSH(claims, *run);
+    EACH(item, plan->items)
+        if (!item->id && !run_is_content(&item->run))
+            PUSH(claims, item->run);
+    EACH(id, runs->displaced)
+        if (id->value)
+            PUSH(claims, *run_at(runs, id->key));
+    return claims;
+}
+
+static void tell_claim(struct storm_view *view, const struct filesystem *fs,
+                       const struct run *run)
+{
+    uint64_t size = fs->shape.block_size, end = run_end(run) * size;
+
+    for (uint64_t at = run->start * size, offset, length; at < end;
+         at += length) {
+        length = layout_map(fs->device.area, at, &offset);
+        length = MIN(length, end - at);
+        view->observer.claimed(view->context, offset, length);
+    }
+}
+
 static void apply(struct update *update)
 {
     struct storm_view *view = update->view;
     struct filesystem *fs = update->fs;
     struct plan *plan = &update->plan;
+    run_vector claims =
+        view->observer.claimed ? claims_of(plan) : (run_vector){0};
 
     /* With data=journal, a commit carries content too. */
     for (size_t i = 0; update->commit && i < update->commit->block_count; i++)
@@ -319,7 +352,12 @@ static void apply(struct update *update)
             }
         tell_content(view, fs, plan);
         tell_damage(view, fs, plan);
+        EACH(run, claims)
+            tell_claim(view, fs, run);
+    } else {
+        view_tell_reindexed(view);
     }
+    CLEAR(claims);
     if (view->observer.updated)
         view->observer.updated(view->context);
     if (plan->reshapes)
@@ -339,6 +377,7 @@ static void end(struct storm_view *view)
     journal_commit_free(update->commit);
     free(update);
     view->update = NULL;
+    view->catching_up = NULL;
 }
 
 static void wait_for_the_rest(const struct update *update)

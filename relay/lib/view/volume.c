@@ -8,6 +8,16 @@ static int read_volume(void *context, uint64_t offset, void *data,
     return storm_disk_read(context, offset, data, length, error);
 }
 
+int volume_read_layout(struct storm_disk *disk, struct layout **layout,
+                       struct storm_error *error)
+{
+    const struct storm_geometry *geometry = storm_disk_geometry(disk);
+    struct layout_source source = {geometry->size, geometry->block_size,
+                                   read_volume, disk};
+
+    return layout_read(&source, layout, error);
+}
+
 static struct filesystem *find_kept(const struct volume *kept,
                                     const struct layout_area *area)
 {
@@ -39,13 +49,11 @@ static void add(struct volume *volume, const struct layout_area *area,
 void volume_scan(struct volume *volume, const struct device *device,
                  const struct volume *kept, size_t room)
 {
-    const struct storm_geometry *geometry = storm_disk_geometry(device->disk);
-    struct layout_source source = {geometry->size, geometry->block_size,
-                                   read_volume, device->disk};
     uint64_t began = device_clock();
 
     *volume = (struct volume){.index_ms = kept->index_ms};
-    if (layout_read(&source, &volume->layout, &volume->failure) < 0) {
+    if (volume_read_layout(device->disk, &volume->layout, &volume->failure) <
+        0) {
         volume->layout = NULL;
         return;
     }

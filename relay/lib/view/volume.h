@@ -18,6 +18,9 @@ struct volume {
     uint64_t index_ms;
 };
 
+/* Worker. */
+int volume_read_layout(struct storm_disk *disk, struct layout **layout,
+                       struct storm_error *error);
 /* Worker. Reads the layout, and indexes what it finds in room bytes. File
  * systems of kept whose areas are as they were are shared with it, untouched.
  */

@@ -351,6 +351,11 @@ int journal_read(struct journal *journal, const struct journal_block *block,
     return 0;
 }
 
+uint32_t journal_sequence(const struct journal *journal)
+{
+    return journal->sequence;
+}
+
 bool journal_retired(const struct journal *journal, uint32_t sequence)
 {
     return !journal->super.start ||

@@ -101,6 +101,9 @@ void journal_commit_free(struct journal_commit *commit);
 int journal_read(struct journal *journal, const struct journal_block *block,
                  void *data, struct storm_error *error);
 
+/* The number of the next full commit. */
+uint32_t journal_sequence(const struct journal *journal);
+
 /* Whether every commit up to this one has been written in place or revoked, as
  * the journal's superblock tells. Copies of its blocks can then be dropped. */
 bool journal_retired(const struct journal *journal, uint32_t sequence);
