@@ -31,3 +31,11 @@ foreach name : ['content', 'globs', 'names', 'rules']
     timeout: 300,
   )
 endforeach
+
+test('spans',
+  executable('spans', 'spans.c', '../../services/replicate/partial/spans.c',
+    include_directories: [public, private, '../../services/replicate'],
+    dependencies: libraries,
+    link_with: engine,
+  ),
+)
