@@ -12,6 +12,8 @@
 #include "daemon/legs.h"
 #include "daemon/secrets.h"
 
+#define FAIR_DIALLING_MS 2000
+
 extern const struct storm_service storm_encrypt, storm_monitor;
 
 const struct storm_service *const relay_builtins[] = {&storm_encrypt,
@@ -192,13 +194,16 @@ static void stack_opened(void *context)
     }
 }
 
+/* A choice may end before a leg has had its chance. */
 static void name_unreached(const struct relay *relay)
 {
+    bool had_time = loop_now() - relay->dialled_at >= FAIR_DIALLING_MS;
+
     for (size_t i = 0; i < relay->leg_count; i++) {
         const struct storm_leg_state *leg = &relay->legs[i]->leg.shown;
 
-        if (!leg->is_connected)
-            relay_event(STORM_WARNING, "unreached",
+        if (!leg->is_connected && (leg->trouble.code || had_time))
+            relay_event(STORM_INFO, "unreached",
                         STORM_FIELDS(STORM_TEXT("url", leg->url)));
     }
 }
@@ -246,6 +251,7 @@ void relay_start(struct relay *relay)
     struct storm_error error;
 
     relay->state = RELAY_OPENING;
+    relay->dialled_at = loop_now();
     if (stack_create(&relay->stack, &error) < 0 ||
         (!is_dry && legs_assign_secrets(relay, &error) < 0))
         relay->outcome = error;

@@ -32,6 +32,7 @@ struct relay {
     struct accounts leg_secrets;    /* By a further leg's URL, or its user. */
     struct relay_leg *legs[RELAY_MAX_LEGS]; /* The first is the back end. */
     size_t leg_count, legs_awaited;
+    uint64_t dialled_at;
     struct stack stack;
     struct task assembled;
     struct target target;

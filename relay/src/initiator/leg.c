@@ -77,7 +77,7 @@ static void lost(struct initiator *initiator, const struct storm_error *why)
         leg->opened(leg, why);
         return;
     }
-    if (is_news)
+    if (is_news && leg->was_ready)
         report(leg, &connection_events,
                why->code == EAGAIN ? STORM_WARNING : STORM_ERROR,
                "backend-lost", why->message);
@@ -286,7 +286,7 @@ static void probed(struct probe *probe, const struct storm_error *failure)
     leg->state = LEG_READY;
     leg->facts = probe->facts;
     leg->redial_ms = FIRST_REDIAL_MS;
-    if (leg->is_lost)
+    if (leg->is_lost && leg->was_ready)
         report(leg, &connection_events, STORM_INFO, "backend-restored", NULL);
     leg->is_lost = false;
     show(leg);
