@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <isa-l/crc64.h>
+#include <isa-l/mem_routines.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -340,6 +341,30 @@ enum decoded snapshot_decode(struct snapshot *snapshot, const uint8_t *slot,
     get_voters(&reader, 0, &snapshot->next);
     get_record(&reader, &snapshot->record);
     return finish(&reader);
+}
+
+static bool is_zero(const uint8_t *bytes, size_t length)
+{
+    return !isal_zero_detect((void *)bytes, length);
+}
+
+static bool is_remnant(const uint8_t *bytes, size_t length, const char *magic)
+{
+    return is_zero(bytes, length) ||
+           (!memcmp(bytes, magic, MAGIC_SIZE) &&
+            number_at(bytes + VERSION_AT, 4) == FORMAT_VERSION);
+}
+
+bool is_only_remnants(const uint8_t *area)
+{
+    for (int bank = 0; bank < BANKS; bank++)
+        if (!is_remnant(area + CLAIM_OFFSET(bank), FORMAT_BLOCK, CLAIM_MAGIC))
+            return false;
+    for (int slot = 0; slot < SLOTS; slot++)
+        if (!is_remnant(area + SLOT_OFFSET(slot), SLOT_SIZE, SNAPSHOT_MAGIC))
+            return false;
+    return is_zero(area, FORMAT_BLOCK) &&
+           is_zero(area + HEAD_SIZE, SLOT_OFFSET(0) - HEAD_SIZE);
 }
 
 bool snapshot_is_newer(const struct snapshot *a, const struct snapshot *b)

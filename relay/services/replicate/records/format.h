@@ -57,5 +57,9 @@ size_t snapshot_extent(const uint8_t *block);
 enum decoded snapshot_decode(struct snapshot *snapshot, const uint8_t *slot,
                              size_t length);
 
+/* Whether the RECORDS_SIZE bytes of a witness are zeroes, but for claims and
+ * snapshots: those of a relay that had not yet noticed that it was wiped. */
+bool is_only_remnants(const uint8_t *area);
+
 /* Of two of one set. */
 bool snapshot_is_newer(const struct snapshot *a, const struct snapshot *b);

@@ -118,10 +118,14 @@ static void slot_read(struct witness *witness, const struct storm_io *io)
         end_with(witness, HOLDS_LABEL);
 }
 
-static void rest_read(struct witness *witness, const struct storm_io *io)
+static void all_read(struct witness *witness, const struct storm_io *io)
 {
-    bool has_data = isal_zero_detect(io->data, io->length);
-    end_with(witness, has_data ? HOLDS_OTHER_DATA : HOLDS_NOTHING);
+    if (!isal_zero_detect(io->data, io->length))
+        end_with(witness, HOLDS_NOTHING);
+    else if (is_only_remnants(io->data))
+        end_with(witness, HOLDS_DAMAGE);
+    else
+        end_with(witness, HOLDS_OTHER_DATA);
 }
 
 static enum decoded decode_head(struct witness *witness, const uint8_t *head)
@@ -153,10 +157,7 @@ static void head_read(struct witness *witness, const struct storm_io *io)
         read_bytes(witness, SLOT_OFFSET(0), FORMAT_BLOCK, slot_read);
         return;
     case DECODED_NOTHING:
-        if (isal_zero_detect(io->data, io->length))
-            end_with(witness, HOLDS_OTHER_DATA);
-        else
-            read_bytes(witness, HEAD_SIZE, RECORDS_SIZE - HEAD_SIZE, rest_read);
+        read_bytes(witness, 0, RECORDS_SIZE, all_read);
         return;
     case DECODED_TORN:
         end_with(witness, HOLDS_DAMAGE);
@@ -299,7 +300,6 @@ void witness_start(struct witness *witness)
 
 void witness_stop(struct witness *witness)
 {
-    assert(!witness->is_submitted);
     storm_timer_free(witness->deadline);
 }
 
@@ -341,7 +341,7 @@ const char *witness_lack(const struct witness *witness)
                    ? "was left by a choice or format that did not finish"
                    : "has lost its records";
     case HOLDS_DAMAGE:
-        return "has a damaged label";
+        return "has lost its label";
     case HOLDS_UNKNOWN:
         return "holds records that this version of StorM cannot read";
     case HOLDS_OTHER_DATA:

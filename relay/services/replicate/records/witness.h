@@ -9,7 +9,7 @@ enum holding {
     HOLDS_UNREAD, /* Its last job failed, or its connection has ended since. */
     HOLDS_NOTHING,
     HOLDS_LABEL,
-    HOLDS_DAMAGE,  /* A label with a wrong checksum. */
+    HOLDS_DAMAGE,  /* Ours, but its label is damaged or gone. */
     HOLDS_UNKNOWN, /* Records that this version cannot read. */
     HOLDS_OTHER_DATA,
 };
