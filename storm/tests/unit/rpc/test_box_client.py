@@ -224,3 +224,43 @@ def test_a_monitors_times_are_put_by_the_callers_clock(ask, monkeypatch, fast):
 def test_a_monitor_that_talks_nonsense_is_not_believed(ask, fields):
     with pytest.raises(box_client.BoxError, match='malformed'):
         ask(with_volume(monitor=MONITOR | fields))
+
+
+def with_copy(**fields):
+    copy = box.CopyStatus(name='a', state=box.CopyState.FAILED)
+    said = dataclasses.asdict(box.ReplicationStatus())
+    said['copies'] = [dataclasses.asdict(copy) | fields]
+    return with_volume(replication=said)
+
+
+def test_a_copys_reason_is_made_printable(ask):
+    status = ask(with_copy(reason='\x1b[2Jfull')).volume('binding')
+    assert status.replication.copy('a').reason == '?[2Jfull'
+
+
+@pytest.mark.parametrize(
+    'pieces',
+    [
+        with_copy(name='a\n'),
+        with_copy(state='fine'),
+        with_copy(bytes_left=-1),
+        with_volume(replication={}),
+        with_volume(doubt='some'),
+        with_volume(unreached=['a,b']),
+    ],
+)
+def test_nonsense_about_copies_is_refused(ask, pieces):
+    with pytest.raises(box_client.BoxError, match='malformed'):
+        ask(pieces)
+
+
+def test_pages_of_differences_must_move_on(ask):
+    def from_7(client, endpoint):
+        return client.differences(endpoint, 'binding', 7)
+
+    ranges = [{'offset': 512, 'length': 4096, 'copies': 'a\tb'}]
+    page = ask(reply({'ranges': ranges, 'next': 8}), call=from_7)
+    found = box.Difference(offset=512, length=4096, copies='a?b')
+    assert page == box.Differences(ranges=(found,), next=8)
+    with pytest.raises(box_client.BoxError, match='malformed'):
+        ask(reply({'ranges': ranges, 'next': 7}), call=from_7)
