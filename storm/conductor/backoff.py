@@ -10,6 +10,8 @@ from storm.conductor.verdicts import Verdict
 FIRST_DELAY = 0.1
 #: Somebody is waiting for a volume that is merely busy.
 LONGEST_WHILE_BUSY = 5.0
+#: What these learn holds for a while only, so they are bound to come up again.
+_RECURRING = steps.VetConversion, steps.CheckMembers
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +49,7 @@ class BackOff:
     def note(
         self, step: steps.Step, now: float, setback: Verdict | None
     ) -> None:
-        if isinstance(step, steps.VetConversion) and not setback:
-            # It holds for one pass only, so it is bound to come up again.
+        if isinstance(step, _RECURRING) and not setback:
             self._attempts.pop(step, None)
             return
         last = self._attempts.get(step)

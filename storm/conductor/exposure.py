@@ -18,6 +18,8 @@ from storm.drivers.volume import Snapshot
 from storm.model import SnapshotState
 from storm.model import errors
 from storm.model import pipeline
+from storm.model import replication
+from storm.rpc import box
 
 LOG = logging.getLogger(__name__)
 
@@ -56,6 +58,7 @@ def _create(ctx: context.Context, snapshot: model.Snapshot) -> None:
     if found is None:
         raise driver_errors.NotFound('it was deleted before it was complete')
     if found.ready:
+        _check_original(ctx, snapshot)
         _update(
             ctx,
             snapshot,
@@ -78,6 +81,7 @@ def _take(ctx: context.Context, snapshot: model.Snapshot) -> Snapshot:
     keys = _keys_at_rest(ctx, snapshot)
     if keys is None:
         raise driver_errors.Busy('the volume is changing its key or its data')
+    _check_original(ctx, snapshot)
     still = functools.partial(_frozen, ctx, snapshot)
     taken = ctx.drivers.volume.take_snapshot(*_name(snapshot), still)
     if taken.ready and _keys_at_rest(ctx, snapshot) != keys:
@@ -95,6 +99,33 @@ def _keys_at_rest(
     return (
         binding.key_refs if binding.opened and not binding.rotation else None
     )
+
+
+def _check_original(ctx: context.Context, snapshot: model.Snapshot) -> None:
+    """Refuse, unless the original has been in sync all the snapshot's life.
+
+    The database may be late, so the box is asked too.
+    """
+    with ctx.database.read() as tx:
+        replicas = db.replica_sets.find(tx, id=snapshot.binding_id)
+        if replicas is None or replicas.authority is model.Authority.ORIGINAL:
+            return
+        members = db.members.list(tx, binding_id=snapshot.binding_id)
+        published = db.published.get(tx, snapshot.chain_id)
+    if cause := replication.why_stale(replicas, members):
+        raise driver_errors.Refused(f'the volume is replicated, and {cause}')
+    assert published
+    endpoint = paths.endpoints(published)[published.relays[-1].id]
+    held = ctx.boxes.status(endpoint).volume(snapshot.binding_id)
+    if not (held and held.replication):
+        raise driver_errors.Busy('its relay is starting')
+    own = held.replication.copy(snapshot.volume_id)
+    since = replication.original(members).synced_at
+    steady = since is not None and since <= snapshot.created_at
+    if not (own and own.state is box.CopyState.IN_SYNC and steady):
+        raise driver_errors.Refused(
+            'the volume is replicated, and its original fell out of sync'
+        )
 
 
 def _frozen(

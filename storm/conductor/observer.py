@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 import dataclasses
+import datetime
 
 from storm import db
 from storm import model
@@ -17,6 +18,9 @@ from storm.conductor.world import World
 from storm.model import steering
 from storm.rpc import box
 from storm.rpc import box_client
+
+#: The most seconds between two questions about a binding's members.
+MEMBER_INTERVAL = 60.0
 
 
 @dataclasses.dataclass
@@ -47,6 +51,9 @@ class Observer:
         self._sights: dict[str, _Sight] = {}
         self._reports: list[steering.Report] | None = None
         self._vetted: frozenset[str] = frozenset()
+        self._counted: frozenset[str] = frozenset()
+        self._checked_at: dict[str, float] = {}
+        self._revision = 0
 
     def begin_pass(self) -> None:
         self._reports, self._vetted = None, frozenset()
@@ -77,6 +84,12 @@ class Observer:
     def note_vetted(self, conversion_id: str) -> None:
         self._vetted |= {conversion_id}
 
+    def note_counted(self, binding_id: str) -> None:
+        self._counted |= {binding_id}
+
+    def note_checked(self, binding_id: str) -> None:
+        self._checked_at[binding_id] = self._clock()
+
     def look(self) -> World | None:
         """Return the chain's world, or None if the chain is gone."""
         with self._ctx.database.read() as tx:
@@ -100,9 +113,30 @@ class Observer:
             )
             for each in boxes
         )
+        self._forget_members(recorded)
+        patience = self._ctx.conf.conductor.replace_after
         return World(
-            recorded=recorded, nodes=nodes, report=report, vetted=self._vetted
+            recorded=recorded,
+            nodes=nodes,
+            report=report,
+            vetted=self._vetted,
+            counted=self._counted,
+            checked=frozenset(self._checked_at),
+            replace_after=datetime.timedelta(seconds=patience),
+            now=model.now(),
         )
+
+    def _forget_members(self, recorded: Recorded) -> None:
+        """A revision goes back only if the database has been restored."""
+        restored = recorded.chain.revision < self._revision
+        self._revision = recorded.chain.revision
+        self._counted &= {b.id for b in recorded.bindings if not restored}
+        interval = min(self._ctx.conf.conductor.replace_after, MEMBER_INTERVAL)
+        self._checked_at = {
+            binding_id: time
+            for binding_id, time in self._checked_at.items()
+            if self._clock() - time < interval
+        }
 
     def _follow(self, boxes: Sequence[model.Middlebox]) -> None:
         ctx, clock = self._ctx, self._clock
@@ -188,6 +222,14 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
         return None
     bindings = db.bindings.list(tx, chain_id=chain_id)
     inspected = chain.plugin_id
+    sets = db.replica_sets.list(tx, chain_id=chain_id)
+    members: Sequence[model.Member] = ()
+    verifications: Sequence[model.Verification] = ()
+    if sets:
+        members = db.members.list(tx, chain_id=chain_id)
+        verifications = db.verifications.list(
+            tx, chain_id=chain_id, finished_at=None
+        )
     return Recorded(
         chain=chain,
         types=db.plugins.catalogue(tx, chain.project_id),
@@ -195,6 +237,9 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
         bindings=tuple(bindings),
         splices=tuple(db.splices.list(tx, chain_id=chain_id)),
         conversions=tuple(db.conversions.list(tx, chain_id=chain_id)),
+        replica_sets={each.id: each for each in sets},
+        members=tuple(members),
+        verifications=tuple(verifications),
         incidents=tuple(db.incidents.of_chain(tx, chain_id)),
         snapshots=tuple(db.snapshots.list(tx, chain_id=chain_id)),
         candidates={

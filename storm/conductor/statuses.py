@@ -1,15 +1,23 @@
 """Turns verdicts into the statuses that the tenant sees."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 import dataclasses
 import math
+from typing import Any
 
 from storm import db
 from storm import model
 from storm.conductor import context
 from storm.conductor.verdicts import Standing
 from storm.conductor.verdicts import Verdict
+from storm.conductor.verdicts.verdict import Report
 from storm.model import ProvisioningStatus
+
+_PARTS: dict[type[model.Record], db.Parts[Any]] = {
+    model.ReplicaSet: db.replica_sets,
+    model.Member: db.members,
+    model.Verification: db.verifications,
+}
 
 
 @dataclasses.dataclass
@@ -42,6 +50,7 @@ class Statuses:
         """Store what has changed. Tell whether nothing is awaited."""
         before, self._troubles = self._troubles, {}
         updates, alarms, stable = [], [], True
+        reports: list[Report] = []
         for resource, verdict in verdicts:
             status, reason = self._status(resource, verdict, before, now)
             stable = stable and status is not None
@@ -50,8 +59,10 @@ class Statuses:
                 'status_reason': reason,
                 **verdict.facts,
             }
-            if any(getattr(resource, k) != v for k, v in fields.items()):
+            news = [(part, f) for part, f in verdict.parts if _news(part, f)]
+            if news or _news(resource, fields):
                 updates.append((resource, fields))
+            reports += news
             if verdict.alarm:
                 alarms.append((resource, verdict.alarm))
         if updates:
@@ -60,6 +71,8 @@ class Statuses:
                     _sound(tx, resource, cause)
                 for resource, fields in updates:
                     context.update(tx, resource, **fields)
+                for part, facts in reports:
+                    _PARTS[type(part)].update(tx, part.id, **facts)
         return stable
 
     def _status(
@@ -92,6 +105,10 @@ class Statuses:
         if trouble.cause or now - trouble.since >= options.boot_timeout:
             return ProvisioningStatus.ERROR, trouble.cause or verdict.reason
         return None, verdict.reason
+
+
+def _news(record: model.Record, fields: Mapping[str, object]) -> bool:
+    return any(getattr(record, k) != v for k, v in fields.items())
 
 
 def _sound(tx: db.Transaction, binding: model.Resource, cause: str) -> None:

@@ -219,6 +219,123 @@ class DiscardSnapshot(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class CountMembers(Step):
+    """Learn from the volume service what a restored database would lack."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckMembers(Step):
+    """Ask the volume service which of a binding's volumes are lost."""
+
+
+@dataclasses.dataclass(frozen=True)
+class AddMembers(Step):
+    """Record some copies to be made, each with a witness, and witnesses."""
+
+    copies: int
+    #: The ids of the copies that need a witness.
+    beside: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class MakeMember(Step):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class ConnectMember(Step):
+    """Export a member, anew if need be, and record the way to it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class GrowMember(Step):
+    rescans: int
+
+
+@dataclasses.dataclass(frozen=True)
+class MoveMembers(Step):
+    """Take some of a binding's members to another stage."""
+
+    member_ids: tuple[str, ...]
+    stage: model.Stage
+
+
+@dataclasses.dataclass(frozen=True)
+class DropMember(Step):
+    """Delete a member's volume, or release it to the tenant."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Configure(Step):
+    """Give a binding this ``replicate``, and a replica set if it has none."""
+
+    service: model.Service
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordStranger(Step):
+    """Have a name retired that only the relay's records still know."""
+
+    name: str
+    role: model.Role
+
+
+@dataclasses.dataclass(frozen=True)
+class ChooseOriginal(Step):
+    """Order the choice that makes a binding's first records."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Exclude(Step):
+    """Keep a member that a choice has to do without from every relay."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordChoice(Step):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class DropChoice(Step):
+    reason: str
+    #: The names of the members that it could not reach.
+    unreached: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Distrust(Step):
+    """Stop going by the records, for the original is written behind them."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Dissolve(Step):
+    """Leave a binding with its original alone."""
+
+    #: The ids of the copies that are known to be current.
+    current: tuple[str, ...]
+    #: Whether the other copies become the tenant's, instead of being deleted.
+    keep: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class RemoveReplicaSet(Step):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class EndRebuildOrder(Step):
+    rebuild_id: str
+    error: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class EndVerification(Step):
+    """Store what a verification has found, or why it has failed."""
+
+    error: str | None
+
+
+@dataclasses.dataclass(frozen=True)
 class VetConversion(Step):
     """Ask the volume service whether a conversion is over already.
 

@@ -22,11 +22,14 @@ LAST_SWEEP = datetime.timedelta(hours=1)
 
 # These are stored.
 _SERVER, _NETWORK, _PLAIN = 'server', 'network', 'plain'
+_MEMBER, _RELEASED = 'member', 'released-member'
+
+_RELEASE_NOTE = 'set aside by StorM; see the events of its original'
+
+_Owner = model.Middlebox | model.Chain | model.Conversion | model.Member
 
 
-def mark(
-    tx: db.Transaction, owner: model.Middlebox | model.Chain | model.Conversion
-) -> None:
+def mark(tx: db.Transaction, owner: _Owner) -> None:
     """Note that what the drivers had for a record has gone for good."""
     match owner:
         case model.Middlebox():
@@ -35,6 +38,9 @@ def mark(
             kind, volume_id = _NETWORK, None
         case model.Conversion():
             kind, volume_id = _PLAIN, owner.plain_volume_id
+        case model.Member():
+            aside = owner.stage is model.Stage.ASIDE
+            kind, volume_id = _RELEASED if aside else _MEMBER, owner.volume_id
     tombstone = model.Tombstone(
         project_id=owner.project_id,
         kind=kind,
@@ -81,6 +87,12 @@ class Sweeper:
             if tombstone.kind == _PLAIN and tombstone.volume_id:
                 drivers.volume.detach_plain(tombstone.volume_id, owner_id)
                 return True
+            if tombstone.kind == _MEMBER:
+                drivers.volume.delete_member(owner_id)
+                return drivers.volume.find_member(owner_id) is None
+            if tombstone.kind == _RELEASED:
+                drivers.volume.release_member(owner_id, _RELEASE_NOTE)
+                return True
         except Exception as error:
             cause = context.explain(error)
             LOG.warning('Cannot clear up after %s: %s', owner_id, cause)
@@ -93,5 +105,6 @@ class Sweeper:
             return bool(
                 db.chains.find(tx, id=owner_id)
                 or db.middleboxes.find(tx, id=owner_id)
+                or db.members.find(tx, id=owner_id)
                 or (conversion and conversion.port)
             )

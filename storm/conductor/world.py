@@ -33,6 +33,14 @@ class Recorded:
     bindings: tuple[model.Binding, ...] = ()
     splices: tuple[model.Splice, ...] = ()
     conversions: tuple[model.Conversion, ...] = ()
+    #: By the id of the binding.
+    replica_sets: Mapping[str, model.ReplicaSet] = dataclasses.field(
+        default_factory=dict
+    )
+    #: Oldest first.
+    members: tuple[model.Member, ...] = ()
+    #: Those that are unfinished.
+    verifications: tuple[model.Verification, ...] = ()
     #: Those of the bindings above, oldest first.
     incidents: tuple[model.Incident, ...] = ()
     #: Oldest first.
@@ -117,6 +125,13 @@ class World:
     report: steering.Report | None = None
     #: The conversions that the volume service has just agreed about.
     vetted: frozenset[str] = frozenset()
+    #: The bindings whose members the volume service has listed, since this
+    #: conductor took the chain on and since the database last went back ...
+    counted: frozenset[str] = frozenset()
+    #: ... and those about whose members it was asked a short while ago.
+    checked: frozenset[str] = frozenset()
+    #: How long a member may stay failed.
+    replace_after: datetime.timedelta = datetime.timedelta.max
     now: datetime.datetime = dataclasses.field(
         default_factory=model.now, compare=False
     )
@@ -184,6 +199,33 @@ class World:
 
     def monitors(self, share: pipeline.Box) -> bool:
         return any(self.types[each.name].monitors for each in share.services)
+
+    def replicates(self, share: pipeline.Box) -> bool:
+        return pipeline.replicate(share.services, self.types) is not None
+
+    def has_leg(self, port: int | None) -> bool:
+        """Tell whether a leg is published, whether or not it is built."""
+        published = self.recorded.published
+        return bool(published and any(port == e.port for e in published.legs))
+
+    def replicas_of(self, binding: model.Binding) -> model.ReplicaSet | None:
+        return self.recorded.replica_sets.get(binding.id)
+
+    def members_of(self, binding: model.Binding) -> list[model.Member]:
+        return self._members.get(binding.id, [])
+
+    @functools.cached_property
+    def _members(self) -> dict[str, list[model.Member]]:
+        by_binding: dict[str, list[model.Member]] = {}
+        for each in self.recorded.members:
+            by_binding.setdefault(each.binding_id, []).append(each)
+        return by_binding
+
+    def verification_of(
+        self, binding: model.Binding
+    ) -> model.Verification | None:
+        running = self.recorded.verifications
+        return next((v for v in running if v.binding_id == binding.id), None)
 
     def splices_of(self, binding: model.Binding) -> list[model.Splice]:
         return [s for s in self.recorded.splices if s.binding_id == binding.id]

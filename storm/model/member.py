@@ -99,7 +99,8 @@ class Member(Record):
 
     @property
     def in_sync(self) -> bool:
-        return self.serving and self.state is MemberState.IN_SYNC
+        current = self.state is MemberState.IN_SYNC
+        return current and self.serving and not self.lost
 
     @property
     def label(self) -> str:

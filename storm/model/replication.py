@@ -131,6 +131,8 @@ def why_stale(
     own = original(members)
     if own.in_sync:
         return None
+    if own.lost:
+        return 'its original is lost'
     if own.state is MemberState.UNKNOWN and own.serving:
         return 'no relay confirms that its original is current'
     cause = f': {own.status_reason}' if own.status_reason else ''

@@ -6,13 +6,18 @@ chooses.
 
 from storm.conductor.actions import agents  # noqa: F401
 from storm.conductor.actions import bindings  # noqa: F401
+from storm.conductor.actions import census  # noqa: F401
 from storm.conductor.actions import changes  # noqa: F401
+from storm.conductor.actions import choices  # noqa: F401
 from storm.conductor.actions import conversions  # noqa: F401
+from storm.conductor.actions import copies  # noqa: F401
 from storm.conductor.actions import incidents  # noqa: F401
 from storm.conductor.actions import inspection  # noqa: F401
 from storm.conductor.actions import keys  # noqa: F401
+from storm.conductor.actions import members  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
 from storm.conductor.actions import snapshots  # noqa: F401
+from storm.conductor.actions import upkeep  # noqa: F401
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 

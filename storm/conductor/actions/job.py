@@ -1,5 +1,6 @@
 """What a step has to work with."""
 
+from collections.abc import Iterator
 import contextlib
 import functools
 
@@ -45,8 +46,22 @@ class Job:
         conversions = self.world.recorded.conversions
         return next(each for each in conversions if each.id == conversion_id)
 
+    def member(self, member_id: str) -> model.Member:
+        members = self.world.recorded.members
+        return next(each for each in members if each.id == member_id)
+
+    def replicas(self, binding_id: str) -> model.ReplicaSet:
+        return self.world.recorded.replica_sets[binding_id]
+
     def write(self) -> contextlib.AbstractContextManager[db.Transaction]:
         return self.ctx.write(self._lease)
+
+    @contextlib.contextmanager
+    def amend(self, binding: model.Binding) -> Iterator[db.Transaction]:
+        """Write a binding's parts, unless the tenant has given an order."""
+        with self.write() as tx:
+            context.update(tx, binding)
+            yield tx
 
     def update(self, seen: model.Resource, **changes: object) -> None:
         with self.write() as tx:

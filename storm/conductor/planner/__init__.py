@@ -5,9 +5,11 @@ from storm.conductor.planner import agents
 from storm.conductor.planner import bindings
 from storm.conductor.planner import changes
 from storm.conductor.planner import conversions
+from storm.conductor.planner import copies
 from storm.conductor.planner import incidents
 from storm.conductor.planner import inspection
 from storm.conductor.planner import keys
+from storm.conductor.planner import members
 from storm.conductor.planner import platform
 from storm.conductor.planner import snapshots
 from storm.conductor.world import World
@@ -28,9 +30,13 @@ def plan(world: World) -> list[steps.Step]:
     for binding in world.recorded.bindings:
         due += incidents.plan(world, binding)
         due += snapshots.plan(world, binding)
+        due += members.plan(world, binding)
+        due += copies.plan(world, binding)
         due += bindings.plan(world, binding)
         due += keys.plan(world, binding)
     due += [*agents.plan(world), *changes.clear_up(world)]
     for binding in world.recorded.bindings:
         due += incidents.follow_up(world, binding)
+    for binding in world.recorded.bindings:
+        due += members.follow_up(world, binding)
     return due

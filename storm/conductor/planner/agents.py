@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from storm.conductor import steps
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
 from storm.conductor.world import Node
@@ -37,7 +38,7 @@ def _gateways(
 def _box(world: World, node: Node) -> Iterator[steps.Step]:
     if node.certificate_due:
         yield steps.RenewCertificate(node.id)
-    if node.status is None:
+    if node.status is None or _knows_better(world, node):
         return
     wanted = orders.wanted(world, node)
     # A box is ahead if the database was restored from a backup.
@@ -50,6 +51,14 @@ def _box(world: World, node: Node) -> Iterator[steps.Step]:
     for volume in wanted.volumes:
         if volume.key_ref and volume.binding_id in lacking:
             yield steps.SendKey(volume.binding_id, node.id, wanted)
+
+
+def _knows_better(world: World, node: Node) -> bool:
+    """Tell whether a box's orders may be the only sign of some copies."""
+    return node in world.line[-1:] and any(
+        copies.contradicted(world, each) and copies.uncounted(world, each)
+        for each in world.recorded.bindings
+    )
 
 
 def _has(status: box.Status, wanted: box.Wanted) -> bool:

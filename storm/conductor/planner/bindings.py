@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from storm import model
 from storm.conductor import steps
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
 from storm.conductor.wanted import tasks
@@ -25,12 +26,14 @@ _ADVICE = {
 
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     yield from _splices(world, binding)
+    leaving = binding.deleting or binding.reopening
+    if leaving and copies.uncounted(world, binding):
+        return
     if binding.deleting:
         if not world.in_doubt(binding):
             yield from _unbind(world, binding)
     elif binding.reopening:
-        if not world.splices_of(binding) and _cut_off(world, binding):
-            yield steps.Reopen(binding.id)
+        yield from _reopen(world, binding)
     elif not tasks.half_filled(world, binding):
         yield from _bind(world, binding)
 
@@ -59,6 +62,8 @@ def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if binding.connection is None or orders.unreachable(outcome):
         yield steps.Connect(binding.id)
     elif binding.format_state is FormatState.FORMATTED:
+        return
+    elif copies.suspended(world, binding):
         return
     elif state is box.State.DONE or not tasks.shapes_data(world):
         yield steps.RecordFormat(binding.id, FormatState.FORMATTED)
@@ -97,12 +102,21 @@ def _refusal(binding: model.Binding, reason: str) -> steps.Refuse:
     return steps.Refuse(binding.id, reason, next(advice, ''))
 
 
+def _reopen(world: World, binding: model.Binding) -> Iterator[steps.Step]:
+    busy = world.splices_of(binding) or copies.by_records(world, binding)
+    if not busy and _cut_off(world, binding):
+        yield steps.Reopen(binding.id)
+
+
 def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if world.splices_of(binding):
         return
     conversion = world.conversion_of(binding)
     if tasks.must_erase(world, binding):
         yield from _erase(world, binding)
+    elif world.replicas_of(binding):
+        if binding.connection is None and copies.choosing(world, binding):
+            yield steps.Connect(binding.id)
     elif binding.connection is not None:
         if _cut_off(world, binding):
             yield steps.Disconnect(binding.id)
@@ -113,7 +127,15 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 def _erase(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     outcome = orders.outcome(world, binding)
     state = outcome.state if outcome else None
-    if binding.connection is None or orders.unreachable(outcome):
+    lost = world.replicas_of(binding) and copies.original(world, binding).lost
+    if copies.by_records(world, binding):
+        # However that went, the original is next erased by itself.
+        ended = outcome and outcome.state is not box.State.PENDING
+        if ended or tasks.overdue(binding):
+            yield steps.Distrust(binding.id)
+    elif lost:
+        yield steps.RecordFormat(binding.id, FormatState.ERASED)
+    elif binding.connection is None or orders.unreachable(outcome):
         yield steps.Connect(binding.id)
     elif state is box.State.DONE:
         yield steps.RecordFormat(binding.id, FormatState.ERASED)

@@ -9,6 +9,7 @@ import datetime
 from storm import model
 from storm.conductor import retention
 from storm.conductor import steps
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import monitors
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
@@ -79,6 +80,10 @@ def _on_schedule(
     own = [s for s in world.snapshots_of(binding) if s.incident_id is None]
     under_way = any(each.state is SnapshotState.CREATING for each in own)
     if not every or under_way or world.conversion_of(binding):
+        return
+    creating = binding.provisioning_status is model.ProvisioningStatus.CREATING
+    if creating and copies.service(world, binding):
+        # Its relay is about to be restarted.
         return
     last = next((each for each in reversed(own) if each.clean), None)
     if last and last.idle_generation == world.chain.generation:

@@ -1,10 +1,13 @@
 """How each resource of a chain stands. Pure functions."""
 
 from collections.abc import Mapping
+import dataclasses
 
 from storm import model
 from storm.conductor.verdicts import boxes
+from storm.conductor.verdicts import copies
 from storm.conductor.verdicts import monitors
+from storm.conductor.verdicts import reports
 from storm.conductor.verdicts import volumes
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
@@ -25,17 +28,22 @@ def judge(
         for node in world.nodes
     }
     path = boxes.of_path(world, nodes, shared)
-    served = []
+    served, amiss = [], []
     parts: list[tuple[model.Resource, Verdict]] = []
     for binding in world.recorded.bindings:
         setback = setbacks.get(binding.id)
         verdict = volumes.of_binding(world, binding, path, setback)
+        verdict = copies.if_stopped(world, binding, verdict, setback)
         if conversion := world.conversion_of(binding):
             cause = setbacks.get(conversion.id) or verdict
             copy = volumes.of_conversion(world, binding, conversion, cause)
             parts.append((conversion, copy))
         watched = monitors.with_coverage(world, binding, verdict)
-        parts.append((binding, watched))
+        if trouble := copies.of_copies(world, binding, setbacks):
+            amiss.append(trouble)
+            watched = copies.with_trouble(world, binding, watched, trouble)
+        heard = reports.of_parts(world, binding, setbacks)
+        parts.append((binding, dataclasses.replace(watched, parts=heard)))
         parts += [
             (splice, volumes.of_splice(world, binding, splice, verdict))
             for splice in world.splices_of(binding)
@@ -43,4 +51,5 @@ def judge(
         if tasks.task(world, binding) is box.Task.SERVE:
             served.append(verdict)
     parts += [(node.record, nodes[node.id]) for node in world.nodes]
-    return [*parts, (world.chain, boxes.of_chain(world, nodes, path, served))]
+    whole = boxes.of_chain(world, nodes, path, served, amiss)
+    return [*parts, (world.chain, whole)]

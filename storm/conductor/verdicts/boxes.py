@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from storm.conductor.verdicts.verdict import NO_MONITOR
+from storm.conductor.verdicts.verdict import NO_SERVICE
 from storm.conductor.verdicts.verdict import OUTDATED
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
@@ -12,6 +12,7 @@ from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.drivers import compute
 from storm.model import OperatingStatus
+from storm.model import ProvisioningStatus
 
 _WORST_FIRST = (
     OperatingStatus.OFFLINE,
@@ -44,8 +45,8 @@ def of_box(
         verdict = _GOING
     elif node.status is None:
         verdict = Verdict(Standing.FAILING, note) if note else _silence(node)
-    elif lineup.cannot_monitor(world, node, node.share):
-        verdict = Verdict(Standing.FAILED, NO_MONITOR)
+    elif unknown := lineup.unknown_service(world, node, node.share):
+        verdict = Verdict(Standing.FAILED, NO_SERVICE.format(unknown))
     elif lineup.too_old(world, node, [each.share for each in world.line]):
         verdict = Verdict(Standing.FAILED, OUTDATED)
     elif not world.steered:
@@ -100,9 +101,20 @@ def of_chain(
     nodes: Mapping[str, Verdict],
     path: Verdict,
     volumes: list[Verdict],
+    copies: list[Verdict],
 ) -> Verdict:
+    """:param copies: one for each volume whose copies are not as wanted."""
     serving = _service(path, volumes)
-    worst = _gravest(*_unfinished(world, nodes), serving)
+    if copies and serving.standing is Standing.READY and not serving.reason:
+        reason = f'{len(copies)} of its volumes lack copies, or have too many'
+        serving = Verdict(Standing.READY, reason).with_facts(
+            operating_status=OperatingStatus.DEGRADED
+        )
+    if world.chain.provisioning_status is ProvisioningStatus.ACTIVE:
+        # One volume's trouble is not the chain's, unless it holds up a change.
+        copies = []
+    awaited = (each for each in copies if each.standing is not Standing.READY)
+    worst = _gravest(*_unfinished(world, nodes), *awaited, serving)
     return worst.with_facts(**{**path.facts, **serving.facts})
 
 
@@ -140,6 +152,12 @@ def _unfinished(
     for node in world.nodes:
         if node.record.standby and not changes.has_keys(world, node):
             yield Verdict(Standing.WAITING, 'a new middle-box lacks a key')
+    if lineup.strands_copies(world, lineup.places(world)[-1].node):
+        cause = (
+            "the last middle-box runs an older release's agent, which cannot "
+            'give up copies; take replicate out of the chain by itself first'
+        )
+        yield _with_old_stack(world, Verdict(Standing.FAILED, cause))
     if lineup.changing(world):
         yield Verdict(Standing.WAITING, 'going over to the new services')
 

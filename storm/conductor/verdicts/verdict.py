@@ -4,11 +4,16 @@ from collections.abc import Mapping
 import dataclasses
 import enum
 
+from storm import model
+
 OUTDATED = "the middle-box runs an older release's agent; restart it"
-NO_MONITOR = (
-    "the middle-box runs an older release's agent, which has no monitor; once "
-    'its image is newer, take the monitor out of the chain and add it again'
+NO_SERVICE = (
+    "the middle-box runs an older release's agent, which has no {0}; once its "
+    'image is newer, take {0} out of the chain and add it again'
 )
+
+#: A part of a binding, and some of its fields as they are now known to be.
+Report = tuple[model.Record, Mapping[str, object]]
 
 
 class Standing(enum.Enum):
@@ -30,6 +35,8 @@ class Verdict:
     facts: Mapping[str, object] = dataclasses.field(default_factory=dict)
     #: Why a binding's monitor has just fallen silent.
     alarm: str | None = None
+    #: These are stored in the same transaction as ``facts``.
+    parts: tuple[Report, ...] = ()
 
     def with_facts(self, **facts: object) -> 'Verdict':
         return dataclasses.replace(self, facts={**self.facts, **facts})

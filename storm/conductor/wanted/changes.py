@@ -25,7 +25,7 @@ def trial(world: World, node: Node) -> box.Trial | None:
     place = lineup.place_of(world, node)
     if place is None or not place.share.services or node.before(3):
         return None
-    if lineup.cannot_monitor(world, node, place.share):
+    if lineup.unknown_service(world, node, place.share):
         return None
     stack = relays.stack(world, place.share.services)
     # A new chain shows a plugin's objections before it is given a volume.
@@ -64,8 +64,11 @@ def _prepared(world: World, node: Node | None) -> bool:
 
 
 def _ready(world: World) -> bool:
-    return lineup.changing(world) and all(
-        _prepared(world, place.node) for place in lineup.places(world)
+    places = lineup.places(world)
+    return (
+        lineup.changing(world)
+        and all(_prepared(world, place.node) for place in places)
+        and not lineup.strands_copies(world, places[-1].node)
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 import dataclasses
 
 from storm import model
+from storm.conductor.wanted import copies
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.conductor.world import derived
@@ -58,7 +59,7 @@ def _can_take(world: World, node: Node, share: pipeline.Box) -> bool:
     has is not used without them, for it may still hold some.
     """
     same_keys = world.needs_keys(node.share) == world.needs_keys(share)
-    able = not cannot_monitor(world, node, share)
+    able = not unknown_service(world, node, share)
     return able and same_keys and node.share.image == share.image
 
 
@@ -93,9 +94,21 @@ def too_old(world: World, node: Node, shares: Sequence[pipeline.Box]) -> bool:
     simple = len(shares) == 1 and not (plugins or world.passthrough)
     if node.before(3) and (node.record.standby or not simple):
         return True
-    return cannot_monitor(world, node, node.share)
+    return unknown_service(world, node, node.share) is not None
 
 
-def cannot_monitor(world: World, node: Node, share: pipeline.Box) -> bool:
-    """Tell whether a share has a monitor, and the box's agent knows none."""
-    return node.before(4) and world.monitors(share)
+def unknown_service(
+    world: World, node: Node, share: pipeline.Box
+) -> str | None:
+    """Name a service of a share that is newer than the box's agent."""
+    if node.before(4) and world.monitors(share):
+        return 'monitor'
+    if node.before(copies.REVISION) and world.replicates(share):
+        return 'replicate'
+    return None
+
+
+def strands_copies(world: World, node: Node | None) -> bool:
+    """Tell whether a box could not be the last, while volumes have copies."""
+    old = node is not None and node.before(copies.REVISION)
+    return old and bool(world.recorded.replica_sets)

@@ -8,6 +8,7 @@ import dataclasses
 
 from storm import model
 from storm.conductor.wanted import changes
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import lineup
 from storm.conductor.wanted import relays
 from storm.conductor.wanted import tasks
@@ -70,7 +71,7 @@ def _task(world: World, node: Node, binding: model.Binding) -> box.Task | None:
     task, line = tasks.task(world, binding), world.line
     position = line.index(node)
     working = line.index(tasks.worker(world, task)) if task else len(line)
-    if position > working:
+    if position > working or relays.hands_back(world, node, binding):
         return box.Task.SERVE
     if relays.started(world, node, binding) and not tasks.overdue(binding):
         if not all(relays.ended(world, n, binding) for n in line[:position]):
@@ -89,6 +90,8 @@ def _may_run(
     if destructive and world.in_doubt(binding):
         # A box may go on with these, but not begin.
         return _answer(node, binding, volume) is not None
+    if node is world.line[-1] and not _vouched(world, node, binding, volume):
+        return False
     if relays.started(world, node, binding):
         return True
     if after := world.after(node):
@@ -98,6 +101,26 @@ def _may_run(
     # and a host may get past the first. A passive relay would admit either.
     wary = world.passthrough or relays.is_paused(world, node, binding)
     return not wary or _lined_up(world)
+
+
+def _vouched(
+    world: World, node: Node, binding: model.Binding, volume: box.Volume
+) -> bool:
+    """Tell whether the last box's orders are safe for the copies."""
+    if _answer(node, binding, volume):
+        return True
+    if volume.task is box.Task.CHOOSE and copies.suspended(world, binding):
+        # A member that the box misses is given up, so it must have its leg.
+        ports = [e.port for e in world.members_of(binding) if e.serving]
+        return world.steered and all(
+            map(world.has_leg, filter(None, [binding.port, *ports]))
+        )
+    if volume.replication or not copies.uncounted(world, binding):
+        return True
+    # The database may be older than the copies, and the original stale.
+    held = node.held(binding)
+    relayed = box.State.SERVING, box.State.STALLED
+    return bool(held and held.state in relayed and not held.replication)
 
 
 def _lined_up(world: World) -> bool:
@@ -178,11 +201,18 @@ def let_go(world: World, binding: model.Binding) -> bool:
     return ended or tasks.overdue(binding)
 
 
-def moved_on(world: World, binding: model.Binding) -> bool:
-    """Tell whether the first box is done with its earlier orders."""
+def moved_on(world: World, binding: model.Binding, position: int = 0) -> bool:
+    """Tell whether a box of the line is done with its earlier orders."""
     if not world.line:
         return True
-    first = world.line[0]
-    if status := outcome_in(world, first, binding):
+    node = world.line[position]
+    if status := outcome_in(world, node, binding):
         return status.state is not box.State.PENDING or status.lacks_key
-    return relays.ended(world, first, binding) or tasks.overdue(binding)
+    return relays.ended(world, node, binding) or tasks.overdue(binding)
+
+
+def from_copies(
+    world: World, binding: model.Binding
+) -> box.VolumeStatus | None:
+    """Return what the box that reaches the copies says of its orders."""
+    return outcome_in(world, world.line[-1], binding) if world.line else None

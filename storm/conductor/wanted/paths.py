@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 
 from storm import model
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import tasks
 from storm.conductor.world import Node
@@ -29,6 +30,9 @@ def gateways(world: World) -> steering.Chain | None:
         if _keeps_leg(world, binding):
             legs += _leg(world, binding, binding)
             entrances += _entrance(world, binding)
+            for member in world.members_of(binding):
+                if _keeps_member_leg(world, binding, member):
+                    legs += _leg(world, binding, member)
         conversion = world.conversion_of(binding)
         if conversion and _keeps_plain_leg(world, binding, conversion):
             legs += _leg(world, binding, conversion, copier)
@@ -50,16 +54,10 @@ def endpoints(
     }
 
 
-def has_leg(world: World, of: model.Binding | model.Conversion) -> bool:
-    published = world.recorded.published
-    legs = published.legs if published else ()
-    return any(leg.port == of.port for leg in legs)
-
-
-def closed(world: World, of: model.Binding | model.Conversion) -> bool:
+def closed(world: World, of: tasks.LegOwner) -> bool:
     """Tell whether the egress is known to have no leg to a volume."""
     unbuilt = world.recorded.published is None
-    return unbuilt or (world.confirmed and not has_leg(world, of))
+    return unbuilt or (world.confirmed and not world.has_leg(of.port))
 
 
 def in_force(world: World) -> bool:
@@ -119,8 +117,18 @@ def _stands_by(node: Node) -> bool:
 
 
 def _keeps_leg(world: World, binding: model.Binding) -> bool:
-    draining = has_leg(world, binding) and not orders.let_go(world, binding)
-    return bool(tasks.task(world, binding)) or draining
+    if tasks.task(world, binding) or copies.handing_back(world, binding):
+        return True
+    return world.has_leg(binding.port) and not orders.let_go(world, binding)
+
+
+def _keeps_member_leg(
+    world: World, binding: model.Binding, member: model.Member
+) -> bool:
+    if member.serving or member.stage is model.Stage.NEW:
+        return True
+    done = orders.moved_on(world, binding, -1)
+    return world.has_leg(member.port) and not done
 
 
 def _keeps_plain_leg(
@@ -129,13 +137,13 @@ def _keeps_plain_leg(
     if tasks.must_copy(binding, conversion):
         return tasks.task(world, binding) is box.Task.COPY
     done = orders.moved_on(world, binding) or tasks.overdue(conversion)
-    return has_leg(world, conversion) and not done
+    return world.has_leg(conversion.port) and not done
 
 
 def _leg(
     world: World,
     binding: model.Binding,
-    to: model.Binding | model.Conversion,
+    to: tasks.LegOwner,
     hop_id: str | None = None,
 ) -> Iterator[steering.Leg]:
     if (storage := tasks.connection(to)) and to.port:

@@ -6,6 +6,7 @@ import hmac
 import json
 
 from storm import model
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import monitors
 from storm.conductor.wanted import tasks
 from storm.conductor.world import Node
@@ -51,7 +52,15 @@ def volume(
     copy = None
     if task is box.Task.COPY and not (copy := _copy(world, node, binding)):
         return None
-    services = node.record.services
+    services = tuple(
+        each
+        for each in node.record.services
+        if not world.types[each.name].replicates
+    )
+    # So that neither a key nor a plugin is needed to settle the copies.
+    bare = task is box.Task.CHOOSE or hands_back(world, node, binding)
+    if bare:
+        services = ()
     if task is box.Task.ERASE:
         # So that a broken bystander cannot keep the data in being.
         services = tuple(
@@ -59,7 +68,7 @@ def volume(
         )
     # StorM's own work on a volume is no guest's, and no attack.
     copying = tasks.task(world, binding) is box.Task.COPY
-    watched = task is box.Task.SERVE and not copying
+    watched = task is box.Task.SERVE and not (copying or bare)
     if not watched:
         services = tuple(
             each for each in services if not world.types[each.name].monitors
@@ -67,6 +76,12 @@ def volume(
     monitor = None
     if watched and world.monitors(node.share):
         monitor = monitors.orders(world, binding)
+    replicas, members = world.replicas_of(binding), None
+    if replicas and not after and (bare or copies.by_records(world, binding)):
+        members = _replication(world, binding, replicas, task)
+        if members is None or node.before(copies.REVISION):
+            return None
+        services += replicas.services
     if after and not world.passthrough:
         secret = _link_secret(world, after, binding)
         storage = dataclasses.replace(
@@ -74,6 +89,8 @@ def volume(
         )
     host = after.record.address if after else steering.EGRESS_ADDRESS
     running = stack(world, services)
+    # A box that kept no key over a choice would wait for the key store.
+    keyed = not (bare and (binding.deleting or binding.reopening))
     orders = box.Volume(
         binding_id=binding.id,
         task=task,
@@ -86,17 +103,18 @@ def volume(
         mode=running.mode if task is box.Task.SERVE else box.Mode.ACTIVE,
         backend_secret=storage.secret,
         accounts=_accounts(world, node, binding),
-        key_ref=_key_ref(world, node, binding),
+        key_ref=_key_ref(world, node, binding) if keyed else None,
         sole_lun=storage.exclusive and not (after or node.before(2)),
         copy=copy,
         monitor=monitor,
+        replication=members,
     )
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or node.before(2):
         return orders
     orders = dataclasses.replace(
         orders,
-        rescans=_rescans(after, binding),
+        rescans=_rescans(world, after, binding),
         inner=node is not world.line[0],
     )
     if not (orders.key_ref and binding.rotation):
@@ -139,6 +157,15 @@ def ended(world: World, node: Node, binding: model.Binding) -> bool:
     return node.status is not None or node.lost
 
 
+def hands_back(world: World, node: Node, binding: model.Binding) -> bool:
+    """Tell whether a box is to run ``replicate`` alone, for no initiator."""
+    *earlier, last = world.line
+    if node is not last or not copies.handing_back(world, binding):
+        return False
+    stopped = all(ended(world, each, binding) for each in earlier)
+    return stopped or tasks.overdue(binding)
+
+
 def _key_ref(world: World, node: Node, binding: model.Binding) -> str | None:
     return binding.key_ref if world.needs_keys(node.share) else None
 
@@ -167,11 +194,57 @@ def _link_secret(world: World, into: Node, binding: model.Binding) -> str:
     return hmac.digest(binding.link_secret.encode(), link, 'sha256')[:16].hex()
 
 
-def _rescans(after: Node | None, binding: model.Binding) -> int:
-    """A relay can see a new size only once the next one has."""
-    held = after and after.held(binding)
-    visible = after is None or (held and held.rescanned >= binding.rescans)
+def _rescans(world: World, after: Node | None, binding: model.Binding) -> int:
+    """A relay can see a new size only once all that it writes to have it."""
+    if after:
+        held = after.held(binding)
+        visible = held is not None and held.rescanned >= binding.rescans
+    else:
+        visible = not any(
+            copies.holds_up_rescan(binding, each)
+            for each in copies.members(world, binding)
+        )
     return binding.rescans if visible else binding.rescanned
+
+
+def _replication(
+    world: World,
+    binding: model.Binding,
+    replicas: model.ReplicaSet,
+    task: box.Task,
+) -> box.Replication | None:
+    """Give the members and the orders about them, unless some are lacking."""
+    choosing = task is box.Task.CHOOSE
+    given = {role: list[box.Member]() for role in model.Role}
+    retired, choice, rebuild = [], None, None
+    for member in world.members_of(binding):
+        name, storage = member.volume_id, tasks.connection(member)
+        if not (name and (member.serving or name == binding.volume_id)):
+            continue
+        if storage:
+            url = _url(storage, f'{steering.EGRESS_ADDRESS}:{member.port}')
+            given[member.role].append(
+                box.Member(name=name, url=url, secret=storage.secret)
+            )
+        if choosing and member.id == replicas.choice:
+            choice = name
+        elif member.stage is not model.Stage.ACTIVE:
+            retired.append(name)
+        elif member.rebuild_id and not rebuild:
+            rebuild = box.Rebuild(id=member.rebuild_id, copy=name)
+    if not given[model.Role.WITNESS] or (choosing and not choice):
+        return None
+    serving = task is box.Task.SERVE
+    verification = world.verification_of(binding) if serving else None
+    return box.Replication(
+        name=binding.volume_id,
+        replicas=tuple(given[model.Role.COPY]),
+        witnesses=tuple(given[model.Role.WITNESS]),
+        retired=tuple(retired),
+        choice=choice,
+        verify=verification.id if verification else None,
+        rebuild=rebuild if serving else None,
+    )
 
 
 def _copy(world: World, node: Node, binding: model.Binding) -> box.Copy | None:

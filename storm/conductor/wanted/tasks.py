@@ -1,6 +1,7 @@
 """What is to be done with each volume."""
 
 from storm import model
+from storm.conductor.wanted import copies
 from storm.conductor.wanted import lineup
 from storm.conductor.world import Node
 from storm.conductor.world import World
@@ -8,15 +9,24 @@ from storm.drivers.volume import Connection
 from storm.model import pipeline
 from storm.rpc import box
 
+#: What a leg can lead to.
+LegOwner = model.Binding | model.Conversion | model.Member
+
 
 def task(world: World, binding: model.Binding) -> box.Task | None:
     """Return what the chain should do with a volume, if anything."""
-    if not (lineup.fit(world) and key_fits(world, binding)):
+    if not lineup.fit(world):
+        return None
+    if copies.choosing(world, binding):
+        return box.Task.CHOOSE
+    if not key_fits(world, binding):
         # Above all, never write plaintext over an encrypted volume.
         return None
     if binding.deleting:
         return box.Task.ERASE if must_erase(world, binding) else None
     if binding.reopening or half_filled(world, binding):
+        return None
+    if copies.suspended(world, binding):
         return None
     match binding.format_state:
         case model.FormatState.FORMATTED:
@@ -33,6 +43,8 @@ def task(world: World, binding: model.Binding) -> box.Task | None:
 
 def worker(world: World, task: box.Task) -> Node:
     """Return the box that does a task. A copy passes every service."""
+    if task is box.Task.CHOOSE:
+        return world.line[-1]
     whole = task in (box.Task.SERVE, box.Task.COPY)
     return world.line[0] if whole else keeper(world)
 
@@ -52,7 +64,7 @@ def shapes_data(world: World) -> bool:
     return pipeline.shapes_data(world.chain.services, world.types)
 
 
-def connection(of: model.Binding | model.Conversion) -> Connection | None:
+def connection(of: LegOwner) -> Connection | None:
     return Connection(**of.connection) if of.connection else None
 
 

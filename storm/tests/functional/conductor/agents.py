@@ -16,6 +16,8 @@ from storm.drivers import compute
 from storm.model import steering
 from storm.rpc import box
 from storm.rpc import box_client
+from storm.tests.functional.conductor import mirrors
+from storm.tests.functional.conductor.promises import promise
 
 HEADER_BYTES = 16 << 20
 #: A copy takes a tick for each of so many pieces, and one more to verify.
@@ -23,15 +25,6 @@ PIECES = 3
 BLANK = '-' * PIECES
 #: Damaged files in one page of an incident.
 PAGE = 2
-
-
-class Broken(BaseException):
-    """A promise was broken. The conductor cannot catch this."""
-
-
-def promise(condition, what):
-    if not condition:
-        raise Broken(what)
 
 
 @dataclasses.dataclass
@@ -89,6 +82,7 @@ class _Box:
     answered: box.Wanted = dataclasses.field(default_factory=box.Wanted)
     #: By the id of the binding.
     monitors: dict = dataclasses.field(default_factory=dict)
+    mirrors: dict = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass
@@ -205,6 +199,9 @@ class Boxes:
         if self.revisions.get(agent.id, self.revision) < 4:
             unknown = any(volume.monitor for volume in wanted.volumes)
             promise(not unknown, 'only services it knows')
+        if self.revisions.get(agent.id, self.revision) < 5:
+            unknown = any(volume.replication for volume in wanted.volumes)
+            promise(not unknown, 'only services it knows')
         services = self._simulation.get(db.middleboxes, agent.id).services
         if any(volume.key for volume in wanted.volumes):
             names = [service.name for service in services]
@@ -224,13 +221,17 @@ class Boxes:
         }
         for volume in last.volumes:
             if volume.binding_id not in staying and self.prompt:
-                if volume.url and not self.crashing:
+                if volume.url and not (self.crashing or volume.replication):
                     disk, _ = self._follow(agent, volume, volume.url)
                     promise(disk, 'a relay can flush as it stops')
         agent.wanted = dataclasses.replace(wanted, volumes=volumes)
         watched = {v.binding_id for v in volumes if v.monitor}
         agent.monitors = {
             k: v for k, v in agent.monitors.items() if k in watched
+        }
+        stacks = {v.binding_id: mirrors.command_line(v) for v in volumes}
+        agent.mirrors = {
+            k: v for k, v in agent.mirrors.items() if v.line == stacks.get(k)
         }
         digests = {volume.digest for volume in volumes}
         agent.outcomes = {
@@ -263,6 +264,13 @@ class Boxes:
             next=end if end < total else 0,
             evidence=monitor.evidence,
             files=tuple(monitor.files[offset:end]),
+        )
+
+    def differences(self, endpoint, binding_id, offset=0):
+        found = self._reach(endpoint).mirrors[binding_id].differences
+        end = offset + PAGE
+        return box.Differences(
+            ranges=found[offset:end], next=end if end < len(found) else 0
         )
 
     @contextlib.contextmanager
@@ -306,6 +314,20 @@ class Boxes:
                 disk, services = self._follow(agent, volume, volume.url)
                 return services if disk else None
         return None
+
+    def write(self, binding_id):
+        """Write as a host does, and tell whether that was acknowledged."""
+        if self.serving(binding_id) is None:
+            return False
+        stores = self._simulation.stores
+        for agent in self.live():
+            volume = _relay(agent, binding_id)
+            if volume and self._line(agent)[-1:] == [agent.id]:
+                if not volume.replication:
+                    return stores.write(volume.serial, [volume.serial])
+                mirror = agent.mirrors[binding_id]
+                return mirror.write(self._reached(agent, volume))
+        return False
 
     def _watch(self, agent, volume, outcome):
         """Add the monitor's part to an outcome."""
@@ -364,6 +386,20 @@ class Boxes:
 
     def _follow(self, agent, volume, url):
         """Return the disk that a URL leads to, and the services on the way."""
+        if volume.replication and url == volume.url:
+            mirror = agent.mirrors.get(volume.binding_id)
+            disk = mirror and mirror.disk(self._reached(agent, volume))
+            return disk, tuple(map(_name, volume.services))
+        return self._dial(agent, volume, url)
+
+    def _reached(self, agent, volume):
+        """Return the disks of the members that a relay can log in to."""
+        urls = {m.name: m.url for m in volume.replication.members}
+        urls[volume.replication.name] = volume.url
+        disks = {n: self._dial(agent, volume, u)[0] for n, u in urls.items()}
+        return {name: disk for name, disk in disks.items() if disk}
+
+    def _dial(self, agent, volume, url):
         chain, parts = self._steering(agent), urllib.parse.urlsplit(url)
         services = tuple(map(_name, volume.services))
         if chain is None:
@@ -388,10 +424,39 @@ class Boxes:
                 promise(leg.initiator_name == volume.initiator_name, 'its own')
                 if chain.dialler(leg).id == agent.id:
                     volume_id = leg.target_iqn.partition(':')[2]
-                    return self._simulation.volumes.disks[volume_id], services
+                    return self._simulation.stores.reach(volume_id), services
         return None, services
 
     def _run(self, agent, volume, last):
+        if not volume.replication:
+            return self._run_stack(agent, volume, last)
+        stores = self._simulation.stores
+        reached = self._reached(agent, volume)
+        if volume.task is box.Task.CHOOSE:
+            return stores.choose(volume, reached)
+        mirror = agent.mirrors.get(volume.binding_id)
+        if mirror is None:
+            mirror = mirrors.Mirror(stores, volume)
+            if refusal := mirror.open(reached):
+                return refusal
+            agent.mirrors[volume.binding_id] = mirror
+        own = mirror.tick(volume, reached)
+        if own.get('state'):
+            return own
+        if volume.services[:-1] or volume.inner or not self._leaving(volume):
+            outcome = self._run_stack(agent, volume, last)
+        else:
+            outcome = {'state': box.State.SERVING}
+        serving = outcome['state'] is box.State.SERVING
+        return outcome | own if serving else outcome
+
+    def _leaving(self, volume):
+        """Tell whether no host can come to a relay any more."""
+        binding = self._simulation.get(db.bindings, volume.binding_id)
+        leaving = binding is None or binding.deleting or binding.reopening
+        return leaving and not volume.accounts
+
+    def _run_stack(self, agent, volume, last):
         culprit = self.crashing.get(volume.serial)
         if culprit in map(_name, volume.services):
             return _failing({'crashing': f'{culprit} crashed: SIGSEGV'})
@@ -402,11 +467,17 @@ class Boxes:
         simulation = self._simulation
         content = simulation.contents.get(volume.serial)
         if self._line(agent)[0] == agent.id and volume.task is box.Task.SERVE:
-            promise(services in simulation.stacks, 'one whole stack')
+            # Each volume takes replicate up, and gives it up, by itself.
+            stacks = set(map(_unreplicated, simulation.stacks))
+            promise(_unreplicated(services) in stacks, 'one whole stack')
             promise(
                 'encrypt' in services or not isinstance(content, Luks),
                 'no plaintext over it',
             )
+        reads = volume.task in (box.Task.SERVE, box.Task.COPY)
+        if reads and not volume.replication:
+            if self._line(agent)[-1] == agent.id:
+                simulation.stores.check_alone(volume.serial)
         if not volume.key_ref:
             return self._run_keyless(agent, volume, disk, content, last)
         key = bytes.fromhex(volume.key)
@@ -514,6 +585,10 @@ class Boxes:
 def _name(service):
     """Turn "/plugins/cipher.so,key=1" into "cipher"."""
     return service.partition(',')[0].rpartition('/')[2].removesuffix('.so')
+
+
+def _unreplicated(names):
+    return tuple(name for name in names if name != 'replicate')
 
 
 def _relay(agent, binding_id):

@@ -1,9 +1,11 @@
 import contextlib
+import functools
 
 import pytest
 
 from storm import db
 from storm import model
+from storm.tests.functional.conductor import replicated
 from storm.tests.functional.conductor import simulation
 
 
@@ -61,3 +63,10 @@ def types(sim):
                 provisioning_status=model.ProvisioningStatus.ACTIVE,
             )
             db.plugins.add(tx, plugin)
+
+
+@pytest.fixture
+def replicate(sim, monkeypatch):
+    """Give a function that makes an attached volume with copies."""
+    replicated.follow_clock(sim, monkeypatch)
+    return functools.partial(replicated.Replicated, sim)

@@ -27,8 +27,9 @@ from storm.drivers import loading
 from storm.pki import authority
 from storm.rpc import box_client
 from storm.tests.functional.conductor import agents
+from storm.tests.functional.conductor import mirrors
 from storm.tests.functional.conductor.agents import Luks
-from storm.tests.functional.conductor.agents import promise
+from storm.tests.functional.conductor.promises import promise
 
 PROJECT = auth.STANDALONE_PROJECT
 FOREIGN = 'a file system'
@@ -114,6 +115,7 @@ class Simulation:
         self.keys = fake.FakeKeys()
         self.keys.tenant_owned = cloud
         self.gateways, self.boxes = agents.Gateways(self), agents.Boxes(self)
+        self.stores = mirrors.Stores(self)
         #: What is on each volume that is not blank.
         self.contents = {}
         #: The volumes whose data the tenant has asked to destroy.
@@ -206,6 +208,7 @@ class Simulation:
             self.restart()
             outcomes.append(reconciler.Outcome(delay=0))
         self.boxes.tick()
+        self.stores.check()
         if not self.restored:
             self._check_keys()
             self._check_legs()
@@ -281,6 +284,7 @@ class Simulation:
             for disk in self.volumes.disks.values()
             if disk.claimed_by
         }
+        claimed |= {d.connection.iqn for d in self.stores.destroyed.values()}
         for leg in self.gateways.legs():
             promise(leg.target_iqn in claimed, 'a leg ends before its claim')
 
@@ -305,7 +309,7 @@ class Simulation:
 
     def call(self, method, path, **body):
         request = webob.Request.blank(f'/v1/{path}', method=method)
-        request.headers['OpenStack-API-Version'] = 'storage-middlebox 1.3'
+        request.headers['OpenStack-API-Version'] = 'storage-middlebox latest'
         request.environ[auth.CONTEXT] = request_context.RequestContext(
             auth_token='token',
             user_id='admin',
@@ -446,6 +450,7 @@ class Simulation:
         disk.busy = 'being restored'
         self.run_until(released)
         self.imported.pop(volume, None)
+        self.stores.overwrite(volume)
         self.contents[volume] = dataclasses.replace(snapshot[1])
         for _ in range(2):
             legs = [leg.target_iqn for leg in self.gateways.legs()]
@@ -479,6 +484,7 @@ class Simulation:
         for table in db.chains, db.middleboxes, db.bindings, db.splices:
             assert not self.all(table)
         assert not self.all(db.conversions)
+        assert not self.all(db.members) and not self.volumes.members()
         assert not self.compute.servers and not self.compute.specs
         assert not self.network.networks and not self.network.ports
         assert not self.gateways.built

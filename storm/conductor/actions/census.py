@@ -1,0 +1,169 @@
+"""Compares a binding's members with those that the volume service has.
+
+A database that was restored from a backup may lack members, show a choice as
+pending that was carried out long ago, or take a stale original for the only
+copy. So members carry marks: the time of the last choice that was carried out,
+or that they were excluded from one.
+"""
+
+from collections.abc import Sequence
+import contextlib
+import dataclasses
+import datetime
+
+from storm import db
+from storm import model
+from storm.conductor import steps
+from storm.conductor.actions import copies
+from storm.conductor.actions import members
+from storm.conductor.actions.job import Job
+from storm.conductor.actions.job import take
+from storm.drivers import errors as driver_errors
+from storm.drivers import volume
+from storm.model import Authority
+from storm.model import Role
+from storm.model import Stage
+from storm.model import pipeline
+
+EXCLUDED = 'excluded'
+
+_GONE = Stage.LEAVING, Stage.ASIDE
+#: For a set that the chain's services no longer speak of.
+_PLAIN = model.Service('replicate')
+
+
+@take.register
+def _count_members(step: steps.CountMembers, job: Job) -> None:
+    binding = job.binding(step.subject)
+    known = {each.id: each for each in job.world.members_of(binding)}
+    listed = job.drivers.volume.list_members(
+        binding.project_id, binding.volume_id
+    )
+    with job.ctx.database.read() as tx:
+        found = [
+            each
+            for each in listed
+            if each.role in (Role.COPY, Role.WITNESS)
+            and not (each.tag in known and known[each.tag].stage in _GONE)
+            and not db.tombstones.count(tx, owner_id=each.tag)
+        ]
+    if found:
+        _catch_up(job, binding, found)
+    job.seen.note_counted(binding.id)
+
+
+def _catch_up(
+    job: Job, binding: model.Binding, found: Sequence[volume.Member]
+) -> None:
+    replicas = job.world.replicas_of(binding)
+    known = {each.id: each for each in job.world.members_of(binding)}
+    strangers = any(each.tag not in known for each in found)
+    marked = max(filter(None, map(_time, found)), default=None)
+    behind = strangers or _overtaken(replicas, marked)
+    backend = None
+    if replicas is None:
+        with contextlib.suppress(driver_errors.NotFound):
+            backend = job.drivers.volume.backend_of(binding.volume_id)
+    with job.amend(binding) as tx:
+        if replicas is None:
+            service = pipeline.replicate(job.chain.services, job.world.types)
+            copies.begin(tx, binding, service or _PLAIN, backend)
+        if behind:
+            times = marked, replicas.chosen_at if replicas else None
+            db.replica_sets.update(
+                tx,
+                binding.id,
+                authority=Authority.RECORDS,
+                choice=None,
+                chosen_at=max(filter(None, times), default=None),
+            )
+        used = behind or bool(
+            replicas and replicas.authority is not Authority.ORIGINAL
+        )
+        for each in sorted(found, key=lambda each: each.role != Role.COPY):
+            member = known.get(each.tag) or _adopt(tx, binding, each)
+            if used:
+                _reinstate(tx, job, member, each)
+
+
+def _time(found: volume.Member) -> datetime.datetime | None:
+    try:
+        time = datetime.datetime.fromisoformat(found.mark or '')
+    except ValueError:
+        return None
+    return time if time.tzinfo else None
+
+
+def _overtaken(
+    replicas: model.ReplicaSet | None, marked: datetime.datetime | None
+) -> bool:
+    """Tell whether a choice was carried out that the database knows not."""
+    if not (marked and replicas and replicas.chosen_at):
+        return marked is not None
+    pending = replicas.choice is not None and marked == replicas.chosen_at
+    return pending or marked > replicas.chosen_at
+
+
+def _adopt(
+    tx: db.Transaction, binding: model.Binding, found: volume.Member
+) -> model.Member:
+    role = Role(found.role)
+    alongside = db.members.list(
+        tx, binding_id=binding.id, backend=found.backend, newest_first=True
+    )
+    copy = next((each for each in alongside if each.is_copy), None)
+    member = dataclasses.replace(
+        members.new(binding, role),
+        id=found.tag,
+        backend=found.backend,
+        beside=copy.id if copy and role is Role.WITNESS else None,
+        grown=0,
+    )
+    return db.members.add(tx, member)
+
+
+def _reinstate(
+    tx: db.Transaction, job: Job, member: model.Member, found: volume.Member
+) -> None:
+    """A relay may have had a member that the database calls new."""
+    if member.stage is Stage.NEW:
+        if found.state is volume.MemberState.CREATING:
+            return
+        fields = {
+            'stage': Stage.ACTIVE,
+            'volume_id': found.id,
+            'volume_name': found.name,
+            'backend': found.backend,
+            # For all that is known, it holds the only current data.
+            'synced_at': job.world.now,
+        }
+        db.members.update(tx, member.id, **fields)
+        member = db.members.get(tx, member.id)
+    if found.mark == EXCLUDED and member.is_copy:
+        copies.set_aside(tx, job, member, 'it was left out of a choice')
+    elif found.mark == EXCLUDED:
+        db.members.update(tx, member.id, stage=Stage.LEAVING)
+
+
+@take.register
+def _check_members(step: steps.CheckMembers, job: Job) -> None:
+    binding, volumes = job.binding(step.subject), job.drivers.volume
+    # First, so that a volume service that hangs is not asked more often.
+    job.seen.note_checked(binding.id)
+    usable = {
+        each.id
+        for each in volumes.list_members(binding.project_id, binding.volume_id)
+        if each.state is not volume.MemberState.FAILED
+    }
+    if volumes.exists(binding.project_id, binding.volume_id):
+        usable.add(binding.volume_id)
+    changed = [
+        each
+        for each in job.world.members_of(binding)
+        if (each.serving or each.role is Role.ORIGINAL)
+        and each.lost == (each.volume_id in usable)
+    ]
+    if changed:
+        with job.write() as tx:
+            for member in changed:
+                db.members.update(tx, member.id, lost=not member.lost)

@@ -1,0 +1,131 @@
+"""Orders a choice, and records how it has ended.
+
+What must outlast a restore of the database is first marked on the members.
+See ``census``.
+"""
+
+from storm import db
+from storm import model
+from storm.conductor import steps
+from storm.conductor.actions import census
+from storm.conductor.actions import copies
+from storm.conductor.actions import members
+from storm.conductor.actions.job import Job
+from storm.conductor.actions.job import take
+from storm.conductor.wanted import roster
+from storm.model import Authority
+from storm.model import MemberState
+from storm.model import Role
+from storm.model import Stage
+from storm.model import replication
+
+_UNREACHED = 'it could not be reached when another copy was chosen'
+
+
+@take.register
+def _choose_original(step: steps.ChooseOriginal, job: Job) -> None:
+    binding, world = job.binding(step.subject), job.world
+    original = replication.original(world.members_of(binding))
+    choice = replication.choice_of(job.replicas(binding.id), original)
+    team = {
+        member.id
+        for copy in roster.good_copies(world, binding)
+        for member in (copy, *roster.witnesses_of(world, binding, copy))
+    }
+    with job.amend(binding) as tx:
+        db.replica_sets.update(tx, binding.id, **choice)
+        for member_id in sorted(team):
+            db.members.update(tx, member_id, stage=Stage.ACTIVE)
+
+
+@take.register
+def _exclude(step: steps.Exclude, job: Job) -> None:
+    member = job.member(step.subject)
+    binding = job.binding(member.binding_id)
+    if member.role is not Role.ORIGINAL:
+        job.drivers.volume.mark_member(member.id, census.EXCLUDED)
+    worth_keeping = member.role is Role.COPY and members.exists(job, member)
+    with job.amend(binding) as tx:
+        if member.role is Role.ORIGINAL:
+            db.members.update(
+                tx,
+                member.id,
+                stage=Stage.ASIDE,
+                state=MemberState.FAILED,
+                status_reason=f'{_UNREACHED}, so it is left as it is until '
+                'it is told to rebuild',
+                rebuild_id=None,
+            )
+        elif worth_keeping:
+            copies.set_aside(tx, job, member, _UNREACHED)
+        else:
+            db.members.update(tx, member.id, stage=Stage.LEAVING)
+        if member.is_copy:
+            db.events.note(
+                tx, binding, 'storm', 'copy-set-aside', copy=member.volume_id
+            )
+
+
+@take.register
+def _record_choice(step: steps.RecordChoice, job: Job) -> None:
+    binding, replicas = job.binding(step.subject), job.replicas(step.subject)
+    assert replicas.choice and replicas.chosen_at
+    chosen = job.member(replicas.choice)
+    others = [
+        each
+        for each in job.world.members_of(binding)
+        if each.serving and each is not chosen
+    ]
+    for member in others:
+        if not member.is_copy:
+            mark = replicas.chosen_at.isoformat()
+            job.drivers.volume.mark_member(member.id, mark)
+    with job.amend(binding) as tx:
+        db.replica_sets.update(
+            tx,
+            binding.id,
+            authority=Authority.RECORDS,
+            choice=None,
+            repairs=0,
+            health=model.Health.UNKNOWN,
+            status_reason=None,
+        )
+        db.members.update(tx, chosen.id, stage=Stage.ACTIVE, rebuild_id=None)
+        for member in others:
+            db.members.update(
+                tx,
+                member.id,
+                state=MemberState.UNKNOWN,
+                status_reason=None,
+                synced_at=None,
+                failed_at=None,
+                rebuild_id=None,
+            )
+        if replicas.authority is not Authority.ORIGINAL:
+            db.events.note(
+                tx, binding, 'storm', 'copy-chosen', copy=chosen.volume_id
+            )
+
+
+@take.register
+def _drop_choice(step: steps.DropChoice, job: Job) -> None:
+    binding, replicas = job.binding(step.subject), job.replicas(step.subject)
+    with job.amend(binding) as tx:
+        db.replica_sets.update(tx, binding.id, choice=None)
+        db.events.note(
+            tx, binding, 'storm', 'choice-dropped', reason=step.reason
+        )
+        if replicas.authority is Authority.ORIGINAL:
+            copies.count_repair(tx, job, replicas)
+            for member in job.world.members_of(binding):
+                if member.serving and member.role is not Role.ORIGINAL:
+                    _stand_down(tx, member, step.unreached)
+
+
+def _stand_down(
+    tx: db.Transaction, member: model.Member, unreached: tuple[str, ...]
+) -> None:
+    db.members.update(tx, member.id, stage=Stage.NEW)
+    if member.volume_id in unreached:
+        loss = members.loss('its middle-box cannot reach it')
+        db.members.update(tx, member.id, **loss)

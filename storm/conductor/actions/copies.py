@@ -1,0 +1,227 @@
+"""Records which members a binding has, and what becomes of them."""
+
+import dataclasses
+
+from storm import db
+from storm import model
+from storm.conductor import keyring
+from storm.conductor import steps
+from storm.conductor.actions import members
+from storm.conductor.actions.job import Job
+from storm.conductor.actions.job import take
+from storm.conductor.wanted import copies
+from storm.conductor.wanted import roster
+from storm.model import Authority
+from storm.model import Role
+from storm.model import Stage
+from storm.model import pipeline
+
+
+@take.register
+def _configure(step: steps.Configure, job: Job) -> None:
+    binding = job.binding(step.subject)
+    if job.world.replicas_of(binding):
+        with job.amend(binding) as tx:
+            db.replica_sets.update(
+                tx, binding.id, services=(step.service,), repairs=0
+            )
+        return
+    backend = job.drivers.volume.backend_of(binding.volume_id)
+    with job.amend(binding) as tx:
+        begin(tx, binding, step.service, backend)
+
+
+def begin(
+    tx: db.Transaction,
+    binding: model.Binding,
+    service: model.Service,
+    backend: str | None,
+) -> None:
+    """Give a binding a replica set, with its original as the only member."""
+    replicas = model.ReplicaSet(
+        id=binding.id,
+        project_id=binding.project_id,
+        chain_id=binding.chain_id,
+        services=(service,),
+    )
+    original = dataclasses.replace(
+        members.new(binding, Role.ORIGINAL),
+        created_at=binding.created_at,
+        stage=Stage.ACTIVE,
+        volume_id=binding.volume_id,
+        volume_name=binding.volume_name,
+        backend=backend,
+        state=model.MemberState.IN_SYNC,
+        synced_at=binding.created_at,
+    )
+    db.replica_sets.add(tx, replicas)
+    db.members.add(tx, original)
+
+
+@take.register
+def _add_members(step: steps.AddMembers, job: Job) -> None:
+    binding, world = job.binding(step.subject), job.world
+    added = [members.new(binding, Role.COPY) for _ in range(step.copies)]
+    added += [
+        dataclasses.replace(members.new(binding, Role.WITNESS), beside=copy_id)
+        for copy_id in (*step.beside, *(each.id for each in added))
+    ]
+    with job.amend(binding) as tx:
+        for member in added:
+            db.members.add(tx, member)
+        replicas = job.replicas(binding.id)
+        if replicas.chosen_at or len(world.members_of(binding)) > 1:
+            count_repair(tx, job, replicas)
+
+
+def count_repair(
+    tx: db.Transaction, job: Job, replicas: model.ReplicaSet
+) -> None:
+    repairs = roster.repairs(job.world, replicas) + 1
+    db.replica_sets.update(
+        tx, replicas.id, repairs=repairs, repaired_at=job.world.now
+    )
+
+
+@take.register
+def _move_members(step: steps.MoveMembers, job: Job) -> None:
+    binding = job.binding(step.subject)
+    with job.amend(binding) as tx:
+        for member in map(job.member, step.member_ids):
+            if step.stage is Stage.ASIDE:
+                set_aside(tx, job, member, 'it holds only some files')
+            else:
+                db.members.update(tx, member.id, stage=step.stage)
+            if step.stage is Stage.ACTIVE and member.role is Role.COPY:
+                _note(tx, binding, 'copy-added', member)
+            elif step.stage is Stage.RETIRING and member.role is Role.COPY:
+                _note(tx, binding, 'copy-retired', member)
+
+
+def _note(
+    tx: db.Transaction, binding: model.Binding, kind: str, copy: model.Member
+) -> None:
+    db.events.note(
+        tx,
+        binding,
+        'storm',
+        kind,
+        severity=model.Severity.INFO,
+        copy=copy.volume_id,
+        backend=copy.backend,
+    )
+
+
+@take.register
+def _record_stranger(step: steps.RecordStranger, job: Job) -> None:
+    """It has no tag, so no volume is ever deleted in its name."""
+    binding = job.binding(step.subject)
+    stranger = dataclasses.replace(
+        members.new(binding, step.role),
+        stage=Stage.RETIRING,
+        volume_id=step.name,
+        lost=True,
+    )
+    with job.amend(binding) as tx:
+        db.members.add(tx, stranger)
+
+
+@take.register
+def _distrust(step: steps.Distrust, job: Job) -> None:
+    with job.amend(job.binding(step.subject)) as tx:
+        db.replica_sets.update(tx, step.subject, authority=Authority.NOTHING)
+
+
+@take.register
+def _dissolve(step: steps.Dissolve, job: Job) -> None:
+    binding = job.binding(step.subject)
+    everyone = copies.members(job.world, binding)
+    own = copies.original(job.world, binding)
+    kept = [
+        each
+        for each in everyone
+        if step.keep and each.role is Role.COPY and each.serving
+        if members.exists(job, each)
+    ]
+    current = [e.volume_id for e in (own, *kept) if e.id in step.current]
+    with job.amend(binding) as tx:
+        db.replica_sets.update(tx, binding.id, authority=Authority.ORIGINAL)
+        for member in everyone:
+            if member in kept:
+                doubt = _doubt(member, step.current, current)
+                set_aside(tx, job, member, doubt)
+            elif member is not own and member.stage is not Stage.ASIDE:
+                db.members.update(tx, member.id, stage=Stage.LEAVING)
+        erased = binding.format_state is model.FormatState.ERASED
+        if not erased and (doubt := _doubt(own, step.current, current)):
+            _mark_stale(tx, own, doubt)
+        if kept:
+            rest = [e.volume_id for e in (own, *kept)]
+            db.events.note(
+                tx,
+                binding,
+                'storm',
+                'copies-kept',
+                current=current,
+                stale=[name for name in rest if name not in current],
+            )
+
+
+def _doubt(
+    member: model.Member, current: tuple[str, ...], names: list[str | None]
+) -> str | None:
+    """Say why a copy's data may not be the latest."""
+    if member.id in current:
+        return None
+    if member.partial:
+        return 'it holds only some files'
+    if not names:
+        return 'it was not known to be current when it left its chain'
+    return (
+        'it was not current when it left its chain, and volume '
+        f'{" and ".join(map(str, names))} was'
+    )
+
+
+def set_aside(
+    tx: db.Transaction, job: Job, member: model.Member, doubt: str | None
+) -> None:
+    """Make a copy the tenant's, with all that it takes to read it again."""
+    binding = job.binding(member.binding_id)
+    assert member.volume_id
+    note = f'a copy of volume {binding.volume_id}; {doubt or "it is current"}'
+    db.members.update(tx, member.id, stage=Stage.ASIDE, status_reason=note)
+    if doubt and not member.partial:
+        _mark_stale(tx, member, doubt)
+    # A stale copy may have a header from before a rotation.
+    earlier = db.kept_keys.list(
+        tx, project_id=binding.project_id, volume_id=binding.volume_id
+    )
+    refs = [key.key_ref for key in earlier if key.used and binding.key_ref]
+    heir = dataclasses.replace(binding, volume_id=member.volume_id)
+    for key_ref in (*refs, *reversed(binding.key_refs)):
+        db.kept_keys.keep(tx, keyring.record(heir, key_ref))
+    if stack := pipeline.signature(job.chain.services, job.world.types):
+        written = model.KeptStack(
+            project_id=binding.project_id,
+            volume_id=member.volume_id,
+            services=stack,
+        )
+        db.kept_stacks.add(tx, written)
+
+
+def _mark_stale(tx: db.Transaction, member: model.Member, why: str) -> None:
+    assert member.volume_id
+    stale = model.StaleVolume(
+        project_id=member.project_id, volume_id=member.volume_id, reason=why
+    )
+    db.stale_volumes.delete_all(tx, volume_id=member.volume_id)
+    db.stale_volumes.add(tx, stale)
+
+
+@take.register
+def _remove_replica_set(step: steps.RemoveReplicaSet, job: Job) -> None:
+    with job.amend(job.binding(step.subject)) as tx:
+        db.verifications.delete_all(tx, binding_id=step.subject)
+        db.members.delete_all(tx, binding_id=step.subject)
+        db.replica_sets.delete(tx, step.subject)

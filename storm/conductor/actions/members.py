@@ -1,0 +1,162 @@
+"""Makes, exports, grows and lets go of the volumes of a binding's members."""
+
+import dataclasses
+import logging
+
+from storm import db
+from storm import model
+from storm.conductor import context
+from storm.conductor import steps
+from storm.conductor import sweeper
+from storm.conductor.actions.job import Job
+from storm.conductor.actions.job import take
+from storm.conductor.wanted import copies
+from storm.conductor.wanted import roster
+from storm.conductor.wanted import tasks
+from storm.drivers import errors as driver_errors
+from storm.drivers import volume
+from storm.model import Role
+from storm.model import replication
+
+LOG = logging.getLogger(__name__)
+
+
+def new(binding: model.Binding, role: Role) -> model.Member:
+    return model.Member(
+        project_id=binding.project_id,
+        chain_id=binding.chain_id,
+        binding_id=binding.id,
+        role=role,
+        grown=binding.rescans,
+    )
+
+
+@take.register
+def _make_member(step: steps.MakeMember, job: Job) -> None:
+    member = job.member(step.subject)
+    binding = job.binding(member.binding_id)
+    made = job.drivers.volume.make_member(_spec(job, binding, member))
+    if made.state is volume.MemberState.CREATING:
+        raise driver_errors.Busy(f'volume {made.name} is being made')
+    changes: dict[str, object] = {
+        'volume_id': made.id,
+        'volume_name': made.name,
+        'backend': made.backend,
+    }
+    if made.state is not volume.MemberState.READY:
+        changes |= loss(f'it could not be made: {made.reason}')
+    with job.write() as tx:
+        db.members.update(tx, member.id, **changes)
+
+
+def loss(reason: str) -> dict[str, object]:
+    """Give the fields of a member that is beyond use."""
+    failed = model.MemberState.FAILED
+    return {'lost': True, 'state': failed, 'status_reason': reason}
+
+
+def exists(job: Job, member: model.Member) -> bool:
+    """A volume that is beyond use may yet be mended by its operator."""
+    return not member.lost or bool(job.drivers.volume.find_member(member.id))
+
+
+def _spec(
+    job: Job, binding: model.Binding, member: model.Member
+) -> volume.MemberSpec:
+    others = [
+        each
+        for each in copies.members(job.world, binding)
+        if each.volume_id and each.stage is not model.Stage.LEAVING
+    ]
+    whole = (e for e in others if e.role is Role.COPY and e.synced_at)
+    model_copy = min(
+        whole, key=lambda each: (each.lost, not each.in_sync), default=None
+    )
+    return volume.MemberSpec(
+        tag=member.id,
+        project_id=member.project_id,
+        original_id=binding.volume_id,
+        like=model_copy.volume_id if model_copy else None,
+        role=member.role.value,
+        size=None if member.is_copy else replication.WITNESS_BYTES,
+        apart_from=[
+            each.backend
+            for each in others
+            if each.backend and each.is_copy == member.is_copy
+            for _ in range(_aversion(job, each))
+        ],
+        beside=next(
+            (e.backend for e in others if e.id == member.beside), None
+        ),
+    )
+
+
+def _aversion(job: Job, other: model.Member) -> int:
+    """Weigh how far a new member is to keep from another's back end.
+
+    One that is merely being replaced leaves a better place than one that is
+    shared, and one that has been failing a worse.
+    """
+    if other.unwanted or (other.lost and other.synced_at):
+        return 1
+    return 3 if roster.written_off(job.world, other) else 2
+
+
+@take.register
+def _connect_member(step: steps.ConnectMember, job: Job) -> None:
+    member = job.member(step.subject)
+    binding = job.binding(member.binding_id)
+    try:
+        if member.role is Role.ORIGINAL:
+            take(steps.Connect(binding.id), job)
+            return
+        connection = job.drivers.volume.connect_member(
+            member.id, binding.initiator_name
+        )
+    except driver_errors.NotFound as error:
+        with job.write() as tx:
+            db.members.update(tx, member.id, **loss(str(error)))
+        return
+    if connection != tasks.connection(member):
+        with job.write() as tx:
+            db.ports.allocate_member(tx, member.id)
+            db.members.update(
+                tx, member.id, connection=dataclasses.asdict(connection)
+            )
+
+
+@take.register
+def _grow_member(step: steps.GrowMember, job: Job) -> None:
+    member = job.member(step.subject)
+    try:
+        if not job.drivers.volume.grow_member(member.id):
+            raise driver_errors.Busy(f'{member.label} is being extended')
+    except driver_errors.NotFound:
+        LOG.debug('Member %s or its original is gone', member.id)
+    with job.write() as tx:
+        db.members.update(tx, member.id, grown=step.rescans)
+
+
+@take.register
+def _drop_member(step: steps.DropMember, job: Job) -> None:
+    """A back end that is down holds nothing up: the sweeper tries again."""
+    member = job.member(step.subject)
+    try:
+        if member.stage is model.Stage.ASIDE:
+            _release(job, member)
+        else:
+            job.drivers.volume.delete_member(member.id)
+    except driver_errors.DriverError as error:
+        cause = context.explain(error)
+        LOG.warning('Cannot yet let go of %s: %s', member.label, cause)
+    with job.write() as tx:
+        sweeper.mark(tx, member)
+        db.members.delete(tx, member.id)
+
+
+def _release(job: Job, member: model.Member) -> None:
+    assert member.volume_id
+    volumes = job.drivers.volume
+    volumes.release_member(member.id, member.status_reason or '')
+    for key_ref in job.binding(member.binding_id).key_refs:
+        volumes.note_key(member.volume_id, key_ref)

@@ -1,0 +1,119 @@
+"""What is stored of a binding's copies, for the tenant to see."""
+
+from collections.abc import Mapping
+
+from storm import model
+from storm.conductor.verdicts.verdict import Report
+from storm.conductor.verdicts.verdict import Standing
+from storm.conductor.verdicts.verdict import Verdict
+from storm.conductor.wanted import copies
+from storm.conductor.wanted import roster
+from storm.conductor.world import World
+from storm.model import Health
+from storm.model import MemberState
+from storm.rpc import box
+
+_REPORTED = (
+    'state',
+    'status_reason',
+    'partial',
+    'bytes_left',
+    'bytes_total',
+    'synced_at',
+    'failed_at',
+)
+_REWRITTEN = (
+    'its original was not known to be current when it was to be overwritten'
+)
+
+
+def of_parts(
+    world: World, binding: model.Binding, setbacks: Mapping[str, Verdict]
+) -> tuple[Report, ...]:
+    replicas = world.replicas_of(binding)
+    if replicas is None:
+        return ()
+    state, reason = health(world, binding, replicas)
+    parts: list[Report] = [
+        (replicas, {'health': state, 'status_reason': reason})
+    ]
+    stored, heard = world.members_of(binding), copies.members(world, binding)
+    for old, new in zip(stored, heard, strict=True):
+        parts.append((old, _of_member(new, setbacks.get(new.id))))
+    if verification := world.verification_of(binding):
+        parts.append((verification, _progress(world, binding, verification)))
+    return tuple(parts)
+
+
+def health(
+    world: World, binding: model.Binding, replicas: model.ReplicaSet
+) -> tuple[Health, str | None]:
+    held, heard = copies.held(world, binding), copies.report(world, binding)
+    if replicas.authority is model.Authority.ORIGINAL:
+        return Health.UNREPLICATED, None
+    if replicas.authority is model.Authority.NOTHING:
+        return Health.UNPROVEN, _REWRITTEN
+    if heard and heard.health is box.Health.STALLED:
+        return Health.STALLED, heard.reason
+    if heard:
+        fault = _fault(world, binding, replicas)
+        if fault or heard.health is not box.Health.HEALTHY:
+            return Health.DEGRADED, fault or heard.reason
+        return Health.HEALTHY, None
+    if held and held.doubt:
+        return Health.UNPROVEN, held.reason
+    if replicas.choice or copies.last_word_stands(world, binding):
+        return replicas.health, replicas.status_reason
+    return Health.UNKNOWN, 'no relay reports on its copies'
+
+
+def _fault(
+    world: World, binding: model.Binding, replicas: model.ReplicaSet
+) -> str | None:
+    """Name the first member that is not as it should be, or a lack."""
+    present = roster.staying(world, binding)
+    active = [each for each in present if each.stage is model.Stage.ACTIVE]
+    own = copies.original(world, binding)
+    for member in sorted((own, *active), key=lambda each: not each.is_copy):
+        if member.lost:
+            return f'{member.label} is lost'
+        if not member.in_sync:
+            cause = f': {member.status_reason}' if member.status_reason else ''
+            return f'{member.label} is {member.state}{cause}'
+    count = sum(each.is_copy for each in active)
+    if count < replicas.copies:
+        return f'it has {count} of its {replicas.copies} copies'
+    if len(active) - count < replicas.copies:
+        return 'it lacks a witness'
+    return None
+
+
+def _of_member(
+    member: model.Member, setback: Verdict | None
+) -> dict[str, object]:
+    if member.stage is model.Stage.NEW and not member.lost:
+        failing = setback is not None and setback.standing is Standing.FAILING
+        return {
+            'state': MemberState.FAILED if failing else MemberState.UNKNOWN,
+            'status_reason': setback.reason if setback else None,
+        }
+    fields = {name: getattr(member, name) for name in _REPORTED}
+    if member.lost and member.serving:
+        fields['state'] = MemberState.FAILED
+        fields['status_reason'] = 'its volume is gone, or beyond use'
+    return fields
+
+
+def _progress(
+    world: World, binding: model.Binding, verification: model.Verification
+) -> dict[str, object]:
+    heard = copies.report(world, binding)
+    run = heard.verification if heard else None
+    if run is None or run.id != verification.id:
+        return {}
+    return {
+        'state': model.VerifyState.RUNNING,
+        'bytes_done': run.bytes_done,
+        'bytes_total': run.bytes_total,
+        'differences': run.differences,
+    }
