@@ -41,6 +41,7 @@ subdir('lib/paths')
 subdir('lib/view')
 subdir('services/encrypt')
 subdir('services/monitor')
+subdir('services/replicate')
 subdir('src/core')
 subdir('src/iscsi')
 subdir('src/scsi')
@@ -70,6 +71,15 @@ monitor = static_library('monitor',
   dependencies: [gcrypt, jansson],
 )
 
+replicate = static_library('replicate',
+  replicate_sources,
+  records_sources,
+  partial_sources,
+  include_directories: [public, shared],
+  link_with: paths,
+  dependencies: isal,
+)
+
 # So do the libraries for services.
 view = static_library('view',
   view_sources,
@@ -92,7 +102,7 @@ executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],
   dependencies: libraries,
-  link_whole: [engine, view, encrypt, monitor],
+  link_whole: [engine, view, encrypt, monitor, replicate],
   link_args: export_arguments,
   link_depends: exported_symbols,
   install: true,

@@ -12,6 +12,7 @@
 
 #define KIB 1024u
 #define MIB (1024u * KIB)
+#define NEVER UINT64_MAX
 
 #define CONTAINER(pointer, type, member)                                       \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -228,6 +228,9 @@ static const struct row rows[] = {
              "  encrypt,key-file=PATH[,discard=on][,sector-size=4096]\n"
              "  monitor[,watch=GLOB]...[,alert=GLOB]...[,rules=FILE]\n"
              "         [,ransomware=off|alert|hold][,state=FILE]\n"
+             "  replicate[,replica=URL[#NAME]]...[,name=NAME]\n"
+             "           ,state=FILE|witness=URL[#NAME]...[,timeout=SECONDS]\n"
+             "           [,rebuild-rate=SIZE][,only=GLOB]...[,retire=NAME]...\n"
              "  ./PLUGIN.so[,KEY=VALUE]...")},
 };
 

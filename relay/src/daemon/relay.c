@@ -14,10 +14,10 @@
 
 #define FAIR_DIALLING_MS 2000
 
-extern const struct storm_service storm_encrypt, storm_monitor;
+extern const struct storm_service storm_encrypt, storm_monitor, storm_replicate;
 
-const struct storm_service *const relay_builtins[] = {&storm_encrypt,
-                                                      &storm_monitor, NULL};
+const struct storm_service *const relay_builtins[] = {
+    &storm_encrypt, &storm_monitor, &storm_replicate, NULL};
 
 static void close_legs(void *context)
 {
