@@ -301,6 +301,10 @@ class VolumeDriver(abc.ABC):
         it outlives the database.
         """
 
+    def is_lost(self, project_id: str, volume_id: str) -> bool:
+        """Tell whether a volume's data is gone, even if it is still listed."""
+        return not self.exists(project_id, volume_id)
+
     def backend_of(self, volume_id: str) -> str:
         """Name where a volume is stored. Equal names are lost together.
 
@@ -332,7 +336,8 @@ class VolumeDriver(abc.ABC):
     def list_members(self, project_id: str, original_id: str) -> list[Member]:
         """List a volume's members, but those that are being deleted.
 
-        The volume itself may be gone. In doubt, raise.
+        The volume itself may be gone. In doubt, raise. A member whose owner
+        has stripped it of its tag and role is listed with those empty.
         """
         return []
 

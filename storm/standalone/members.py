@@ -37,7 +37,7 @@ class Members:
         raise errors.NotFound(f'there is no member {tag!r}')
 
     def loss(self, volume: volumes.Volume) -> str | None:
-        """Say how a member was lost. A disk that is away may come back."""
+        """Say how a file was lost. A disk that is away may come back."""
         path = self._volumes.path(volume)
         if hazards.is_held_deleted(self._layout, path) or (
             self._backends.holding(path).is_present() and not path.exists()

@@ -155,7 +155,7 @@ def _check_members(step: steps.CheckMembers, job: Job) -> None:
         for each in volumes.list_members(binding.project_id, binding.volume_id)
         if each.state is not volume.MemberState.FAILED
     }
-    if volumes.exists(binding.project_id, binding.volume_id):
+    if not volumes.is_lost(binding.project_id, binding.volume_id):
         usable.add(binding.volume_id)
     changed = [
         each

@@ -57,9 +57,9 @@ class Members(cinder.Driver):
         if not found:
             self._check_nothing_is_hidden()
         return [
-            _describe(each, each.metadata[protocol.TAG])
+            _describe(each, each.metadata.get(protocol.TAG, ''))
             for each in found.values()
-            if protocol.TAG in each.metadata and each.status != 'deleting'
+            if each.status != 'deleting'
         ]
 
     @cinder.failures()

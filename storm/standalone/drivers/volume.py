@@ -166,6 +166,14 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
         self._volumes.note_key(volume_id, key_ref)
 
     @base.failures()
+    def is_lost(self, project_id: str, volume_id: str) -> bool:
+        try:
+            found = self._volumes.get(volume_id)
+        except errors.NotFound:
+            return True
+        return not found.url and bool(self._members.loss(found))
+
+    @base.failures()
     def backend_of(self, volume_id: str) -> str:
         return self._volumes.backend(self._volumes.get(volume_id))
 

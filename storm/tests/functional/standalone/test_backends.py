@@ -53,6 +53,7 @@ def test_a_copy_on_another_disk_is_guarded_until_it_is_lost(
 
     shutil.rmtree(tmp_path)
     assert driver.find_member(tag).state is volume.MemberState.FAILED
+    assert driver.is_lost('standalone', copy.id)
     driver.delete_member(tag)
     assert 'Back end b is away' in storm.status()['reason']
     storm('backend', 'remove', 'b')
