@@ -1,7 +1,7 @@
 """MariaDB on one store, and on three copies of which one is killed.
 
 The stores are those of the part "replicate", limited alike. The tables are
-seven times the buffer pool, so that the stores are what the database waits for.
+seven times the buffer pool, so that the database waits for the stores.
 """
 
 from collections.abc import Sequence
