@@ -53,7 +53,7 @@ def of_snapshot(
     If it is, it gets every key: adoption finds the one that opens it.
     """
     keys = _keys(tx, volume_id, binding)
-    if not any(_within(taken_at, k.used_from, k.spent_at) for k in keys):
+    if not any(within(taken_at, k.used_from, k.spent_at) for k in keys):
         keys = []
     return _heritage(tx, project_id, volume_id, binding, keys, taken_at)
 
@@ -100,6 +100,17 @@ def remember(
         db.kept_stacks.add(tx, kept)
 
 
+def within(
+    moment: Time | None, start: Time | None, end: Time | None = None
+) -> bool:
+    """Tell whether a snapshot may be from that span. In doubt, it is."""
+    if moment is None:
+        return True
+    return not (start and moment < start - _SKEW) and not (
+        end and moment > end + _SKEW
+    )
+
+
 def _heritage(
     tx: db.Transaction,
     project_id: str,
@@ -115,7 +126,7 @@ def _heritage(
         chain_ids.insert(0, binding.chain_id)
         refused = binding.format_state is model.FormatState.REFUSED
         start = binding.created_at if kept else binding.shaped_since
-        if not refused and _within(taken_at, start):
+        if not refused and within(taken_at, start):
             present = signature(tx, db.chains.get(tx, binding.chain_id))
             # A chain that stores data as it is may carry an encrypted volume.
             if present or not keys:
@@ -151,7 +162,7 @@ def _kept_stack(
     for kept in db.kept_stacks.list(
         tx, project_id=project_id, volume_id=volume_id, newest_first=True
     ):
-        if _within(taken_at, kept.used_from):
+        if within(taken_at, kept.used_from):
             return kept
     return None
 
@@ -159,13 +170,3 @@ def _kept_stack(
 def _holds_data(binding: model.Binding) -> bool:
     erased = binding.format_state is model.FormatState.ERASED
     return binding.adopt or binding.claimed or erased
-
-
-def _within(
-    moment: Time | None, start: Time | None, end: Time | None = None
-) -> bool:
-    if moment is None:
-        return True
-    return not (start and moment < start - _SKEW) and not (
-        end and moment > end + _SKEW
-    )

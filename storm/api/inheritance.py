@@ -11,6 +11,7 @@ from typing import Any
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import heritage
 from storm.api import membership
 from storm.api import overlaps
@@ -61,6 +62,7 @@ def record(
     binding = _lock_binding(tx, copy, copy.volume_id)
     overlaps.refuse_if_plain_end(tx, copy.volume_id)
     data = _trace(tx, copy, source)
+    stale = _pass_on_doubt(tx, copy, binding)
     now = model.now()
     for key in data.keys:
         since = key.used_from if key.volume_id == copy.volume_id else now
@@ -75,6 +77,8 @@ def record(
         own_key = None
     if binding:
         return _reopen(tx, copy, binding, data, own_key)
+    if stale:
+        return None
     for chain_id in data.chain_ids:
         if _can_carry(tx, chain_id, data):
             binding = model.Binding(
@@ -125,6 +129,35 @@ def _refuse_if_changing(
     overlaps.refuse_if_converting(tx, source)
     overlaps.refuse_unless_opened(source)
     overlaps.refuse_if_rotating(source)
+    if stale := currency.of_binding(tx, source):
+        raise errors.VolumeStale(
+            f'{overlaps.named(source)} cannot be copied as it is stored, '
+            f'since {stale}; export it, or wait until it is in sync'
+        )
+
+
+def _pass_on_doubt(
+    tx: db.Transaction, copy: Copy, binding: model.Binding | None
+) -> str | None:
+    """A copy of a stale volume is stale. Tell why, if this is one."""
+    for volume_id in (copy.source_volume_id, copy.volume_id):
+        currency.refuse_if_member(tx, volume_id, f'volume {volume_id!r}')
+    stale = None
+    # StorM takes its own snapshots only of what is in sync.
+    if not copy.chain_id:
+        taken_at = None if copy.live else copy.taken_at
+        stale = currency.of_released(tx, copy.source_volume_id, taken_at)
+    if stale and binding:
+        raise errors.VolumeStale(
+            f'volume {copy.source_volume_id!r} may hold old data: {stale}. '
+            'Copy it to a new volume instead'
+        )
+    if stale and copy.source_volume_id == copy.volume_id:
+        return stale
+    if stale:
+        stale = f'it is a copy of stale volume {copy.source_volume_id}'
+    currency.remember(tx, copy.project_id, copy.volume_id, stale)
+    return stale
 
 
 def _trace(
@@ -190,6 +223,7 @@ def _reopen(
         raise _misfit(tx, copy, binding, data)
     changes: dict[str, Any] = {'source_volume_id': copy.source_volume_id}
     if not binding.awaits_copy:
+        _refuse_if_behind(tx, binding)
         # If Cinder fails before it writes, the volume still needs these.
         if binding.adopt or binding.format_state.touched:
             for key_ref in binding.key_refs:
@@ -208,6 +242,15 @@ def _reopen(
         changes |= _rotation(own_key)
     db.chains.bump(tx, binding.chain_id)
     return db.bindings.bump(tx, binding.id, **changes)
+
+
+def _refuse_if_behind(tx: db.Transaction, binding: model.Binding) -> None:
+    """The original would be declared current, even if Cinder then failed."""
+    if stale := currency.of_binding(tx, binding):
+        raise errors.VolumeStale(
+            f'{overlaps.named(binding)} cannot be overwritten while {stale}; '
+            'restore to a new volume instead'
+        )
 
 
 def _rotation(own_key: str | None) -> dict[str, Any]:

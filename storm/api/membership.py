@@ -5,6 +5,7 @@ This is where a mistake loses data, so most of it is refusals.
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import heritage
 from storm.api import overlaps
 from storm.api import quotas
@@ -61,6 +62,7 @@ def join(req: Request, tx: db.Transaction, binding: model.Binding) -> None:
             f'a chain carries at most {MAX_PER_CHAIN} volumes'
         )
     overlaps.refuse_if_plain_end(tx, binding.volume_id)
+    currency.refuse_if_member(tx, binding.volume_id, overlaps.named(binding))
     try:
         db.bindings.add(tx, binding)
     except errors.Duplicate:
@@ -82,7 +84,8 @@ def leave(
     if conversion := overlaps.unfinished(tx, binding_id=binding.id):
         _stop(tx, binding, conversion, asked)
     stack = heritage.signature(tx, chain)
-    disposition = _disposition(chain, bool(stack), binding, asked)
+    stale = currency.of_binding(tx, binding)
+    disposition = _disposition(chain, bool(stack), stale, binding, asked)
     if disposition is model.Disposition.DESTROY:
         overlaps.refuse_if_reopening(binding)
         overlaps.refuse_if_being_copied(tx, binding)
@@ -92,6 +95,14 @@ def leave(
         if disposition is model.Disposition.DESTROY:
             heritage.remember(tx, *volume, (), model.now())
     return wanted.delete(tx, db.bindings, binding, disposition=disposition)
+
+
+def copies_matter(binding: model.Binding, stale: str) -> errors.Conflict:
+    return errors.DispositionRequired(
+        f'the latest data of {overlaps.named(binding)} may be only on its '
+        f'copies, since {stale}; say whether to keep them, as volumes of '
+        'your own (--keep-data), or to delete them (--destroy-data)'
+    )
 
 
 def _stop(
@@ -147,6 +158,7 @@ def _check_key(
 def _disposition(
     chain: model.Chain,
     shapes_data: bool,
+    stale: str | None,
     binding: model.Binding,
     asked: model.Disposition | None,
 ) -> model.Disposition | None:
@@ -154,11 +166,13 @@ def _disposition(
     if binding.format_state is model.FormatState.ERASED:
         return binding.disposition
     destroy = asked is model.Disposition.DESTROY
-    if not binding.claimed:
+    if stale and asked is None:
+        raise copies_matter(binding, stale)
+    if not (binding.claimed or stale):
         # What is on the volume was never StorM's to destroy.
         return None if destroy else asked
     if not shapes_data:
-        if destroy:
+        if destroy and not stale and binding.disposition is not asked:
             raise errors.Invalid(
                 f'chain {chain.name!r} stores data as it is, so there is no '
                 'key or format to destroy; remove the volume without '

@@ -20,6 +20,7 @@ from storm.api.handlers import incidents
 from storm.api.handlers import keys
 from storm.api.handlers import middleboxes
 from storm.api.handlers import projects
+from storm.api.handlers import replication
 from storm.api.handlers import root
 from storm.api.handlers import service_types
 from storm.api.handlers import snapshots
@@ -162,11 +163,23 @@ _SINCE_1_3 = {
         'DELETE': Route(webhooks.delete),
     },
 }
+_MEMBER = '/v1/bindings/{binding_id}/members/{member_id}'
+_SINCE_1_4 = {
+    '/v1/bindings/{binding_id}/replication': {'GET': Route(replication.show)},
+    '/v1/bindings/{binding_id}/verification': {
+        'GET': Route(replication.verification),
+        'POST': Route(replication.verify),
+    },
+    f'{_MEMBER}/rebuild': {'POST': Route(replication.rebuild)},
+    f'{_MEMBER}/replace': {'POST': Route(replication.replace)},
+    f'{_MEMBER}/choose': {'POST': Route(replication.choose)},
+}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,
     microversion.V1_2: _SINCE_1_2,
     microversion.V1_3: _SINCE_1_3,
+    microversion.V1_4: _SINCE_1_4,
 }
 
 

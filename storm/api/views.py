@@ -1,6 +1,6 @@
 """What callers see of each record. A field not named here stays inside."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 import datetime
 from typing import Any
 from urllib import parse
@@ -9,6 +9,7 @@ from storm import model
 from storm import policies
 from storm.api import microversion
 from storm.api.request import Request
+from storm.model import replication
 from storm.model.service_type import Option
 from storm.model.service_type import ServiceType
 from storm.rpc.box import LogLine
@@ -47,6 +48,41 @@ def binding(req: Request, record: model.Binding) -> View:
     if req.version >= microversion.V1_3:
         view |= _fields(record, 'coverage', 'coverage_reason')
     return view
+
+
+def replica_set(
+    record: model.ReplicaSet, members: Sequence[model.Member]
+) -> View:
+    return {
+        **_fields(record, 'health', 'status_reason', 'copies', 'partial'),
+        'choice': record.choice,
+        'may_choose': replication.may_choose(record),
+        'stale': replication.why_stale(record, members),
+        'shared_backend': replication.sharing(members),
+        'members': [_member(each) for each in members],
+    }
+
+
+def _member(record: model.Member) -> View:
+    return {
+        **_fields(record, 'id', 'role', 'stage', 'volume_id', 'volume_name'),
+        **_fields(record, 'backend', 'state', 'status_reason', 'partial'),
+        **_fields(record, 'bytes_left', 'bytes_total', 'lost'),
+        'rebuild_ordered': record.rebuild_id is not None,
+        'replace_ordered': record.unwanted,
+        'synced_at': record.synced_at and _time(record.synced_at),
+        'failed_at': record.failed_at and _time(record.failed_at),
+    }
+
+
+def verification(record: model.Verification) -> View:
+    return {
+        **_fields(record, 'id', 'binding_id', 'state', 'status_reason'),
+        **_fields(record, 'bytes_done', 'bytes_total', 'differences'),
+        'ranges': list(record.ranges),
+        'created_at': _time(record.created_at),
+        'finished_at': record.finished_at and _time(record.finished_at),
+    }
 
 
 def conversion(req: Request, record: model.Conversion) -> View:

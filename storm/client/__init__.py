@@ -14,6 +14,7 @@ from storm.client import errors
 from storm.client import events
 from storm.client import incidents
 from storm.client import projects
+from storm.client import replication
 from storm.client import resources
 from storm.client import service_types
 from storm.client import transport
@@ -58,6 +59,7 @@ class Client:
         self.snapshots = incidents.Snapshots(
             api, 'snapshot', 'snapshots', since='1.3'
         )
+        self.replication = replication.Replication(api)
         self.settings = projects.Settings(api)
         self.quotas = projects.Quotas(api)
         self.volumes = volumes.Volumes(api)

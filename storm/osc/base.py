@@ -159,12 +159,16 @@ def add_wait(parser: Parser, overdue: str = 'takes longer') -> None:
         action='store_true',
         help='Wait until it is done; on ERROR, print the reason and fail',
     )
+    add_wait_timeout(parser, f'--wait {overdue}')
+
+
+def add_wait_timeout(parser: Parser, condition: str) -> None:
     parser.add_argument(
         '--wait-timeout',
         metavar='<seconds>',
         type=positive,
         default=waiting.WAIT,
-        help=f'Fail if --wait {overdue} (default: %(default)d)',
+        help=f'Fail if {condition} (default: %(default)d)',
     )
 
 

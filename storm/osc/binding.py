@@ -9,6 +9,8 @@ from storm.model import catalogue
 from storm.osc import base
 from storm.osc import chain
 from storm.osc import key
+from storm.osc import notes
+from storm.osc import replication
 
 
 class AddVolume(base.Show):
@@ -36,7 +38,7 @@ class AddVolume(base.Show):
             '--force',
             action='store_true',
             help='With --adopt: take the volume although it was last written '
-            'through other services',
+            'through other services, or is a stale copy',
         )
         base.add_wait(parser)
 
@@ -63,7 +65,8 @@ class AddVolume(base.Show):
 class RemoveVolume(base.Command):
     """Remove a detached volume from its chain
 
-    If the data cannot be read without the chain, say what becomes of it.
+    If the data cannot be read without the chain, or the latest may be only on
+    the volume's copies, say what becomes of it.
     """
 
     def add_arguments(self, parser: base.Parser) -> None:
@@ -89,7 +92,15 @@ class RemoveVolume(base.Command):
         binding = bindings.find_by_volume(
             parsed_args.volume, chain_id=owner['id']
         )
+        stale = replication.summary(self.storm, binding['id']).get('stale')
+        kept = notes.Notes(self.storm, binding, 'copies-kept')
         binding = bindings.delete(binding['id'], parsed_args.disposition)
+        if stale and binding['disposition'] == 'keep':
+            self.tell(
+                f'The volume may be stale, since {stale}. Unless it proves '
+                'current, its copies stay as volumes of your own, and the '
+                'event "copies-kept" says which are current.'
+            )
         if parsed_args.disposition == 'destroy' and not binding['disposition']:
             self.log.warning(
                 'StorM never wrote to this volume, so it is left as it is'
@@ -98,6 +109,14 @@ class RemoveVolume(base.Command):
             bindings.wait_deleted(binding['id'], parsed_args.wait_timeout)
             if binding['disposition'] == 'destroy':
                 key.delete_spent(self, binding)
+            if outcome := kept.new():
+                self._tell_of_copies(outcome)
+
+    def _tell_of_copies(self, kept: client.Document) -> None:
+        for volume_id in kept['current']:
+            self.tell(f'Volume {volume_id} is current.')
+        for volume_id in kept['stale']:
+            self.tell(f'Volume {volume_id} is not known to be current.')
 
 
 class RotateBinding(base.Show):
@@ -168,10 +187,10 @@ class ShowBinding(base.Show):
     def fetch(self, args: base.Arguments) -> client.Document:
         binding = self._find(args.binding)
         if args.wait:
-            return self.storm.bindings.wait_rotated(
+            binding = self.storm.bindings.wait_rotated(
                 binding['id'], args.wait_timeout
             )
-        return binding
+        return binding | replication.summary(self.storm, binding['id'])
 
     def _find(self, name: str) -> client.Document:
         try:

@@ -87,6 +87,43 @@ gave it as a file. cryptsetup does not.
     cryptsetup open --test-passphrase --key-file passphrase "$header"
 """
 
+_REPLICATED = """\
+== First: which copy is current? ==
+
+The volume is replicated, and the original may have missed writes. Each copy is
+a plain image, so the steps below work with its id or name in place of the
+original's. Copies are replaced as they fail. When this kit was made they were:
+
+{members}
+
+Only the witnesses can tell which copies are current. If you can reach these
+volumes by iSCSI, give their URLs, and as "out" that of a blank LUN that is as
+large. The relay fills it from a current copy, or says why it cannot. Then use
+it below, in place of the volume. Leave out the lines of a copy or witness that
+is lost. The original needs its URL even if it is lost.
+
+    url=iscsi://HOST/IQN/LUN
+    out=iscsi://HOST/IQN/LUN
+    service=replicate,name={original}
+{options}\
+    storm-relay --export "$out" --service "$service" "$url"
+"""
+
+_MEMBER = """\
+    {variable}=iscsi://HOST/IQN/LUN
+    service+=,{option}=${variable}#{id}
+"""
+
+_INSIST = """\
+== In a cloud: finding and backing up a copy ==
+
+The copies are the volumes whose property storm_original is the original's id.
+While StorM is down, Cinder backs up neither them nor the original, unless you
+insist. That holds for one backup. Name the volume that you want.
+
+    openstack volume set --property storm_allow_stale=true {id}
+"""
+
 _AS_TENANT = """\
 == Copy the volume: as a tenant ==
 
@@ -231,6 +268,10 @@ def compose(
     if state is not None:
         parts.append(_STATE.format(state=quote(state)))
     copying = _copying(volume, in_cloud=state is None)
+    if replication := kit.get('replication'):
+        if state is None:
+            copying.insert(0, _INSIST.format(id=quote(volume['id'])))
+        copying.insert(0, _choosing_a_copy(volume, replication))
     through_plugins = _through_plugins(kit.get('stored_through', []))
     if header is None:
         return '\n'.join([*parts, *copying, through_plugins or _PLAIN])
@@ -295,6 +336,32 @@ def _through_plugins(stack: list[client.Document]) -> str | None:
         return None
     return _THROUGH_PLUGINS.format(
         plugins='\n'.join(plugins), services=''.join(services)
+    )
+
+
+def _choosing_a_copy(
+    volume: client.Document, replication: client.Document
+) -> str:
+    lines: list[str] = []
+    options: list[str] = []
+    for each in replication['members']:
+        if not each['volume_id']:
+            continue
+        name = display.volume(each['volume_name'], each['volume_id'])
+        role = 'partial copy' if each['partial'] else each['role']
+        lines.append(display.printable(f'- {role}: {name}, {each["state"]}'))
+        if role in ('copy', 'witness'):
+            options.append(
+                _MEMBER.format(
+                    variable=f'{role}{len(options) + 1}',
+                    option='replica' if role == 'copy' else role,
+                    id=quote(each['volume_id']),
+                )
+            )
+    return _REPLICATED.format(
+        members='\n'.join(lines),
+        original=quote(volume['id']),
+        options=''.join(options),
     )
 
 

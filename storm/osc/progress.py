@@ -1,4 +1,4 @@
-"""How far a conversion has come, for a terminal or a log."""
+"""How far a long job has come, for a terminal or a log."""
 
 from typing import TextIO
 
@@ -20,8 +20,14 @@ class Meter:
     def show(self, conversion: client.Document) -> None:
         phase, reason = conversion['phase'], conversion['status_reason']
         done, total = conversion['bytes_done'], conversion['bytes_total']
+        measured = phase in ('copying', 'verifying')
+        self.measure(phase, done, total if measured else 0, reason)
+
+    def measure(
+        self, phase: str, done: int, total: int, reason: str | None = None
+    ) -> None:
         text, percent = phase, 0
-        if total and phase in ('copying', 'verifying'):
+        if total:
             percent = 100 * done // total
             text += f': {percent}% ({done // _MIB:,} of {total // _MIB:,} MiB)'
         if reason:

@@ -41,9 +41,12 @@ def load(names: Sequence[str], warn: Warn) -> str:
 
 def uploaded(service: client.Document, warn: Warn) -> client.Document:
     """Put the text of a monitor's rule files in place of their names."""
+    options = service['options']
+    if service['name'] == 'replicate':
+        for warning in pitfalls.in_globs(options.get('only', [])):
+            warn(warning)
     if service['name'] != 'monitor':
         return service
-    options = service['options']
     for key in 'watch', 'alert':
         for warning in pitfalls.in_globs(options.get(key, [])):
             warn(warning)

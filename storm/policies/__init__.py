@@ -12,6 +12,7 @@ from storm.policies import incident
 from storm.policies import key
 from storm.policies import middlebox
 from storm.policies import project
+from storm.policies import replication
 from storm.policies import service_type
 from storm.policies import snapshot
 from storm.policies import splice
@@ -30,6 +31,7 @@ __all__ = [
     'list_rules',
     'middlebox',
     'project',
+    'replication',
     'service_type',
     'snapshot',
     'splice',
@@ -43,6 +45,7 @@ def list_rules() -> list[policy.RuleDefault]:
         base,
         chain,
         binding,
+        replication,
         conversion,
         incident,
         snapshot,

@@ -6,6 +6,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import heritage
 from storm.api import membership
 from storm.api import names
@@ -82,6 +83,8 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
         binding = req.fetch(tx, db.bindings, binding_id, rules.DELETE)
     if (asked or binding.disposition) is model.Disposition.KEEP:
         _check_key_is_stored(req, binding)
+    if asked is model.Disposition.ABANDON and not req.from_service:
+        _check_nothing_is_abandoned(req, binding)
     destroy = model.Disposition.DESTROY
     erasing = asked is destroy and binding.disposition is not destroy
     steady = overlaps.Steady(req, binding) if erasing else None
@@ -106,6 +109,9 @@ def _join(
     force: bool,
 ) -> None:
     membership.join(req, tx, binding)
+    if force:
+        currency.remember(tx, binding.project_id, volume.id, None)
+    currency.refuse_if_stale(tx, volume.id, overlaps.named(binding))
     # Cinder adds a volume to the default chain in the middle of its attach.
     if volume.attached and not req.from_service:
         raise overlaps.attached(binding)
@@ -128,3 +134,18 @@ def _check_key_is_stored(req: request.Request, binding: model.Binding) -> None:
             'while its middle-box still runs, which may hold the last copy of '
             'the key. To remove the volume without a key, use --abandon-data'
         ) from None
+
+
+def _check_nothing_is_abandoned(
+    req: request.Request, binding: model.Binding
+) -> None:
+    """Copies go with an abandoned volume, and may hold its only good data."""
+    with req.database.read() as tx:
+        stale = currency.of_binding(tx, binding)
+    if not stale:
+        return
+    try:
+        _check_key_is_stored(req, binding)
+    except errors.KeyMissing:
+        return
+    raise membership.copies_matter(binding, stale)

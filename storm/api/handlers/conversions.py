@@ -6,6 +6,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import heritage
 from storm.api import membership
 from storm.api import names
@@ -60,8 +61,11 @@ def delete(req: request.Request, conversion_id: str) -> webob.Response:
 def _discard(tx: db.Transaction, half_filled: model.Binding) -> None:
     chain = db.chains.get(tx, half_filled.chain_id)
     if not half_filled.deleting:
-        shaped = heritage.signature(tx, chain)
-        asked = model.Disposition.DESTROY if shaped else None
+        asked = None
+        if heritage.signature(tx, chain):
+            asked = model.Disposition.DESTROY
+        elif db.replica_sets.count(tx, id=half_filled.id):
+            asked = model.Disposition.ABANDON
         membership.leave(tx, half_filled, asked)
 
 
@@ -126,6 +130,8 @@ def _check_plain(tx: db.Transaction, project_id: str, source: Volume) -> None:
             f'{named} is already in a chain. If adding it failed, remove it '
             'from that chain, then import it'
         )
+    currency.refuse_if_member(tx, source.id, named)
+    currency.refuse_if_stale(tx, source.id, named)
     if db.kept_keys.count(tx, volume_id=source.id, spent=False):
         raise errors.Conflict(
             f'{named} is encrypted already; add it to a chain with --adopt'

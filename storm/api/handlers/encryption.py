@@ -15,6 +15,7 @@ from storm.api import undertaking
 from storm.api import views
 from storm.api import wanted
 from storm.api.handlers import bindings
+from storm.api.handlers import replication
 from storm.drivers import errors as driver_errors
 from storm.model import errors
 from storm.model import pipeline
@@ -55,6 +56,7 @@ def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
         )
         # The header of the data before a restore would ruin the data after.
         header = db.headers.get(tx, binding.id) if binding.opened else None
+        copies = replication.describe(tx, binding.id)
     tenant_owned = req.backend.keys.tenant_owned
     kit: views.View = {
         'volume': {
@@ -82,6 +84,8 @@ def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
             for service in chain.services
             if types[service.name].shapes_data
         ]
+    if req.version >= microversion.V1_4:
+        kit['replication'] = copies
     return request.ok(recovery_kit=kit)
 
 

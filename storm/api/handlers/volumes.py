@@ -6,6 +6,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import heritage
 from storm.api import microversion
 from storm.api import overlaps
@@ -35,6 +36,9 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
         as_plain = overlaps.unfinished(tx, plain_volume_id=volume_id)
         as_bound = binding and overlaps.unfinished(tx, binding_id=binding.id)
         unguarded = binding and _has_no_secret(tx, binding)
+        stale = binding and currency.of_binding(tx, binding)
+        stale = stale or currency.of_released(tx, volume_id, taken_at)
+        member_of = currency.owner(tx, volume_id)
     in_force = any(not key.spent for key in kept)
     answer = {
         **views.settings(project),
@@ -49,6 +53,8 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
     if req.version >= microversion.V1_2:
         answer['has_kept_stack'] = past.stack not in ((), heritage.ENCRYPTED)
         answer['needs_initiator_address'] = bool(unguarded)
+    if req.version >= microversion.V1_4:
+        answer |= {'stale': stale, 'member_of': member_of}
     return request.ok(admission=answer)
 
 

@@ -21,6 +21,7 @@ import storm.conf
 from storm.drivers import errors
 from storm.drivers import volume
 from storm.model import errors as model_errors
+from storm.model import replication
 from storm.model.service_type import Option
 
 #: Each token's project and roles.
@@ -32,6 +33,13 @@ TOKENS = {
     'admin': ('operators', ['admin', 'member', 'reader']),
     'cinder': ('services', ['service']),
     'unscoped': (None, []),
+}
+
+MEMBERS = {
+    'original': 'original',
+    'first': 'copy',
+    'second': 'copy',
+    'witness': 'witness',
 }
 
 
@@ -157,7 +165,7 @@ class API:
                 **options,
             )
 
-    def ask(self, token, method, path, headers=(), at='1.3', **body):
+    def ask(self, token, method, path, headers=(), at='1.4', **body):
         """Call a version, with the other keywords as the body."""
         version = {'OpenStack-API-Version': f'storage-middlebox {at}'}
         headers = {**version, **dict(headers)}
@@ -365,6 +373,70 @@ def attack(database, world):
     return types.SimpleNamespace(
         id=incident.id, files=files, older=older, clean=clean, tainted=tainted
     )
+
+
+@pytest.fixture
+def replicate(database):
+    """Give a function that gives a binding two copies and a witness.
+
+    It returns the members, by the last word of their volumes' names.
+    """
+
+    def add(binding, health='healthy', behind=()):
+        within = {'project_id': 'ours', 'chain_id': binding.chain_id}
+        service = model.Service('replicate', (('copies', '3'),))
+        replicas = model.ReplicaSet(
+            id=binding.id,
+            services=(service,),
+            authority=replication.Authority.RECORDS,
+            health=model.Health(health),
+            **within,
+        )
+        members = {}
+        for word, backend in zip(MEMBERS, 'abca', strict=True):
+            name = f'{binding.volume_name}-{word}'.removesuffix('-original')
+            state = 'failed' if word in behind else 'in-sync'
+            members[word] = model.Member(
+                binding_id=binding.id,
+                role=model.Role(MEMBERS[word]),
+                stage=model.Stage.ACTIVE,
+                volume_id=f'{name}-id',
+                volume_name=name,
+                backend=backend,
+                connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
+                state=model.MemberState(state),
+                status_reason='it is away' if word in behind else None,
+                synced_at=model.now(),
+                **within,
+            )
+        with database.write() as tx:
+            db.replica_sets.add(tx, replicas)
+            for member in members.values():
+                db.members.add(tx, member)
+        return types.SimpleNamespace(**members)
+
+    return add
+
+
+@pytest.fixture
+def mirrored(database, world):
+    """Volume "plain", in a chain "mirror" that stores data as it is."""
+    active = {
+        'project_id': 'ours',
+        'provisioning_status': model.ProvisioningStatus.ACTIVE,
+    }
+    services = (model.Service('replicate'),)
+    chain = model.Chain(name='mirror', services=services, **active)
+    binding = model.Binding(
+        chain_id=chain.id,
+        volume_id='plain-id',
+        volume_name='plain',
+        format_state=model.FormatState.FORMATTED,
+        **active,
+    )
+    with database.write() as tx:
+        db.chains.add(tx, chain)
+        return db.bindings.add(tx, binding)
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ ROUTES.sort(key=lambda route: route[0] == 'DELETE')
 
 
 @pytest.fixture
-def ids(api, conf, database, world, attack):
+def ids(api, conf, database, world, attack, replicate):
     """Name, for each value in a path, something of project "ours"."""
     key = model.KeptKey(
         project_id='ours', volume_id='idle-id', key_ref='old', spent=True
@@ -94,6 +94,9 @@ def ids(api, conf, database, world, attack):
         'project_id': 'ours',
         'volume_id': 'idle-id',
         'name': 'own',
+        'member_id': replicate(world.idle).first.id,
+        'stalled_id': world.attached.id,
+        'survivor_id': replicate(world.attached, 'stalled').first.id,
     }
 
 
@@ -112,6 +115,10 @@ def attempt(api, world, ids):
             'reads': {},
             'webhooks': {'webhook': {'name': 'n', 'url': 'http://127.0.0.1/'}},
             '{webhook_id}': {'webhook': {'name': 'renamed'}},
+            'verification': {},
+            'rebuild': {},
+            'replace': {},
+            'choose': {},
             'release': {},
             'dismiss': {},
             'restore': {'restore': {}},
@@ -150,6 +157,10 @@ def attempt(api, world, ids):
         last = template.rpartition('/')[2]
         if (method, template) == ('DELETE', BINDING):
             path += '?disposition=keep'
+        elif last == 'choose':
+            path = template.format(
+                binding_id=ids['stalled_id'], member_id=ids['survivor_id']
+            )
         elif last == 'admission':
             path += '?project_id=ours'
         body = {} if method in ('GET', 'DELETE') else bodies[last]

@@ -161,3 +161,46 @@ def test_the_fields_of_incidents_and_snapshots(api, attack):
         item = api.ask('reader', 'GET', f'/v1/{collection}').json()[collection]
         assert sorted(item[0]) == sorted(f'{of_volume}{fields}'.split())
         assert [name for name in item[0] if f'``{name}``' not in manual] == []
+
+
+def test_the_fields_of_replication(api, world, replicate):
+    replicate(world.idle)
+    storm = api.client()
+    replication = storm.replication.get(world.idle.id)
+    manual = MANUAL.read_text()
+    for item, fields in [
+        (
+            replication,
+            'health status_reason copies partial choice may_choose stale '
+            'shared_backend members',
+        ),
+        (
+            replication['members'][0],
+            'id role stage volume_id volume_name backend state status_reason '
+            'partial bytes_left bytes_total lost rebuild_ordered '
+            'replace_ordered synced_at failed_at',
+        ),
+        (
+            storm.replication.verify(world.idle.id),
+            'id binding_id state status_reason bytes_done bytes_total '
+            'differences ranges created_at finished_at',
+        ),
+    ]:
+        assert sorted(item) == sorted(fields.split())
+        assert [name for name in item if f'``{name}``' not in manual] == []
+
+
+def test_version_1_3_has_nothing_of_replication(api, world, replicate):
+    replicate(world.idle)
+    binding = f'/v1/bindings/{world.idle.id}'
+    for path, added in {
+        f'{binding}/recovery-kit': {'replication'},
+        '/v1/volumes/v/admission?project_id=ours': {'stale', 'member_of'},
+    }.items():
+        (before,), (after,) = (
+            api.ask('admin', 'GET', path, at=version).json().values()
+            for version in ('1.3', '1.4')
+        )
+        assert set(after) ^ set(before) == added
+    answer = api.ask('admin', 'GET', f'{binding}/replication', at='1.3')
+    assert answer.status_code == 404

@@ -21,7 +21,8 @@ def environment(api, monkeypatch):
 def storm(environment, capsys, monkeypatch):
     """Run ``openstack storm`` in this process, which spares the slow start.
 
-    Its ``said`` is what the last command wrote to standard error.
+    Its ``printed`` and ``said`` are what the last command wrote to standard
+    output and standard error.
     """
     load = commandmanager.CommandManager.load_commands
 
@@ -48,7 +49,7 @@ def storm(environment, capsys, monkeypatch):
                 code = stop.code
         output = capsys.readouterr()
         assert code == status, output
-        run.said = output.err
+        run.printed, run.said = output.out, output.err
         return output.err if status else output.out
 
     run.json = lambda *words: json.loads(run(*words, '-f', 'json'))

@@ -1,0 +1,69 @@
+"""Refusals that keep old data from passing for a volume's latest."""
+
+from collections.abc import Sequence
+import datetime
+
+from storm import db
+from storm import model
+from storm.api import heritage
+from storm.model import errors
+from storm.model import replication
+
+
+def members(tx: db.Transaction, binding_id: str) -> Sequence[model.Member]:
+    return db.members.list(tx, binding_id=binding_id)
+
+
+def of_binding(tx: db.Transaction, binding: model.Binding) -> str | None:
+    """Tell why a bound volume's own bytes may not be its latest data."""
+    replicas = db.replica_sets.find(tx, id=binding.id)
+    return replicas and replication.why_stale(
+        replicas, members(tx, binding.id)
+    )
+
+
+def of_released(
+    tx: db.Transaction,
+    volume_id: str,
+    taken_at: datetime.datetime | None = None,
+) -> str | None:
+    """The same, for one that has left its chain, or a snapshot of it."""
+    stale = db.stale_volumes.find(tx, volume_id=volume_id)
+    if stale and heritage.within(taken_at, stale.created_at):
+        return stale.reason
+    return None
+
+
+def remember(
+    tx: db.Transaction, project_id: str, volume_id: str, reason: str | None
+) -> None:
+    """Record why a volume in no chain is stale, or that it no longer is."""
+    db.stale_volumes.delete_all(tx, volume_id=volume_id)
+    if reason:
+        stale = model.StaleVolume(
+            project_id=project_id, volume_id=volume_id, reason=reason
+        )
+        db.stale_volumes.add(tx, stale)
+
+
+def owner(tx: db.Transaction, volume_id: str) -> str | None:
+    """Give the id of the binding whose copy or witness a volume is."""
+    for member in db.members.list(tx, volume_id=volume_id):
+        if member.role is not model.Role.ORIGINAL:
+            return member.binding_id
+    return None
+
+
+def refuse_if_member(tx: db.Transaction, volume_id: str, named: str) -> None:
+    if binding_id := owner(tx, volume_id):
+        raise errors.VolumeBound(
+            f'{named} is a copy or witness of binding {binding_id}'
+        )
+
+
+def refuse_if_stale(tx: db.Transaction, volume_id: str, named: str) -> None:
+    if reason := of_released(tx, volume_id):
+        raise errors.VolumeStale(
+            f'{named} may hold old data: {reason}. To use it all the same, '
+            'add it to a chain with --adopt --force'
+        )
