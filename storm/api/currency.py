@@ -17,9 +17,7 @@ def members(tx: db.Transaction, binding_id: str) -> Sequence[model.Member]:
 def of_binding(tx: db.Transaction, binding: model.Binding) -> str | None:
     """Tell why a bound volume's own bytes may not be its latest data."""
     replicas = db.replica_sets.find(tx, id=binding.id)
-    return replicas and replication.why_stale(
-        replicas, members(tx, binding.id)
-    )
+    return replication.why_stale(replicas, members(tx, binding.id))
 
 
 def of_released(
