@@ -52,6 +52,7 @@ class Observer:
         self._reports: list[steering.Report] | None = None
         self._vetted: frozenset[str] = frozenset()
         self._counted: frozenset[str] = frozenset()
+        self._cleared: frozenset[str] = frozenset()
         self._checked_at: dict[str, float] = {}
         self._revision = 0
 
@@ -87,6 +88,9 @@ class Observer:
     def note_counted(self, binding_id: str) -> None:
         self._counted |= {binding_id}
 
+    def note_cleared(self, *binding_ids: str) -> None:
+        self._cleared |= {*binding_ids}
+
     def note_checked(self, binding_id: str) -> None:
         self._checked_at[binding_id] = self._clock()
 
@@ -114,6 +118,11 @@ class Observer:
             for each in boxes
         )
         self._forget_members(recorded)
+        line = [node for node in nodes if not node.record.standby]
+        last = max(line, key=lambda node: node.record.position, default=None)
+        if last and last.status:
+            # It shows by itself which of these it replicates.
+            self.note_cleared(*(v.binding_id for v in last.status.volumes))
         patience = self._ctx.conf.conductor.replace_after
         return World(
             recorded=recorded,
@@ -121,6 +130,7 @@ class Observer:
             report=report,
             vetted=self._vetted,
             counted=self._counted,
+            cleared=self._cleared,
             checked=frozenset(self._checked_at),
             replace_after=datetime.timedelta(seconds=patience),
             now=model.now(),
@@ -130,7 +140,9 @@ class Observer:
         """A revision goes back only if the database has been restored."""
         restored = recorded.chain.revision < self._revision
         self._revision = recorded.chain.revision
-        self._counted &= {b.id for b in recorded.bindings if not restored}
+        known = {each.id for each in recorded.bindings if not restored}
+        self._counted &= known
+        self._cleared &= known
         interval = min(self._ctx.conf.conductor.replace_after, MEMBER_INTERVAL)
         self._checked_at = {
             binding_id: time

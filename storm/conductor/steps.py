@@ -224,6 +224,13 @@ class CountMembers(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class LookForMembers(Step):
+    """Count those of bindings that should have none, if that can be done."""
+
+    binding_ids: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
 class CheckMembers(Step):
     """Ask the volume service which of a binding's volumes are lost."""
 

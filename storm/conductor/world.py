@@ -130,6 +130,8 @@ class World:
     counted: frozenset[str] = frozenset()
     #: ... and those about whose members it was asked a short while ago.
     checked: frozenset[str] = frozenset()
+    #: The bindings for which there is no more cause to look for members.
+    cleared: frozenset[str] = frozenset()
     #: How long a member may stay failed.
     replace_after: datetime.timedelta = datetime.timedelta.max
     now: datetime.datetime = dataclasses.field(

@@ -17,8 +17,10 @@ KEYS_PER_STEP = 32
 
 @take.register
 def _publish(step: steps.Publish, job: Job) -> None:
+    # After a restore, a number that the host has built must not come again.
+    built = job.world.report.generation if job.world.report else None
     with job.write() as tx:
-        generation = _next_revision(tx, job.chain.id)
+        generation = _next_revision(tx, job.chain.id, built or 0)
         gateways = dataclasses.replace(step.gateways, generation=generation)
         db.published.put(tx, job.chain.id, gateways)
 

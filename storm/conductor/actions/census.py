@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import contextlib
 import dataclasses
 import datetime
+import logging
 
 from storm import db
 from storm import model
@@ -18,12 +19,15 @@ from storm.conductor.actions import copies
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
+from storm.conductor.wanted.copies import serves_alone
 from storm.drivers import errors as driver_errors
 from storm.drivers import volume
 from storm.model import Authority
 from storm.model import Role
 from storm.model import Stage
 from storm.model import pipeline
+
+LOG = logging.getLogger(__name__)
 
 EXCLUDED = 'excluded'
 
@@ -52,6 +56,17 @@ def _count_members(step: steps.CountMembers, job: Job) -> None:
     job.seen.note_counted(binding.id)
 
 
+@take.register
+def _look_for_members(step: steps.LookForMembers, job: Job) -> None:
+    """Volumes without copies do not wait for a volume service that is away."""
+    try:
+        for binding_id in step.binding_ids:
+            _count_members(steps.CountMembers(binding_id), job)
+    except driver_errors.DriverError as error:
+        LOG.warning('Cannot look for copies in %s: %s', step.subject, error)
+    job.seen.note_cleared(*step.binding_ids)
+
+
 def _catch_up(
     job: Job, binding: model.Binding, found: Sequence[volume.Member]
 ) -> None:
@@ -73,7 +88,7 @@ def _catch_up(
             db.replica_sets.update(
                 tx,
                 binding.id,
-                authority=Authority.RECORDS,
+                authority=_authority(job, binding),
                 choice=None,
                 chosen_at=max(filter(None, times), default=None),
             )
@@ -84,6 +99,12 @@ def _catch_up(
             member = known.get(each.tag) or _adopt(tx, binding, each)
             if used:
                 _reinstate(tx, job, member, each)
+
+
+def _authority(job: Job, binding: model.Binding) -> Authority:
+    """Records know nothing of what a relay without them has written."""
+    alone = serves_alone(job.world, binding)
+    return Authority.NOTHING if alone else Authority.RECORDS
 
 
 def _time(found: volume.Member) -> datetime.datetime | None:

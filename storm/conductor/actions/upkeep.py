@@ -46,16 +46,11 @@ def _end_verification(step: steps.EndVerification, job: Job) -> None:
     running = job.world.recorded.verifications
     (verification,) = (each for each in running if each.id == step.subject)
     binding = job.binding(verification.binding_id)
-    result: dict[str, object] = {'state': model.VerifyState.FAILED}
-    if not step.error:
-        result = _findings(job, binding)
+    failure = {'state': model.VerifyState.FAILED, 'status_reason': step.error}
+    result = failure if step.error else _findings(job, binding)
     with job.write() as tx:
         db.verifications.update(
-            tx,
-            verification.id,
-            status_reason=step.error,
-            finished_at=model.now(),
-            **result,
+            tx, verification.id, finished_at=model.now(), **result
         )
 
 
@@ -73,6 +68,8 @@ def _findings(job: Job, binding: model.Binding) -> dict[str, object]:
             break
     return {
         'state': model.VerifyState.DONE,
+        # Such as that a copy was left out.
+        'status_reason': run.reason,
         'bytes_done': run.bytes_done,
         'bytes_total': run.bytes_total,
         'differences': run.differences,

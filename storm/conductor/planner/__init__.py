@@ -26,7 +26,7 @@ def plan(world: World) -> list[steps.Step]:
     due = [*inspection.plan(world), *changes.plan(world)]
     due += platform.build(world)
     # Records go before the agents, who then hear of many changes at once.
-    due += conversions.plan(world)
+    due += [*members.look_for(world), *conversions.plan(world)]
     for binding in world.recorded.bindings:
         due += incidents.plan(world, binding)
         due += snapshots.plan(world, binding)

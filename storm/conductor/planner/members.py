@@ -15,6 +15,24 @@ from storm.model import Role
 from storm.model import Stage
 
 
+def look_for(world: World) -> Iterator[steps.Step]:
+    """With its box gone, nothing else shows that a volume was replicated."""
+    unknown = tuple(
+        binding.id
+        for binding in world.recorded.bindings
+        if binding.size is not None
+        and binding.id not in world.cleared | world.counted
+        and not copies.uncounted(world, binding)
+    )
+    if (
+        unknown
+        and world.line
+        and world.line[-1].status
+        and not world.passthrough
+    ):
+        yield steps.LookForMembers(world.chain.id, unknown)
+
+
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     """List what the box's next orders depend on."""
     if copies.uncounted(world, binding):

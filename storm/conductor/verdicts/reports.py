@@ -22,9 +22,7 @@ _REPORTED = (
     'synced_at',
     'failed_at',
 )
-_REWRITTEN = (
-    'its original was not known to be current when it was to be overwritten'
-)
+_REWRITTEN = 'its original may have been written without its copies'
 
 
 def of_parts(

@@ -69,6 +69,13 @@ def contradicted(world: World, binding: model.Binding) -> bool:
     return bool(replicating) and not by_records(world, binding)
 
 
+def serves_alone(world: World, binding: model.Binding) -> bool:
+    """Tell whether a relay serves the original, and knows of no copies."""
+    status = held(world, binding)
+    relayed = box.State.SERVING, box.State.STALLED
+    return bool(status and status.state in relayed and not status.replication)
+
+
 def by_records(world: World, binding: model.Binding) -> bool:
     return authority(world, binding) is Authority.RECORDS
 

@@ -118,9 +118,7 @@ def _vouched(
     if volume.replication or not copies.uncounted(world, binding):
         return True
     # The database may be older than the copies, and the original stale.
-    held = node.held(binding)
-    relayed = box.State.SERVING, box.State.STALLED
-    return bool(held and held.state in relayed and not held.replication)
+    return copies.serves_alone(world, binding)
 
 
 def _lined_up(world: World) -> bool:

@@ -5,7 +5,6 @@ import types
 
 from storm import db
 from storm import model
-from storm.model import errors
 from storm.model import replication
 from storm.model import resources
 from storm.tests.functional.conductor import faults
@@ -153,37 +152,9 @@ class Replicated:
 
     def order(self, action, member=None):
         """Give an order about the copies, and tell whether it is taken."""
-        sim = self.sim
-        try:
-            with sim.database.write() as tx:
-                replicas = db.replica_sets.get(tx, self.binding)
-                members = db.members.list(tx, binding_id=self.binding)
-                member = member and db.members.get(tx, member.id)
-                if action == 'choose':
-                    db.replica_sets.update(
-                        tx,
-                        self.binding,
-                        **replication.choose(replicas, member),
-                    )
-                    sim.stores.agreed[self.volume] = member.volume_id
-                elif action == 'rebuild':
-                    replication.check_rebuild(replicas, members, member)
-                    db.members.update(tx, member.id, rebuild_id=model.new_id())
-                elif action == 'replace':
-                    replication.check_replace(replicas, member)
-                    db.members.update(tx, member.id, unwanted=True)
-                else:
-                    db.verifications.delete_all(tx, binding_id=self.binding)
-                    db.verifications.add(
-                        tx,
-                        model.Verification(
-                            project_id=replicas.project_id,
-                            chain_id=self.chain,
-                            binding_id=self.binding,
-                        ),
-                    )
-                db.bindings.bump(tx, self.binding)
-                db.chains.bump(tx, self.chain)
-        except errors.StormError:
-            return False
-        return True
+        path = f'members/{member.id}/{action}' if member else 'verification'
+        reply = self.sim.call('POST', f'bindings/{self.binding}/{path}')
+        taken = reply.status_code < 300
+        if taken and action == 'choose':
+            self.sim.stores.agreed[self.volume] = member.volume_id
+        return taken

@@ -216,6 +216,35 @@ def test_an_older_database_serves_nothing_that_it_cannot_check(sim, replicate):
     volume.until(volume.write)
 
 
+def test_an_older_database_and_a_lost_box_together(sim, replicate):
+    volume = replicate('monitor')
+    restore = sim.back_up()
+    sim.change(volume.chain, 'replicate')
+    volume.assert_healthy(2)
+    volume.cut(volume.volume)
+    restore()
+    sim.boxes.reboot()
+    volume.mend()
+    volume.until(volume.write)
+    volume.until(lambda: volume.replicas is None)
+
+
+def test_copies_that_missed_writes_unawares_are_not_trusted(sim, replicate):
+    volume = replicate('monitor')
+    restore = sim.back_up()
+    sim.change(volume.chain, 'replicate')
+    volume.assert_healthy(2)
+    restore()
+    sim.boxes.reboot()
+    sim.failing.add('volume.list_members')
+    volume.until(volume.write)
+    sim.failing.clear()
+    sim.change(volume.chain, 'replicate')
+    volume.until(lambda: volume.health == 'unproven')
+    assert volume.order('choose', volume.original)
+    volume.assert_healthy(2)
+
+
 def test_an_older_database_repeats_no_choice(sim, replicate):
     volume = replicate()
     strand(volume)
@@ -267,16 +296,15 @@ def test_a_random_history(sim, replicate, seed):
         return lambda: with_member(lambda each: volume.order(action, each))
 
     def restore():
-        # Only a box, or a chain that replicates, gives cause to look.
-        if backups and 'replicate' in str(backups[-1][1]):
-            backups[-1][0]()
-            sim.stores.agreed.clear()
+        if backups:
+            dice.choice(backups)()
+            # With the volume service away, the manual promises nothing.
+            hook, sim.hook = sim.hook, None
+            volume.work(3)
+            sim.hook = hook
 
     def back_up():
-        if not (volume.replicas and volume.replicas.choice):
-            chain = sim.get(db.chains, volume.chain)
-            if not chain.outgoing_services and chain.running_services:
-                backups.append((sim.back_up(), chain.running_services))
+        backups.append(sim.back_up())
 
     moves = [
         lambda: sim.stores.down.add(dice.choice('abc')),
@@ -288,7 +316,11 @@ def test_a_random_history(sim, replicate, seed):
         sim.boxes.reboot,
         lambda: sim.compute.delete(dice.choice(sim.all(db.middleboxes)).id),
         lambda: setattr(sim, 'now', sim.now + replicated.REPLACE_AFTER),
-        *([back_up, restore] if seed % 2 and len(above) < 1 else []),
+        *(
+            [back_up, restore]
+            if seed % 2 and 'encrypt,box=own' not in above
+            else []
+        ),
     ]
     sim.hook, sim.boxes.prompt = fault, False
     for _ in range(30):
@@ -296,6 +328,7 @@ def test_a_random_history(sim, replicate, seed):
         volume.write()
         volume.work(dice.randrange(4))
     sim.hook = None
+    sim.sweep(20)
     volume.mend()
     sim.change(volume.chain, *above, 'replicate')
 
