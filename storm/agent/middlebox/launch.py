@@ -35,7 +35,8 @@ def secrets(volume: box.Volume) -> dict[str, Any]:
             for member in volume.replication.members
             if member.secret is not None
         ]
-    if volume.key is not None:
+    # A choice opens no service that could take a key.
+    if volume.key is not None and volume.task is not box.Task.CHOOSE:
         fields['keys'] = {'encrypt': volume.key}
     return fields
 
