@@ -139,12 +139,17 @@ static void proceed(struct assembly *assembly)
 
 static void selective_opened(void *context, const struct storm_error *error)
 {
-    if (!error)
-        proceed(context);
-    else if (error->code == ESTALE)
-        end_asking(context, ESTALE, CANNOT_TELL, error->message);
-    else
-        end_closed(context, error);
+    struct assembly *assembly = context;
+
+    if (!error) {
+        proceed(assembly);
+        /* Partial copies have waited for this, and must not look refused. */
+        admit_advance(assembly->volume);
+    } else if (error->code == ESTALE) {
+        end_asking(assembly, ESTALE, CANNOT_TELL, error->message);
+    } else {
+        end_closed(assembly, error);
+    }
 }
 
 static void await_selective(struct assembly *assembly)

@@ -45,6 +45,7 @@ static void set_state(void *context, size_t index, enum partial_state state,
             copy_drop(copy, reason);
     } else if (is_there) {
         copy->is_on_trial = false;
+        copy_explain(copy, "%s", reason);
         copy->is_whole = state == PARTIAL_IN_SYNC;
         if (copy->is_whole)
             grains_clear(&copy->missed);

@@ -51,6 +51,8 @@ static const char *url_of(const struct copy *copy)
 
 static const char *reason_of(const struct copy *copy)
 {
+    if (copy->label == LABEL_REBUILDING && copy->volume->is_selective)
+        return copy->reason;
     if (copy->label != LABEL_FAILED)
         return "";
     return *copy->reason ? copy->reason : copy_absence(copy);
