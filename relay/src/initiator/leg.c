@@ -211,7 +211,9 @@ static void answered(struct scsi_task *task)
     struct leg *leg = request->leg;
     int verdict = transfer_judge(&request->transfer);
 
-    heed_sense(leg, task->sense);
+    /* tgt says "no such LUN" beside the good status of an UNMAP. */
+    if (task->status == SCSI_CHECK_CONDITION)
+        heed_sense(leg, task->sense);
     request->is_sent = false;
     request->may_land = task->writes && task->status == SCSI_TASK_LOST;
     if (verdict < 0)
