@@ -80,3 +80,51 @@ def test_the_copy_of_a_lun_has_its_shape_and_outlives_its_binding(
     shape = harness.run('iscsi-readcapacity16', storm.attach(copy.name)).stdout
     assert 'IN BYTES:4096' in shape
     assert f'Total size:{16 * MIB}' in shape
+
+
+@pytest.mark.thorough
+def test_a_replicated_lun_outlives_a_back_end_and_then_its_array(
+    new_instance, tmp_path
+):
+    storm = new_instance()
+    storm.state.mkdir()
+    (storm.state / 'storm.conf').write_text('[conductor]\nreplace_after = 2\n')
+    for name in 'a', 'b', 'c':
+        (tmp_path / name).mkdir()
+        storm('backend', 'add', name, tmp_path / name)
+    storm('up')
+    api = storm.api()
+
+    def in_sync(count, without):
+        found = {
+            each['backend']: each
+            for each in api.replication.members(binding['id'])
+            if each['role'] != 'witness' and each['state'] == 'in-sync'
+        }
+        return len(found) == count and without not in found and found
+
+    with harness.Tgtd(tmp_path) as array:
+        lun = array.add_target('lun', 32 * MIB, block_size=4096)
+        storm('volume', 'add', 'lun', lun.url)
+        service = {'name': 'replicate', 'options': {'copies': '3'}}
+        binding = storm.bind(api.chains.create('safe', [service]), 'lun')
+        url = storm.attach('lun')
+        assert storm.io(url, 'write -P 7 0 1M')
+        copies = harness.wait_for(lambda: in_sync(3, None), 'three copies')
+        lost = min(copies)
+        name = copies[lost]['volume_name']
+        for misuse in ['attach'], ['detach'], ['volume', 'delete']:
+            assert 'is a copy of' in storm.refusal(*misuse, name)
+
+        shutil.rmtree(tmp_path / lost)
+        harness.wait_for(lambda: in_sync(3, lost), 'another copy')
+    assert storm.io(url, 'read -P 7 0 1M', 'write -P 8 0 1M')
+    harness.wait_for(lambda: in_sync(3, 'iscsi:127.0.0.1'), 'a further copy')
+
+    storm('detach', 'lun')
+    storm.unbind(binding, 'keep')
+    left = storm.volumes()
+    del left['lun']
+    assert [each['state'] for each in left.values()] == ['available'] * 3
+    for name in left:
+        assert storm.io(storm.attach(name), 'read -P 8 0 1M')
