@@ -208,7 +208,7 @@ static void judge(struct assembly *assembly)
     if (!volume_copies(volume, COPY_TRUSTED)) {
         end_unreachable(assembly);
     } else if (volume->run->purpose == STORM_TO_ERASE &&
-               !volume->is_selective && check_erasable(volume, &error) < 0) {
+               check_erasable(volume, &error) < 0) {
         end_closed(assembly, &error);
     } else if (volume->is_selective && !volume_is_read_only(volume)) {
         assembly->step = await_selective;

@@ -173,6 +173,9 @@ static int check_selective(struct volume *volume, struct storm_error *error)
         return storm_fail(error, EINVAL,
                           "only= needs plaintext, so it cannot come after a "
                           "service that transforms data");
+    if (volume->is_selective && volume->run->purpose == STORM_TO_ERASE)
+        return storm_fail(error, EINVAL,
+                          "an erase must reach every copy; leave out only=");
     if (volume->is_selective && volume->copies[0].is_retired)
         return storm_fail(error, EINVAL,
                           "with only=, the back end is the one full copy, and "

@@ -5,7 +5,7 @@
 
 struct pace {
     uint64_t rate;    /* At least 1. */
-    uint64_t next_us; /* When what was spent has been paid for. */
+    uint64_t next_ns; /* When what was spent has been paid for. */
 };
 
 /* The milliseconds until more may be spent. now is from storm_now. */

@@ -39,3 +39,13 @@ test('spans',
     link_with: engine,
   ),
 )
+
+foreach name : ['grains', 'pace', 'ranges']
+  test(name,
+    executable(name, name + '.c',
+      include_directories: [public, '../../services/replicate'],
+      dependencies: libraries,
+      link_with: [replicate, engine],
+    ),
+  )
+endforeach
