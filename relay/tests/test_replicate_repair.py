@@ -1,4 +1,4 @@
-"""Verify, rebuild, growth and changes in the number of copies."""
+"""Verify, rebuild, growth, reads, and changes in the number of copies."""
 
 import os
 import random
@@ -230,3 +230,18 @@ def test_a_crash_is_reconciled_before_it_is_read(copies):
         assert served.status()['bytes_unreconciled']
         assert len({served.read(6 * MIB + 8192, 512) for _ in range(6)}) == 1
     assert copies.are_equal('abc')
+
+
+def test_a_slow_copy_gets_few_reads(tmp_path):
+    with (
+        harness.private_network(),
+        harness.stores(tmp_path, 2, SIZE) as stores,
+        harness.replicating_relay(
+            [store.volume for store in stores], tmp_path / 'state', tmp_path
+        ) as relay,
+    ):
+        stores[0].limit('2mbit')
+        stores[1].limit('200mbit')
+        harness.run_load(relay.url, read=100, size=65536, depth=8)
+        slow, quick = replicated.Served(relay).status()['copies']
+        assert 0 < slow['reads'] < quick['reads'] / 5
