@@ -109,6 +109,8 @@ void copies_drop_suspects(struct volume *volume)
     EACH_COPY(copy, volume, ALL_COPIES) {
         if (copy->state == COPY_SUSPECT) {
             copy->epoch++; /* It may be half admitted, as a current copy. */
+            if (copy->is_refused)
+                copy->retry_at = 0;
             fall_behind(copy, COPY_BEHIND);
         }
     }
