@@ -194,6 +194,20 @@ def test_the_volume_grows_once_every_copy_has(copies, tgtd):
         assert served.verify()['differences'] == 0
 
 
+def test_a_large_replica_does_not_enlarge_the_volume(copies, tgtd):
+    copies.add('b', 3 * SIZE)
+    copies.format('ab')
+    with copies.serving('ab') as served:
+        tgtd.grow(copies['a'], 2 * SIZE)
+        assert served.relay.control('rescan')['ok']
+        harness.wait_for(lambda: served.relay.events('resized'), 'growth')
+        tgtd.admin('target', 'delete', tid=copies['a'].tid, force=True)
+        served.write(0, b'x' * 512)
+        served.wait_state('a', 'failed')
+        served.write(MIB, b'x' * 512)
+    assert [e['size'] for e in served.relay.events('resized')] == [2 * SIZE]
+
+
 def test_a_discard_leaves_the_copies_equal(copies):
     thin = {'lun_parameters': {'thin_provisioning': 1}}
     copies.add('t', SIZE, **thin)

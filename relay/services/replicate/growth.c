@@ -5,7 +5,7 @@
 
 void growth_notice(struct volume *volume)
 {
-    volume->has_leg_grown = volume->owes_answer = true;
+    volume->owes_answer = true;
     EACH_COPY(copy, volume, ALL_COPIES) {
         if (copy->is_refused) /* Perhaps for being too small. */
             copy->retry_at = 0;
@@ -14,20 +14,24 @@ void growth_notice(struct volume *volume)
 }
 
 /* A replica may be larger than the volume, so it takes the original to say that
- * the volume has grown. With that gone, it takes a leg that is seen to grow. */
+ * the volume has grown. With that away, the smallest must be seen to grow. */
 static uint64_t wanted_size(struct volume *volume)
 {
-    const struct copy *original = &volume->copies[0];
-    uint64_t size = volume->size;
+    const struct copy *original = &volume->copies[0], *smallest = NULL;
 
-    if (copy_is_connected(original) && !original->is_retired)
-        size = copy_size(original);
-    else if (volume->has_leg_grown || original->is_retired)
-        size = UINT64_MAX;
     EACH_COPY(copy, volume, ALL_COPIES) {
-        if (copy_is_current(copy) || copy->state == COPY_REBUILDING)
-            size = MIN(size, copy_size(copy));
+        if (!copy->size_before)
+            copy->size_before = copy_size(copy);
+        if ((copy_is_current(copy) || copy->state == COPY_REBUILDING) &&
+            (!smallest || copy_size(copy) < copy_size(smallest)))
+            smallest = copy;
     }
+
+    uint64_t size = copy_size(smallest);
+    if (!original->is_retired && copy_is_connected(original))
+        size = MIN(size, copy_size(original));
+    else if (!original->is_retired && size == smallest->size_before)
+        size = volume->size;
     return size - size % volume->record->block_size;
 }
 
@@ -41,6 +45,8 @@ static void grow(struct volume *volume, uint64_t size)
         volume->record->intent = (struct regions){0};
     else
         copies_doubt(volume, old_size, size - old_size);
+    EACH_COPY(copy, volume, ALL_COPIES)
+        copy->size_before = copy_size(copy);
     volume->growth_ticket = ledger_commit(volume);
     volume->is_growing = true;
 }

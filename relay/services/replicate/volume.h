@@ -90,6 +90,9 @@ struct copy {
     uint64_t load, unit_cost_us, last_read_at;
     bool is_probed;
 
+    /* For growth.c: its size when first seen, or when the volume last grew. */
+    uint64_t size_before;
+
     /* For status.c. */
     enum copy_label label;
     bool is_on_trial; /* Admitted, but the partial data path may refuse it. */
@@ -180,7 +183,7 @@ struct volume {
     } repair;
 
     /* For growth.c. */
-    bool has_leg_grown, owes_answer, is_growing;
+    bool owes_answer, is_growing;
     uint64_t growth_ticket;
 
     bool was_stalled;
