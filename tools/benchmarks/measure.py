@@ -31,8 +31,10 @@ class Path:
     options: Mapping[str, object] = dataclasses.field(default_factory=dict)
     #: The file system on the volume, for loads of small files.
     files: small_files.Pool | None = None
-    #: The like way to a much larger volume, for loads that scatter.
-    large: 'Path | None' = None
+    #: Opens the like way to a much larger volume, for a load that scatters.
+    large: Callable[[], contextlib.AbstractContextManager['Path']] | None = (
+        None
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +86,7 @@ class _Meters:
     switched: int
 
 
-def parse(load: str) -> tuple[str, int, str]:
+def _parse(load: str) -> tuple[str, int, str]:
     """Return a load's size, depth and kind."""
     size, depth, *kind = load.partition('@')[0].split(':')
     return size, int(depth), ''.join(kind)
@@ -122,7 +124,7 @@ def _drive(
     bed: Bed, path: Path, load: str, number: int, seconds: float
 ) -> tuple[harness.load.Report | small_files.Report, float]:
     """Return a load's report, and the PSS in the middle while it ran."""
-    size, depth, kind = parse(load)
+    size, depth, kind = _parse(load)
     if path.files and size == 'files':
         return path.files.churn(depth, number, seconds), _pss_mib(path)
     with harness.Load(
@@ -145,12 +147,14 @@ def _drive(
 def _sample(
     bed: Bed, number: int, load: str, name: str, seconds: float
 ) -> Sample:
-    path = bed.paths[name]
-    if path.large and parse(load)[2] == 'scatter':
-        path = path.large
-    before = _read_meters(bed, path)
-    report, pss_mib = _drive(bed, path, load, number, seconds)
-    after = _read_meters(bed, path)
+    with contextlib.ExitStack() as stack:
+        path = bed.paths[name]
+        if path.large and _parse(load)[2] == 'scatter':
+            path = stack.enter_context(path.large())
+        before = _read_meters(bed, path)
+        report, pss_mib = _drive(bed, path, load, number, seconds)
+        after = _read_meters(bed, path)
+        pss_mib = max(pss_mib, _pss_mib(path))
 
     count = report.reads + report.writes
     payload = report.bytes_per_second * report.seconds
@@ -167,7 +171,7 @@ def _sample(
         p50_us=report.p50_us,
         p99_us=report.p99_us,
         cpu_us=cpu_us.get(MIDDLE, 0),
-        pss_mib=max(pss_mib, _pss_mib(path)),
+        pss_mib=pss_mib,
         noise=foreign / (after.time - before.time),
         switches=(after.switches - before.switches) / count,
         passes=(after.switched - before.switched) / payload,

@@ -7,6 +7,7 @@ there, which a load's rate limits in both directions.
 from collections.abc import Iterator, Sequence
 import contextlib
 import dataclasses
+import functools
 import itertools
 import pathlib
 import tempfile
@@ -87,6 +88,23 @@ def _require_every_copy(relay: harness.Relay) -> None:
         raise harness.CommandFailed(f'a store was dropped: {failures[0]}')
 
 
+def _wait_until_healthy(relay: harness.Relay) -> None:
+    def healthy() -> bool:
+        services = relay.control('status')['services']
+        return all(each['health'] == 'healthy' for each in services)
+
+    harness.wait_for(healthy, 'every copy and witness to be in sync')
+
+
+@contextlib.contextmanager
+def _afresh(bed: Testbed, relay: harness.Relay) -> Iterator[measure.Path]:
+    """Restart a relay, so that no write intent is left from the last run."""
+    relay.stop()
+    relay.start()
+    _wait_until_healthy(relay)
+    yield dataclasses.replace(bed.path(relay), options={'span': _LARGE})
+
+
 @contextlib.contextmanager
 def build() -> Iterator[measure.Bed]:
     """Each path has a relay for its volume, and one for its large volume."""
@@ -101,10 +119,7 @@ def build() -> Iterator[measure.Bed]:
             large = bed.serve(name, bed.volumes(name, _LARGE))
             relays += [small, large]
             built[name] = dataclasses.replace(
-                bed.path(small),
-                large=dataclasses.replace(
-                    bed.path(large), options={'span': _LARGE}
-                ),
+                bed.path(small), large=functools.partial(_afresh, bed, large)
             )
         yield measure.Bed(built, paths.SPAN, bed.limit)
         for relay in relays:
@@ -123,10 +138,7 @@ def _pause(relay: harness.Relay, store: harness.Store) -> float:
     if harness.copy_states(relay).count('in-sync') != 2:
         raise harness.CommandFailed(f'{store.name} was not the one dropped')
     store.start()
-    harness.wait_for(
-        lambda: relay.control('status')['services'][-1]['health'] == 'healthy',
-        'the copy to catch up',
-    )
+    _wait_until_healthy(relay)
     return report.longest_pause
 
 
