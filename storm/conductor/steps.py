@@ -242,6 +242,8 @@ class AddMembers(Step):
     copies: int
     #: The ids of the copies that need a witness.
     beside: tuple[str, ...]
+    # Making them takes a while, and the lack should show meanwhile.
+    after_statuses = True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -265,6 +267,8 @@ class MoveMembers(Step):
 
     member_ids: tuple[str, ...]
     stage: model.Stage
+    # The report that led to this goes with the relay that it restarts.
+    after_statuses = True
 
 
 @dataclasses.dataclass(frozen=True)

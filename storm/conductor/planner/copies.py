@@ -204,7 +204,8 @@ def _part(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         for each in copies.members(world, binding)
         if heard and each.is_copy and each.in_sync and not each.partial
     )
-    if own.id in current and copies.proven(world, binding):
+    timed_out = binding.disposition and tasks.overdue(binding)
+    if own.id in current and copies.proven(world, binding) and not timed_out:
         yield from _shed(world, binding)
     elif not _hopeless(world, binding, outcome):
         return

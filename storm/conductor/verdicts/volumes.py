@@ -106,6 +106,8 @@ def _progress(
         return Verdict(Standing.WORKING, 'the volume is being copied')
     if task is None:
         verb = 'release' if binding.deleting or binding.reopening else 'take'
+    elif task is box.Task.CHOOSE:
+        verb = 'record the current copy of'
     else:
         verb = task.value
     return Verdict(

@@ -115,7 +115,8 @@ def volume(
     orders = dataclasses.replace(
         orders,
         rescans=_rescans(world, after, binding),
-        inner=node is not world.line[0],
+        # That it changes also has the relay start anew to hand back.
+        inner=node is not world.line[0] and not bare,
     )
     if not (orders.key_ref and binding.rotation):
         return orders

@@ -145,6 +145,38 @@ def test_ports_are_distinct_durable_and_finite(database, chain):
         assert db.ports.allocate(tx, late.id, ports) == given[0]
 
 
+def test_a_bindings_parts_come_back_whole_and_go_with_it(database, chain):
+    binding, ports = bind(database, chain, 'v'), range(10_000, 10_002)
+    owner = {'project_id': 'p', 'chain_id': chain.id}
+    parts = {
+        db.replica_sets: model.ReplicaSet(
+            id=binding.id,
+            services=(model.Service.parse('replicate,only=/\N{LOCK}'),),
+            chosen_at=model.now(),
+            **owner,
+        ),
+        db.members: model.Member(
+            binding_id=binding.id,
+            role=model.Role.COPY,
+            bytes_left=1 << 50,
+            **owner,
+        ),
+        db.verifications: model.Verification(
+            binding_id=binding.id,
+            ranges=[{'offset': 1 << 50, 'length': 512, 'copies': 'a b'}],
+            **owner,
+        ),
+    }
+    with database.write() as tx:
+        for table, part in parts.items():
+            assert table.get(tx, table.add(tx, part).id) == part
+        own = db.ports.allocate(tx, binding.id, ports)
+        other = db.ports.allocate_member(tx, parts[db.members].id, ports)
+        assert {own, other} == set(ports)
+        db.bindings.delete(tx, binding.id)
+        assert not any(table.count(tx) for table in parts)
+
+
 def test_one_of_many_gets_the_lease(database, chain):
     leases = at_once(
         database,
