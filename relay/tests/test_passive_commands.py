@@ -11,7 +11,6 @@ from rawiscsi import TEST_UNIT_READY
 from rawiscsi import cdb_10
 from rawiscsi import cdb_16
 from test_growth import grow_as_cinder_does
-from test_growth import grow_quietly
 
 import harness
 from harness import MIB
@@ -194,7 +193,7 @@ def test_a_service_that_cannot_grow_keeps_its_size(tgtd, volume, tmp_path):
         Host(relay.url) as host,
     ):
         host.login()
-        grow_quietly(tgtd, volume, 80 * MIB)
+        tgtd.grow(volume, 80 * MIB)
         assert 'cannot grow' in relay.control('rescan')['error']
         host.attentions()
         assert blocks(host) == 131072
@@ -235,7 +234,7 @@ def test_the_lun_is_never_stopped(host, tap):
 def test_a_rescan_tells_every_initiator(tgtd, volume, relay, host):
     with Host(relay.url) as second:
         second.login()
-        grow_quietly(tgtd, volume, 80 * MIB)
+        tgtd.grow(volume, 80 * MIB)
         assert relay.control('rescan')['size'] == 80 * MIB
         for session in host, second:
             assert session.attentions().count(CAPACITY_CHANGED) == 1
@@ -249,7 +248,7 @@ def test_a_rescan_tells_every_initiator(tgtd, volume, relay, host):
 
 
 def test_an_initiator_may_find_the_growth_first(tgtd, volume, relay, host):
-    grow_quietly(tgtd, volume, 80 * MIB)
+    tgtd.grow(volume, 80 * MIB)
     host.attentions()
     assert blocks(host) == 163840
     assert relay.control('status')['size'] == 80 * MIB
