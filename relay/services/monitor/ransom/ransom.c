@@ -74,14 +74,19 @@ static void let_writes_flow(struct ransom *ransom)
     evidence_wait_again(&ransom->incident.evidence);
 }
 
+static void forget_the_old(struct incident *incident)
+{
+    /* Under a hold no content can come, so none is overdue. */
+    if (!incident->is_held)
+        evidence_age(&incident->evidence);
+}
+
 static void tick(void *context)
 {
     struct ransom *ransom = context;
     struct evidence *evidence = &ransom->incident.evidence;
 
-    /* Under a hold no content can come, so none is overdue. */
-    if (!ransom->incident.is_held)
-        evidence_age(evidence);
+    forget_the_old(&ransom->incident);
     awaited_check(&ransom->awaited);
     if (evidence->has_changed && storm_now() - ransom->saved_at >= SAVE_MS) {
         ransom->saved_at = storm_now();
@@ -220,6 +225,8 @@ static int resume(struct ransom *ransom, struct storm_error *error)
         incident->is_held = incident->evidence.has_changed = true;
     }
     incident->evidence.is_final = *incident->id;
+    /* Now, for the first new proof would make all of it recent again. */
+    forget_the_old(incident);
     return 0;
 }
 
