@@ -95,11 +95,15 @@ def _aversion(job: Job, other: model.Member) -> int:
     """Weigh how far a new member is to keep from another's back end.
 
     One that is merely being replaced leaves a better place than one that is
-    shared, and one that has been failing a worse.
+    shared, and one that has been failing a worse, unless it has failed alone.
     """
-    if other.unwanted or (other.lost and other.synced_at):
-        return 1
-    return 3 if roster.written_off(job.world, other) else 2
+    if not roster.written_off(job.world, other):
+        return 2
+    alone = other.lost or any(
+        each.in_sync and each.backend == other.backend
+        for each in copies.members(job.world, job.binding(other.binding_id))
+    )
+    return 1 if other.unwanted or (alone and other.synced_at) else 3
 
 
 @take.register
