@@ -81,7 +81,7 @@ class MemberSpec:
     role: str
     #: The least bytes, or None for as many as the original has.
     size: int | None = None
-    #: Back ends to keep away from, where there is another.
+    #: Back ends to keep away from, and most from those named most often.
     apart_from: Collection[str] = ()
     #: The back end to use, where that can be.
     beside: str | None = None

@@ -20,6 +20,7 @@ from storm.drivers import volume
 from storm.drivers.openstack import session
 
 HOST = 'os-vol-host-attr:host'
+PROJECT = 'os-vol-tenant-attr:tenant_id'
 
 # The first to show a volume's type by ID.
 _MICROVERSION = '3.63'

@@ -49,10 +49,13 @@ class Members(cinder.Driver):
     def list_members(
         self, project_id: str, original_id: str
     ) -> list[volume.Member]:
+        # Another tenant can make its own members name any original.
+        projects = project_id, self._session.get_project_id()
         found = {
             each.id: each
             for key in (protocol.ORIGINAL, protocol.MEMBER_OF)
             for each in self._search(key, original_id)
+            if each.to_dict()[cinder.PROJECT] in projects
         }
         if not found:
             self._check_nothing_is_hidden()
@@ -160,9 +163,10 @@ class Members(cinder.Driver):
             f'/scheduler-stats/get_pools?volume_type={type_id}'
         )
         pools = [each['name'] for each in answer['pools']]
+        shares = {p: [*spec.apart_from].count(_backend(p)) for p in pools}
         suitable = {
             _BESIDE: [p for p in pools if _backend(p) == spec.beside],
-            _APART: [p for p in pools if _backend(p) not in spec.apart_from],
+            _APART: [p for p in pools if shares[p] == min(shares.values())],
         }
         first = _PLACEMENTS.index(tried) + 1 if tried else 0
         for placement in _PLACEMENTS[first:-1]:

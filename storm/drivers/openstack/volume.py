@@ -19,7 +19,6 @@ from storm.drivers.openstack import cinder
 from storm.drivers.openstack import members
 from storm.drivers.openstack import session
 
-_OWNER = 'os-vol-tenant-attr:tenant_id'
 _SNAPSHOT_OWNER = 'os-extended-snapshot-attributes:project_id'
 _ATTACHED = ('attaching', 'in-use', 'detaching')
 #: A key in the metadata of a conversion's target.
@@ -299,7 +298,7 @@ class CinderDriver(members.Members):
 
     def _look_up(self, project_id: str, name_or_id: str) -> Any:
         found = uuidutils.is_uuid_like(name_or_id) and self._get(name_or_id)
-        if found and found.to_dict()[_OWNER] == project_id:
+        if found and found.to_dict()[cinder.PROJECT] == project_id:
             return found
         listed = self._own().volumes.list(
             search_opts={
