@@ -21,10 +21,16 @@ class Editor:
     def run(self, count):
         """Do *count* operations, and return the paths that they name."""
         script = [line for _ in range(count) for line in self._choose()]
-        harness.run(
-            *('debugfs', '-w', '-f', '-', self._image), input='\n'.join(script)
-        )
+        # Marked as in use, half of a change is waited for even if this stalls.
+        self._debugfs('set_super_value state 0')
+        self._debugfs(*script)
+        self._debugfs('set_super_value state 1')
         return {word.encode() for line in script for word in line.split()}
+
+    def _debugfs(self, *lines):
+        harness.run(
+            *('debugfs', '-w', '-f', '-', self._image), input='\n'.join(lines)
+        )
 
     def _choose(self):
         choose = self._random.choice
