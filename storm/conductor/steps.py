@@ -163,6 +163,8 @@ class RetireKey(Step):
     """End a rotation, and keep the old key as spent."""
 
     old_key_ref: str
+    # A copy that has missed the rotation must show, to keep the key for it.
+    after_statuses = True
 
 
 @dataclasses.dataclass(frozen=True)

@@ -103,6 +103,12 @@ class Member(Record):
         return current and self.serving and not self.lost
 
     @property
+    def lags(self) -> bool:
+        """Whether it may hold old data that could yet be chosen or kept."""
+        empty = self.lost or self.stage in (Stage.NEW, Stage.LEAVING)
+        return self.is_copy and not (empty or self.in_sync)
+
+    @property
     def label(self) -> str:
         """Name it in a message."""
         name = self.volume_name or self.volume_id or self.id

@@ -8,6 +8,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import paging
 from storm.api import request
 from storm.api import views
@@ -67,6 +68,8 @@ class _Holders:
     users: frozenset[str]
     #: The volumes that are known to open with another key.
     rekeyed: frozenset[str]
+    #: The copies of those that may have missed the change, by their labels.
+    behind: frozenset[str]
 
 
 def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
@@ -76,7 +79,7 @@ def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
         tx, project_id=key.project_id, key_ref=key.key_ref
     )
     keepers = {record.volume_id for record in records}
-    users, rekeyed = set(), set()
+    users, rekeyed, behind = set(), set(), set[str]()
     for binding in bindings:
         keeps = binding.volume_id in keepers
         untouched = binding.format_state is model.FormatState.UNTOUCHED
@@ -84,8 +87,14 @@ def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
         if key.key_ref in binding.key_refs or (keeps and adopting):
             users.add(binding.volume_id)
         elif keeps and binding.opened and binding.key_ref:
-            rekeyed.add(binding.volume_id)
-    return _Holders(records, frozenset(users), frozenset(rekeyed))
+            # One that leaves may do so because its key no longer opens it.
+            if not binding.deleting:
+                rekeyed.add(binding.volume_id)
+            members = currency.members(tx, binding.id)
+            behind.update(each.label for each in members if each.lags)
+    return _Holders(
+        records, frozenset(users), frozenset(rekeyed), frozenset(behind)
+    )
 
 
 class _Assessor:
@@ -103,6 +112,8 @@ class _Assessor:
     def needed_by(self, holders: _Holders) -> str | None:
         if holders.users:
             return f'the binding of volume {min(holders.users)}'
+        if holders.behind:
+            return f'{min(holders.behind)}, until that is in sync'
         for record in holders.records:
             volume = record.project_id, record.volume_id
             in_force = not (

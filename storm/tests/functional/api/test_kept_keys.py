@@ -306,3 +306,18 @@ def test_the_recovery_kit(api, database, world, keep, copy):
     # It may not be the header of the data that comes back.
     assert copy('idle-id', 'idle-id').ok
     assert api.client().bindings.recovery_kit(world.idle.id)['header'] is None
+
+
+@pytest.mark.parametrize('word', ['original', 'first'])
+def test_a_copy_that_may_have_missed_a_rotation_needs_the_old_key(
+    api, database, world, keep, replicate, word
+):
+    old = keep('idle-id', 'old', spent=True)
+    away = getattr(replicate(world.idle, 'degraded', [word, 'witness']), word)
+    with pytest.raises(errors.Conflict, match=away.volume_name):
+        api.client().keys.delete(old.id)
+
+    for change in {'lost': True}, {'lost': False, 'state': 'in-sync'}:
+        with database.write() as tx:
+            db.members.update(tx, away.id, **change)
+        assert needed_by(api, old) is None
