@@ -94,6 +94,9 @@ class Observer:
     def note_checked(self, binding_id: str) -> None:
         self._checked_at[binding_id] = self._clock()
 
+    def forget_check(self, binding_id: str) -> None:
+        self._checked_at.pop(binding_id, None)
+
     def look(self) -> World | None:
         """Return the chain's world, or None if the chain is gone."""
         with self._ctx.database.read() as tx:

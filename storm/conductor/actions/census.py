@@ -3,7 +3,7 @@
 A database that was restored from a backup may lack members, show a choice as
 pending that was carried out long ago, or take a stale original for the only
 copy. So members carry marks: the time of the last choice that was carried out,
-or that they were excluded from one.
+or that they have been admitted since, or excluded from one.
 """
 
 from collections.abc import Sequence
@@ -28,8 +28,6 @@ from storm.model import Stage
 from storm.model import pipeline
 
 LOG = logging.getLogger(__name__)
-
-EXCLUDED = 'excluded'
 
 _GONE = Stage.LEAVING, Stage.ASIDE
 #: For a set that the chain's services no longer speak of.
@@ -92,12 +90,10 @@ def _catch_up(
                 choice=None,
                 chosen_at=max(filter(None, times), default=None),
             )
-        used = behind or bool(
-            replicas and replicas.authority is not Authority.ORIGINAL
-        )
+        used = replicas and replicas.authority is not Authority.ORIGINAL
         for each in sorted(found, key=lambda each: each.role != Role.COPY):
             member = known.get(each.tag) or _adopt(tx, binding, each)
-            if used:
+            if behind or (used and each.mark):
                 _reinstate(tx, job, member, each)
 
 
@@ -160,9 +156,11 @@ def _reinstate(
         }
         db.members.update(tx, member.id, **fields)
         member = db.members.get(tx, member.id)
-    if found.mark == EXCLUDED and member.is_copy:
+        if found.mark == members.ADMITTED:
+            copies.announce(tx, job, member, Stage.ACTIVE)
+    if found.mark == members.EXCLUDED and member.is_copy:
         copies.set_aside(tx, job, member, 'it was left out of a choice')
-    elif found.mark == EXCLUDED:
+    elif found.mark == members.EXCLUDED:
         db.members.update(tx, member.id, stage=Stage.LEAVING)
 
 

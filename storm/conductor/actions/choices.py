@@ -4,10 +4,11 @@ What must outlast a restore of the database is first marked on the members.
 See ``census``.
 """
 
+import dataclasses
+
 from storm import db
 from storm import model
 from storm.conductor import steps
-from storm.conductor.actions import census
 from storm.conductor.actions import copies
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
@@ -43,7 +44,7 @@ def _exclude(step: steps.Exclude, job: Job) -> None:
     member = job.member(step.subject)
     binding = job.binding(member.binding_id)
     if member.role is not Role.ORIGINAL:
-        job.drivers.volume.mark_member(member.id, census.EXCLUDED)
+        job.drivers.volume.mark_member(member.id, members.EXCLUDED)
     worth_keeping = member.role is Role.COPY and members.exists(job, member)
     with job.amend(binding) as tx:
         if member.role is Role.ORIGINAL:
@@ -102,9 +103,19 @@ def _record_choice(step: steps.RecordChoice, job: Job) -> None:
                 rebuild_id=None,
             )
         if replicas.authority is not Authority.ORIGINAL:
+            _revive_keys(tx, binding)
             db.events.note(
                 tx, binding, 'storm', 'copy-chosen', copy=chosen.volume_id
             )
+
+
+def _revive_keys(tx: db.Transaction, binding: model.Binding) -> None:
+    """The chosen copy may have a header from before a rotation."""
+    for key in db.kept_keys.list(
+        tx, project_id=binding.project_id, volume_id=binding.volume_id
+    ):
+        if key.used and binding.key_ref:
+            db.kept_keys.keep(tx, dataclasses.replace(key, spent=False))
 
 
 @take.register

@@ -16,6 +16,8 @@ from storm.model import Role
 from storm.model import Stage
 from storm.model import pipeline
 
+_EVENTS = {Stage.ACTIVE: 'copy-added', Stage.RETIRING: 'copy-retired'}
+
 
 @take.register
 def _configure(step: steps.Configure, job: Job) -> None:
@@ -86,30 +88,33 @@ def count_repair(
 @take.register
 def _move_members(step: steps.MoveMembers, job: Job) -> None:
     binding = job.binding(step.subject)
+    moved = list(map(job.member, step.member_ids))
+    for member in moved:
+        if (member.stage, step.stage) == (Stage.NEW, Stage.ACTIVE):
+            job.drivers.volume.mark_member(member.id, members.ADMITTED)
     with job.amend(binding) as tx:
-        for member in map(job.member, step.member_ids):
+        for member in moved:
             if step.stage is Stage.ASIDE:
                 set_aside(tx, job, member, 'it holds only some files')
             else:
                 db.members.update(tx, member.id, stage=step.stage)
-            if step.stage is Stage.ACTIVE and member.role is Role.COPY:
-                _note(tx, binding, 'copy-added', member)
-            elif step.stage is Stage.RETIRING and member.role is Role.COPY:
-                _note(tx, binding, 'copy-retired', member)
+            announce(tx, job, member, step.stage)
 
 
-def _note(
-    tx: db.Transaction, binding: model.Binding, kind: str, copy: model.Member
+def announce(
+    tx: db.Transaction, job: Job, member: model.Member, stage: Stage
 ) -> None:
-    db.events.note(
-        tx,
-        binding,
-        'storm',
-        kind,
-        severity=model.Severity.INFO,
-        copy=copy.volume_id,
-        backend=copy.backend,
-    )
+    """Tell the tenant of a copy that joins, or begins to leave."""
+    if member.role is Role.COPY and stage in _EVENTS:
+        db.events.note(
+            tx,
+            job.binding(member.binding_id),
+            'storm',
+            _EVENTS[stage],
+            severity=model.Severity.INFO,
+            copy=member.volume_id,
+            backend=member.backend,
+        )
 
 
 @take.register

@@ -20,6 +20,9 @@ from storm.model import replication
 
 LOG = logging.getLogger(__name__)
 
+#: Marks on a member's volume. See ``census``.
+ADMITTED, EXCLUDED = 'admitted', 'excluded'
+
 
 def new(binding: model.Binding, role: Role) -> model.Member:
     return model.Member(
@@ -121,6 +124,10 @@ def _connect_member(step: steps.ConnectMember, job: Job) -> None:
         with job.write() as tx:
             db.members.update(tx, member.id, **loss(str(error)))
         return
+    except driver_errors.DriverError:
+        # The volume service may know that it is beyond use.
+        job.seen.forget_check(binding.id)
+        raise
     if connection != tasks.connection(member):
         with job.write() as tx:
             db.ports.allocate_member(tx, member.id)

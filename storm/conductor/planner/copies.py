@@ -195,7 +195,7 @@ def _part(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if binding.disposition is Disposition.DESTROY:
         yield steps.Dissolve(binding.id, ())
         return
-    # This relay began after the last write, so its word is not late.
+    # These orders came after the last write, so the answer is not late.
     outcome = orders.from_copies(world, binding)
     heard = outcome and outcome.replication
     own = copies.original(world, binding)

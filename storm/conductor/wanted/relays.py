@@ -115,7 +115,7 @@ def volume(
     orders = dataclasses.replace(
         orders,
         rescans=_rescans(world, after, binding),
-        # That it changes also has the relay start anew to hand back.
+        # A relay that hands back has no other before it.
         inner=node is not world.line[0] and not bare,
     )
     if not (orders.key_ref and binding.rotation):

@@ -145,9 +145,12 @@ class Replicated:
     def leave(self, disposition=None):
         if self.sim.all(db.splices):
             self.detach()
+        options = {}
         if disposition == 'abandon':
+            # As when the volume is deleted in Cinder.
             self.sim.condemned.add(self.volume)
-        self.sim.unbind(self.binding, disposition)
+            options['roles'] = ['service', 'member']
+        self.sim.unbind(self.binding, disposition, **options)
         self.sim.run_until(lambda: self.record is None)
 
     def order(self, action, member=None):

@@ -307,14 +307,14 @@ class Simulation:
         key_ref = self.get(db.bindings, binding_id).key_ref
         return self.keys.fetch(PROJECT, key_ref)
 
-    def call(self, method, path, **body):
+    def call(self, method, path, roles=('admin', 'member', 'reader'), **body):
         request = webob.Request.blank(f'/v1/{path}', method=method)
         request.headers['OpenStack-API-Version'] = 'storage-middlebox latest'
         request.environ[auth.CONTEXT] = request_context.RequestContext(
             auth_token='token',
             user_id='admin',
             project_id=PROJECT,
-            roles=['admin', 'member', 'reader'],
+            roles=list(roles),
         )
         if body:
             request.content_type, request.json = 'application/json', body

@@ -1,6 +1,7 @@
 """A volume's copies: made, changed, replaced, grown and compared."""
 
 import dataclasses
+import itertools
 
 import pytest
 
@@ -36,10 +37,36 @@ def test_killed_while_copies_are_made_apart_and_deleted(sim, replicate):
     sim.assert_nothing_left()
 
 
-def test_copies_that_share_a_back_end_say_so(sim, replicate):
+def test_copies_share_a_back_end_until_one_is_replaced(sim, replicate):
     sim.volumes.backends = ['a', 'b']
     volume = replicate(THREE)
+    sim.volumes.backends = ['a', 'b', 'c']
+    volume.heal()
     assert 'share the back end a' in replication.sharing(volume.members())
+    assert volume.order('replace', *volume.members(role='copy', backend='a'))
+    volume.assert_healthy(3)
+    assert sorted(each.backend for each in volume.witnesses) == ['a', 'b', 'c']
+    assert replication.sharing(volume.members()) is None
+
+
+@pytest.mark.thorough
+def test_a_volume_can_leave_after_a_kill_anywhere(sim, replicate):
+    chain = sim.create_chain(services=('replicate',))
+    sim.settle()
+    for number in itertools.count():
+        binding = sim.bind(chain, volume := sim.add_disk())
+        killed = faults.at_effect(sim, number, sim.kill)
+        while not (sim.round() or killed):
+            pass
+        sim.hook = None
+        sim.unbind(binding, 'keep')
+        sim.settle()
+        assert not (sim.all(db.bindings) or sim.volumes.members())
+        assert list(sim.volumes.disks) == [volume]
+        assert not sim.all(db.stale_volumes)
+        del sim.volumes.disks[volume]
+        if not killed:
+            return
 
 
 def test_a_volume_is_served_alone_until_its_quota_allows_copies(
@@ -135,6 +162,34 @@ def test_killed_while_a_back_end_is_replaced(sim, replicate):
         )
         volume.assert_healthy(2)
     assert {each.backend for each in volume.members()} == {'a', 'c'}
+    assert [each['backend'] for each in volume.events('copy-added')] == ['c']
+    assert [e['copy'] for e in volume.events('copy-retired')] == [
+        old.volume_id
+    ]
+
+
+def test_two_back_ends_may_go_one_after_the_other(sim, replicate):
+    volume = replicate(THREE)
+    for backend in 'ab':
+        volume.cut(backend)
+        assert volume.write() and volume.health == 'degraded'
+    volume.mend()
+    volume.assert_healthy(3)
+
+
+def test_two_back_ends_at_once_stall_it_and_nothing_is_replaced(
+    sim, replicate
+):
+    volume = replicate(THREE)
+    before = {each.id for each in volume.members()}
+    volume.cut('a', 'b')
+    sim.run_for(2 * replicated.REPLACE_AFTER)
+    assert volume.health == 'stalled' and not volume.write()
+    assert 'binding choose' in volume.record.status_reason
+    assert {each.id for each in volume.members()} == before
+    volume.mend()
+    volume.assert_healthy(3)
+    assert {each.id for each in volume.members()} == before
 
 
 @pytest.mark.parametrize('role', ['copy', 'witness'])
@@ -149,11 +204,31 @@ def test_a_member_that_is_gone_is_replaced_at_once(sim, replicate, role):
     assert replication.sharing(volume.members()) is None
 
 
+def test_a_copy_that_fails_alone_is_replaced_on_its_back_end(sim, replicate):
+    volume = replicate(THREE)
+    (old,) = volume.members(role='copy', backend='b')
+    volume.cut(old.volume_id)
+    volume.until(lambda: sim.get(db.members, old.id) is None)
+    volume.assert_healthy(3)
+    assert replication.sharing(volume.members()) is None
+
+
 def test_a_loss_that_only_the_volume_service_sees(sim, replicate):
     volume = replicate()
     (old,) = volume.copies
     sim.volumes.members()[old.id].failure = 'its file is gone'
     volume.until(lambda: sim.get(db.members, old.id) is None)
+    volume.assert_healthy(2)
+
+
+def test_a_copy_that_fails_is_asked_about_at_once(sim, replicate):
+    volume = replicate()
+    (old,) = volume.copies
+    sim.restart()  # The next routine question is now a minute away.
+    volume.work(1)
+    sim.volumes.members()[old.id].failure = 'its file is gone'
+    volume.cut(old.volume_id)
+    assert sim.get(db.members, old.id).lost
     volume.assert_healthy(2)
 
 
@@ -214,6 +289,23 @@ def test_the_tenant_has_copies_rebuilt_and_replaced(sim, replicate):
     assert volume.order('replace', old)
     volume.assert_healthy(2)
     assert old.volume_id not in sim.volumes.disks
+
+
+def test_a_rebuild_that_the_relay_refuses_is_reported(sim, replicate):
+    volume = replicate()
+    # The report is late, so the API lets this pass.
+    sim.stores.down.add(volume.copies[0].volume_id)
+    assert volume.order('rebuild', volume.original)
+    volume.until(lambda: volume.events('rebuild-refused'))
+    assert volume.original.in_sync and volume.original.rebuild_id is None
+
+
+def test_a_verification_starts_again_with_the_relay(sim, replicate):
+    volume = replicate()
+    assert volume.order('verify')
+    volume.until(lambda: sim.all(db.verifications, state='running'))
+    sim.boxes.reboot()
+    volume.until(lambda: sim.all(db.verifications, state='done'))
 
 
 def test_a_verification_stores_each_range(sim, replicate):

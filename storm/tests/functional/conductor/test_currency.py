@@ -10,6 +10,7 @@ import pytest
 from storm import db
 from storm.drivers import errors
 from storm.tests.functional.conductor import faults
+from storm.tests.functional.conductor import mirrors
 from storm.tests.functional.conductor import replicated
 
 
@@ -76,6 +77,19 @@ def test_a_choice_makes_a_witness_and_spares_an_absent_original(
     volume.assert_healthy(2)
 
 
+def test_a_restart_makes_no_blank_copy_fit_to_be_chosen(sim, replicate):
+    volume = replicate()
+    sim.failing.add('volume.connect_member')
+    assert volume.order('replace', volume.copies[0])
+    volume.until(lambda: len(sim.volumes.members()) == 5)
+    strand(volume)
+    sim.restart()
+    volume.work()
+    blank = volume.copies[-1]
+    assert volume.health == 'unproven' and blank.stage == 'new'
+    assert not volume.order('choose', blank)
+
+
 def test_a_choice_of_an_absent_copy_gives_nothing_up(sim, replicate):
     volume = replicate()
     before = {each.id for each in volume.members()}
@@ -94,6 +108,42 @@ def test_a_choice_is_dropped_if_the_relay_recovers_first(sim, replicate):
     sim.boxes.tick()
     volume.assert_healthy(2)
     assert volume.events('choice-dropped')
+
+
+def test_an_old_key_outlasts_a_copy_that_missed_its_rotation(sim, replicate):
+    volume = replicate('encrypt', 'replicate')
+    old = volume.record.key_ref
+    sim.stores.down.add('a')
+    sim.rotate(volume.binding)
+    volume.until(lambda: volume.record.rotation is None)
+    sim.prune()
+    assert sim.all(db.kept_keys, key_ref=old, spent=True)
+
+    strand(volume)
+    assert volume.order('choose', volume.original)
+    volume.until(volume.write)
+    volume.leave('keep')
+    sim.prune()
+    assert sim.all(db.kept_keys, key_ref=old, volume_id=volume.volume)
+
+
+@pytest.mark.parametrize('in_time', [True, False])
+def test_an_original_that_is_being_rebuilt_is_waited_for(
+    sim, replicate, monkeypatch, in_time
+):
+    volume = replicate()
+    (copy,) = volume.copies
+    volume.cut(volume.volume)
+    volume.detach()
+    monkeypatch.setattr(mirrors, 'REBUILD', 10 if in_time else 10_000)
+    sim.conf.set_override('boot_timeout', 30, 'conductor')
+    volume.mend()
+    volume.work(1)
+    began = sim.now
+    volume.leave('keep')
+    assert (sim.now - began < sim.conf.conductor.boot_timeout) == in_time
+    assert (copy.volume_id not in sim.volumes.disks) == in_time
+    assert list(stale(sim)) == ([] if in_time else [volume.volume])
 
 
 def test_a_stale_original_leaves_only_as_the_tenant_says(sim, replicate):
@@ -162,6 +212,18 @@ def test_a_reverted_original_is_copied_anew(sim, replicate):
         sim.settle()
     volume.attach()
     volume.assert_healthy(2)
+
+
+def test_a_clone_gets_copies_of_its_own(sim, replicate):
+    volume = replicate('encrypt', 'replicate')
+    before = {each.id for each in volume.members()}
+    clone = sim.add_disk()
+    sim.restore(sim.snapshot(volume.volume), clone)
+    (binding,) = sim.all(db.bindings, volume_id=clone)
+    sim.run_until(lambda: len(sim.all(db.replica_sets, health='healthy')) == 2)
+    theirs = sim.all(db.members, binding_id=binding.id)
+    assert len({each.volume_id for each in theirs}) == 4
+    assert {each.id for each in volume.members()} == before
 
 
 def test_a_revert_onto_a_stale_original_ends_in_a_choice(sim, replicate):

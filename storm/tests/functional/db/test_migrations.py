@@ -216,6 +216,38 @@ def test_third_release_data_survives(released):
         assert db.snapshots.due(tx, model.now(), 10) == [snapshot]
 
 
+def test_an_older_binding_can_be_given_copies(released):
+    db.schema.upgrade(released, '0005')
+    db.schema.upgrade(released)
+    check_whole(released)
+    owner = {'project_id': 'p', 'chain_id': 'c'}
+    parts = {
+        db.replica_sets: model.ReplicaSet(
+            id='b', services=(model.Service('replicate'),), **owner
+        ),
+        db.members: model.Member(
+            binding_id='b',
+            role=model.Role.COPY,
+            volume_name='copy \N{LOCK}',
+            bytes_left=2**50,
+            synced_at=model.now(),
+            **owner,
+        ),
+        db.verifications: model.Verification(
+            binding_id='b', ranges=[{'offset': 2**50}], **owner
+        ),
+    }
+    stale = model.StaleVolume(project_id='p', volume_id='v', reason='it was')
+    with released.write() as tx:
+        for table, part in (parts | {db.stale_volumes: stale}).items():
+            assert not table.count(tx)
+            assert table.get(tx, table.add(tx, part).id) == part
+        db.splices.delete(tx, 's')
+        db.bindings.delete(tx, 'b')
+        assert not any(table.count(tx) for table in parts)
+        assert db.stale_volumes.list(tx) == [stale]
+
+
 def test_older_events_can_be_searched_and_followed(released):
     alert = {
         **FIRST_RELEASE['events'],
