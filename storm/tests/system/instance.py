@@ -74,6 +74,12 @@ class Instance:
     def openstack(self, *arguments):
         return self._run('openstack', 'storm', *arguments).stdout
 
+    def refusal(self, *arguments):
+        """Run an ``openstack storm`` command that must fail."""
+        result = self._run('openstack', 'storm', *arguments, check=False)
+        assert result.returncode == 1, result.stdout + result.stderr
+        return result
+
     def start_openstack(self, log, *arguments):
         return harness.Process(
             [self._commands / 'openstack', 'storm', *arguments],
@@ -123,6 +129,24 @@ class Instance:
             n for n in self.status()['namespaces'] if n['role'] == role
         )
         return found['name']
+
+    @contextlib.contextmanager
+    def control_plane_stopped(self):
+        """The API, the conductor and the steering agent are in the daemon."""
+        try:
+            with frozen(self.pids('supervisor')):
+                kill(*self.pids('daemon'))
+                assert not self._answers()
+                yield
+                assert self.pids('daemon') == []
+        finally:
+            harness.wait_for(self._answers, 'the API', timeout=180)
+
+    def _answers(self):
+        with contextlib.suppress(client.errors.Unreachable):
+            self.api.chains.list()
+            return True
+        return False
 
     def wait_until_healthy(self):
         """Wait until every process runs, and the API says all is well."""

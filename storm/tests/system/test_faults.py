@@ -2,9 +2,7 @@
 
 import contextlib
 import json
-import socket
 import time
-import urllib.parse
 
 import pytest
 
@@ -153,14 +151,8 @@ def test_a_dead_relay_stops_its_own_volume_only(storm, loads, stray_packets):
 
 @contextlib.contextmanager
 def control_plane_stopped(storm):
-    """The API, the conductor and the steering agent are all in the daemon."""
-    with instance.frozen(storm.pids('supervisor')):
-        instance.kill(*storm.pids('daemon'))
-        api = urllib.parse.urlsplit(storm.status()['api_url'])
-        with pytest.raises(ConnectionRefusedError):
-            socket.create_connection((api.hostname, api.port))
+    with storm.control_plane_stopped():
         yield
-        assert storm.pids('daemon') == []
     storm.wait_until_healthy()
 
 
