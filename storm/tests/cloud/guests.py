@@ -101,6 +101,19 @@ class Guest:
         finally:
             self.detach(volume)
 
+    @contextlib.contextmanager
+    def mounted(self, volume, *, blank=False):
+        """Give a function that runs a script at the root of its ext4."""
+        root = f'/tmp/{volume.id}'
+        with self.attached(volume) as device:
+            if blank:
+                self.run(f'mkfs.ext4 -q -t ext4 -b 4096 {device}')
+            self.run(f'mkdir -p {root}; mount -t ext4 {device} {root}')
+            try:
+                yield lambda script: self.run(f'cd {root}\n{script}')
+            finally:
+                self.run(f'umount {root}')
+
     def write(self, device, text, mebibytes=1):
         """Fill the start of a disk with a line, and return its checksum."""
         self.run(

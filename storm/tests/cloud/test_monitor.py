@@ -1,6 +1,5 @@
 """A box watches the files of a guest that has nothing of StorM's in it."""
 
-import contextlib
 import datetime
 
 from oslo_config import cfg
@@ -48,20 +47,6 @@ def monitor(alice, chain, cleanup):
 
     cleanup.callback(alice.change, chain, users.ENCRYPT)
     return add
-
-
-@contextlib.contextmanager
-def mounted(guest, volume, *, blank=False):
-    """Give a function that runs a script at the root of a volume's ext4."""
-    root = f'/tmp/{volume.id}'
-    with guest.attached(volume) as device:
-        if blank:
-            guest.run(f'mkfs.ext4 -q -t ext4 -b 4096 {device}')
-        guest.run(f'mkdir -p {root}; mount -t ext4 {device} {root}')
-        try:
-            yield lambda script: guest.run(f'cd {root}\n{script}')
-        finally:
-            guest.run(f'umount {root}')
 
 
 @pytest.fixture
@@ -116,7 +101,7 @@ def test_a_guests_accesses_are_reported_by_path(
 ):
     monitor(watch='/name*', rules=(RULES / 'ganiw.rules').read_text())
     log = Log(alice, bound_volume)
-    with mounted(guest, bound_volume, blank=True) as run:
+    with guest.mounted(bound_volume, blank=True) as run:
 
         def stretch(script):
             """Return the accesses of a script, by marking their end."""
@@ -176,7 +161,7 @@ def test_an_attack_is_held_and_a_cinder_snapshot_restored(
 ):
     storm = alice.storm
     monitor(**{'ransomware': 'hold', 'snapshot-every': '20s'})
-    with mounted(guest, bound_volume, blank=True) as run:
+    with guest.mounted(bound_volume, blank=True) as run:
         run(POPULATE)
         whole = run(CHECKSUMS)
         wait_for_clean_snapshot(alice, bound_volume)
@@ -193,7 +178,7 @@ def test_an_attack_is_held_and_a_cinder_snapshot_restored(
             )
             restored = alice.cinder.get_volume(restore['volume_id'])
             cleanup.callback(alice.delete_volume, restored)
-            with mounted(guest, restored) as run_on_restored:
+            with guest.mounted(restored) as run_on_restored:
                 assert run_on_restored(CHECKSUMS) == whole
             assert b'The text' not in users.backing_file(restored).read_bytes()
             guest.run('test ! -e /tmp/scrambled')
@@ -212,3 +197,25 @@ def test_an_attack_is_held_and_a_cinder_snapshot_restored(
             'the whole list of files',
         )
         storm.incidents.dismiss(incident['id'])
+
+
+@pytest.mark.thorough
+def test_a_snapshot_is_restored_without_an_incident(
+    alice, guest, monitor, bound_volume, cleanup
+):
+    monitor(**{'ransomware': 'alert', 'snapshot-every': '20s'})
+    with guest.mounted(bound_volume, blank=True) as run:
+        run(POPULATE)
+        whole = run(CHECKSUMS)
+        wait_for_clean_snapshot(alice, bound_volume)
+    taken = alice.storm.snapshots.list(volume_id=bound_volume.id)
+    latest = max(
+        filter(lambda s: s['clean'], taken), key=lambda s: s['created_at']
+    )
+    restore = alice.cli_json(
+        'storm', 'snapshot', 'restore', latest['id'], '--wait'
+    )
+    restored = alice.cinder.get_volume(restore['volume_id'])
+    cleanup.callback(alice.delete_volume, restored)
+    with guest.mounted(restored) as run:
+        assert run(CHECKSUMS) == whole

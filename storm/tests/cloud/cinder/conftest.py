@@ -7,11 +7,20 @@ import pytest
 
 pytest.register_assert_rewrite('storm.tests.cloud.cinder.hosts')
 
+from storm import conf as storm_conf  # noqa: E402
+from storm.drivers.openstack import volume as cinder  # noqa: E402
 from storm.tests.cloud import users  # noqa: E402
 from storm.tests.cloud.cinder import hosts  # noqa: E402
 
 _SMALL = {'volume_backend_name': 'wrapped', 'lab:mib_per_gib': '64'}
 _CHAINABLE = _SMALL | {'storm_splice': '<is> True'}
+
+
+@pytest.fixture(scope='package')
+def driver():
+    conf = storm_conf.new()
+    conf([], default_config_files=['/etc/storm/storm.conf'])
+    return cinder.CinderDriver(conf)
 
 
 @pytest.fixture(scope='package')

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 
+from cloudlab import control
 from cloudlab import layout
 import harness
 from storm.tests.cloud import users
@@ -26,6 +27,15 @@ def act(user, volume, action, **fields):
     )
     assert answer.ok, answer.text
     return answer
+
+
+@contextlib.contextmanager
+def storm_down():
+    control.stop('storm-api')
+    try:
+        yield
+    finally:
+        control.start('storm-api')
 
 
 def connector(host='somewhere', **more):

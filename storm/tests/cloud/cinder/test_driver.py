@@ -7,22 +7,13 @@ import uuid
 import pytest
 
 from storm import client
-from storm import conf as storm_conf
 from storm.drivers import errors
 from storm.drivers.caller import Caller
-from storm.drivers.openstack import volume as cinder
 from storm.tests.cloud import users
 from storm.tests.cloud.cinder import hosts
 
 GIB = 1 << 30
 INITIATOR = 'iqn.2026-01.test:relay'
-
-
-@pytest.fixture(scope='module')
-def driver():
-    conf = storm_conf.new()
-    conf([], default_config_files=['/etc/storm/storm.conf'])
-    return cinder.CinderDriver(conf)
 
 
 def caller(user):

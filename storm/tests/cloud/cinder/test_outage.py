@@ -1,7 +1,5 @@
 """What Cinder does while StorM's API is down."""
 
-import contextlib
-
 import pytest
 
 from cloudlab import control
@@ -12,18 +10,9 @@ from storm.tests.cloud.cinder import hosts
 DOWN = 'StorM cannot be reached'
 
 
-@contextlib.contextmanager
-def storm_down():
-    control.stop('storm-api')
-    try:
-        yield
-    finally:
-        control.start('storm-api')
-
-
 def test_outage(alice, kinds, secret, new_volume, back_up, usage):
     real = hosts.real_connection(secret)
-    with hosts.Attachment(alice, secret) as disk, storm_down():
+    with hosts.Attachment(alice, secret) as disk, hosts.storm_down():
         control.restart('cinder-volume')
         plain = new_volume(kinds.plain, metadata={'storm_raw': 'true'})
         assert alice.cinder.get_volume(secret.id).status == 'in-use'
