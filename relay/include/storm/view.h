@@ -195,6 +195,9 @@ enum storm_condition {
     STORM_VIEW_SOUND,
     STORM_VIEW_INDEXING, /* Its answers are out of date until reindexed. */
     STORM_VIEW_DAMAGED,  /* A file system is, or cannot be read. */
+    /* The write of a commit was aborted, and may be on the disk all the same.
+     * The view answers as of before it, until it is sent again or replayed. */
+    STORM_VIEW_UNSURE,
 };
 
 enum storm_condition storm_view_condition(struct storm_view *view);

@@ -34,7 +34,7 @@ static struct storm_file file_of(const struct filesystem *fs, uint32_t inode)
 
 enum storm_condition storm_view_condition(struct storm_view *view)
 {
-    bool is_damaged = !view->volume.layout;
+    bool is_damaged = !view->volume.layout, is_unsure = false;
 
     if (view->is_blind || !view->is_started)
         return STORM_VIEW_INDEXING;
@@ -45,8 +45,11 @@ enum storm_condition storm_view_condition(struct storm_view *view)
         if (*fs->stale || fs->is_behind || view->catching_up == fs)
             return STORM_VIEW_INDEXING;
         is_damaged |= code ? code != ENOTSUP && code != EFBIG : *fs->damage;
+        is_unsure |= fs->parked != NULL;
     }
-    return is_damaged ? STORM_VIEW_DAMAGED : STORM_VIEW_SOUND;
+    return is_damaged  ? STORM_VIEW_DAMAGED
+           : is_unsure ? STORM_VIEW_UNSURE
+                       : STORM_VIEW_SOUND;
 }
 
 /* ---- Blocks ---- */
