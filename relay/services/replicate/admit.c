@@ -8,6 +8,7 @@
 #include "fitness.h"
 #include "ledger.h"
 #include "marks.h"
+#include "partial/partial.h"
 #include "records/landmarks.h"
 
 #define RECHECK_MS 2000
@@ -122,6 +123,36 @@ static void landmarks_checked(void *context,
     }
 }
 
+static void vetted(void *context, const struct storm_error *error)
+{
+    struct copy *copy = context;
+
+    if (is_abandoned(copy))
+        return;
+    if (!error) {
+        copy->needs_vetting = false;
+        miss_all(copy);
+        set_admission(copy, ADMISSION_PASSED);
+        return;
+    }
+    if (error->code == ESTALE) {
+        copy->is_barred = true;
+        copy->ticket = ledger_commit(copy->volume);
+    }
+    refuse(copy, error->message);
+}
+
+/* With only=, there were no landmarks. So a partial copy is the one sign that
+ * the original has lost its data, and may be all that is left of it. */
+static void vet(struct copy *copy)
+{
+    struct volume *volume = copy->volume;
+    unsigned source = __builtin_ctz(volume_copies(volume, COPY_TRUSTED));
+
+    copy->admission_deadline += PARTIAL_VET_MS;
+    partial_vet(volume->copies[source].disk, copy->disk, vetted, copy);
+}
+
 static void begin(struct copy *copy)
 {
     struct volume *volume = copy->volume;
@@ -141,6 +172,8 @@ static void begin(struct copy *copy)
     } else if (copy->state == COPY_OUTSIDE ||
                (volume->is_selective && !copy_is_current(copy))) {
         set_admission(copy, ADMISSION_PASSED);
+    } else if (copy->needs_vetting) {
+        vet(copy);
     } else {
         copy->has_evidence = marks_for(copy, &record);
         landmarks_check(&record, NULL, copy->disk, landmarks_checked, copy);
@@ -182,6 +215,9 @@ static bool is_wanted(const struct copy *copy)
 
     if (!copy_is_connected(copy) || *volume->halted ||
         volume_takers(volume) & COPY_BIT(copy))
+        return false;
+    if (copy->is_barred ||
+        (copy->needs_vetting && !volume_copies(volume, COPY_TRUSTED)))
         return false;
     if (volume->is_selective && volume->phase == PHASE_CHECKING)
         return copy->index == 0;

@@ -177,7 +177,7 @@ void copy_rebuild_whole(struct copy *copy)
 
     grains_add(&copy->missed, 0, copy->volume->size);
     copy->may_overwrite = copy->state == COPY_OUTSIDE;
-    copy->differs = false;
+    copy->differs = copy->is_barred = copy->needs_vetting = false;
     copy->retry_at = copy->failures = 0;
     copy->epoch++;
     if (copy->state != COPY_OUTSIDE)

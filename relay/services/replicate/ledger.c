@@ -38,8 +38,12 @@ static void load_copy(struct copy *copy, const struct record_copy *entry)
     copy->state = COPY_BEHIND;
     refine(volume->record, &entry->missed, &copy->missed);
     grains_merge(&copy->missed, &volume->unreconciled);
-    if (copy->is_partial && !volume->is_selective)
+    if (copy->is_partial && volume->run->purpose == STORM_TO_ERASE)
         grains_add(&copy->missed, 0, volume->size);
+    else
+        copy->is_barred = entry->is_barred;
+    copy->needs_vetting =
+        copy->is_partial && !volume->is_selective && !copy_misses_all(copy);
 }
 
 void ledger_load(struct volume *volume)
@@ -72,6 +76,7 @@ static void store_copy(const struct copy *copy)
     entry->state = copy_is_current(copy) ? RECORD_IN_SYNC : RECORD_BEHIND;
     entry->is_partial = copy->is_partial;
     entry->is_whole = copy->is_whole;
+    entry->is_barred = copy->is_barred;
     entry->missed = (struct regions){0};
     if (!copy_is_current(copy))
         coarsen(record, &copy->missed, &entry->missed);

@@ -37,7 +37,8 @@ static void set_state(void *context, size_t index, enum partial_state state,
     struct copy *copy = &volume->copies[index];
     bool is_there = selective->joined[index] == copy->epoch;
 
-    if (state == PARTIAL_FAILED) {
+    if (state == PARTIAL_FAILED || state == PARTIAL_BARRED) {
+        copy->is_barred |= is_there && state == PARTIAL_BARRED;
         selective->joined[index] = 0;
         copy->has_news = strcmp(copy->reason, reason);
         copy_explain(copy, "%s", reason);
@@ -75,7 +76,10 @@ int selective_create(struct selective *selective, struct volume *volume,
     struct partial_host host = {
         .context = selective,
         .timeout_ms = volume->timeout_ms,
-        .rebuild_rate = volume->pace.rate,
+        .patience_ms = MAX(volume->run->patience_ms, 2 * volume->timeout_ms),
+        .rebuild_rate = volume->run->purpose == STORM_TO_FORMAT
+                            ? UINT64_MAX
+                            : volume->pace.rate,
         .set_state = set_state,
         .lost_original = lost_original,
     };
@@ -150,7 +154,7 @@ void selective_open(struct selective *selective, outcome_fn *done,
     selective->opened = done;
     selective->context = context;
     EACH_COPY(copy, volume, volume_copies(volume, COPY_BEHIND)) {
-        if (copy->is_partial && !copy->missed.count && !copy->is_retired &&
+        if (copy->is_partial && !copy_misses_all(copy) && !copy->is_retired &&
             copy_is_connected(copy)) {
             known |= COPY_BIT(copy);
             whole |= copy->is_whole ? COPY_BIT(copy) : 0;
@@ -188,7 +192,7 @@ static void follow(struct selective *selective, struct copy *copy)
         copy->is_on_trial = !*joined;
         *joined = copy->epoch;
         partial_copy_joined(selective->partial, copy->index,
-                            copy->missed.count);
+                            copy_misses_all(copy));
     }
 }
 

@@ -2,7 +2,7 @@
  *
  * The original is the one current copy. Every other is behind, or "rebuilding"
  * for as long as partial/ has it. Its `missed` is everything if it may be
- * overwritten, and else nothing. */
+ * overwritten; any less counts for nothing. */
 #pragma once
 
 #include "founding.h"

@@ -55,6 +55,10 @@ static const char *reason_of(const struct copy *copy)
         return copy->reason;
     if (copy->label != LABEL_FAILED)
         return "";
+    if (copy->is_barred &&
+        strncmp(copy->reason, PARTIAL_KEPT, strlen(PARTIAL_KEPT)))
+        return PARTIAL_KEPT "it may hold what the original has lost; rebuild "
+                            "the copy to overwrite it";
     return *copy->reason ? copy->reason : copy_absence(copy);
 }
 

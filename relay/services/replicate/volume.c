@@ -178,6 +178,11 @@ bool copy_is_connected(const struct copy *copy)
     return copy->disk && storm_leg_state(copy->disk)->is_connected;
 }
 
+bool copy_misses_all(const struct copy *copy)
+{
+    return grains_bytes(&copy->missed) >= copy->volume->size;
+}
+
 uint64_t copy_size(const struct copy *copy)
 {
     return copy->disk ? storm_disk_geometry(copy->disk)->size : 0;

@@ -66,6 +66,7 @@ struct copy {
     uint64_t ticket; /* The commit that has this state. */
     uint64_t epoch;  /* Rises whenever what it has done stops counting. */
     bool is_partial, is_whole;
+    bool is_barred; /* Partial, and it may hold what the others have lost. */
     struct grains missed;
     uint64_t awaited_flush; /* The first that covers its last repair. */
     char reason[REASON_SIZE];
@@ -80,6 +81,7 @@ struct copy {
     uint64_t admission_epoch, admission_deadline;
     bool has_evidence;  /* A landmark that a blank disk would not match. */
     bool differs;       /* It failed its landmarks. */
+    bool needs_vetting; /* Partial, and to be made full. */
     bool may_overwrite; /* A person has asked for its rebuild. */
     bool is_refused;    /* reason says why it was not admitted. */
     uint64_t retry_at, trusted_at;
@@ -233,6 +235,7 @@ bool copy_is_current(const struct copy *copy);
 /* Whether the service deals with its outages: see storm_leg_take. */
 bool copy_is_taken(const struct copy *copy);
 bool copy_is_connected(const struct copy *copy);
+bool copy_misses_all(const struct copy *copy);
 uint64_t copy_size(const struct copy *copy);
 void copy_explain(struct copy *copy, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

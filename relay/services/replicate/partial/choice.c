@@ -7,7 +7,7 @@
 #include "paths/pathglob.h"
 
 #define SLOT_BITS 12
-#define SMALLEST_FS_BLOCK KIB
+#define SECTOR 512
 /* How the view shortens a path that is too long. */
 #define ELIDED "/.../"
 
@@ -143,10 +143,11 @@ static bool classify_bytes(struct choice *choice, struct span *span,
         return true;
 
     bool is_home = is_at_home(choice, span->offset);
-    uint64_t at = span->offset + SMALLEST_FS_BLOCK;
+    uint64_t at = span->offset + SECTOR;
 
+    /* A block of a file system may start at any sector. */
     while (at < span->end && is_at_home(choice, at) == is_home)
-        at += SMALLEST_FS_BLOCK;
+        at += SECTOR;
     span->end = MIN(span->end, at);
     return is_home;
 }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #define TOO_SLOW "it did not answer in time"
+/* How soon a waiting request is found to have been aborted. */
+#define REVIEW_MS 100
 
 /* ---- Its state ---- */
 
@@ -12,27 +14,54 @@ static void state_is_recorded(void *partial)
     work_end(partial);
 }
 
+static void wake(struct partial *partial, struct waiter *waiter, int err)
+{
+    TAILQ_REMOVE(&partial->waiters, waiter, link);
+    waiter->err = err;
+    waiter->resume(waiter);
+}
+
 static void demotion_is_recorded(void *context)
 {
     struct partial *partial = context;
     struct waiter *waiter;
 
     partial->demotions--;
-    while (!partial->demotions && (waiter = STAILQ_FIRST(&partial->waiters))) {
-        STAILQ_REMOVE_HEAD(&partial->waiters, link);
-        waiter->resume(waiter);
-    }
+    while (!partial->demotions && (waiter = TAILQ_FIRST(&partial->waiters)))
+        wake(partial, waiter, 0);
     work_end(partial);
 }
 
+void waiters_review(void *context)
+{
+    struct partial *partial = context;
+
+    /* One that is woken may wait again, but wakes no other. */
+    for (struct waiter *waiter = TAILQ_FIRST(&partial->waiters), *next; waiter;
+         waiter = next) {
+        next = TAILQ_NEXT(waiter, link);
+        if (waiter->io && storm_io_is_aborted(waiter->io))
+            wake(partial, waiter, -ECANCELED);
+        else if (storm_now() >= waiter->deadline)
+            wake(partial, waiter, -ETIMEDOUT);
+    }
+    if (!TAILQ_EMPTY(&partial->waiters))
+        storm_timer_start(partial->waiters_timer, REVIEW_MS);
+}
+
 void after_demotions(struct partial *partial, struct waiter *waiter,
+                     const struct storm_io *io,
                      void (*resume)(struct waiter *waiter))
 {
-    waiter->resume = resume;
-    if (partial->demotions)
-        STAILQ_INSERT_TAIL(&partial->waiters, waiter, link);
-    else
+    *waiter = (struct waiter){
+        resume, io, .deadline = storm_now() + partial->host.patience_ms};
+    if (!partial->demotions) {
         resume(waiter);
+        return;
+    }
+    if (TAILQ_EMPTY(&partial->waiters))
+        storm_timer_start(partial->waiters_timer, REVIEW_MS);
+    TAILQ_INSERT_TAIL(&partial->waiters, waiter, link);
 }
 
 void partial_copy_set(struct partial_copy *copy, enum partial_state state,
@@ -56,7 +85,8 @@ void partial_copies_demote(struct partial *partial, const char *reason)
             partial_copy_set(copy, PARTIAL_REBUILDING, reason);
 }
 
-void partial_copy_fail(struct partial_copy *copy, const char *reason)
+static void take_out(struct partial_copy *copy, enum partial_state state,
+                     const char *reason)
 {
     if (copy->phase == COPY_OUT)
         return;
@@ -65,8 +95,19 @@ void partial_copy_fail(struct partial_copy *copy, const char *reason)
     copy->has_doubts = true;
     spans_move(&copy->missed, &copy->unflushed);
     spans_move(&copy->missed, &copy->flushing);
+    trail_lose_cache(&copy->trail);
     storm_leg_reset(copy->leg, reason);
-    partial_copy_set(copy, PARTIAL_FAILED, reason);
+    partial_copy_set(copy, state, reason);
+}
+
+void partial_copy_fail(struct partial_copy *copy, const char *reason)
+{
+    take_out(copy, PARTIAL_FAILED, reason);
+}
+
+void partial_copy_bar(struct partial_copy *copy, const char *reason)
+{
+    take_out(copy, PARTIAL_BARRED, reason);
 }
 
 void partial_copy_miss(struct partial_copy *copy, struct span span)
@@ -82,6 +123,12 @@ void partial_copy_miss(struct partial_copy *copy, struct span span)
         storm_timer_start(copy->sweep_timer, 0);
     }
     copy->has_doubts = true;
+}
+
+void partial_copy_miss_all(struct partial_copy *copy)
+{
+    spans_clear(&copy->unread);
+    partial_copy_miss(copy, (struct span){0, copy->partial->size});
 }
 
 void partial_copies_miss(struct partial *partial, const struct spans *spans)
@@ -137,11 +184,6 @@ struct errand {
     bool ends_flushing;
 };
 
-static bool is_write(const struct storm_io *io)
-{
-    return io->op == STORM_WRITE || io->op == STORM_ZERO;
-}
-
 static void fail_with(struct partial_copy *copy, const struct storm_io *io,
                       int err)
 {
@@ -172,9 +214,11 @@ static void errand_is_back(void *context, struct storm_io *io, int err)
 
     bool is_done = errand->failures == copy->failures;
 
-    if (is_write(io) && !is_done)
+    if (is_done)
+        trail_landed(&copy->trail, io);
+    if (io->op == STORM_WRITE && !is_done)
         partial_copy_miss(copy, span_of(io));
-    else if (is_write(io) && !(io->flags & STORM_FUA))
+    else if (io->op == STORM_WRITE && !(io->flags & STORM_FUA))
         spans_add(&copy->unflushed, span_of(io));
     if (errand->ends_flushing) {
         spans_clear(&copy->flushing);
@@ -189,7 +233,7 @@ void partial_copy_submit(struct partial_copy *copy, struct storm_io *io,
 {
     join->pending++;
     if (copy->phase != COPY_LIVE) {
-        if (is_write(io))
+        if (io->op == STORM_WRITE)
             partial_copy_miss(copy, span_of(io));
         join_io_is_back(join, io, io->op == STORM_READ ? -EIO : 0);
         return;
@@ -203,6 +247,7 @@ void partial_copy_submit(struct partial_copy *copy, struct storm_io *io,
         copy->flushing = copy->unflushed;
         copy->unflushed = (struct spans){0};
     }
+    trail_sending(&copy->trail, io);
     deadline_begin(copy, &errand->deadline, copy->partial->host.timeout_ms);
     storm_io_submit(copy->leg, io, errand_is_back, errand);
 }
@@ -233,6 +278,7 @@ void partial_copy_init(struct partial_copy *copy, struct partial *partial,
 void partial_copy_clear(struct partial_copy *copy)
 {
     spans_clear(&copy->missed);
+    spans_clear(&copy->unread);
     spans_clear(&copy->unflushed);
     spans_clear(&copy->flushing);
     storm_timer_free(copy->patience);

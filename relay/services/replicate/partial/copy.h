@@ -22,14 +22,21 @@ void deadline_end(struct partial_copy *copy, struct deadline *deadline);
 /* Leaves a range to the sweep. Before anything more is written to the copy, or
  * a write is answered, it must be demoted. */
 void partial_copy_miss(struct partial_copy *copy, struct span span);
+void partial_copy_miss_all(struct partial_copy *copy);
 void partial_copies_miss(struct partial *partial, const struct spans *spans);
 
 /* Tells the host. */
 void partial_copy_set(struct partial_copy *copy, enum partial_state state,
                       const char *reason);
 void partial_copy_fail(struct partial_copy *copy, const char *reason);
+void partial_copy_bar(struct partial_copy *copy, const char *reason);
 /* Each whole copy that has doubts is rebuilding from now on. */
 void partial_copies_demote(struct partial *partial, const char *reason);
-/* Resumes, maybe at once, when the record calls no copy whole that is not. */
+/* Resumes, maybe at once, when the record calls no copy whole that is not. If
+ * that takes too long, or io is aborted, the waiter has an error. io may be
+ * NULL. */
 void after_demotions(struct partial *partial, struct waiter *waiter,
+                     const struct storm_io *io,
                      void (*resume)(struct waiter *waiter));
+/* For the waiters_timer. */
+void waiters_review(void *partial);

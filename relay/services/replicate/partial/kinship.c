@@ -4,14 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "copy.h"
+#include <storm/view.h>
+
+#include "partial.h"
 
 #define MAX_FILESYSTEMS 512 /* As many as the view finds. */
 #define NAME_ROOM 64
 /* A disk is blank if this much of its start is. */
 #define BLANK_BYTES MIB
-/* Its journals are read meanwhile. */
-#define PATIENCE_MS 30000
+#define SECTOR 512
+#define LARGEST_BLOCK 4096
 
 struct found {
     struct storm_identity identity;
@@ -19,19 +21,17 @@ struct found {
 };
 
 struct survey {
-    struct storm_disk *disk;
     struct found filesystems[MAX_FILESYSTEMS];
     size_t count;
     bool is_blank;
+    uint8_t first_sector[SECTOR];
     struct storm_error error;
 };
 
 struct test {
-    struct partial_copy *copy;
-    kinship_fn *done;
-    void *context;
+    struct kinship_case given;
     struct survey theirs, ours; /* Of the copy, and of the original. */
-    struct deadline deadline;
+    uint8_t at_mark[LARGEST_BLOCK];
 };
 
 /* ---- On a worker ---- */
@@ -49,28 +49,39 @@ static void add(void *context, const struct storm_identity *identity)
     snprintf(found->name, sizeof found->name, "%s", identity->name);
 }
 
-static void take_survey(struct survey *survey)
+static void take_survey(struct survey *survey, struct storm_disk *disk)
 {
-    size_t length = MIN(BLANK_BYTES, storm_disk_geometry(survey->disk)->size);
+    size_t length = MIN(BLANK_BYTES, storm_disk_geometry(disk)->size);
     uint8_t *start = storm_allocate(length);
     struct storm_error error;
 
-    if (storm_disk_read(survey->disk, 0, start, length, &error) < 0 ||
-        storm_view_identify(survey->disk, add, survey, &error) < 0)
+    if (storm_disk_read(disk, 0, start, length, &error) < 0 ||
+        storm_view_identify(disk, add, survey, &error) < 0) {
         survey->error = error;
-    else
+    } else {
         survey->is_blank = !survey->count && all_zero(start, length);
+        memcpy(survey->first_sector, start, SECTOR);
+    }
     free(start);
 }
 
-static void survey_copy(void *test)
+static void survey_copy(void *context)
 {
-    take_survey(&((struct test *)test)->theirs);
+    struct test *test = context;
+    struct storm_disk *copy = test->given.copy;
+    const struct mark *mark = &test->given.mark;
+
+    if (!mark->length || !storm_disk_read(copy, mark->offset, test->at_mark,
+                                          storm_disk_geometry(copy)->block_size,
+                                          &test->theirs.error))
+        take_survey(&test->theirs, copy);
 }
 
-static void survey_original(void *test)
+static void survey_original(void *context)
 {
-    take_survey(&((struct test *)test)->ours);
+    struct test *test = context;
+
+    take_survey(&test->ours, test->given.original);
 }
 
 /* ---- The verdict ---- */
@@ -102,6 +113,11 @@ static void find_doubt(const struct test *test, struct storm_error *doubt)
 {
     if (test->ours.is_blank && !test->theirs.is_blank)
         storm_fail(doubt, ESTALE, "the original is blank");
+    else if (test->ours.count && !test->theirs.count &&
+             !test->theirs.is_blank &&
+             memcmp(test->ours.first_sector, test->theirs.first_sector, SECTOR))
+        storm_fail(doubt, ESTALE,
+                   "a partial copy holds other data than the original's");
     for (size_t i = 0; i < test->theirs.count && !doubt->code; i++) {
         const struct found *theirs = &test->theirs.filesystems[i];
         const struct storm_identity *ours =
@@ -123,12 +139,13 @@ static void find_doubt(const struct test *test, struct storm_error *doubt)
 static void conclude(void *context)
 {
     struct test *test = context;
-    struct partial *partial = test->copy->partial;
+    const struct mark *mark = &test->given.mark;
     const struct survey *ours = &test->ours, *theirs = &test->theirs;
     struct kinship kinship = {
         .original_is_blank = ours->is_blank,
         .copy_has_filesystem = theirs->count,
         .copy_lacks_filesystem = theirs->is_blank && !ours->is_blank,
+        .copy_lacks_mark = memcmp(test->at_mark, mark->bytes, mark->length),
     };
 
     if (theirs->error.code)
@@ -143,9 +160,8 @@ static void conclude(void *context)
     for (size_t i = 0; i < ours->count; i++)
         kinship.copy_lacks_filesystem |=
             !find(theirs, &ours->filesystems[i].identity);
-    test->done(test->context, test->copy, &kinship);
+    test->given.done(test->given.context, &kinship);
     free(test);
-    work_end(partial);
 }
 
 /* The original comes second, since it may move on meanwhile. */
@@ -153,26 +169,29 @@ static void copy_is_surveyed(void *context)
 {
     struct test *test = context;
 
-    deadline_end(test->copy, &test->deadline);
+    if (test->given.copy_was_read)
+        test->given.copy_was_read(test->given.context);
     if (test->theirs.error.code)
         conclude(test);
     else
         storm_work(survey_original, conclude, test);
 }
 
-void kinship_test(struct partial_copy *copy, kinship_fn *done, void *context)
+void kinship_test(const struct kinship_case *kinship_case)
 {
-    struct partial *partial = copy->partial;
     struct test *test = storm_allocate(sizeof *test);
 
     memset(test, 0, sizeof *test);
-    test->copy = copy;
-    test->done = done;
-    test->context = context;
-    test->theirs.disk = copy->leg;
-    test->ours.disk = partial->original;
-    work_begin(partial);
-    deadline_begin(copy, &test->deadline,
-                   MAX(PATIENCE_MS, partial->host.timeout_ms));
+    test->given = *kinship_case;
     storm_work(survey_copy, copy_is_surveyed, test);
+}
+
+struct storm_error kinship_plea(const struct kinship *kinship)
+{
+    struct storm_error plea;
+
+    storm_fail(&plea, ESTALE,
+               PARTIAL_KEPT "%s; rebuild the copy to overwrite it",
+               kinship->doubt.message);
+    return plea;
 }

@@ -2,20 +2,27 @@
  * the copy must be on the original too, and no older there. */
 #pragma once
 
-#include "state.h"
+#include "trail.h"
 
 struct kinship {
     /* Has a code if one could not be read. Then nothing else is known. */
     struct storm_error failure;
-    /* Has a code if the original is not what the copy was made from. */
+    /* Has a code if the copy was not made from the original as that is now. */
     struct storm_error doubt;
     bool original_is_blank;
     bool copy_has_filesystem;
     bool copy_lacks_filesystem; /* One that the original has. */
+    bool copy_lacks_mark;
 };
 
-typedef void kinship_fn(void *context, struct partial_copy *copy,
-                        const struct kinship *kinship);
+struct kinship_case {
+    struct storm_disk *original, *copy;
+    struct mark mark; /* What one of the copy's blocks should start with. */
+    void *context;
+    storm_callback_fn *copy_was_read; /* May be NULL. */
+    void (*done)(void *context, const struct kinship *kinship);
+};
 
-/* The leg of a copy that takes too long is reset. */
-void kinship_test(struct partial_copy *copy, kinship_fn *done, void *context);
+void kinship_test(const struct kinship_case *kinship_case);
+/* Why a copy is kept, and what to do about it. Its code is ESTALE. */
+struct storm_error kinship_plea(const struct kinship *kinship);

@@ -1,4 +1,5 @@
 partial_sources = files(
+  'admission.c',
   'arrears.c',
   'choice.c',
   'chunk.c',
@@ -9,5 +10,6 @@ partial_sources = files(
   'sentinels.c',
   'spans.c',
   'sweep.c',
+  'trail.c',
   'verify.c',
 )

@@ -4,15 +4,9 @@
 #include <stdlib.h>
 
 #include "copy.h"
-#include "kinship.h"
 #include "requests.h"
 #include "sentinels.h"
 #include "sweep.h"
-
-static void miss_everything(struct partial_copy *copy)
-{
-    partial_copy_miss(copy, (struct span){0, copy->partial->size});
-}
 
 /* ---- What the view tells ---- */
 
@@ -45,7 +39,7 @@ static void reindexed(void *context)
 
     partial->is_reindexed = true;
     EACH_COPY(copy, partial)
-        miss_everything(copy);
+        partial_copy_miss_all(copy);
 }
 
 static void updated(void *context)
@@ -62,170 +56,13 @@ static void take_update(void *partial)
     requests_take_update(partial);
 }
 
-/* ---- Opening ---- */
-
-struct opening {
-    struct partial *partial;
-    uint32_t known, whole;
-    partial_done_fn *done;
-    void *context;
-    struct join tests;
-    struct storm_error error;
-};
-
-static void opened(struct join *tests)
-{
-    struct opening *opening = CONTAINER(tests, struct opening, tests);
-    struct partial *partial = opening->partial;
-
-    opening->done(opening->context,
-                  opening->error.code ? &opening->error : NULL);
-    free(opening);
-    work_end(partial);
-}
-
-/* A copy that was not whole may have missed the guest's own mkfs. It is kept
- * when it joins, but is no reason to stop unless the original is blank. */
-static void first_test_is_done(void *context, struct partial_copy *copy,
-                               const struct kinship *kinship)
-{
-    struct opening *opening = context;
-
-    if (kinship->doubt.code &&
-        (opening->whole & 1u << copy->index || kinship->original_is_blank))
-        opening->error = kinship->doubt;
-    join_end(&opening->tests, 0);
-}
-
-static void index_original(void *context)
-{
-    struct opening *opening = context;
-
-    storm_view_open(opening->partial->view, &opening->error);
-}
-
-static void original_is_indexed(void *context)
-{
-    struct opening *opening = context;
-
-    join_begin(&opening->tests, opened);
-    EACH_COPY(copy, opening->partial) {
-        if (opening->known & 1u << copy->index) {
-            opening->tests.pending++;
-            kinship_test(copy, first_test_is_done, opening);
-        }
-    }
-    join_end(&opening->tests, 0);
-}
-
-void partial_open(struct partial *partial, uint64_t size, uint32_t known,
-                  uint32_t whole, partial_done_fn *done, void *context)
-{
-    struct opening *opening = storm_allocate(sizeof *opening);
-
-    *opening =
-        (struct opening){partial, known, whole, done, .context = context};
-    partial->size = size;
-    EACH_COPY(copy, partial)
-        miss_everything(copy);
-    work_begin(partial);
-    storm_work(index_original, original_is_indexed, opening);
-}
+/* ---- Serving ---- */
 
 void partial_start(struct partial *partial)
 {
     storm_view_start(partial->view);
     sentinels_start(partial->sentinels);
 }
-
-/* ---- Copies that come and go ---- */
-
-static void go_live(struct partial_copy *copy, const char *reason)
-{
-    copy->phase = COPY_LIVE;
-    copy->is_kin = true;
-    copy->is_held = false;
-    copy->total = 0;
-    storm_timer_start(copy->sweep_timer, 0);
-    partial_copy_set(copy, PARTIAL_REBUILDING, reason);
-}
-
-static void keep(struct partial_copy *copy, const char *why)
-{
-    struct storm_error reason;
-
-    storm_fail(&reason, ESTALE,
-               PARTIAL_KEPT "%s; rebuild the copy to overwrite it", why);
-    partial_copy_fail(copy, reason.message);
-}
-
-static void admit(struct partial_copy *copy, const struct kinship *kinship)
-{
-    struct partial *partial = copy->partial;
-    const char *reason = copy->is_kin ? "it was away" : "the relay has started";
-
-    if (!copy->is_kin)
-        copy->is_precious = kinship->copy_has_filesystem;
-    if (kinship->failure.code) {
-        partial_copy_fail(copy, kinship->failure.message);
-    } else if (partial->is_lost) {
-        keep(copy, "the original is lost");
-    } else if (kinship->doubt.code && !copy->is_kin) {
-        keep(copy, kinship->doubt.message);
-    } else if (copy->is_precious &&
-               storm_view_condition(partial->view) == STORM_VIEW_DAMAGED) {
-        keep(copy, "the original's file system is damaged");
-    } else {
-        if (kinship->copy_lacks_filesystem)
-            miss_everything(copy);
-        go_live(copy, reason);
-    }
-}
-
-static void vet(struct partial_copy *copy);
-
-static void copy_is_vetted(void *context, struct partial_copy *copy,
-                           const struct kinship *kinship)
-{
-    copy->is_vetting = false;
-    if (copy->phase != COPY_JOINING || copy->partial->is_closing)
-        return;
-    if (copy->vetted_failures == copy->failures)
-        admit(copy, kinship);
-    else
-        vet(copy);
-}
-
-static void vet(struct partial_copy *copy)
-{
-    copy->is_vetting = true;
-    copy->vetted_failures = copy->failures;
-    kinship_test(copy, copy_is_vetted, NULL);
-}
-
-void partial_copy_joined(struct partial *partial, size_t index, bool overwrite)
-{
-    struct partial_copy *copy = &partial->copies[index];
-
-    if (partial->is_closing)
-        return;
-    if (overwrite && !partial->is_lost) {
-        copy->is_precious = false;
-        miss_everything(copy);
-        go_live(copy, "it is made anew");
-    } else if (copy->phase == COPY_OUT) {
-        copy->phase = COPY_JOINING;
-        if (!copy->is_vetting)
-            vet(copy);
-    }
-}
-
-void partial_copy_left(struct partial *partial, size_t index, const char *why)
-{
-    partial_copy_fail(&partial->copies[index], why);
-}
-
-/* ---- Serving ---- */
 
 void partial_submit(struct partial *partial, struct storm_io *io)
 {
@@ -246,7 +83,7 @@ void partial_resize(struct partial *partial, uint64_t size)
 struct partial_progress partial_progress(struct partial *partial, size_t index)
 {
     struct partial_copy *copy = &partial->copies[index];
-    uint64_t left = spans_bytes(&copy->missed);
+    uint64_t left = spans_bytes(&copy->missed) + spans_bytes(&copy->unread);
 
     copy->total = MAX(copy->total, left);
     return (struct partial_progress){left, copy->total, copy->repaired};
@@ -323,10 +160,11 @@ int partial_create(struct storm_stage *stage, const struct partial_host *host,
     }
     partial->sentinels = sentinels_new(partial);
     partial->update_timer = storm_timer_new(take_update, partial);
+    partial->waiters_timer = storm_timer_new(waiters_review, partial);
     partial->quiet_timer = storm_timer_new(tell_quiet, partial);
     range_lock_init(&partial->lock);
     STAILQ_INIT(&partial->landed);
-    STAILQ_INIT(&partial->waiters);
+    TAILQ_INIT(&partial->waiters);
     join_begin(&partial->work, work_has_ended);
     *made = partial;
     return 0;
@@ -345,6 +183,7 @@ void partial_destroy(struct partial *partial)
         partial_copy_clear(copy);
     spans_clear(&partial->claimed);
     storm_timer_free(partial->update_timer);
+    storm_timer_free(partial->waiters_timer);
     storm_timer_free(partial->quiet_timer);
     sentinels_free(partial->sentinels);
     choice_free(partial->choice);

@@ -15,10 +15,16 @@
  * Nothing but a person's word may overwrite or replace it. */
 #define PARTIAL_KEPT "kept: "
 
+/* How long a copy may take to be read, with its journals, before it joins. */
+#define PARTIAL_VET_MS 30000
+
 struct partial;
 
 enum partial_state {
     PARTIAL_FAILED,
+    /* Failed, and it must not join until a person asks: an original that is
+     * older than the copy will not always look so. */
+    PARTIAL_BARRED,
     PARTIAL_REBUILDING,
     PARTIAL_IN_SYNC, /* Only such a copy is whole. */
 };
@@ -26,6 +32,7 @@ enum partial_state {
 struct partial_host {
     void *context;
     uint64_t timeout_ms;
+    uint64_t patience_ms;  /* How long a request may wait for the record. */
     uint64_t rebuild_rate; /* Bytes a second. */
 
     /* Records and reports a change, and calls done once that is durable. The
@@ -92,3 +99,9 @@ void partial_status(struct partial *partial, struct storm_report *report);
 void partial_quiesce(struct partial *partial, storm_callback_fn *done,
                      void *context);
 void partial_destroy(struct partial *partial);
+
+/* Without only=, and with no struct partial: may a partial copy be overwritten
+ * from a current one? ESTALE says that it is to be barred, and any other error
+ * that one could not be read. */
+void partial_vet(struct storm_disk *current, struct storm_disk *copy,
+                 partial_done_fn *done, void *context);

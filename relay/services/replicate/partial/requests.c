@@ -45,6 +45,7 @@ static void answer(struct waiter *waiter)
     struct request *request = CONTAINER(waiter, struct request, waiter);
     struct partial *partial = request->partial;
 
+    request->err = request->err ?: waiter->err;
     if (request->claim.granted)
         range_release(&partial->lock, &request->claim);
     if (request->io)
@@ -60,7 +61,11 @@ static void answer(struct waiter *waiter)
 
 static void finish(struct request *request)
 {
-    after_demotions(request->partial, &request->waiter, answer);
+    if (request->err)
+        answer(&request->waiter);
+    else
+        after_demotions(request->partial, &request->waiter, request->io,
+                        answer);
 }
 
 /* ---- To the copies ---- */
@@ -89,11 +94,9 @@ static void send_to(struct partial_copy *copy, struct request *request)
         return;
     }
     EACH_SPAN(span, &request->wanted) {
-        uint8_t *data = io->op == STORM_WRITE
-                            ? (uint8_t *)io->data + (span->offset - io->offset)
-                            : NULL;
-        struct storm_io *part =
-            storm_io_new(io->op, span->offset, span->end - span->offset, data);
+        uint8_t *data = (uint8_t *)io->data + (span->offset - io->offset);
+        struct storm_io *part = storm_io_new(STORM_WRITE, span->offset,
+                                             span->end - span->offset, data);
 
         part->flags = io->flags;
         part->io_class = io->io_class;
@@ -106,8 +109,7 @@ static void deliver(struct waiter *waiter)
     struct request *request = CONTAINER(waiter, struct request, waiter);
     struct partial *partial = request->partial;
 
-    if (partial->is_lost)
-        request->err = -ESTALE;
+    request->err = partial->is_lost ? -ESTALE : request->err ?: waiter->err;
 
     bool succeeds = request->io && !request->err;
 
@@ -117,8 +119,8 @@ static void deliver(struct waiter *waiter)
         partial_copies_demote(partial, request->is_deferred
                                            ? "the volume is being indexed anew"
                                            : "a write to the original failed");
-    if (partial->demotions) {
-        after_demotions(partial, waiter, deliver);
+    if (succeeds && partial->demotions) {
+        after_demotions(partial, waiter, request->io, deliver);
         return;
     }
     join_begin(&request->step, delivered);
@@ -221,8 +223,7 @@ static void send_clone(struct request *request, storm_done_fn *done)
 static void take_clone_back(struct request *request, struct storm_io *clone,
                             int err)
 {
-    if (!err)
-        sentinels_landed(request->partial->sentinels, clone);
+    sentinels_landed(request->partial->sentinels, clone, err);
     storm_io_free(clone);
     request->err = err;
 }

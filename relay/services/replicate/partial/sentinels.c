@@ -6,43 +6,29 @@
 
 #define ROUND_MS 1000
 #define MAX_FILESYSTEMS 16
-#define SECTOR 512
 #define UUID_OFFSET 104 /* In a superblock. */
 #define UUID_SIZE 16
 
+/* The marks that are read from the original. */
 enum post {
-    /* A write on its way to being durable, which is not checked until then. */
-    POST_WRITTEN,
-    POST_FLUSHING,
-    POST_DURABLE,
-    /* These are read from the original. */
     POST_START,
     POST_FIRST_UUID,
     POST_COUNT = POST_FIRST_UUID + MAX_FILESYSTEMS,
 };
 
-/* It lies within one block of the disk. */
-struct sentinel {
-    uint64_t id; /* 0 if the post is empty. */
-    uint64_t offset;
-    size_t length;
-    uint8_t bytes[SECTOR];
-};
-
 struct sentinels {
     struct partial *partial;
-    struct sentinel posts[POST_COUNT];
-    uint64_t last_id;
-    const struct storm_io *flush; /* What POST_FLUSHING waits for. */
+    struct mark posts[POST_COUNT];
+    struct trail trail;
     struct storm_timer *timer;
     struct join round;
 };
 
-/* A read of one post, to check it or to take it up. */
+/* A read of one mark, to check it or to take it up. */
 struct visit {
     struct sentinels *sentinels;
-    enum post post;
-    uint64_t id, offset;
+    struct mark *mark;
+    uint64_t version, offset;
     size_t length;
     struct join *join;
     struct range_claim claim;
@@ -75,22 +61,6 @@ static void read_post(struct visit *visit, const struct storm_io *tie,
     storm_io_submit(original, io, done, visit);
 }
 
-static const uint8_t *bytes_at(const struct storm_io *io, uint64_t offset)
-{
-    return (const uint8_t *)io->data + (offset - io->offset);
-}
-
-static void take_up(struct sentinels *sentinels, enum post post,
-                    const struct storm_io *io, uint64_t offset, size_t length)
-{
-    struct sentinel *sentinel = &sentinels->posts[post];
-
-    sentinel->id = ++sentinels->last_id;
-    sentinel->offset = offset;
-    sentinel->length = length;
-    memcpy(sentinel->bytes, bytes_at(io, offset), length);
-}
-
 /* ---- Checks ---- */
 
 static void lose_original(struct partial *partial, uint64_t offset)
@@ -112,12 +82,20 @@ static void post_was_checked(void *context, struct storm_io *io, int err)
 {
     struct visit *visit = context;
     struct partial *partial = visit->sentinels->partial;
-    const struct sentinel *sentinel = &visit->sentinels->posts[visit->post];
 
-    if (!err && sentinel->id == visit->id &&
-        memcmp(bytes_at(io, visit->offset), sentinel->bytes, sentinel->length))
+    if (!err && visit->mark->version == visit->version &&
+        mark_is_belied(visit->mark, io))
         lose_original(partial, visit->offset);
     visit_end(visit, io, partial->is_lost ? -ESTALE : err);
+}
+
+static void check(struct sentinels *sentinels, struct mark *mark,
+                  const struct storm_io *tie, struct join *join)
+{
+    if (mark->length)
+        read_post(visit_new((struct visit){sentinels, mark, mark->version,
+                                           mark->offset, .join = join}),
+                  tie, post_was_checked);
 }
 
 void sentinels_check(struct sentinels *sentinels, const struct storm_io *tie,
@@ -127,66 +105,37 @@ void sentinels_check(struct sentinels *sentinels, const struct storm_io *tie,
         join->err = -ESTALE;
         return;
     }
-    for (enum post post = POST_DURABLE; post < POST_COUNT; post++) {
-        const struct sentinel *sentinel = &sentinels->posts[post];
-
-        if (sentinel->id)
-            read_post(visit_new((struct visit){sentinels, post, sentinel->id,
-                                               sentinel->offset, .join = join}),
-                      tie, post_was_checked);
-    }
+    check(sentinels, &sentinels->trail.durable, tie, join);
+    for (enum post post = 0; post < POST_COUNT; post++)
+        check(sentinels, &sentinels->posts[post], tie, join);
 }
 
 /* ---- The guest's requests ---- */
 
-static bool alters(const struct storm_io *io, const struct sentinel *sentinel)
-{
-    if (!sentinel->id || sentinel->offset < io->offset ||
-        sentinel->offset >= io->offset + io->length)
-        return false;
-    return io->op != STORM_WRITE || memcmp(bytes_at(io, sentinel->offset),
-                                           sentinel->bytes, sentinel->length);
-}
-
 bool sentinels_object(const struct sentinels *sentinels,
                       const struct storm_io *write)
 {
-    for (enum post post = POST_START; post < POST_COUNT; post++)
-        if (alters(write, &sentinels->posts[post]))
+    for (enum post post = 0; post < POST_COUNT; post++)
+        if (mark_is_belied(&sentinels->posts[post], write))
             return true;
     return false;
 }
 
-static void hand_over(struct sentinel *to, struct sentinel *from)
-{
-    if (from->id)
-        *to = *from;
-    from->id = 0;
-}
-
 void sentinels_sending(struct sentinels *sentinels, const struct storm_io *io)
 {
-    struct sentinel *posts = sentinels->posts;
-
-    if (io->op == STORM_FLUSH) {
-        hand_over(&posts[POST_FLUSHING], &posts[POST_WRITTEN]);
-        sentinels->flush = io;
-        return;
-    }
+    trail_sending(&sentinels->trail, io);
     for (enum post post = 0; post < POST_COUNT; post++)
-        if (alters(io, &posts[post]))
-            posts[post].id = 0;
+        if (mark_is_belied(&sentinels->posts[post], io))
+            mark_clear(&sentinels->posts[post]);
 }
 
-void sentinels_landed(struct sentinels *sentinels, const struct storm_io *io)
+void sentinels_landed(struct sentinels *sentinels, const struct storm_io *io,
+                      int err)
 {
-    struct sentinel *posts = sentinels->posts;
-
-    if (io->op == STORM_FLUSH && io == sentinels->flush)
-        hand_over(&posts[POST_DURABLE], &posts[POST_FLUSHING]);
-    else if (io->op == STORM_WRITE && !all_zero(io->data, SECTOR))
-        take_up(sentinels, io->flags & STORM_FUA ? POST_DURABLE : POST_WRITTEN,
-                io, io->offset, SECTOR);
+    if (err)
+        trail_lose_cache(&sentinels->trail);
+    else
+        trail_landed(&sentinels->trail, io);
 }
 
 /* ---- Rounds: a check, and then the empty posts are taken up ---- */
@@ -196,8 +145,7 @@ static void post_was_read(void *context, struct storm_io *io, int err)
     struct visit *visit = context;
 
     if (!err)
-        take_up(visit->sentinels, visit->post, io, visit->offset,
-                visit->length);
+        mark_take(visit->mark, io, visit->offset, visit->length);
     range_release(&visit->sentinels->partial->lock, &visit->claim);
     visit_end(visit, io, err);
 }
@@ -210,12 +158,14 @@ static void post_is_still(struct range_claim *claim)
 static void fill_post(struct sentinels *sentinels, enum post post,
                       uint64_t offset, size_t length)
 {
-    if (sentinels->posts[post].id && sentinels->posts[post].offset == offset)
+    struct mark *mark = &sentinels->posts[post];
+
+    if (mark->length && mark->offset == offset)
         return;
 
     struct visit *visit = visit_new((struct visit){
         sentinels,
-        post,
+        mark,
         .offset = offset,
         .length = length,
         .join = &sentinels->round,
@@ -244,7 +194,7 @@ static void fill_posts(struct join *round)
         return;
     }
     join_begin(round, round_is_over);
-    fill_post(sentinels, POST_START, 0, SECTOR);
+    fill_post(sentinels, POST_START, 0, MARK_BYTES);
     for (uint32_t i = 0; i < MAX_FILESYSTEMS; i++)
         if (!storm_view_superblock(partial->view, i, &offset))
             fill_post(sentinels, POST_FIRST_UUID + i, offset + UUID_OFFSET,

@@ -21,6 +21,7 @@ void sentinels_check(struct sentinels *sentinels, const struct storm_io *tie,
 /* Whether a write would do away with a file system or a partition table. */
 bool sentinels_object(const struct sentinels *sentinels,
                       const struct storm_io *write);
-/* A write or flush of the guest goes to the original, and has succeeded. */
+/* A write or flush of the guest goes to the original, and is back. */
 void sentinels_sending(struct sentinels *sentinels, const struct storm_io *io);
-void sentinels_landed(struct sentinels *sentinels, const struct storm_io *io);
+void sentinels_landed(struct sentinels *sentinels, const struct storm_io *io,
+                      int err);

@@ -2,12 +2,13 @@
  *
  *   partial.c    its life, and what the view tells
  *   sweep.c      brings a copy up to date;  verify.c only compares
- *   kinship.c    holds the original against a copy that is to join
+ *   admission.c  lets a copy join, if kinship.c finds it of the original
  *   requests.c   passes the guest's requests to the original, then the copies
  *   arrears.c    fetches what a commit has made wanted
  *   sentinels.c  notices an original that has lost what it held
  *   chunk.c      reads and writes some wanted bytes
  *   copy.c       one copy: its requests, its state, and what it lacks
+ *   trail.c      remembers some bytes that a disk must hold
  *   choice.c     tells which bytes are wanted
  */
 #pragma once
@@ -17,11 +18,16 @@
 #include "choice.h"
 #include "join.h"
 #include "partial.h"
+#include "trail.h"
 
 /* Something to be done later. */
 struct waiter {
     void (*resume)(struct waiter *waiter);
-    STAILQ_ENTRY(waiter) link;
+    /* Of one that waits for demotions: */
+    const struct storm_io *io; /* That it serves, or NULL. */
+    uint64_t deadline;
+    int err; /* If it has given up. */
+    TAILQ_ENTRY(waiter) link;
 };
 
 /* Work that a copy must have done by some time. */
@@ -52,9 +58,12 @@ struct partial_copy {
     bool is_vetting, is_sweeping, is_held;
 
     struct spans missed;
+    struct spans
+        unread; /* Missed too, but the original has failed to give it. */
     /* What it would lose with its cache: until a flush begins, and ends. */
     struct spans unflushed, flushing;
     bool is_flushing;
+    struct trail trail;
     uint64_t total, repaired;
 
     TAILQ_HEAD(deadlines, deadline) deadlines; /* Soonest first. */
@@ -87,7 +96,8 @@ struct partial {
     /* Copies that are no longer whole, of which the record does not know yet;
      * and what waits for that. */
     unsigned demotions;
-    STAILQ_HEAD(, waiter) waiters;
+    TAILQ_HEAD(, waiter) waiters;
+    struct storm_timer *waiters_timer;
 
     struct join work; /* All in the background, which quiesce waits for. */
     bool is_closing;

@@ -67,19 +67,36 @@ static void hold(struct partial_copy *copy, const char *reason)
 
 static void resume(struct partial_copy *copy)
 {
+    if (!spans_are_empty(&copy->unread))
+        return;
     if (copy->is_held && copy->phase == COPY_LIVE)
         partial_copy_set(copy, PARTIAL_REBUILDING, "the rebuild goes on");
     copy->is_held = false;
 }
 
+/* A commit that is not in the view must not reach the copy: its content would
+ * not. */
+static bool is_view_current(const struct partial *partial)
+{
+    return !is_indexing(partial) &&
+           storm_view_condition(partial->view) != STORM_VIEW_UNSURE;
+}
+
 /* ---- One chunk ---- */
 
-static void put_back(struct sweep *sweep, int err)
+static void put_back(struct sweep *sweep)
 {
     for (size_t i = 0; i < sweep->chunk.count; i++)
         partial_copy_miss(sweep->copy, sweep->chunk.pieces[i]);
-    if (err != -ESTALE && sweep->failures == sweep->copy->failures)
-        hold(sweep->copy, "a read of the original failed");
+    end(sweep, RETRY_MS);
+}
+
+/* A bad block must not keep the rest of a failing disk from being copied. */
+static void put_aside(struct sweep *sweep)
+{
+    for (size_t i = 0; i < sweep->chunk.count; i++)
+        spans_add(&sweep->copy->unread, sweep->chunk.pieces[i]);
+    hold(sweep->copy, "a read of the original failed");
     end(sweep, RETRY_MS);
 }
 
@@ -104,6 +121,10 @@ static void repair(struct waiter *waiter)
 {
     struct sweep *sweep = CONTAINER(waiter, struct sweep, waiter);
 
+    if (waiter->err) {
+        put_back(sweep);
+        return;
+    }
     join_begin(&sweep->step, chunk_is_done);
     chunk_visit(&sweep->chunk, sweep->theirs, write_run, sweep);
     join_end(&sweep->step, 0);
@@ -115,19 +136,21 @@ static void chunk_is_genuine(struct join *step)
     struct partial *partial = sweep->copy->partial;
 
     if (step->err) {
-        put_back(sweep, step->err);
+        put_back(sweep);
         return;
     }
     partial_copies_demote(partial, "a write to the original failed");
-    after_demotions(partial, &sweep->waiter, repair);
+    after_demotions(partial, &sweep->waiter, NULL, repair);
 }
 
 static void chunk_is_read(struct join *step)
 {
     struct sweep *sweep = sweep_of(step);
 
-    if (step->err) {
-        put_back(sweep, step->err);
+    if (step->err && sweep->failures == sweep->copy->failures) {
+        put_aside(sweep);
+    } else if (step->err) {
+        put_back(sweep);
     } else if (!memcmp(sweep->chunk.data, sweep->theirs, sweep->chunk.bytes)) {
         chunk_is_done(step);
     } else {
@@ -145,7 +168,7 @@ static void range_is_still(struct range_claim *claim)
     struct partial *partial = copy->partial;
     struct span rest = {claim->offset, claim->offset + claim->length};
 
-    if (!is_indexing(partial))
+    if (is_view_current(partial))
         rest.offset =
             chunk_fill(&sweep->chunk, partial->choice, rest, CHUNK_BYTES);
     partial_copy_miss(copy, rest);
@@ -215,7 +238,13 @@ void sweep_continue(void *context)
     enum storm_condition condition = storm_view_condition(partial->view);
     uint64_t delay = pace_delay(&partial->pace, storm_now());
 
+    if (spans_are_empty(&copy->missed))
+        spans_move(&copy->missed, &copy->unread);
     if (condition == STORM_VIEW_INDEXING) {
+        storm_timer_start(copy->sweep_timer, INDEXING_MS);
+    } else if (condition == STORM_VIEW_UNSURE) {
+        hold(copy, "a commit was cut off, and the guest has yet to send it "
+                   "again or to mount anew");
         storm_timer_start(copy->sweep_timer, INDEXING_MS);
     } else if (condition == STORM_VIEW_DAMAGED && copy->is_precious) {
         hold(copy, PARTIAL_KEPT "the original's file system is damaged");

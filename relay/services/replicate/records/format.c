@@ -19,6 +19,7 @@
 
 #define IS_PARTIAL 1
 #define IS_WHOLE 2
+#define IS_BARRED 4
 
 /* Nothing is encoded larger than it is in memory. */
 _Static_assert(CONTENT_AT + sizeof(struct snapshot) + CHECKSUM_SIZE <=
@@ -85,7 +86,10 @@ static void put_record(uint8_t **at, const struct record *record)
         const struct record_copy *copy = &record->copies[i];
         put_name(at, copy->name);
         put(at, copy->state, 1);
-        put(at, copy->is_partial * IS_PARTIAL | copy->is_whole * IS_WHOLE, 1);
+        put(at,
+            copy->is_partial * IS_PARTIAL | copy->is_whole * IS_WHOLE |
+                copy->is_barred * IS_BARRED,
+            1);
         put(at, copy->selection, 8);
         put_regions(at, &copy->missed);
     }
@@ -230,9 +234,11 @@ static void get_copy(struct reader *reader, struct record *record)
     get_name(reader, copy->name);
     require(reader, !record_find(record, copy->name));
     copy->state = get_within(reader, 1, RECORD_IN_SYNC, RECORD_BEHIND);
-    unsigned flags = get_within(reader, 1, 0, IS_PARTIAL | IS_WHOLE);
+    unsigned flags =
+        get_within(reader, 1, 0, IS_PARTIAL | IS_WHOLE | IS_BARRED);
     copy->is_partial = flags & IS_PARTIAL;
     copy->is_whole = flags & IS_WHOLE;
+    copy->is_barred = flags & IS_BARRED;
     copy->selection = get(reader, 8);
     get_regions(reader, record, &copy->missed);
     record->copy_count++;

@@ -30,6 +30,7 @@ struct record_copy {
     enum record_state state;
     bool is_partial;
     bool is_whole;      /* A partial copy has all that was chosen. */
+    bool is_barred;     /* It must not be overwritten unasked. */
     uint64_t selection; /* What was chosen for it, as a checksum. */
     struct regions missed;
 };

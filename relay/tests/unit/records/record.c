@@ -153,6 +153,7 @@ static void invent(struct snapshot *snapshot)
             record_add(record, random_name(i), 1 + random_below(2));
         copy->is_partial = random_below(2);
         copy->is_whole = random_below(2);
+        copy->is_barred = random_below(2);
         copy->selection = random_size();
         scatter(record, &copy->missed);
     }
