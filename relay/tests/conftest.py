@@ -7,6 +7,7 @@ import cryptsetup
 import passive_mode
 import pytest
 import rawiscsi
+import spread
 import tap as tapping
 
 import harness
@@ -122,3 +123,29 @@ def refusal():
         return line
 
     return run
+
+
+@pytest.fixture
+def unformatted(tmp_path):
+    """A ``spread.Volume`` of three blank copies, with a state file."""
+    with spread.volume(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def mirrored(unformatted):
+    unformatted.act('--format')
+    return unformatted
+
+
+@pytest.fixture
+def witnessed(tmp_path):
+    """Like ``mirrored``, with a witness beside each copy instead."""
+    with spread.volume(tmp_path, witnessed=True) as made:
+        made.act('--format')
+        yield made
+
+
+@pytest.fixture(params=['mirrored', 'witnessed'])
+def either(request):
+    return request.getfixturevalue(request.param)

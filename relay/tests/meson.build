@@ -15,7 +15,7 @@ shared_module('misbehave', 'misbehave.c',
   override_options: ['b_sanitize=none', 'optimization=0'],
 )
 
-foreach name : ['lossy', 'overseer', 'witness']
+foreach name : ['lossy', 'overseer', 'volatile', 'witness']
   shared_module(name, name + '.c',
     name_prefix: '',
     include_directories: public,

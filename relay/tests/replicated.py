@@ -75,16 +75,25 @@ class Served:
         [copy] = (c for c in self.status()['copies'] if c['name'] == name)
         return copy
 
-    def wait_state(self, name, state):
-        harness.wait_for(
-            lambda: self.copy(name)['state'] == state, f'{name} is {state}'
-        )
+    def until(self, condition, what):
+        try:
+            harness.wait_for(condition, what)
+        except TimeoutError as error:
+            raise TimeoutError(f'{error}: {self.status()}') from None
+
+    def wait_state(self, name, state, reason=''):
+        def reached():
+            copy = self.copy(name)
+            return copy['state'] == state and reason in copy['reason']
+
+        self.until(reached, f'{name} to be {state}')
         return self.copy(name)
 
     def wait_healthy(self):
-        harness.wait_for(
-            lambda: self.status()['health'] == 'healthy', 'all is in-sync'
-        )
+        self.until(lambda: self.status()['health'] == 'healthy', 'health')
+
+    def wait_stalled(self):
+        self.until(lambda: self.status()['health'] == 'stalled', 'a stall')
 
     def command(self, action, argument):
         return self.relay.control(
