@@ -75,6 +75,22 @@ def tap(volume):
 
 
 @pytest.fixture
+def tapped(tap, tmp_path):
+    """Start a relay with some arguments, and tap what it sends from then."""
+    stack = contextlib.ExitStack()
+
+    def start(*arguments):
+        relay = harness.Relay(tap.url, tmp_path, *arguments)
+        stack.enter_context(relay)
+        stack.callback(tap.flowing.set)
+        tap.requests.clear()
+        return relay
+
+    with stack:
+        yield start
+
+
+@pytest.fixture
 def cipher(tmp_path):
     return passive_mode.cipher(tmp_path)
 

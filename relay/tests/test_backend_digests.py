@@ -19,11 +19,8 @@ def volume(tgtd):
 
 
 @pytest.fixture
-def relay(tap, tmp_path):
-    with harness.Relay(
-        tap.url, tmp_path, '--backend-digests', 'both'
-    ) as running:
-        yield running
+def relay(tapped):
+    return tapped('--backend-digests', 'both')
 
 
 def test_a_load_with_both(volume, tmp_path):

@@ -27,11 +27,8 @@ def volume(tgtd):
 
 
 @pytest.fixture
-def relay(tap, tmp_path):
-    with harness.Relay(tap.url, tmp_path) as running:
-        tap.requests.clear()
-        yield running
-        tap.flowing.set()
+def relay(tapped):
+    return tapped()
 
 
 def start(session, cdb, data):

@@ -15,13 +15,10 @@ import harness
 
 
 @pytest.fixture(params=['bare', 'encrypt'])
-def relay(request, tap, encrypt, tmp_path):
+def relay(request, tap, tapped, encrypt):
     services = encrypt if request.param == 'encrypt' else ()
     harness.run_relay('--format', *services, tap.url)
-    with harness.Relay(tap.url, tmp_path, *services) as running:
-        tap.requests.clear()
-        yield running
-        tap.flowing.set()
+    return tapped(*services)
 
 
 def hold(tap, start, opcode):

@@ -32,11 +32,8 @@ def volume(tgtd):
 
 
 @pytest.fixture
-def relay(tap, tmp_path):
-    with passive_mode.relay(
-        tap.url, tmp_path, *passive_mode.cipher(tmp_path)
-    ) as it:
-        yield it
+def relay(tapped, cipher):
+    return tapped('--mode', 'passive', *cipher)
 
 
 @pytest.fixture

@@ -72,11 +72,8 @@ def file(tmp_path):
 
 
 @pytest.fixture
-def relay(tap, file, tmp_path):
-    options = '--reservations-file', file, '--serial', 'one'
-    with harness.Relay(tap.url, tmp_path, *options) as running:
-        yield running
-        tap.flowing.set()
+def relay(tapped, file):
+    return tapped('--reservations-file', file, '--serial', 'one')
 
 
 @pytest.fixture

@@ -69,9 +69,8 @@ def volume(tgtd, key_file, version):
 
 
 @pytest.fixture
-def relay(tap, encrypt, tmp_path):
-    with harness.Relay(tap.url, tmp_path, *encrypt) as running:
-        yield running
+def relay(tapped, encrypt):
+    return tapped(*encrypt)
 
 
 def test_a_rotation_under_load(tgtd, old, encrypt, key_file, tmp_path):

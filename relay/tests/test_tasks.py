@@ -23,11 +23,8 @@ ORDERED = FINAL | rawiscsi.ORDERED
 
 
 @pytest.fixture
-def relay(tap, tmp_path):
-    with harness.Relay(tap.url, tmp_path) as running:
-        tap.requests.clear()
-        yield running
-        tap.flowing.set()
+def relay(tapped):
+    return tapped()
 
 
 @pytest.fixture
