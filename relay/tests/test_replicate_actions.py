@@ -1,6 +1,5 @@
 """The relay's actions and changes of members, while a store is away."""
 
-import dataclasses
 import random
 
 import pytest
@@ -128,9 +127,7 @@ def test_members_are_replaced_one_by_one(witnessed, tmp_path):
             witnessed.assert_whole(relay.url)
 
 
-def test_one_lun_at_two_urls_is_not_two_copies(unformatted):
-    original = unformatted.copies['a']
-    unformatted.copies['b'] = dataclasses.replace(
-        original, portal=original.portal.removesuffix(':3260')
-    )
-    assert 'the same LUN as' in unformatted.refusal('--format')
+def test_one_lun_at_two_urls_is_not_two_copies(volume, refusal, tmp_path):
+    alias = volume.url.replace('127.0.0.1', 'localhost')
+    service = f'--service=replicate,state={tmp_path}/state,replica={alias}'
+    assert 'the same LUN as' in refusal('--format', service, volume.url)

@@ -13,6 +13,9 @@ import harness
 
 thorough = pytest.mark.thorough
 
+#: Of the stores, and R for the relay.
+ORDERS = [''.join(order) for order in itertools.permutations('abcR')]
+
 
 def test_any_one_copy_may_be_killed(either):
     with either.served() as relay, either.loaded() as load:
@@ -171,7 +174,7 @@ def try_to_start(relay):
 
 
 @thorough
-@pytest.mark.parametrize('order', itertools.permutations('abcR'), ids=''.join)
+@pytest.mark.parametrize('order', ORDERS)
 def test_everything_dies_and_the_stalest_return_first(either, order):
     with either.served() as relay, either.loaded() as load:
         for name in order:
