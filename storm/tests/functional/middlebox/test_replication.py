@@ -168,11 +168,12 @@ def test_orders_reach_a_running_relay_once(middlebox, mirrored, far):
 def test_an_encrypted_volume_is_formatted_grown_and_erased_on_every_copy(
     middlebox, mirrored, volume, tgtd, target, far
 ):
-    keyless = replace(
-        mirrored, services=('encrypt', 'replicate'), key_ref=volume.key_ref
+    keyed = replace(
+        volume,
+        services=('encrypt', 'replicate'),
+        replication=mirrored.replication,
     )
-    assert choose(middlebox, choice(keyless, 'original')) == ('done', ())
-    keyed = replace(keyless, key=volume.key)
+    assert choose(middlebox, choice(keyed, 'original')) == ('done', ())
     assert middlebox.run(keyed, box.Task.FORMAT).state == 'done'
     size = serve(middlebox, keyed).size
     assert support.opens(far.volume.path, volume.key)
