@@ -114,8 +114,8 @@ SERVICE_TYPES = (
                 'rebuild-rate',
                 'Bytes a second that a rebuild or a verification may read '
                 '(default 64M).',
-                '[1-9][0-9]{0,3}[MG]',
-                'a rate from 1M to 9999G, such as 200M',
+                '[1-9][0-9]{0,3}M|[1-9][0-9]{0,2}G',
+                'a rate from 1M to 999G, such as 200M',
             ),
         ),
         local_options=('name', 'replica', 'retire', 'state', 'witness'),

@@ -10,6 +10,7 @@ import itertools
 
 from storm.model import errors
 from storm.model import monitoring
+from storm.model import replication
 from storm.model.catalogue import Catalogue
 from storm.model.service import Service
 from storm.model.service_type import BOX
@@ -75,6 +76,8 @@ def check(services: Services, mode: Mode, types: Catalogue) -> None:
         kind.check(service)
         if kind.monitors:
             monitoring.check(service)
+        if kind.replicates:
+            replication.check(service)
     check_order(services, types)
     _check_mode(kinds, mode)
     _check_boxes(layout(services, types), types)

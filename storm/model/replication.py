@@ -11,6 +11,7 @@ import enum
 from typing import Any
 
 from storm.model import errors
+from storm.model import globs
 from storm.model.member import Member
 from storm.model.member import MemberState
 from storm.model.member import Role
@@ -25,6 +26,8 @@ WITNESS_BYTES = 8 << 20
 MAX_MEMBERS = 6
 #: Of the ranges that differ, so many are stored.
 MAX_RANGES = 10_000
+#: As many values of ``only`` as a relay takes.
+MAX_GLOBS = 256
 
 
 class Authority(enum.StrEnum):
@@ -114,6 +117,22 @@ class StaleVolume(Record):
     volume_id: str
     #: A sentence that says why, and which volumes are current.
     reason: str
+
+
+def check(service: Service) -> None:
+    """Refuse what the pattern of no single option can."""
+    chosen = service.values('only')
+    if len(chosen) > MAX_GLOBS:
+        raise errors.InvalidService(
+            f'replicate: only can be given {MAX_GLOBS} times at most'
+        )
+    for glob in chosen:
+        try:
+            globs.check(glob)
+        except globs.BadGlob as error:
+            raise errors.InvalidService(
+                f'replicate: only={glob!r}: {error}'
+            ) from None
 
 
 def original(members: Sequence[Member]) -> Member:

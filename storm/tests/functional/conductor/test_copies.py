@@ -407,6 +407,8 @@ def test_import_and_export_pass_through_the_copies(sim, replicate):
     volume.cut(volume.volume)
     volume.detach()
     exported = sim.convert(volume.volume)
+    sim.run_until(lambda: sim.get(db.conversions, exported).bytes_done)
+    assert volume.health == 'unknown' and not volume.order('verify')
     sim.run_until(lambda: sim.get(db.conversions, exported).finished)
     plain = sim.get(db.conversions, exported).plain_volume_id
     assert sim.contents[plain] == 'abc'

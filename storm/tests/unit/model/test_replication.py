@@ -32,7 +32,17 @@ COPY = replace(ORIGINAL, id='copy', role=model.Role.COPY)
 
 
 @pytest.mark.parametrize(
-    'option', ['copies=1', 'copies=4', 'timeout=0', 'witness=iscsi://x/y/1']
+    'option',
+    [
+        'copies=1',
+        'copies=4',
+        'timeout=0',
+        'witness=iscsi://x/y/1',
+        'rebuild-rate=2000G',
+        'only=/srv/../etc',
+        'only=/srv/[a',
+        pytest.param(','.join(['only=/srv'] * 257), id='257 globs'),
+    ],
 )
 def test_options_that_a_chain_does_not_take(option):
     service = model.Service.parse(f'replicate,{option}')
