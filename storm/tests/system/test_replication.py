@@ -412,7 +412,7 @@ def test_the_copies_grow_with_the_original(storm, tenant, tmp_path):
 @pytest.mark.thorough
 def test_the_tenant_chooses_when_two_back_ends_are_lost_at_once(storm, tenant):
     tenant.start(THREE)
-    survivor = tenant.members('copy')[0]
+    survivor, other = tenant.members('copy')
     choose = 'binding', 'choose', VOLUME, survivor['volume_name'], '--wait'
     assert 'only while the volume is stopped' in storm.refusal(*choose).stderr
     doomed = [
@@ -439,6 +439,10 @@ def test_the_tenant_chooses_when_two_back_ends_are_lost_at_once(storm, tenant):
     with tenant.writing():
         tenant.wait_for_copies(3)
     tenant.assert_alike(3)
+    events = storm.api.events.list(type='copy-chosen')
+    assert {'copy': survivor['volume_id']} in [e['details'] for e in events]
+    # It was set aside as the tenant's, in case its file can be had again.
+    storm.standalone('volume', 'delete', other['volume_name'])
 
 
 @pytest.mark.thorough
@@ -488,6 +492,7 @@ def test_a_chosen_copy_that_missed_a_rotation_is_adopted(storm, tenant):
     tenant.bind(2, adopt=True)
 
     tenant.assert_current(tenant.url)
+    storm.standalone('volume', 'delete', copy['volume_name'])
 
 
 @pytest.mark.thorough
