@@ -135,6 +135,22 @@ def test_a_change_that_is_written_in_parts(volume, see, text, change, seed):
     assert seen.differences() == []
 
 
+def test_a_freed_block_of_attributes_is_reused_first(volume, see, text):
+    mkfs(volume.path, '-t ext2 -I 128')
+    edit(volume.path, f'write {text} old', 'ea_set old user.a b', MOUNTED)
+    block = int(ask(volume.path, 'stat old').split('File ACL:')[1].split()[0])
+    seen = see()
+
+    with seen.disk.path.open('r+b', buffering=0) as disk:
+        disk.seek(block * BLOCK)
+        disk.write(bytes(BLOCK))
+    time.sleep(0.5)  # The view may look, and must not be misled.
+    edit(seen.disk.path, 'sif old file_acl 0', 'rm old', f'freeb {block}')
+    edit(seen.disk.path, UNMOUNTED)
+
+    assert seen.events() == {b'delete /old'}
+
+
 def test_a_shared_block_of_attributes_outlives_its_first_owner(volume, see):
     mkfs(volume.path, '-t ext4 -I 128')
     seen = see()

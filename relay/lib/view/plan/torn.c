@@ -43,14 +43,16 @@ static bool has_its_names(const struct tally *tally, const struct draft *draft)
     return names == inode->links;
 }
 
-/* A rename changes the inode. Until that is written, the new name may be that
- * of its next life. */
-static bool is_named_in_advance(const struct plan *plan,
-                                const struct storm_change *change)
+/* A change of a name or of extended attributes stamps the inode. Until that is
+ * written, the new name may be that of its next life, and the attributes' block
+ * another file's. */
+static bool is_ahead_of_its_inode(const struct plan *plan,
+                                  const struct storm_change *change)
 {
     const struct draft *draft = plan_find_draft(plan, change->file.inode);
 
-    return change->kind == STORM_RENAME &&
+    return (change->kind == STORM_RENAME ||
+            change->attributes == STORM_ATTR_XATTR) &&
            draft->after.ctime == draft->before->ctime;
 }
 
@@ -127,7 +129,7 @@ static bool is_torn(const struct tally *tally)
             !(has_its_names(tally, *draft) && has_its_blocks(tally, *draft)))
             return true;
     EACH(change, plan->changes)
-        if (is_named_in_advance(plan, *change))
+        if (is_ahead_of_its_inode(plan, *change))
             return true;
     return *plan->damage;
 }
