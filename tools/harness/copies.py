@@ -6,6 +6,9 @@ import pathlib
 from harness import relay
 from harness import tgt
 
+#: Every copy is read whole, and a benchmark's have 16 GiB each.
+_FORMAT_SECONDS = 900
+
 
 def replicating_relay(
     copies: Sequence[tgt.Target],
@@ -24,7 +27,7 @@ def replicating_relay(
     else:
         options += [f'witness={witness.url}' for witness in records]
     service = '--service=' + ','.join(options)
-    relay.run_relay('--format', f'{service},rebuild-rate=4G', original.url)
+    relay.run_relay('--format', service, original.url, timeout=_FORMAT_SECONDS)
     return relay.Relay(original.url, directory, service, listen=listen)
 
 

@@ -19,10 +19,10 @@ def program() -> str:
 
 
 def run_relay(
-    *arguments: process.Argument, check: bool = True
+    *arguments: process.Argument, **options: Any
 ) -> subprocess.CompletedProcess[str]:
     """Run the relay to its end, as for ``--format``."""
-    return process.run(program(), *arguments, check=check)
+    return process.run(program(), *arguments, **options)
 
 
 class Relay:
