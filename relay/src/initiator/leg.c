@@ -20,6 +20,7 @@ struct leg_request {
     bool is_sent;
     bool may_land; /* A write that was lost with its connection. */
     uint64_t deadline;
+    uint64_t cache_losses; /* The leg's, when the transfer began. */
     TAILQ_ENTRY(leg_request) link;
 };
 
@@ -70,6 +71,7 @@ static void lost(struct initiator *initiator, const struct storm_error *why)
     leg->state = LEG_CONNECTING;
     leg->trouble = *why;
     leg->is_lost = true;
+    leg->cache_losses++;
     show(leg);
     if (leg->is_taken) {
         send_held(&leg->retry); /* Which fails them. */
@@ -150,6 +152,8 @@ static void send_or_hold(struct leg_request *request)
         finish(request, -ENOTCONN);
     } else if (leg->state == LEG_READY) {
         request->is_sent = true;
+        if (!request->transfer.finished)
+            request->cache_losses = leg->cache_losses;
         transfer_prepare(&request->transfer, &leg->facts);
         exchange_submit(&leg->initiator.exchange, &request->transfer.task);
     } else if (!leg->retry.running) {
@@ -204,12 +208,28 @@ static void heed_sense(struct leg *leg, uint32_t sense)
     }
 }
 
+/* A flush stands in for FUA only if the data was still there to be flushed. */
+static int judge(struct leg_request *request)
+{
+    struct transfer *transfer = &request->transfer;
+    int verdict = transfer_judge(transfer);
+
+    if (verdict < 0 && transfer->task.cdb[0] == SCSI_SYNCHRONIZE_CACHE_10)
+        request->leg->cache_losses++;
+    if (verdict != TRANSFER_DONE || !transfer->flushing ||
+        request->cache_losses == request->leg->cache_losses)
+        return verdict;
+    transfer->finished = 0;
+    transfer->flushing = false;
+    return TRANSFER_CONTINUE;
+}
+
 static void answered(struct scsi_task *task)
 {
     struct leg_request *request =
         CONTAINER(task, struct leg_request, transfer.task);
     struct leg *leg = request->leg;
-    int verdict = transfer_judge(&request->transfer);
+    int verdict = judge(request);
 
     /* tgt says "no such LUN" beside the good status of an UNMAP. */
     if (task->status == SCSI_CHECK_CONDITION)

@@ -48,6 +48,7 @@ struct leg {
     struct leg_requests requests; /* Oldest first. */
     struct timer redial, probe_deadline, retry, overdue;
     uint64_t redial_ms;
+    uint64_t cache_losses; /* How often the LUN may have lost its cache. */
 };
 
 void leg_init(struct leg *leg);
