@@ -90,18 +90,21 @@ void copy_drop(struct copy *copy, const char *why)
     reset_leg(copy);
 }
 
+static void explain_failure(struct copy *copy, enum storm_op op, int err)
+{
+    copy_explain(copy, "a %s failed: %s",
+                 op == STORM_READ    ? "read"
+                 : op == STORM_FLUSH ? "flush"
+                                     : "write",
+                 err == -ENOSPC  ? "its storage is full"
+                 : err == -EROFS ? "it is read-only"
+                                 : strerror(-err));
+}
+
 void copy_drop_for(struct copy *copy, enum storm_op op, int err)
 {
-    char why[128];
-
-    snprintf(why, sizeof why, "a %s failed: %s",
-             op == STORM_READ    ? "read"
-             : op == STORM_FLUSH ? "flush"
-                                 : "write",
-             err == -ENOSPC  ? "its storage is full"
-             : err == -EROFS ? "it is read-only"
-                             : strerror(-err));
-    copy_drop(copy, why);
+    explain_failure(copy, op, err);
+    copy_drop(copy, copy->reason);
 }
 
 void copies_drop_suspects(struct volume *volume)
@@ -144,7 +147,8 @@ void copies_doubt(struct volume *volume, uint64_t offset, uint64_t length)
     volume_wake(volume, 0);
 }
 
-void copies_doubt_unflushed(struct volume *volume)
+/* The trusted copies may differ wherever they have not flushed. */
+static void doubt_unflushed(struct volume *volume)
 {
     EACH_EXTENT(extent, &volume->written.fresh)
         copies_doubt(volume, extent.offset, extent.length);
@@ -153,13 +157,47 @@ void copies_doubt_unflushed(struct volume *volume)
     volume->changes++;
 }
 
+/* Linux gives up on pages that it could not write, but keeps them to be read.
+ */
+static void note_unsound(struct copy *copy)
+{
+    struct volume *volume = copy->volume;
+    const struct range_claim *claim;
+
+    unflushed_add_to(&volume->written, &copy->unsound);
+    if (is_catching_up(copy))
+        unflushed_add_to(&volume->mended, &copy->unsound);
+    TAILQ_FOREACH(claim, &volume->lock.claims, link)
+        if (!claim->is_shared)
+            grains_add(&copy->unsound, claim->offset, claim->length);
+}
+
+void copy_fail_flush(struct copy *copy, enum storm_op op, int err)
+{
+    struct volume *volume = copy->volume;
+
+    if (copy->state == COPY_OUTSIDE)
+        return;
+    note_unsound(copy);
+    if (copy->state == COPY_REBUILDING) {
+        copy_drop_for(copy, op, err);
+    } else if (volume_copies(volume, COPY_TRUSTED) == COPY_BIT(copy)) {
+        volume->flushes.failed++;
+        doubt_unflushed(volume);
+    } else if (copy->state == COPY_TRUSTED) {
+        explain_failure(copy, op, err);
+        copy_hang_up(copy, copy->reason);
+        copy_back_off(copy);
+    }
+}
+
 /* ---- Joining ---- */
 
 /* No current copy has kept its connection, so none is known to hold what was
  * not flushed. That is how things stand after a crash, too. */
 void copy_trust(struct copy *copy)
 {
-    copies_doubt_unflushed(copy->volume);
+    doubt_unflushed(copy->volume);
     grains_clear(&copy->missed);
     set_state(copy, COPY_TRUSTED);
 }

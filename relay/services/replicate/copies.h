@@ -30,8 +30,10 @@ void copy_expel(struct copy *copy, const char *why);
 
 /* The trusted copies may differ in this range, which is in the intent. */
 void copies_doubt(struct volume *volume, uint64_t offset, uint64_t length);
-/* Likewise, wherever they have not flushed. */
-void copies_doubt_unflushed(struct volume *volume);
+/* It has failed a flush or a write with FUA, and may have lost all that was not
+ * flushed. That cannot wait for the other copies' answers: reads would see it,
+ * and another flush would cover it up. */
+void copy_fail_flush(struct copy *copy, enum storm_op op, int err);
 
 /* Promotes the copies that are rebuilt, and expels those that are retired. */
 void copies_advance(struct volume *volume);

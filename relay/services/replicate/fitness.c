@@ -71,35 +71,58 @@ int fitness_check(const struct copy *copy, uint64_t size, uint32_t block_size,
 }
 
 struct blank_check {
-    uint64_t size;
+    struct extent (*next)(const struct copy *copy, uint64_t offset);
+    uint64_t budget; /* The bytes that may yet be read. */
     blank_done_fn *done;
     void *context;
 };
 
+/* What a member holds in ranges that it has missed, or beyond the volume, may
+ * never have been the volume's. */
+static struct extent next_unmissed(const struct copy *copy, uint64_t offset)
+{
+    struct extent run = grains_next(&copy->missed, offset, UINT64_MAX);
+
+    if (run.length && run.offset <= offset) {
+        offset = run.offset + run.length;
+        run = grains_next(&copy->missed, offset, 1);
+    }
+    return (struct extent){
+        offset, (run.length ? run.offset : copy->volume->size) - offset};
+}
+
+static struct extent next_at_an_end(const struct copy *copy, uint64_t offset)
+{
+    if (offset == END_SIZE)
+        offset = MAX(offset, copy_size(copy) - END_SIZE);
+    return (struct extent){offset, copy_size(copy) - offset};
+}
+
 static void piece_read(void *context, struct copy *copy,
                        const struct storm_io *io, int err);
 
-static void read_piece(struct blank_check *check, struct copy *copy,
+/* Returns false if nothing is left to read. */
+static bool read_piece(struct blank_check *check, struct copy *copy,
                        uint64_t offset)
 {
-    part_send(
-        copy,
-        storm_io_new(STORM_READ, offset, MIN(check->size - offset, MIB), NULL),
-        piece_read, check);
+    struct extent next = check->next(copy, offset);
+    uint64_t length = MIN(MIN(next.length, check->budget), MIB);
+
+    check->budget -= length;
+    if (length)
+        part_send(copy, storm_io_new(STORM_READ, next.offset, length, NULL),
+                  piece_read, check);
+    return length;
 }
 
 static void piece_read(void *context, struct copy *copy,
                        const struct storm_io *io, int err)
 {
     struct blank_check *check = context;
-    uint64_t next = io->offset + io->length;
     int result = err < 0 ? err : all_zero(io->data, io->length);
 
-    if (result > 0 && next < check->size) {
-        read_piece(check, copy,
-                   next == END_SIZE ? MAX(next, check->size - END_SIZE) : next);
+    if (result > 0 && read_piece(check, copy, io->offset + io->length))
         return;
-    }
     check->done(check->context, copy, result);
     free(check);
 }
@@ -108,6 +131,11 @@ void fitness_check_blank(struct copy *copy, blank_done_fn *done, void *context)
 {
     struct blank_check *check = storm_allocate(sizeof *check);
 
-    *check = (struct blank_check){copy_size(copy), done, context};
+    *check = (struct blank_check){
+        .next = copy->state == COPY_OUTSIDE ? next_at_an_end : next_unmissed,
+        .budget = 2 * END_SIZE,
+        .done = done,
+        .context = context,
+    };
     read_piece(check, copy, 0);
 }

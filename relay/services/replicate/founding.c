@@ -54,6 +54,25 @@ static void check_ended(struct founding *founding)
         records_force(founding->volume->records, forced, founding);
 }
 
+static void first_block_read(void *context, struct copy *copy,
+                             const struct storm_io *io, int err)
+{
+    if (err == 0)
+        record_add_landmark(copy->volume->record,
+                            landmark_of(0, io->data, io->length));
+    check_ended(context);
+}
+
+/* Until its first landmark, the one current copy could be blanked unseen. */
+static void read_first_block(struct founding *founding, struct copy *chosen)
+{
+    uint64_t length = MIN(founding->volume->record->size, LANDMARK_MAX_LENGTH);
+
+    founding->open_checks++;
+    part_send(chosen, storm_io_new(STORM_READ, 0, length, NULL),
+              first_block_read, founding);
+}
+
 static void flushed(void *context, struct copy *copy, const struct storm_io *io,
                     int err)
 {
@@ -63,6 +82,8 @@ static void flushed(void *context, struct copy *copy, const struct storm_io *io,
         storm_fail(&founding->error, err == -ENOTCONN ? EAGAIN : -err,
                    "cannot flush %s: %s", copy->name,
                    err == -ENOTCONN ? copy_absence(copy) : strerror(-err));
+    else if (!founding->volume->is_selective)
+        read_first_block(founding, copy);
     check_ended(founding);
 }
 

@@ -85,6 +85,7 @@ static void succeed(struct mend *mend)
     EACH_COPY(copy, volume, mend->targets) {
         if (copy->state != COPY_REBUILDING)
             continue;
+        grains_remove(&copy->unsound, range.offset, range.length);
         grains_remove(&copy->missed, range.offset, range.length);
         grains_add(&volume->mended.fresh, range.offset, range.length);
         copy->awaited_flush = volume->flushes.begun + 1;
@@ -133,7 +134,8 @@ static void write_differences(struct mend *mend, struct copy *copy)
 
     for (size_t at = 0; at < length && mend->read & COPY_BIT(copy);
          at += BLOCK) {
-        if (!memcmp(wanted + at, held + at, MIN(BLOCK, length - at))) {
+        if (!memcmp(wanted + at, held + at, MIN(BLOCK, length - at)) &&
+            !grains_touch(&copy->unsound, mend->chunk.offset + at, 1)) {
             write_run(mend, copy, start, at);
             start = at + BLOCK;
         }

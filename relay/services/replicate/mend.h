@@ -3,7 +3,7 @@
  * If part of the range is unreconciled, the first such part is made equal on
  * all copies that take writes. Otherwise the range goes to the rebuilding
  * copies that have missed it. Only blocks that differ are written, so that a
- * sparse copy stays sparse. */
+ * sparse copy stays sparse; and those that are unsound. */
 #pragma once
 
 #include "volume.h"

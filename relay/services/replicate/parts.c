@@ -50,6 +50,9 @@ static void part_returned(void *context, struct storm_io *io, int err)
 
     TAILQ_REMOVE(&copy->parts, part, link);
     copy->load -= weight(io);
+    if (err < 0 && err != -ENOTCONN &&
+        (io->op == STORM_FLUSH || io->flags & STORM_FUA))
+        copy_fail_flush(copy, io->op, err);
     if (part->epoch != copy->epoch) {
         err = -ENOTCONN;
     } else if (err == -ENOTCONN) {

@@ -35,6 +35,7 @@ struct request {
     struct mend *mend; /* That a read waits for. */
     bool is_counted;   /* The flush that volume.flushes has open. */
     bool was_sent;
+    uint64_t failed_flushes; /* The volume's, when it was first sent. */
 };
 
 struct request *request_new(struct volume *volume, struct storm_io *io);

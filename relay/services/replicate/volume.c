@@ -23,15 +23,17 @@ struct volume *volume_new(struct storm_stage *stage, storm_callback_fn *advance,
 /* A size of 0 frees them. */
 static void fit_maps(struct volume *volume, uint64_t size)
 {
-    struct grains *maps[6 + MAX_COPIES] = {
+    struct grains *maps[6 + 2 * MAX_COPIES] = {
         &volume->unreconciled,  &volume->recent,
         &volume->written.fresh, &volume->written.flushing,
         &volume->mended.fresh,  &volume->mended.flushing,
     };
     size_t count = 6;
 
-    EACH_COPY(copy, volume, ALL_COPIES)
+    EACH_COPY(copy, volume, ALL_COPIES) {
         maps[count++] = &copy->missed;
+        maps[count++] = &copy->unsound;
+    }
     for (size_t i = 0; i < count; i++) {
         if (size)
             grains_resize(maps[i], size);

@@ -8,12 +8,13 @@
  *    waits until the drop is durable. So do reads.
  * 2. A copy is dropped only while another is trusted. The last is waited for.
  * 3. Trusted copies are equal, except under an open write and in
- * `unreconciled`. A read waits for the one, and has the other reconciled first.
+ *    `unreconciled`. A read waits for the one, and has the other made equal.
  * 4. A copy that is not current equals the trusted ones, except under an open
  *    write and in its `missed`, which includes `unreconciled`.
  * 5. A copy whose connection ends may have lost all that was not flushed, and
  *    may be another disk when it returns. It gets no request until it has been
- *    admitted again.
+ *    admitted again. A copy that fails a flush may have lost as much, so its
+ *    connection is ended, unless it is the only one that is trusted.
  * 6. A record's intent includes each write from before it is sent until every
  *    copy has flushed it, and all of `unreconciled`. Outside the intent,
  *    in-sync copies are durably equal, and so is any other outside its missed
@@ -68,7 +69,8 @@ struct copy {
     bool is_partial, is_whole;
     bool is_barred; /* Partial, and it may hold what the others have lost. */
     struct grains missed;
-    uint64_t awaited_flush; /* The first that covers its last repair. */
+    struct grains unsound;  /* It may read there what it will never store. */
+    uint64_t awaited_flush; /* The first that covers all that it had missed. */
     char reason[REASON_SIZE];
 
     /* For admit.c. */
@@ -155,6 +157,7 @@ struct volume {
     /* One flush at a time is counted: the one that `flushing` waits for. */
     struct {
         uint64_t begun, done, wanted;
+        uint64_t failed; /* How many, counted or not, the last copy has. */
         uint64_t retry_at;
         bool is_open;
     } flushes;

@@ -47,6 +47,15 @@ static void end_counted_flush(struct request *request, bool is_done)
         volume_wake(volume, 0);
 }
 
+/* Until it has flushed this, a power cut would bring back what it held before.
+ */
+static void catch_up(struct copy *copy, const struct storm_io *io)
+{
+    if (grains_touch(&copy->missed, io->offset, io->length))
+        copy->awaited_flush = copy->volume->flushes.begun + 1;
+    grains_remove(&copy->missed, io->offset, io->length);
+}
+
 static void note_write(struct request *request, uint32_t done)
 {
     struct volume *volume = request->volume;
@@ -55,7 +64,7 @@ static void note_write(struct request *request, uint32_t done)
     grains_remove(&volume->unreconciled, io->offset, io->length);
     EACH_COPY(copy, volume, ALL_COPIES) {
         if (done & COPY_BIT(copy))
-            grains_remove(&copy->missed, io->offset, io->length);
+            catch_up(copy, io);
         else if (copy->state != COPY_OUTSIDE)
             grains_add(&copy->missed, io->offset, io->length);
     }
@@ -66,7 +75,7 @@ static void note_write(struct request *request, uint32_t done)
         grains_add(&volume->written.fresh, io->offset, io->length);
 }
 
-/* For a discard, and for a write that each copy may have done in part. */
+/* For a discard, and for a write that a copy may have done in part, or lost. */
 static void note_unknown(struct request *request)
 {
     const struct storm_io *io = request->io;
@@ -107,8 +116,6 @@ static void conclude(struct request *request)
     EACH_COPY(copy, volume, done & trusted ? failed : failed & ~trusted)
         copy_drop_for(copy, op, request->answers[copy->index].err);
     if (!(done & trusted)) {
-        if (op == STORM_FLUSH)
-            copies_doubt_unflushed(volume);
         give_up(request);
         request_end(request, request_error(request, trusted));
         return;
@@ -117,7 +124,8 @@ static void conclude(struct request *request)
     copies_drop_suspects(volume);
     if (op == STORM_FLUSH)
         end_counted_flush(request, true);
-    else if (op == STORM_DISCARD)
+    else if (op == STORM_DISCARD ||
+             request->failed_flushes != volume->flushes.failed)
         note_unknown(request);
     else
         note_write(request, done);
@@ -184,6 +192,8 @@ static void spread(struct request *request)
     }
     if (request->io->op == STORM_FLUSH && !request->was_sent)
         count_flush(request);
+    if (!request->was_sent)
+        request->failed_flushes = volume->flushes.failed;
     request->was_sent = true;
     EACH_COPY(copy, volume, lacking) {
         struct part *part = part_send(copy, storm_io_clone(request->io, false),
