@@ -250,3 +250,15 @@ def _differences(old, new, hints=0):
         if hints:
             steps += step(at + 511, new[at + 511 : at + 513], hints)
     return steps
+
+
+def records():
+    """The frames of the frozen witness, without their checksums."""
+    sample = pathlib.Path(__file__).parent / 'unit/records/format-1.hex'
+    witness = bytearray(288 << 10)
+    for place, data in re.findall(r'^(\w+): (\w+)$', sample.read_text(), re.M):
+        start = int(place, 16)
+        witness[start : start + len(data) // 2] = bytes.fromhex(data)
+    for magic in re.finditer(b'StorM', witness):
+        (length,) = struct.unpack_from('<I', witness, magic.start() + 12)
+        yield bytes(witness[magic.start() : magic.start() + length - 8])

@@ -14,14 +14,18 @@ more_arguments = {
   ],
 }
 
+more_objects = {'records': replicate.extract_objects(records_sources)}
+
 foreach name : [
-  'initiator', 'journal', 'layout', 'luks', 'passive', 'pdu', 'target', 'view',
+  'initiator', 'journal', 'layout', 'luks', 'passive', 'pdu', 'records',
+  'target', 'view',
 ]
   executable(name, name + '.c',
     include_directories: [public, private, shared, '../../services/encrypt'],
     dependencies: libraries,
     link_whole: rig,
     link_with: [view, engine, encrypt],
+    objects: more_objects.get(name, []),
     link_args: link_arguments + more_arguments.get(name, []),
   )
 endforeach

@@ -49,3 +49,5 @@ foreach name : ['grains', 'pace', 'ranges']
     ),
   )
 endforeach
+
+subdir('records')

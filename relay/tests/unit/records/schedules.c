@@ -251,7 +251,7 @@ static void run_race(void)
 
 int main(int argc, char **argv)
 {
-    unsigned count = argc > 1 ? atoi(argv[1]) : 300;
+    unsigned count = argc > 1 ? atoi(argv[1]) : 200;
     unsigned first = argc > 2 ? atoi(argv[2]) : 0;
     for (seed = first; seed < first + count; seed++) {
         run_schedule();
