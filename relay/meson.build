@@ -98,17 +98,20 @@ engine = static_library('engine',
   dependencies: libraries,
 )
 
-executable('storm-relay',
+relay_parts = [engine, view, encrypt, monitor, replicate]
+relay = executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],
   dependencies: libraries,
-  link_whole: [engine, view, encrypt, monitor, replicate],
+  link_whole: relay_parts,
   link_args: export_arguments,
   link_depends: exported_symbols,
   install: true,
 )
 
 subdir('guard')
+# It needs an optimized build too, where it is built on demand.
+subdir('tests/simulation')
 
 if get_option('tests')
   subdir('tests')

@@ -1,0 +1,43 @@
+# A simulation is storm-relay with some functions replaced. The first definition
+# counts, and the simulation's own sources come first.
+simulation_arguments = ['-Wl,--allow-multiple-definition']
+foreach name : [
+  'gcry_create_nonce', 'getrandom', 'pthread_create', 'pthread_join',
+  'sem_post', 'sem_wait',
+]
+  simulation_arguments += '-Wl,--wrap=' + name
+endforeach
+
+daemon = static_library('daemon',
+  objects: relay.extract_all_objects(recursive: false),
+  build_by_default: false,
+)
+
+simulation_sources = files(
+  'faults.c',
+  'file.c',
+  'guest.c',
+  'instance.c',
+  'lun.c',
+  'main.c',
+  'model.c',
+  'network.c',
+  'process.c',
+  'store.c',
+  'thread.c',
+  'world.c',
+)
+
+executable('simulate-replicate',
+  simulation_sources,
+  'replicate/checks.c',
+  'replicate/schedule.c',
+  'replicate/set.c',
+  'replicate/storm.c',
+  include_directories: [public, private],
+  dependencies: libraries,
+  link_whole: relay_parts,
+  link_with: daemon,
+  link_args: simulation_arguments,
+  build_by_default: get_option('tests'),
+)

@@ -1,0 +1,224 @@
+#include "store.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* NULL stands for zeroes. The two are the same unless a flush is owed. */
+struct sector {
+    uint8_t *cached, *durable;
+    bool is_listed; /* Among the dirty ones. */
+};
+
+static const uint8_t zeroes[SECTOR];
+static LIST_HEAD(, store) stores;
+
+struct store *store_new(const char *name, uint64_t size, uint64_t room)
+{
+    static unsigned made;
+    struct store *store = NEW(struct store);
+
+    snprintf(store->name, sizeof store->name, "%s", name);
+    store->size = size;
+    store->identity = ++made;
+    store->has_fua = one_in(2);
+    store->can_discard = !one_in(5);
+    store->max_transfer = one_in(4) ? 8 * KIB : 1 * MIB;
+    store->latency = spread(100, 4 * MS);
+    store->sector_count = room / SECTOR;
+    store->sectors = must(calloc(store->sector_count, sizeof(struct sector)));
+    store->dirty = storm_allocate(store->sector_count * sizeof(size_t));
+    LIST_INSERT_HEAD(&stores, store, link);
+    return store;
+}
+
+struct store *store_find(const char *name)
+{
+    struct store *store;
+
+    LIST_FOREACH(store, &stores, link)
+        if (!strcmp(store->name, name))
+            break;
+    return must(store);
+}
+
+uint64_t store_delay(const struct store *store)
+{
+    if (store->ailment == SLOW)
+        return spread(10 * MS, 3 * SECONDS);
+    return between(1, one_in(20) ? 10 * store->latency : store->latency);
+}
+
+void store_notice(struct store *store, enum mishap mishap)
+{
+    if (store->noticed)
+        store->noticed(store, mishap);
+}
+
+/* ---- Sectors ---- */
+
+static void persist(struct sector *sector)
+{
+    if (sector->durable != sector->cached)
+        free(sector->durable);
+    sector->durable = sector->cached;
+}
+
+static void revert(struct sector *sector)
+{
+    if (sector->cached != sector->durable)
+        free(sector->cached);
+    sector->cached = sector->durable;
+}
+
+static void put(struct store *store, size_t index, const void *data)
+{
+    struct sector *sector = &store->sectors[index];
+
+    /* A cache writes back when it likes. */
+    if (sector->cached != sector->durable && one_in(4))
+        persist(sector);
+    revert(sector);
+    sector->cached = is_zero(data, SECTOR)
+                         ? NULL
+                         : memcpy(storm_allocate(SECTOR), data, SECTOR);
+    if (!sector->is_listed)
+        store->dirty[store->dirty_count++] = index;
+    sector->is_listed = true;
+}
+
+static void flush(struct store *store)
+{
+    while (store->dirty_count > 0) {
+        struct sector *sector =
+            &store->sectors[store->dirty[--store->dirty_count]];
+
+        persist(sector);
+        sector->is_listed = false;
+    }
+}
+
+void store_lose_cache(struct store *store)
+{
+    unsigned odds = between(1, 3), lost = 0;
+
+    for (size_t i = 0; i < store->dirty_count; i++) {
+        struct sector *sector = &store->sectors[store->dirty[i]];
+
+        if (sector->cached != sector->durable && one_in(odds)) {
+            revert(sector);
+            lost++;
+        }
+    }
+    flush(store);
+    if (lost) {
+        TRACE("%s loses %u sectors that were not flushed", store->name, lost);
+        TALLY("stores that lost or tore what was not flushed");
+        store_notice(store, MISHAP_LOSS);
+    }
+}
+
+static void forsake_cache(struct store *store)
+{
+    if (store->dirty_count > 0) {
+        TRACE("%s will never store what is in its cache", store->name);
+        TALLY("stores that hid what a failed flush had lost");
+        store_notice(store, MISHAP_LOSS);
+    }
+    while (store->dirty_count > 0)
+        store->sectors[store->dirty[--store->dirty_count]].is_listed = false;
+}
+
+void store_wipe(struct store *store)
+{
+    TRACE("%s is blank", store->name);
+    memset(store->sectors, 0, store->sector_count * sizeof(struct sector));
+    store->dirty_count = 0;
+    store_notice(store, MISHAP_LOSS);
+}
+
+const void *store_peek(const struct store *store, size_t sector)
+{
+    return store->sectors[sector].cached ?: zeroes;
+}
+
+const void *store_peek_durable(const struct store *store, size_t sector)
+{
+    return store->sectors[sector].durable ?: zeroes;
+}
+
+void store_poke(struct store *store, size_t sector, const void *data)
+{
+    put(store, sector, data);
+    persist(&store->sectors[sector]);
+}
+
+/* ---- Commands ---- */
+
+static int verdict(const struct store *store, const struct storm_io *io)
+{
+    if (store->ailment == FULL && io->op == STORM_WRITE && !one_in(4))
+        return -ENOSPC;
+    return store->ailment == FAILING && one_in(2) ? -EIO : 0;
+}
+
+static void change(struct store *store, const struct storm_io *io, int err)
+{
+    const uint8_t *data = io->data;
+    size_t first = io->offset / SECTOR;
+
+    for (size_t i = 0; i < io->length / SECTOR; i++) {
+        /* A write that fails is done in part, and a discard is only a hint. */
+        if ((err < 0 || io->op == STORM_DISCARD) && one_in(2))
+            continue;
+        put(store, first + i,
+            io->op == STORM_DISCARD ? zeroes : data + i * SECTOR);
+        if (io->flags & STORM_FUA && err == 0)
+            persist(&store->sectors[first + i]);
+    }
+}
+
+int store_execute(struct store *store, const struct storm_io *io)
+{
+    int err = verdict(store, io);
+
+    if (io->offset + io->length > store->size)
+        violation("range", "%s is too small for %s", store->name,
+                  describe_io(io));
+    TRACE("    %s: %s%s", store->name, describe_io(io), err ? " fails" : "");
+    if (err < 0) {
+        TALLY("commands that a store failed");
+        store_notice(store, MISHAP_UPSET);
+    }
+
+    if (io->op == STORM_READ) {
+        for (size_t at = 0; at < io->length && !err; at += SECTOR)
+            memcpy((uint8_t *)io->data + at,
+                   store_peek(store, (io->offset + at) / SECTOR), SECTOR);
+    } else if (io->op != STORM_FLUSH) {
+        change(store, io, err);
+    } else if (err == 0) {
+        flush(store);
+    } else if (store->hides_losses) {
+        forsake_cache(store);
+    } else if (one_in(2)) {
+        store_lose_cache(store);
+    }
+    return err;
+}
+
+const char *describe_io(const struct storm_io *io)
+{
+    static const char *const verbs[] = {"read", "write", "flush", "zero",
+                                        "discard"};
+    static char text[64];
+
+    if (io->op == STORM_FLUSH)
+        return verbs[io->op];
+    snprintf(text, sizeof text, "%s %" PRIu64 "+%" PRIu64 "%s", verbs[io->op],
+             io->offset / SECTOR, io->length / SECTOR,
+             io->flags & STORM_FUA ? " fua" : "");
+    return text;
+}
