@@ -28,8 +28,10 @@ CLASSIC = [
     Bug(
         'rebuild-ignores-writes',
         'replicate/mend.c',
-        '.claim = {range.offset, range.length, .granted = locked}',
-        '.claim = {range.offset, 0, .granted = locked}',
+        'struct mend {',
+        '#define range_acquire(lock, claim) locked(claim)\n'
+        '#define range_release(lock, claim)\n'
+        'struct mend {',
     ),
 ]
 

@@ -150,6 +150,7 @@ def test_a_planted_bug_is_caught(release, tmp_path, capsys, bug):
         seeds = [seed for seed in broken if broken[seed] == bug.promise]
         if seeds:
             break
+        assert len(broken) < BATCH / 2, 'it breaks something else'
     else:
         pytest.fail(f'{SCHEDULES} schedules did not catch it')
 
