@@ -24,9 +24,13 @@ def _connect(step: steps.Connect, job: Job) -> None:
         connection = job.drivers.volume.connect(
             binding.volume_id, binding.id, binding.initiator_name
         )
-    except (driver_errors.NotFound, driver_errors.Refused) as error:
+    except driver_errors.DriverError as error:
+        # If it is replicated, it may now have to be done without.
+        job.seen.forget_check(binding.id)
+        final = driver_errors.NotFound, driver_errors.Refused
         # A copy is never formatted, so a later success is no surprise.
-        if binding.format_state.touched or binding.source_volume_id:
+        known = binding.format_state.touched or binding.source_volume_id
+        if known or not isinstance(error, final):
             raise
         _refuse(steps.Refuse(binding.id, str(error)), job)
         return

@@ -348,9 +348,11 @@ def test_partial_copies_are_never_chosen_or_replaced_unasked(sim, replicate):
     sim.stores.shunned[copy.volume_id] = 'kept: the original looks blank'
     sim.run_for(2 * replicated.REPLACE_AFTER)
     assert [each.id for each in volume.copies] == [copy.id]
+    sim.restart()
+    volume.work(1)
     sim.stores.destroy(volume.volume)
     volume.work()
-    assert volume.health == 'stalled'
+    assert volume.health == 'stalled' and volume.original.lost
     assert not volume.order('choose', copy)
     volume.leave('keep')
     assert list(sim.volumes.disks) == [copy.volume_id]
