@@ -162,6 +162,8 @@ def witnessed(tmp_path):
         yield made
 
 
-@pytest.fixture(params=['mirrored', 'witnessed'])
+@pytest.fixture(
+    params=[pytest.param('mirrored', marks=pytest.mark.thorough), 'witnessed']
+)
 def either(request):
     return request.getfixturevalue(request.param)

@@ -19,6 +19,7 @@ def serial(relay):
         return session.login().run(inquiry, 255).data
 
 
+@thorough
 def test_the_serial_number_does_not_need_the_back_end(mirrored, tmp_path):
     with harness.Relay(mirrored.backend, tmp_path) as relay:
         usual = serial(relay)

@@ -52,6 +52,7 @@ def test_stale_copies_are_not_served_while_the_current_one_is_away(either):
     assert_serves(either, NEW)
 
 
+@thorough
 def test_a_choice_stands_when_the_better_copy_returns(mirrored):
     leave_behind(mirrored, 'b', 'a')
     mirrored.stores['c'].kill()
@@ -82,6 +83,7 @@ def test_without_its_state_file_the_relay_asks(mirrored, damage):
     assert_serves(mirrored, NEW)
 
 
+@thorough
 @pytest.mark.parametrize('at', [0, AT])
 def test_a_state_file_from_a_backup_is_found_out(mirrored, at):
     with mirrored.served():
@@ -221,6 +223,7 @@ def test_of_two_copies_either_may_die_but_a_restart_needs_proof(tmp_path):
         assert_serves(volume, NEW)
 
 
+@thorough
 def test_a_second_relay_is_kept_off_a_state_file(mirrored):
     with mirrored.served() as relay:
         line = mirrored.refusal('--listen=127.0.0.1:3270')

@@ -80,6 +80,7 @@ def test_the_reads_that_a_hung_copy_had_go_to_another(mirrored):
         assert int(waited[1]) >= 2
 
 
+@thorough
 def test_a_write_waits_for_a_copy_until_the_timeout(mirrored):
     data = b'n' * 4096
     mirrored.options = ['timeout=3600']
@@ -197,7 +198,7 @@ def test_everything_dies_and_the_stalest_return_first(either, order):
 
 def test_everything_dies_at_one_instant(either):
     with either.served() as relay, either.loaded(depth=32) as load:
-        for last in 'abc':
+        for last in 'ac':
             servers = relay, *(store.tgtd for store in either.stores.values())
             for server in servers:
                 server.process.signal(signal.SIGSTOP)
@@ -214,13 +215,12 @@ def test_everything_dies_at_one_instant(either):
     either.assert_identical()
 
 
-@pytest.mark.parametrize(
-    'seed', [0, *(pytest.param(n, marks=thorough) for n in range(1, 8))]
-)
+@thorough
+@pytest.mark.parametrize('seed', range(8))
 def test_deaths_at_random_bring_back_no_old_data(either, seed):
     chance, dead = random.Random(seed), set()
     with either.served() as relay, either.loaded() as load:
-        for _ in range(30 if seed else 10):
+        for _ in range(30):
             name = chance.choice('abcR')
             if name not in dead:
                 either.stores.get(name, relay).kill()

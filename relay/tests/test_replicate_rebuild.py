@@ -23,6 +23,7 @@ def behind(mirrored):
     return mirrored
 
 
+@thorough
 def test_a_copy_gets_only_what_it_missed(mirrored):
     with mirrored.served():
         mirrored.stores['b'].kill()

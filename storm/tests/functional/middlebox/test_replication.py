@@ -173,7 +173,9 @@ def test_an_encrypted_volume_is_formatted_grown_and_erased_on_every_copy(
         services=('encrypt', 'replicate'),
         replication=mirrored.replication,
     )
-    assert choose(middlebox, choice(keyed, 'original')) == ('done', ())
+    # A conductor leaves out the other services, and has the key kept.
+    job = choice(replace(keyed, services=('replicate',)), 'original')
+    assert choose(middlebox, job) == ('done', ())
     assert middlebox.run(keyed, box.Task.FORMAT).state == 'done'
     size = serve(middlebox, keyed).size
     assert support.opens(far.volume.path, volume.key)
