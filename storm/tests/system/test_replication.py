@@ -1,6 +1,7 @@
 """A tenant's copies are lost, cut off and changed, under a verifying load."""
 
 import contextlib
+import datetime
 import json
 import random
 import urllib.parse
@@ -554,3 +555,38 @@ def test_chosen_files_outlive_the_original(storm, tenant, tmp_path):
         assert (disk.root / 'srv/later').read_bytes() == chosen[::-1]
     storm.standalone('detach', name)
     storm.standalone('volume', 'delete', name)
+
+
+@pytest.mark.thorough
+def test_snapshots_are_of_a_current_original_only(storm, tenant):
+    tenant.start('monitor,snapshot-every=10s', 'replicate', copies=2)
+    (original,) = tenant.members('original')
+    api = storm.api
+
+    def wait_for_snapshot(state, reason=''):
+        began = model.now()
+        return harness.wait_for(
+            lambda: [
+                each
+                for each in api.snapshots.list(volume_id=original['volume_id'])
+                if datetime.datetime.fromisoformat(each['created_at']) > began
+                and each['state'] == state
+                and reason in (each['status_reason'] or '')
+            ],
+            f'a {state} snapshot',
+            timeout=180,
+        )[0]
+
+    with tenant.writing(), tenant.cut_off(original):
+        wait_for_snapshot('failed', 'the volume is replicated')
+    taken = wait_for_snapshot('ready')
+
+    restored = api.snapshots.restore(taken['id'], name='back')['binding']
+    api.bindings.wait(restored['id'], 300)
+    assert len(api.replication.members(restored['id'])) == 4
+    tenant.assert_current(storm.standalone('attach', 'back'))
+    storm.standalone('detach', 'back')
+    storm.openstack(
+        'chain', 'remove', 'volume', CHAIN, 'back', '--keep-data', '--wait'
+    )
+    storm.standalone('volume', 'delete', 'back')
