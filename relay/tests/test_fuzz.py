@@ -24,7 +24,7 @@ PROGRAMS = {
     'journal': (3000, 'parse_record'),
     'layout': (500, 'map_linear'),
     'view': (150, 'check_extent'),
-    'records': (3000, 'record_grow'),
+    'records': (3000, 'get_landmark'),
 }
 
 
