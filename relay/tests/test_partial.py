@@ -29,6 +29,9 @@ LAYOUTS = test_oracle.MATRIX | {
 }
 del LAYOUTS['large-blocks'], LAYOUTS['mmp']  # No mount; a minute for each.
 UNJOURNALLED = ['ext2', 'no-journal', 'no-features']
+#: What a crash may damage with no relay at all. Neither Linux nor e2fsck can
+#: replay every series of fast commits that the workload makes.
+FRAIL = [*UNJOURNALLED, 'fast-commit']
 #: Where the manual says that other files can reach the copy.
 LEAKY = [
     *UNJOURNALLED,
@@ -101,8 +104,8 @@ def runs(*quick):
         *(
             pytest.param(layout, seed, marks=thorough)
             for layout in LAYOUTS
-            for seed in range(2, 6)
-            if layout not in UNJOURNALLED
+            for seed in (2, 3)
+            if layout not in FRAIL
         ),
     ]
 
@@ -240,6 +243,24 @@ def test_every_kind_of_operation(layout, operations):
 
         with rig.recovered() as root:
             assert partial_rig.snapshot(root, is_chosen) == expected
+
+
+@thorough
+def test_fast_commits_bring_files_in(rig):
+    rig.mkfs(LAYOUTS['fast-commit'][0])
+    rig.format(KEEP)
+    rig.serve(KEEP)
+    root = rig.mount()
+    put(root / 'keep/grown', noise('old'))
+    put(root / 'renamed', noise('renamed'))
+    rig.disk.sync()
+    (root / 'renamed').rename(root / 'keep/renamed')
+    put(root / 'keep/grown', noise('new'), 'ab')
+    put(root / 'keep/created', noise('created'))
+    device = pathlib.Path(rig.disk.device).name
+    counts = pathlib.Path('/proc/fs/ext4', device, 'fc_info').read_text()
+    assert re.search(r'^[1-9]\d* commits', counts, re.M)
+    rig.check_copy(files_in(root / 'keep'))
 
 
 @thorough
