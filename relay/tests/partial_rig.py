@@ -202,13 +202,13 @@ class Rig(contextlib.ExitStack):
         return hashlib.sha256(self.copy_bytes()).hexdigest()
 
     @contextlib.contextmanager
-    def recovered(self, copy=None):
-        """Mount the copy as it is. Afterwards, e2fsck must find no fault."""
+    def recovered(self, path=None):
+        """Mount the copy, or another image. Then e2fsck must find no fault."""
         root = self.directory / 'recovered'
         root.mkdir(exist_ok=True)
         image = self.directory / 'image'
-        copy = copy or self.copy.volume.path
-        harness.run('cp', '--sparse=always', copy, image)
+        path = path or self.copy.volume.path
+        harness.run('cp', '--sparse=always', path, image)
         with layouts.loop(image, self.offset) as device:
             with mounts.private_mounts():
                 harness.run('mount', '-text4', device, root)

@@ -225,7 +225,7 @@ def test_every_kind_of_operation(layout, operations):
         rig.mkfs(mkfs, table=TABLES.get(layout))
         rig.format(*globs)
         rig.serve(*globs)
-        root = rig.mount(options)
+        rig.mount(options)
         work = any_operations.Workload(rig.disk, test_oracle.seed_for(layout))
         try:
             for _ in range(operations // 100):
@@ -234,7 +234,9 @@ def test_every_kind_of_operation(layout, operations):
         finally:
             work.close()
         rig.disk.sync()
-        expected = partial_rig.snapshot(root, is_chosen)
+        # With inline_data, Linux's cache can differ from what it has written.
+        with rig.recovered(rig.original.volume.path) as root:
+            expected = partial_rig.snapshot(root, is_chosen)
         if layout in UNJOURNALLED:
             harness.wait_for(lambda: rig.status()['settled'], 'all is read')
         assert rig.verify('last') == 0
