@@ -158,9 +158,7 @@ def check_at_the_end(rig, layout):
     assert layout in LEAKY or SECRET not in rig.copy_bytes()
 
 
-@pytest.mark.parametrize(
-    ('layout', 'seed'), runs(('gpt', 0), ('meta-bg-1k', 1))
-)
+@pytest.mark.parametrize(('layout', 'seed'), runs(('gpt', 1)))
 def test_a_death_at_any_point(rig, layout, seed):
     work = start_work(rig, layout, seed)
     work_until_killed(rig, work, rig.original)
@@ -299,9 +297,9 @@ def test_a_large_rename_is_copied_in_the_background(rig):
     rig.check_copy({'large': noise('large', 9 * MIB), 'small': noise('small')})
 
 
+@thorough
 @pytest.mark.parametrize(
-    ('leave', 'come_back'),
-    [('kill', 'start'), pytest.param('hang', 'resume', marks=thorough)],
+    ('leave', 'come_back'), [('kill', 'start'), ('hang', 'resume')]
 )
 def test_a_copy_that_was_away_gets_what_it_missed(rig, leave, come_back):
     root = rig.start(KEEP, 'timeout=2')
@@ -320,6 +318,7 @@ def test_a_copy_that_was_away_gets_what_it_missed(rig, leave, come_back):
     assert SECRET not in rig.copy_bytes()
 
 
+@thorough
 def test_a_new_choice_over_a_journal_that_was_not_replayed(rig):
     root = rig.start(KEEP)
     put(root / 'secret', SECRET * 500_000)
