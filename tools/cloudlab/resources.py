@@ -15,13 +15,16 @@ _WRAPPED = {'volume_backend_name': 'wrapped'}
 _ANY_WRAPPED = {'storm_splice': '<is> True'}
 _CHAINABLE = _WRAPPED | _ANY_WRAPPED
 _SMALL = {'lab:mib_per_gib': '64'}
+_TINY = {'lab:mib_per_gib': '24'}
 _VOLUME_TYPES = {
     'plain': _WRAPPED,
     'plain-small': _WRAPPED | _SMALL,
     'chainable': _CHAINABLE | {'storm:copy_type': 'copy'},
     'chainable-small': _CHAINABLE | _SMALL | {'storm:copy_type': 'copy-small'},
+    'chainable-tiny': _CHAINABLE | _TINY | {'storm:copy_type': 'copy-tiny'},
     'copy': _ANY_WRAPPED,
     'copy-small': _ANY_WRAPPED | _SMALL,
+    'copy-tiny': _ANY_WRAPPED | _TINY,
     'elsewhere': {'volume_backend_name': 'unwrapped'},
 }
 

@@ -33,10 +33,10 @@ class Copies:
 
     def __init__(self, user, volume):
         self._user = user
-        self._volume = volume
+        self.original = volume
 
     def listed(self):
-        binding = self._user.binding(self._volume)
+        binding = self._user.binding(self.original)
         members = self._user.storm.replication.members(binding['id'])
         return [each for each in members if each['role'] != 'witness']
 
@@ -58,19 +58,18 @@ class Copies:
         return {
             each.id
             for each in self._user.cinder.volumes()
-            if each.metadata.get('storm_original') == self._volume.id
+            if each.metadata.get('storm_original') == self.original.id
         }
 
 
 @pytest.fixture
-def copies(alice, new_volume, chain, cleanup):
+def copies(alice, chain, cleanup):
     """Those of a new volume, whose deletion must leave none behind."""
-    volume = alice.create_volume()
+    volume = alice.create_volume('chainable-tiny')
     copies = Copies(alice, volume)
     cleanup.callback(users.wait_for, lambda: not copies.in_cinder(), 'no copy')
     cleanup.callback(alice.delete_volume, volume)
     alice.bind(chain, volume)
-    copies.original = volume
     return copies
 
 
@@ -161,7 +160,7 @@ def test_extend_grows_every_copy(alice, guest, copies):
         grown = copies.wait_in_sync()
     assert {alice.wait_for_volume(each).size for each in grown} == {2}
     assert len(stored(grown)) == 1
-    assert users.backing_file(copies.original).stat().st_size == 128 << 20
+    assert users.backing_file(copies.original).stat().st_size == 48 << 20
 
 
 @pytest.mark.thorough
