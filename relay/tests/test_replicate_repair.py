@@ -195,20 +195,13 @@ def test_the_volume_grows_once_every_copy_has(copies, tgtd):
 
 
 def test_a_large_replica_does_not_enlarge_the_volume(copies, tgtd):
-    def remove_original():
-        try:
-            tgtd.admin('target', 'delete', tid=copies['a'].tid, force=True)
-        except harness.CommandFailed:  # The new part is being reconciled.
-            return False
-        return True
-
     copies.add('b', 3 * SIZE)
     copies.format('ab')
     with copies.serving('ab') as served:
         tgtd.grow(copies['a'], 2 * SIZE)
         assert served.relay.control('rescan')['ok']
         harness.wait_for(lambda: served.relay.events('resized'), 'growth')
-        harness.wait_for(remove_original, 'tgt lets the original go')
+        tgtd.delete('target', tid=copies['a'].tid, force=True)
         served.write(0, b'x' * 512)
         served.wait_state('a', 'failed')
         served.write(MIB, b'x' * 512)

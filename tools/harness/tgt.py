@@ -9,6 +9,7 @@ from typing import Self
 
 from harness import network
 from harness import process
+from harness import wait
 
 MIB = 1 << 20
 
@@ -144,11 +145,25 @@ class Tgtd:
         self.targets.append(target)
         return target
 
+    def delete(self, mode: str, **options: object) -> None:
+        """Delete a target or a LUN, as soon as it has no command."""
+
+        def is_deleted() -> bool:
+            try:
+                self.admin(mode, 'delete', **options)
+            except process.CommandFailed as error:
+                if 'still active' not in str(error):
+                    raise
+                return False
+            return True
+
+        wait.wait_for(is_deleted, f'the {mode} is idle')
+
     def grow(self, target: Target, size: int) -> None:
         """Enlarge an idle volume. Its sessions stay, and hear nothing."""
         lun = {'tid': target.tid, 'lun': 1}
         os.truncate(target.path, size)
-        self.admin('logicalunit', 'delete', **lun)
+        self.delete('logicalunit', **lun)
         self.admin('logicalunit', 'new', **lun, backing_store=target.path)
 
     def _answers(self) -> bool:
