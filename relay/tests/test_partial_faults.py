@@ -114,7 +114,9 @@ def test_a_false_original_is_refused_at_the_start(rig, harm):
     harm(rig, earlier)
     before = rig.copy_digest()
     for _ in range(2):
-        assert 'cannot tell which copy is current' in rig.refusal(KEEP)
+        line = rig.refusal(KEEP)
+        assert 'cannot tell which copy is current' in line
+        assert 'get the files back from the partial copy first' in line
     assert rig.copy_digest() == before
 
     rig.act('--choose original', KEEP)
@@ -144,7 +146,7 @@ def test_a_false_original_is_noticed_while_it_is_served(rig, harm):
     assert "behind the relay's back" in status['reason']
     rig.relay.kill()
     rig.stop()
-    assert 'current' in rig.refusal(KEEP)
+    assert 'get the files back' in rig.refusal(KEEP)
     assert rig.copy_digest() == before
 
 

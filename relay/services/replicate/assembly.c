@@ -10,6 +10,9 @@
 #define CANNOT_TELL "cannot tell which copy is current: "
 #define UNREACHABLE "no current copy can be reached: "
 #define CHOICES "--choose NAME declares a copy current"
+#define RESCUE_FIRST                                                           \
+    "; get the files back from the partial copy first, since a choice "        \
+    "overwrites it"
 
 /* Somebody waits for a choice, and some members are likely to be dead. */
 #define CHOICE_PATIENCE_MS 5000
@@ -146,7 +149,10 @@ static void selective_opened(void *context, const struct storm_error *error)
         /* Partial copies have waited for this, and must not look refused. */
         admit_advance(assembly->volume);
     } else if (error->code == ESTALE) {
-        end_asking(assembly, ESTALE, CANNOT_TELL, error->message);
+        char why[REASON_SIZE];
+
+        snprintf(why, sizeof why, "%.170s" RESCUE_FIRST, error->message);
+        end_asking(assembly, ESTALE, CANNOT_TELL, why);
     } else {
         end_closed(assembly, error);
     }
@@ -224,8 +230,9 @@ static void load(struct assembly *assembly)
 
     ledger_load(volume);
     if (!volume_copies(volume, COPY_SUSPECT)) {
-        end_asking(assembly, ESTALE, CANNOT_TELL,
-                   "the one full copy was found to have lost data");
+        end_asking(
+            assembly, ESTALE, CANNOT_TELL,
+            "the one full copy was found to have lost data" RESCUE_FIRST);
     } else if (volume->is_selective && !copy_is_current(&volume->copies[0])) {
         end_asking(assembly, ESTALE, UNREACHABLE,
                    "only= needs the back end to be current, and it is not; "
