@@ -116,6 +116,9 @@ static void extend_small_copies(void)
 
 static bool is_healthy(const json_t *status)
 {
+    if (set.owes_rescan)
+        instance_rescan(set.relay);
+    set.owes_rescan = false;
     extend_small_copies();
     return !strcmp(text_at(status, "health"), "healthy") &&
            are_settled(status, "copies", &set.copies, "in-sync") &&

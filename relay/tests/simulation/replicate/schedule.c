@@ -349,8 +349,11 @@ static void grow(void)
         if (one_in(3))
             storm();
     }
+    /* One that is still opening may have seen the old sizes. */
     if (set_is_serving())
         instance_rescan(set.relay);
+    else
+        set.owes_rescan = true;
     storm();
 }
 

@@ -43,6 +43,7 @@ struct set {
     bool has_news;              /* A relay has emitted one. */
     bool has_label;             /* A blank copy cannot pass for a good one. */
     bool may_lack_proof;        /* Enough was destroyed to need --choose. */
+    bool owes_rescan;           /* Copies grew while no relay could be told. */
     bool has_rot;               /* A copy was changed on purpose. */
 };
 
