@@ -4,6 +4,8 @@ A call that timed out, or whose conductor died, can still take effect. So a
 delete leaves a tombstone, and is repeated for a while. Nothing is removed for
 merely being unknown, so a database that is empty, restored or another cloud's
 does no harm here.
+
+It also forgets that a volume was stale, once nothing is left of its data.
 """
 
 import datetime
@@ -55,6 +57,7 @@ class Sweeper:
         self._ctx = ctx
         #: The age at which each tombstone is due again.
         self._due: dict[str, datetime.timedelta] = {}
+        self._forgot_at: datetime.datetime | None = None
 
     def sweep(self, now: datetime.datetime) -> None:
         with self._ctx.database.read() as tx:
@@ -71,6 +74,28 @@ class Sweeper:
             if self._clear(tombstone) and age >= LAST_SWEEP:
                 with self._ctx.database.write() as tx:
                     db.tombstones.delete(tx, tombstone.id)
+        if not self._forgot_at or now - self._forgot_at >= LAST_SWEEP:
+            self._forgot_at = now
+            self._forget_stale(now)
+
+    def _forget_stale(self, now: datetime.datetime) -> None:
+        with self._ctx.database.read() as tx:
+            marks = db.stale_volumes.list(tx)
+        for mark in marks:
+            if now - mark.created_at >= LAST_SWEEP and self._is_gone(mark):
+                with self._ctx.database.write() as tx:
+                    db.stale_volumes.delete_all(tx, id=mark.id)
+
+    def _is_gone(self, mark: model.StaleVolume) -> bool:
+        """A backup outlasts its volume, and is as stale."""
+        volumes = self._ctx.drivers.volume
+        volume = mark.project_id, mark.volume_id
+        try:
+            return not (volumes.exists(*volume) or volumes.has_copies(*volume))
+        except Exception as error:
+            cause = context.explain(error)
+            LOG.warning('Cannot look for volume %s: %s', mark.volume_id, cause)
+            return False
 
     def _clear(self, tombstone: model.Tombstone) -> bool:
         """Repeat a delete, and tell whether nothing is left."""
