@@ -14,6 +14,10 @@ def members(tx: db.Transaction, binding_id: str) -> Sequence[model.Member]:
     return db.members.list(tx, binding_id=binding_id)
 
 
+def is_replicated(tx: db.Transaction, binding: model.Binding) -> bool:
+    return bool(db.replica_sets.count(tx, id=binding.id))
+
+
 def of_binding(tx: db.Transaction, binding: model.Binding) -> str | None:
     """Tell why a bound volume's own bytes may not be its latest data."""
     replicas = db.replica_sets.find(tx, id=binding.id)
@@ -44,16 +48,23 @@ def remember(
         db.stale_volumes.add(tx, stale)
 
 
-def owner(tx: db.Transaction, volume_id: str) -> str | None:
-    """Give the id of the binding whose copy or witness a volume is."""
-    for member in db.members.list(tx, volume_id=volume_id):
+def owner(tx: db.Transaction, project_id: str, volume_id: str) -> str | None:
+    """Give the id of the binding whose copy or witness a volume is.
+
+    A box can name any volume as a member, so only its own project heeds it.
+    """
+    for member in db.members.list(
+        tx, project_id=project_id, volume_id=volume_id
+    ):
         if member.role is not model.Role.ORIGINAL:
             return member.binding_id
     return None
 
 
-def refuse_if_member(tx: db.Transaction, volume_id: str, named: str) -> None:
-    if binding_id := owner(tx, volume_id):
+def refuse_if_member(
+    tx: db.Transaction, project_id: str, volume_id: str, named: str
+) -> None:
+    if binding_id := owner(tx, project_id, volume_id):
         raise errors.VolumeBound(
             f'{named} is a copy or witness of binding {binding_id}'
         )

@@ -139,24 +139,27 @@ def _refuse_if_changing(
 def _pass_on_doubt(
     tx: db.Transaction, copy: Copy, binding: model.Binding | None
 ) -> str | None:
-    """A copy of a stale volume is stale. Tell why, if this is one."""
+    """Tell why the volume is stale, if it was or its source is."""
     for volume_id in (copy.source_volume_id, copy.volume_id):
-        currency.refuse_if_member(tx, volume_id, f'volume {volume_id!r}')
-    stale = None
-    # StorM takes its own snapshots only of what is in sync.
-    if not copy.chain_id:
-        taken_at = None if copy.live else copy.taken_at
-        stale = currency.of_released(tx, copy.source_volume_id, taken_at)
+        named = f'volume {volume_id!r}'
+        currency.refuse_if_member(tx, copy.project_id, volume_id, named)
+    if copy.chain_id:
+        # A new volume from StorM's own snapshot, which was taken in sync.
+        currency.remember(tx, copy.project_id, copy.volume_id, None)
+        return None
+    taken_at = None if copy.live else copy.taken_at
+    stale = currency.of_released(tx, copy.source_volume_id, taken_at)
     if stale and binding:
         raise errors.VolumeStale(
             f'volume {copy.source_volume_id!r} may hold old data: {stale}. '
             'Copy it to a new volume instead'
         )
-    if stale and copy.source_volume_id == copy.volume_id:
-        return stale
+    # Cinder has yet to write, and never tells whether it did.
+    if already := currency.of_released(tx, copy.volume_id):
+        return already
     if stale:
         stale = f'it is a copy of stale volume {copy.source_volume_id}'
-    currency.remember(tx, copy.project_id, copy.volume_id, stale)
+        currency.remember(tx, copy.project_id, copy.volume_id, stale)
     return stale
 
 

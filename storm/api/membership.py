@@ -62,7 +62,9 @@ def join(req: Request, tx: db.Transaction, binding: model.Binding) -> None:
             f'a chain carries at most {MAX_PER_CHAIN} volumes'
         )
     overlaps.refuse_if_plain_end(tx, binding.volume_id)
-    currency.refuse_if_member(tx, binding.volume_id, overlaps.named(binding))
+    currency.refuse_if_member(
+        tx, binding.project_id, binding.volume_id, overlaps.named(binding)
+    )
     try:
         db.bindings.add(tx, binding)
     except errors.Duplicate:
@@ -85,6 +87,9 @@ def leave(
         _stop(tx, binding, conversion, asked)
     stack = heritage.signature(tx, chain)
     stale = currency.of_binding(tx, binding)
+    # Cinder abandons what it deletes, which may be a dead original.
+    if asked is model.Disposition.ABANDON and _keeps_copies(tx, binding):
+        asked = model.Disposition.KEEP
     disposition = _disposition(chain, bool(stack), stale, binding, asked)
     if disposition is model.Disposition.DESTROY:
         overlaps.refuse_if_reopening(binding)
@@ -103,6 +108,11 @@ def copies_matter(binding: model.Binding, stale: str) -> errors.Conflict:
         f'copies, since {stale}; say whether to keep them, as volumes of '
         'your own (--keep-data), or to delete them (--destroy-data)'
     )
+
+
+def _keeps_copies(tx: db.Transaction, binding: model.Binding) -> bool:
+    keep = binding.disposition is model.Disposition.KEEP
+    return keep and currency.is_replicated(tx, binding)
 
 
 def _stop(

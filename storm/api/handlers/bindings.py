@@ -84,7 +84,7 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
     if (asked or binding.disposition) is model.Disposition.KEEP:
         _check_key_is_stored(req, binding)
     if asked is model.Disposition.ABANDON and not req.from_service:
-        _check_nothing_is_abandoned(req, binding)
+        asked = _spare_copies(req, binding)
     destroy = model.Disposition.DESTROY
     erasing = asked is destroy and binding.disposition is not destroy
     steady = overlaps.Steady(req, binding) if erasing else None
@@ -136,16 +136,22 @@ def _check_key_is_stored(req: request.Request, binding: model.Binding) -> None:
         ) from None
 
 
-def _check_nothing_is_abandoned(
+def _spare_copies(
     req: request.Request, binding: model.Binding
-) -> None:
-    """Copies go with an abandoned volume, and may hold its only good data."""
+) -> model.Disposition:
+    """Decide what comes of a tenant's request to abandon a volume.
+
+    Its copies would go with it, and may hold its only good data even if the
+    latest report says otherwise. So it is kept, if it can still be read.
+    """
     with req.database.read() as tx:
+        if not currency.is_replicated(tx, binding):
+            return model.Disposition.ABANDON
         stale = currency.of_binding(tx, binding)
-    if not stale:
-        return
     try:
         _check_key_is_stored(req, binding)
     except errors.KeyMissing:
-        return
-    raise membership.copies_matter(binding, stale)
+        return model.Disposition.ABANDON
+    if stale:
+        raise membership.copies_matter(binding, stale)
+    return model.Disposition.KEEP

@@ -130,7 +130,7 @@ def _check_plain(tx: db.Transaction, project_id: str, source: Volume) -> None:
             f'{named} is already in a chain. If adding it failed, remove it '
             'from that chain, then import it'
         )
-    currency.refuse_if_member(tx, source.id, named)
+    currency.refuse_if_member(tx, project_id, source.id, named)
     currency.refuse_if_stale(tx, source.id, named)
     if db.kept_keys.count(tx, volume_id=source.id, spent=False):
         raise errors.Conflict(

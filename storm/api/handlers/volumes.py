@@ -38,7 +38,7 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
         unguarded = binding and _has_no_secret(tx, binding)
         stale = binding and currency.of_binding(tx, binding)
         stale = stale or currency.of_released(tx, volume_id, taken_at)
-        member_of = currency.owner(tx, volume_id)
+        member_of = currency.owner(tx, project.id, volume_id)
     in_force = any(not key.spent for key in kept)
     answer = {
         **views.settings(project),

@@ -19,7 +19,6 @@ from storm.model import Authority
 from storm.model import Disposition
 from storm.model import Role
 from storm.model import Stage
-from storm.model.replication import MAX_MEMBERS
 from storm.rpc import box
 
 
@@ -168,7 +167,7 @@ def _take_leave(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     named = [(each.name, Role.COPY) for each in heard.copies]
     named += [(each.name, Role.WITNESS) for each in heard.witnesses]
     for name, role in named:
-        if name not in known and len(members) <= 2 * MAX_MEMBERS:
+        if name not in known and len(members) <= 2 * box.MAX_MEMBERS:
             yield steps.RecordStranger(binding.id, name, role)
 
 

@@ -181,6 +181,18 @@ def test_a_member_is_put_to_no_other_use(api, world, mirrored, replicate):
         assert f'copy or witness of binding {mirrored.id}' in words
 
 
+def test_a_member_of_another_project_blocks_nothing(
+    api, database, world, mirrored, replicate
+):
+    named = replicate(mirrored).first
+    with database.write() as tx:
+        db.members.update(
+            tx, named.id, project_id='theirs', volume_id='free-id'
+        )
+    assert admission(api, 'free')['member_of'] is None
+    assert announce(api, 'free', 'idle')['adopt']
+
+
 def test_a_volume_left_stale_is_taken_only_by_force(api, world, left_stale):
     storm = api.client()
     for words in (
@@ -207,15 +219,21 @@ def test_staleness_goes_with_the_data(api, left_stale):
     stale = [name for name in volumes if admission(api, name)['stale']]
     assert stale == ['clone', 'late', 'old']
 
-    assert announce(api, 'old', 'old', **earlier)['adopt']
-    assert admission(api, 'old')['stale'] is None
+
+@pytest.mark.parametrize('source', ['old', 'idle', 'clone'])
+def test_a_restore_that_may_yet_fail_leaves_a_volume_stale(
+    api, left_stale, source
+):
+    announce(api, 'clone', 'old')
+    taken_at = model.now() - 2 * HOUR if source == 'old' else model.now()
+    assert not announce(api, 'old', source, source='backup', taken_at=taken_at)
+    assert admission(api, 'old', model.now() - HOUR / 2)['stale']
 
 
 @pytest.mark.parametrize(
     ('token', 'behind', 'asked', 'code'),
     [
         ('member', 'first', None, None),
-        ('member', 'first', 'abandon', None),
         ('member', 'first', 'destroy', 'storm.invalid'),
         ('member', 'original', None, 'disposition_required'),
         ('member', 'original', 'keep', None),
@@ -241,3 +259,25 @@ def test_stale_data_without_a_key_can_be_abandoned(api, world, replicate):
     assert 'only on its copies' in refusal(delete, world.idle.id, 'abandon')
     api.keys.lost = [world.idle.key_ref]
     assert delete(world.idle.id, 'abandon')['deleting']
+
+
+@pytest.mark.parametrize('key_lost', [False, True])
+@pytest.mark.parametrize('token', ['member', 'cinder'])
+def test_copies_that_are_to_be_kept_are_never_abandoned(
+    api, world, replicate, token, key_lost
+):
+    replicate(world.idle)
+    api.client().bindings.delete(world.idle.id, 'keep')
+    api.keys.lost = [world.idle.key_ref] if key_lost else []
+    left = api.client(token).bindings.delete(world.idle.id, 'abandon')
+    assert left['disposition'] == 'keep'
+
+
+def test_only_a_replicated_volume_is_kept_in_place_of_abandoned(
+    api, world, mirrored, replicate
+):
+    replicate(mirrored)
+    delete = api.client().bindings.delete
+    assert delete(mirrored.id, 'abandon')['disposition'] == 'keep'
+    delete(world.idle.id, 'keep')
+    assert delete(world.idle.id, 'abandon')['disposition'] == 'abandon'
