@@ -204,7 +204,9 @@ class Members(cinder.Driver):
         )
         if not found:
             self._check_nothing_is_hidden()
-        return found
+        # A property may be all that the others were found by.
+        proved = [e for e in found if e.metadata.get(protocol.MEMBER) != tag]
+        return proved or found
 
     def _search(self, key: str, value: str) -> list[Any]:
         """Find the volumes of StorM's making that have an entry.

@@ -3,6 +3,7 @@
 import http.server
 import json
 import threading
+from unittest import mock
 
 from keystoneauth1 import session
 from keystoneauth1 import token_endpoint
@@ -62,3 +63,26 @@ def test_what_is_hidden_is_not_taken_for_gone(server, driver, question):
     server.sees_an_admin = False
     with pytest.raises(errors.DriverError, match='role admin'):
         ask('project', 'volume')
+
+
+def test_a_property_does_not_pass_for_the_mark_of_a_member(
+    driver, monkeypatch
+):
+    """Cinder finds both by the same search, and shows only the property."""
+    made = {'user_id': 'storm', 'status': 'available'}
+    labelled = mock.Mock(
+        id='labelled', created_at=1, metadata={'storm_member': 'tag'}, **made
+    )
+    member = mock.Mock(id='member', created_at=2, metadata={}, **made)
+    own = mock.Mock()
+    own.volumes.list.return_value = [labelled, member]
+    monkeypatch.setattr(driver, '_own', lambda: own)
+    monkeypatch.setattr(driver._session, 'get_user_id', lambda: 'storm')
+
+    driver.delete_member('tag')
+    ((path,),) = (call.args for call in own.client.delete.call_args_list)
+    assert path.startswith('/volumes/member?')
+
+    member.metadata = {'storm_member': 'whatever'}
+    driver.mark_member('tag', 'mark')
+    assert own.volumes.set_metadata.call_args.args[0] is member
