@@ -82,7 +82,8 @@ class Member(Record):
     #: Of the rebuild under way.
     bytes_left: int = 0
     bytes_total: int = 0
-    #: When it last came into sync. None if it never has.
+    #: When it last came into sync. None if it never has, or if a rebuild has
+    #: begun since: it is then no image of the volume as that ever was.
     synced_at: datetime.datetime | None = None
     #: When it first failed, since it was last in sync.
     failed_at: datetime.datetime | None = None

@@ -22,8 +22,6 @@ from storm.model.service import Service
 
 DEFAULT_COPIES = 2
 WITNESS_BYTES = 8 << 20
-#: Of copies, and of witnesses, with those that are on their way in or out.
-MAX_MEMBERS = 6
 #: Of the ranges that differ, so many are stored.
 MAX_RANGES = 10_000
 #: As many values of ``only`` as a relay takes.
@@ -179,7 +177,9 @@ def may_choose(replicas: ReplicaSet) -> bool:
     return stopped or replicas.choice is not None
 
 
-def choose(replicas: ReplicaSet, member: Member) -> dict[str, Any]:
+def choose(
+    replicas: ReplicaSet, members: Sequence[Member], member: Member
+) -> dict[str, Any]:
     """Give the fields of the set that order a choice, if it is allowed."""
     if not may_choose(replicas):
         raise errors.Conflict(
@@ -193,13 +193,37 @@ def choose(replicas: ReplicaSet, member: Member) -> dict[str, Any]:
                 f'{member.label} holds only some files, so it cannot be '
                 'chosen; to get them back, remove the volume with --keep-data'
             )
-        if member.synced_at is None or not member.serving:
+        if not _whole(member):
             raise errors.Conflict(
-                f'{member.label} is not known to hold a whole volume'
+                f'{member.label} is not known to hold a whole volume; to get '
+                'what it has, remove the volume with --keep-data'
             )
+    elif member.synced_at is None and not member.lost:
+        _check_last_resort(replicas, members)
     if member.lost:
         raise errors.Conflict(f'the volume of {member.label} is lost')
     return choice_of(replicas, member)
+
+
+def _whole(member: Member) -> bool:
+    return member.serving and member.synced_at is not None
+
+
+def _check_last_resort(
+    replicas: ReplicaSet, members: Sequence[Member]
+) -> None:
+    """Refuse to have a whole copy overwritten from a half-rebuilt original."""
+    # Without records, the original may have been restored since.
+    if replicas.partial or replicas.authority is Authority.NOTHING:
+        return
+    for each in members:
+        usable = each.role is Role.COPY and not (each.lost or each.partial)
+        if usable and _whole(each):
+            raise errors.Conflict(
+                'the original is not known to hold a whole volume, and '
+                f'{each.label} is; choose that, or remove the volume with '
+                '--keep-data'
+            )
 
 
 def choice_of(replicas: ReplicaSet, member: Member) -> dict[str, Any]:

@@ -56,7 +56,8 @@ def choose(
         binding = wanted.lock(req, tx, db.bindings, binding_id, rules.CHOOSE)
         replicas = _replicas(tx, binding)
         member = _member(tx, binding, member_id)
-        choice = replication.choose(replicas, member)
+        members = currency.members(tx, binding_id)
+        choice = replication.choose(replicas, members, member)
         if replicas.choice != member_id:
             db.replica_sets.update(tx, binding_id, **choice)
             db.events.note(

@@ -15,6 +15,7 @@ import logging
 from storm import db
 from storm import model
 from storm.conductor import steps
+from storm.conductor.actions import choices
 from storm.conductor.actions import copies
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
@@ -81,6 +82,8 @@ def _catch_up(
         if replicas is None:
             service = pipeline.replicate(job.chain.services, job.world.types)
             copies.begin(tx, binding, service or _PLAIN, backend)
+        elif _carried_out(replicas, marked):
+            choices.conclude(tx, job, replicas)
         if behind:
             times = marked, replicas.chosen_at if replicas else None
             db.replica_sets.update(
@@ -94,7 +97,10 @@ def _catch_up(
         for each in sorted(found, key=lambda each: each.role != Role.COPY):
             member = known.get(each.tag) or _adopt(tx, binding, each)
             if behind or (used and each.mark):
-                _reinstate(tx, job, member, each)
+                _reinstate(tx, job, member, each, behind)
+            # Otherwise the database lacks no choice, so the mark binds nobody.
+            if behind and each.mark == members.EXCLUDED:
+                _leave_out(tx, job, db.members.get(tx, member.id))
 
 
 def _authority(job: Job, binding: model.Binding) -> Authority:
@@ -117,8 +123,14 @@ def _overtaken(
     """Tell whether a choice was carried out that the database knows not."""
     if not (marked and replicas and replicas.chosen_at):
         return marked is not None
-    pending = replicas.choice is not None and marked == replicas.chosen_at
-    return pending or marked > replicas.chosen_at
+    return _carried_out(replicas, marked) or marked > replicas.chosen_at
+
+
+def _carried_out(
+    replicas: model.ReplicaSet, marked: datetime.datetime | None
+) -> bool:
+    """Tell whether the last choice was the one that is shown as pending."""
+    return replicas.choice is not None and marked == replicas.chosen_at
 
 
 def _adopt(
@@ -140,27 +152,36 @@ def _adopt(
 
 
 def _reinstate(
-    tx: db.Transaction, job: Job, member: model.Member, found: volume.Member
+    tx: db.Transaction,
+    job: Job,
+    member: model.Member,
+    found: volume.Member,
+    behind: bool,
 ) -> None:
     """A relay may have had a member that the database calls new."""
-    if member.stage is Stage.NEW:
-        if found.state is volume.MemberState.CREATING:
-            return
-        fields = {
-            'stage': Stage.ACTIVE,
-            'volume_id': found.id,
-            'volume_name': found.name,
-            'backend': found.backend,
-            # For all that is known, it holds the only current data.
-            'synced_at': job.world.now,
-        }
-        db.members.update(tx, member.id, **fields)
-        member = db.members.get(tx, member.id)
-        if found.mark == members.ADMITTED:
-            copies.announce(tx, job, member, Stage.ACTIVE)
-    if found.mark == members.EXCLUDED and member.is_copy:
+    creating = found.state is volume.MemberState.CREATING
+    if member.stage is not Stage.NEW or creating:
+        return
+    # If the database is behind, a member that was admitted may hold the only
+    # current data. If not, a conductor has died admitting it, and it is blank.
+    filled = behind and found.mark is not None
+    db.members.update(
+        tx,
+        member.id,
+        stage=Stage.ACTIVE,
+        volume_id=found.id,
+        volume_name=found.name,
+        backend=found.backend,
+        synced_at=job.world.now if filled else None,
+    )
+    if found.mark == members.ADMITTED:
+        copies.announce(tx, job, db.members.get(tx, member.id), Stage.ACTIVE)
+
+
+def _leave_out(tx: db.Transaction, job: Job, member: model.Member) -> None:
+    if member.is_copy:
         copies.set_aside(tx, job, member, 'it was left out of a choice')
-    elif found.mark == members.EXCLUDED:
+    else:
         db.members.update(tx, member.id, stage=Stage.LEAVING)
 
 

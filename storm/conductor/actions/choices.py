@@ -70,29 +70,41 @@ def _exclude(step: steps.Exclude, job: Job) -> None:
 @take.register
 def _record_choice(step: steps.RecordChoice, job: Job) -> None:
     binding, replicas = job.binding(step.subject), job.replicas(step.subject)
-    assert replicas.choice and replicas.chosen_at
-    chosen = job.member(replicas.choice)
-    others = [
-        each
-        for each in job.world.members_of(binding)
-        if each.serving and each is not chosen
-    ]
-    for member in others:
-        if not member.is_copy:
+    assert replicas.chosen_at
+    _mark_admitted(job, binding)
+    for member in job.world.members_of(binding):
+        if member.serving and not member.is_copy:
             mark = replicas.chosen_at.isoformat()
             job.drivers.volume.mark_member(member.id, mark)
     with job.amend(binding) as tx:
-        db.replica_sets.update(
-            tx,
-            binding.id,
-            authority=Authority.RECORDS,
-            choice=None,
-            repairs=0,
-            health=model.Health.UNKNOWN,
-            status_reason=None,
-        )
-        db.members.update(tx, chosen.id, stage=Stage.ACTIVE, rebuild_id=None)
-        for member in others:
+        conclude(tx, job, replicas)
+
+
+def _mark_admitted(job: Job, binding: model.Binding) -> None:
+    """An exclusion leaves its mark even if it is overtaken, and not stored."""
+    volumes = job.drivers.volume
+    serving = {e.id for e in job.world.members_of(binding) if e.serving}
+    for found in volumes.list_members(binding.project_id, binding.volume_id):
+        if found.tag in serving and found.mark in (None, members.EXCLUDED):
+            volumes.mark_member(found.tag, members.ADMITTED)
+
+
+def conclude(tx: db.Transaction, job: Job, replicas: model.ReplicaSet) -> None:
+    """Store all that follows from the pending choice, which has been made."""
+    assert replicas.choice
+    binding, chosen = job.binding(replicas.id), job.member(replicas.choice)
+    db.replica_sets.update(
+        tx,
+        binding.id,
+        authority=Authority.RECORDS,
+        choice=None,
+        repairs=0,
+        health=model.Health.UNKNOWN,
+        status_reason=None,
+    )
+    db.members.update(tx, chosen.id, stage=Stage.ACTIVE, rebuild_id=None)
+    for member in job.world.members_of(binding):
+        if member.serving and member is not chosen:
             db.members.update(
                 tx,
                 member.id,
@@ -102,11 +114,11 @@ def _record_choice(step: steps.RecordChoice, job: Job) -> None:
                 failed_at=None,
                 rebuild_id=None,
             )
-        if replicas.authority is not Authority.ORIGINAL:
-            _revive_keys(tx, binding)
-            db.events.note(
-                tx, binding, 'storm', 'copy-chosen', copy=chosen.volume_id
-            )
+    if replicas.authority is not Authority.ORIGINAL:
+        _revive_keys(tx, binding)
+        db.events.note(
+            tx, binding, 'storm', 'copy-chosen', copy=chosen.volume_id
+        )
 
 
 def _revive_keys(tx: db.Transaction, binding: model.Binding) -> None:
@@ -121,6 +133,8 @@ def _revive_keys(tx: db.Transaction, binding: model.Binding) -> None:
 @take.register
 def _drop_choice(step: steps.DropChoice, job: Job) -> None:
     binding, replicas = job.binding(step.subject), job.replicas(step.subject)
+    if replicas.authority is not Authority.ORIGINAL:
+        _mark_admitted(job, binding)
     with job.amend(binding) as tx:
         db.replica_sets.update(tx, binding.id, choice=None)
         db.events.note(

@@ -15,7 +15,6 @@ from storm.conductor.wanted import tasks
 from storm.conductor.world import World
 from storm.model import Role
 from storm.model import Stage
-from storm.model.replication import MAX_MEMBERS
 from storm.rpc import box
 
 
@@ -78,7 +77,7 @@ def _provide_witness(
     if useless := [e.id for e in new if e.lost or e.beside != chosen.id]:
         yield steps.MoveMembers(binding.id, tuple(useless), Stage.LEAVING)
     elif not new:
-        if len(witnesses) < MAX_MEMBERS:
+        if len(witnesses) < box.MAX_MEMBERS:
             yield steps.AddMembers(binding.id, 0, (chosen.id,))
     elif new[0].connection:
         yield steps.MoveMembers(binding.id, (new[0].id,), Stage.ACTIVE)

@@ -60,9 +60,20 @@ def health(
         return Health.HEALTHY, None
     if held and held.doubt:
         return Health.UNPROVEN, held.reason
+    if not any(map(_can_testify, world.members_of(binding))):
+        return (
+            Health.UNPROVEN,
+            'no witness is left to say which copy is current',
+        )
     if replicas.choice or copies.last_word_stands(world, binding):
         return replicas.health, replicas.status_reason
     return Health.UNKNOWN, 'no relay reports on its copies'
+
+
+def _can_testify(member: model.Member) -> bool:
+    """No relay is started without such a witness, so none will report."""
+    exported = member.connection is not None or not member.lost
+    return not member.is_copy and member.serving and exported
 
 
 def _fault(

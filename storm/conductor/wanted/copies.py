@@ -226,6 +226,9 @@ def _with_report(
         failed_at = failed_at or world.now
     elif state is MemberState.IN_SYNC and member.state is not state:
         synced_at, failed_at = world.now, None
+    elif state is MemberState.REBUILDING and member.is_copy:
+        # However little it has missed, it now mixes old data with new.
+        synced_at = None
     member = dataclasses.replace(
         member,
         state=state,

@@ -12,7 +12,7 @@ from storm.conductor.wanted import copies
 from storm.conductor.world import World
 from storm.model import Role
 from storm.model import Stage
-from storm.model.replication import MAX_MEMBERS
+from storm.rpc.box import MAX_MEMBERS
 
 #: Between two replacements. It doubles, until they have ceased for a while.
 FIRST_PAUSE = datetime.timedelta(seconds=5)

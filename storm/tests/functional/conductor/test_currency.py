@@ -397,7 +397,8 @@ def test_a_random_history(sim, replicate, seed):
     def served():
         if volume.health in ('unproven', 'stalled'):
             if not volume.replicas.choice:
-                assert volume.order('choose', volume.original)
+                offered = volume.original, *volume.copies
+                assert any(volume.order('choose', each) for each in offered)
         return volume.health in ('healthy', 'degraded') and volume.write()
 
     volume.work(5)

@@ -84,12 +84,12 @@ def test_only_an_original_in_sync_is_current(change):
 )
 def test_choices_that_are_refused(replicas, change, why):
     with pytest.raises(errors.StormError, match=why):
-        replication.choose(replicas, replace(COPY, **change))
+        replication.choose(replicas, [ORIGINAL], replace(COPY, **change))
 
 
 def test_a_choice_is_later_than_the_last_whatever_the_clock():
     ahead = model.now() + datetime.timedelta(days=1)
-    order = replication.choose(replace(STOPPED, chosen_at=ahead), COPY)
+    order = replication.choose(replace(STOPPED, chosen_at=ahead), [COPY], COPY)
     assert order['choice'] == COPY.id and order['chosen_at'] > ahead
 
 
