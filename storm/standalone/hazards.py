@@ -13,6 +13,7 @@ from storm.rpc import box as box_rpc
 from storm.standalone import boxes
 from storm.standalone import processes
 from storm.standalone import tgt
+from storm.standalone import volumes
 from storm.standalone.layout import Layout
 
 
@@ -67,18 +68,48 @@ def _volume_files(layout: Layout) -> Iterator[Hazard]:
     for handle, name, held in _served_files(layout):
         path = pathlib.Path(name.removesuffix(' (deleted)'))
         if held.st_nlink == 0:
-            yield Hazard(
-                f'{path} was deleted or replaced while exported, and tgtd '
-                'has the last copy of its data. Stop using the volume, copy '
-                f'{handle} to that path with "cp --sparse=always", then run '
-                '"down --force" and "up".',
-                last_copy_of=path,
-            )
+            yield _deleted(path, handle, _role(layout, path))
         elif not any(_is(p, held) for p in _places(layout, path)):
             yield Hazard(
                 f"A volume's file was moved while exported, and its writes "
                 f'go to {name}. Move it back into {layout.volumes}.'
             )
+
+
+def _deleted(
+    path: pathlib.Path, handle: pathlib.Path, role: str | None
+) -> Hazard:
+    cause = f'{path} was deleted or replaced while exported'
+    rescue = (
+        f'Stop using the volume, copy {handle} to that path with '
+        '"cp --sparse=always", then run "down --force" and "up".'
+    )
+    if role == 'witness':
+        return Hazard(f'{cause}. It is a witness, which StorM replaces.')
+    if role:
+        # Only the relay knows whether another copy is current.
+        text = (
+            f'{cause}. Its volume is replicated, and StorM makes a new copy '
+            'if "openstack storm binding copy list" shows another that is '
+            f'whole and in sync. Only if it shows none: {rescue}'
+        )
+    else:
+        text = f'{cause}, and tgtd has the last copy of its data. {rescue}'
+    return Hazard(text, last_copy_of=path)
+
+
+def _role(layout: Layout, path: pathlib.Path) -> str | None:
+    """Tell what a file is to a replicated volume, if the list can be read."""
+    with contextlib.suppress(errors.StormError):
+        catalogue = volumes.Volumes(layout)
+        listed = catalogue.all()
+        originals = {each.member.original_id for each in listed if each.member}
+        for each in listed:
+            if not each.url and catalogue.path(each).resolve() == path:
+                if each.member:
+                    return each.member.role
+                return 'original' if each.id in originals else None
+    return None
 
 
 def _places(layout: Layout, path: pathlib.Path) -> Iterator[pathlib.Path]:

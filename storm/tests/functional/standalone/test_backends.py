@@ -52,6 +52,8 @@ def test_a_copy_on_another_disk_is_guarded_until_it_is_lost(
         driver.find('standalone', copy.name)
 
     shutil.rmtree(tmp_path)
+    advice = storm.status()['reason']
+    assert 'is replicated' in advice and 'last copy' not in advice
     assert driver.find_member(tag).state is volume.MemberState.FAILED
     assert driver.is_lost('standalone', copy.id)
     driver.delete_member(tag)
@@ -118,6 +120,12 @@ def test_a_replicated_lun_outlives_a_back_end_and_then_its_array(
 
         shutil.rmtree(tmp_path / lost)
         harness.wait_for(lambda: in_sync(3, lost), 'another copy')
+        # Letting the old one go restarts the relay.
+        harness.wait_for(
+            lambda: len(api.replication.members(binding['id'])) == 6,
+            'the old copy to go',
+        )
+        api.bindings.wait(binding['id'])
     assert storm.io(url, 'read -P 7 0 1M', 'write -P 8 0 1M')
     harness.wait_for(lambda: in_sync(3, 'iscsi:127.0.0.1'), 'a further copy')
 
