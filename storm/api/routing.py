@@ -172,7 +172,9 @@ _SINCE_1_4 = {
     },
     f'{_MEMBER}/rebuild': {'POST': Route(replication.rebuild)},
     f'{_MEMBER}/replace': {'POST': Route(replication.replace)},
-    f'{_MEMBER}/choose': {'POST': Route(replication.choose)},
+    f'{_MEMBER}/choose': {
+        'POST': Route(replication.choose, schemas.MEMBER_CHOOSE)
+    },
 }
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,

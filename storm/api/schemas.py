@@ -256,6 +256,7 @@ BINDING_LIST = _listing(
     provisioning_status=_STATUS,
 )
 BINDING_DELETE = _object(disposition=_one_of(*model.Disposition))
+MEMBER_CHOOSE = _object(force=_one_of('true', 'false'))
 CONVERSION_LIST = _listing(
     chain_id=_UUID,
     binding_id=_UUID,

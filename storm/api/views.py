@@ -59,15 +59,16 @@ def replica_set(
         'may_choose': replication.may_choose(record),
         'stale': replication.why_stale(record, members),
         'shared_backend': replication.sharing(members),
-        'members': [_member(each) for each in members],
+        'members': [_member(each, members) for each in members],
     }
 
 
-def _member(record: model.Member) -> View:
+def _member(record: model.Member, members: Sequence[model.Member]) -> View:
     return {
         **_fields(record, 'id', 'role', 'stage', 'volume_id', 'volume_name'),
         **_fields(record, 'backend', 'state', 'status_reason', 'partial'),
         **_fields(record, 'bytes_left', 'bytes_total', 'lost'),
+        'differs': replication.difference(members, record),
         'rebuild_ordered': record.rebuild_id is not None,
         'replace_ordered': record.unwanted,
         'synced_at': record.synced_at and _time(record.synced_at),

@@ -52,9 +52,15 @@ class Replication:
         """Have a new volume take the place of a copy or a witness."""
         return self._order(binding_id, member_id, 'replace')
 
-    def choose(self, binding_id: str, member_id: str) -> Document:
-        """Declare a copy current. What only other copies hold is lost."""
-        return self._order(binding_id, member_id, 'choose')
+    def choose(
+        self, binding_id: str, member_id: str, *, force: bool = False
+    ) -> Document:
+        """Declare a copy current. What only other copies hold is lost.
+
+        :param force: even if a verification has outvoted it.
+        """
+        query = {'force': 'true'} if force else {}
+        return self._order(binding_id, member_id, 'choose', **query)
 
     def wait_until(
         self,
@@ -110,16 +116,20 @@ class Replication:
                 return verification
         raise errors.Failed(f'binding {binding_id} has no verification')
 
-    def _order(self, binding_id: str, member_id: str, verb: str) -> Document:
+    def _order(
+        self, binding_id: str, member_id: str, verb: str, **query: str
+    ) -> Document:
         path = f'members/{base.segment("copy", member_id)}/{verb}'
-        answer = self._request('POST', binding_id, path)
+        answer = self._request('POST', binding_id, path, **query)
         replication: Document = answer['replication']
         return replication
 
-    def _request(self, method: str, binding_id: str, path: str) -> Document:
+    def _request(
+        self, method: str, binding_id: str, path: str, **query: str
+    ) -> Document:
         binding = base.segment('binding', binding_id)
         return self._transport.request(
-            method, f'bindings/{binding}/{path}', since='1.4'
+            method, f'bindings/{binding}/{path}', query=query, since='1.4'
         )
 
 

@@ -64,11 +64,16 @@ class Statuses:
                 updates.append((resource, fields))
             reports += news
             if verdict.alarm:
-                alarms.append((resource, verdict.alarm))
+                alarms.append((resource, 'monitor-silent', verdict.alarm))
+            alarms += [
+                (resource, 'unproven', str(facts['status_reason']))
+                for part, facts in news
+                if _becomes_unproven(part, facts)
+            ]
         if updates:
             with self._ctx.write(lease) as tx:
-                for resource, cause in alarms:
-                    _sound(tx, resource, cause)
+                for resource, kind, cause in alarms:
+                    _sound(tx, resource, kind, cause)
                 for resource, fields in updates:
                     context.update(tx, resource, **fields)
                 for part, facts in reports:
@@ -111,14 +116,25 @@ def _news(record: model.Record, fields: Mapping[str, object]) -> bool:
     return any(getattr(record, k) != v for k, v in fields.items())
 
 
-def _sound(tx: db.Transaction, binding: model.Resource, cause: str) -> None:
+def _becomes_unproven(part: model.Record, facts: Mapping[str, object]) -> bool:
+    """The stored health is the memory of the alarm, so it sounds once."""
+    return (
+        isinstance(part, model.ReplicaSet)
+        and part.health is not model.Health.UNPROVEN
+        and facts['health'] is model.Health.UNPROVEN
+    )
+
+
+def _sound(
+    tx: db.Transaction, binding: model.Resource, kind: str, cause: str
+) -> None:
     assert isinstance(binding, model.Binding)
     db.chains.lock(tx, binding.chain_id)
     db.events.note(
         tx,
         binding,
         'storm',
-        'monitor-silent',
+        kind,
         severity=model.Severity.CRITICAL,
         reason=cause,
     )

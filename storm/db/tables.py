@@ -199,6 +199,7 @@ members = _of_binding(
     _required('unwanted', sa.Boolean),
     sa.Column('rebuild_id', _ID),
     _required('lost', sa.Boolean),
+    sa.Column('dissent', columns.choice(model.Dissent)),
     _required('state', columns.choice(model.MemberState)),
     sa.Column('status_reason', sa.Text),
     _required('partial', sa.Boolean),

@@ -7,6 +7,7 @@ from storm.model.incident import Incident
 from storm.model.incident import IncidentState
 from storm.model.incident import Snapshot
 from storm.model.incident import SnapshotState
+from storm.model.member import Dissent
 from storm.model.member import Member
 from storm.model.member import MemberState
 from storm.model.member import Role
@@ -56,6 +57,7 @@ __all__ = [
     'Declaration',
     'Direction',
     'Disposition',
+    'Dissent',
     'Event',
     'Extent',
     'FormatState',

@@ -43,6 +43,15 @@ class MemberState(enum.StrEnum):
     FAILED = 'failed'
 
 
+class Dissent(enum.StrEnum):
+    """How a verification found a copy to differ."""
+
+    #: From a majority, or as a partial copy from the original.
+    OUTVOTED = 'outvoted'
+    #: There was no majority, so it may be the one that is right.
+    TIED = 'tied'
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Member(Record):
     """One of a binding's volumes. Its id is the volume driver's tag for it.
@@ -75,6 +84,8 @@ class Member(Record):
     rebuild_id: str | None = None
     #: The volume service says that it is gone, or beyond use.
     lost: bool = False
+    #: It stands until a rebuild, a choice or a verification that is clean.
+    dissent: Dissent | None = None
     state: MemberState = MemberState.UNKNOWN
     status_reason: str | None = None
     #: It holds only the files of ``only=``.

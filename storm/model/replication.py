@@ -12,6 +12,7 @@ from typing import Any
 
 from storm.model import errors
 from storm.model import globs
+from storm.model.member import Dissent
 from storm.model.member import Member
 from storm.model.member import MemberState
 from storm.model.member import Role
@@ -156,6 +157,17 @@ def why_stale(
     return f'its original is {own.state}{cause}'
 
 
+def difference(members: Sequence[Member], member: Member) -> str | None:
+    """Say what a verification holds against a copy."""
+    if member.dissent is Dissent.OUTVOTED:
+        return 'a verification outvoted it'
+    # A tie ends when all but one of its copies have been overwritten.
+    tied = [e for e in members if e.dissent and e.serving and not e.lost]
+    if member.dissent and any(each.id != member.id for each in tied):
+        return 'a verification found it to differ, with no majority'
+    return None
+
+
 def sharing(members: Sequence[Member]) -> str | None:
     """Say so if copies that are meant to stay would be lost together."""
     backends = [
@@ -178,7 +190,11 @@ def may_choose(replicas: ReplicaSet) -> bool:
 
 
 def choose(
-    replicas: ReplicaSet, members: Sequence[Member], member: Member
+    replicas: ReplicaSet,
+    members: Sequence[Member],
+    member: Member,
+    *,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Give the fields of the set that order a choice, if it is allowed."""
     if not may_choose(replicas):
@@ -202,6 +218,11 @@ def choose(
         _check_last_resort(replicas, members)
     if member.lost:
         raise errors.Conflict(f'the volume of {member.label} is lost')
+    if member.dissent is Dissent.OUTVOTED and not force:
+        raise errors.Conflict(
+            f'a verification outvoted {member.label}, and its damage would '
+            'overwrite the other copies; choose another, or give --force'
+        )
     return choice_of(replicas, member)
 
 

@@ -46,7 +46,11 @@ class ListCopy(base.List):
     def present(self, item: client.Document) -> client.Document:
         done, total = _rebuilt(item)
         share = f'{100 * done // total}%' if total else None
-        return item | {'progress': share}
+        reasons = filter(None, (item['differs'], item['status_reason']))
+        return item | {
+            'progress': share,
+            'status_reason': '; '.join(reasons) or None,
+        }
 
 
 class _Order(base.Command):
@@ -136,6 +140,14 @@ class ChooseCopy(_Order):
     --wait, it ends once the volume is served again.
     """
 
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--force',
+            action='store_true',
+            help='Choose it even though a verification has outvoted it',
+        )
+
     def order(self, args: base.Arguments) -> None:
         drops = notes.Notes(self.storm, self.binding, 'choice-dropped')
 
@@ -147,7 +159,9 @@ class ChooseCopy(_Order):
             chosen = replication['choice'] is None
             return chosen and replication['health'] in _SERVED
 
-        self.storm.replication.choose(self.binding['id'], self.member['id'])
+        self.storm.replication.choose(
+            self.binding['id'], self.member['id'], force=args.force
+        )
         self.follow(args, served)
 
 
@@ -179,12 +193,20 @@ class VerifyBinding(base.List):
             )
         if caveat := self.result['status_reason']:
             self.tell(f'Warning: {caveat}')
-        for copy in replication.members(binding_id):
+        members = replication.members(binding_id)
+        for copy in members:
             if why := _why_not_compared(copy):
                 name = display.volume(copy['volume_name'], copy['volume_id'])
                 self.tell(f'Warning: {name} {why}, so it may be left out.')
-        ranges: list[client.Document] = self.result['ranges']
-        return ranges
+        names = {each['volume_id']: each['volume_name'] for each in members}
+
+        def named(ids: str) -> str:
+            return ','.join(names.get(each) or each for each in ids.split(','))
+
+        return [
+            each | {'copies': named(each['copies'])}
+            for each in self.result['ranges']
+        ]
 
     def run(self, parsed_args: base.Arguments) -> int:
         status = super().run(parsed_args)

@@ -57,7 +57,8 @@ def choose(
         replicas = _replicas(tx, binding)
         member = _member(tx, binding, member_id)
         members = currency.members(tx, binding_id)
-        choice = replication.choose(replicas, members, member)
+        force = req.query.get('force') == 'true'
+        choice = replication.choose(replicas, members, member, force=force)
         if replicas.choice != member_id:
             db.replica_sets.update(tx, binding_id, **choice)
             db.events.note(

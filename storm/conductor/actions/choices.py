@@ -104,6 +104,7 @@ def conclude(tx: db.Transaction, job: Job, replicas: model.ReplicaSet) -> None:
     )
     db.members.update(tx, chosen.id, stage=Stage.ACTIVE, rebuild_id=None)
     for member in job.world.members_of(binding):
+        db.members.update(tx, member.id, dissent=None)
         if member.serving and member is not chosen:
             db.members.update(
                 tx,

@@ -10,6 +10,7 @@ from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import copies
 from storm.model.replication import MAX_RANGES
+from storm.rpc import box
 
 #: A box that sends a range at a time is not asked without end.
 MAX_PAGES = 100
@@ -38,6 +39,7 @@ def _end_rebuild_order(step: steps.EndRebuildOrder, job: Job) -> None:
                 state=model.MemberState.REBUILDING,
                 synced_at=None,
                 failed_at=None,
+                dissent=None,
             )
 
 
@@ -46,32 +48,77 @@ def _end_verification(step: steps.EndVerification, job: Job) -> None:
     running = job.world.recorded.verifications
     (verification,) = (each for each in running if each.id == step.subject)
     binding = job.binding(verification.binding_id)
-    failure = {'state': model.VerifyState.FAILED, 'status_reason': step.error}
-    result = failure if step.error else _findings(job, binding)
+    heard = copies.report(job.world, binding)
+    run = heard.verification if heard else None
+    if run and run.id != verification.id:
+        run = None
+    # One that has failed may have found much before that.
+    ranges = _ranges(job, binding) if run and run.differences else []
+    result: dict[str, object]
+    if step.error:
+        result = {
+            'state': model.VerifyState.FAILED,
+            'status_reason': step.error,
+        }
+    else:
+        assert run
+        result = {
+            'state': model.VerifyState.DONE,
+            # Such as that a copy was left out.
+            'status_reason': run.reason,
+            'bytes_done': run.bytes_done,
+            'bytes_total': run.bytes_total,
+            'differences': run.differences,
+            'ranges': ranges,
+        }
     with job.write() as tx:
         db.verifications.update(
             tx, verification.id, finished_at=model.now(), **result
         )
+        if run and run.differences:
+            _blame(tx, _compared(job, binding, run), ranges)
+        elif run and not step.error:
+            for member in _compared(job, binding, run):
+                db.members.update(tx, member.id, dissent=None)
 
 
-def _findings(job: Job, binding: model.Binding) -> dict[str, object]:
-    heard = copies.report(job.world, binding)
-    assert heard and heard.verification
-    run, endpoint = heard.verification, job.endpoint(job.world.line[-1].id)
+def _ranges(job: Job, binding: model.Binding) -> list[dict[str, Any]]:
+    endpoint = job.endpoint(job.world.line[-1].id)
     ranges: list[dict[str, Any]] = []
     offset = 0
-    for _ in range(MAX_PAGES if run.differences else 0):
+    for _ in range(MAX_PAGES):
         page = job.ctx.boxes.differences(endpoint, binding.id, offset)
         ranges += map(dataclasses.asdict, page.ranges)
         offset = page.next
         if not offset or len(ranges) >= MAX_RANGES:
             break
-    return {
-        'state': model.VerifyState.DONE,
-        # Such as that a copy was left out.
-        'status_reason': run.reason,
-        'bytes_done': run.bytes_done,
-        'bytes_total': run.bytes_total,
-        'differences': run.differences,
-        'ranges': ranges[:MAX_RANGES],
-    }
+    return ranges[:MAX_RANGES]
+
+
+def _compared(
+    job: Job, binding: model.Binding, run: box.Verification
+) -> list[model.Member]:
+    """One that has only since come into sync is named as left out."""
+    left_out = '' if run.state is box.VerifyState.FAILED else run.reason or ''
+    return [
+        each
+        for each in copies.members(job.world, binding)
+        if each.is_copy and each.in_sync
+        if str(each.volume_id) not in left_out
+    ]
+
+
+def _blame(
+    tx: db.Transaction,
+    compared: list[model.Member],
+    ranges: list[dict[str, Any]],
+) -> None:
+    """A range names the copies that are outvoted, or all if none is."""
+    everyone = {each.volume_id for each in compared}
+    groups = {frozenset(each['copies'].split(',')) for each in ranges}
+    for member in compared:
+        own = [group for group in groups if member.volume_id in group]
+        if any(everyone - group for group in own):
+            db.members.update(tx, member.id, dissent=model.Dissent.OUTVOTED)
+        elif own and not member.dissent:
+            db.members.update(tx, member.id, dissent=model.Dissent.TIED)

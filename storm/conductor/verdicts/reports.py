@@ -11,6 +11,7 @@ from storm.conductor.wanted import roster
 from storm.conductor.world import World
 from storm.model import Health
 from storm.model import MemberState
+from storm.model import replication
 from storm.rpc import box
 
 _REPORTED = (
@@ -23,6 +24,10 @@ _REPORTED = (
     'failed_at',
 )
 _REWRITTEN = 'its original may have been written without its copies'
+_REBUILD = (
+    'a damaged copy serves reads until "openstack storm binding copy rebuild" '
+    'overwrites it'
+)
 
 
 def of_parts(
@@ -54,7 +59,7 @@ def health(
     if heard and heard.health is box.Health.STALLED:
         return Health.STALLED, heard.reason
     if heard:
-        fault = _fault(world, binding, replicas)
+        fault = _damage(world, binding) or _fault(world, binding, replicas)
         if fault or heard.health is not box.Health.HEALTHY:
             return Health.DEGRADED, fault or heard.reason
         return Health.HEALTHY, None
@@ -74,6 +79,17 @@ def _can_testify(member: model.Member) -> bool:
     """No relay is started without such a witness, so none will report."""
     exported = member.connection is not None or not member.lost
     return not member.is_copy and member.serving and exported
+
+
+def _damage(world: World, binding: model.Binding) -> str | None:
+    """Name the copies that serve reads, though they were found to differ."""
+    members = copies.members(world, binding)
+    found = [
+        f'{each.label}: {why}'
+        for each in members
+        if each.in_sync and (why := replication.difference(members, each))
+    ]
+    return '; '.join([*found, _REBUILD]) if found else None
 
 
 def _fault(

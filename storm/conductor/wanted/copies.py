@@ -203,6 +203,10 @@ def _as_heard(
         return member
     if said and said.state in _STATES:
         return _with_report(world, member, said)
+    if objection := _objection(world, binding, member):
+        return dataclasses.replace(
+            member, state=MemberState.UNKNOWN, status_reason=objection
+        )
     starting = last_word_stands(world, binding)
     if starting or member.state is MemberState.UNKNOWN:
         return member
@@ -213,6 +217,19 @@ def _as_heard(
         state=MemberState.UNKNOWN,
         status_reason=member.status_reason if precious(member) else reason,
     )
+
+
+def _objection(
+    world: World, binding: model.Binding, member: model.Member
+) -> str | None:
+    """Give what a relay that will not open the volume says of a copy."""
+    status = held(world, binding)
+    if not (status and status.doubt is box.Doubt.UNPROVEN):
+        return None
+    _, named, rest = (status.reason or '').partition(f' {member.volume_id}: ')
+    if not (named and member.is_copy) or precious(member):
+        return None
+    return f'the relay refuses it: {rest.partition(";")[0]}'
 
 
 def _with_report(

@@ -371,7 +371,7 @@ def test_verify_finds_damage_and_rebuild_mends_it(storm, tenant):
         found = storm.refusal('binding', 'verify', VOLUME, '--format=json')
         (differing,) = json.loads(found.stdout)
         assert 0 <= offset - differing['Offset'] < differing['Length']
-        assert damaged['volume_id'] in differing['Copies']
+        assert damaged['volume_name'] in differing['Copies']
 
         for verb, copy in ('rebuild', damaged), ('replace', unwanted):
             storm.openstack(
@@ -381,6 +381,36 @@ def test_verify_finds_damage_and_rebuild_mends_it(storm, tenant):
         assert tenant.show('binding', 'verify', VOLUME) == []
 
     tenant.assert_alike(3)
+
+
+@pytest.mark.thorough
+def test_a_damaged_copy_is_named_when_it_stops_the_volume(storm, tenant):
+    tenant.start(THREE)
+    damaged, _ = tenant.members('copy')
+    name = damaged['volume_name']
+    with tenant.writing():
+        pass
+    with tenant.file(damaged).open('r+b') as image:
+        image.write(b'rot' * (SIZE // 3))
+    storm.refusal('binding', 'verify', VOLUME)
+    tenant.wait_for('a warning', lambda r: name in (r['status_reason'] or ''))
+
+    for pid in storm.pids('relay'):
+        instance.kill(pid)
+    tenant.wait_for('a stop', lambda r: r['health'] == 'unproven')
+    (marked,) = (
+        each['Volume Name']
+        for each in tenant.show('binding', 'copy', 'list', VOLUME)
+        if 'outvoted it; the relay refuses it' in each['Status Reason']
+    )
+    assert marked == name
+    storm.refusal('binding', 'choose', VOLUME, name)
+    storm.openstack('binding', 'choose', VOLUME, VOLUME, '--wait')
+
+    tenant.wait_for('health', lambda r: r['health'] == 'healthy')
+    tenant.assert_current(tenant.url)
+    alarms = tenant.show('event', 'list', '--type=unproven')
+    assert [each['Severity'] for each in alarms] == ['critical']
 
 
 @pytest.mark.thorough

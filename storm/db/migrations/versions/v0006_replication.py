@@ -49,6 +49,7 @@ def upgrade() -> None:
         sa.Column('unwanted', sa.Boolean, nullable=False),
         sa.Column('rebuild_id', _ID),
         sa.Column('lost', sa.Boolean, nullable=False),
+        sa.Column('dissent', _CHOICE),
         sa.Column('state', _CHOICE, nullable=False),
         sa.Column('status_reason', sa.Text),
         sa.Column('partial', sa.Boolean, nullable=False),

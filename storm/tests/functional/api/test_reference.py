@@ -178,7 +178,7 @@ def test_the_fields_of_replication(api, world, replicate):
             replication['members'][0],
             'id role stage volume_id volume_name backend state status_reason '
             'partial bytes_left bytes_total lost rebuild_ordered '
-            'replace_ordered synced_at failed_at',
+            'replace_ordered synced_at failed_at differs',
         ),
         (
             storm.replication.verify(world.idle.id),

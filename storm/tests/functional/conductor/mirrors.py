@@ -55,6 +55,8 @@ class Stores:
         self.differences = ()
         #: Why the relay will not touch these copies.
         self.shunned = {}
+        #: A copy whose landmarks keep a relay from opening.
+        self.altered = None
         self.openings = collections.Counter()
 
     def disk(self, volume_id):
@@ -160,6 +162,9 @@ class Mirror:
             doubt = box.Doubt.UNPROVEN, 'cannot tell which copy is current'
         elif not self._sources(newest, reached):
             doubt = box.Doubt.UNREACHABLE, 'no current copy can be reached'
+        elif self._stores.altered in reached:
+            why = f'{self._stores.altered}: it was altered; --choose NAME'
+            doubt = box.Doubt.UNPROVEN, f'cannot tell: {why}'
         if doubt:
             failing = {'state': box.State.FAILING}
             return failing | {'doubt': doubt[0], 'reason': doubt[1]}

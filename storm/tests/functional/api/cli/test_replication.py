@@ -97,6 +97,25 @@ def test_choose(storm, conductor, mirrored, replicate):
     assert 'it is degraded' in storm(command, status=1)
 
 
+def test_an_outvoted_copy_is_chosen_only_by_force(
+    storm, database, mirrored, replicate
+):
+    bad = replicate(mirrored, 'unproven').first
+    with database.write() as tx:
+        db.members.update(tx, bad.id, dissent='outvoted')
+
+    assert [
+        each['Volume Name']
+        for each in storm.json('binding copy list plain')
+        if 'outvoted' in (each['Status Reason'] or '')
+    ] == ['plain-first']
+    command = 'binding choose plain plain-first'
+    assert 'outvoted' in storm(command, status=1)
+    storm(command, '--force')
+    with database.read() as tx:
+        assert db.replica_sets.get(tx, mirrored.id).choice == bad.id
+
+
 def test_verify(storm, conductor, mirrored, replicate):
     replicate(mirrored, 'degraded', ['second'])
 
@@ -112,12 +131,12 @@ def test_verify(storm, conductor, mirrored, replicate):
     assert "'plain-second' (plain-second-id) is failed" in storm.said
     assert 'No range differs' in storm.said
 
-    ranges = [{'offset': 4096, 'length': 512, 'copies': 'a b'}]
+    ranges = [{'offset': 4096, 'length': 512, 'copies': 'plain-first-id,b'}]
     finish(differences=2, ranges=ranges)
     said = storm('binding verify plain -f json', status=1)
     assert '2 ranges differ, of which the first 1 are listed' in said
     assert json.loads(storm.printed) == [
-        {'Offset': 4096, 'Length': 512, 'Copies': 'a b'}
+        {'Offset': 4096, 'Length': 512, 'Copies': 'plain-first,b'}
     ]
 
 
