@@ -148,7 +148,8 @@ def why_stale(
         return 'it is not settled which of its copies is current'
     own = original(members)
     if own.in_sync:
-        return None
+        why = difference(members, own)
+        return why and f'its original may be damaged: {why}'
     if own.lost:
         return 'its original is lost'
     if own.state is MemberState.UNKNOWN and own.serving:
@@ -166,6 +167,12 @@ def difference(members: Sequence[Member], member: Member) -> str | None:
     if member.dissent and any(each.id != member.id for each in tied):
         return 'a verification found it to differ, with no majority'
     return None
+
+
+def sound(members: Sequence[Member], member: Member) -> bool:
+    """Tell whether the other copies could go, and this one be the volume."""
+    whole = member.is_copy and member.in_sync and not member.partial
+    return whole and not difference(members, member)
 
 
 def sharing(members: Sequence[Member]) -> str | None:

@@ -19,6 +19,7 @@ from storm.model import Authority
 from storm.model import Disposition
 from storm.model import Role
 from storm.model import Stage
+from storm.model import replication
 from storm.rpc import box
 
 
@@ -104,10 +105,11 @@ def _run(
     """Members change only under a relay that can tell which are current."""
     if not copies.proven(world, binding):
         return
-    current = copies.original(world, binding).in_sync
-    if current and binding.opened and not copies.service(world, binding):
+    own = copies.original(world, binding)
+    unwanted = binding.opened and not copies.service(world, binding)
+    if unwanted and replication.sound(copies.members(world, binding), own):
         yield from _shed(world, binding)
-    elif current or not replicas.partial:
+    elif own.in_sync or not replicas.partial:
         yield from _admit(world, binding)
         yield from _add(world, binding, replicas)
         yield from _retire(binding, roster.surplus(world, binding, replicas))
@@ -198,10 +200,11 @@ def _part(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     outcome = orders.from_copies(world, binding)
     heard = outcome and outcome.replication
     own = copies.original(world, binding)
+    members = copies.members(world, binding)
     current = tuple(
         each.id
-        for each in copies.members(world, binding)
-        if heard and each.is_copy and each.in_sync and not each.partial
+        for each in members
+        if heard and replication.sound(members, each)
     )
     timed_out = binding.disposition and tasks.overdue(binding)
     if own.id in current and copies.proven(world, binding) and not timed_out:
@@ -230,6 +233,9 @@ def _hopeless(
     if outcome and outcome.replication and not own.in_sync:
         impatient = binding.disposition is Disposition.ABANDON
         return impatient or own.state is model.MemberState.FAILED
+    if outcome and outcome.replication:
+        if replication.difference(copies.members(world, binding), own):
+            return True
     failed = binding.provisioning_status is model.ProvisioningStatus.ERROR
     return failed and orders.unreachable(outcome)
 

@@ -77,3 +77,26 @@ def test_a_relay_that_refuses_a_copy_raises_one_alarm(sim, replicate):
     sim.stores.altered = None
     volume.assert_healthy(3)
     assert len(volume.events('unproven')) == 1
+
+
+def test_an_outvoted_original_leaves_with_its_copies_kept(sim, replicate):
+    volume = replicate(THREE)
+    good = {each.volume_id for each in volume.copies}
+    verify(volume, volume.original)
+    volume.detach()
+    assert not sim.unbind(volume.binding, None, check=False)
+    volume.leave('keep')
+    (kept,) = sim.all(db.events, type='copies-kept')
+    assert all(each in kept.details['current'] for each in good)
+    assert volume.volume not in kept.details['current']
+    assert good <= set(sim.stores.data)
+
+
+def test_replication_goes_on_until_an_outvoted_original_is_rebuilt(replicate):
+    volume = replicate(THREE)
+    verify(volume, volume.original)
+    volume.sim.change(volume.chain)
+    volume.work(10)
+    assert [each.stage for each in volume.copies] == ['active'] * 2
+    assert volume.order('rebuild', volume.original)
+    volume.until(lambda: not volume.members())
