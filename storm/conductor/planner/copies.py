@@ -230,10 +230,10 @@ def _hopeless(
     if binding.disposition is Disposition.ABANDON:
         if any(node.lost for node in world.line[-1:]):
             return True
-    if outcome and outcome.replication and not own.in_sync:
-        impatient = binding.disposition is Disposition.ABANDON
-        return impatient or own.state is model.MemberState.FAILED
     if outcome and outcome.replication:
+        if not own.in_sync:
+            impatient = binding.disposition is Disposition.ABANDON
+            return impatient or own.state is model.MemberState.FAILED
         if replication.difference(copies.members(world, binding), own):
             return True
     failed = binding.provisioning_status is model.ProvisioningStatus.ERROR
