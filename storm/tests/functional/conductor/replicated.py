@@ -134,6 +134,14 @@ class Replicated:
         self.sim.stores.down.update(names)
         self.work()
 
+    def rotate_without(self, backend):
+        """Change the key while a back end is away, and return the old one."""
+        old = self.record.key_ref
+        self.sim.stores.down.add(backend)
+        self.sim.rotate(self.binding)
+        self.until(lambda: self.record.rotation is None)
+        return old
+
     def mend(self):
         self.sim.stores.down.clear()
 

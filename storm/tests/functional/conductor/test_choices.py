@@ -143,10 +143,7 @@ def test_a_choice_that_is_dropped_with_no_witness_left(sim, replicate):
 
 def test_killed_between_the_marks_of_a_choice_and_its_commit(sim, replicate):
     volume = replicate('encrypt', 'replicate')
-    old = volume.record.key_ref
-    sim.stores.down.add('a')
-    sim.rotate(volume.binding)
-    volume.until(lambda: volume.record.rotation is None)
+    old = volume.rotate_without('a')
     assert sim.all(db.kept_keys, key_ref=old, spent=True)
     volume.mend()
     sim.stores.shunned[volume.volume] = 'it is full'

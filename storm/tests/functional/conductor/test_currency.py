@@ -112,10 +112,7 @@ def test_a_choice_is_dropped_if_the_relay_recovers_first(sim, replicate):
 
 def test_an_old_key_outlasts_a_copy_that_missed_its_rotation(sim, replicate):
     volume = replicate('encrypt', 'replicate')
-    old = volume.record.key_ref
-    sim.stores.down.add('a')
-    sim.rotate(volume.binding)
-    volume.until(lambda: volume.record.rotation is None)
+    old = volume.rotate_without('a')
     sim.prune()
     assert sim.all(db.kept_keys, key_ref=old, spent=True)
 
