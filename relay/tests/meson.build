@@ -1,4 +1,4 @@
-# The tests in Python run against this build; see doc/source/testing.rst.
+# The tests in Python run against this build; see doc/source/contributor/testing.rst.
 
 # The first header and its plugins are never to be edited: what was compiled
 # then must still load.

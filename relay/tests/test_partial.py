@@ -20,7 +20,9 @@ MIB = harness.MIB
 KEEP = partial_rig.KEEP
 SECRET = partial_workload.SECRET
 noise, put, files_in = partial_rig.noise, partial_rig.put, partial_rig.files_in
-MANUAL = pathlib.Path(__file__).parents[2] / 'doc/source/partial-copies.rst'
+MANUAL = (
+    pathlib.Path(__file__).parents[2] / 'doc/source/user/partial-copies.rst'
+)
 
 TABLES = {'gpt': 'label: gpt;,', 'sector-63': 'label: dos;63,'}
 LAYOUTS = test_oracle.MATRIX | {

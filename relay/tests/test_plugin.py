@@ -153,7 +153,9 @@ def test_a_first_plugin_without_a_format_erases_nothing(
 
 
 def test_the_plugin_in_the_reference(volume, tmp_path):
-    page = (plugins.SOURCES.parent / 'doc/source/services.rst').read_text()
+    page = (
+        plugins.SOURCES.parent / 'doc/source/contributor/services.rst'
+    ).read_text()
     [source] = re.findall(r'code-block:: c\n((?:\n|   .*\n)+)', page)
     plugin = plugins.compile_source(tmp_path / 'invert.so', source)
     with (

@@ -1,4 +1,4 @@
-/* Rule files; see doc/source/monitor.rst. */
+/* Rule files; see doc/source/user/monitor.rst. */
 #pragma once
 
 #include "rules.h"

@@ -9,7 +9,7 @@ import pytest
 import harness
 from storm.tests.system import instance
 
-RECEIVER = instance.CHECKOUT / 'doc/source/receiver.py'
+RECEIVER = instance.CHECKOUT / 'doc/source/user/receiver.py'
 #: The instance has a network of its own.
 PORT = '8080'
 SETTINGS = """

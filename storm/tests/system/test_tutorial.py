@@ -11,7 +11,9 @@ import textwrap
 import harness
 from storm.tests.system import instance
 
-TUTORIAL = (instance.CHECKOUT / 'doc/source/tutorial.rst').read_text()
+TUTORIAL = (
+    instance.CHECKOUT / 'doc/source/contributor/plugin.rst'
+).read_text()
 
 
 @dataclasses.dataclass

@@ -1,4 +1,4 @@
-/* The bytes on a witness: doc/source/records.rst lists them. */
+/* The bytes on a witness: doc/source/contributor/records.rst lists them. */
 #pragma once
 
 #include "record.h"

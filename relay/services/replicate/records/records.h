@@ -1,5 +1,5 @@
 /* Keeps one record durable on a state file, or on witnesses that vote.
- * doc/source/records.rst has the format, and why it is safe.
+ * doc/source/contributor/records.rst has the format, and why it is safe.
  *
  * All of it runs on the loop. No callback runs inside one of these calls, and
  * each may make any of them but records_free. */

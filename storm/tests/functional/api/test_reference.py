@@ -10,7 +10,7 @@ from storm.api import faults
 from storm.api import routing
 from storm.model import errors
 
-MANUAL = pathlib.Path(__file__).parents[4] / 'doc/source/api.rst'
+MANUAL = pathlib.Path(__file__).parents[4] / 'doc/source/user/api.rst'
 
 RECORD = 'id project_id created_at '
 RESOURCE = RECORD + 'updated_at provisioning_status status_reason deleting '

@@ -30,7 +30,7 @@ from storm.conductor.outlets import posting
 from storm.pki import authority
 from storm.pki import tls
 
-EXAMPLE = pathlib.Path(__file__).parents[4] / 'doc/source/receiver.py'
+EXAMPLE = pathlib.Path(__file__).parents[4] / 'doc/source/user/receiver.py'
 OK = b'HTTP/1.1 204 No Content\r\n\r\n'
 BUSY = b'HTTP/1.1 503 Busy\r\n\r\n'
 
