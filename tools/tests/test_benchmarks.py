@@ -190,6 +190,7 @@ def test_every_path_of_the_relay_carries_a_load(bench, tmp_path):
     assert is_png(tmp_path / 'iops.png')
 
 
+@pytest.mark.thorough
 def test_chains_cross_the_switch_twice_on_shaped_links(bench, tmp_path):
     chain, modes = bench(
         '--unpinned', '--rounds=1', '--parts', 'chain', 'modes'
@@ -208,6 +209,7 @@ def test_chains_cross_the_switch_twice_on_shaped_links(bench, tmp_path):
     assert is_png(tmp_path / 'modes.png')
 
 
+@pytest.mark.thorough
 def test_the_monitor_sees_its_loads_and_alerts(bench, tmp_path):
     (run,) = bench(
         '--unpinned', '--rounds=1', '--parts=monitor', '--files=2000'

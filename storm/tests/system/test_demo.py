@@ -4,6 +4,8 @@ import os
 import pathlib
 import re
 
+import pytest
+
 import harness
 from storm.tests.system import instance
 
@@ -29,6 +31,7 @@ def test_it_does_the_main_job_and_cleans_up():
     assert str(work) not in pathlib.Path('/proc/mounts').read_text()
 
 
+@pytest.mark.thorough
 def test_the_advice_after_keep_works():
     printed, work = run_demo('--keep')
     *play, remove = re.findall(r'^  (.*)', printed.split('To play')[1], re.M)

@@ -65,7 +65,9 @@ def distributions(repository, tmp_path_factory):
     return {path.suffix: path for path in output.iterdir()}
 
 
-@pytest.mark.parametrize('source', ['git', 'archive'])
+@pytest.mark.parametrize(
+    'source', ['archive', pytest.param('git', marks=pytest.mark.thorough)]
+)
 def test_pip_builds_the_relay(repository, environment, tmp_path, source):
     if source == 'git':
         location = f'git+{repository.as_uri()}'
