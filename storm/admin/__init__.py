@@ -1,0 +1,1 @@
+"""What ``storm-manage`` and ``storm-status`` do for an operator."""
