@@ -165,7 +165,7 @@ class API:
                 **options,
             )
 
-    def ask(self, token, method, path, headers=(), at='1.4', **body):
+    def ask(self, token, method, path, headers=(), at='1.5', **body):
         """Call a version, with the other keywords as the body."""
         version = {'OpenStack-API-Version': f'storage-middlebox {at}'}
         headers = {**version, **dict(headers)}
