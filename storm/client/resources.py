@@ -42,6 +42,13 @@ class Chains(Resources):
                 raise
             return named[0]
 
+    def scope(self, chain: Document) -> Document:
+        """Give the filters that list a chain's parts, whoever's it is."""
+        own = any(
+            c['id'] == chain['id'] for c in self.list(name=chain['name'])
+        )
+        return {'chain_id': chain['id'], 'all_projects': not own}
+
 
 class Bindings(Resources):
     def create(
