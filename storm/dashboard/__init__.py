@@ -1,0 +1,1 @@
+"""StorM's panels in Horizon, which ``enabled`` tells it of."""

@@ -1,0 +1,1 @@
+"""The admin's panel of every project's middle-boxes."""

@@ -1,0 +1,1 @@
+"""The panel of a project's chains."""

@@ -1,0 +1,1 @@
+"""The admin's panel of the hosts that run gateways."""
