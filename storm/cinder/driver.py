@@ -64,6 +64,7 @@ class Wrapper(driver.BaseVD):
         if stats:
             for pool in stats.get('pools') or [stats]:
                 pool[protocol.CAPABILITY] = True
+                pool[protocol.REVISION_CAPABILITY] = protocol.REVISION
         return stats
 
     def create_export(

@@ -15,6 +15,12 @@ from oslo_utils import uuidutils
 
 #: The back end's capability, and the extra spec that asks for it.
 CAPABILITY = 'storm_splice'
+#: The capability that tells what a back end's wrapper can do, and this
+#: release's value of it. From 1 on, a wrapper answers ``INQUIRY``.
+REVISION_CAPABILITY, REVISION = 'storm_revision', 1
+#: The connector that only asks who holds a volume. Cinder's own manager would
+#: export the volume to it, so send it to no other.
+INQUIRY = {'storm_inquiry': 'holder'}
 #: The ``driver_volume_type`` of the answer to a claim.
 ANSWER_TYPE = 'storm'
 
@@ -50,6 +56,8 @@ class Outcome(enum.StrEnum):
     BUSY = 'busy'
     REFUSED = 'refused'
     FAILED = 'failed'
+    #: It was an inquiry.
+    TOLD = 'told'
 
 
 def is_chainable(extra_specs: Mapping[str, str]) -> bool:

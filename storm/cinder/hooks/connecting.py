@@ -92,6 +92,8 @@ class Connecting(base.Hooks):
         self, context: Any, volume: Any, connector: Any
     ) -> Any:
         """The legacy call, which leaves no record of the connection."""
+        if connector == protocol.INQUIRY and members.is_storm(context):
+            return _holder(volume.id)
         binding_id = protocol.binding_named(connector)
         if binding_id and context.is_admin:
             return self._answer(
@@ -182,3 +184,14 @@ class Connecting(base.Hooks):
             volume.refresh()
         else:
             self._prepare_reads([volume.id])
+
+
+def _holder(volume_id: str) -> dict[str, Any]:
+    """Tell what is in admin metadata, which Cinder's API shows to nobody."""
+    claim, member = records.claim_on(volume_id), records.membership(volume_id)
+    return protocol.answer(
+        protocol.Outcome.TOLD,
+        binding_id=claim.binding_id if claim and not member else None,
+        member_id=member and member.tag,
+        original_id=member and member.original_id,
+    )
