@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 from rawiscsi import Initiator
@@ -152,12 +153,15 @@ def test_secrets_can_come_over_the_control_socket(tgtd, key_file, tmp_path):
 
 
 def test_status_counts_what_passed(relay, session, volume):
+    began = time.monotonic()
     session.write(0, bytes(1024))
     session.read(0, 1)
     session.run(b'\x35')
     status = relay.control('status')
     assert (status['size'], status['block_size']) == (64 * harness.MIB, 512)
     assert status['legs'][0]['target'] == volume.iqn
+    took = [status['counters'].pop(name) for name in ('read_us', 'write_us')]
+    assert 0 < min(took) < sum(took) < (time.monotonic() - began) * 1e6
     assert status['counters'] == {
         'reads': 1,
         'writes': 1,

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import time
 
 import passive_mode
 from passive_mode import Host
@@ -266,6 +267,7 @@ def test_growth_under_load(tgtd, volume, tmp_path):
 
 
 def test_status_counts_what_passed(relay, host, tap):
+    began = time.monotonic()
     host.write(0, bytes(1024))
     host.read(0, 1)
     host.run(b'\x35')
@@ -274,6 +276,8 @@ def test_status_counts_what_passed(relay, host, tap):
     assert host.run(cdb_10(0x28, 2, 1), 512).sense == 0x031100
     status = relay.control('status')
     assert (status['mode'], status['size']) == ('passive', 64 * MIB)
+    took = [status['counters'].pop(name) for name in ('read_us', 'write_us')]
+    assert 0 < min(took) < sum(took) < (time.monotonic() - began) * 1e6
     assert status['counters'] == {
         'reads': 1,
         'writes': 1,

@@ -19,8 +19,9 @@ VERSION = 1
 #: Grows when an agent learns to do more. Those of revision 1 neither copy,
 #: rescan, change keys, back up headers nor renew their certificates. Those of
 #: revision 2 know no modes, pauses, plugins' traits, trials or logs. Those
-#: of revision 3 run no monitor, and those of revision 4 do not replicate.
-REVISION = 5
+#: of revision 3 run no monitor, those of revision 4 do not replicate, and
+#: those of revision 5 keep no statistics.
+REVISION = 6
 AGENT_PORT = 9443
 
 MAX_VOLUMES = 256
@@ -46,6 +47,10 @@ MAX_LOG_LINE_BYTES = 1000
 MAX_MEMBERS = 6
 #: Of the names that a volume retires at once.
 MAX_RETIRED = 12
+#: A sample of a volume's I/O covers at least this long.
+SAMPLE_SECONDS = 10
+MAX_SAMPLES = 360
+HISTORY_SECONDS = SAMPLE_SECONDS * MAX_SAMPLES
 
 
 def check_version(document: Mapping[str, Any], what: str) -> None:
@@ -706,6 +711,23 @@ class LogLine:
     #: None for a line that is about no one volume.
     binding_id: str | None
     text: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sample:
+    """The requests that one relay completed in a stretch of time."""
+
+    #: How long ago it ended, which no setting of the box's clock can change.
+    age_ms: int
+    length_ms: int
+    reads: int = 0
+    writes: int = 0
+    read_bytes: int = 0
+    written_bytes: int = 0
+    errors: int = 0
+    #: What the reads took, in sum. It is 0 from a relay that does not measure.
+    read_us: int = 0
+    write_us: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

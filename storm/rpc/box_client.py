@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 import contextlib
 import http.client
+import itertools
 import json
 from typing import Any
+from urllib import parse
 
 import jsonschema
 
@@ -209,6 +211,18 @@ _LOG = _object(
         box.MAX_LOG_LINES,
     )
 )
+_SAMPLE = _object(
+    age_ms={**_NUMBER, 'maximum': box.HISTORY_SECONDS * 1000},
+    length_ms={**_COUNT, 'minimum': 1},
+    reads=_NUMBER,
+    writes=_NUMBER,
+    read_bytes=_NUMBER,
+    written_bytes=_NUMBER,
+    errors=_NUMBER,
+    read_us=_NUMBER,
+    write_us=_NUMBER,
+)
+_SAMPLES = _object(samples=_array(_SAMPLE, box.MAX_SAMPLES))
 _ERROR = _object(error={'type': 'string'})
 _MALFORMED = 'the reply of the middle-box is malformed'
 
@@ -329,6 +343,26 @@ class BoxClient:
             )
             for line in found['lines'][:lines]
         )
+
+    def samples(
+        self, endpoint: Endpoint, binding_id: str, seconds: int
+    ) -> list[box.Sample] | None:
+        """Fetch a volume's samples of the last seconds, oldest first.
+
+        None means that the agent is too old to keep any.
+        """
+        # In the URL: an old agent would hang up on a body that it leaves.
+        query = parse.urlencode({'binding_id': binding_id, 'seconds': seconds})
+        reply = self._call(endpoint, 'GET', f'/v1/statistics?{query}')
+        if reply.code == http.HTTPStatus.NOT_FOUND:
+            return None
+        samples = [
+            box.Sample(**{name: int(value) for name, value in each.items()})
+            for each in _known(_read(reply, _SAMPLES)['samples'], _SAMPLE)
+        ]
+        if any(a.age_ms <= b.age_ms for a, b in itertools.pairwise(samples)):
+            raise BoxError(_MALFORMED)
+        return samples
 
     def renew(self, endpoint: Endpoint, identity: str) -> None:
         """Give a box a new identity, even if its old one has expired."""

@@ -22,7 +22,7 @@ TAILQ_HEAD(task_queue, task);
 
 static int epoll;
 static bool stopping;
-static uint64_t now;
+static uint64_t now, now_us;
 static int awaited_replies;
 
 static struct task_queue deferred = TAILQ_HEAD_INITIALIZER(deferred);
@@ -195,12 +195,18 @@ static uint64_t nanoseconds(clockid_t clock)
 
 static void read_clock(void)
 {
-    now = nanoseconds(CLOCK_MONOTONIC) / 1000000;
+    now_us = nanoseconds(CLOCK_MONOTONIC) / 1000;
+    now = now_us / 1000;
 }
 
 uint64_t loop_now(void)
 {
     return now;
+}
+
+uint64_t loop_now_us(void)
+{
+    return now_us;
 }
 
 void loop_init(void)

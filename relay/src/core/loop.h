@@ -39,6 +39,8 @@ void loop_run(void);
 void loop_stop(void);
 /* Monotonic milliseconds at the start of this turn. */
 uint64_t loop_now(void);
+/* The same moment in microseconds, to time requests with at no cost. */
+uint64_t loop_now_us(void);
 /* Counts the replies that storage owes. While there are many, the loop lets
  * others run between turns, so that each turn carries more. */
 void loop_await_replies(int change);

@@ -81,6 +81,8 @@ static json_t *describe_counters(const struct lun_counters *counters)
                      STORM_NUMBER("flushes", counters->flushes),
                      STORM_NUMBER("read_bytes", counters->read_bytes),
                      STORM_NUMBER("written_bytes", counters->written_bytes),
+                     STORM_NUMBER("read_us", counters->read_us),
+                     STORM_NUMBER("write_us", counters->write_us),
                      STORM_NUMBER("errors", counters->errors)));
 }
 

@@ -9,6 +9,7 @@
 
 struct open_command {
     uint32_t tag, expected_length;
+    uint64_t began_us;
     struct ruling ruling;
     /* After an abort no status need come, but data still may. So the command
      * stays until its tag is used again. */

@@ -118,6 +118,7 @@ static int begin_command(struct traffic *traffic, uint8_t *header,
     if (!command)
         return -error->code;
     command->expected_length = get32(header + PDU_EXPECTED_LENGTH);
+    command->began_us = loop_now_us();
     command->ruling = rule(traffic, header);
     return begin_data_out(traffic, command, header, 0, error);
 }
@@ -165,13 +166,16 @@ static void count_success(struct lun_counters *counters,
                           const struct open_command *command)
 {
     uint64_t length = MIN(command->ruling.length, command->expected_length);
+    uint64_t took_us = loop_now_us() - command->began_us;
 
     if (command->ruling.op == STORM_READ) {
         counters->reads++;
         counters->read_bytes += length;
+        counters->read_us += took_us;
     } else if (command->ruling.op == STORM_WRITE) {
         counters->writes++;
         counters->written_bytes += length;
+        counters->write_us += took_us;
     } else {
         counters->flushes++;
     }

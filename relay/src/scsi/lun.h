@@ -37,6 +37,7 @@ struct lun {
 
     struct lun_counters {
         uint64_t reads, writes, flushes, read_bytes, written_bytes, errors;
+        uint64_t read_us, write_us; /* What those reads and writes took. */
     } counters;
 
     TAILQ_HEAD(, nexus) nexuses;
@@ -98,6 +99,7 @@ struct scsi_command {
     /* Its progress. */
     bool is_exclusive, is_blocked, is_busy;
     struct storm_io *io;
+    uint64_t submitted_us;
     scsi_step_fn *next; /* Follows the request, if that succeeds. */
     uint8_t *stored;    /* What was read to compare with the data. */
     unsigned ranges_done;

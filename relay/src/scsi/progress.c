@@ -43,7 +43,7 @@ static uint32_t sense_for(const struct storm_io *io, int err)
 }
 
 static void record(struct lun_counters *counters, const struct storm_io *io,
-                   int err)
+                   int err, uint64_t took_us)
 {
     static const char *const names[] = {"read", "write", "flush", "zero",
                                         "discard"};
@@ -59,11 +59,13 @@ static void record(struct lun_counters *counters, const struct storm_io *io,
     } else if (io->op == STORM_READ) {
         counters->reads++;
         counters->read_bytes += io->length;
+        counters->read_us += took_us;
     } else if (io->op == STORM_FLUSH) {
         counters->flushes++;
     } else if (io->op != STORM_DISCARD) {
         counters->writes++;
         counters->written_bytes += io->length;
+        counters->write_us += took_us;
     }
 }
 
@@ -73,7 +75,8 @@ static void request_done(void *context, struct storm_io *io, int err)
     uint32_t outcome = err < 0 ? sense_for(io, err) : SENSE_NONE;
 
     if (command->nexus || err != -ECANCELED)
-        record(&command->lun->counters, io, err);
+        record(&command->lun->counters, io, err,
+               loop_now_us() - command->submitted_us);
     storm_io_free(io);
     command->io = NULL;
     command->is_busy = false;
@@ -92,6 +95,7 @@ uint32_t progress_request(struct scsi_command *command, enum storm_op op,
     command->io->flags = flags;
     command->next = next;
     command->is_busy = true;
+    command->submitted_us = loop_now_us();
     storm_io_submit(command->lun->disk, command->io, request_done, command);
     return SENSE_NONE;
 }

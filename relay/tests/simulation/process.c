@@ -46,6 +46,11 @@ uint64_t loop_now(void)
     return UPTIME_MS + world_now() / MS;
 }
 
+uint64_t loop_now_us(void)
+{
+    return loop_now() * 1000;
+}
+
 void timer_start(struct timer *timer, uint64_t milliseconds)
 {
     struct timer *later;

@@ -143,6 +143,11 @@ class Agent:
             raise ValueError(f'no copies of {binding_id} are being served')
         return volume.differences(offset)
 
+    def samples(self, binding_id: str, seconds: int) -> list[box.Sample]:
+        with self._changed:
+            volume = self._live().get(binding_id)
+        return volume.meter.samples(seconds) if volume else []
+
     def log(self, binding_id: str | None, count: int) -> list[box.LogLine]:
         """Return the last lines of one volume, or of the whole box."""
         if not 0 < count <= box.MAX_LOG_LINES:

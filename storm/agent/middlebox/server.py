@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from typing import Any
+from urllib import parse
 
 from storm.agent.middlebox import agent
 from storm.agent.middlebox import control
@@ -96,7 +97,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def _dispatch(self) -> tuple[http.HTTPStatus, object]:
         box_agent = self.server.agent
-        match self.command, self.path:
+        path, _, query = self.path.partition('?')
+        match self.command, path:
             case 'GET', '/v1/status':
                 result = dataclasses.asdict(box_agent.status())
             case 'PUT', '/v1/wanted':
@@ -131,6 +133,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 body = self._body()
                 lines = box_agent.log(body['binding_id'], body['lines'])
                 result = {'lines': list(map(dataclasses.asdict, lines))}
+            case 'GET', '/v1/statistics':
+                asked = dict(parse.parse_qsl(query))
+                seconds = int(asked['seconds'])
+                samples = box_agent.samples(asked['binding_id'], seconds)
+                result = {'samples': list(map(vars, samples))}
             case 'PUT', '/v1/identity':
                 self.server.identity.renew(self._body()['identity'])
                 result = {}

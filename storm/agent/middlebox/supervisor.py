@@ -15,6 +15,7 @@ from storm.agent.middlebox import crashes
 from storm.agent.middlebox import errands
 from storm.agent.middlebox import headers
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import meter
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import progress
 from storm.agent.middlebox import relay
@@ -48,6 +49,7 @@ class Supervisor(threading.Thread):
         self.log = journal.Journal(directory, directory.name)
         self.headers = headers.Backups(directory)
         self.monitor = monitor.Monitor(directory)
+        self.meter = meter.Meter()
         #: True once nothing is left of the volume.
         self.finished = False
         self._directory = directory
@@ -257,6 +259,7 @@ class Supervisor(threading.Thread):
             for status in self._runner.watch(process, volume):
                 if status['state'] != 'serving':
                     continue
+                self.meter.note(status)
                 outdated = status['protocol'] < ERRANDS_PROTOCOL
                 if side and outdated and process.adopted:
                     self._runner.finish()

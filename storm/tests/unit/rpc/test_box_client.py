@@ -264,3 +264,38 @@ def test_pages_of_differences_must_move_on(ask):
     assert page == box.Differences(ranges=(found,), next=8)
     with pytest.raises(box_client.BoxError, match='malformed'):
         ask(reply({'ranges': ranges, 'next': 7}), call=from_7)
+
+
+SAMPLE = dataclasses.asdict(box.Sample(age_ms=0, length_ms=10_000, reads=3))
+
+
+def samples(client, endpoint):
+    return client.samples(endpoint, 'binding', 60)
+
+
+def test_samples_are_taken_without_the_fields_that_are_unknown(ask):
+    answer = reply({'samples': [SAMPLE | {'newer': 'text'}]})
+    assert ask(answer, call=samples) == [box.Sample(**SAMPLE)]
+
+
+def test_an_older_agent_has_no_samples(ask):
+    assert ask(reply({'error': 'no such call'}, 404), call=samples) is None
+
+
+@pytest.mark.parametrize(
+    'changes',
+    [
+        [{'length_ms': 0}],
+        [{'age_ms': 1 << 60}],
+        [{'reads': -1}],
+        [{'reads': float('nan')}],
+        [{'read_us': 10**400}],
+        [{'errors': '<b>'}],
+        [{'age_ms': 5}, {'age_ms': 5}],
+        [{'age_ms': -n} for n in range(-box.MAX_SAMPLES, 1)],
+    ],
+)
+def test_samples_that_cannot_be_true_are_refused(ask, changes):
+    answer = reply({'samples': [SAMPLE | each for each in changes]})
+    with pytest.raises(box_client.BoxError, match='malformed'):
+        ask(answer, call=samples)
