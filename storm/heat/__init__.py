@@ -1,0 +1,1 @@
+"""StorM's resource types, for heat-engine."""

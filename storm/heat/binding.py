@@ -1,0 +1,228 @@
+"""OS::StorM::Binding"""
+
+from typing import Any
+
+from heat.common import exception
+from heat.engine import attributes
+from heat.engine import constraints
+from heat.engine import properties
+from heat.engine import translation
+
+from storm.client import Document
+from storm.heat import base
+from storm.heat import ordering
+
+Schema = properties.Schema
+
+#: In its data: the key that StorM made for it, until that has been used.
+_UNUSED_KEY = 'unused_key'
+
+
+class Binding(base.Resource):
+    """A volume's membership of a chain.
+
+    Deleting it keeps the volume's data and its key, to be adopted again.
+    """
+
+    entity = 'bindings'
+
+    PROPERTIES = (CHAIN, VOLUME, ADOPT) = ('chain', 'volume', 'adopt')
+
+    properties_schema = {
+        CHAIN: Schema(
+            Schema.STRING,
+            'The name or id of the chain. It cannot change for a volume that '
+            'the chain has taken.',
+            required=True,
+            constraints=[constraints.CustomConstraint('storm.chain')],
+            update_allowed=True,
+        ),
+        VOLUME: Schema(
+            Schema.STRING,
+            'The name or id of a detached volume of a chainable type. '
+            'Another volume gets a new binding.',
+            required=True,
+            constraints=[constraints.CustomConstraint('storm.volume')],
+            update_allowed=True,
+        ),
+        ADOPT: Schema(
+            Schema.BOOLEAN,
+            "Take a volume that is already in the chain's format, and format "
+            'nothing. By default a volume is adopted if StorM has kept its '
+            'key.',
+            update_allowed=True,
+        ),
+    }
+
+    attributes_schema = {
+        'volume_id': attributes.Schema(
+            "The volume's id. What uses this waits for the binding.",
+            type=attributes.Schema.STRING,
+        ),
+        'chain_id': attributes.Schema(
+            "The chain's id.", type=attributes.Schema.STRING
+        ),
+        'size': base.live_attribute(
+            'The bytes that a server sees.', attributes.Schema.INTEGER
+        ),
+        'key_ref': base.live_attribute(
+            "The id of the passphrase's secret in Barbican."
+        ),
+        'coverage': base.live_attribute(
+            'How much of its files a monitor sees: full, partial or none.'
+        ),
+        'replication': base.live_attribute(
+            'The health of its copies, and their list in "members".',
+            attributes.Schema.MAP,
+        ),
+        **base.STATUS_ATTRIBUTES,
+    }
+
+    def translation_rules(self, given: base.Properties) -> list[Any]:
+        finders = {self.CHAIN: 'get_chain', self.VOLUME: 'get_volume'}
+        return [
+            translation.TranslationRule(
+                given,
+                translation.TranslationRule.RESOLVE,
+                [key],
+                client_plugin=self.client_plugin(),
+                finder=finder,
+            )
+            for key, finder in finders.items()
+        ]
+
+    def add_dependencies(self, deps: Any) -> None:
+        super().add_dependencies(deps)
+        ordering.add(self, deps)
+
+    def validate(self) -> None:
+        super().validate()
+        chain = ordering.chain_of(self)
+        retained = self.t.deletion_policy() == self.t.RETAIN
+        if retained and chain and not _outlives_stack(chain):
+            raise exception.StackValidationFailed(
+                path=['resources', self.name, 'deletion_policy'],
+                message='a chain outlives its bindings, so give '
+                f'{chain.name} the deletion policy Retain too',
+            )
+
+    def needs_replace_failed(self) -> bool:
+        # StorM never goes back on a refusal.
+        binding = self._fetch()
+        refused = binding and binding['format_state'] == 'refused'
+        return bool(refused or super().needs_replace_failed())
+
+    def needs_replace_with_prop_diff(
+        self,
+        changed: set[str],
+        after: base.Properties,
+        before: base.Properties,
+    ) -> bool:
+        binding = self._fetch()
+        if binding is None or binding['volume_id'] != after[self.VOLUME]:
+            return True
+        return not _has_taken_volume(binding)
+
+    def prepare_for_replace(self) -> None:
+        """Make way, since Heat deletes only after it has created."""
+        binding = self._fetch()
+        if binding and not _has_taken_volume(binding):
+            self._remove(binding)
+
+    def _resolve_attribute(self, name: str) -> Any:
+        if name == 'replication' and self.resource_id:
+            return self.client().replication.get(self.resource_id)
+        return super()._resolve_attribute(name)
+
+    def parse_live_resource_data(
+        self, stored: base.Properties, binding: Document
+    ) -> Document:
+        return {}  # Nothing that the template says can have changed.
+
+    def _rival(self) -> Document | None:
+        volume_id = self.client_plugin().get_volume(
+            self.properties[self.VOLUME]
+        )
+        found = self.client().bindings.list(volume_id=volume_id)
+        return next(iter(found), None)
+
+    def _may_take_over(self, rival: Document) -> bool:
+        # Cinder puts the copy of a bound volume into its source's chain.
+        chain_id = self.client_plugin().get_chain(self.properties[self.CHAIN])
+        ours = rival['source_volume_id'] or super()._may_take_over(rival)
+        return bool(ours and rival['chain_id'] == chain_id)
+
+    def _create(self) -> Any:
+        storm, volume_id = self.client(), self.properties[self.VOLUME]
+        adopt = self.properties[self.ADOPT]
+        if adopt is None:
+            kept = storm.keys.list(volume_id=volume_id)
+            adopt = not all(key['spent'] for key in kept)
+        return storm.bindings.create(
+            self.properties[self.CHAIN], volume_id, adopt=adopt
+        )
+
+    def _update(self, wanted: base.Properties) -> None:
+        binding = self._show_resource()
+        if binding['chain_id'] != wanted[self.CHAIN]:
+            raise exception.Error(
+                f'volume {binding["volume_id"]} stays in chain '
+                f"{binding['chain_id']}. Change that chain's services "
+                'instead, or take the binding and the attachment out of the '
+                'stack in one update, and put them back with the new chain '
+                'in the next'
+            )
+
+    def _remove(self, item: Document) -> None:
+        if item['key_ref'] and not (item['adopt'] or _has_taken_volume(item)):
+            self.data_set(_UNUSED_KEY, item['key_ref'])
+        # The owner's own choice stands, if the removal is already under way.
+        self.client().bindings.delete(
+            self.resource_id, item['disposition'] or 'keep'
+        )
+
+    def _tidy(self) -> bool:
+        if self.resource_id is None:
+            return True
+        # Cinder does not delete a volume whose snapshots are still going.
+        going = self.client().snapshots.list(
+            binding_id=self.resource_id, state='deleting'
+        )
+        if any(not each['status_reason'] for each in going):
+            return False
+        self._delete_unused_key()
+        self._tell_of_kept_copies()
+        return True
+
+    def _delete_unused_key(self) -> None:
+        keys = self.client().keys
+        if key_ref := self.data().get(_UNUSED_KEY):
+            for key in keys.list(key_ref=key_ref):
+                if key['spent'] and not (key['chain_id'] or key['needed']):
+                    keys.delete(key['id'])
+
+    def _tell_of_kept_copies(self) -> None:
+        """Say it in the stack's events, since StorM's go with the chain."""
+        for event in self.client().events.list(
+            binding_id=self.resource_id, service='storm', type='copies-kept'
+        ):
+            current = ', '.join(event['details']['current']) or 'none'
+            self._add_event(
+                self.action,
+                self.status,
+                "The volume's copies stay, as volumes of yours. Known to be "
+                f'current: {current}',
+            )
+
+
+def _has_taken_volume(binding: Document) -> bool:
+    """Tell whether the chain has formatted or adopted it, or is doing so."""
+    if binding['format_state'] == 'untouched':
+        # So is one that Cinder is filling from a snapshot or a backup.
+        return bool(binding['source_volume_id'] or binding['reopening'])
+    return bool(binding['format_state'] != 'refused')
+
+
+def _outlives_stack(chain: Any) -> bool:
+    retained = chain.t.deletion_policy() == chain.t.RETAIN
+    return bool(retained or chain.external_id)

@@ -1,0 +1,5 @@
+"""What Heat and templates call things."""
+
+CLIENT = 'storm'
+CHAIN = 'OS::StorM::Chain'
+BINDING = 'OS::StorM::Binding'

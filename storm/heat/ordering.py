@@ -1,0 +1,88 @@
+"""The dependencies that a binding needs and a template rarely states.
+
+Heat creates in the order chain, volume, binding, attachment, and deletes in
+the reverse. The volume goes before the chain so that its key can go after it.
+"""
+
+from collections.abc import Iterator
+import contextlib
+from typing import Any
+
+from storm.heat import names
+
+#: Heat's ``Resource`` and ``Dependencies``.
+Resource = Dependencies = Any
+
+_VOLUMES = ('OS::Cinder::Volume', 'AWS::EC2::Volume')
+#: The types that attach volumes: a property with an id, or with a list of
+#: maps and the key of the id in each.
+_USERS = (
+    ('OS::Cinder::VolumeAttachment', 'volume_id', None),
+    ('AWS::EC2::VolumeAttachment', 'VolumeId', None),
+    ('OS::Nova::Server', 'block_device_mapping', 'volume_id'),
+    ('OS::Nova::Server', 'block_device_mapping_v2', 'volume_id'),
+    ('AWS::EC2::Instance', 'Volumes', 'VolumeId'),
+)
+
+
+def add(binding: Resource, deps: Dependencies) -> None:
+    chain = chain_of(binding)
+    volume = _named(binding.stack, binding.properties['volume'], *_VOLUMES)
+    users = list(_users(binding, volume))
+    for later, earlier in (
+        (volume, chain),
+        (binding, chain),
+        (binding, volume),
+        *((user, binding) for user in users),
+    ):
+        if later and earlier and not _requires(deps, earlier, later):
+            deps += (later, earlier)
+
+
+def chain_of(binding: Resource) -> Resource | None:
+    """Give a binding's chain, if that is in the same stack."""
+    return _named(binding.stack, binding.properties['chain'], names.CHAIN)
+
+
+def _named(stack: Any, reference: str, *types: str) -> Resource | None:
+    for each in stack.values():
+        if any(map(each.has_interface, types)) and reference in _aliases(each):
+            return each
+    return None
+
+
+def _aliases(resource: Resource) -> set[str]:
+    """Give all that may stand for it in a property."""
+    aliases = {resource.stack.defn[resource.name].FnGetRefId()}
+    aliases |= {resource.resource_id, resource.external_id}
+    if 'name' in resource.properties:
+        aliases.add(resource.properties['name'])
+    return aliases - {None, ''}
+
+
+def _users(binding: Resource, volume: Resource | None) -> Iterator[Resource]:
+    """Give what attaches the volume, or may. An id not yet known is empty."""
+    reference = binding.properties['volume']
+    ours = _aliases(volume) if volume else {reference}
+    if reference and not volume:
+        # Heat's attachments take only an id. Validation tells of a bad name.
+        with contextlib.suppress(Exception):
+            ours.add(binding.client_plugin().get_volume(reference))
+    for each in binding.stack.values():
+        for theirs in _attached_by(each):
+            if not (reference and theirs) or theirs in ours:
+                yield each
+
+
+def _attached_by(resource: Resource) -> Iterator[str]:
+    for kind, name, key in _USERS:
+        if resource.has_interface(kind):
+            value = resource.properties[name]
+            if key is None:
+                yield value
+            else:
+                yield from (m[key] for m in value or () if m[key] is not None)
+
+
+def _requires(deps: Dependencies, one: Resource, other: Resource) -> bool:
+    return any(each is one for each in deps[other])

@@ -1,0 +1,1 @@
+"""The directory to name in ``plugin_dirs`` of ``heat.conf``."""
