@@ -9,10 +9,16 @@ import harness
 
 
 def _status() -> None:
-    running = {name: control.process(name) for name in control.catalogue()}
-    for name, process in running.items():
-        print(f'{name:24}', f'pid {process.pid}' if process else 'STOPPED')
-    sys.exit(not all(running.values()))
+    stopped = False
+    for name, service in control.catalogue().items():
+        if process := control.process(name):
+            print(f'{name:24} pid {process.pid}')
+        elif service.on_demand:
+            print(f'{name:24} on demand')
+        else:
+            print(f'{name:24} STOPPED')
+            stopped = True
+    sys.exit(stopped)
 
 
 def _parse() -> argparse.Namespace:

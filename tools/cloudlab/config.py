@@ -15,7 +15,7 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     trim_blocks=True,
 )
-_PROJECTS = ('barbican', 'cinder', 'glance', 'neutron', 'nova')
+_PROJECTS = ('barbican', 'cinder', 'glance', 'heat', 'neutron', 'nova')
 
 
 def write(

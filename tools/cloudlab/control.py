@@ -50,6 +50,8 @@ def _started(found: psutil.Process) -> str:
 
 
 def _launch(service: services.Service) -> None:
+    if service.before:
+        harness.run(*service.before.split(), timeout=layout.PATIENCE, cwd='/')
     with (layout.LOGS / f'{service.name}.log').open('ab') as log:
         # Through a shell that ends at once, so that init becomes its parent.
         pid = subprocess.check_output(

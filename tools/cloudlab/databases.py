@@ -33,6 +33,7 @@ _SCHEMAS = {
         'nova-manage db sync',
     ),
     'cinder': ('cinder-manage db sync',),
+    'heat': ('heat-manage db_sync',),
     'storm': ('storm-manage db sync',),
 }
 

@@ -38,3 +38,20 @@ def populate() -> None:
                 region_id='RegionOne',
                 url=layout.ENDPOINTS[kind],
             )
+
+
+def create_stack_domain() -> None:
+    """The domain in which Heat makes a project and users for each stack."""
+    keystone = clients.connect().identity
+    domain = keystone.find_domain('heat') or keystone.create_domain(
+        name='heat'
+    )
+    name = 'heat-domain-admin'
+    user = keystone.find_user(name) or keystone.create_user(
+        name=name, password=layout.PASSWORD, domain_id=domain.id
+    )
+    keystone.assign_domain_role_to_user(
+        domain, user, keystone.find_role('admin')
+    )
+    if not keystone.find_role('heat_stack_user'):
+        keystone.create_role(name='heat_stack_user')

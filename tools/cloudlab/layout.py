@@ -57,6 +57,8 @@ ENDPOINTS = {
         'network': '9696',
         'compute': '8774/v2.1',
         'block-storage': '8776/v3',
+        'orchestration': '8004/v1/%(project_id)s',
         'storage-middlebox': '9797',
     }.items()
 }
+HORIZON = f'http://{CONTROLLER.address}:8080'

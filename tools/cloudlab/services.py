@@ -23,6 +23,10 @@ class Service:
     #: It is ready when this URL answers, or this port or socket accepts.
     ready: str | int | None = None
     environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    #: ``up`` does not start it.
+    on_demand: bool = False
+    #: A command that is run before each start.
+    before: str | None = None
 
     @property
     def command(self) -> list[str]:
@@ -35,7 +39,11 @@ def named(name: str, host: layout.Host) -> str:
 
 
 def _wsgi(name: str, kind: str, module: str, **environment: str) -> Service:
-    address = parse.urlsplit(layout.ENDPOINTS[kind]).netloc
+    return _gunicorn(name, layout.ENDPOINTS[kind], module, **environment)
+
+
+def _gunicorn(name: str, url: str, module: str, **environment: str) -> Service:
+    address = parse.urlsplit(url).netloc
     return Service(
         name,
         f'gunicorn --config python:cloudlab.wsgi --bind {address} '
@@ -87,6 +95,22 @@ def _openstack() -> Iterator[Service]:
     for name in 'volume', 'backup':
         yield Service(
             f'cinder-{name}', f'python -m cloudlab.standins.cinder_{name}'
+        )
+
+
+def _extras() -> Iterator[Service]:
+    for project, service in (
+        ('heat', _wsgi('heat-api', 'orchestration', 'heat.wsgi.api')),
+        ('heat', Service('heat-engine', 'heat-engine')),
+        (
+            'horizon',
+            _gunicorn('horizon', layout.HORIZON, 'cloudlab.horizon_wsgi'),
+        ),
+    ):
+        yield dataclasses.replace(
+            service,
+            on_demand=True,
+            before=f'python -m cloudlab.extras {project}',
         )
 
 
@@ -154,4 +178,5 @@ def catalogue(network: str) -> dict[str, Service]:
     found = [*_infrastructure(), *_openstack(), *_network_servers(network)]
     for host in layout.HOSTS:
         found += _compute_host(host, network)
-    return {service.name: service for service in (*found, *_storm())}
+    found += [*_storm(), *_extras()]
+    return {service.name: service for service in found}
