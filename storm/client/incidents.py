@@ -1,8 +1,10 @@
 """Ransomware incidents, and the snapshots from which they are restored."""
 
+import contextlib
 import itertools
 
 from storm.client import base
+from storm.client import errors
 from storm.client import waiting
 from storm.client.transport import Document
 from storm.client.waiting import WAIT
@@ -35,6 +37,13 @@ class Incidents(_Restorable):
         pages = self._pages({'limit': limit}, path, 'files')
         return list(itertools.islice(pages, limit))
 
+    def files_page(
+        self, incident_id: str, **query: str | int | None
+    ) -> base.Page:
+        """Give at most ``limit`` damaged files, from any ``marker`` on."""
+        path = f'{self._item_path(incident_id)}/files'
+        return self._page(query, path, 'files')
+
     def release(self, incident_id: str) -> Document:
         """Let the held writes through. The incident stays."""
         return self._act(incident_id, 'release')
@@ -44,7 +53,11 @@ class Incidents(_Restorable):
         return self._act(incident_id, 'dismiss')
 
     def wait_released(
-        self, incident_id: str, timeout: float = WAIT
+        self,
+        incident_id: str,
+        timeout: float = WAIT,
+        *,
+        tell: waiting.Tell = waiting.silent,
     ) -> Document:
         """Give the incident once no writes are held for it."""
         answers = waiting.poll(
@@ -52,6 +65,7 @@ class Incidents(_Restorable):
             f'incident {incident_id}',
             lambda incident: 'holding writes',
             timeout,
+            tell=tell,
         )
         return next(each for each in answers if not each['held'])
 
@@ -91,3 +105,22 @@ class Snapshots(_Restorable):
     def delete(self, snapshot_id: str) -> Document:
         """Start deleting a snapshot, unless an incident needs it."""
         return self._call('DELETE', snapshot_id)
+
+    def wait_deleted(
+        self,
+        snapshot_id: str,
+        timeout: float = WAIT,
+        *,
+        tell: waiting.Tell = waiting.silent,
+    ) -> None:
+        """Return once the snapshot is gone. A failure is tried again."""
+        answers = waiting.poll(
+            lambda: self.get(snapshot_id),
+            f'snapshot {snapshot_id}',
+            lambda snapshot: base.state(snapshot, 'state'),
+            timeout,
+            tell=tell,
+        )
+        with contextlib.suppress(errors.NotFound):
+            for _ in answers:
+                pass
