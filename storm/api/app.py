@@ -64,10 +64,11 @@ class _Application:
         http = webob.Request(environ)
         context = environ.get(auth.CONTEXT) or oslo_context.RequestContext()
         headers = {
-            'X-OpenStack-Request-Id': context.request_id,
+            faults.REQUEST_ID: context.request_id,
             'Cache-Control': 'no-store',
             'Vary': microversion.HEADER,
         }
+        version = microversion.V1_0
         try:
             if auth.CONTEXT not in environ and not routing.is_public(http):
                 raise faults.Unauthorized()
@@ -77,7 +78,11 @@ class _Application:
             )
             answer = self._dispatch(http, context, version)
         except Exception as failure:
-            answer = faults.response(failure, context.request_id)
+            answer = faults.response(
+                failure,
+                context.request_id,
+                pointing=version >= microversion.V1_5,
+            )
         answer.headers.update(headers)
         LOG.log(
             logging.DEBUG if http.method == 'GET' else logging.INFO,
@@ -100,12 +105,16 @@ class _Application:
         except UnicodeError:
             raise errors.Invalid('the URL is not UTF-8') from None
         route, values = self._router.match(http.method, path, version)
-        validation.check(query, route.query_at(version), 'the query')
+        takes = route.operation
+        validation.check(
+            query, validation.as_of(takes.query, version), 'the query'
+        )
         req = request.Request(
             http=http,
             backend=self._backend,
             context=context,
             version=version,
             query=query,
+            body_schema=takes.body and validation.as_of(takes.body, version),
         )
         return _retry_deadlocks(route.handler)(req, **values)

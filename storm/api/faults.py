@@ -1,5 +1,7 @@
 """The one error format, and the one map from failures to HTTP statuses."""
 
+from collections.abc import Iterator
+import contextlib
 import http
 import logging
 import re
@@ -13,6 +15,8 @@ from storm.drivers import errors as driver_errors
 from storm.model import errors
 
 LOG = logging.getLogger(__name__)
+
+REQUEST_ID = 'X-OpenStack-Request-Id'
 
 
 class Unauthorized(errors.StormError):
@@ -58,9 +62,16 @@ _STATUSES = (
 _SQLITE_FAULTS = (sqlite3.OperationalError, sqlite3.DatabaseError)
 
 
-def response(failure: Exception, request_id: str) -> webob.Response:
+def status_of(kind: type[errors.StormError]) -> int:
+    return next((s for base, s in _STATUSES if issubclass(kind, base)), 500)
+
+
+def response(
+    failure: Exception, request_id: str, *, pointing: bool = False
+) -> webob.Response:
+    """With ``pointing``, tell which place in the body is refused, if any."""
     error = _explain(failure)
-    status = next((s for kind, s in _STATUSES if isinstance(error, kind)), 500)
+    status = status_of(type(error))
     if status >= 500:
         LOG.error('Request %s failed', request_id, exc_info=failure)
     document = {
@@ -70,10 +81,36 @@ def response(failure: Exception, request_id: str) -> webob.Response:
         'detail': str(error),
         'request_id': request_id,
     }
+    if pointing and error.place:
+        document['pointer'] = _pointer(error.place)
     answer = webob.Response(status=status, json_body={'errors': [document]})
+    answer.headers[REQUEST_ID] = request_id
     if isinstance(error, MethodNotAllowed):
         answer.headers['Allow'] = error.allowed
     return answer
+
+
+@contextlib.contextmanager
+def about(*place: str) -> Iterator[None]:
+    """Lay the refusal of a look-up at the field that names what it seeks.
+
+    That a service is away, or that policy refuses, is no fault of the field.
+    """
+    try:
+        yield
+    except (
+        errors.Invalid,
+        errors.NotFound,
+        driver_errors.NotFound,
+        driver_errors.Refused,
+    ) as failure:
+        raise _explain(failure).at(*place) from None
+
+
+def _pointer(place: tuple[str | int, ...]) -> str:
+    """Write a JSON pointer, as RFC 6901 has it."""
+    steps = (str(s).replace('~', '~0').replace('/', '~1') for s in place)
+    return ''.join(f'/{step}' for step in steps)
 
 
 def _explain(failure: Exception) -> errors.StormError:

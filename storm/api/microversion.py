@@ -14,10 +14,10 @@ HEADER = 'OpenStack-API-Version'
 VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5')
 
 Version = microversion_parse.Version
+parse = microversion_parse.parse_version_string
 
-V1_0, V1_1, V1_2, V1_3, V1_4, V1_5 = map(
-    microversion_parse.parse_version_string, VERSIONS
-)
+V1_0, V1_1, V1_2, V1_3, V1_4, V1_5 = map(parse, VERSIONS)
+NEWEST = parse(VERSIONS[-1])
 
 
 def needs(version: Version) -> str:

@@ -64,6 +64,8 @@ class Request:
     version: microversion.Version
     #: The query string, already checked against the route's schema.
     query: Mapping[str, str]
+    #: A body is read only when the caller's right to send it is known.
+    body_schema: validation.Schema | None
 
     @property
     def database(self) -> db.Database:
@@ -131,18 +133,10 @@ class Request:
             raise records.missing(record_id)
         return record
 
-    def body(
-        self,
-        schema: validation.Schema,
-        schema_1_2: validation.Schema | None = None,
-        schema_1_3: validation.Schema | None = None,
-    ) -> dict[str, Any]:
-        """Give what the body's one key holds."""
-        if schema_1_3 and self.version >= microversion.V1_3:
-            schema = schema_1_3
-        elif schema_1_2 and self.version >= microversion.V1_2:
-            schema = schema_1_2
-        validation.check(self._document, schema, 'the body')
+    def body(self) -> dict[str, Any]:
+        """Give what the body's one key holds, once it fits the schema."""
+        assert self.body_schema, 'the operation declares no body'
+        validation.check_body(self._document, self.body_schema)
         (content,) = self._document.values()
         return dict(content)
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 import dataclasses
+import functools
 
 import routes
 import webob
 
 from storm.api import faults
 from storm.api import microversion
+from storm.api import openapi
+from storm.api import request
 from storm.api import schemas
-from storm.api import validation
 from storm.api.handlers import bindings
 from storm.api.handlers import chains
 from storm.api.handlers import conversions
@@ -27,161 +29,198 @@ from storm.api.handlers import snapshots
 from storm.api.handlers import splices
 from storm.api.handlers import volumes
 from storm.api.handlers import webhooks
+from storm.api.schemas.operation import Operation
 from storm.model import errors
 
 
 @dataclasses.dataclass(frozen=True)
 class Route:
     handler: Callable[..., webob.Response]
-    query: validation.Schema = dataclasses.field(
-        default_factory=lambda: schemas.NO_QUERY
-    )
-    #: What takes the place of ``query`` from version 1.2.
-    query_1_2: validation.Schema | None = None
-    #: What takes the place of either from version 1.3.
-    query_1_3: validation.Schema | None = None
+    operation: Operation
 
-    def query_at(self, version: microversion.Version) -> validation.Schema:
-        if self.query_1_3 and version >= microversion.V1_3:
-            return self.query_1_3
-        newer = self.query_1_2 if version >= microversion.V1_2 else None
-        return newer or self.query
+
+def _document(req: request.Request) -> webob.Response:
+    return request.ok(**describe(), servers=[{'url': req.root_url}])
 
 
 _SINCE_1_0 = {
-    '/': {'GET': Route(root.index)},
-    '/healthcheck': {'GET': Route(root.health), 'HEAD': Route(root.health)},
-    '/v1': {'GET': Route(root.show)},
+    '/': {'GET': Route(root.index, schemas.root.LIST)},
+    '/healthcheck': {
+        'GET': Route(root.health, schemas.root.HEALTH),
+        'HEAD': Route(root.health, schemas.root.PROBE),
+    },
+    '/openapi.json': {'GET': Route(_document, schemas.root.OPENAPI)},
+    '/v1': {'GET': Route(root.show, schemas.root.SHOW)},
     '/v1/chains': {
-        'GET': Route(chains.index, schemas.CHAIN_LIST),
-        'POST': Route(chains.create),
+        'GET': Route(chains.index, schemas.chains.LIST),
+        'POST': Route(chains.create, schemas.chains.CREATE),
     },
     '/v1/chains/{chain_id}': {
-        'GET': Route(chains.show),
-        'PATCH': Route(chains.update),
-        'DELETE': Route(chains.delete),
+        'GET': Route(chains.show, schemas.chains.SHOW),
+        'PATCH': Route(chains.update, schemas.chains.UPDATE),
+        'DELETE': Route(chains.delete, schemas.chains.DELETE),
     },
     '/v1/bindings': {
-        'GET': Route(bindings.index, schemas.BINDING_LIST),
-        'POST': Route(bindings.create),
+        'GET': Route(bindings.index, schemas.bindings.LIST),
+        'POST': Route(bindings.create, schemas.bindings.CREATE),
     },
     '/v1/bindings/{binding_id}': {
-        'GET': Route(bindings.show),
-        'DELETE': Route(bindings.delete, schemas.BINDING_DELETE),
+        'GET': Route(bindings.show, schemas.bindings.SHOW),
+        'DELETE': Route(bindings.delete, schemas.bindings.DELETE),
     },
     '/v1/middleboxes': {
-        'GET': Route(middleboxes.index, schemas.MIDDLEBOX_LIST),
+        'GET': Route(middleboxes.index, schemas.middleboxes.LIST),
     },
-    '/v1/middleboxes/{middlebox_id}': {'GET': Route(middleboxes.show)},
+    '/v1/middleboxes/{middlebox_id}': {
+        'GET': Route(middleboxes.show, schemas.middleboxes.SHOW)
+    },
     '/v1/splices': {
-        'GET': Route(splices.index, schemas.SPLICE_LIST),
-        'POST': Route(splices.create),
+        'GET': Route(splices.index, schemas.splices.LIST),
+        'POST': Route(splices.create, schemas.splices.CREATE),
     },
     '/v1/splices/{splice_id}': {
-        'GET': Route(splices.show),
-        'DELETE': Route(splices.delete),
+        'GET': Route(splices.show, schemas.splices.SHOW),
+        'DELETE': Route(splices.delete, schemas.splices.DELETE),
     },
-    '/v1/splices/{splice_id}/connection': {'GET': Route(splices.connection)},
+    '/v1/splices/{splice_id}/connection': {
+        'GET': Route(splices.connection, schemas.splices.CONNECTION)
+    },
     '/v1/events': {
-        'GET': Route(
-            events.index, schemas.EVENT_LIST, query_1_3=schemas.EVENT_LIST_1_3
-        ),
+        'GET': Route(events.index, schemas.events.LIST),
     },
-    '/v1/events/{event_id}': {'GET': Route(events.show)},
+    '/v1/events/{event_id}': {'GET': Route(events.show, schemas.events.SHOW)},
     '/v1/service-types': {
-        'GET': Route(service_types.index, query_1_2=schemas.SERVICE_TYPE_LIST),
+        'GET': Route(service_types.index, schemas.service_types.LIST),
     },
-    '/v1/service-types/{name}': {'GET': Route(service_types.show)},
+    '/v1/service-types/{name}': {
+        'GET': Route(service_types.show, schemas.service_types.SHOW)
+    },
 }
 _SINCE_1_1 = {
-    '/v1/bindings/{binding_id}/rotate': {'POST': Route(encryption.rotate)},
+    '/v1/bindings/{binding_id}/rotate': {
+        'POST': Route(encryption.rotate, schemas.bindings.ROTATE)
+    },
     '/v1/bindings/{binding_id}/recovery-kit': {
-        'GET': Route(encryption.recovery_kit),
+        'GET': Route(encryption.recovery_kit, schemas.bindings.RECOVERY_KIT),
     },
-    '/v1/bindings/{binding_id}/export': {'PUT': Route(volumes.export)},
-    '/v1/bindings/{binding_id}/rescan': {'POST': Route(volumes.rescan)},
-    '/v1/bindings/{binding_id}/refusals': {'POST': Route(volumes.refusal)},
+    '/v1/bindings/{binding_id}/export': {
+        'PUT': Route(volumes.export, schemas.volumes.EXPORT)
+    },
+    '/v1/bindings/{binding_id}/rescan': {
+        'POST': Route(volumes.rescan, schemas.volumes.RESCAN)
+    },
+    '/v1/bindings/{binding_id}/refusals': {
+        'POST': Route(volumes.refusal, schemas.volumes.REFUSAL)
+    },
     '/v1/volumes/{volume_id}/admission': {
-        'GET': Route(
-            volumes.admission, schemas.ADMISSION, schemas.ADMISSION_1_2
-        ),
+        'GET': Route(volumes.admission, schemas.volumes.ADMISSION),
     },
-    '/v1/copies': {'POST': Route(copies.create)},
+    '/v1/copies': {'POST': Route(copies.create, schemas.volumes.COPY)},
     '/v1/conversions': {
-        'GET': Route(conversions.index, schemas.CONVERSION_LIST),
-        'POST': Route(conversions.create),
+        'GET': Route(conversions.index, schemas.conversions.LIST),
+        'POST': Route(conversions.create, schemas.conversions.CREATE),
     },
     '/v1/conversions/{conversion_id}': {
-        'GET': Route(conversions.show),
-        'DELETE': Route(conversions.delete),
+        'GET': Route(conversions.show, schemas.conversions.SHOW),
+        'DELETE': Route(conversions.delete, schemas.conversions.DELETE),
     },
-    '/v1/keys': {'GET': Route(keys.index, schemas.KEY_LIST)},
+    '/v1/keys': {'GET': Route(keys.index, schemas.keys.LIST)},
     '/v1/keys/{key_id}': {
-        'GET': Route(keys.show),
-        'DELETE': Route(keys.delete),
+        'GET': Route(keys.show, schemas.keys.SHOW),
+        'DELETE': Route(keys.delete, schemas.keys.DELETE),
     },
     '/v1/projects/{project_id}/settings': {
-        'GET': Route(projects.show_settings),
-        'PATCH': Route(projects.update_settings),
+        'GET': Route(projects.show_settings, schemas.projects.SHOW_SETTINGS),
+        'PATCH': Route(
+            projects.update_settings, schemas.projects.UPDATE_SETTINGS
+        ),
     },
     '/v1/projects/{project_id}/quotas': {
-        'GET': Route(projects.show_quotas),
-        'PUT': Route(projects.update_quotas),
-        'DELETE': Route(projects.delete_quotas),
+        'GET': Route(projects.show_quotas, schemas.projects.SHOW_QUOTAS),
+        'PUT': Route(projects.update_quotas, schemas.projects.UPDATE_QUOTAS),
+        'DELETE': Route(
+            projects.delete_quotas, schemas.projects.DELETE_QUOTAS
+        ),
     },
 }
 _SINCE_1_2 = {
-    '/v1/service-types': {'POST': Route(service_types.create)},
-    '/v1/service-types/{name}': {'DELETE': Route(service_types.delete)},
-    '/v1/middleboxes/{middlebox_id}/log': {
-        'GET': Route(middleboxes.log, schemas.MIDDLEBOX_LOG),
+    '/v1/service-types': {
+        'POST': Route(service_types.create, schemas.service_types.CREATE)
     },
-    '/v1/bindings/{binding_id}/reads': {'POST': Route(volumes.read)},
+    '/v1/service-types/{name}': {
+        'DELETE': Route(service_types.delete, schemas.service_types.DELETE)
+    },
+    '/v1/middleboxes/{middlebox_id}/log': {
+        'GET': Route(middleboxes.log, schemas.middleboxes.LOG),
+    },
+    '/v1/bindings/{binding_id}/reads': {
+        'POST': Route(volumes.read, schemas.volumes.READ)
+    },
 }
 _SINCE_1_3 = {
-    '/v1/incidents': {'GET': Route(incidents.index, schemas.INCIDENT_LIST)},
-    '/v1/incidents/{incident_id}': {'GET': Route(incidents.show)},
+    '/v1/incidents': {'GET': Route(incidents.index, schemas.incidents.LIST)},
+    '/v1/incidents/{incident_id}': {
+        'GET': Route(incidents.show, schemas.incidents.SHOW)
+    },
     '/v1/incidents/{incident_id}/files': {
-        'GET': Route(incidents.files, schemas.DAMAGED_FILE_LIST),
+        'GET': Route(incidents.files, schemas.incidents.FILES),
     },
-    '/v1/incidents/{incident_id}/release': {'POST': Route(incidents.release)},
-    '/v1/incidents/{incident_id}/dismiss': {'POST': Route(incidents.dismiss)},
-    '/v1/incidents/{incident_id}/restore': {'POST': Route(incidents.restore)},
-    '/v1/snapshots': {'GET': Route(snapshots.index, schemas.SNAPSHOT_LIST)},
+    '/v1/incidents/{incident_id}/release': {
+        'POST': Route(incidents.release, schemas.incidents.RELEASE)
+    },
+    '/v1/incidents/{incident_id}/dismiss': {
+        'POST': Route(incidents.dismiss, schemas.incidents.DISMISS)
+    },
+    '/v1/incidents/{incident_id}/restore': {
+        'POST': Route(incidents.restore, schemas.incidents.RESTORE)
+    },
+    '/v1/snapshots': {'GET': Route(snapshots.index, schemas.snapshots.LIST)},
     '/v1/snapshots/{snapshot_id}': {
-        'GET': Route(snapshots.show),
-        'DELETE': Route(snapshots.delete),
+        'GET': Route(snapshots.show, schemas.snapshots.SHOW),
+        'DELETE': Route(snapshots.delete, schemas.snapshots.DELETE),
     },
-    '/v1/snapshots/{snapshot_id}/restore': {'POST': Route(snapshots.restore)},
+    '/v1/snapshots/{snapshot_id}/restore': {
+        'POST': Route(snapshots.restore, schemas.snapshots.RESTORE)
+    },
     '/v1/webhooks': {
-        'GET': Route(webhooks.index, schemas.WEBHOOK_LIST),
-        'POST': Route(webhooks.create),
+        'GET': Route(webhooks.index, schemas.webhooks.LIST),
+        'POST': Route(webhooks.create, schemas.webhooks.CREATE),
     },
     '/v1/webhooks/{webhook_id}': {
-        'GET': Route(webhooks.show),
-        'PATCH': Route(webhooks.update),
-        'DELETE': Route(webhooks.delete),
+        'GET': Route(webhooks.show, schemas.webhooks.SHOW),
+        'PATCH': Route(webhooks.update, schemas.webhooks.UPDATE),
+        'DELETE': Route(webhooks.delete, schemas.webhooks.DELETE),
     },
 }
 _MEMBER = '/v1/bindings/{binding_id}/members/{member_id}'
 _SINCE_1_4 = {
-    '/v1/bindings/{binding_id}/replication': {'GET': Route(replication.show)},
-    '/v1/bindings/{binding_id}/verification': {
-        'GET': Route(replication.verification),
-        'POST': Route(replication.verify),
+    '/v1/bindings/{binding_id}/replication': {
+        'GET': Route(replication.show, schemas.replication.SHOW)
     },
-    f'{_MEMBER}/rebuild': {'POST': Route(replication.rebuild)},
-    f'{_MEMBER}/replace': {'POST': Route(replication.replace)},
+    '/v1/bindings/{binding_id}/verification': {
+        'GET': Route(
+            replication.verification, schemas.replication.VERIFICATION
+        ),
+        'POST': Route(replication.verify, schemas.replication.VERIFY),
+    },
+    f'{_MEMBER}/rebuild': {
+        'POST': Route(replication.rebuild, schemas.replication.REBUILD)
+    },
+    f'{_MEMBER}/replace': {
+        'POST': Route(replication.replace, schemas.replication.REPLACE)
+    },
     f'{_MEMBER}/choose': {
-        'POST': Route(replication.choose, schemas.MEMBER_CHOOSE)
+        'POST': Route(replication.choose, schemas.replication.CHOOSE)
     },
 }
+_SINCE_1_5: dict[str, dict[str, Route]] = {}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,
     microversion.V1_2: _SINCE_1_2,
     microversion.V1_3: _SINCE_1_3,
     microversion.V1_4: _SINCE_1_4,
+    microversion.V1_5: _SINCE_1_5,
 }
 
 
@@ -201,7 +240,24 @@ ROUTES = {
 }
 
 #: These need no token.
-PUBLIC = ('/', '/healthcheck', '/v1')
+PUBLIC = ('/', '/healthcheck', '/openapi.json', '/v1')
+
+
+@functools.cache
+def describe(
+    version: microversion.Version = microversion.NEWEST,
+) -> openapi.Document:
+    """Give the OpenAPI document of a version. Callers must not change it."""
+    endpoints = [
+        openapi.Endpoint(
+            method, template, route.operation, since, template in PUBLIC
+        )
+        for since, added in _ADDED.items()
+        if since <= version
+        for template, methods in added.items()
+        for method, route in methods.items()
+    ]
+    return openapi.document(endpoints, version)
 
 
 def is_public(http: webob.Request) -> bool:

@@ -26,7 +26,8 @@ def check(
 ) -> None:
     if req.version < microversion.V1_2:
         _refuse_if_newer(chain)
-    pipeline.check(chain.services, chain.mode, types)
+    with errors.within('chain'):
+        pipeline.check(chain.services, chain.mode, types)
     # A chain that an operator once allowed can still be changed.
     if chain.mode not in (model.Mode.ACTIVE, old_mode):
         if not req.backend.conf.api.allow_passthrough:
@@ -34,7 +35,7 @@ def check(
                 f'this cloud does not allow mode {chain.mode}, in which a '
                 "compute host gets the storage's own CHAP secret; use active, "
                 'or ask the operator to set [api] allow_passthrough'
-            )
+            ).at('chain', 'mode')
 
 
 def change(
@@ -51,9 +52,11 @@ def change(
         if req.version < microversion.V1_2:
             refuse_if_in_use(tx, old, 'change its services')
         if new.mode is not old.mode:
-            refuse_if_in_use(tx, old, 'change its mode')
-        _refuse_if_unreadable(old, new, types)
-        _refuse_if_it_lifts_a_hold(tx, new, types)
+            with errors.within('chain', 'mode'):
+                refuse_if_in_use(tx, old, 'change its mode')
+        with errors.within('chain', 'services'):
+            _refuse_if_unreadable(old, new, types)
+            _refuse_if_it_lifts_a_hold(tx, new, types)
         if new.services != old.running_services:
             outgoing = old.running_services
             if conversion := overlaps.unfinished(tx, chain_id=old.id):

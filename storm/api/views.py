@@ -9,7 +9,9 @@ from storm import model
 from storm import policies
 from storm.api import microversion
 from storm.api.request import Request
+from storm.api.schemas import parts
 from storm.model import replication
+from storm.model.service_type import BOX
 from storm.model.service_type import Option
 from storm.model.service_type import ServiceType
 from storm.rpc.box import LogLine
@@ -209,10 +211,13 @@ def webhook(req: Request, record: model.Webhook) -> View:
 
 
 def service_type(req: Request, kind: ServiceType) -> View:
+    options = kind.options
+    if req.version >= microversion.V1_5:
+        options += (BOX,)
     view = {
         **_fields(kind, 'name', 'description', 'available'),
         **_fields(kind, 'formats', 'needs_key'),
-        'options': [_option(req, option) for option in kind.options],
+        'options': [_option(req, kind, option) for option in options],
     }
     if req.version >= microversion.V1_2:
         view |= _fields(kind, 'transforms', 'passive', 'image')
@@ -231,12 +236,16 @@ def plugin(req: Request, record: model.Plugin) -> View:
     }
 
 
-def _option(req: Request, option: Option) -> View:
+def _option(req: Request, kind: ServiceType, option: Option) -> View:
     view = _fields(option, 'name', 'description', 'repeatable')
     view['expected'] = option.expectation
     if req.version >= microversion.V1_2:
         view |= _fields(option, 'default', 'required')
         view['choices'] = list(option.choices) or None
+    if req.version >= microversion.V1_5:
+        pattern = parts.anchored(option.pattern)
+        view['pattern'] = None if option.choices else pattern
+        view['adjustable'] = option.adjustable or not kind.shapes_data
     return view
 
 

@@ -20,7 +20,11 @@ class Timeout(ClientError):
 
 
 class APIError(ClientError):
-    """A refusal. ``code`` is permanent; the message is for people."""
+    """A refusal. ``code`` is permanent; the message is for people.
+
+    If it is about one place in the request, ``pointer`` is a JSON pointer to
+    that, such as ``/chain/services/1/options/discard``.
+    """
 
     def __init__(
         self,
@@ -28,11 +32,19 @@ class APIError(ClientError):
         status: int,
         code: str | None = None,
         request_id: str | None = None,
+        pointer: str | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.request_id = request_id
+        self.pointer = pointer
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """The steps of ``pointer``, if there is one."""
+        _, *steps = (self.pointer or '').split('/')
+        return tuple(s.replace('~1', '/').replace('~0', '~') for s in steps)
 
 
 class BadRequest(APIError):
@@ -90,4 +102,5 @@ def from_response(response: requests.Response) -> APIError:
         )
     if status >= 500:
         message += f' (request {request_id})'
-    return _BY_STATUS.get(status, APIError)(message, status, code, request_id)
+    kind = _BY_STATUS.get(status, APIError)
+    return kind(message, status, code, request_id, error.get('pointer'))

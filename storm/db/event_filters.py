@@ -38,12 +38,32 @@ def _within(path: bytes) -> Condition:
     )
 
 
+def _mentions(text: str) -> Condition:
+    """Match text anywhere in what names an event or says what it is about."""
+    searched = (
+        *(_EVENT.path, _EVENT.old_path, _EVENT.rule),
+        *(_EVENT.service, _EVENT.type),
+        sa.type_coerce(_EVENT.details, sa.JSON)['message'].as_string(),
+    )
+    # Unlike LIKE, INSTR gives no character a meaning.
+    sought = _folded(sa.literal(text))
+    return sa.or_(
+        *(sa.func.instr(_folded(each), sought) > 0 for each in searched)
+    )
+
+
+def _folded(value: sa.ColumnElement[Any]) -> sa.ColumnElement[bytes]:
+    """In lower case, and as bytes: a collation takes much else for equal."""
+    return sa.cast(sa.func.lower(sa.cast(value, sa.Text)), sa.LargeBinary)
+
+
 _MEANINGS: dict[str, Callable[[Any], Condition]] = {
     'types': lambda names: _EVENT.type.in_(names.split(',')),
     'min_severity': _at_least,
     'path': lambda text: _within(text.encode()),
     'path_hex': lambda digits: _within(bytes.fromhex(digits)),
     'rule': lambda name: _EVENT.rule == name.encode(),
+    'search': _mentions,
     'since': lambda time: _EVENT.time >= time,
     'until': lambda time: _EVENT.time < time,
     'stored_after': lambda time: _EVENT.created_at > time,

@@ -66,7 +66,7 @@ SERVICE_TYPES = (
         options=(
             _paths('watch', 'Files whose use is reported.'),
             _paths('alert', 'Files whose change raises an alert.'),
-            Option('rules', 'The text of a rule file.', '(?s:.*)'),
+            Option('rules', 'The text of a rule file.', r'[\s\S]*'),
             Option(
                 'ransomware',
                 'What is done about ransomware (default alert).',

@@ -3,11 +3,32 @@
 Clients act on ``code``, so a code never changes its meaning.
 """
 
+from collections.abc import Iterator
+import contextlib
+from typing import Self
+
 
 class StormError(Exception):
     """A failure whose message is fit to show to the user."""
 
     code = 'storm.internal_error'
+    #: The keys and indexes that lead to the fault, in what was given.
+    place: tuple[str | int, ...] = ()
+
+    def at(self, *place: str | int) -> Self:
+        """Say where the fault is, or where what holds it is."""
+        self.place = (*place, *self.place)
+        return self
+
+
+@contextlib.contextmanager
+def within(*place: str | int) -> Iterator[None]:
+    """Have whatever a block refuses be about one place."""
+    try:
+        yield
+    except StormError as error:
+        error.at(*place)
+        raise
 
 
 class Invalid(StormError):

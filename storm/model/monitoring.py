@@ -71,7 +71,8 @@ def check(service: Service) -> None:
                 rules.parse(_line(kind, glob).encode())
             except (globs.BadGlob, rules.BadRules) as error:
                 cause = getattr(error, 'cause', error)
-                raise _bad(f'{kind}={glob!r}: {cause}') from None
+                place = service.place(kind, glob)
+                raise _bad(f'{kind}={glob!r}: {cause}').at(*place) from None
     settings = Settings.of(service)
     try:
         rules.parse(settings.rules.encode())
@@ -82,12 +83,14 @@ def check(service: Service) -> None:
     if settings.snapshot_every is None:
         return
     if settings.snapshot_every < SHORTEST_EVERY:
-        raise _bad(f'snapshot-every is at least {SHORTEST_EVERY.seconds}s')
+        raise _bad(f'snapshot-every is at least {SHORTEST_EVERY.seconds}s').at(
+            'options', 'snapshot-every'
+        )
     if settings.ransomware is Response.OFF:
         raise _bad(
             'with ransomware=off nothing tells whether a snapshot is clean, '
             'so snapshot-every cannot be set'
-        )
+        ).at('options', 'snapshot-every')
 
 
 def for_relay(service: Service) -> Service:
@@ -105,7 +108,7 @@ def _check_rules(text: str) -> None:
         hint = ''
         if len(text.split()) == 1:
             hint = '; the API takes the text of a rule file, not its name'
-        raise _bad(f'rules: {error}{hint}') from None
+        raise _bad(f'rules: {error}{hint}').at('options', 'rules') from None
 
 
 def _line(kind: str, glob: str) -> str:

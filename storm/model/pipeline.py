@@ -58,40 +58,30 @@ def for_relay(service: Service, types: Catalogue) -> Service:
 
 
 def check(services: Services, mode: Mode, types: Catalogue) -> None:
-    """Refuse a stack that is wrong, or that this release cannot run."""
-    try:
-        kinds = _kinds(services, types)
-    except errors.NotFound as error:
-        raise errors.InvalidService(str(error)) from None
-    for service, kind in zip(services, kinds, strict=True):
-        if kind.path and not kind.available:
-            raise errors.NotReady(
-                f'service type {kind.name} is not ACTIVE: its plugin has not '
-                'declared itself'
-            )
-        if len(service.options) > MAX_VALUES:
-            raise errors.InvalidService(
-                f'{kind.name}: a service takes at most {MAX_VALUES} options'
-            )
-        kind.check(service)
-        if kind.monitors:
-            monitoring.check(service)
-        if kind.replicates:
-            replication.check(service)
+    """Refuse a stack that is wrong, or that this release cannot run.
+
+    A refusal's place is one in the chain, as the API writes that.
+    """
+    for index, service in enumerate(services):
+        with errors.within('services', index):
+            _check_service(service, types)
     check_order(services, types)
+    kinds = _kinds(services, types)
     _check_mode(kinds, mode)
-    _check_boxes(layout(services, types), types)
-    for kind in kinds:
+    with errors.within('services'):
+        _check_boxes(layout(services, types), types)
+    for index, kind in enumerate(kinds):
         if not kind.available:
             raise errors.Unsupported(
                 f'service {kind.name} is not available in this release'
-            )
+            ).at('services', index, 'name')
 
 
 def check_order(services: Services, types: Catalogue) -> None:
-    for first, second in itertools.combinations(services, 2):
+    pairs = itertools.combinations(enumerate(services), 2)
+    for (_, first), (index, second) in pairs:
         if fault := _misorder(first, second, types):
-            raise errors.InvalidOrder(fault)
+            raise errors.InvalidOrder(fault).at('services', index)
 
 
 def formats(services: Services, types: Catalogue) -> bool:
@@ -173,6 +163,27 @@ def _can_share(services: Services, types: Catalogue) -> bool:
     return not alone and len(_images(services, types)) <= 1
 
 
+def _check_service(service: Service, types: Catalogue) -> None:
+    try:
+        kind = types[service.name]
+    except errors.NotFound as error:
+        raise errors.InvalidService(str(error)).at('name') from None
+    if kind.path and not kind.available:
+        raise errors.NotReady(
+            f'service type {kind.name} is not ACTIVE: its plugin has not '
+            'declared itself'
+        ).at('name')
+    if len(service.options) > MAX_VALUES:
+        raise errors.InvalidService(
+            f'{kind.name}: a service takes at most {MAX_VALUES} options'
+        ).at('options')
+    kind.check(service)
+    if kind.monitors:
+        monitoring.check(service)
+    if kind.replicates:
+        replication.check(service)
+
+
 def _misorder(first: Service, second: Service, types: Catalogue) -> str | None:
     """Tell why one service cannot be anywhere before another."""
     upper, lower = types[first.name], types[second.name]
@@ -211,12 +222,12 @@ def _check_mode(kinds: Sequence[ServiceType], mode: Mode) -> None:
         raise errors.InvalidService(
             'a forward chain only routes packets, so it runs no service; use '
             'mode active or passive'
-        )
-    for kind in kinds:
+        ).at('mode')
+    for index, kind in enumerate(kinds):
         if mode is Mode.PASSIVE and not kind.passive:
             raise errors.InvalidService(
                 f'{kind.name} cannot run in passive mode; use mode active'
-            )
+            ).at('services', index)
 
 
 def _check_boxes(boxes: Sequence[Box], types: Catalogue) -> None:

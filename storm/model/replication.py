@@ -124,14 +124,14 @@ def check(service: Service) -> None:
     if len(chosen) > MAX_GLOBS:
         raise errors.InvalidService(
             f'replicate: only can be given {MAX_GLOBS} times at most'
-        )
+        ).at('options', 'only')
     for glob in chosen:
         try:
             globs.check(glob)
         except globs.BadGlob as error:
             raise errors.InvalidService(
                 f'replicate: only={glob!r}: {error}'
-            ) from None
+            ).at(*service.place('only', glob)) from None
 
 
 def original(members: Sequence[Member]) -> Member:

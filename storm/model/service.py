@@ -55,6 +55,13 @@ class Service:
     def values(self, key: str) -> list[str]:
         return [value for name, value in self.options if name == key]
 
+    def place(self, key: str, value: str | None = None) -> list[str | int]:
+        """Lead to an option in :meth:`to_dict`, or to one of its several."""
+        values = self.values(key)
+        if value is None or len(values) < 2:
+            return ['options', key]
+        return ['options', key, values.index(value)]
+
     def __str__(self) -> str:
         """Give the form that :meth:`parse` and storm-relay read."""
         fields = [self.name, *(f'{k}={v}' for k, v in self.options)]

@@ -9,7 +9,11 @@ from storm.model.service import Service
 
 @dataclasses.dataclass(frozen=True)
 class Option:
-    """An option a tenant may set; ``pattern`` matches a whole value."""
+    """An option a tenant may set.
+
+    ``pattern`` matches a whole value. The API shows it, so it must mean the
+    same in ECMA-262.
+    """
 
     name: str
     description: str
@@ -89,21 +93,22 @@ class ServiceType:
     def check(self, service: Service) -> None:
         """Refuse options that a tenant cannot give this service."""
         for key, value in service.options:
-            option = self._option(key)
+            with errors.within('options', key):
+                option = self._option(key)
             if not option.admits(value):
                 raise errors.InvalidService(
                     f'{self.name}: {key} must be {option.expectation}, '
                     f'not {value!r}'
-                )
+                ).at(*service.place(key, value))
             if not option.repeatable and len(service.values(key)) > 1:
                 raise errors.InvalidService(
                     f'{self.name}: {key} can be given only once'
-                )
+                ).at('options', key)
         for option in self.options:
             if option.required and not service.values(option.name):
                 raise errors.InvalidService(
                     f'{self.name}: the option {option.name} is required'
-                )
+                ).at('options', option.name)
 
     def imprint(self, service: Service) -> Service:
         """Keep what decides the stored bytes, with the defaults spelt out."""

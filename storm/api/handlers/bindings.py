@@ -7,13 +7,13 @@ import webob
 from storm import db
 from storm import model
 from storm.api import currency
+from storm.api import faults
 from storm.api import heritage
 from storm.api import membership
 from storm.api import names
 from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
-from storm.api import schemas
 from storm.api import undertaking
 from storm.api import views
 from storm.api import wanted
@@ -38,11 +38,13 @@ def show(req: request.Request, binding_id: str) -> webob.Response:
 
 def create(req: request.Request) -> webob.Response:
     req.authorize(rules.CREATE)
-    body = req.body(schemas.BINDING_CREATE, schemas.BINDING_CREATE_1_2)
+    body = req.body()
     with req.database.read() as tx:
-        chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
+        with faults.about('binding', 'chain_id'):
+            chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
         keyed = membership.needs_new_key(req, tx, chain)
-    volume = req.backend.volumes.find(chain.project_id, body['volume'])
+    with faults.about('binding', 'volume'):
+        volume = req.backend.volumes.find(chain.project_id, body['volume'])
     binding = model.Binding(
         project_id=chain.project_id,
         chain_id=chain.id,
@@ -52,15 +54,18 @@ def create(req: request.Request) -> webob.Response:
     )
     given = None
     if 'passphrase' in body:
-        given = undertaking.passphrase(body['passphrase'])
+        with errors.within('binding', 'passphrase'):
+            given = undertaking.passphrase(body['passphrase'])
         if not binding.adopt:
             raise errors.Invalid(
                 'a passphrase is only for adopting a volume; StorM makes the '
                 'key of a volume that it formats'
-            )
+            ).at('binding', 'passphrase')
     force = body.get('force', False)
     if force and not binding.adopt:
-        raise errors.Invalid('only an adoption can be forced')
+        raise errors.Invalid('only an adoption can be forced').at(
+            'binding', 'force'
+        )
     with undertaking.Undertaking(req, chain.project_id) as work:
         if given or (keyed and not binding.adopt):
             trial = dataclasses.replace(

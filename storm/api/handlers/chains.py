@@ -12,7 +12,6 @@ from storm import model
 from storm.api import paging
 from storm.api import quotas
 from storm.api import request
-from storm.api import schemas
 from storm.api import stacks
 from storm.api import views
 from storm.api import wanted
@@ -34,9 +33,9 @@ def show(req: request.Request, chain_id: str) -> webob.Response:
 
 def create(req: request.Request) -> webob.Response:
     req.authorize(rules.CREATE)
-    fields = _fields(req.body(schemas.CHAIN_CREATE))
+    fields = _fields(req.body())
     chain = model.Chain(project_id=req.project_id, **fields)
-    with _naming(chain.name), req.database.write() as tx:
+    with _naming(chain.name), _writing(req) as tx:
         project = db.projects.lock(tx, chain.project_id)
         types = db.plugins.catalogue(tx, project.id)
         stacks.check(req, chain, model.Mode.ACTIVE, types)
@@ -51,9 +50,9 @@ def update(req: request.Request, chain_id: str) -> webob.Response:
     # The body is read first, so that a slow client holds no lock.
     with req.database.read() as tx:
         seen = req.fetch(tx, db.chains, chain_id, rules.UPDATE)
-    changes = _fields(req.body(schemas.CHAIN_UPDATE))
+    changes = _fields(req.body())
     generation = changes.pop('generation', None)
-    with req.database.write() as tx:
+    with _writing(req) as tx:
         project = db.projects.lock(tx, seen.project_id)
         old = db.chains.lock(tx, chain_id)
         wanted.refuse_if_deleting(old, 'chain')
@@ -105,9 +104,23 @@ def _naming(name: str) -> Iterator[None]:
     except errors.Duplicate:
         raise errors.Duplicate(
             f'the project already has a chain named {name!r}'
-        ) from None
+        ).at('chain', 'name') from None
+
+
+def _is_dry_run(req: request.Request) -> bool:
+    return req.query.get('dry_run') == 'true'
+
+
+def _writing(
+    req: request.Request,
+) -> contextlib.AbstractContextManager[db.Transaction]:
+    """A dry run does all that the request would, and then rolls back."""
+    database = req.database
+    return database.rehearse() if _is_dry_run(req) else database.write()
 
 
 def _accepted(req: request.Request, chain: model.Chain) -> webob.Response:
+    if _is_dry_run(req):
+        return request.no_content()
     req.backend.conductor.wake(chain.id)
     return request.accepted(chain=views.chain(req, chain))

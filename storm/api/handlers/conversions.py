@@ -7,13 +7,13 @@ import webob
 from storm import db
 from storm import model
 from storm.api import currency
+from storm.api import faults
 from storm.api import heritage
 from storm.api import membership
 from storm.api import names
 from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
-from storm.api import schemas
 from storm.api import undertaking
 from storm.api import views
 from storm.api import wanted
@@ -36,12 +36,12 @@ def show(req: request.Request, conversion_id: str) -> webob.Response:
 
 def create(req: request.Request) -> webob.Response:
     req.authorize(rules.CREATE)
-    body = req.body(schemas.CONVERSION_CREATE)
+    body = req.body()
     importing = body['direction'] == model.Direction.IMPORT
     if importing != ('chain_id' in body):
         raise errors.Invalid(
             'an import needs a chain_id, and an export takes none'
-        )
+        ).at('conversion', 'chain_id')
     return _accepted(req, (_import if importing else _export)(req, body))
 
 
@@ -69,13 +69,19 @@ def _discard(tx: db.Transaction, half_filled: model.Binding) -> None:
         membership.leave(tx, half_filled, asked)
 
 
+def _source(req: request.Request, project_id: str, name_or_id: str) -> Volume:
+    with faults.about('conversion', 'volume'):
+        return req.backend.volumes.find(project_id, name_or_id, plain=True)
+
+
 def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
     with req.database.read() as tx:
-        chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
+        with faults.about('conversion', 'chain_id'):
+            chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
         keyed = membership.needs_new_key(req, tx, chain)
         overhead = _overhead(tx, chain)
     project_id = chain.project_id
-    source = req.backend.volumes.find(project_id, body['volume'], plain=True)
+    source = _source(req, project_id, body['volume'])
     if not source.size:
         raise errors.Conflict(
             f'the size of volume {body["volume"]!r} is not known, so StorM '
@@ -149,7 +155,7 @@ def _check_plain(tx: db.Transaction, project_id: str, source: Volume) -> None:
 
 def _export(req: request.Request, body: dict[str, Any]) -> model.Conversion:
     project_id = req.project_id
-    source = req.backend.volumes.find(project_id, body['volume'], plain=True)
+    source = _source(req, project_id, body['volume'])
     with req.database.rehearse() as tx:
         trial = Volume(id=model.new_id(), name=undertaking.TO_BE_MADE)
         planned = _record_export(tx, project_id, source, trial)

@@ -2,9 +2,9 @@
 
 import webob
 
+from storm.api import faults
 from storm.api import inheritance
 from storm.api import request
-from storm.api import schemas
 from storm.api import undertaking
 from storm.api import validation
 from storm.api import views
@@ -13,8 +13,9 @@ from storm.policies import volume as rules
 
 def create(req: request.Request) -> webob.Response:
     req.authorize(rules.COPY)
-    body = req.body(schemas.COPY_CREATE, schemas.COPY_CREATE_1_2)
-    body['taken_at'] = validation.moment(body.get('taken_at'))
+    body = req.body()
+    with faults.about('copy', 'taken_at'):
+        body['taken_at'] = validation.moment(body.get('taken_at'))
     copy = inheritance.Copy(**body)
     with req.database.rehearse() as tx:
         trial = inheritance.record(req, tx, copy, undertaking.TO_BE_MADE)

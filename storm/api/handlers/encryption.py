@@ -10,7 +10,6 @@ from storm.api import membership
 from storm.api import microversion
 from storm.api import overlaps
 from storm.api import request
-from storm.api import schemas
 from storm.api import undertaking
 from storm.api import views
 from storm.api import wanted
@@ -26,10 +25,11 @@ def rotate(req: request.Request, binding_id: str) -> webob.Response:
     """Store a new key, and only then ask for it to be put on the volume."""
     with req.database.read() as tx:
         seen = req.fetch(tx, db.bindings, binding_id, rules.ROTATE)
-    body = req.body(schemas.ROTATE)
+    body = req.body()
     given = None
     if 'passphrase' in body:
-        given = undertaking.passphrase(body['passphrase'])
+        with errors.within('rotate', 'passphrase'):
+            given = undertaking.passphrase(body['passphrase'])
         _refuse_if_same(req, seen, given)
     lost = _lost_new_key(req, seen)
     steady = overlaps.Steady(req, seen)
@@ -129,7 +129,7 @@ def _refuse_if_same(
     if present and hmac.compare_digest(present, given):
         raise errors.Invalid(
             f'{overlaps.named(binding)} has that passphrase already'
-        )
+        ).at('rotate', 'passphrase')
 
 
 def _lost_new_key(req: request.Request, binding: model.Binding) -> str | None:

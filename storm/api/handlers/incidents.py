@@ -4,10 +4,10 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import faults
 from storm.api import paging
 from storm.api import request
 from storm.api import restoring
-from storm.api import schemas
 from storm.api import views
 from storm.model import IncidentState
 from storm.policies import incident as rules
@@ -50,9 +50,10 @@ def dismiss(req: request.Request, incident_id: str) -> webob.Response:
 def restore(req: request.Request, incident_id: str) -> webob.Response:
     with req.database.read() as tx:
         incident = req.fetch(tx, db.incidents, incident_id, rules.RESTORE)
-    body = req.body(schemas.INCIDENT_RESTORE)
+    body = req.body()
     if 'snapshot_id' in body:
-        snapshot = restoring.chosen(req, incident, body['snapshot_id'])
+        with faults.about('restore', 'snapshot_id'):
+            snapshot = restoring.chosen(req, incident, body['snapshot_id'])
     else:
         snapshot = restoring.last_clean(req, incident)
     return restoring.restore(req, snapshot, body, incident)

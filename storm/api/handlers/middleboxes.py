@@ -14,11 +14,11 @@ from storm.api import names
 from storm.api import paging
 from storm.api import request
 from storm.api import views
+from storm.api.schemas.middleboxes import DEFAULT_LOG_LINES
 from storm.model import errors
 from storm.policies import middlebox as rules
 from storm.rpc import box
 
-DEFAULT_LOG_LINES = 100
 #: A box that stalls holds a thread of the API for each reader of its log.
 MAX_LOG_READERS = 4
 

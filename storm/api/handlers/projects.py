@@ -6,10 +6,10 @@ from storm import db
 from storm import model
 from storm.api import quotas
 from storm.api import request
-from storm.api import schemas
 from storm.api import validation
 from storm.api import views
 from storm.api import wanted
+from storm.api.schemas import parts
 from storm.model import errors
 from storm.policies import project as rules
 
@@ -26,14 +26,16 @@ def show_settings(req: request.Request, project_id: str) -> webob.Response:
 
 def update_settings(req: request.Request, project_id: str) -> webob.Response:
     project_id = _admit(req, project_id, rules.UPDATE_SETTINGS)
-    changes = req.body(schemas.SETTINGS_UPDATE)
+    changes = req.body()
     with req.database.write() as tx:
         db.projects.lock(tx, project_id)
         if chain_id := changes.get('default_chain_id'):
             if not db.chains.count(
                 tx, id=chain_id, project_id=project_id, plugin_id=None
             ):
-                raise db.chains.missing(chain_id)
+                raise db.chains.missing(chain_id).at(
+                    'settings', 'default_chain_id'
+                )
             wanted.refuse_if_deleting(db.chains.lock(tx, chain_id), 'chain')
         project = db.projects.update(tx, project_id, **changes)
     return request.ok(settings=views.settings(project))
@@ -48,11 +50,7 @@ def show_quotas(req: request.Request, project_id: str) -> webob.Response:
 
 def update_quotas(req: request.Request, project_id: str) -> webob.Response:
     project_id = _admit(req, project_id, rules.UPDATE_QUOTAS)
-    limits = req.body(
-        schemas.QUOTAS_UPDATE,
-        schemas.QUOTAS_UPDATE_1_2,
-        schemas.QUOTAS_UPDATE_1_3,
-    )
+    limits = req.body()
     changes = {f'max_{kind}': int(limit) for kind, limit in limits.items()}
     with req.database.write() as tx:
         project = db.projects.update(tx, project_id, **changes)
@@ -79,7 +77,7 @@ def _report(
 
 
 def _admit(req: request.Request, project_id: str, rule: str) -> str:
-    validation.check(project_id, schemas.PROJECT_ID, 'the project')
+    validation.check(project_id, parts.NAME, 'the project')
     if project_id == CURRENT:
         project_id = req.project_id
     if not req.permits(rule, project_id):

@@ -8,10 +8,10 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import faults
 from storm.api import microversion
 from storm.api import quotas
 from storm.api import request
-from storm.api import schemas
 from storm.api import views
 from storm.api import wanted
 from storm.model import catalogue
@@ -45,19 +45,22 @@ def show(req: request.Request, name: str) -> webob.Response:
 def create(req: request.Request) -> webob.Response:
     """Record a plugin, and a chain whose box will ask it what it is."""
     req.authorize(rules.CREATE)
-    body = req.body(schemas.SERVICE_TYPE_CREATE)
+    body = req.body()
     if body['name'] in catalogue.BUILT_IN:
         raise errors.Duplicate(
             f'{body["name"]} is a built-in service type; choose another name'
-        )
-    image = body.get('image')
+        ).at('service_type', 'name')
+    if image := body.get('image'):
+        with faults.about('service_type', 'image'):
+            image = req.backend.compute.find_image(
+                req.project_id, image, req.caller
+            )
     plugin = model.Plugin(
         project_id=req.project_id,
         name=body['name'],
         description=body.get('description', ''),
         path=body['plugin'],
-        image=image
-        and req.backend.compute.find_image(req.project_id, image, req.caller),
+        image=image,
     )
     inspection = model.Chain(
         project_id=plugin.project_id,
@@ -71,7 +74,7 @@ def create(req: request.Request) -> webob.Response:
         except errors.Duplicate:
             raise errors.Duplicate(
                 f'the project already has a service type named {plugin.name!r}'
-            ) from None
+            ).at('service_type', 'name') from None
         quotas.check(req.backend.conf, tx, project, 'service_types')
         _refuse_if_inspections_pile_up(req, tx, project)
         db.chains.add(tx, inspection)

@@ -7,7 +7,6 @@ from storm import model
 from storm.api import paging
 from storm.api import request
 from storm.api import restoring
-from storm.api import schemas
 from storm.api import views
 from storm.model import errors
 from storm.policies import snapshot as rules
@@ -27,7 +26,7 @@ def show(req: request.Request, snapshot_id: str) -> webob.Response:
 def restore(req: request.Request, snapshot_id: str) -> webob.Response:
     with req.database.read() as tx:
         snapshot = req.fetch(tx, db.snapshots, snapshot_id, rules.RESTORE)
-    return restoring.restore(req, snapshot, req.body(schemas.SNAPSHOT_RESTORE))
+    return restoring.restore(req, snapshot, req.body())
 
 
 def delete(req: request.Request, snapshot_id: str) -> webob.Response:

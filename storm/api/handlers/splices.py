@@ -10,7 +10,6 @@ from storm import model
 from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
-from storm.api import schemas
 from storm.api import views
 from storm.api import wanted
 from storm.model import errors
@@ -50,7 +49,7 @@ def connection(req: request.Request, splice_id: str) -> webob.Response:
 def create(req: request.Request) -> webob.Response:
     """Give a host its splice. A repeated request gets the same one."""
     req.authorize(rules.CREATE)
-    body = req.body(schemas.SPLICE_CREATE)
+    body = req.body()
     host, address = body['host'], body.get('initiator_address')
     with req.database.write() as tx:
         binding = _lock_binding(req, tx, body['volume_id'])
@@ -62,7 +61,7 @@ def create(req: request.Request) -> webob.Response:
         raise errors.Duplicate(
             f'host {host!r} already has splice {splice.id} to this volume, '
             'with another initiator address'
-        )
+        ).at('splice', 'initiator_address')
     return _accepted(req, splice)
 
 
@@ -79,7 +78,9 @@ def _lock_binding(
 ) -> model.Binding:
     found = db.bindings.find(tx, volume_id=volume_id)
     if found is None or not req.permits(rules.CREATE, found.project_id):
-        raise errors.VolumeNotBound(f'volume {volume_id!r} is in no chain')
+        raise errors.VolumeNotBound(f'volume {volume_id!r} is in no chain').at(
+            'splice', 'volume_id'
+        )
     binding = wanted.lock(req, tx, db.bindings, found.id, rules.CREATE)
     wanted.refuse_if_deleting(binding, 'binding')
     return binding

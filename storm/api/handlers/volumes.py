@@ -11,7 +11,6 @@ from storm.api import heritage
 from storm.api import microversion
 from storm.api import overlaps
 from storm.api import request
-from storm.api import schemas
 from storm.api import validation
 from storm.api import views
 from storm.api import wanted
@@ -69,7 +68,7 @@ def export(req: request.Request, binding_id: str) -> webob.Response:
     """Record the real way to a volume, which the conductor has asked for."""
     with req.database.read() as tx:
         req.fetch(tx, db.bindings, binding_id, rules.EXPORT)
-    body = req.body(schemas.EXPORT_UPDATE)
+    body = req.body()
     # JSON may write a whole number as 1.0.
     body.update(port=int(body['port']), lun=int(body['lun']))
     connection = dataclasses.asdict(volume.Connection(**body))
@@ -112,7 +111,7 @@ def refusal(req: request.Request, binding_id: str) -> webob.Response:
     """Show the tenant why Cinder did not do something in the background."""
     with req.database.read() as tx:
         req.fetch(tx, db.bindings, binding_id, rules.REFUSAL)
-    body = req.body(schemas.REFUSAL_CREATE)
+    body = req.body()
     with req.database.write() as tx:
         binding = wanted.lock(req, tx, db.bindings, binding_id, rules.REFUSAL)
         db.events.note(tx, binding, 'cinder', 'refused', **body)

@@ -14,7 +14,21 @@ import pytest
 import sqlalchemy as sa
 
 from storm import db
+from storm.api import app
+from storm.api import keystone
 from storm.common import loops
+from storm.tests.functional import conformance
+
+
+@pytest.fixture(autouse=True)
+def answers_conform(monkeypatch):
+    """Fail a test in which the API strays from its OpenAPI document."""
+    strays = []
+    for kind in app._Application, keystone.KeystoneAuth:
+        watched = conformance.watch(kind.__call__, strays)
+        monkeypatch.setattr(kind, '__call__', watched)
+    yield strays
+    assert not strays, '\n'.join(strays[:10])
 
 
 @pytest.fixture(scope='session')

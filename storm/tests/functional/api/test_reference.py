@@ -1,16 +1,9 @@
-"""What the API has promised, and that the manual tells all of it."""
-
-import pathlib
+"""What each version of the API has promised."""
 
 import pytest
 
 from storm import db
 from storm import model
-from storm.api import faults
-from storm.api import routing
-from storm.model import errors
-
-MANUAL = pathlib.Path(__file__).parents[4] / 'doc/source/user/api.rst'
 
 RECORD = 'id project_id created_at '
 RESOURCE = RECORD + 'updated_at provisioning_status status_reason deleting '
@@ -51,8 +44,6 @@ def test_the_fields_of_version_1_0(api, world, collection):
     path = f'/v1/{collection.replace("_", "-")}'
     item = api.call('reader', 'GET', path).json()[collection][0]
     assert sorted(item) == sorted(FIELDS[collection].split())
-    manual = MANUAL.read_text()
-    assert [field for field in item if f'``{field}``' not in manual] == []
 
 
 def test_the_fields_that_version_1_1_adds(api, database, world):
@@ -60,13 +51,11 @@ def test_the_fields_that_version_1_1_adds(api, database, world):
         key = model.KeptKey(project_id='ours', volume_id='v', key_ref='key')
         db.kept_keys.add(tx, key)
     api.client().conversions.export_volume('idle')
-    manual = MANUAL.read_text()
     for collection, added in ADDED.items():
         answer = api.ask('reader', 'GET', f'/v1/{collection}', at='1.1')
         item = answer.json()[collection][0]
         fields = f'{FIELDS.get(collection, "")} {added}'
         assert sorted(item) == sorted(fields.split())
-        assert [field for field in item if f'``{field}``' not in manual] == []
 
 
 @pytest.mark.parametrize('collection', FIELDS)
@@ -80,8 +69,6 @@ def test_the_fields_that_version_1_2_adds(api, world, collection):
     added = ADDED_IN_1_2.get(collection, '').split()
     assert sorted(before) == sorted(older.split())
     assert sorted(after) == sorted([*before, *added])
-    manual = MANUAL.read_text()
-    assert [field for field in added if f'``{field}``' not in manual] == []
 
 
 @pytest.mark.parametrize('version', ['1.0', '1.1'])
@@ -133,25 +120,8 @@ def test_older_versions_have_nothing_new(api, conf, world, plugins, version):
         assert len(admission['admission']) == 9
 
 
-def test_every_route_and_error_code_is_in_the_manual():
-    terms = [
-        f'{method} {template}'
-        for template, methods in routing.ROUTES.items()
-        for method in methods
-    ]
-    terms += [
-        value.code
-        for module in (errors, faults)
-        for value in vars(module).values()
-        if hasattr(value, 'code') and value is not errors.SchemaMismatch
-    ]
-    manual = MANUAL.read_text()
-    assert [term for term in terms if f'``{term}``' not in manual] == []
-
-
 def test_the_fields_of_incidents_and_snapshots(api, attack):
     of_volume = RECORD + 'chain_id binding_id volume_id volume_name state '
-    manual = MANUAL.read_text()
     for collection, fields in {
         'incidents': 'held started_at damaged listed evidence decided_by '
         'decided_at clean_snapshot_id clean_snapshot_at restored_volume_id',
@@ -160,14 +130,12 @@ def test_the_fields_of_incidents_and_snapshots(api, attack):
     }.items():
         item = api.ask('reader', 'GET', f'/v1/{collection}').json()[collection]
         assert sorted(item[0]) == sorted(f'{of_volume}{fields}'.split())
-        assert [name for name in item[0] if f'``{name}``' not in manual] == []
 
 
 def test_the_fields_of_replication(api, world, replicate):
     replicate(world.idle)
     storm = api.client()
     replication = storm.replication.get(world.idle.id)
-    manual = MANUAL.read_text()
     for item, fields in [
         (
             replication,
@@ -187,7 +155,6 @@ def test_the_fields_of_replication(api, world, replicate):
         ),
     ]:
         assert sorted(item) == sorted(fields.split())
-        assert [name for name in item if f'``{name}``' not in manual] == []
 
 
 def test_version_1_3_has_nothing_of_replication(api, world, replicate):

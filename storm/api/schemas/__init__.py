@@ -1,0 +1,39 @@
+"""What each operation takes and gives: one module to a group of them.
+
+Requests are checked against these schemas, and the OpenAPI document is made
+from them. ``parts`` has what they are built with.
+"""
+
+from storm.api.schemas import bindings
+from storm.api.schemas import chains
+from storm.api.schemas import conversions
+from storm.api.schemas import events
+from storm.api.schemas import incidents
+from storm.api.schemas import keys
+from storm.api.schemas import middleboxes
+from storm.api.schemas import projects
+from storm.api.schemas import replication
+from storm.api.schemas import root
+from storm.api.schemas import service_types
+from storm.api.schemas import snapshots
+from storm.api.schemas import splices
+from storm.api.schemas import volumes
+from storm.api.schemas import webhooks
+
+__all__ = [
+    'bindings',
+    'chains',
+    'conversions',
+    'events',
+    'incidents',
+    'keys',
+    'middleboxes',
+    'projects',
+    'replication',
+    'root',
+    'service_types',
+    'snapshots',
+    'splices',
+    'volumes',
+    'webhooks',
+]

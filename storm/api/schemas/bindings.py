@@ -1,0 +1,269 @@
+"""Bindings, and their volumes' keys."""
+
+from storm import model
+from storm.api.schemas import common
+from storm.api.schemas import operation
+from storm.api.schemas import parts
+from storm.api.schemas import replication
+from storm.api.schemas.operation import Operation
+from storm.api.schemas.parts import field
+from storm.model import catalogue
+from storm.model import errors
+
+GROUP = operation.Group(
+    'Bindings',
+    "A binding is a volume's membership of a chain. A volume is in at most "
+    'one.',
+)
+
+#: Of whatever puts a volume into a chain.
+JOINING_REFUSALS = (
+    *operation.DRIVER_REFUSALS,
+    errors.BeingDeleted,
+    errors.Converting,
+    errors.DataUnreadable,
+    errors.Duplicate,
+    errors.KeyNeeded,
+    errors.LimitReached,
+    errors.StaleGeneration,
+    errors.VolumeAttached,
+    errors.VolumeBound,
+    errors.VolumeStale,
+)
+
+_PASSPHRASE = (
+    f'It has 1 to {catalogue.MAX_PASSPHRASE_BYTES} bytes, and goes straight '
+    'to the key store.'
+)
+_KEY_REF = field(
+    parts.STRING,
+    "The key store's name for the passphrase. In Barbican it is the UUID of "
+    'a secret.',
+    null=True,
+)
+_OTHER_KEY_REF = field(
+    parts.STRING, 'The key that is being added or removed.', '1.1', null=True
+)
+_SIZE = field(parts.INTEGER, 'Usable bytes, once known.', null=True)
+
+BINDING = parts.named(
+    'Binding',
+    parts.record(
+        **common.RESOURCE,
+        operating_status=common.OPERATING_STATUS,
+        chain_id=field(parts.UUID, 'Its chain.'),
+        volume_id=field(parts.STRING, 'Its volume.'),
+        volume_name=field(
+            parts.STRING, "The volume's name, as of the last search by name."
+        ),
+        size=_SIZE,
+        adopt=field(parts.FLAG, 'Whether it takes the volume as it finds it.'),
+        format_state=field(
+            parts.one_of(model.FormatState),
+            'What it has done to the volume. One that is `refused` was '
+            'turned down with nothing written, and an adopted one is '
+            '`formatted`.',
+        ),
+        disposition=field(
+            parts.one_of(model.Disposition),
+            'What its deletion does with the data.',
+            null=True,
+        ),
+        key_ref=_KEY_REF,
+        rotation=field(
+            parts.one_of(model.Rotation),
+            'How far it is with changing its key.',
+            '1.1',
+            null=True,
+        ),
+        other_key_ref=_OTHER_KEY_REF,
+        source_volume_id=field(
+            parts.STRING,
+            'The volume from which Cinder copied its data.',
+            '1.1',
+            null=True,
+        ),
+        reopening=field(
+            parts.FLAG,
+            'True while it is let go for a restore or a revert.',
+            '1.1',
+        ),
+        rescans=field(
+            parts.INTEGER,
+            'How many times Cinder has said that the volume grew.',
+            '1.1',
+        ),
+        rescanned=field(
+            parts.INTEGER, 'The last of those that `size` takes in.', '1.1'
+        ),
+        coverage=field(
+            parts.one_of(model.Coverage),
+            'How much of its files the monitor can see. Null without one.',
+            '1.3',
+            null=True,
+        ),
+        coverage_reason=field(
+            parts.STRING, 'What the monitor cannot see.', '1.3', null=True
+        ),
+    ),
+)
+_EXTENT = parts.record(
+    offset=field(parts.INTEGER, 'Where it lies in the volume.'),
+    data=field(parts.BASE64, 'Its bytes.'),
+)
+_HEADER = parts.record(
+    size=field(parts.INTEGER, 'Bytes, from the start of the volume.'),
+    extents=field(parts.list_of(_EXTENT), 'The parts that are in use.'),
+)
+_RELAY_SERVICE = parts.record(
+    **common.SERVICE_FIELDS,
+    image=field(
+        parts.STRING, "The image that has it. Null is StorM's own.", null=True
+    ),
+)
+_RECOVERY_KIT = parts.record(
+    volume=field(
+        parts.record(
+            id=field(parts.STRING, 'Its id.'),
+            name=field(parts.STRING, 'Its name.'),
+            size=_SIZE,
+        ),
+        'The volume.',
+    ),
+    services=field(common.SERVICES, 'Those of its chain.'),
+    stored_through=field(
+        parts.list_of(_RELAY_SERVICE),
+        'The services that format or transform, as `storm-relay` names them.',
+        '1.2',
+    ),
+    key_store=field(
+        parts.one_of(['barbican', 'standalone']), 'Where its keys are.'
+    ),
+    key_ref=_KEY_REF,
+    other_key_ref=_OTHER_KEY_REF,
+    earlier_key_refs=field(
+        parts.list_of(parts.STRING), 'Its kept keys, the newest first.'
+    ),
+    header=field(
+        _HEADER,
+        'The backup of the header. Null until the volume has been formatted '
+        'or adopted, and the backup taken.',
+        null=True,
+    ),
+    replication=field(
+        replication.REPLICATION, 'Its copies.', '1.4', null=True
+    ),
+)
+
+LIST = Operation(
+    GROUP,
+    'listBindings',
+    'List bindings',
+    query=common.listing(
+        chain_id=common.BY_CHAIN,
+        volume_id=common.BY_VOLUME,
+        volume_name=field(
+            parts.NAME,
+            'Only those whose volume has this name now, so it needs Cinder.',
+        ),
+        provisioning_status=common.BY_STATUS,
+    ),
+    answers=common.page('bindings', BINDING),
+    refusals=operation.DRIVER_REFUSALS,
+)
+CREATE = Operation(
+    GROUP,
+    'createBinding',
+    'Add a volume to a chain',
+    'An attached volume is refused at once. One that is not blank, or a '
+    'wrong key, shows later as `ERROR`.\n\n'
+    'StorM remembers the services through which a volume was written. It '
+    'refuses its adoption by a chain that would read it differently, and '
+    'its joining one that stores data as it is. The refusal lists those '
+    'services, with their options.',
+    body=parts.body(
+        'binding',
+        'chain_id',
+        'volume',
+        chain_id=field(parts.UUID, 'The chain.'),
+        volume=field(parts.NAME, "The volume's name or id."),
+        adopt=field(
+            parts.FLAG,
+            'Format nothing. An encrypting chain then needs either a key '
+            'that StorM kept, or `passphrase`.',
+        ),
+        passphrase=field(parts.BASE64, f'For an adoption. {_PASSPHRASE}'),
+        force=field(
+            parts.FLAG,
+            'Adopt it although it was written through other services, or is '
+            'a stale copy that a replicated volume has left.',
+            '1.2',
+        ),
+    ),
+    answers=operation.accepted(binding=BINDING),
+    refusals=JOINING_REFUSALS,
+)
+SHOW = Operation(
+    GROUP,
+    'showBinding',
+    'Show a binding',
+    answers=operation.ok(binding=BINDING),
+)
+DELETE = Operation(
+    GROUP,
+    'deleteBinding',
+    'Remove a volume from its chain',
+    'Refused while the volume has a splice. A repeat may change the '
+    'disposition, until the data is erased.\n\n'
+    'While a replicated volume is `stale`, a disposition is required, and '
+    '`abandon` is only for a service or a volume whose key is missing. For a '
+    'replicated volume, `abandon` is recorded as `keep` if that was asked '
+    'before, or if a tenant asks and no key is missing.',
+    query=parts.form(
+        disposition=field(
+            parts.one_of(model.Disposition),
+            'What becomes of data that only the chain can read. `keep` '
+            'leaves it and keeps its key. `destroy` makes it unreadable for '
+            'good. `abandon` leaves it even if the key is lost.',
+        )
+    ),
+    answers=operation.accepted(binding=BINDING),
+    refusals=(
+        *operation.DRIVER_REFUSALS,
+        errors.Converting,
+        errors.DispositionRequired,
+        errors.KeyMissing,
+        errors.StaleGeneration,
+        errors.VolumeAttached,
+    ),
+)
+ROTATE = Operation(
+    GROUP,
+    'rotateKey',
+    "Change a volume's key",
+    'The new key is stored, then added to the volume, and then the old one '
+    'is removed from the volume and becomes a kept key. It is over when '
+    '`rotation` is null. The volume may stay attached. If the new key is '
+    'deleted before it was added, rotate again.',
+    body=parts.body(
+        'rotate',
+        passphrase=field(
+            parts.BASE64, f'Without it StorM makes one. {_PASSPHRASE}'
+        ),
+    ),
+    answers=operation.accepted(binding=BINDING),
+    refusals=(
+        *operation.DRIVER_REFUSALS,
+        errors.BeingDeleted,
+        errors.Converting,
+        errors.KeyNeeded,
+        errors.StaleGeneration,
+    ),
+)
+RECOVERY_KIT = Operation(
+    GROUP,
+    'showRecoveryKit',
+    'Get what it takes to read a volume without StorM',
+    'The kit holds no passphrase.',
+    answers=operation.ok(recovery_kit=_RECOVERY_KIT),
+)
