@@ -23,9 +23,10 @@ def configure(conf: cfg.ConfigOpts, argv: Sequence[str] | None) -> None:
 
 
 @contextlib.contextmanager
-def reporting(program: str) -> Iterator[None]:
+def reporting(program: str, *more: type[Exception]) -> Iterator[None]:
     """End with one line, not a traceback, on what an operator can mend."""
+    usual = cfg.Error, db_errors.DBError, errors.StormError, OSError
     try:
         yield
-    except (cfg.Error, db_errors.DBError, errors.StormError, OSError) as error:
+    except usual + more as error:
         sys.exit(f'{program}: {error}')

@@ -24,11 +24,17 @@ LAST_SWEEP = datetime.timedelta(hours=1)
 
 # These are stored.
 _SERVER, _NETWORK, _PLAIN = 'server', 'network', 'plain'
-_MEMBER, _RELEASED = 'member', 'released-member'
+_MEMBER, _RELEASED, _CLAIM = 'member', 'released-member', 'claim'
 
 _RELEASE_NOTE = 'set aside by StorM; see the events of its original'
 
-_Owner = model.Middlebox | model.Chain | model.Conversion | model.Member
+_Owner = (
+    model.Middlebox
+    | model.Chain
+    | model.Binding
+    | model.Conversion
+    | model.Member
+)
 
 
 def mark(tx: db.Transaction, owner: _Owner) -> None:
@@ -38,6 +44,8 @@ def mark(tx: db.Transaction, owner: _Owner) -> None:
             kind, volume_id = _SERVER, None
         case model.Chain():
             kind, volume_id = _NETWORK, None
+        case model.Binding():
+            kind, volume_id = _CLAIM, owner.volume_id
         case model.Conversion():
             kind, volume_id = _PLAIN, owner.plain_volume_id
         case model.Member():
@@ -50,6 +58,11 @@ def mark(tx: db.Transaction, owner: _Owner) -> None:
         volume_id=volume_id,
     )
     db.tombstones.add(tx, tombstone)
+
+
+def is_marked(tx: db.Transaction, owner: _Owner) -> bool:
+    """Tell whether an operator has left a record's claim to the sweeper."""
+    return bool(db.tombstones.count(tx, owner_id=owner.id))
 
 
 class Sweeper:
@@ -112,6 +125,9 @@ class Sweeper:
             if tombstone.kind == _PLAIN and tombstone.volume_id:
                 drivers.volume.detach_plain(tombstone.volume_id, owner_id)
                 return True
+            if tombstone.kind == _CLAIM and tombstone.volume_id:
+                drivers.volume.disconnect(tombstone.volume_id, owner_id)
+                return True
             if tombstone.kind == _MEMBER:
                 drivers.volume.delete_member(owner_id)
                 return drivers.volume.find_member(owner_id) is None
@@ -130,6 +146,7 @@ class Sweeper:
             return bool(
                 db.chains.find(tx, id=owner_id)
                 or db.middleboxes.find(tx, id=owner_id)
+                or db.bindings.find(tx, id=owner_id)
                 or db.members.find(tx, id=owner_id)
                 or (conversion and conversion.port)
             )

@@ -167,12 +167,10 @@ class EventLog(repository.Records[model.Event]):
 
     def expire(self, tx: Transaction, before: datetime.datetime) -> int:
         """Drop events stored before a time, and tell how many went."""
-        old = _EVENT.created_at < before
-        owners = sa.select(_EVENT.project_id).where(old).distinct()
-        return sum(
-            _drop(tx, project_id, old, _EVENT.project_id == project_id)
-            for project_id in sorted(tx.scalars(owners))
-        )
+        return _drop_everywhere(tx, _EVENT.created_at < before)
+
+    def delete_many(self, tx: Transaction, ids: Sequence[str]) -> None:
+        _drop_everywhere(tx, _EVENT.id.in_(ids))
 
     def forget(self, tx: Transaction, chain: model.Chain) -> None:
         """Drop the events of a chain that is about to be deleted."""
@@ -233,6 +231,14 @@ def _in(run: Run) -> Condition:
 def _count(tx: Transaction, *which: Condition) -> int:
     query = sa.select(sa.func.count()).select_from(tables.events)
     return tx.execute(query.where(*which)).scalar_one()
+
+
+def _drop_everywhere(tx: Transaction, which: Condition) -> int:
+    owners = sa.select(_EVENT.project_id).where(which).distinct()
+    return sum(
+        _drop(tx, project_id, which, _EVENT.project_id == project_id)
+        for project_id in sorted(tx.scalars(owners))
+    )
 
 
 def _drop(tx: Transaction, project_id: str, *which: Condition) -> int:

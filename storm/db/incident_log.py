@@ -110,19 +110,21 @@ class IncidentLog(repository.Records[model.Incident]):
         return [model.DamagedFile(**row) for row in rows.mappings()]
 
     def expire(self, tx: Transaction, before: datetime.datetime) -> int:
-        """Drop those that were over by a time, and tell how many went.
-
-        One that stands is over when its binding and its snapshots are gone.
-        """
-        bound = sa.select(tables.bindings.c.id)
-        restorable = sa.select(tables.snapshots.c.binding_id)
-        over = (_INCIDENT.state == model.IncidentState.DISMISSED) | (
-            _INCIDENT.binding_id.not_in(bound)
-            & _INCIDENT.binding_id.not_in(restorable)
-        )
-        changed = sa.func.coalesce(_INCIDENT.decided_at, _INCIDENT.created_at)
-        old = tables.incidents.delete().where(over, changed < before)
+        """Drop those that were over by a time, and tell how many went."""
+        old = tables.incidents.delete().where(over_by(before))
         return tx.execute(old).rowcount
+
+
+def over_by(time: datetime.datetime) -> sa.ColumnElement[bool]:
+    """One that stands is over when its binding and its snapshots are gone."""
+    bound = sa.select(tables.bindings.c.id)
+    restorable = sa.select(tables.snapshots.c.binding_id)
+    over = (_INCIDENT.state == model.IncidentState.DISMISSED) | (
+        _INCIDENT.binding_id.not_in(bound)
+        & _INCIDENT.binding_id.not_in(restorable)
+    )
+    changed = sa.func.coalesce(_INCIDENT.decided_at, _INCIDENT.created_at)
+    return over & (changed < time)
 
 
 def _digest(file: model.DamagedFile) -> str:

@@ -2,6 +2,8 @@
 
 import dataclasses
 
+import sqlalchemy as sa
+
 from storm import model
 from storm.db import repository
 from storm.db import tables
@@ -32,3 +34,24 @@ def update(
         query = tables.projects.update().filter_by(id=project_id)
         tx.execute(query.values(changes))
     return get(tx, project_id)
+
+
+def ids(tx: Transaction) -> list[str]:
+    """List the projects that have anything which does not go by itself."""
+    lasting = (
+        tables.chains,
+        tables.plugins,
+        tables.webhooks,
+        tables.kept_keys,
+        tables.kept_stacks,
+    )
+    owners = (sa.select(table.c.project_id) for table in lasting)
+    return sorted(
+        tx.scalars(sa.union(sa.select(tables.projects.c.id), *owners))
+    )
+
+
+def delete(tx: Transaction, project_id: str) -> None:
+    """Forget the settings and quotas of a project that has no chain."""
+    for table in tables.projects, tables.event_streams:
+        tx.execute(table.delete().filter_by(id=project_id))

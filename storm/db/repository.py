@@ -92,6 +92,9 @@ class Records(Generic[R]):
         """Remove the row, if it is there. Its children must be gone."""
         tx.execute(self._table.delete().filter_by(id=record_id))
 
+    def delete_many(self, tx: Transaction, ids: Sequence[str]) -> None:
+        tx.execute(self._table.delete().where(self._table.c.id.in_(ids)))
+
     def delete_all(self, tx: Transaction, **filters: object) -> None:
         tx.execute(self._table.delete().filter_by(**filters))
 

@@ -74,7 +74,9 @@ class FakeNetwork(network.NetworkDriver):
             ingress=self._port(), egress=self._port(), uplink=self._port()
         )
         self.ports.setdefault(chain_id, {})
-        self.networks.setdefault(chain_id, made)
+        self.networks[chain_id] = dataclasses.replace(
+            self.networks.get(chain_id, made), hosts=frozenset({gateway_host})
+        )
 
     def delete_network(self, chain_id: str) -> None:
         self.networks.pop(chain_id, None)

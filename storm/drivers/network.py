@@ -13,6 +13,8 @@ class ChainNetwork:
     egress: steering.Port
     #: br-storm's port on the chain's network.
     uplink: steering.Port
+    #: Where those three are bound, if the driver binds ports to hosts.
+    hosts: frozenset[str] = frozenset()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,10 @@ class NetworkDriver(abc.ABC):
     def create_network(
         self, chain_id: str, project_id: str, gateway_host: str
     ) -> None:
-        """Make what is missing. Addresses last until ``delete_network``."""
+        """Make what is missing, and bind it to that host.
+
+        Addresses last until ``delete_network``.
+        """
 
     @abc.abstractmethod
     def delete_network(self, chain_id: str) -> None:

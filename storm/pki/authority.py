@@ -14,6 +14,7 @@ from cryptography.x509 import oid
 from storm.common import files
 from storm.pki import tls
 
+FILE = 'authority.pem'
 AUTHORITY_LIFETIME = datetime.timedelta(days=20 * 365)
 DEFAULT_LIFETIME = datetime.timedelta(days=30)
 #: The clocks of two conductors, or of one and a box, may be this far apart.
@@ -34,7 +35,7 @@ class Authority:
         directory: pathlib.Path,
         lifetime: datetime.timedelta = DEFAULT_LIFETIME,
     ) -> None:
-        own = directory / 'authority.pem'
+        own = directory / FILE
         if not own.exists():
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.create(own, _new_authority())
@@ -48,6 +49,7 @@ class Authority:
         self.certificate = self._certificate.public_bytes(
             serialization.Encoding.PEM
         ).decode()
+        self.expiry = self._certificate.not_valid_after_utc
         self._lifetime = lifetime
         self._lock = threading.Lock()
         self._renew_conductor()

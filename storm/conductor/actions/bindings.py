@@ -120,7 +120,8 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     for key_ref in sorted(bequest.destroy):
         job.drivers.keys.delete(binding.project_id, key_ref)
     lost = {key.key_ref for key in bequest.keep if keys.loss(job, key.key_ref)}
-    job.drivers.volume.disconnect(binding.volume_id, binding.id)
+    if job.must_release(binding):
+        job.drivers.volume.disconnect(binding.volume_id, binding.id)
     with job.write() as tx:
         context.update(tx, binding)
         db.bindings.delete(tx, binding.id)

@@ -99,7 +99,7 @@ def _record_verified(step: steps.RecordVerified, job: Job) -> None:
 @take.register
 def _finish_conversion(step: steps.FinishConversion, job: Job) -> None:
     conversion = job.conversion(step.subject)
-    job.drivers.volume.detach_plain(conversion.plain_volume_id, conversion.id)
+    _release(job, conversion)
     with job.write() as tx:
         context.update(
             tx,
@@ -116,10 +116,16 @@ def _finish_conversion(step: steps.FinishConversion, job: Job) -> None:
 @take.register
 def _detach_plain(step: steps.DetachPlain, job: Job) -> None:
     conversion = job.conversion(step.subject)
-    job.drivers.volume.detach_plain(conversion.plain_volume_id, conversion.id)
+    _release(job, conversion)
     with job.write() as tx:
         context.update(tx, conversion, connection=None, port=None)
         sweeper.mark(tx, conversion)
+
+
+def _release(job: Job, conversion: model.Conversion) -> None:
+    if job.must_release(conversion):
+        volumes = job.drivers.volume
+        volumes.detach_plain(conversion.plain_volume_id, conversion.id)
 
 
 @take.register

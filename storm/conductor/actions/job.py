@@ -9,6 +9,7 @@ from storm import model
 from storm.conductor import context
 from storm.conductor import observer
 from storm.conductor import steps
+from storm.conductor import sweeper
 from storm.conductor.wanted import paths
 from storm.conductor.world import World
 from storm.rpc import box_client
@@ -52,6 +53,11 @@ class Job:
 
     def replicas(self, binding_id: str) -> model.ReplicaSet:
         return self.world.recorded.replica_sets[binding_id]
+
+    def must_release(self, owner: model.Binding | model.Conversion) -> bool:
+        """Tell whether to end a claim now, or to leave it to the sweeper."""
+        with self.ctx.database.read() as tx:
+            return not sweeper.is_marked(tx, owner)
 
     def write(self) -> contextlib.AbstractContextManager[db.Transaction]:
         return self.ctx.write(self._lease)

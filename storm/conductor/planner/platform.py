@@ -12,12 +12,19 @@ def build(world: World) -> Iterator[steps.Step]:
     chain = world.chain
     if not world.line or chain.gateway_host is None:
         yield steps.Place(chain.id)
-    elif any(n.platform and not n.platform.network for n in world.nodes):
+    elif any(_lacks_network(node, chain.gateway_host) for node in world.nodes):
         yield steps.CreateNetwork(chain.id, chain.gateway_host)
     else:
         for node in world.nodes:
             if not node.record.deleting:
                 yield from _build(world, node)
+
+
+def _lacks_network(node: Node, gateway_host: str) -> bool:
+    if node.platform is None:
+        return False
+    network = node.platform.network
+    return network is None or bool(network.hosts - {gateway_host})
 
 
 def _build(world: World, node: Node) -> Iterator[steps.Step]:

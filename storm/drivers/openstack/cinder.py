@@ -23,7 +23,7 @@ HOST = 'os-vol-host-attr:host'
 PROJECT = 'os-vol-tenant-attr:tenant_id'
 
 # The first to show a volume's type by ID.
-_MICROVERSION = '3.63'
+MICROVERSION = '3.63'
 
 _FAILURES = {
     protocol.Outcome.BUSY: errors.Busy,
@@ -110,7 +110,7 @@ class Driver(volume.VolumeDriver):
         # One per use: a client sends its first request's ID ever after.
         return client.Client(
             session=through,
-            api_version=api_versions.APIVersion(_MICROVERSION),
+            api_version=api_versions.APIVersion(MICROVERSION),
             logger=_HTTP_LOG,
             **self._endpoint,
             **more,

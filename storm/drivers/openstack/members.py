@@ -16,7 +16,7 @@ from storm.drivers import volume
 from storm.drivers.openstack import cinder
 
 #: The extra spec that names the type of the members of a type's volumes.
-_MEMBER_TYPE = 'storm:copy_type'
+MEMBER_TYPE = 'storm:copy_type'
 #: The values of ``protocol.PLACEMENT``, in the order in which they are tried.
 _PLACEMENTS = _BESIDE, _APART, _ANYWHERE = 'beside', 'apart', 'anywhere'
 _BUSY = ('creating', 'extending', 'backing-up')
@@ -144,14 +144,14 @@ class Members(cinder.Driver):
     def _member_type(self, model: Any) -> str:
         types = self._own().volume_types
         kind = types.get(model.volume_type_id)
-        if not (wanted := kind.extra_specs.get(_MEMBER_TYPE)):
+        if not (wanted := kind.extra_specs.get(MEMBER_TYPE)):
             return str(kind.id)
         for each in types.list(is_public=None):
             if wanted in (each.id, each.name):
                 if protocol.is_chainable(each.extra_specs):
                     return str(each.id)
         raise errors.Refused(
-            f'the {_MEMBER_TYPE} of volume type {kind.name!r} names no '
+            f'the {MEMBER_TYPE} of volume type {kind.name!r} names no '
             'chainable type'
         )
 

@@ -67,7 +67,10 @@ class NeutronDriver(network.NetworkDriver):
             return None
         ingress, egress, uplink = self._describe(bound)
         return network.ChainNetwork(
-            ingress=ingress, egress=egress, uplink=uplink
+            ingress=ingress,
+            egress=egress,
+            uplink=uplink,
+            hosts=frozenset(port['binding:host_id'] for port in bound),
         )
 
     @_failures()
