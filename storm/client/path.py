@@ -147,7 +147,7 @@ def read(storm: 'Client', chain: Document) -> Path:
     within = storm.chains.scope(chain)
     bindings = storm.bindings.list(**within)
     # Copies outlast their service, until the change is through.
-    copies = chain['provisioning_status'] != 'ACTIVE' or any(
+    replicated = chain['provisioning_status'] != 'ACTIVE' or any(
         each['name'] == 'replicate' for each in _running(chain)
     )
     return assemble(
@@ -155,7 +155,7 @@ def read(storm: 'Client', chain: Document) -> Path:
         storm.middleboxes.list(**within),
         bindings,
         storm.splices.list(**within),
-        _replications(storm, bindings) if copies else {},
+        _replications(storm, bindings) if replicated else {},
     )
 
 
@@ -242,6 +242,16 @@ def store(member: Document) -> Store:
         backend=member['backend'],
         percent=percent,
         partial=member['partial'],
+    )
+
+
+def copies(replication: Document) -> Part:
+    """Sum up a binding's replication as a whole."""
+    return Part(
+        name='',
+        health=_REPLICATION.get(replication['health'], Health.UNKNOWN),
+        state=replication['health'],
+        reason=replication['status_reason'],
     )
 
 
