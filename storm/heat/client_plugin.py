@@ -1,5 +1,7 @@
 """Heat's way to the client, and the constraints that look names up."""
 
+import contextlib
+
 from heat.common import exception
 from heat.engine import constraints
 from heat.engine.clients import client_plugin
@@ -59,7 +61,8 @@ class ClientPlugin(client_plugin.ClientPlugin):
         """Give a volume's id. Heat's own plugin for Cinder takes no name."""
         cinder = self.clients.client_plugin('cinder')
         if uuidutils.is_uuid_like(name_or_id):
-            return str(cinder.get_volume(name_or_id).id)
+            with contextlib.suppress(exception.EntityNotFound):
+                return str(cinder.get_volume(name_or_id).id)
         named = cinder.client().volumes.list(
             detailed=False, search_opts={'name': name_or_id}
         )

@@ -1,0 +1,383 @@
+"""What the resources do with data, in mishaps that are dear in a cloud."""
+
+import contextlib
+import random
+
+from heat.common import exception
+from oslo_messaging.rpc import dispatcher
+import pytest
+import requests
+
+from storm import db
+from storm.tests.cloud.heat import engine
+from storm.tests.functional.conductor import replicated
+from storm.tests.functional.conductor import simulation
+
+ENCRYPT = {'name': 'encrypt'}
+MONITOR = {'name': 'monitor'}
+COPIES = {'name': 'replicate', 'options': {'copies': 3}}
+FAILURE = {'failure': {'type': 'Test::Failure', 'depends_on': 'attachment'}}
+
+
+@pytest.fixture(scope='module')
+def configured():
+    engine.configure()
+
+
+@pytest.fixture
+def sim(tmp_path, monkeypatch):
+    with contextlib.ExitStack() as stack:
+        database = db.Database(f'sqlite:///{tmp_path}/storm.db')
+        stack.callback(database.close)
+        db.schema.upgrade(database)
+        made = simulation.Simulation(tmp_path, database, cloud=True)
+        stack.callback(made.close)
+        replicated.follow_clock(made, monkeypatch)
+        yield made
+
+
+@pytest.fixture
+def heat(configured, sim, monkeypatch):
+    return engine.Engine(sim, monkeypatch)
+
+
+def ref(name):
+    return {'get_resource': name}
+
+
+def chain(*services, **more):
+    given = {'services': list(services), 'prune_keys': True, **more}
+    return {'type': 'OS::StorM::Chain', 'properties': given}
+
+
+def binding(chain=None, volume=None, **more):
+    given = {'chain': chain or ref('chain'), 'volume': volume or ref('volume')}
+    return {'type': 'OS::StorM::Binding', 'properties': given | more}
+
+
+def volume(policy='Delete', **given):
+    kind = 'OS::Cinder::Volume'
+    return {'type': kind, 'deletion_policy': policy, 'properties': given}
+
+
+def attachment(volume=None):
+    given = {'volume_id': volume or ref('volume')}
+    return {'type': 'OS::Cinder::VolumeAttachment', 'properties': given}
+
+
+def stack(*services, without=(), **changes):
+    """Like the examples, it leaves the order to the resources."""
+    whole = {
+        'chain': chain(*(services or [ENCRYPT])),
+        'volume': volume(),
+        'binding': binding(),
+        'attachment': attachment(),
+    }
+    return {k: v for k, v in (whole | changes).items() if k not in without}
+
+
+def on_own_volume(volume_id, name=None, **options):
+    return stack(
+        without=['volume'],
+        binding=binding(volume=name or volume_id, **options),
+        attachment=attachment(volume_id),
+    )
+
+
+def succeeds(outcome, action=''):
+    assert f'{action}_COMPLETE:' in outcome, outcome
+
+
+def refusal(action, resources):
+    with pytest.raises(dispatcher.ExpectedException) as caught:
+        action(resources)
+    error = caught.value.exc_info[1]
+    assert isinstance(error, exception.StackValidationFailed)
+    return str(error)
+
+
+def only(sim, table):
+    (record,) = sim.all(table)
+    return record
+
+
+def names(sim):
+    return [each.name for each in only(sim, db.chains).running_services]
+
+
+def assert_leaves_nothing(heat):
+    succeeds(heat.delete())
+    heat.sim.assert_nothing_left()
+    assert not heat.sim.volumes.disks and not heat.sim.keys.passphrases
+
+
+def test_a_stack_is_created_changed_in_place_and_leaves_nothing(heat, sim):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    options = {'ransomware': False, 'watch': ['/a', 7], 'alert': []}
+    monitor = MONITOR | {'options': options}
+    renamed = chain(monitor, ENCRYPT, COPIES, name='new')
+    succeeds(heat.update(stack(chain=renamed)))
+
+    shown = heat.attributes('chain')
+    assert shown['name'] == 'new'
+    assert [each['options'] for each in shown['running_services']] == [
+        {'ransomware': ['off'], 'watch': ['/a', '7']},
+        {},
+        {'copies': ['3']},
+    ]
+    shown = heat.attributes('binding', 'replication')
+    assert shown['key_ref'] == before.key_ref
+    assert shown['replication']['copies'] == 3
+    succeeds(heat.check())
+    assert_leaves_nothing(heat)
+
+
+@pytest.mark.parametrize(
+    'resources, words',
+    [
+        (stack({'name': 'zip'}), "no service type 'zip'"),
+        (stack(ENCRYPT, MONITOR), 'must come before encrypt'),
+        (
+            stack(ENCRYPT, COPIES | {'options': {'copies': 4}}),
+            'resources.chain.properties.services[1].options.copies: ',
+        ),
+        (stack(MONITOR | {'options': {'rules': '\nwtach /'}}), 'line 2'),
+        (stack(MONITOR | {'options': {'watch': {'a': 1}}}), 'options.watch'),
+        (stack(chain=chain(name=' ')), 'chain.properties.name: '),
+        (stack(binding=binding('lost')), 'The Chain (lost) could not be'),
+        (stack(binding=binding(volume='lost')), 'The Volume (lost) could not'),
+        (
+            stack(binding=binding() | {'deletion_policy': 'Retain'}),
+            'give chain the deletion policy Retain too',
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else '',
+)
+def test_a_mistake_is_named_before_anything_is_built(
+    heat, sim, resources, words
+):
+    assert words in refusal(heat.create, resources)
+    assert not sim.all(db.chains) and not sim.volumes.disks
+
+
+def test_a_plugin_gets_its_own_words_for_a_boolean(heat, sim):
+    option = {'name': 'loud', 'choices': ['true', 'false']}
+    option |= {'required': False, 'repeatable': False}
+    sim.add_type('siren', options=[option])
+    sim.settle()
+    siren = {'name': 'siren', 'options': {'loud': True}}
+    succeeds(heat.create({'chain': chain(siren)}))
+    assert str(*only(sim, db.chains).services) == 'siren,loud=true'
+
+
+def test_no_update_takes_a_volume_from_the_services_it_needs(heat, sim):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    assert 'would become unreadable' in refusal(heat.update, stack(MONITOR))
+
+    other = stack(other=chain(), binding=binding(ref('other')))
+    assert f'stays in chain {before.chain_id}' in heat.update(other)
+    succeeds(heat.update(stack()))
+
+    renamed = stack(without=['binding'], new_name=binding())
+    succeeds(heat.update(renamed, rollback=True), 'ROLLBACK')
+    assert only(sim, db.bindings).id == before.id
+    assert_leaves_nothing(heat)
+
+
+def test_a_volume_moves_to_another_chain_in_two_updates(heat, sim):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    succeeds(heat.update({'volume': volume()}))
+    new = {'new': chain(MONITOR, ENCRYPT), 'binding': binding(ref('new'))}
+    succeeds(heat.update(stack(without=['chain'], **new)))
+    after = only(sim, db.bindings)
+    assert after.adopt and after.key_ref == before.key_ref
+    assert after.chain_id != before.chain_id
+
+
+def test_the_volume_of_a_replaced_binding_keeps_its_data(heat, sim):
+    first, second = sim.add_disk(), sim.add_disk()
+    name = sim.volumes.disks[first].volume.name
+    succeeds(heat.create(on_own_volume(first, name)))
+    before = only(sim, db.bindings)
+    succeeds(heat.update(on_own_volume(first)))
+    assert only(sim, db.bindings).id == before.id
+
+    failing = on_own_volume(second) | FAILURE
+    succeeds(heat.update(failing, rollback=True), 'ROLLBACK')
+    assert only(sim, db.bindings).id == before.id
+    succeeds(heat.update(on_own_volume(second)))
+    assert only(sim, db.bindings).volume_id == second
+    succeeds(heat.update(on_own_volume(first)))
+    assert only(sim, db.bindings).key_ref == before.key_ref
+
+    succeeds(heat.delete())
+    assert len(sim.contents) == len(sim.keys.passphrases) == 2
+
+
+@pytest.mark.parametrize('stays', ['volume', 'backup', 'key'])
+def test_a_key_stays_while_it_is_needed_or_unless_asked(heat, sim, stays):
+    succeeds(
+        heat.create(
+            stack(
+                chain=chain(ENCRYPT, prune_keys=stays != 'key'),
+                volume=volume('Retain' if stays == 'volume' else 'Delete'),
+            )
+        )
+    )
+    before = only(sim, db.bindings)
+    if stays == 'backup':
+        sim.snapshot(before.volume_id)
+    succeeds(heat.delete())
+    assert sim.keys.fetch(simulation.PROJECT, before.key_ref)
+    if stays == 'volume':
+        succeeds(heat.create(on_own_volume(before.volume_id)))
+        assert only(sim, db.bindings).key_ref == before.key_ref
+
+
+def test_a_volume_with_data_is_refused_and_another_chain_takes_it(heat, sim):
+    full = sim.add_disk(simulation.FOREIGN)
+    outcome = heat.create(on_own_volume(full))
+    assert outcome.startswith('CREATE_FAILED') and 'not blank' in outcome
+    plain = on_own_volume(full, chain=ref('plain')) | {'plain': chain()}
+    succeeds(heat.update(plain))
+    succeeds(heat.delete())
+    assert sim.contents == {full: simulation.FOREIGN}
+    assert not sim.keys.passphrases
+
+
+def test_the_binding_that_cinder_gives_a_clone_is_taken_over(heat, sim):
+    succeeds(heat.create(stack()))
+    cloned = stack(
+        clone=volume(source_volid=ref('volume')),
+        second=binding(volume=ref('clone')),
+    )
+    succeeds(heat.update(cloned))
+    assert heat.attributes('second')['provisioning_status'] == 'ACTIVE'
+    assert_leaves_nothing(heat)
+
+
+def test_what_is_anothers_is_neither_taken_nor_deleted(heat, sim):
+    theirs, disk = sim.create_chain('taken'), sim.add_disk()
+    bound = sim.bind(theirs, disk)
+    sim.settle()
+    taken = {'chain': chain(name='taken')}
+    assert 'already has a chain' in refusal(heat.create, taken)
+    outcome = heat.create({'binding': binding('taken', disk)})
+    assert 'already in a chain' in outcome
+    succeeds(heat.delete())
+    assert not sim.get(db.bindings, bound).deleting
+
+
+@pytest.mark.parametrize('how', ['failure', 'cancel'])
+def test_a_rollback_puts_the_services_back(heat, sim, how):
+    def cancel():
+        if len(only(sim, db.chains).services) == 2:
+            heat.meanwhile = lambda: None
+            heat.cancel()
+
+    succeeds(heat.create(stack()))
+    if how == 'cancel':
+        heat.meanwhile = cancel
+    else:
+        sim.volumes.refusal = 'the quota is used up'
+    succeeds(heat.update(stack(ENCRYPT, COPIES), rollback=True), 'ROLLBACK')
+    assert names(sim) == ['encrypt']
+    assert_leaves_nothing(heat)
+
+
+def test_a_failed_chain_gives_its_reason_and_is_kept(heat, sim):
+    sim.failing.add('compute.create')
+    assert 'compute.create is broken' in heat.create(stack())
+    before = only(sim, db.chains)
+    assert 'compute.create is broken' in heat.update(stack())
+    sim.failing.clear()
+    sim.run_until(lambda: only(sim, db.chains).provisioning_status == 'ACTIVE')
+    succeeds(heat.update(stack()))
+    assert only(sim, db.chains).id == before.id
+
+
+def test_a_check_finds_changes_and_an_update_mends_them(heat, sim):
+    detached = stack(without=['attachment'])
+    succeeds(heat.create(detached))
+    before = only(sim, db.bindings)
+    for repair in {'converge': True}, {}:
+        sim.change(before.chain_id, 'monitor', 'encrypt')
+        sim.settle()
+        if not repair:
+            assert 'differs from the template in its services' in heat.check()
+        succeeds(heat.update(detached, **repair))
+        assert names(sim) == ['encrypt']
+    assert only(sim, db.bindings).id == before.id
+
+    sim.remove_everything('keep')
+    assert 'could not be found' in heat.check()
+    succeeds(heat.update(detached))
+    assert only(sim, db.bindings).key_ref == before.key_ref
+
+
+@pytest.mark.parametrize('services', [[ENCRYPT], [ENCRYPT, COPIES]], ids=len)
+def test_a_stack_is_deleted_without_its_middlebox(heat, sim, services):
+    succeeds(heat.create(stack(*services)))
+    sim.failing.add('compute.create')
+    sim.compute.delete(only(sim, db.middleboxes).id)
+    sim.run_until(lambda: only(sim, db.chains).provisioning_status == 'ERROR')
+    assert 'it is in ERROR' in heat.check()
+    succeeds(heat.delete())
+    sim.assert_nothing_left()
+    told = any('copies stay' in each for each in heat.events())
+    assert told == bool(sim.volumes.disks) == bool(sim.keys.passphrases)
+
+
+def test_what_is_in_use_is_a_conflict_until_it_is_not(heat, sim):
+    succeeds(heat.create(stack(without=['attachment'])))
+    ours = only(sim, db.bindings)
+    splice = sim.attach(ours.volume_id)
+    guest = sim.bind(ours.chain_id, sim.add_disk())
+    assert 'is attached; detach it first' in heat.delete()
+    sim.detach(splice)
+    assert 'carries a volume' in heat.delete()
+    sim.unbind(guest, 'keep')
+    sim.settle()
+    succeeds(heat.delete())
+
+
+@pytest.mark.parametrize('kind', ['chains', 'bindings'])
+def test_what_was_made_unheard_of_is_deleted(heat, sim, kind):
+    def break_down(method, path, done):
+        if sim.all(getattr(db, kind)):
+            raise requests.ConnectionError('no answer')
+
+    heat.wire.hook, whole = break_down, heat.wire.hook
+    assert 'cannot reach StorM' in heat.create(stack())
+    heat.wire.hook = whole
+    assert_leaves_nothing(heat)
+
+
+def test_lost_answers_make_nothing_twice(heat):
+    made = []
+
+    def lose(method, path, done):
+        if done and method == 'POST' and 'dry_run' not in path:
+            made.append(path)
+            raise requests.ConnectionError('no answer')
+
+    heat.wire.hook = lose
+    succeeds(heat.create(stack(chain=chain(ENCRYPT, name='named'))))
+    assert made == ['chains', 'bindings']
+    assert_leaves_nothing(heat)
+
+
+@pytest.mark.parametrize('seed', range(2))
+def test_a_deletion_outlasts_lost_requests_and_answers(heat, seed):
+    dice = random.Random(seed)
+
+    def lose(method, path, done):
+        if dice.random() < 0.2:
+            raise requests.ConnectionError('no answer')
+
+    succeeds(heat.create(stack()))
+    heat.wire.hook = lose
+    assert_leaves_nothing(heat)

@@ -1,0 +1,205 @@
+"""The examples, and broken stacks, in the lab's Heat."""
+
+import contextlib
+
+from heatclient import exc
+import pytest
+
+from cloudlab import control
+from cloudlab import layout
+from storm import client
+from storm.tests.cloud import guests
+from storm.tests.cloud import users
+from storm.tests.cloud.heat import stacks
+from storm.tests.cloud.heat.stacks import succeeds
+
+LAB = {'image': 'tiny', 'flavor': 'tiny', 'network': 'guests'}
+SECRET = 'Nobody else may read this.'
+WRITE = f'yes {SECRET} | head -c 65536 >diary; sync'
+COPIES = {'name': 'replicate', 'options': {'copies': 2}}
+
+
+@pytest.fixture(scope='module')
+def heat():
+    services = 'heat-api', 'heat-engine'
+    idle = [each for each in services if not control.process(each)]
+    control.start(*services)
+    yield
+    control.stop(*idle)
+
+
+@pytest.fixture
+def stack(heat, alice):
+    with contextlib.closing(stacks.Stack(alice)) as made:
+        yield made
+
+
+def small_stack(*services, volume_type='chainable-tiny'):
+    def resource(kind, **properties):
+        return {'type': f'OS::{kind}', 'properties': properties}
+
+    return stacks.template(
+        chain=resource('StorM::Chain', services=services, prune_keys=True),
+        volume=resource('Cinder::Volume', size=1, volume_type=volume_type),
+        binding=resource(
+            'StorM::Binding',
+            chain={'get_resource': 'chain'},
+            volume={'get_resource': 'volume'},
+        ),
+    )
+
+
+def shell_in(user, stack, directory):
+    """Return a function that runs a script where the user data has mounted."""
+    guest = guests.Guest(user, stack.ids()['server']).wait_ready()
+    assert stack.output('address') == guest.address
+    guest.run(f'grep " {directory} ext4 " /proc/mounts')
+    return lambda script: guest.run(f'cd {directory}\n{script}')
+
+
+def stored(volume_id):
+    data = (layout.VOLUMES / f'volume-{volume_id}').read_bytes()
+    assert data.startswith(b'LUKS')
+    assert SECRET.encode() not in data and b'diary' not in data
+    return data
+
+
+def assert_deleted_whole(user, stack, ids):
+    def secrets():
+        found = user.sdk.key_manager.secrets()
+        return [each for each in found if ids['volume'] in (each.name or '')]
+
+    assert secrets()
+    succeeds(stack.delete())
+    with pytest.raises(client.errors.NotFound):
+        user.storm.chains.get(ids['chain'])
+    assert not user.storm.keys.list(volume_id=ids['volume']) and not secrets()
+    assert not user.storm.snapshots.list(volume_id=ids['volume'])
+    assert not [
+        each
+        for each in user.cinder.volumes()
+        if ids['volume'] in (each.id, each.metadata.get('storm_original'))
+    ]
+
+
+def test_the_server_example(alice, stack):
+    parameters = LAB | {'volume_type': 'chainable-small', 'volume_size': 1}
+    example = stacks.example('server.yaml')
+    succeeds(stack.create(**example, parameters=parameters))
+    ids, run = stack.ids(), shell_in(alice, stack, '/srv')
+
+    def wait_for_event(**query):
+        users.wait_for(
+            lambda: alice.storm.events.list(volume_id=ids['volume'], **query),
+            f'an event with {query}',
+        )
+
+    users.wait_for(lambda: stack.output('coverage') == 'full', 'coverage')
+    run(WRITE)
+    wait_for_event(type='write', path='/diary')
+    stored(ids['volume'])
+
+    succeeds(stack.update(parameters={'alert': '/diary,/keys'}))
+    assert stack.ids() == ids
+    assert run('echo 3 >/proc/sys/vm/drop_caches; head -n 1 diary') == SECRET
+    run('echo P.S. >>diary; sync')
+    wait_for_event(type='alert', path='/diary')
+    succeeds(stack.check())
+
+    assert alice.storm.snapshots.list(volume_id=ids['volume'])
+    assert_deleted_whole(alice, stack, ids)
+
+
+@pytest.mark.thorough
+def test_the_database_example(alice, stack):
+    parameters = LAB | {'volume_type': 'chainable-small', 'volume_size': 1}
+    example = stacks.example('database.yaml')
+    succeeds(stack.create(**example, parameters=parameters))
+    ids, run = stack.ids(), shell_in(alice, stack, '/var/lib/mysql')
+
+    def copies():
+        """Return what each holds, once all are in sync."""
+        users.wait_for(
+            lambda: stack.output('replication') == 'healthy', 'three copies'
+        )
+        members = alice.storm.replication.members(ids['binding'])
+        return [
+            stored(each['volume_id'])
+            for each in members
+            if each['role'] != 'witness'
+        ]
+
+    run(f'{WRITE}; mount -o remount,ro $PWD')
+    before = copies()
+    assert len(before) == 3 and len(set(before)) == 1
+
+    succeeds(stack.update(parameters={'rebuild_rate': '1G', 'volume_size': 2}))
+    assert stack.ids() == ids
+    running = alice.storm.chains.get(ids['chain'])['running_services']
+    assert running[-1]['options']['rebuild-rate'] == ['1G']
+    run('mount -o remount,rw $PWD; cp diary diary2; mount -o remount,ro $PWD')
+    (after,) = set(copies())
+    assert len(after) == 2 * len(before[0]) and not after.startswith(before[0])
+
+    # Another server finds the data, and formats nothing.
+    succeeds(stack.update(**replacing_the_server(example)))
+    assert stack.ids()['server'] != ids['server']
+    assert (
+        shell_in(alice, stack, '/var/lib/mysql')('head -n 1 diary2') == SECRET
+    )
+
+    assert_deleted_whole(alice, stack, ids)
+
+
+def replacing_the_server(example):
+    server = example['template']['resources']['server']['properties']
+    server['user_data']['str_replace']['template'] += '# Another.\n'
+    return example
+
+
+def test_a_stack_is_deleted_with_its_chain_in_error(
+    admin, alice, stack, cleanup
+):
+    specs = admin.cinder.find_type('chainable-tiny').extra_specs
+    uncopied = admin.cinder.create_type(
+        name=stack.name, extra_specs=specs | {'storm:copy_type': 'missing'}
+    )
+    cleanup.callback(admin.cinder.delete_type, uncopied)
+    cleanup.callback(stack.close)
+    encrypted = small_stack(*users.ENCRYPT, volume_type=uncopied.name)
+    succeeds(stack.create(**encrypted))
+    ids = stack.ids()
+
+    with pytest.raises(exc.HTTPBadRequest, match='would become unreadable'):
+        stack.update(**small_stack(volume_type=uncopied.name))
+    copied = small_stack(*users.ENCRYPT, COPIES, volume_type=uncopied.name)
+    outcome = stack.update(**copied)
+    assert outcome.startswith('UPDATE_FAILED') and 'missing' in outcome
+    chain = alice.storm.chains.get(ids['chain'])
+    assert chain['provisioning_status'] == 'ERROR'
+
+    assert_deleted_whole(alice, stack, ids)
+
+
+def test_a_stack_is_deleted_with_its_chain_gone(alice, stack):
+    stack.begin(**small_stack(*users.ENCRYPT))
+    chain_id = users.wait_for(lambda: stack.ids()['chain'], 'the chain')
+    alice.delete_chain(alice.storm.chains.get(chain_id))
+    assert stack.wait('CREATE').startswith('CREATE_FAILED')
+    succeeds(stack.delete())
+
+
+@pytest.mark.thorough
+def test_a_stack_is_deleted_with_its_chain_and_binding_gone(alice, stack):
+    succeeds(stack.create(**small_stack(*users.ENCRYPT)))
+    ids = stack.ids()
+    alice.delete_chain(alice.storm.chains.get(ids['chain']))
+    assert 'could not be found' in stack.check()
+    assert_deleted_whole(alice, stack, ids)
+
+
+def test_a_mistake_is_refused_with_its_place(stack):
+    wrong = {'name': 'encrypt', 'options': {'discard': 3}}
+    place = r'resources\.chain\.properties\.services\[0\]\.options\.discard'
+    with pytest.raises(exc.HTTPBadRequest, match=place):
+        stack.begin(**small_stack(wrong))
