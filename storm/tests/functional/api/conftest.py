@@ -129,6 +129,9 @@ class Hints(list):
     def __init__(self):
         #: The lines of each box that answers, by its id.
         self.logs = {}
+        #: Likewise its samples, or None for a box that is too old.
+        self.samples = {}
+        self.gateways = []
 
     def wake(self, chain_id):
         self.append(chain_id)
@@ -138,6 +141,14 @@ class Hints(list):
             raise model_errors.Unavailable('the middle-box does not answer')
         log = self.logs[middlebox_id]
         return [n for n in log if binding_id in (None, n.binding_id)][-lines:]
+
+    def get_samples(self, middlebox_id, binding_id, seconds):
+        if middlebox_id not in self.samples:
+            raise model_errors.Unavailable('the middle-box does not answer')
+        return self.samples[middlebox_id]
+
+    def get_gateways(self):
+        return self.gateways
 
 
 class Images:
@@ -497,3 +508,51 @@ def report(database, world):
             db.events.record(tx, [make(each) for each in events], keep)
 
     return store
+
+
+@pytest.fixture
+def ids(api, conf, database, world, attack, replicate):
+    """Name, for each value in a path, something of project "ours"."""
+    key = model.KeptKey(
+        project_id='ours', volume_id='idle-id', key_ref='old', spent=True
+    )
+    conversion = model.Conversion(
+        project_id='ours',
+        chain_id=world.chain.id,
+        binding_id=world.idle.id,
+        direction=model.Direction.IMPORT,
+        volume_id='idle-id',
+        plain_volume_id='plain-id',
+        phase=model.Phase.DONE,
+        connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
+    )
+    with database.write() as tx:
+        db.kept_keys.add(tx, key)
+        db.conversions.add(tx, conversion)
+        for project_id in ('ours', 'operators'):
+            plugin = model.Plugin(
+                project_id=project_id, name='own', path='/a.so'
+            )
+            db.plugins.add(tx, plugin)
+    api.hints.logs[world.middlebox.id] = []
+    api.hints.samples[world.middlebox.id] = []
+    conf.set_override('allowed_destinations', ['127.0.0.1'], 'webhooks')
+    webhook = api.client().webhooks.create('hook', 'http://127.0.0.1/')
+    return {
+        'chain_id': world.spare.id,
+        'binding_id': world.idle.id,
+        'splice_id': world.splice.id,
+        'middlebox_id': world.middlebox.id,
+        'event_id': world.event.id,
+        'conversion_id': conversion.id,
+        'key_id': key.id,
+        'webhook_id': webhook['id'],
+        'incident_id': attack.id,
+        'snapshot_id': attack.tainted.id,
+        'project_id': 'ours',
+        'volume_id': 'idle-id',
+        'name': 'own',
+        'member_id': replicate(world.idle).first.id,
+        'stalled_id': world.attached.id,
+        'survivor_id': replicate(world.attached, 'stalled').first.id,
+    }

@@ -1,17 +1,18 @@
 """Walks the route table, so that no route can be added without a policy."""
 
 import socket
+from urllib import parse
 
 import pytest
 import requests
 
-from storm import db
 from storm import model
 from storm.api import app
 from storm.api import auth
 from storm.api import keystone
 from storm.api import routing
 from storm.db import tables
+from storm.tests.functional.api import samples
 
 ROUTES = [
     (method, template)
@@ -34,7 +35,7 @@ FOR_SERVICES = {
     ('POST', f'{BINDING}/refusals'),
     ('POST', f'{BINDING}/reads'),
 }
-FOR_ADMINS = {('PUT', QUOTAS), ('DELETE', QUOTAS)}
+FOR_ADMINS = {('PUT', QUOTAS), ('DELETE', QUOTAS), ('GET', '/v1/gateways')}
 ALSO_FOR_SERVICES = {
     ('GET', '/v1/bindings'),
     ('POST', '/v1/bindings'),
@@ -54,116 +55,12 @@ ROUTES.sort(key=lambda route: route[0] == 'DELETE')
 
 
 @pytest.fixture
-def ids(api, conf, database, world, attack, replicate):
-    """Name, for each value in a path, something of project "ours"."""
-    key = model.KeptKey(
-        project_id='ours', volume_id='idle-id', key_ref='old', spent=True
-    )
-    conversion = model.Conversion(
-        project_id='ours',
-        chain_id=world.chain.id,
-        binding_id=world.idle.id,
-        direction=model.Direction.IMPORT,
-        volume_id='idle-id',
-        plain_volume_id='plain-id',
-        phase=model.Phase.DONE,
-        connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
-    )
-    with database.write() as tx:
-        db.kept_keys.add(tx, key)
-        db.conversions.add(tx, conversion)
-        for project_id in ('ours', 'operators'):
-            plugin = model.Plugin(
-                project_id=project_id, name='own', path='/a.so'
-            )
-            db.plugins.add(tx, plugin)
-    api.hints.logs[world.middlebox.id] = []
-    conf.set_override('allowed_destinations', ['127.0.0.1'], 'webhooks')
-    webhook = api.client().webhooks.create('hook', 'http://127.0.0.1/')
-    return {
-        'chain_id': world.spare.id,
-        'binding_id': world.idle.id,
-        'splice_id': world.splice.id,
-        'middlebox_id': world.middlebox.id,
-        'event_id': world.event.id,
-        'conversion_id': conversion.id,
-        'key_id': key.id,
-        'webhook_id': webhook['id'],
-        'incident_id': attack.id,
-        'snapshot_id': attack.tainted.id,
-        'project_id': 'ours',
-        'volume_id': 'idle-id',
-        'name': 'own',
-        'member_id': replicate(world.idle).first.id,
-        'stalled_id': world.attached.id,
-        'survivor_id': replicate(world.attached, 'stalled').first.id,
-    }
-
-
-@pytest.fixture
 def attempt(api, world, ids):
     """Give a function that sends a route a request fit to succeed."""
 
     def send(token, method, template, chain_id=world.chain.id, ids=ids):
-        bodies = {
-            'chains': {'chain': {'name': 'new'}},
-            '{chain_id}': {'chain': {'name': 'renamed'}},
-            'bindings': {'binding': {'chain_id': chain_id, 'volume': 'fresh'}},
-            'splices': {'splice': {'volume_id': 'attached-id', 'host': 'h'}},
-            'rotate': {'rotate': {}},
-            'rescan': {},
-            'reads': {},
-            'webhooks': {'webhook': {'name': 'n', 'url': 'http://127.0.0.1/'}},
-            '{webhook_id}': {'webhook': {'name': 'renamed'}},
-            'verification': {},
-            'rebuild': {},
-            'replace': {},
-            'choose': {},
-            'release': {},
-            'dismiss': {},
-            'restore': {'restore': {}},
-            'service-types': {
-                'service_type': {'name': 'new', 'plugin': '/new.so'}
-            },
-            'export': {
-                'export': {
-                    'host': '192.0.2.9',
-                    'port': 3260,
-                    'iqn': 'iqn.2030-01.test:idle',
-                    'lun': 1,
-                    'username': 'account',
-                    'secret': 'storage-secret',
-                }
-            },
-            'refusals': {'refusal': {'operation': 'retype', 'reason': 'no'}},
-            'copies': {
-                'copy': {
-                    'volume_id': 'clone-id',
-                    'project_id': 'ours',
-                    'source_volume_id': 'attached-id',
-                }
-            },
-            'conversions': {
-                'conversion': {
-                    'direction': 'import',
-                    'chain_id': chain_id,
-                    'volume': 'old',
-                }
-            },
-            'settings': {'settings': {'require_binding': True}},
-            'quotas': {'quotas': {'chains': 5}},
-        }
-        path = template.format(**ids)
-        last = template.rpartition('/')[2]
-        if (method, template) == ('DELETE', BINDING):
-            path += '?disposition=keep'
-        elif last == 'choose':
-            path = template.format(
-                binding_id=ids['stalled_id'], member_id=ids['survivor_id']
-            )
-        elif last == 'admission':
-            path += '?project_id=ours'
-        body = {} if method in ('GET', 'DELETE') else bodies[last]
+        values, query, body = samples.request(method, template, ids, chain_id)
+        path = f'{template.format(**values)}?{parse.urlencode(query)}'
         return api.ask(token, method, path, **body)
 
     return send
