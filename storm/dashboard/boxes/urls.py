@@ -1,10 +1,5 @@
 from django import urls
-from horizon import views
 
-urlpatterns = [
-    urls.path(
-        '',
-        views.HorizonTemplateView.as_view(template_name='base.html'),
-        name='index',
-    )
-]
+from storm.dashboard.boxes import views
+
+urlpatterns = [urls.path('', views.Index.as_view(), name='index')]

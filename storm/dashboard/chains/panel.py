@@ -2,6 +2,7 @@ from django.utils.translation import gettext_lazy as _
 import horizon
 
 from storm.dashboard import access
+from storm.dashboard.volumes import cinder
 
 
 class Chains(horizon.Panel):
@@ -9,3 +10,7 @@ class Chains(horizon.Panel):
     slug = 'storm_chains'
     permissions = access.IN_CATALOG
     policy_rules = access.rules('chain:list')
+
+    def __init__(self) -> None:
+        super().__init__()
+        cinder.extend_volumes_table()

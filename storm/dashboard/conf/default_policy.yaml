@@ -24,14 +24,99 @@
   description: List chains.
   scope_types:
   - project
+- name: storm:chain:create
+  check_str: rule:admin or rule:project_member
+  description: Create a chain.
+  scope_types:
+  - project
+- name: storm:chain:update
+  check_str: rule:admin or rule:project_member
+  description: Change a chain.
+  scope_types:
+  - project
+- name: storm:chain:delete
+  check_str: rule:admin or rule:project_member
+  description: Delete a chain.
+  scope_types:
+  - project
+- name: storm:binding:list
+  check_str: rule:admin or rule:project_reader or rule:service
+  description: List bindings.
+  scope_types:
+  - project
+- name: storm:binding:statistics
+  check_str: rule:admin or rule:project_reader
+  description: Show a volume's IOPS, throughput and latency.
+  scope_types:
+  - project
+- name: storm:binding:create
+  check_str: rule:admin or rule:project_member or rule:service
+  description: Add a volume to a chain.
+  scope_types:
+  - project
+- name: storm:binding:delete
+  check_str: rule:admin or rule:project_member or rule:service
+  description: Remove a volume from its chain.
+  scope_types:
+  - project
+- name: storm:replication:show
+  check_str: rule:admin or rule:project_reader
+  description: Show a volume's copies and witnesses.
+  scope_types:
+  - project
+- name: storm:replication:rebuild
+  check_str: rule:admin or rule:project_member
+  description: Have a copy overwritten from a current one.
+  scope_types:
+  - project
+- name: storm:replication:replace
+  check_str: rule:admin or rule:project_member
+  description: Have a new volume take the place of a copy or a witness.
+  scope_types:
+  - project
+- name: storm:replication:choose
+  check_str: rule:admin or rule:project_member
+  description: Declare one copy current, and so discard what only others hold.
+  scope_types:
+  - project
+- name: storm:replication:verify
+  check_str: rule:admin or rule:project_member
+  description: Compare a volume's copies.
+  scope_types:
+  - project
 - name: storm:incident:list
   check_str: rule:admin or rule:project_reader
   description: List incidents.
   scope_types:
   - project
+- name: storm:incident:release
+  check_str: rule:admin or rule:project_member
+  description: Let the writes through that are held for an incident.
+  scope_types:
+  - project
+- name: storm:incident:dismiss
+  check_str: rule:storm:incident:release
+  description: Close an incident, which also releases it.
+  scope_types:
+  - project
+- name: storm:incident:restore
+  check_str: rule:admin or rule:project_member
+  description: Make a new bound volume from a snapshot of a damaged one.
+  scope_types:
+  - project
 - name: storm:project:update_quotas
   check_str: rule:admin
   description: Set a project's limits.
+  scope_types:
+  - project
+- name: storm:project:delete_quotas
+  check_str: rule:admin
+  description: Give a project the default limits.
+  scope_types:
+  - project
+- name: storm:gateway:list
+  check_str: rule:admin
+  description: List the gateway hosts, with the chains of every project.
   scope_types:
   - project
 - name: storm:event:list

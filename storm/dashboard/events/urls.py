@@ -1,10 +1,8 @@
 from django import urls
-from horizon import views
+
+from storm.dashboard.events import views
 
 urlpatterns = [
-    urls.path(
-        '',
-        views.HorizonTemplateView.as_view(template_name='base.html'),
-        name='index',
-    )
+    urls.path('', views.Index.as_view(), name='index'),
+    urls.path('<item_id>/', views.Detail.as_view(), name='detail'),
 ]

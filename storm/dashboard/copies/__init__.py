@@ -1,0 +1,1 @@
+"""The tab and the dialogs about the copies of a replicated volume."""

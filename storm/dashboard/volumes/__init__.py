@@ -1,0 +1,1 @@
+"""The pages and dialogs about a volume in a chain."""

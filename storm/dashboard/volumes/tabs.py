@@ -1,0 +1,59 @@
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from horizon import tabs
+
+from storm import client
+from storm.dashboard import access
+from storm.dashboard import charts
+from storm.dashboard import drawing
+from storm.dashboard import pages
+from storm.dashboard.copies import tabs as copies
+from storm.dashboard.events import tabs as events
+
+
+class Overview(pages.LiveTab):
+    name = _('Overview')
+    slug = 'overview'
+    body = 'storm/volumes/_overview.html'
+
+    def read(self, item: client.Document) -> dict[str, Any]:
+        request, storm = self.request, self.storm
+        incidents = storm.incidents.list(binding_id=item['id'])
+        return {
+            'drawing': drawing.of_binding(request, storm, item['chain'], item),
+            'incidents': [i for i in incidents if i['state'] != 'dismissed'],
+        }
+
+
+class Performance(pages.LiveTab):
+    name = _('Performance')
+    slug = 'performance'
+    body = 'storm/volumes/_performance.html'
+    policy_rules = access.rules('binding:statistics')
+
+    def read(self, item: client.Document) -> dict[str, Any]:
+        statistics = self.storm.bindings.statistics(item['id'])
+        samples = statistics['samples']
+        if not samples:
+            return {'reason': statistics['reason']}
+        drawn = charts.Charts(samples, timezone.now())
+        return {
+            'charts': [
+                (_('Requests'), drawn.iops()),
+                (_('Throughput'), drawn.throughput()),
+                (_('Mean Latency'), drawn.latency()),
+            ],
+            'errors': sum(sample['errors'] for sample in samples),
+        }
+
+
+class Events(events.Latest):
+    def filters(self, item: client.Document) -> dict[str, str]:
+        return {'volume_id': item['volume_id']}
+
+
+class Tabs(tabs.DetailTabsGroup):
+    slug = 'volume'
+    tabs = (Overview, Performance, copies.Copies, Events)
