@@ -80,12 +80,14 @@ class Events(base.Collection):
 
     def _request(self, method: str, path: str, **options: Any) -> Document:
         query = options.get('query', {})
-        if any(query.get(name) is not None for name in _FILTERS_OF_1_3):
+        if query.get('search') is not None:
+            options['since'] = '1.5'
+        elif any(query.get(name) is not None for name in _FILTERS_OF_1_3):
             options['since'] = '1.3'
         return super()._request(method, path, **options)
 
 
-class Webhooks(base.Collection):
+class Webhooks(base.Named):
     def create(
         self, name: str, url: str, filters: Mapping[str, str] | None = None
     ) -> Document:
@@ -102,14 +104,6 @@ class Webhooks(base.Collection):
 
     def delete(self, webhook_id: str) -> None:
         self._request('DELETE', self._item_path(webhook_id))
-
-    def find(self, name_or_id: str) -> Document:
-        try:
-            return self.get(name_or_id)
-        except errors.NotFound:
-            if named := self.list(name=name_or_id):
-                return named[0]
-            raise
 
     def _request(self, method: str, path: str, **options: Any) -> Document:
         # A URL can hold a token.

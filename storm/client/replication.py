@@ -33,13 +33,9 @@ class Replication:
         """Look up a member by its id, or its volume's id or name."""
         members = self.members(binding_id)
         for field in ('id', 'volume_id', 'volume_name'):
-            found = [each for each in members if each[field] == name]
-            if len(found) > 1:
-                raise errors.Conflict(
-                    f'several copies are named {name!r}; give an id', 409
-                )
-            if found:
-                return found[0]
+            if found := [each for each in members if each[field] == name]:
+                named = f'copies are named {name!r}'
+                return base.only(found, named, 'volume_id')
         raise errors.NotFound(
             f'the volume has no copy {name!r}', 404, 'storm.not_found'
         )
@@ -72,7 +68,7 @@ class Replication:
         answers = waiting.poll(
             lambda: self.get(binding_id) or {},
             f'the replication of binding {binding_id}',
-            lambda item: _with_reason(item, 'health'),
+            lambda item: base.state(item, 'health'),
             timeout,
             lambda item: [each['bytes_left'] for each in item['members']],
         )
@@ -103,7 +99,7 @@ class Replication:
         answers = waiting.poll(
             lambda: self.verification(binding_id) or {},
             f'the verification of binding {binding_id}',
-            lambda item: _with_reason(item, 'state'),
+            lambda item: base.state(item, 'state'),
             timeout,
             lambda item: item['bytes_done'],
         )
@@ -131,7 +127,3 @@ class Replication:
         return self._transport.request(
             method, f'bindings/{binding}/{path}', query=query, since='1.4'
         )
-
-
-def _with_reason(item: Document, field: str) -> str:
-    return ': '.join(filter(None, (item[field], item['status_reason'])))

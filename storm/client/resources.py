@@ -10,9 +10,11 @@ from storm.client.base import Collection
 from storm.client.base import Resources
 from storm.client.transport import Document
 from storm.client.waiting import WAIT
+from storm.client.waiting import Tell
+from storm.client.waiting import silent
 
 
-class Chains(Resources):
+class Chains(Resources, base.Named):
     def create(
         self, name: str, services: Sequence[Document] = (), **fields: object
     ) -> Document:
@@ -23,24 +25,18 @@ class Chains(Resources):
     def update(self, chain_id: str, **fields: object) -> Document:
         return self._call('PATCH', chain_id, body={'chain': fields})
 
-    def find(self, name_or_id: str, project_id: str | None = None) -> Document:
-        """Look up a chain by id, or else by its name in a project.
+    def check(self, chain_id: str | None = None, **fields: object) -> None:
+        """Raise what an update with these fields would, and change nothing.
 
-        That is the caller's, unless an admin gives another.
+        With no id, do the same for a create.
         """
-        try:
-            return self.get(name_or_id)
-        except errors.NotFound:
-            named = [
-                chain
-                for chain in self.list(
-                    name=name_or_id, all_projects=project_id is not None
-                )
-                if project_id in (None, chain['project_id'])
-            ]
-            if not named:
-                raise
-            return named[0]
+        self._request(
+            'POST' if chain_id is None else 'PATCH',
+            self._path if chain_id is None else self._item_path(chain_id),
+            query={'dry_run': 'true'},
+            body={'chain': fields},
+            since='1.5',
+        )
 
     def scope(self, chain: Document) -> Document:
         """Give the filters that list a chain's parts, whoever's it is."""
@@ -93,7 +89,9 @@ class Bindings(Resources):
         )['binding']
         return binding
 
-    def wait_rotated(self, binding_id: str, timeout: float = WAIT) -> Document:
+    def wait_rotated(
+        self, binding_id: str, timeout: float = WAIT, *, tell: Tell = silent
+    ) -> Document:
         """Give the binding once it is ACTIVE, with no rotation under way.
 
         If it still has the old ``key_ref``, the rotation was given up.
@@ -102,6 +100,7 @@ class Bindings(Resources):
             binding_id,
             lambda item: base.is_active(item) and not item.get('rotation'),
             timeout,
+            tell=tell,
         )
 
     def recovery_kit(self, binding_id: str) -> Document:
@@ -110,6 +109,21 @@ class Bindings(Resources):
             'GET', binding_id, 'recovery-kit', secret=True
         )['recovery_kit']
         return kit
+
+    def statistics(
+        self, binding_id: str, since: str | None = None
+    ) -> Document:
+        """Give the ``samples`` of the last hour's I/O, oldest first.
+
+        To follow them, give the ``time`` of the last one as ``since``.
+        """
+        found: Document = self._request(
+            'GET',
+            f'{self._item_path(binding_id)}/statistics',
+            query={'since': since},
+            since='1.5',
+        )['statistics']
+        return found
 
     def set_export(self, binding_id: str, **export: object) -> None:
         """Record the volume's real connection. For Cinder."""
@@ -147,19 +161,20 @@ class Bindings(Resources):
     ) -> Document:
         """Look up a binding by its volume's id, or else its volume's name."""
         for field in ('volume_id', 'volume_name'):
-            found = self.list(limit=2, **filters, **{field: volume})
-            if len(found) > 1:
-                raise errors.Conflict(
-                    f'several volumes are named {volume!r}; give an id', 409
-                )
-            if found:
-                return found[0]
+            if found := self.list(limit=None, **filters, **{field: volume}):
+                named = f'volumes are named {volume!r}'
+                return base.only(found, named, 'volume_id')
         where = 'not in that' if filters.get('chain_id') else 'in no'
         raise errors.NotFound(
             f'volume {volume!r} is {where} chain',
             404,
             'storm.volume.not_bound',
         )
+
+    def scope(self, binding: Document) -> Document:
+        """Give the filters that list what is a binding's, whoever's it is."""
+        own = self.list(volume_id=binding['volume_id'])
+        return {'binding_id': binding['id'], 'all_projects': not own}
 
     def _act(
         self, method: str, binding_id: str, action: str, **options: Any
@@ -251,6 +266,8 @@ class Conversions(Resources):
         item_id: str,
         timeout: float = WAIT,
         report: Callable[[Document], None] = lambda conversion: None,
+        *,
+        tell: Tell = silent,
     ) -> Document:
         """Give the conversion once it is done, reporting it as it goes.
 
@@ -261,7 +278,7 @@ class Conversions(Resources):
             report(conversion)
             return conversion['phase'] == 'done' and base.is_active(conversion)
 
-        return self.wait_until(item_id, done, timeout)
+        return self.wait_until(item_id, done, timeout, tell=tell)
 
     def _create(self, **fields: str | None) -> Document:
         given = {k: value for k, value in fields.items() if value is not None}

@@ -24,7 +24,13 @@ class ServiceTypes(base.Collection):
         }
         return self._call('POST', body={'service_type': kind}, since='1.2')
 
-    def wait(self, name: str, timeout: float = waiting.WAIT) -> Document:
+    def wait(
+        self,
+        name: str,
+        timeout: float = waiting.WAIT,
+        *,
+        tell: waiting.Tell = waiting.silent,
+    ) -> Document:
         """Give the type once it has declared itself; raise Failed on ERROR."""
         subject = f'service type {name}'
         kinds = waiting.poll(
@@ -32,6 +38,7 @@ class ServiceTypes(base.Collection):
             subject,
             base.state,
             timeout,
+            tell=tell,
         )
         while not base.is_active(kind := next(kinds)):
             if kind['provisioning_status'] == 'ERROR':

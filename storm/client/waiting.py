@@ -9,6 +9,13 @@ from storm.client.transport import Document
 #: Seconds that a wait lasts unless told otherwise.
 WAIT = 600.0
 
+#: Is told, in a few words, each new state of what is still awaited.
+Tell = Callable[[str], None]
+
+
+def silent(state: str) -> None:
+    pass
+
 
 def poll(
     fetch: Callable[[], Document],
@@ -16,11 +23,12 @@ def poll(
     state_of: Callable[[Document], str],
     timeout: float,
     progress_of: Callable[[Document], object] = lambda item: None,
+    tell: Tell = silent,
 ) -> Iterator[Document]:
     """Yield answers until ``timeout`` seconds pass with no progress."""
     deadline = time.monotonic() + timeout
     pause = 0.05
-    progress = None
+    progress = told = None
     while True:
         try:
             item = fetch()
@@ -32,6 +40,8 @@ def poll(
             state = state_of(item)
             if progress != (progress := progress_of(item)):
                 deadline = time.monotonic() + timeout
+        if told != (told := state):
+            tell(state)
         if time.monotonic() >= deadline:
             raise errors.Timeout(
                 f'after {timeout:g} s, {subject} is still {state}'

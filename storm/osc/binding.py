@@ -6,8 +6,10 @@ from osc_lib import exceptions
 
 from storm import client
 from storm.model import catalogue
+from storm.osc import advice
 from storm.osc import base
 from storm.osc import chain
+from storm.osc import display
 from storm.osc import key
 from storm.osc import notes
 from storm.osc import replication
@@ -19,6 +21,11 @@ class AddVolume(base.Show):
     A chain that encrypts or otherwise changes what is stored takes only a
     blank volume, unless it is to adopt it.
     """
+
+    examples = (
+        'chain add volume vault data --wait',
+        'chain add volume vault old --adopt --key-file passphrase --wait',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_chain_and_volume(parser)
@@ -51,14 +58,15 @@ class AddVolume(base.Show):
                 raise exceptions.CommandError('--key-file needs --adopt')
             passphrase = _read_key(args.key_file)
         binding = self.storm.bindings.create(
-            self.storm.chains.find(args.chain)['id'],
+            self.find.chain(args.chain)['id'],
             args.volume,
             adopt=args.adopt,
             passphrase=passphrase,
             force=args.force,
         )
         if args.wait:
-            return self.storm.bindings.wait(binding['id'], args.wait_timeout)
+            wait = self.storm.bindings.wait
+            return self.wait(args, wait, binding['id'], display.bound(binding))
         return binding
 
 
@@ -68,6 +76,8 @@ class RemoveVolume(base.Command):
     If the data cannot be read without the chain, or the latest may be only on
     the volume's copies, say what becomes of it.
     """
+
+    examples = ('chain remove volume vault data --keep-data --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_chain_and_volume(parser)
@@ -88,11 +98,12 @@ class RemoveVolume(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         bindings = self.storm.bindings
-        owner = self.storm.chains.find(parsed_args.chain)
+        owner = self.find.chain(parsed_args.chain)
         binding = bindings.find_by_volume(
-            parsed_args.volume, chain_id=owner['id']
+            parsed_args.volume, **self.storm.chains.scope(owner)
         )
-        stale = replication.summary(self.storm, binding['id']).get('stale')
+        copies = replication.of(self.storm, binding['id'])
+        stale = copies and copies['stale']
         kept = notes.Notes(self.storm, binding, 'copies-kept')
         binding = bindings.delete(binding['id'], parsed_args.disposition)
         if stale and binding['disposition'] == 'keep':
@@ -106,17 +117,28 @@ class RemoveVolume(base.Command):
                 'StorM never wrote to this volume, so it is left as it is'
             )
         if parsed_args.wait:
-            bindings.wait_deleted(binding['id'], parsed_args.wait_timeout)
+            self.wait(
+                parsed_args,
+                bindings.wait_deleted,
+                binding['id'],
+                display.bound(binding),
+            )
             if binding['disposition'] == 'destroy':
                 key.delete_spent(self, binding)
-            if outcome := kept.new():
-                self._tell_of_copies(outcome)
+            if copies and (outcome := kept.new()):
+                self._tell_of_copies(outcome, copies['members'])
 
-    def _tell_of_copies(self, kept: client.Document) -> None:
-        for volume_id in kept['current']:
-            self.tell(f'Volume {volume_id} is current.')
-        for volume_id in kept['stale']:
-            self.tell(f'Volume {volume_id} is not known to be current.')
+    def _tell_of_copies(
+        self, kept: client.Document, members: list[client.Document]
+    ) -> None:
+        names = {each['volume_id']: each['volume_name'] for each in members}
+        for group, verdict in (
+            ('current', 'is current'),
+            ('stale', 'is not known to be current'),
+        ):
+            for volume_id in kept[group]:
+                volume = display.volume(names.get(volume_id), volume_id)
+                self.tell(f'The {volume} {verdict}.')
 
 
 class RotateBinding(base.Show):
@@ -125,6 +147,8 @@ class RotateBinding(base.Show):
     The volume may be attached. With --wait, the old key is then deleted,
     unless a snapshot, a backup or another volume needs it.
     """
+
+    examples = ('binding rotate data --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         base.add_volume(parser)
@@ -139,10 +163,15 @@ class RotateBinding(base.Show):
     def fetch(self, args: base.Arguments) -> client.Document:
         bindings = self.storm.bindings
         given = None if args.key_file is None else _read_key(args.key_file)
-        before = bindings.find_by_volume(args.volume)
+        before = self.find.binding(args.volume)
         binding = bindings.rotate(before['id'], given)
         if args.wait:
-            binding = bindings.wait_rotated(binding['id'], args.wait_timeout)
+            binding = self.wait(
+                args,
+                bindings.wait_rotated,
+                binding['id'],
+                display.bound(binding),
+            )
             if binding['key_ref'] == before['key_ref']:
                 raise exceptions.CommandError(
                     'the rotation was given up, and the volume keeps its key; '
@@ -159,6 +188,8 @@ class RotateBinding(base.Show):
 class ListBinding(base.VolumeList):
     """List the volumes that are in chains"""
 
+    examples = ('binding list --chain vault --long',)
+
     fields = (
         'id',
         'chain_id',
@@ -168,13 +199,31 @@ class ListBinding(base.VolumeList):
         'provisioning_status',
         'operating_status',
     )
+    long_fields = (
+        'status_reason',
+        'format_state',
+        'coverage',
+        'key_ref',
+        'created_at',
+    )
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        base.add_status(parser)
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.bindings.list(**self.filters(args))
+        return self.storm.bindings.list(
+            provisioning_status=args.status,
+            limit=args.limit,
+            **self.filters(args),
+        )
 
 
 class ShowBinding(base.Show):
     """Show a volume's membership of a chain"""
+
+    examples = ('binding show data',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
@@ -187,8 +236,11 @@ class ShowBinding(base.Show):
     def fetch(self, args: base.Arguments) -> client.Document:
         binding = self._find(args.binding)
         if args.wait:
-            binding = self.storm.bindings.wait_rotated(
-                binding['id'], args.wait_timeout
+            binding = self.wait(
+                args,
+                self.storm.bindings.wait_rotated,
+                binding['id'],
+                display.bound(binding),
             )
         return binding | replication.summary(self.storm, binding['id'])
 
@@ -197,8 +249,9 @@ class ShowBinding(base.Show):
             return self.storm.bindings.get(name)
         except client.errors.NotFound as no_binding:
             try:
-                return self.storm.bindings.find_by_volume(name)
+                return self.find.binding(name)
             except client.errors.NotFound:
+                no_binding.add_note(advice.SEE_BINDINGS)
                 raise no_binding from None
 
 

@@ -1,12 +1,22 @@
 """openstack storm chain ..."""
 
 import argparse
+from collections.abc import Iterator, Sequence
+import contextlib
+import os
+import shutil
+from typing import Any
+
+from osc_lib import exceptions
 
 from storm import client
 from storm import model
+from storm.client import path
 from storm.model import errors
 from storm.osc import base
+from storm.osc import chain_files
 from storm.osc import display
+from storm.osc import drawing
 from storm.osc import rule_files
 
 _SETTINGS = ('name', 'description', 'mode', 'services')
@@ -17,24 +27,113 @@ class _ChainCommand(base.Command):
         return display.with_services(item, self.exact)
 
 
-class CreateChain(_ChainCommand, base.Show):
+class _Change(base.Command):
+    """What create and set share."""
+
+    def add_settings(
+        self, parser: base.Parser
+    ) -> argparse._MutuallyExclusiveGroup:
+        """Give the group of --service."""
+        parser.add_argument(
+            '--description', metavar='<description>', help='What it is for'
+        )
+        parser.add_argument(
+            '--mode',
+            choices=[mode.value for mode in model.Mode],
+            help='How the middle-boxes handle iSCSI (a new chain is active). '
+            'It can change only while the chain carries no volume',
+        )
+        parser.add_argument(
+            '--dry-run',
+            action='store_true',
+            help='Only ask the server whether it would refuse (API 1.5)',
+        )
+        base.add_wait(parser)
+        services = parser.add_mutually_exclusive_group()
+        services.add_argument(
+            '--file',
+            metavar='<file>',
+            help='A chain file in YAML, such as "chain export" writes ("-" is '
+            'standard input). Other options outrank it',
+        )
+        services.add_argument(
+            '--service',
+            dest='services',
+            metavar='<name[,key=value...]>',
+            action='append',
+            type=_service,
+            help='A service and its options, where ",," is a literal comma. '
+            'Repeat it for each service, from the VM towards the storage. '
+            'With box=own, the service has a middle-box to itself. The '
+            f'rules=<file> of monitor is uploaded: {rule_files.HELP}',
+        )
+        return services
+
+    @contextlib.contextmanager
+    def settings(
+        self, args: base.Arguments
+    ) -> Iterator[tuple[client.Document, client.Document]]:
+        """Give what the file says, and what the options say.
+
+        A refusal of the former is given its line.
+        """
+        given = {name: getattr(args, name) for name in _SETTINGS}
+        given = {k: value for k, value in given.items() if value is not None}
+        if args.services:
+            given['services'] = [
+                rule_files.uploaded(each, self.tell) for each in args.services
+            ]
+        if args.file is None:
+            yield {}, given
+        else:
+            file = chain_files.load(args.file, self.tell)
+            with file.blamed(but=list(given)):
+                yield dict(file.settings), given
+
+
+class CreateChain(_Change, _ChainCommand, base.Show):
     """Create a chain of services"""
 
+    examples = (
+        'chain create vault --service monitor,watch=/etc --service encrypt '
+        '--wait',
+        'chain create --file vault.yaml --wait',
+    )
+
     def add_arguments(self, parser: base.Parser) -> None:
-        parser.add_argument('name', metavar='<name>', help="The chain's name")
-        _add_settings(parser)
-        base.add_wait(parser)
+        parser.add_argument(
+            'name',
+            metavar='<name>',
+            nargs='?',
+            help="The chain's name, unless --file has it",
+        )
+        self.add_settings(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
-        chain = self.storm.chains.create(**_settings(args, self.tell))
+        chains = self.storm.chains
+        with self.settings(args) as (filed, typed):
+            settings = filed | typed
+            if 'name' not in settings:
+                raise exceptions.CommandError(
+                    "give the chain's name, or a --file that has one"
+                )
+            if args.dry_run:
+                chains.check(**settings)
+                self.tell('The chain could be created. Nothing was changed.')
+                return {}
+            chain = chains.create(**settings)
         if args.wait:
-            return self.storm.chains.wait(chain['id'], args.wait_timeout)
+            return self.wait(args, chains.wait, chain['id'], subject(chain))
         return chain
 
 
 class ListChain(_ChainCommand, base.ProjectList):
     """List chains"""
 
+    examples = (
+        'chain list --long',
+        'chain list --all-projects --status ERROR',
+    )
     fields = (
         'id',
         'name',
@@ -43,61 +142,180 @@ class ListChain(_ChainCommand, base.ProjectList):
         'provisioning_status',
         'operating_status',
     )
+    long_fields = (
+        'status_reason',
+        'description',
+        'gateway_host',
+        'created_at',
+    )
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--name', metavar='<name>', help='List only those with this name'
+        )
+        base.add_status(parser)
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.chains.list(all_projects=args.all_projects)
+        return self.storm.chains.list(
+            name=args.name,
+            provisioning_status=args.status,
+            limit=args.limit,
+            **self.filters(args),
+        )
 
 
 class ShowChain(_ChainCommand, base.Show):
-    """Show a chain"""
+    """Show a chain, and draw its path with the health of each part
+
+    The drawing follows the table, unless -f or -c is given.
+    """
+
+    examples = ('chain show vault', 'chain show vault --wait -f json')
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        add_chain(parser)
+        base.add_wait(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        chain = self.find.chain(args.chain)
+        if args.wait:
+            wait = self.storm.chains.wait
+            chain = self.wait(args, wait, chain['id'], subject(chain))
+        self.chain = chain
+        return chain
+
+    def produce_output(
+        self,
+        parsed_args: base.Arguments,
+        column_names: Sequence[str],
+        data: Sequence[Any],
+    ) -> int:
+        status = super().produce_output(parsed_args, column_names, data)
+        if parsed_args.formatter == 'table' and not parsed_args.columns:
+            try:
+                parts = path.read(self.storm, self.chain)
+            except client.errors.ClientError as error:
+                self.tell(f'Its path cannot be drawn: {error}')
+            else:
+                drawn = self._pen(parsed_args).draw(parts)
+                self.app.stdout.write(f'\n{drawn}')
+        return status
+
+    def _pen(self, args: base.Arguments) -> drawing.Pen:
+        stdout = self.app.stdout
+        room = shutil.get_terminal_size().columns - 1
+        plain = os.environ.get('NO_COLOR') or os.environ.get('TERM') == 'dumb'
+        return drawing.Pen(
+            width=args.max_width if args.max_width > 0 else room,
+            encoding=display.encoding_of(stdout),
+            colour=stdout.isatty() and not plain,
+        )
+
+
+class ExportChain(base.Command):
+    """Print a chain as the YAML that --file takes
+
+    It has the name, the description, the mode and the services, with the
+    text of any rules. It has no volumes and no keys.
+    """
+
+    examples = ('chain export vault > vault.yaml',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         add_chain(parser)
 
-    def fetch(self, args: base.Arguments) -> client.Document:
-        return self.storm.chains.find(args.chain)
+    def take_action(self, parsed_args: base.Arguments) -> None:
+        chain = self.find.chain(parsed_args.chain)
+        unicode = display.encoding_of(self.app.stdout) == 'utf-8'
+        self.app.stdout.write(chain_files.dump(chain, unicode=unicode))
 
 
-class SetChain(base.Command):
+class SetChain(_Change):
     """Change a chain
 
     The services given replace all that it has, also on attached volumes,
-    unless their data would become unreadable. A monitor that is given no
-    rules= keeps its rule file.
+    unless their data would become unreadable. With --service, a monitor that
+    is given no rules= keeps its rule file. With --file, the chain becomes
+    just what the file says, but keeps its name.
     """
 
+    examples = (
+        'chain set vault --service encrypt --service replicate --wait',
+        'chain set vault --file vault.yaml --dry-run',
+    )
+
     def add_arguments(self, parser: base.Parser) -> None:
-        add_chain(parser)
+        parser.add_argument(
+            'chain',
+            metavar='<chain>',
+            nargs='?',
+            help='The chain (name or ID), unless --file names it',
+        )
         parser.add_argument('--name', metavar='<name>', help='A new name')
-        _add_settings(parser).add_argument(
+        self.add_settings(parser).add_argument(
             '--no-service',
             dest='services',
             action='store_const',
             const=[],
             help='Remove every service',
         )
-        base.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        chain = self.storm.chains.find(parsed_args.chain)
-        if changes := _settings(parsed_args, self.tell):
-            self._keep_rules(chain['services'], changes.get('services', []))
-            self.storm.chains.update(chain['id'], **changes)
-        if parsed_args.wait:
-            self.storm.chains.wait(chain['id'], parsed_args.wait_timeout)
+        args, chains = parsed_args, self.storm.chains
+        with self.settings(args) as (filed, typed):
+            # A name in the file says which chain, and renames none.
+            chain = self._chain(args, filed.pop('name', None))
+            changes = filed | typed
+            self._mind_rules(args, chain, changes.get('services', []))
+            if args.dry_run:
+                chains.check(chain['id'], **changes)
+                self.tell('The change could be made. Nothing was changed.')
+                return
+            if changes:
+                chains.update(chain['id'], **changes)
+        if args.wait:
+            self.wait(args, chains.wait, chain['id'], subject(chain))
 
-    def _keep_rules(
-        self, old: list[client.Document], new: list[client.Document]
+    def _chain(
+        self, args: base.Arguments, filed: str | None
+    ) -> client.Document:
+        name = filed if args.chain is None else args.chain
+        if name is None:
+            raise exceptions.CommandError(
+                "give the chain's name or ID, or a --file that has its name"
+            )
+        chain = self.find.chain(name)
+        if filed not in (None, chain['name'], args.name):
+            self.tell(
+                f'The file says {filed!r}, but only --name renames a chain.'
+            )
+        return chain
+
+    def _mind_rules(
+        self,
+        args: base.Arguments,
+        chain: client.Document,
+        services: list[client.Document],
     ) -> None:
-        """A change of another option must not silence the rules."""
-        before, after = _monitor_options(old), _monitor_options(new)
+        """A change of another option must not silence the rules unnoticed."""
+        before = _monitor_options(chain['services'])
+        after = _monitor_options(services)
         if before and after is not None and 'rules' in before.keys() - after:
-            after['rules'] = before['rules']
-            self.tell('The monitor keeps its rule file; see "rule unset".')
+            if args.file is None:
+                after['rules'] = before['rules']
+                self.tell('The monitor keeps its rule file; see "rule unset".')
+            else:
+                self.tell(
+                    'The file has no rules, so the monitor loses its own.'
+                )
 
 
 class DeleteChain(base.Command):
     """Delete chains that carry no volume"""
+
+    examples = ('chain delete vault mirror --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
@@ -110,13 +328,13 @@ class DeleteChain(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         chains = self.storm.chains
-
-        def delete(name: str) -> None:
-            chain_id = chains.delete(chains.find(name)['id'])['id']
-            if parsed_args.wait:
-                chains.wait_deleted(chain_id, parsed_args.wait_timeout)
-
-        base.for_each(parsed_args.chains, delete)
+        self.change_each(
+            parsed_args,
+            parsed_args.chains,
+            lambda name: chains.delete(self.find.chain(name)['id']),
+            chains.wait_deleted,
+            'chain',
+        )
 
 
 def add_chain(parser: base.Parser) -> None:
@@ -125,30 +343,8 @@ def add_chain(parser: base.Parser) -> None:
     )
 
 
-def _add_settings(parser: base.Parser) -> argparse._MutuallyExclusiveGroup:
-    """Declare what create and set share; give the group of --service."""
-    parser.add_argument(
-        '--description', metavar='<description>', help='What it is for'
-    )
-    parser.add_argument(
-        '--mode',
-        choices=[mode.value for mode in model.Mode],
-        help='How the middle-boxes handle iSCSI (a new chain is active). It '
-        'can change only while the chain carries no volume',
-    )
-    services = parser.add_mutually_exclusive_group()
-    services.add_argument(
-        '--service',
-        dest='services',
-        metavar='<name[,key=value...]>',
-        action='append',
-        type=_service,
-        help='A service and its options, where ",," is a literal comma. '
-        'Repeat it for each service, from the VM towards the storage. With '
-        'box=own, the service has a middle-box to itself. The rules=<file> of '
-        f'monitor is uploaded: {rule_files.HELP}',
-    )
-    return services
+def subject(chain: client.Document) -> str:
+    return f'chain {chain["name"]!r}'
 
 
 def _service(text: str) -> client.Document:
@@ -163,12 +359,3 @@ def _monitor_options(
 ) -> client.Document | None:
     monitors = (each for each in services if each['name'] == 'monitor')
     return next((each['options'] for each in monitors), None)
-
-
-def _settings(args: base.Arguments, warn: rule_files.Warn) -> client.Document:
-    given = {name: getattr(args, name) for name in _SETTINGS}
-    if args.services:
-        given['services'] = [
-            rule_files.uploaded(each, warn) for each in args.services
-        ]
-    return {name: value for name, value in given.items() if value is not None}

@@ -3,6 +3,7 @@
 import contextlib
 
 from storm import client
+from storm.client.base import only
 from storm.osc import base
 from storm.osc import chain
 from storm.osc import display
@@ -101,20 +102,22 @@ class ImportVolume(_Start):
     The copy is verified, and resumes after a crash. The source is kept.
     """
 
+    examples = ('binding import vault old --name data --wait',)
+
     def add_arguments(self, parser: base.Parser) -> None:
         chain.add_chain(parser)
         super().add_arguments(parser)
 
     def start(self, args: base.Arguments) -> client.Document:
         return self.storm.conversions.import_volume(
-            self.storm.chains.find(args.chain)['id'],
+            self.find.chain(args.chain)['id'],
             args.volume,
             name=args.name,
             volume_type=args.type,
         )
 
     def under_way(self, args: base.Arguments) -> list[client.Document]:
-        chain_id = self.storm.chains.find(args.chain)['id']
+        chain_id = self.find.chain(args.chain)['id']
         listed = self.storm.conversions.list(chain_id=chain_id)
         return [each for each in listed if each['direction'] == 'import']
 
@@ -124,6 +127,8 @@ class ExportVolume(_Start):
 
     The copy is verified, and resumes after a crash. The source is kept.
     """
+
+    examples = ('binding export data --name plain --wait',)
 
     def start(self, args: base.Arguments) -> client.Document:
         return self.storm.conversions.export_volume(
@@ -135,8 +140,10 @@ class ExportVolume(_Start):
         return [each for each in listed if each['direction'] == 'export']
 
 
-class ListConversion(base.ChainList):
+class ListConversion(base.BindingList):
     """List imports and exports"""
+
+    examples = ('conversion list --chain vault',)
 
     fields = (
         'id',
@@ -148,13 +155,48 @@ class ListConversion(base.ChainList):
         'bytes_total',
         'provisioning_status',
     )
+    long_fields = (
+        'status_reason',
+        'chain_id',
+        'volume_id',
+        'plain_volume_id',
+        'created_at',
+    )
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--plain-volume',
+            metavar='<volume>',
+            help='List only those from or to this plain volume (name or ID)',
+        )
+        base.add_status(parser)
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.conversions.list(**self.filters(args))
+        filters = self.filters(args) | {'provisioning_status': args.status}
+        if args.plain_volume is not None:
+            filters['plain_volume_id'] = self._plain_id(
+                args.plain_volume, filters
+            )
+        return self.storm.conversions.list(limit=args.limit, **filters)
+
+    def _plain_id(self, name: str, filters: client.Document) -> str:
+        named = {
+            each['plain_volume_id']: each
+            for each in self.storm.conversions.list(**filters)
+            if each['plain_volume_name'] == name
+        }
+        if not named:
+            return name
+        what, field = f'volumes are named {name!r}', 'plain_volume_id'
+        return str(only(list(named.values()), what, field)[field])
 
 
 class ShowConversion(_Follow):
     """Show an import or an export, or wait for it"""
+
+    examples = ('conversion show $CONVERSION --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
@@ -173,6 +215,8 @@ class DeleteConversion(base.Command):
     No volume is deleted. An unfinished import's new volume leaves the chain.
     """
 
+    examples = ('conversion delete $CONVERSION --wait',)
+
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
             'ids',
@@ -185,19 +229,22 @@ class DeleteConversion(base.Command):
     def take_action(self, parsed_args: base.Arguments) -> None:
         conversions = self.storm.conversions
 
-        def delete(conversion_id: str) -> None:
+        def delete(conversion_id: str) -> client.Document:
             conversion = conversions.delete(conversion_id)
             if conversion['phase'] != 'done':
                 self.tell(
                     f'The copy, {_ends(conversion)[1]}, is incomplete and of '
                     'no use. Delete it once the conversion has gone.'
                 )
-            if parsed_args.wait:
-                conversions.wait_deleted(
-                    conversion_id, parsed_args.wait_timeout
-                )
+            return conversion
 
-        base.for_each(parsed_args.ids, delete)
+        self.change_each(
+            parsed_args,
+            parsed_args.ids,
+            delete,
+            conversions.wait_deleted,
+            'conversion',
+        )
 
 
 def _volumes(conversion: client.Document) -> list[tuple[str, str]]:

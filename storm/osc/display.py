@@ -1,9 +1,11 @@
 """The API's values as a terminal may safely show them."""
 
+import codecs
 import collections
 import json
+import locale
 import re
-from typing import Any
+from typing import Any, TextIO
 
 from storm import model
 from storm.model import file_names
@@ -12,7 +14,7 @@ from storm.model import rules
 #: Formats that carry any value exactly, and escape it themselves.
 STRUCTURED = ('json', 'yaml')
 #: A spreadsheet runs what starts so, unless an apostrophe is put before it.
-_FORMULA = re.compile(r"'*\s*[-+=@]")
+_FORMULA = re.compile(r"'*\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
 #: Between double quotes a shell acts on these. cliff escapes only the quotes.
 _SHELL = re.compile(r'[\\$`]')
 #: A summary only counts the rules of a file that has more.
@@ -56,21 +58,35 @@ def printable(text: str) -> str:
     )
 
 
+def encoding_of(stream: TextIO) -> str:
+    """Name the encoding in which the reader of a stream can be written to."""
+    own = codecs.lookup(stream.encoding or 'ascii').name
+    # In the C locale Python writes UTF-8, though the terminal may not read it.
+    ascii_only = codecs.lookup(locale.getencoding()).name == 'ascii'
+    return 'ascii' if ascii_only else own
+
+
 def with_services(item: dict[str, Any], exact: bool) -> dict[str, Any]:
     """Show an item's services as --service takes them."""
     return item | {
         field: [_service(each, exact) for each in item[field]]
-        for field in ('services', 'running_services')
+        for field in ('services', 'running_services', 'stored_through')
         if field in item
     }
 
 
 def _service(document: dict[str, Any], exact: bool) -> str:
-    options = document.get('options', {})
-    if document['name'] == 'monitor' and 'rules' in options and not exact:
-        summaries = [f'<{rules_summary(text)}>' for text in options['rules']]
-        document = document | {'options': options | {'rules': summaries}}
-    return str(model.Service.from_dict(document))
+    shown = document if exact else abridged(document)
+    return str(model.Service.from_dict(shown))
+
+
+def abridged(service: dict[str, Any]) -> dict[str, Any]:
+    """Put a summary in place of a monitor's rule file."""
+    options = service.get('options', {})
+    if service['name'] != 'monitor' or 'rules' not in options:
+        return service
+    summaries = [f'<{rules_summary(text)}>' for text in options['rules']]
+    return service | {'options': options | {'rules': summaries}}
 
 
 def rules_summary(text: str) -> str:
@@ -90,6 +106,11 @@ def rules_summary(text: str) -> str:
 
 def volume(name: str | None, volume_id: str) -> str:
     return f'volume {name!r} ({volume_id})' if name else f'volume {volume_id}'
+
+
+def bound(binding: dict[str, Any]) -> str:
+    """Name a binding in a message, by its volume."""
+    return f'volume {binding["volume_name"] or binding["volume_id"]!r}'
 
 
 def heading(field: str) -> str:

@@ -15,17 +15,13 @@ from storm import model
 from storm.osc import base
 from storm.osc import display
 from storm.osc import moments
+from storm.osc import typos
 
 _SEVERITIES = [severity.value for severity in model.Severity]
 
 
 def add_filters(parser: base.Parser) -> None:
     """Declare the filters that lists of events share with webhooks."""
-    parser.add_argument(
-        '--binding',
-        metavar='<binding>',
-        help='Only those of this binding (ID)',
-    )
     parser.add_argument(
         '--service',
         metavar='<service>',
@@ -59,7 +55,6 @@ def add_filters(parser: base.Parser) -> None:
 def chosen_filters(args: base.Arguments) -> dict[str, str]:
     """Give what ``add_filters`` has read, as the API takes it."""
     filters = {
-        'binding_id': args.binding,
         'service': args.service,
         'severity': args.severity,
         'min_severity': args.min_severity,
@@ -77,10 +72,15 @@ def chosen_filters(args: base.Arguments) -> dict[str, str]:
     return {key: text for key, text in filters.items() if text is not None}
 
 
-class ListEvent(base.VolumeList):
+class ListEvent(base.BindingList):
     """List what services have reported, oldest first"""
 
-    fields: Sequence[str] = (
+    examples = (
+        'event list --volume data --path /etc --since 10m',
+        'event list --min-severity warning --limit 10 --follow',
+    )
+
+    fields = (
         'id',
         'time',
         'volume_id',
@@ -90,10 +90,24 @@ class ListEvent(base.VolumeList):
         'path',
         'details',
     )
+    long_fields = (
+        'chain_id',
+        'binding_id',
+        'middlebox_id',
+        'epoch',
+        'sequence',
+        'created_at',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
         add_filters(parser)
+        parser.add_argument(
+            '--search',
+            metavar='<text>',
+            help='Only events with this text, in any case, in a file name, '
+            'the rule, the type, the service or the message (API 1.5)',
+        )
         moments.add_range(parser)
         parser.add_argument(
             '--limit',
@@ -107,19 +121,26 @@ class ListEvent(base.VolumeList):
             help='Then list each new event, one on a line, until interrupted',
         )
 
-    def take_action(
-        self, parsed_args: base.Arguments
-    ) -> tuple[Sequence[str], Iterable[Any]]:
+    def columns(self, args: base.Arguments) -> list[str]:
+        fields = super().columns(args)
         # Scripts count these columns, and older ones expect no path.
-        named = [*parsed_args.columns, *parsed_args.sort_columns]
-        has_path = 'path' in map(str.lower, named)
-        if parsed_args.formatter in ('csv', 'value') and not has_path:
-            self.fields = [name for name in self.fields if name != 'path']
-        return super().take_action(parsed_args)
+        wanted = args.long or base.asks_for(args, 'path')
+        if args.formatter in ('csv', 'value') and not wanted:
+            fields.remove('path')
+        return fields
 
     def fetch(self, args: base.Arguments) -> Iterable[client.Document]:
-        filters = self.filters(args) | chosen_filters(args)
-        filters |= {'since': args.since, 'until': args.until}
+        filters = self.filters(args)
+        for hint in typos.in_filters(
+            self.storm, args, filters['all_projects']
+        ):
+            self.tell(hint)
+        filters |= chosen_filters(args)
+        filters |= {
+            'since': args.since,
+            'until': args.until,
+            'search': args.search,
+        }
         if not args.follow:
             events: Iterable[client.Document] = reversed(
                 self.storm.events.list(
@@ -128,8 +149,8 @@ class ListEvent(base.VolumeList):
             )
         elif filters.pop('all_projects') or args.until or args.sort_columns:
             raise exceptions.CommandError(
-                '--follow cannot be used with --all-projects, --until or '
-                '--sort-column'
+                '--follow cannot be used with --until or --sort-column, nor '
+                "for another project's events"
             )
         else:
             events = self.storm.events.follow(
@@ -170,6 +191,8 @@ class ListEvent(base.VolumeList):
 
 class ShowEvent(base.Show):
     """Show an event"""
+
+    examples = ('event show $EVENT -f json',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument('id', metavar='<event>', help="The event's ID")

@@ -1,8 +1,5 @@
 """openstack storm incident ..."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
-
 from storm import client
 from storm.osc import base
 from storm.osc import display
@@ -13,8 +10,10 @@ def _add_incident(parser: base.Parser) -> None:
     parser.add_argument('id', metavar='<incident>', help="The incident's ID")
 
 
-class ListIncident(base.VolumeList):
+class ListIncident(base.BindingList):
     """List ransomware incidents"""
+
+    examples = ('incident list --state open',)
 
     fields = (
         'id',
@@ -25,6 +24,13 @@ class ListIncident(base.VolumeList):
         'started_at',
         'clean_snapshot_at',
     )
+    long_fields = (
+        'volume_id',
+        'chain_id',
+        'clean_snapshot_id',
+        'restored_volume_id',
+        'decided_at',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
@@ -33,14 +39,19 @@ class ListIncident(base.VolumeList):
             choices=('open', 'released', 'dismissed'),
             help='List only those in this state',
         )
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         filters = self.filters(args)
-        return self.storm.incidents.list(state=args.state, **filters)
+        return self.storm.incidents.list(
+            state=args.state, limit=args.limit, **filters
+        )
 
 
 class ShowIncident(base.Show):
     """Show a ransomware incident, with its evidence"""
+
+    examples = ('incident show $INCIDENT',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_incident(parser)
@@ -59,23 +70,18 @@ class ShowIncident(base.Show):
 class ListFile(base.List):
     """List the files that an incident has damaged"""
 
-    fields: Sequence[str] = ('path', 'how', 'new_path', 'held', 'filesystem')
+    examples = ('incident file list $INCIDENT -f csv > damaged.csv',)
+
+    fields = ('path', 'how', 'new_path', 'held', 'filesystem')
+    long_fields = ('path_hex', 'new_path_hex')
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_incident(parser)
-        parser.add_argument(
-            '--limit',
-            metavar='<count>',
-            type=base.positive,
-            help='List only the first so many',
-        )
+        base.add_limit(parser)
 
-    def take_action(
-        self, parsed_args: base.Arguments
-    ) -> tuple[Sequence[str], Iterable[Any]]:
-        if parsed_args.formatter in display.STRUCTURED:
-            self.fields = (*self.fields, 'path_hex', 'new_path_hex')
-        return super().take_action(parsed_args)
+    def columns(self, args: base.Arguments) -> list[str]:
+        exact = self.long_fields if self.exact else ()
+        return list(dict.fromkeys([*super().columns(args), *exact]))
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         files = self.storm.incidents.files(args.id, limit=args.limit)
@@ -92,18 +98,14 @@ class _Decide(base.Command):
         )
         base.add_wait(parser)
 
-    def decide(self, incident_id: str) -> None:
+    def decide(self, incident_id: str) -> client.Document:
         raise NotImplementedError
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        def act(incident_id: str) -> None:
-            self.decide(incident_id)
-            if parsed_args.wait:
-                self.storm.incidents.wait_released(
-                    incident_id, parsed_args.wait_timeout
-                )
-
-        base.for_each(parsed_args.ids, act)
+        released = self.storm.incidents.wait_released
+        self.change_each(
+            parsed_args, parsed_args.ids, self.decide, released, 'incident'
+        )
 
 
 class ReleaseIncident(_Decide):
@@ -113,8 +115,10 @@ class ReleaseIncident(_Decide):
     the volume's snapshots as they are.
     """
 
-    def decide(self, incident_id: str) -> None:
-        self.storm.incidents.release(incident_id)
+    examples = ('incident release $INCIDENT --wait',)
+
+    def decide(self, incident_id: str) -> client.Document:
+        return self.storm.incidents.release(incident_id)
 
 
 class DismissIncident(_Decide):
@@ -124,8 +128,10 @@ class DismissIncident(_Decide):
     restore first.
     """
 
-    def decide(self, incident_id: str) -> None:
-        self.storm.incidents.dismiss(incident_id)
+    examples = ('incident dismiss $INCIDENT --wait',)
+
+    def decide(self, incident_id: str) -> client.Document:
+        return self.storm.incidents.dismiss(incident_id)
 
 
 class RestoreIncident(snapshot.Restore):
@@ -133,6 +139,8 @@ class RestoreIncident(snapshot.Restore):
 
     The damaged volume, and any hold on it, stay as they are.
     """
+
+    examples = ('incident restore $INCIDENT --name data-clean --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_incident(parser)

@@ -2,8 +2,6 @@
 
 import contextlib
 
-from oslo_utils import uuidutils
-
 from storm import client
 from storm.osc import base
 
@@ -15,17 +13,42 @@ class ListKey(base.ProjectList):
     spent if the volume itself no longer opens with it.
     """
 
+    examples = ('key list --volume data',)
+
     fields = ('id', 'volume_id', 'key_ref', 'spent', 'needed', 'needed_by')
+    long_fields = ('chain_id', 'created_at')
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
         _add_volume(parser)
+        parser.add_argument(
+            '--key-ref',
+            metavar='<key-ref>',
+            help='List only the records of this key in the key store',
+        )
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
+        filters = self.filters(args)
+        if args.volume is not None:
+            filters['volume_id'] = self.find.volume_id(args.volume, **filters)
         return self.storm.keys.list(
-            all_projects=args.all_projects,
-            volume_id=_volume_id(self.storm, args.volume),
+            key_ref=args.key_ref, limit=args.limit, **filters
         )
+
+
+class ShowKey(base.Show):
+    """Show a kept key, without its passphrase"""
+
+    examples = ('key show $KEY',)
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        parser.add_argument(
+            'id', metavar='<key>', help='An ID that "key list" shows'
+        )
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        return self.storm.keys.get(args.id)
 
 
 class DeleteKey(base.Command):
@@ -33,6 +56,8 @@ class DeleteKey(base.Command):
 
     One that a volume, a snapshot or a backup needs is refused.
     """
+
+    examples = ('key delete $KEY',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
@@ -49,6 +74,8 @@ class DeleteKey(base.Command):
 class PruneKey(base.Command):
     """Delete, for good, every kept key that nothing needs"""
 
+    examples = ('key prune --dry-run',)
+
     def add_arguments(self, parser: base.Parser) -> None:
         _add_volume(parser)
         parser.add_argument(
@@ -58,9 +85,10 @@ class PruneKey(base.Command):
         )
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        kept = self.storm.keys.list(
-            volume_id=_volume_id(self.storm, parsed_args.volume)
-        )
+        volume_id = None
+        if parsed_args.volume is not None:
+            volume_id = self.find.volume_id(parsed_args.volume)
+        kept = self.storm.keys.list(volume_id=volume_id)
         unneeded = {key['id']: key for key in kept if not key['needed']}
 
         def prune(key_id: str) -> None:
@@ -111,11 +139,5 @@ def _add_volume(parser: base.Parser) -> None:
     parser.add_argument(
         '--volume',
         metavar='<volume>',
-        help='Only those of this volume (ID, or name if it is bound)',
+        help='Only those of this volume (name or ID)',
     )
-
-
-def _volume_id(storm: client.Client, volume: str | None) -> str | None:
-    if volume is None or uuidutils.is_uuid_like(volume):
-        return volume
-    return str(storm.bindings.find_by_volume(volume)['volume_id'])

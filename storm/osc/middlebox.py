@@ -19,6 +19,8 @@ class _MiddleboxCommand(base.Command):
 class ListMiddlebox(_MiddleboxCommand, base.ChainList):
     """List middle-boxes"""
 
+    examples = ('middlebox list --chain vault',)
+
     fields = (
         'id',
         'chain_id',
@@ -28,9 +30,25 @@ class ListMiddlebox(_MiddleboxCommand, base.ChainList):
         'services',
         'standby',
     )
+    long_fields = (
+        'status_reason',
+        'image',
+        'compute_id',
+        'address',
+        'created_at',
+    )
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        base.add_status(parser)
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        boxes = self.storm.middleboxes.list(**self.filters(args))
+        boxes = self.storm.middleboxes.list(
+            provisioning_status=args.status,
+            limit=args.limit,
+            **self.filters(args),
+        )
         chains = list(dict.fromkeys(box['chain_id'] for box in boxes))
         return sorted(
             boxes, key=lambda b: (chains.index(b['chain_id']), b['position'])
@@ -39,6 +57,8 @@ class ListMiddlebox(_MiddleboxCommand, base.ChainList):
 
 class ShowMiddlebox(_MiddleboxCommand, base.Show):
     """Show a middle-box"""
+
+    examples = ('middlebox show $MIDDLEBOX',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
@@ -54,6 +74,8 @@ class ShowLog(base.Command):
 
     For a chain, the logs of its middle-boxes are merged by time.
     """
+
+    examples = ('middlebox log show vault --volume data --lines 20',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
@@ -108,7 +130,7 @@ class ShowLog(base.Command):
             raise exceptions.CommandError(
                 f'there is no middle-box or chain {subject!r}'
             ) from None
-        boxes = self.storm.middleboxes.list(chain_id=chain['id'])
+        boxes = self.storm.middleboxes.list(**self.storm.chains.scope(chain))
         staying = [box for box in boxes if not box['deleting']]
         if not staying:
             raise exceptions.CommandError(

@@ -11,7 +11,7 @@ class Notes:
     ) -> None:
         self._events = storm.events
         self._filters = {
-            'binding_id': binding['id'],
+            **storm.bindings.scope(binding),
             'service': 'storm',
             'type': kind,
         }

@@ -1,7 +1,8 @@
 """Globs that are valid, but hardly match what their author meant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 import re
+from typing import Any
 
 from storm.model import rules
 
@@ -11,6 +12,8 @@ _PITFALLS = {
     r'^~/': '~ is not a home directory',
     r'(?<!\\)\{[^/]*,[^/]*\}': 'braces give no alternatives',
 }
+#: The options that take globs, by service.
+_GLOBS = {'monitor': ('watch', 'alert'), 'replicate': ('only',)}
 
 
 def cause(text: str) -> str | None:
@@ -25,6 +28,11 @@ def in_globs(globs: Iterable[str]) -> Iterator[str]:
     for glob in globs:
         if found := cause(glob):
             yield _warning(glob, found)
+
+
+def in_service(service: Mapping[str, Any]) -> Iterator[str]:
+    for key in _GLOBS.get(service['name'], ()):
+        yield from in_globs(service['options'].get(key, []))
 
 
 def in_file(text: str) -> Iterator[str]:

@@ -1,11 +1,8 @@
 """openstack storm project ..., and openstack storm quota ..."""
 
 import argparse
-from typing import Any
 
-from openstack import exceptions as sdk_errors
 from osc_lib import exceptions
-from oslo_utils import uuidutils
 
 from storm import client
 from storm.client import projects
@@ -29,32 +26,16 @@ class _ProjectCommand(base.Command):
             nargs='?',
             help='The project (name or ID; default: the current one)',
         )
+        base.add_project_domain(parser)
 
     def project_id(self, args: base.Arguments) -> str:
-        if args.project is None:
-            return projects.CURRENT
-        manager: Any = self.app.client_manager
-        own = manager.auth_ref
-        if own is None:  # Standalone has no Keystone.
-            return str(args.project)
-        if args.project in (own.project_id, own.project_name):
-            return projects.CURRENT
-        try:
-            found = manager.sdk_connection.identity.find_project(
-                args.project, ignore_missing=False
-            )
-        except sdk_errors.SDKException as error:
-            # A deleted project's settings and quotas are reached by id.
-            if uuidutils.is_uuid_like(args.project):
-                return str(args.project)
-            raise exceptions.CommandError(
-                f'cannot find project {args.project!r}: {error}'
-            ) from error
-        return str(found.id)
+        return self.find.project_id(args.project, args.project_domain)
 
 
 class ShowProject(_ProjectCommand, base.Show):
     """Show what becomes of a project's volumes that are in no chain"""
+
+    examples = ('project show',)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         return self.storm.settings.get(self.project_id(args))
@@ -62,6 +43,8 @@ class ShowProject(_ProjectCommand, base.Show):
 
 class SetProject(_ProjectCommand):
     """Say what becomes of a chainable volume that is attached unbound"""
+
+    examples = ('project set --default-chain vault --require-binding',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
@@ -87,7 +70,9 @@ class SetProject(_ProjectCommand):
         changes: client.Document = {}
         if parsed_args.default_chain is not None:
             owner = None if project_id == projects.CURRENT else project_id
-            chain = self.storm.chains.find(parsed_args.default_chain, owner)
+            chain = self.find.chain(
+                parsed_args.default_chain, project_id=owner
+            )
             changes['default_chain_id'] = chain['id']
         elif parsed_args.no_default_chain:
             changes['default_chain_id'] = None
@@ -101,6 +86,8 @@ class SetProject(_ProjectCommand):
 class ShowQuota(_ProjectCommand, base.List):
     """Show a project's limits, and how much of each is used"""
 
+    examples = ('quota show',)
+
     fields = ('resource', 'limit', 'used')
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
@@ -110,6 +97,8 @@ class ShowQuota(_ProjectCommand, base.List):
 
 class SetQuota(_ProjectCommand):
     """Change a project's limits (admin only)"""
+
+    examples = ('quota set demo --chains 20 --bindings -1',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
@@ -134,6 +123,8 @@ class SetQuota(_ProjectCommand):
 
 class UnsetQuota(_ProjectCommand):
     """Give a project the default limits again (admin only)"""
+
+    examples = ('quota unset demo',)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         self.storm.quotas.reset(self.project_id(parsed_args))

@@ -25,6 +25,8 @@ class WriteRecoveryKit(base.Show):
     The passphrase stays in the key store. No file is overwritten.
     """
 
+    examples = ('binding recovery-kit data ~/kits/data',)
+
     def add_arguments(self, parser: base.Parser) -> None:
         base.add_volume(parser)
         parser.add_argument(
@@ -35,7 +37,7 @@ class WriteRecoveryKit(base.Show):
 
     def fetch(self, args: base.Arguments) -> client.Document:
         bindings = self.storm.bindings
-        kit = bindings.recovery_kit(bindings.find_by_volume(args.volume)['id'])
+        kit = bindings.recovery_kit(self.find.binding(args.volume)['id'])
         directory = pathlib.Path(args.directory).expanduser().absolute()
         contents = self._contents(kit, directory)
         try:

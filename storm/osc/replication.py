@@ -18,6 +18,8 @@ _SERVED = 'healthy', 'degraded'
 class ListCopy(base.List):
     """List the copies of a replicated volume, the original included"""
 
+    examples = ('binding copy list data --witnesses',)
+
     fields = (
         'volume_id',
         'volume_name',
@@ -29,6 +31,14 @@ class ListCopy(base.List):
         'stage',
         'status_reason',
     )
+    long_fields = (
+        'id',
+        'bytes_left',
+        'bytes_total',
+        'lost',
+        'synced_at',
+        'failed_at',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
         base.add_volume(parser)
@@ -39,7 +49,7 @@ class ListCopy(base.List):
         )
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        binding = self.storm.bindings.find_by_volume(args.volume)
+        binding = self.find.binding(args.volume)
         members = self.storm.replication.members(binding['id'])
         return [m for m in members if args.witnesses or m['role'] != 'witness']
 
@@ -67,7 +77,7 @@ class _Order(base.Command):
         raise NotImplementedError
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        self.binding = self.storm.bindings.find_by_volume(parsed_args.volume)
+        self.binding = self.find.binding(parsed_args.volume)
         self.member = self.storm.replication.find(
             self.binding['id'], parsed_args.copy
         )
@@ -89,7 +99,11 @@ class _Order(base.Command):
             rebuilt, total = map(sum, zip((0, 0), *rebuilds, strict=True))
             if total:
                 meter.measure('rebuilding', rebuilt, total)
-            return done(replication)
+            finished = done(replication)
+            if not (total or finished):
+                phase = f'Waiting: the volume is {replication["health"]}'
+                meter.measure(phase, 0, 0, replication['status_reason'])
+            return finished
 
         with contextlib.closing(progress.Meter(self.app.stderr)) as meter:
             self.storm.replication.wait_until(
@@ -102,6 +116,8 @@ class RebuildCopy(_Order):
 
     The volume may be attached. With --wait, it ends once the copy is in sync.
     """
+
+    examples = ('binding copy rebuild data data-copy-1 --wait',)
 
     def order(self, args: base.Arguments) -> None:
         refusals = notes.Notes(self.storm, self.binding, 'rebuild-refused')
@@ -127,6 +143,8 @@ class ReplaceCopy(_Order):
     that. The volume may be attached.
     """
 
+    examples = ('binding copy replace data data-copy-1 --wait',)
+
     def order(self, args: base.Arguments) -> None:
         self.storm.replication.replace(self.binding['id'], self.member['id'])
         self.follow(args, lambda replication: not self.find_in(replication))
@@ -139,6 +157,8 @@ class ChooseCopy(_Order):
     they hold are lost. One that cannot be reached is left as it is. With
     --wait, it ends once the volume is served again.
     """
+
+    examples = ('binding choose data data-copy-1 --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
@@ -173,6 +193,8 @@ class VerifyBinding(base.List):
     under way.
     """
 
+    examples = ('binding verify data',)
+
     fields = ('offset', 'length', 'copies')
 
     def add_arguments(self, parser: base.Parser) -> None:
@@ -181,7 +203,7 @@ class VerifyBinding(base.List):
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         replication = self.storm.replication
-        binding_id = self.storm.bindings.find_by_volume(args.volume)['id']
+        binding_id = self.find.binding(args.volume)['id']
         replication.verify(binding_id)
         with contextlib.closing(progress.Meter(self.app.stderr)) as meter:
             self.result = replication.wait_verified(
@@ -223,12 +245,17 @@ class VerifyBinding(base.List):
         )
 
 
+def of(storm: client.Client, binding_id: str) -> client.Document | None:
+    """Give a binding's replication, which an older server has none of."""
+    try:
+        return storm.replication.get(binding_id)
+    except client.errors.TooOld:
+        return None
+
+
 def summary(storm: client.Client, binding_id: str) -> client.Document:
     """Give the fields that ``binding show`` adds for a replicated volume."""
-    try:
-        replication = storm.replication.get(binding_id)
-    except client.errors.TooOld:
-        return {}
+    replication = of(storm, binding_id)
     if replication is None:
         return {}
     in_sync = sum(

@@ -25,6 +25,8 @@ MAX_EVENTS = 100_000
 class CheckRule(base.Command):
     """Check rule files, and name the line of a mistake"""
 
+    examples = ('rule check my.rules',)
+
     auth_required = False
 
     def add_arguments(self, parser: base.Parser) -> None:
@@ -38,6 +40,8 @@ class CheckRule(base.Command):
 class ShowRule(base.Command):
     """Print the rule file of a chain's monitor, or a built-in one"""
 
+    examples = ('rule show vault > my.rules', 'rule show builtin:ganiw')
+
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
             'chain',
@@ -49,7 +53,7 @@ class ShowRule(base.Command):
         if parsed_args.chain.startswith(rule_files.BUILTIN):
             texts = [rule_files.load([parsed_args.chain], self.tell)]
         else:
-            found = self.storm.chains.find(parsed_args.chain)
+            found = self.find.chain(parsed_args.chain)
             texts = _monitor(found)['options'].get('rules', [])
         self.app.stdout.writelines(map(rule_files.harmless, texts))
 
@@ -61,6 +65,8 @@ class SetRule(base.Command):
     monitor's other options stay as they are.
     """
 
+    examples = ('rule set vault builtin:ganiw my.rules --wait',)
+
     def add_arguments(self, parser: base.Parser) -> None:
         chain.add_chain(parser)
         _add_files(parser)
@@ -68,18 +74,20 @@ class SetRule(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         text = rule_files.load(parsed_args.files, self.tell)
-        _replace(self.storm, parsed_args, text)
+        _replace(self, parsed_args, text)
 
 
 class UnsetRule(base.Command):
     """Remove the rule file of a chain's monitor"""
+
+    examples = ('rule unset vault --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         chain.add_chain(parser)
         base.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        _replace(self.storm, parsed_args, None)
+        _replace(self, parsed_args, None)
 
 
 class LearnRule(base.Command):
@@ -87,6 +95,8 @@ class LearnRule(base.Command):
 
     A monitor must have watched the files at the time.
     """
+
+    examples = ('rule learn intruder --volume data --since 10m > draft.rules',)
 
     # Saved events need no cloud.
     auth_required = False
@@ -104,7 +114,7 @@ class LearnRule(base.Command):
         source.add_argument(
             '--binding',
             metavar='<binding>',
-            help='Learn from the events of this binding (ID)',
+            help="Learn from this binding's events (ID, or its volume's name)",
         )
         source.add_argument(
             '--events',
@@ -149,9 +159,9 @@ class LearnRule(base.Command):
     def _fetch(self, args: base.Arguments) -> list[client.Document]:
         self.auth_required = True
         self.app.prepare_to_run_command(self)
-        binding_id = args.binding
+        binding_id = args.binding and self.find.binding_id(args.binding)
         if args.volume is not None:
-            binding_id = self.storm.bindings.find_by_volume(args.volume)['id']
+            binding_id = self.find.binding(args.volume)['id']
         types = rules.TYPES if args.reads else rules.CHANGES
         events = self.storm.events.list(
             binding_id=binding_id,
@@ -213,16 +223,17 @@ def _monitor(found: client.Document) -> client.Document:
 
 
 def _replace(
-    storm: client.Client, args: base.Arguments, text: str | None
+    command: base.Command, args: base.Arguments, text: str | None
 ) -> None:
-    found = storm.chains.find(args.chain)
+    chains = command.storm.chains
+    found = command.find.chain(args.chain)
     options = _monitor(found)['options']
     options.pop('rules', None)
     if text is not None:
         options['rules'] = [text]
     # With the generation, so that nobody else's change is undone.
-    storm.chains.update(
+    chains.update(
         found['id'], services=found['services'], generation=found['generation']
     )
     if args.wait:
-        storm.chains.wait(found['id'], args.wait_timeout)
+        command.wait(args, chains.wait, found['id'], chain.subject(found))

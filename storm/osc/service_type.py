@@ -21,6 +21,10 @@ class CreateServiceType(_Show):
     The command always waits for that. If it fails, no type is left.
     """
 
+    examples = (
+        'service type create meter --image my-box --plugin /opt/meter.so',
+    )
+
     def add_arguments(self, parser: base.Parser) -> None:
         _add_name(parser)
         parser.add_argument(
@@ -47,14 +51,16 @@ class CreateServiceType(_Show):
     def fetch(self, args: base.Arguments) -> client.Document:
         path = args.plugin
         # Standalone has no Keystone, and its boxes see this host's files.
-        if path and self.app.client_manager.auth_ref is None:
+        if path and self.find.standalone:
             path = os.path.abspath(os.path.expanduser(path))
         types = self.storm.service_types
         types.create(
             args.name, path, image=args.image, description=args.description
         )
         try:
-            return types.wait(args.name, args.wait_timeout)
+            return self.wait(
+                args, types.wait, args.name, f'service type {args.name}'
+            )
         except client.errors.Failed:
             reason = types.get(args.name)['status_reason']
             # So that the same command works once the plugin is mended.
@@ -67,16 +73,32 @@ class CreateServiceType(_Show):
 class ListServiceType(base.ProjectList):
     """List the kinds of service, and which of them can run"""
 
+    examples = ('service type list --long',)
+
     fields = ('name', 'available', 'description', 'plugin')
+    long_fields = (
+        'formats',
+        'transforms',
+        'passive',
+        'needs_key',
+        'image',
+        'provisioning_status',
+    )
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.service_types.list(
-            all_projects=args.all_projects or None
+        filters = self.filters(args)
+        kinds = self.storm.service_types.list(
+            all_projects=filters['all_projects'] or None
         )
+        if owner := filters.get('project_id'):
+            return [k for k in kinds if k['project_id'] in (None, owner)]
+        return kinds
 
 
 class ShowServiceType(_Show):
     """Show a kind of service and its options"""
+
+    examples = ('service type show encrypt',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_name(parser)
@@ -85,8 +107,32 @@ class ShowServiceType(_Show):
         return self.storm.service_types.get(args.name)
 
 
+class ListOption(base.List):
+    """List the options of a kind of service"""
+
+    examples = ('service type option list monitor',)
+
+    fields = (
+        'name',
+        'expected',
+        'default',
+        'required',
+        'repeatable',
+        'description',
+    )
+    long_fields = ('choices', 'pattern', 'adjustable')
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_name(parser)
+
+    def fetch(self, args: base.Arguments) -> list[client.Document]:
+        return list(self.storm.service_types.get(args.name)['options'])
+
+
 class DeleteServiceType(base.Command):
     """Delete kinds of service that the project registered and no chain has"""
+
+    examples = ('service type delete meter',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(

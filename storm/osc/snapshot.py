@@ -3,12 +3,15 @@
 import abc
 
 from storm import client
+from storm import model
 from storm.osc import base
 from storm.osc import display
 
 
-class ListSnapshot(base.VolumeList):
+class ListSnapshot(base.BindingList):
     """List the snapshots that StorM has taken of monitored volumes"""
+
+    examples = ('snapshot list --volume data',)
 
     fields = (
         'id',
@@ -20,9 +23,44 @@ class ListSnapshot(base.VolumeList):
         'incident_id',
         'status_reason',
     )
+    long_fields = ('volume_id', 'chain_id', 'storage_id', 'ready_at')
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--incident',
+            metavar='<incident>',
+            help='List only those taken for this incident (ID)',
+        )
+        parser.add_argument(
+            '--state',
+            choices=[state.value for state in model.SnapshotState],
+            help='List only those in this state',
+        )
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.snapshots.list(**self.filters(args))
+        return self.storm.snapshots.list(
+            incident_id=args.incident,
+            state=args.state,
+            limit=args.limit,
+            **self.filters(args),
+        )
+
+
+class ShowSnapshot(base.Show):
+    """Show a snapshot that StorM has taken"""
+
+    examples = ('snapshot show $SNAPSHOT',)
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        _add_snapshot(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        return self.storm.snapshots.get(args.id)
+
+    def present(self, item: client.Document) -> client.Document:
+        return display.with_services(item, self.exact)
 
 
 class Restore(base.Show):
@@ -51,7 +89,7 @@ class Restore(base.Show):
     def fetch(self, args: base.Arguments) -> client.Document:
         chain_id = None
         if args.chain is not None:
-            chain_id = self.storm.chains.find(args.chain)['id']
+            chain_id = self.find.chain(args.chain)['id']
         restore = self.begin(args, chain_id)
         binding: client.Document = restore['binding']
         snapshot = restore['snapshot']
@@ -63,8 +101,11 @@ class Restore(base.Show):
         if not snapshot['clean']:
             self.tell('That snapshot may hold damaged files.')
         if args.wait:
-            return self.storm.bindings.wait_rotated(
-                binding['id'], args.wait_timeout
+            return self.wait(
+                args,
+                self.storm.bindings.wait_rotated,
+                binding['id'],
+                display.bound(binding),
             )
         return binding
 
@@ -75,10 +116,10 @@ class RestoreSnapshot(Restore):
     The snapshot and its volume stay as they are.
     """
 
+    examples = ('snapshot restore $SNAPSHOT --name data-monday --wait',)
+
     def add_arguments(self, parser: base.Parser) -> None:
-        parser.add_argument(
-            'id', metavar='<snapshot>', help="The snapshot's ID"
-        )
+        _add_snapshot(parser)
         super().add_arguments(parser)
 
     def begin(
@@ -95,13 +136,24 @@ class DeleteSnapshot(base.Command):
     The last clean one before an incident is refused, until that is dismissed.
     """
 
+    examples = ('snapshot delete $SNAPSHOT --wait',)
+
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
             'ids', metavar='<snapshot>', nargs='+', help="The snapshots' IDs"
         )
+        base.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
-        def delete(snapshot_id: str) -> None:
-            self.storm.snapshots.delete(snapshot_id)
+        snapshots = self.storm.snapshots
+        self.change_each(
+            parsed_args,
+            parsed_args.ids,
+            snapshots.delete,
+            snapshots.wait_deleted,
+            'snapshot',
+        )
 
-        base.for_each(parsed_args.ids, delete)
+
+def _add_snapshot(parser: base.Parser) -> None:
+    parser.add_argument('id', metavar='<snapshot>', help="The snapshot's ID")

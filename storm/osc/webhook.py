@@ -3,6 +3,7 @@
 from storm import client
 from storm.osc import base
 from storm.osc import event
+from storm.osc import typos
 
 _KEEP_IT = 'Give the secret to the receiver now: it is not shown again.'
 
@@ -15,6 +16,11 @@ def _add_webhook(parser: base.Parser) -> None:
 
 class CreateWebhook(base.Show):
     """Have new events posted to a URL, signed with a secret shown only now"""
+
+    examples = (
+        'webhook create pager https://hooks.example.com/storm '
+        '--min-severity warning',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument('name', metavar='<name>', help='A name for it')
@@ -33,15 +39,24 @@ class CreateWebhook(base.Show):
             metavar='<volume>',
             help='Only those of this bound volume (name or ID)',
         )
+        parser.add_argument(
+            '--binding',
+            metavar='<binding>',
+            help="Only those of this binding (ID, or its volume's name)",
+        )
         event.add_filters(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         filters = event.chosen_filters(args)
         if args.chain is not None:
-            filters['chain_id'] = self.storm.chains.find(args.chain)['id']
+            filters['chain_id'] = self.find.chain(args.chain)['id']
         if args.volume is not None:
-            binding = self.storm.bindings.find_by_volume(args.volume)
+            binding = self.find.binding(args.volume)
             filters['volume_id'] = binding['volume_id']
+        if args.binding is not None:
+            filters['binding_id'] = self.find.binding_id(args.binding)
+        for hint in typos.in_filters(self.storm, args):
+            self.tell(hint)
         webhook = self.storm.webhooks.create(args.name, args.url, filters)
         self.tell(_KEEP_IT)
         return webhook
@@ -50,14 +65,34 @@ class CreateWebhook(base.Show):
 class ListWebhook(base.ProjectList):
     """List webhooks, and how their deliveries fare"""
 
+    examples = ('webhook list --long',)
+
     fields = ('id', 'name', 'url', 'status', 'status_reason', 'delivered_at')
+    long_fields = (
+        'filters',
+        'failures',
+        'missed',
+        'next_attempt_at',
+        'created_at',
+    )
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            '--name', metavar='<name>', help='List only those with this name'
+        )
+        base.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.webhooks.list(all_projects=args.all_projects)
+        return self.storm.webhooks.list(
+            name=args.name, limit=args.limit, **self.filters(args)
+        )
 
 
 class ShowWebhook(base.Show):
     """Show a webhook"""
+
+    examples = ('webhook show pager',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_webhook(parser)
@@ -68,6 +103,8 @@ class ShowWebhook(base.Show):
 
 class SetWebhook(base.Show):
     """Change a webhook, and try a failed delivery again at once"""
+
+    examples = ('webhook set pager --new-secret',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_webhook(parser)
@@ -97,6 +134,8 @@ class SetWebhook(base.Show):
 
 class DeleteWebhook(base.Command):
     """Delete webhooks, and give up what they have not delivered"""
+
+    examples = ('webhook delete pager',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(

@@ -45,7 +45,12 @@ def test_options_are_shown_as_declared(storm, plugins):
     assert storm.json('service type show cipher')['options'] == [
         'key (text): The secret. [required]',
         'rounds (8 or 20): [default 20]',
+        'box (own or shared): Whether the service has a middle-box to itself. '
+        '[default shared]',
     ]
+    key, rounds, _ = storm.json('service type option list cipher --long')
+    assert (key['Required'], key['Choices']) == (True, None)
+    assert (rounds['Default'], rounds['Choices']) == ('20', ['8', '20'])
 
 
 def test_changing_the_services_of_attached_volumes(storm, world, plugins):
