@@ -127,12 +127,6 @@ def _start_back_ends() -> None:
     )
 
 
-def _start_storm() -> None:
-    storage = clients.connect().network.find_network('storage')
-    config.write('storm/storm.conf', storage=storage.id)
-    control.start(*_STORM)
-
-
 def _replace_network(network: str) -> None:
     """Stop Neutron, and discard all that it has."""
     cloud = clients.connect()
@@ -189,5 +183,7 @@ def up(network: str | None) -> None:
         steps.add('nova', _start_nova, 'nova-schema placement rabbitmq')
         steps.add('cinder', _start_cinder, 'cinder-schema catalog rabbitmq')
         steps.add('back-ends', _start_back_ends, 'cinder neutron')
-        steps.add('storm', _start_storm, 'storm-schema neutron')
+        steps.add(
+            'storm', lambda: control.start(*_STORM), 'storm-schema neutron'
+        )
         steps.finish()

@@ -1,4 +1,7 @@
-"""Filling each host's /etc from the templates in ``etc``."""
+"""Filling each host's /etc from the templates in ``etc``.
+
+Those hold what is peculiar to the lab; ``cloudsetup`` adds StorM's part.
+"""
 
 import pathlib
 import shutil
@@ -8,6 +11,7 @@ import jinja2
 
 from cloudlab import layout
 from cloudlab import state
+from cloudsetup import settings
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(layout.SOURCES / 'etc'),
@@ -18,7 +22,7 @@ _TEMPLATES = jinja2.Environment(
 _PROJECTS = ('barbican', 'cinder', 'glance', 'heat', 'neutron', 'nova')
 
 
-def write(
+def _write(
     name: str, host: layout.Host = layout.CONTROLLER, **ids: str
 ) -> None:
     """Write one file. *ids* are those of the resources that it names."""
@@ -31,7 +35,7 @@ def write(
 
 
 def write_all() -> None:
-    """Write every file. One that needs an id is written again later."""
+    """Write every file. Tempest's is written again, with its image."""
     for host in layout.HOSTS:
         # The paste pipelines and such, as each project ships them.
         for project in _PROJECTS:
@@ -43,4 +47,21 @@ def write_all() -> None:
         for name in _TEMPLATES.list_templates():
             # The files at the top are only included by others.
             if '/' in name:
-                write(name, host)
+                _write(name, host)
+    site, etc = layout.SITE, pathlib.Path('/etc')
+    settings.storm(site, etc / 'storm/storm.conf', layout.CONTROLLER.address)
+    settings.cinder(
+        site,
+        etc / 'cinder/cinder.conf',
+        layout.WRAPPED_BACKENDS,
+        layout.TARGET_ADDRESS,
+    )
+    settings.heat(etc / 'heat/heat.conf')
+
+
+def write_tempest(image_id: str) -> None:
+    name = 'tempest/tempest.conf'
+    _write(name, image=image_id)
+    settings.tempest(
+        pathlib.Path('/etc', name), 'chainable-small', 'plain-small'
+    )

@@ -12,6 +12,7 @@ import sys
 from cloudlab import databases
 from cloudlab import layout
 from cloudlab import state
+from cloudsetup import settings
 import harness
 
 
@@ -39,14 +40,7 @@ def horizon() -> None:
             '/etc/horizon/local_settings.py'
         )
         harness.run('mount', '--bind', own, local)
-    for name in 'enabled', 'local_settings.d':
-        for link in (local / name).iterdir():
-            if link.is_symlink():
-                link.unlink()
-        for path in layout.SOURCES.parent.parent.glob(
-            f'storm/dashboard/{name}/_[0-9]*.py'
-        ):
-            (local / name / path.name).symlink_to(path)
+    settings.horizon(local)
     os.environ['DJANGO_SETTINGS_MODULE'] = 'openstack_dashboard.settings'
     import django
     from django.core import management

@@ -2,13 +2,11 @@
 
 from cloudlab import clients
 from cloudlab import layout
+from cloudsetup import identity
 
 #: Each user's project, and its roles there.
 _USERS = {
     'service': ('service', ('admin', 'service')),
-    'storm': ('storm', ('admin', 'service')),
-    # The wrapper in Cinder needs no more than this to call StorM.
-    'cinder-storm': ('service', ('service',)),
     'alice': ('red', ('member',)),
     'rita': ('red', ('reader',)),
     'bob': ('blue', ('member',)),
@@ -17,27 +15,14 @@ _USERS = {
 
 def populate() -> None:
     keystone = clients.connect().identity
-    for name, (project_name, roles) in _USERS.items():
-        project = keystone.find_project(
-            project_name
-        ) or keystone.create_project(name=project_name, domain_id='default')
-        user = keystone.find_user(name) or keystone.create_user(
-            name=name, password=layout.PASSWORD, domain_id='default'
-        )
-        for role in roles:
-            keystone.assign_project_role_to_user(
-                project, user, keystone.find_role(role)
-            )
+    for name, (project, roles) in _USERS.items():
+        identity.create_user(keystone, layout.SITE, name, project, roles)
+    identity.register(keystone, layout.SITE)
     known = {service.type for service in keystone.services()}
     for kind in layout.ENDPOINTS.keys() - known:
-        service = keystone.create_service(name=kind, type=kind)
-        for interface in 'public', 'internal':
-            keystone.create_endpoint(
-                service_id=service.id,
-                interface=interface,
-                region_id='RegionOne',
-                url=layout.ENDPOINTS[kind],
-            )
+        identity.create_service(
+            keystone, layout.SITE, kind, kind, layout.ENDPOINTS[kind]
+        )
 
 
 def create_stack_domain() -> None:

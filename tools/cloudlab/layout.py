@@ -3,6 +3,8 @@
 import dataclasses
 import pathlib
 
+from cloudsetup.site import Site
+
 SOURCES = pathlib.Path(__file__).parent
 ROOT = pathlib.Path('/run/lab')
 LOGS = ROOT / 'log'
@@ -62,3 +64,13 @@ ENDPOINTS = {
     }.items()
 }
 HORIZON = f'http://{CONTROLLER.address}:8080'
+
+SITE = Site(
+    auth_url=ENDPOINTS['identity'],
+    region='RegionOne',
+    password=PASSWORD,
+    endpoint=ENDPOINTS['storage-middlebox'],
+    host=CONTROLLER.name,
+    state_dir=f'{DATA}/storm',
+    storage_cidr=STORAGE_CIDR,
+)

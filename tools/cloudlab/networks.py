@@ -3,54 +3,39 @@
 The storage network is one of Neutron's, so that iSCSI crosses br-int.
 """
 
-import dataclasses
 import ipaddress
-from typing import Any
 
 from cloudlab import clients
 from cloudlab import layout
-from cloudlab import switches
+from cloudsetup import identity
+from cloudsetup import network
+from cloudsetup import resources
 import harness
 
 
-@dataclasses.dataclass(frozen=True)
-class _Plug:
-    """A Neutron port that is an interface of a host, or of a namespace."""
+def _cable(
+    name: str,
+    address: str,
+    host: layout.Host = layout.CONTROLLER,
+    namespace: str | None = None,
+) -> network.Cable:
+    return network.Cable(
+        name,
+        ipaddress.IPv4Interface(f'{address}/24'),
+        host.name,
+        ('on-host', host.name),
+        namespace=namespace,
+    )
 
-    name: str
-    network: str
-    address: str
-    host: layout.Host = layout.CONTROLLER
-    namespace: str | None = None
 
-
-_PLUGS = (
+_ON_STORAGE = (
     *(
-        _Plug(f'storage-{host.name}', 'storage', host.storage_address, host)
+        _cable(f'storage-{host.name}', host.storage_address, host)
         for host in layout.HOSTS
     ),
-    _Plug('target', 'storage', layout.TARGET_ADDRESS, namespace='storage'),
-    _Plug('guests-host1', 'guests', layout.GUESTS_ADDRESS),
+    _cable('target', layout.TARGET_ADDRESS, namespace='storage'),
 )
-
-
-def _create_network(neutron: Any, name: str, cidr: str, shared: bool) -> None:
-    network = neutron.find_network(name) or neutron.create_network(
-        name=name, is_shared=shared
-    )
-    addresses = ipaddress.ip_network(cidr)
-    if not network.subnet_ids:
-        neutron.create_subnet(
-            name=name,
-            network_id=network.id,
-            ip_version=4,
-            cidr=cidr,
-            gateway_ip=None,
-            is_dhcp_enabled=False,
-            allocation_pools=[
-                {'start': str(addresses[10]), 'end': str(addresses[-2])}
-            ],
-        )
+_ON_GUESTS = _cable('guests-host1', layout.GUESTS_ADDRESS)
 
 
 def _admit_shell(cloud: str) -> None:
@@ -68,47 +53,11 @@ def _admit_shell(cloud: str) -> None:
         )
 
 
-def _wire(plug: _Plug, port: Any) -> None:
-    """Make a veth pair, or give the one there is to a new port."""
-
-    def ip(arguments: str, check: bool = True) -> int:
-        command = ('on-host', plug.host.name, 'ip', *arguments.split())
-        return harness.run(*command, check=check).returncode
-
-    inner, outer = plug.name, f'{plug.name}-p'
-    there = f'-netns {plug.namespace}' if plug.namespace else ''
-    if ip(f'link show {outer}', check=False) != 0:
-        ip(f'link add {outer} up type veth peer name {inner}')
-        if plug.namespace:
-            ip(f'netns add {plug.namespace}')
-            ip(f'link set {inner} netns {plug.namespace}')
-        ip(f'{there} address add {plug.address}/24 dev {inner}')
-    ip(f'{there} link set {inner} address {port.mac_address} up')
-    switches.vsctl(
-        plug.host,
-        f'--may-exist add-port br-int {outer} -- set Interface {outer} '
-        f'external_ids:iface-id={port.id} external_ids:iface-status=active '
-        f'external_ids:attached-mac={port.mac_address}',
-    )
-
-
-def _plug(neutron: Any, plug: _Plug) -> Any:
-    port = neutron.find_port(plug.name) or neutron.create_port(
-        name=plug.name,
-        network_id=neutron.find_network(plug.network).id,
-        fixed_ips=[{'ip_address': plug.address}],
-        is_port_security_enabled=False,
-        device_owner='lab:host',
-        binding_host_id=plug.host.name,
-    )
-    _wire(plug, port)
-    return port
-
-
 def populate() -> None:
-    neutron = clients.connect().network
-    _create_network(neutron, 'storage', layout.STORAGE_CIDR, shared=False)
-    _create_network(neutron, 'guests', layout.GUESTS_CIDR, shared=True)
+    neutron, storm = clients.connect().network, identity.connect(layout.SITE)
+    resources.prepare_neutron(storm)
+    storage = network.create_storage(storm.network, layout.SITE)
+    guests = network.create(neutron, 'guests', layout.GUESTS_CIDR, shared=True)
     for cloud in 'alice', 'bob':
         _admit_shell(cloud)
     # A port cannot be bound to a host that has not reported yet.
@@ -120,9 +69,6 @@ def populate() -> None:
         "Neutron's agents",
         layout.PATIENCE,
     )
-    ports = [_plug(neutron, plug) for plug in _PLUGS]
-    harness.wait_for(
-        lambda: all(neutron.get_port(p).status == 'ACTIVE' for p in ports),
-        "the hosts' ports",
-        layout.PATIENCE,
-    )
+    ports = [cable.plug(neutron, storage) for cable in _ON_STORAGE]
+    for port in *ports, _ON_GUESTS.plug(neutron, guests):
+        network.wait_active(neutron, port)
