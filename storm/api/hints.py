@@ -5,6 +5,8 @@ import threading
 
 from storm.api import request
 from storm.rpc.box import LogLine
+from storm.rpc.box import Sample
+from storm.rpc.steering import Gateway
 
 LOG = logging.getLogger(__name__)
 
@@ -31,6 +33,14 @@ class Courier:
         self, middlebox_id: str, binding_id: str | None, lines: int
     ) -> list[LogLine]:
         return self._conductor.get_log(middlebox_id, binding_id, lines)
+
+    def get_samples(
+        self, middlebox_id: str, binding_id: str, seconds: int
+    ) -> list[Sample] | None:
+        return self._conductor.get_samples(middlebox_id, binding_id, seconds)
+
+    def get_gateways(self) -> list[Gateway]:
+        return self._conductor.get_gateways()
 
     def _send(self) -> None:
         while chain_id := self._next():

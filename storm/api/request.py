@@ -21,6 +21,8 @@ from storm.drivers.keys import KeyDriver
 from storm.drivers.volume import VolumeDriver
 from storm.model import errors
 from storm.rpc.box import LogLine
+from storm.rpc.box import Sample
+from storm.rpc.steering import Gateway
 
 R = TypeVar('R', bound=model.Record)
 
@@ -33,6 +35,14 @@ class Conductor(Protocol):
         self, middlebox_id: str, binding_id: str | None, lines: int
     ) -> list[LogLine]:
         """Fetch the end of a box's log, or raise Unavailable."""
+
+    def get_samples(
+        self, middlebox_id: str, binding_id: str, seconds: int
+    ) -> list[Sample] | None:
+        """Fetch a volume's recent I/O, or None if the box is too old."""
+
+    def get_gateways(self) -> list[Gateway]:
+        """Have the steering agent of every gateway host asked."""
 
 
 class Images(Protocol):

@@ -18,6 +18,7 @@ from storm.api.handlers import conversions
 from storm.api.handlers import copies
 from storm.api.handlers import encryption
 from storm.api.handlers import events
+from storm.api.handlers import gateways
 from storm.api.handlers import incidents
 from storm.api.handlers import keys
 from storm.api.handlers import middleboxes
@@ -27,6 +28,7 @@ from storm.api.handlers import root
 from storm.api.handlers import service_types
 from storm.api.handlers import snapshots
 from storm.api.handlers import splices
+from storm.api.handlers import statistics
 from storm.api.handlers import volumes
 from storm.api.handlers import webhooks
 from storm.api.schemas.operation import Operation
@@ -213,7 +215,12 @@ _SINCE_1_4 = {
         'POST': Route(replication.choose, schemas.replication.CHOOSE)
     },
 }
-_SINCE_1_5: dict[str, dict[str, Route]] = {}
+_SINCE_1_5 = {
+    '/v1/bindings/{binding_id}/statistics': {
+        'GET': Route(statistics.show, schemas.statistics.SHOW)
+    },
+    '/v1/gateways': {'GET': Route(gateways.index, schemas.gateways.LIST)},
+}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,
@@ -272,6 +279,11 @@ class Router:
         for template in ROUTES:
             self._mapper.connect(template, template=template)
         self._mapper.create_regs()
+
+    def template(self, path: str) -> str | None:
+        """Find the key of ``ROUTES`` that a path fits, if any."""
+        values = self._mapper.match(path.rstrip('/') or '/')
+        return values['template'] if values else None
 
     def match(
         self, method: str, path: str, version: microversion.Version

@@ -14,7 +14,9 @@ from storm.model import replication
 from storm.model.service_type import BOX
 from storm.model.service_type import Option
 from storm.model.service_type import ServiceType
+from storm.rpc import box
 from storm.rpc.box import LogLine
+from storm.rpc.steering import Gateway
 
 View = dict[str, Any]
 
@@ -154,6 +156,57 @@ def middlebox(req: Request, record: model.Middlebox) -> View:
         view |= _fields(record, 'image', 'standby')
         view['services'] = services(record.services)
     return view
+
+
+def statistics(
+    record: model.Binding,
+    samples: Sequence[box.Sample],
+    reason: str | None = None,
+) -> View:
+    now = model.now()
+    return {
+        'binding_id': record.id,
+        'interval': box.SAMPLE_SECONDS,
+        'samples': [_sample(each, now) for each in samples],
+        'reason': reason,
+    }
+
+
+def _sample(sample: box.Sample, now: datetime.datetime) -> View:
+    def rate(count: int) -> float:
+        return round(count * 1000 / sample.length_ms, 3)
+
+    def latency(total_us: int, count: int) -> float | None:
+        measured = total_us and count
+        return round(total_us / count / 1000, 3) if measured else None
+
+    return {
+        'time': _time(now - datetime.timedelta(milliseconds=sample.age_ms)),
+        'seconds': sample.length_ms / 1000,
+        'read_iops': rate(sample.reads),
+        'write_iops': rate(sample.writes),
+        'read_bytes_per_second': rate(sample.read_bytes),
+        'write_bytes_per_second': rate(sample.written_bytes),
+        'read_latency_ms': latency(sample.read_us, sample.reads),
+        'write_latency_ms': latency(sample.write_us, sample.writes),
+        'errors': sample.errors,
+    }
+
+
+def gateway(found: Gateway, chains: Sequence[model.Chain]) -> View:
+    failures = {report.chain_id: report.error for report in found.failures}
+    listed = [
+        _fields(each, 'id', 'name', 'project_id')
+        | {'error': failures.pop(each.id, None)}
+        for each in chains
+    ]
+    strays = (f'chain {name}: {error}' for name, error in failures.items())
+    return {
+        'host': found.host,
+        'alive': found.silence is None,
+        'reason': found.silence or next(strays, None),
+        'chains': listed,
+    }
 
 
 def log_line(line: LogLine, binding: model.Binding | None) -> View:

@@ -12,6 +12,7 @@ from keystoneauth1 import token_endpoint
 
 from storm.client import errors
 from storm.client import events
+from storm.client import gateways
 from storm.client import incidents
 from storm.client import projects
 from storm.client import replication
@@ -60,6 +61,7 @@ class Client:
             api, 'snapshot', 'snapshots', since='1.3'
         )
         self.replication = replication.Replication(api)
+        self.gateways = gateways.Gateways(api)
         self.settings = projects.Settings(api)
         self.quotas = projects.Quotas(api)
         self.volumes = volumes.Volumes(api)

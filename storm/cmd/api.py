@@ -14,7 +14,9 @@ from storm import db
 from storm.api import app
 from storm.api import hints
 from storm.api import keystone
+from storm.api import metrics as api_metrics
 from storm.api import server
+from storm.common import metrics
 from storm.common import service
 import storm.conf
 from storm.drivers import loading
@@ -50,7 +52,7 @@ def load(conf: cfg.ConfigOpts) -> WSGIApplication:
         volumes=loading.load_volume(conf),
         keys=loading.load_keys(conf),
     )
-    guarded = keystone.KeystoneAuth(api, conf)
+    guarded = api_metrics.Counted(keystone.KeystoneAuth(api, conf))
     return http_proxy_to_wsgi.HTTPProxyToWSGI(guarded, conf)
 
 
@@ -77,6 +79,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with service.reporting('storm-api'):
         service.configure(conf, argv)
         http = _server(conf)
+        metrics.serve(conf, 'api_port', api_metrics.REGISTRY)
         http.start()
     LOG.info('Listening on %s', http.url)
     stop.wait()

@@ -7,7 +7,9 @@ import signal
 import threading
 
 from storm import db
+from storm.common import metrics
 from storm.common import service
+from storm.conductor import metrics as conductor_metrics
 from storm.conductor.service import Conductor
 import storm.conf
 from storm.drivers import loading
@@ -28,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         conductor = Conductor(
             conf, transport.from_config(conf), database, loading.load(conf)
         )
+        metrics.serve(conf, 'conductor_port', conductor_metrics.REGISTRY)
         conductor.start()
     stop = threading.Event()
     for signum in (signal.SIGINT, signal.SIGTERM):

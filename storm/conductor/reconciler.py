@@ -11,6 +11,7 @@ from storm import db
 from storm.conductor import actions
 from storm.conductor import backoff
 from storm.conductor import context
+from storm.conductor import metrics
 from storm.conductor import observer
 from storm.conductor import planner
 from storm.conductor import statuses
@@ -31,6 +32,12 @@ SHORTEST_WAIT = 0.1
 LEASE_RETRY = 0.5
 #: A conductor that is late by so many checks loses the chain to another.
 GRACE_CHECKS = 2
+
+_OUTCOMES = {
+    None: 'done',
+    verdicts.Standing.WORKING: 'waiting',
+    verdicts.Standing.FAILING: 'failed',
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -168,14 +175,16 @@ class Reconciler:
         self.endpoints = frozenset(endpoints)
 
     def _take(self, step: steps.Step, job: actions.Job) -> None:
-        name = f'{type(step).__name__} for {step.subject}'
+        kind = type(step).__name__
+        name = f'{kind} for {step.subject}'
         level = logging.DEBUG if self._back_off.setback(step) else logging.INFO
         LOG.log(level, 'Chain %s: %s', self._chain_id, name)
         # Observing takes time, and a driver cannot tell who holds the lease.
         with job.write():
             setback = None
         try:
-            actions.take(step, job)
+            with metrics.STEP_SECONDS.labels(kind).time():
+                actions.take(step, job)
         except (context.LeaseLost, errors.StaleGeneration):
             raise
         except driver_errors.Busy as error:
@@ -186,6 +195,9 @@ class Reconciler:
             if setback != self._back_off.setback(step):
                 LOG.warning('Chain %s: %s: %s', self._chain_id, name, cause)
         self._back_off.note(step, self._clock(), setback)
+        metrics.STEPS.labels(
+            kind, _OUTCOMES[setback and setback.standing]
+        ).inc()
 
     def _conclude(
         self, lease: db.leases.Lease, world: World, plan: list[steps.Step]

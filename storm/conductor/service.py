@@ -18,14 +18,14 @@ from storm import db
 from storm import model
 from storm.common import loops
 from storm.conductor import context
+from storm.conductor import inquiries
+from storm.conductor import metrics
 from storm.conductor import outlets
 from storm.conductor import photographer
 from storm.conductor import reconciler
 from storm.conductor import sweeper
 from storm.conductor import watcher
-from storm.conductor.wanted import paths
 from storm.drivers import loading
-from storm.model import errors
 from storm.model import steering
 from storm.pki import authority
 from storm.rpc import box
@@ -67,6 +67,7 @@ class Conductor:
             pathlib.Path(self._options.pki_dir),
             datetime.timedelta(days=self._options.certificate_days),
         )
+        metrics.AUTHORITY_EXPIRY.set(pki.expiry.timestamp())
         self._ctx = context.Context(
             conf=conf,
             database=database,
@@ -153,18 +154,17 @@ class Conductor:
     def get_log(
         self, middlebox_id: str, binding_id: str | None, lines: int
     ) -> list[box.LogLine]:
-        with self._ctx.database.read() as tx:
-            middlebox = db.middleboxes.find(tx, id=middlebox_id)
-            if middlebox is None:
-                raise errors.Unavailable('the middle-box has been deleted')
-            published = db.published.get(tx, middlebox.chain_id)
-        endpoint = paths.endpoints(published).get(middlebox_id)
-        if endpoint is None:
-            raise errors.Unavailable('the middle-box is not running')
-        try:
+        with inquiries.calling(self._ctx, middlebox_id) as endpoint:
             return list(self._ctx.boxes.log(endpoint, binding_id, lines))
-        except box_client.BoxError as error:
-            raise errors.Unavailable(str(error)) from None
+
+    def get_samples(
+        self, middlebox_id: str, binding_id: str, seconds: int
+    ) -> list[box.Sample] | None:
+        with inquiries.calling(self._ctx, middlebox_id) as endpoint:
+            return self._ctx.boxes.samples(endpoint, binding_id, seconds)
+
+    def get_gateways(self) -> list[steering_rpc.Gateway]:
+        return inquiries.gateways(self._ctx)
 
     def _hasten(self, chain_id: str) -> None:
         with self._changed:
@@ -224,8 +224,10 @@ class Conductor:
     def _work(self, chain_id: str, chain: _Chain) -> None:
         with self._changed:
             urgent, chain.urgent = chain.urgent, False
+        metrics.PASSES.inc()
         try:
-            outcome = chain.reconciler.run(self._stopping, urgent)
+            with metrics.BROKEN_PASSES.count_exceptions():
+                outcome = chain.reconciler.run(self._stopping, urgent)
         except db_errors.DBConnectionError:
             LOG.debug('Chain %s: the database is away', chain_id)
             outcome = reconciler.Outcome(delay=DATABASE_RETRY)

@@ -9,6 +9,7 @@ from storm.conf import barbican
 from storm.conf import cinder
 from storm.conf import conductor
 from storm.conf import drivers
+from storm.conf import metrics
 from storm.conf import neutron
 from storm.conf import notifications
 from storm.conf import nova
@@ -24,6 +25,7 @@ _SECTIONS = (
     cinder,
     conductor,
     drivers,
+    metrics,
     neutron,
     notifications,
     nova,

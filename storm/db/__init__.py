@@ -19,6 +19,7 @@ from storm.db import published
 from storm.db import registry
 from storm.db import schema
 from storm.db import tables
+from storm.db import tallies
 from storm.db.engine import Database
 from storm.db.engine import Transaction
 from storm.db.repository import Parts
@@ -72,6 +73,7 @@ __all__ = [
     'snapshots',
     'splices',
     'stale_volumes',
+    'tallies',
     'tombstones',
     'verifications',
     'webhooks',

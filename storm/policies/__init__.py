@@ -8,6 +8,7 @@ from storm.policies import binding
 from storm.policies import chain
 from storm.policies import conversion
 from storm.policies import event
+from storm.policies import gateway
 from storm.policies import incident
 from storm.policies import key
 from storm.policies import middlebox
@@ -26,6 +27,7 @@ __all__ = [
     'conversion',
     'enforcer',
     'event',
+    'gateway',
     'incident',
     'key',
     'list_rules',
@@ -53,6 +55,7 @@ def list_rules() -> list[policy.RuleDefault]:
         project,
         volume,
         middlebox,
+        gateway,
         splice,
         event,
         webhook,

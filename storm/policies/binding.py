@@ -4,6 +4,7 @@ from storm.policies import base
 
 LIST = 'storm:binding:list'
 SHOW = 'storm:binding:show'
+STATISTICS = 'storm:binding:statistics'
 CREATE = 'storm:binding:create'
 DELETE = 'storm:binding:delete'
 ROTATE = 'storm:binding:rotate'
@@ -18,6 +19,12 @@ RULES = [
         base.READER_OR_SERVICE,
         'Show a binding.',
         'GET /v1/bindings/{id}',
+    ),
+    base.rule(
+        STATISTICS,
+        base.READER,
+        "Show a volume's IOPS, throughput and latency.",
+        'GET /v1/bindings/{id}/statistics',
     ),
     base.rule(
         CREATE,

@@ -2,6 +2,7 @@
 
 Version 1.0: ``wake`` and ``get_steering``.
 Version 1.1: ``get_log``.
+Version 1.2: ``get_samples``, ``get_gateways`` and ``ping``.
 """
 
 import dataclasses
@@ -13,13 +14,15 @@ import oslo_messaging as messaging
 from storm.model import errors
 from storm.model import steering
 from storm.rpc import box
+from storm.rpc import steering as steering_rpc
 from storm.rpc import transport as bus
 
 LOG = logging.getLogger(__name__)
 
 TOPIC = 'storm-conductor'
-VERSION = '1.1'
+VERSION = '1.2'
 TIMEOUT = 30
+PING_TIMEOUT = 5
 
 
 class Conductor(Protocol):
@@ -36,6 +39,17 @@ class Conductor(Protocol):
 
         :raises Unavailable: if the box cannot be asked.
         """
+
+    def get_samples(
+        self, middlebox_id: str, binding_id: str, seconds: int
+    ) -> list[box.Sample] | None:
+        """Return a volume's recent I/O, or None if the box is too old.
+
+        :raises Unavailable: if the box cannot be asked.
+        """
+
+    def get_gateways(self) -> list[steering_rpc.Gateway]:
+        """Ask the steering agent of every gateway host how it stands."""
 
 
 class ConductorClient:
@@ -59,20 +73,51 @@ class ConductorClient:
     def get_log(
         self, middlebox_id: str, binding_id: str | None, lines: int
     ) -> list[box.LogLine]:
+        answer = self._ask(
+            '1.1',
+            'get_log',
+            middlebox_id=middlebox_id,
+            binding_id=binding_id,
+            lines=lines,
+        )
+        return [box.LogLine(**line) for line in answer['lines']]
+
+    def get_samples(
+        self, middlebox_id: str, binding_id: str, seconds: int
+    ) -> list[box.Sample] | None:
+        samples = self._ask(
+            '1.2',
+            'get_samples',
+            middlebox_id=middlebox_id,
+            binding_id=binding_id,
+            seconds=seconds,
+        )['samples']
+        return samples and [box.Sample(**each) for each in samples]
+
+    def get_gateways(self) -> list[steering_rpc.Gateway]:
+        gateways = self._ask('1.2', 'get_gateways')['gateways']
+        return [steering_rpc.Gateway.from_dict(each) for each in gateways]
+
+    def ping(self) -> None:
+        """Raise Unavailable unless some conductor answers soon."""
+        client = self._client.prepare(version='1.2', timeout=PING_TIMEOUT)
         try:
-            answer = self._client.prepare(version='1.1').call(
-                {},
-                'get_log',
-                middlebox_id=middlebox_id,
-                binding_id=binding_id,
-                lines=lines,
-            )
+            client.call({}, 'ping')
         except messaging.MessagingException as error:
-            LOG.warning('Could not ask the conductor for a log: %s', error)
+            cause = bus.explain(error, 'the conductor')
+            raise errors.Unavailable(cause) from None
+
+    def _ask(self, version: str, method: str, **arguments: object) -> Any:
+        """Make a call for which a request to the API is waiting."""
+        client = self._client.prepare(version=version)
+        try:
+            answer = client.call({}, method, **arguments)
+        except messaging.MessagingException as error:
+            LOG.warning('The call %s to a conductor failed: %s', method, error)
             raise errors.Unavailable('no conductor can be asked') from None
         if 'error' in answer:
             raise errors.Unavailable(answer['error'])
-        return [box.LogLine(**line) for line in answer['lines']]
+        return answer
 
 
 class _Endpoint:
@@ -99,6 +144,24 @@ class _Endpoint:
         except errors.Unavailable as error:
             return {'error': str(error)}
         return {'lines': [dataclasses.asdict(line) for line in found]}
+
+    def get_samples(
+        self, context: object, middlebox_id: str, binding_id: str, seconds: int
+    ) -> dict[str, Any]:
+        try:
+            found = self._conductor.get_samples(
+                middlebox_id, binding_id, seconds
+            )
+        except errors.Unavailable as error:
+            return {'error': str(error)}
+        return {'samples': found and list(map(dataclasses.asdict, found))}
+
+    def get_gateways(self, context: object) -> dict[str, Any]:
+        found = self._conductor.get_gateways()
+        return {'gateways': list(map(dataclasses.asdict, found))}
+
+    def ping(self, context: object) -> None:
+        """The answer is all that is wanted."""
 
 
 def server(

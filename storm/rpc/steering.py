@@ -3,8 +3,9 @@
 Version 1.0: ``sync`` and ``get_reports``.
 """
 
+from collections.abc import Mapping
 import dataclasses
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import oslo_messaging as messaging
 
@@ -31,6 +32,25 @@ class Agent(Protocol):
         """Return the outcome of the latest round, without waiting."""
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Gateway:
+    """What came of asking a host for its reports."""
+
+    host: str
+    #: Why there are none. None if its agent has answered.
+    silence: str | None = None
+    reports: tuple[steering.Report, ...] = ()
+
+    @property
+    def failures(self) -> list[steering.Report]:
+        return [report for report in self.reports if report.error]
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        reports = tuple(steering.Report(**each) for each in data['reports'])
+        return cls(host=data['host'], silence=data['silence'], reports=reports)
+
+
 class SteeringClient:
     """Reaches the :class:`Agent` of any host."""
 
@@ -42,6 +62,13 @@ class SteeringClient:
 
     def get_reports(self, host: str) -> list[steering.Report]:
         return self._call(host, 'get_reports', REPORT_TIMEOUT)
+
+    def inquire(self, host: str) -> Gateway:
+        try:
+            return Gateway(host=host, reports=tuple(self.get_reports(host)))
+        except messaging.MessagingException as error:
+            silence = bus.explain(error, 'the steering agent')
+            return Gateway(host=host, silence=silence)
 
     def _call(
         self, host: str, method: str, timeout: float

@@ -33,3 +33,15 @@ def client(
     return messaging.get_rpc_client(
         transport, target, timeout=timeout, retry=1
     )
+
+
+def explain(error: messaging.MessagingException, callee: str) -> str:
+    """Say why a call failed, without the bus's addresses or a traceback."""
+    match error:
+        case messaging.MessagingTimeout():
+            return f'{callee} does not answer'
+        case messaging.MessageDeliveryFailure():
+            return 'the message bus cannot be reached'
+        case messaging.UnsupportedVersion():
+            return f'{callee} is of an older release'
+    return f'{callee} has failed; see its log'

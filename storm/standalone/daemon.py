@@ -22,7 +22,10 @@ from storm import privileged
 from storm.agent.steering import agent as steering_agent
 from storm.api import app
 from storm.api import auth
+from storm.api import metrics as api_metrics
 from storm.api import server
+from storm.common import metrics
+from storm.conductor import metrics as conductor_metrics
 from storm.conductor import service as conductor_service
 import storm.conf
 from storm.conf import quota
@@ -36,6 +39,7 @@ from storm.standalone import fabric
 from storm.standalone import progress
 from storm.standalone.layout import Layout
 from storm.standalone.settings import Settings
+from storm.telemetry import exporter
 
 LOG = logging.getLogger('storm.standalone.daemon')
 
@@ -82,7 +86,7 @@ def _configure(layout: Layout) -> cfg.ConfigOpts:
 
 def _serve(api: WSGIApplication, layout: Layout, settings: Settings) -> None:
     """Listen on the port of last time if we can, so that env stays good."""
-    api = auth.TokenAuth(api, settings.token)
+    api = api_metrics.Counted(auth.TokenAuth(api, settings.token))
     try:
         http = server.Server(api, '127.0.0.1', settings.api_port)
         http.start()
@@ -119,6 +123,12 @@ def _run(layout: Layout) -> NoReturn:
         volumes=drivers.volume,
         keys=drivers.keys,
     )
+    for option, registry in (
+        ('exporter_port', exporter.registry(conf, bus, lambda: database)),
+        ('conductor_port', conductor_metrics.REGISTRY),
+        ('api_port', api_metrics.REGISTRY),
+    ):
+        metrics.serve(conf, option, registry)
     _serve(api, layout, settings)
 
     progress.record(layout, progress.Stage.LISTENING)

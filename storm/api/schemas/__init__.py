@@ -8,6 +8,7 @@ from storm.api.schemas import bindings
 from storm.api.schemas import chains
 from storm.api.schemas import conversions
 from storm.api.schemas import events
+from storm.api.schemas import gateways
 from storm.api.schemas import incidents
 from storm.api.schemas import keys
 from storm.api.schemas import middleboxes
@@ -17,6 +18,7 @@ from storm.api.schemas import root
 from storm.api.schemas import service_types
 from storm.api.schemas import snapshots
 from storm.api.schemas import splices
+from storm.api.schemas import statistics
 from storm.api.schemas import volumes
 from storm.api.schemas import webhooks
 
@@ -25,6 +27,7 @@ __all__ = [
     'chains',
     'conversions',
     'events',
+    'gateways',
     'incidents',
     'keys',
     'middleboxes',
@@ -34,6 +37,7 @@ __all__ = [
     'service_types',
     'snapshots',
     'splices',
+    'statistics',
     'volumes',
     'webhooks',
 ]

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 import harness
 from storm import db
+from storm.conductor import metrics
 from storm.conductor import service
 from storm.db import tables
 from storm.drivers import loading
@@ -65,6 +66,11 @@ class Boxes:
     def log(self, endpoint, binding_id, lines):
         self.status(endpoint)
         return [box.LogLine(time='', binding_id=binding_id, text='hi')] * lines
+
+    def samples(self, endpoint, binding_id, seconds):
+        if self.status(endpoint).revision < 6:
+            return None
+        return [box.Sample(age_ms=seconds, length_ms=1)]
 
     def poll(self, endpoint, status_tag, acknowledged, wait):
         self.acknowledged.add(acknowledged)
@@ -153,6 +159,56 @@ def test_a_log_or_the_reason_for_none_crosses_the_bus(sim, start):
     sim.boxes.silent = True
     with pytest.raises(errors.Unavailable, match='does not answer'):
         sim.client.get_log(middlebox.id, None, 2)
+
+
+def test_samples_or_the_reason_for_none_cross_the_bus(sim, start):
+    def samples():
+        return sim.client.get_samples(middlebox.id, 'binding', 7)
+
+    start()
+    wait_active(sim, db.chains, sim.create_chain())
+    (middlebox,) = sim.all(db.middleboxes)
+    assert samples() == [box.Sample(age_ms=7, length_ms=1)]
+    sim.boxes.revision = 5
+    assert samples() is None
+    sim.boxes.silent = True
+    with pytest.raises(errors.Unavailable, match='does not answer'):
+        samples()
+
+
+def test_a_gateway_is_listed_for_as_long_as_it_has_chains(
+    sim, start, monkeypatch
+):
+    def gateways():
+        found = sim.client.get_gateways()
+        return [(each.host, each.silence, len(each.reports)) for each in found]
+
+    start()
+    wait_active(sim, db.chains, sim.create_chain())
+    sim.conf.set_override('gateway_hosts', ['new'], 'conductor')
+    monkeypatch.setattr(steering_rpc, 'REPORT_TIMEOUT', 0.5)
+    expected = [
+        ('gateway', None, 1),
+        ('new', 'the steering agent does not answer', 0),
+    ]
+    harness.wait_for(lambda: gateways() == expected, 'both gateways')
+
+
+def test_steps_are_counted_by_their_outcome(sim, start):
+    def boots(outcome):
+        labels = {'step': 'BootBox', 'outcome': outcome}
+        name = 'storm_conductor_steps_total'
+        return metrics.REGISTRY.get_sample_value(name, labels) or 0
+
+    def fail_once(spec):
+        sim.compute.create = create
+        raise errors.Unavailable('no room')
+
+    create, sim.compute.create = sim.compute.create, fail_once
+    failed, done = boots('failed'), boots('done')
+    start()
+    wait_active(sim, db.chains, sim.create_chain())
+    assert (boots('failed'), boots('done')) == (failed + 1, done + 1)
 
 
 def test_the_sweep_finds_a_chain_whose_hint_was_lost(sim, start):
