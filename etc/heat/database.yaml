@@ -141,7 +141,7 @@ resources:
 outputs:
   address:
     description: The server's address. MariaDB listens on port 3306.
-    value: {get_attr: [server, addresses, {get_param: network}, 0, addr]}
+    value: {get_attr: [server, networks, {get_param: network}, 0]}
   password:
     description: That of the database's user.
     value: {get_attr: [password, value]}

@@ -131,7 +131,7 @@ resources:
 outputs:
   address:
     description: The server's address.
-    value: {get_attr: [server, addresses, {get_param: network}, 0, addr]}
+    value: {get_attr: [server, networks, {get_param: network}, 0]}
   chain:
     description: For "openstack storm event list --chain".
     value: {get_attr: [chain, name]}

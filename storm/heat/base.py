@@ -1,6 +1,7 @@
 """The life of a resource that the conductor builds in the background."""
 
 from collections.abc import Callable, Iterator, Mapping
+import contextlib
 import dataclasses
 from typing import Any
 
@@ -167,7 +168,8 @@ class Resource(resource.Resource):
     def _fetch(self) -> Document | None:
         """Give it, if it exists, even if the news of its id was lost."""
         if self.resource_id is None and _ASKED in self.data():
-            with self.frozen_properties():
+            gone = contextlib.suppress(exception.EntityNotFound)
+            with self.frozen_properties(), gone:
                 if rival := self._rival():
                     self._take_over(rival)
         item: Document | None = None

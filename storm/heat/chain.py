@@ -129,8 +129,8 @@ class Chain(base.Resource):
             with self.client_plugin().ignore_not_found:
                 chains.check(deployed.physical_resource_id, **fields)
                 return
-        if deployed:
-            # After a failure, the chain that has the name may be this one.
+        if deployed or self.stack.current_traversal:
+            # In an update, the chain that has the name may be this one.
             fields[self.NAME] = unused_name
         chains.check(**fields)
 
@@ -171,7 +171,10 @@ class Chain(base.Resource):
         self.client().chains.delete(self.resource_id)
 
     def _tidy(self) -> bool:
-        if self.resource_id and self.properties[self.PRUNE_KEYS]:
+        # After a failed update, the stored properties are the earlier ones.
+        latest = self.t.properties(self.properties_schema, self.context)
+        asked = self.properties[self.PRUNE_KEYS] and latest[self.PRUNE_KEYS]
+        if self.resource_id and asked:
             keys = self.client().keys
             for key in keys.list():
                 if key['chain_id'] == self.resource_id and not key['needed']:

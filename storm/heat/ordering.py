@@ -13,6 +13,8 @@ from storm.heat import names
 #: Heat's ``Resource`` and ``Dependencies``.
 Resource = Dependencies = Any
 
+#: What Heat gives for text that it cannot know yet.
+_UNKNOWN = ''
 _VOLUMES = ('OS::Cinder::Volume', 'AWS::EC2::Volume')
 #: The types that attach volumes: a property with an id, or with a list of
 #: maps and the key of the id in each.
@@ -27,7 +29,7 @@ _USERS = (
 
 def add(binding: Resource, deps: Dependencies) -> None:
     chain = chain_of(binding)
-    volume = _named(binding.stack, binding.properties['volume'], *_VOLUMES)
+    volume = _named(binding.stack, _value(binding, 'volume'), *_VOLUMES)
     users = list(_users(binding, volume))
     for later, earlier in (
         (volume, chain),
@@ -41,7 +43,7 @@ def add(binding: Resource, deps: Dependencies) -> None:
 
 def chain_of(binding: Resource) -> Resource | None:
     """Give a binding's chain, if that is in the same stack."""
-    return _named(binding.stack, binding.properties['chain'], names.CHAIN)
+    return _named(binding.stack, _value(binding, 'chain'), names.CHAIN)
 
 
 def _named(stack: Any, reference: str, *types: str) -> Resource | None:
@@ -56,13 +58,13 @@ def _aliases(resource: Resource) -> set[str]:
     aliases = {resource.stack.defn[resource.name].FnGetRefId()}
     aliases |= {resource.resource_id, resource.external_id}
     if 'name' in resource.properties:
-        aliases.add(resource.properties['name'])
-    return aliases - {None, ''}
+        aliases.add(_value(resource, 'name'))
+    return aliases - {None, _UNKNOWN}
 
 
 def _users(binding: Resource, volume: Resource | None) -> Iterator[Resource]:
-    """Give what attaches the volume, or may. An id not yet known is empty."""
-    reference = binding.properties['volume']
+    """Give what attaches the volume, or may turn out to."""
+    reference = _value(binding, 'volume')
     ours = _aliases(volume) if volume else {reference}
     if reference and not volume:
         # Heat's attachments take only an id. Validation tells of a bad name.
@@ -70,18 +72,26 @@ def _users(binding: Resource, volume: Resource | None) -> Iterator[Resource]:
             ours.add(binding.client_plugin().get_volume(reference))
     for each in binding.stack.values():
         for theirs in _attached_by(each):
-            if not (reference and theirs) or theirs in ours:
+            if _UNKNOWN in (reference, theirs) or theirs in ours:
                 yield each
 
 
 def _attached_by(resource: Resource) -> Iterator[str]:
     for kind, name, key in _USERS:
         if resource.has_interface(kind):
-            value = resource.properties[name]
-            if key is None:
+            value = _value(resource, name)
+            if key is None or value == _UNKNOWN:
                 yield value
             else:
                 yield from (m[key] for m in value or () if m[key] is not None)
+
+
+def _value(resource: Resource, name: str) -> Any:
+    try:
+        return resource.properties[name]
+    except (TypeError, ValueError):
+        # It is wrong, which validation tells, or needs what is not yet made.
+        return _UNKNOWN
 
 
 def _requires(deps: Dependencies, one: Resource, other: Resource) -> bool:

@@ -20,6 +20,8 @@ from heat.engine import resource
 from heat.engine import resources
 from heat.engine import scheduler
 from heat.engine import service
+from heat.engine import stack
+from heat.engine import template
 from heat.engine import worker
 from heat.engine.clients.os import cinder
 from heat.engine.clients.os.keystone import fake_keystoneclient
@@ -209,6 +211,15 @@ class Engine:
         self._service.stack_cancel_update(self._context(), self._identity)
         self._threads.send(None, 'cancel')
 
+    def requirements(self, resources):
+        """Return the names of what each resource would wait for."""
+        parsed = template.Template(self._request(resources, False)[0])
+        made = stack.Stack(self._context(), 'unbuilt', parsed)
+        return {
+            name: {other.name for other in made.dependencies.requires(each)}
+            for name, each in made.items()
+        }
+
     def attributes(self, name, *more):
         return self._service.describe_stack_resource(
             self._context(), self._identity, name, with_attr=more
@@ -219,19 +230,16 @@ class Engine:
         return [each['resource_status_reason'] for each in events]
 
     def _request(self, resources, rollback, **options):
-        template = {
-            'heat_template_version': '2021-04-16',
-            'resources': resources,
-        }
-        return template, {}, {}, {'disable_rollback': not rollback, **options}
+        whole = {'heat_template_version': '2021-04-16', 'resources': resources}
+        return whole, {}, {}, {'disable_rollback': not rollback, **options}
 
     def _finish(self):
         while self._threads.jobs:
             self._threads.jobs.popleft()()
-        stack = heat_db.stack_get(
+        row = heat_db.stack_get(
             self._context(), self._identity['stack_id'], show_deleted=True
         )
-        return f'{stack.action}_{stack.status}: {stack.status_reason}'
+        return f'{row.action}_{row.status}: {row.status_reason}'
 
     def _context(self):
         made = context.RequestContext(

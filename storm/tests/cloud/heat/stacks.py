@@ -78,6 +78,7 @@ class Stack:
 
     def output(self, name):
         output = self._heat.stacks.output_show(self._id, name)['output']
+        assert not output.get('output_error'), output
         return output['output_value']
 
 

@@ -2,11 +2,14 @@
 
 import contextlib
 import random
+import tempfile
+from unittest import mock
 
 from heat.common import exception
 from oslo_messaging.rpc import dispatcher
 import pytest
 import requests
+import sqlalchemy as sa
 
 from storm import db
 from storm.tests.cloud.heat import engine
@@ -24,14 +27,24 @@ def configured():
     engine.configure()
 
 
+@pytest.fixture(scope='module')
+def database():
+    """In memory and with pooled connections, for thousands of commits."""
+    with tempfile.TemporaryDirectory(dir='/dev/shm') as directory:
+        with mock.patch.object(sa.pool, 'NullPool', sa.pool.QueuePool):
+            made = db.Database(f'sqlite:///{directory}/storm.db')
+        with contextlib.closing(made):
+            db.schema.upgrade(made)
+            yield made
+
+
 @pytest.fixture
-def sim(tmp_path, monkeypatch):
-    with contextlib.ExitStack() as stack:
-        database = db.Database(f'sqlite:///{tmp_path}/storm.db')
-        stack.callback(database.close)
-        db.schema.upgrade(database)
-        made = simulation.Simulation(tmp_path, database, cloud=True)
-        stack.callback(made.close)
+def sim(tmp_path, database, monkeypatch):
+    with database.write() as tx:
+        for table in reversed(db.tables.METADATA.sorted_tables):
+            tx.execute(table.delete())
+    made = simulation.Simulation(tmp_path, database, cloud=True)
+    with contextlib.closing(made):
         replicated.follow_clock(made, monkeypatch)
         yield made
 
@@ -161,6 +174,44 @@ def test_a_mistake_is_named_before_anything_is_built(
     assert not sim.all(db.chains) and not sim.volumes.disks
 
 
+def server(volume_id):
+    mapping = [{'volume_id': volume_id}]
+    given = {'flavor': 'any', 'block_device_mapping_v2': mapping}
+    return {'type': 'OS::Nova::Server', 'properties': given}
+
+
+def test_what_attaches_a_volume_waits_for_its_binding_alone(heat, sim):
+    outside = sim.volumes.add(simulation.PROJECT, 'outside').volume.id
+    unknown = {'get_attr': ['other', 'show', 'id']}
+    unreadable = {'digest': ['no such sum', unknown]}
+    requires = heat.requirements(
+        stack(
+            chain=chain(name='vault'),
+            volume=volume(name='data'),
+            binding=binding('vault', 'data'),
+            second=binding(volume='outside'),
+            other=volume(),
+            boots=server(ref('volume')),
+            by_id=attachment(outside),
+            unrelated=server(ref('other')),
+            unknown=attachment(unknown),
+            unreadable=server(unreadable),
+        )
+    )
+    assert requires['volume'] == requires['second'] == {'chain'}
+    assert requires['binding'] == {'chain', 'volume'}
+    assert requires['boots'] == requires['attachment'] == {'volume', 'binding'}
+    assert requires['by_id'] == {'second'}
+    assert requires['unrelated'] == {'other'}
+    for name in 'unknown', 'unreadable':
+        assert requires[name] == {'other', 'binding', 'second'}
+
+
+def test_no_dependency_that_is_added_makes_a_circle(heat):
+    late = binding() | {'depends_on': 'attachment'}
+    assert heat.requirements(stack(binding=late))['attachment'] == {'volume'}
+
+
 def test_a_plugin_gets_its_own_words_for_a_boolean(heat, sim):
     option = {'name': 'loud', 'choices': ['true', 'false']}
     option |= {'required': False, 'repeatable': False}
@@ -235,6 +286,15 @@ def test_a_key_stays_while_it_is_needed_or_unless_asked(heat, sim, stays):
     if stays == 'volume':
         succeeds(heat.create(on_own_volume(before.volume_id)))
         assert only(sim, db.bindings).key_ref == before.key_ref
+
+
+def test_a_failed_update_that_was_to_keep_the_keys_does(heat, sim):
+    succeeds(heat.create(stack()))
+    sim.volumes.refusal = 'the quota is used up'
+    keeping = stack(chain=chain(ENCRYPT, COPIES, prune_keys=False))
+    assert sim.volumes.refusal in heat.update(keeping)
+    succeeds(heat.delete())
+    assert sim.keys.passphrases
 
 
 def test_a_volume_with_data_is_refused_and_another_chain_takes_it(heat, sim):

@@ -183,7 +183,7 @@ def test_a_stack_is_deleted_with_its_chain_in_error(
 
 def test_a_stack_is_deleted_with_its_chain_gone(alice, stack):
     stack.begin(**small_stack(*users.ENCRYPT))
-    chain_id = users.wait_for(lambda: stack.ids()['chain'], 'the chain')
+    chain_id = users.wait_for(lambda: stack.ids().get('chain'), 'the chain')
     alice.delete_chain(alice.storm.chains.get(chain_id))
     assert stack.wait('CREATE').startswith('CREATE_FAILED')
     succeeds(stack.delete())
