@@ -52,8 +52,7 @@ class Purge:
             idle = history.idle_formats(tx, self.before)
         deleted = 0
         for volume in idle:
-            volumes = self.site.drivers.volume
-            if volumes.exists(*volume) or volumes.has_copies(*volume):
+            if self.site.has_data(*volume):
                 continue
             deleted += 1
             if not self.dry_run:

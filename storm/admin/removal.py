@@ -156,12 +156,10 @@ def _describe(data: heritage.Heritage) -> str:
 
 
 def _stale(site: Site) -> Iterator[Finding]:
-    volumes = site.drivers.volume
     with site.database.read() as tx:
         marks = db.stale_volumes.list(tx)
     for each in marks:
-        volume = each.project_id, each.volume_id
-        if volumes.exists(*volume) or volumes.has_copies(*volume):
+        if site.has_data(each.project_id, each.volume_id):
             yield warning(
                 f'volume {each.volume_id} may hold old data: {each.reason}',
                 'delete it and its backups, or rename it: nothing will refuse '

@@ -105,6 +105,7 @@ def release_claim(site: Site, volume_id: str) -> Iterator[str]:
                 f'volume {original_id} is in a chain; use "openstack storm '
                 'chain remove volume"'
             )
+        currency.refuse_if_member(tx, project_id, volume_id, 'the volume')
         # First, so that none of them is ever attached as if it were current.
         doubted = sorted({volume_id, original_id}) if replicated else []
         for each in doubted:
@@ -119,22 +120,31 @@ def release_claim(site: Site, volume_id: str) -> Iterator[str]:
         yield f'Volume {each} is marked as stale: {_UNTOLD}.'
 
 
-def forget_key(site: Site, key_id: str) -> Iterator[str]:
+def forget_key(
+    site: Site, key_id: str, abandon_data: bool = False
+) -> Iterator[str]:
     """Drop the record of a kept key that the key store has lost."""
     with site.database.read() as tx:
         key = db.kept_keys.get(tx, key_id)
     try:
         site.drivers.keys.fetch(key.project_id, key.key_ref)
     except driver_errors.NotFound:
-        with site.database.write() as tx:
-            db.projects.lock(tx, key.project_id)
-            db.kept_keys.delete(tx, key.id)
-        yield f'Forgot key {key.key_ref} of volume {key.volume_id}.'
+        pass
     else:
         raise errors.KeyNeeded(
             f'key {key.key_ref} is still stored; its owner deletes it with '
             '"openstack storm key delete"'
         )
+    if not abandon_data and site.has_data(key.project_id, key.volume_id):
+        raise errors.KeyNeeded(
+            f'volume {key.volume_id} or a copy of it exists, and this record '
+            'is what tells that its data is encrypted; restore secret '
+            f'{key.key_ref}, or delete those, or give --abandon-data'
+        )
+    with site.database.write() as tx:
+        db.projects.lock(tx, key.project_id)
+        db.kept_keys.delete(tx, key.id)
+    yield f'Forgot key {key.key_ref} of volume {key.volume_id}.'
 
 
 def forget_project(site: Site, project_id: str) -> Iterator[str]:
@@ -147,14 +157,8 @@ def forget_project(site: Site, project_id: str) -> Iterator[str]:
         stacks = db.kept_stacks.list(tx, project_id=project_id)
     if site.cloud.has_project(project_id):
         raise errors.Conflict(f'Keystone still has project {project_id}')
-    volumes = site.drivers.volume
-    remaining = {
-        volume_id
-        for volume_id in {k.volume_id for k in keys}
-        | {s.volume_id for s in stacks}
-        if volumes.exists(project_id, volume_id)
-        or volumes.has_copies(project_id, volume_id)
-    }
+    shaped = {k.volume_id for k in keys} | {s.volume_id for s in stacks}
+    remaining = {each for each in shaped if site.has_data(project_id, each)}
     with site.database.write() as tx:
         db.projects.lock(tx, project_id)
         if chains := db.chains.list(tx, project_id=project_id):
@@ -164,19 +168,22 @@ def forget_project(site: Site, project_id: str) -> Iterator[str]:
                 + ' '.join(each.id for each in chains)
             )
         db.webhooks.delete_all(tx, project_id=project_id)
-        db.plugins.delete_all(tx, project_id=project_id)
         for table, records in (db.kept_keys, keys), (db.kept_stacks, stacks):
             for each in records:
                 if each.volume_id not in remaining:
                     table.delete(tx, each.id)
         if not remaining:
+            db.plugins.delete_all(tx, project_id=project_id)
             db.projects.delete(tx, project_id)
-    yield 'Its webhooks and service types are deleted.'
+    yield 'Its webhooks are deleted.'
     needed = {key.key_ref for key in keys if key.volume_id in remaining}
     for key_ref in sorted({key.key_ref for key in keys} - needed):
         yield f'Nothing needs secret {key_ref}, which stays in Barbican.'
     for volume_id in sorted(remaining):
         yield (
-            f'Volume {volume_id} or a copy of it exists, so its keys and '
-            'format stay on record. Run this again once those are deleted.'
+            f'Volume {volume_id} or a copy of it exists, so its keys, its '
+            "format and the project's service types stay on record. Run this "
+            'again once those are deleted.'
         )
+    if not remaining:
+        yield 'Its service types, settings and quotas are deleted.'

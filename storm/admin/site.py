@@ -65,6 +65,11 @@ class Site:
         (directory / authority.FILE).stat()
         return authority.Authority(directory)
 
+    def has_data(self, project_id: str, volume_id: str) -> bool:
+        """Tell whether a volume, or a snapshot or backup of it, exists."""
+        volumes, volume = self.drivers.volume, (project_id, volume_id)
+        return volumes.exists(*volume) or volumes.has_copies(*volume)
+
     def answers(
         self, topic: str, server: str | None, method: str, **arguments: object
     ) -> bool:

@@ -107,6 +107,12 @@ def _add_repairs(commands: Any) -> None:
         'forget KEY-ID',
         repairs.forget_key,
         'Drop the record of a kept key that the key store has lost.',
+        passing=['abandon_data'],
+    ).add_argument(
+        '--abandon-data',
+        action='store_true',
+        help='Do so although its volume, a snapshot or a backup exists. '
+        'StorM may then take that data for plain.',
     )
     _add_repair(
         _add_group(commands, 'project', 'Clear up after a project.'),
@@ -124,11 +130,15 @@ def _add_group(commands: Any, name: str, text: str) -> Any:
 def _add_repair(
     actions: Any,
     usage: str,
-    repair: Callable[[Site, str], Iterable[str]],
+    repair: Callable[..., Iterable[str]],
     text: str,
+    passing: Sequence[str] = (),
 ) -> argparse.ArgumentParser:
+    """The repair takes the site, the subject and the options *passing*."""
+
     def run(conf: cfg.ConfigOpts) -> None:
-        for line in repair(Site(conf), conf.command.subject):
+        options = {name: getattr(conf.command, name) for name in passing}
+        for line in repair(Site(conf), conf.command.subject, **options):
             print(line, flush=True)
 
     name, subject = usage.split()
