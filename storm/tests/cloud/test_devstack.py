@@ -184,8 +184,9 @@ def test_the_plugin_fits_storm_in_and_takes_it_out(devstack, admin):
         'storm:copy_type': f'{NAME}-copy',
         'volume_backend_name': 'wrapped',
     }
-    assert (devstack.dest / 'calls').read_text().split()[:4] == [
-        *('storm-api', 'storm-conductor', 'storm-steering-agent', 'root')
+    assert (devstack.dest / 'calls').read_text().split()[:5] == [
+        *('storm-api', 'storm-conductor', 'storm-exporter'),
+        *('storm-steering-agent', 'root'),
     ]
 
     devstack.run('unstack')
