@@ -1,5 +1,7 @@
 """StorM's client, acting for whoever is logged in."""
 
+import logging
+
 from django import http
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -10,6 +12,9 @@ from openstack_dashboard.api import base
 
 from storm import client
 from storm.client.transport import SERVICE_TYPE
+from storm.dashboard import text
+
+LOG = logging.getLogger(__name__)
 
 #: Seconds for which a silent API can hold up one of Horizon's workers.
 TIMEOUT = 30
@@ -28,6 +33,19 @@ def connect(request: http.HttpRequest) -> client.Client:
             timeout=TIMEOUT,
         )
     )
+
+
+def explain(error: client.errors.ClientError) -> str:
+    """Word a failed call for the user."""
+    if isinstance(error, client.errors.Unreachable):
+        LOG.warning('%s', error)
+        return _(
+            'StorM cannot be reached. Try again in a moment, and tell the '
+            'operator of the cloud if this goes on.'
+        )
+    if isinstance(error, client.errors.Unauthorized):
+        return _('StorM does not accept your login. Sign out and in again.')
+    return text.sentence(error)
 
 
 def own(request: http.HttpRequest, item: client.Document) -> client.Document:

@@ -11,6 +11,7 @@ from horizon import messages
 from horizon.utils import functions
 
 from storm import client
+from storm.dashboard import api
 from storm.dashboard import pages
 from storm.dashboard import text
 
@@ -31,7 +32,7 @@ class Form(django_forms.Form):
     def refuse(self, error: client.errors.ClientError) -> None:
         """Show the API's refusal beside the field that it is about."""
         place = getattr(error, 'place', ())
-        said = text.sentence(error)
+        said = api.explain(error)
         for option, label in _OPTIONS.items():
             said = said.replace(option, f'“{label}”')
         self.add_error(self.field_at(place), said)
@@ -61,7 +62,7 @@ class Dialog(pages.Connected, forms.ModalFormView):
         try:
             self._loaded = self.load(**ids)
         except client.errors.ClientError as error:
-            self._loaded = {'trouble': text.sentence(error)}
+            self._loaded = {'trouble': api.explain(error)}
             return self.form_invalid(Form())
         return super().dispatch(request, **ids)
 

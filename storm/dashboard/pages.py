@@ -35,7 +35,7 @@ class List(Connected, tables.DataTableView):
         try:
             return self.read()
         except client.errors.ClientError as error:
-            messages.error(self.request, text.sentence(error))
+            self.table.trouble = api.explain(error)
             return []
 
 
@@ -56,7 +56,7 @@ class Detail(Connected, tabs.TabView):
         try:
             self.item = self.read(item_id)
         except client.errors.ClientError as error:
-            trouble = text.sentence(error)
+            trouble = api.explain(error)
             if fragment:
                 context = {'url': request.get_full_path(), 'trouble': trouble}
                 return shortcuts.render(
@@ -101,7 +101,7 @@ class LiveTab(Connected, tabs.Tab):
         try:
             return context | self.read(item)
         except client.errors.ClientError as error:
-            return context | {'trouble': text.sentence(error)}
+            return context | {'trouble': api.explain(error)}
 
     def table(
         self, kind: type[tables.DataTable], rows: list[client.Document]

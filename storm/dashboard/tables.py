@@ -5,6 +5,7 @@ import copy
 from typing import Any
 
 from django import http
+from django.utils import html
 from django.utils.translation import gettext_lazy as _
 from horizon import tables
 from horizon.utils import functions
@@ -20,6 +21,8 @@ _TRAIL = 20
 
 
 class Table(tables.DataTable):
+    #: Why it has no rows, if they could not be fetched.
+    trouble: str | None = None
     _next_marker: str | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -32,6 +35,14 @@ class Table(tables.DataTable):
 
     def get_object_id(self, datum: client.Document) -> str:
         return datum['id']
+
+    def get_empty_message(self) -> str:
+        if not self.trouble:
+            return super().get_empty_message()
+        return html.format_html(
+            '<div class="alert alert-danger storm-trouble">{}</div>',
+            self.trouble,
+        )
 
     def fetch_page(
         self, fetch: Callable[..., base.Page], **filters: str | None

@@ -83,4 +83,5 @@ class Index(pages.List):
             for chain in host['chains']
         ]
         chains = Chains(self.request, rows)
+        chains.trouble = self.table.trouble
         return super().get_context_data(**kwargs, chains=chains)

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
-from horizon import messages
 from horizon import tabs
 
 from storm import client
@@ -10,7 +9,6 @@ from storm.dashboard import cells
 from storm.dashboard import cloud
 from storm.dashboard import dialogs
 from storm.dashboard import pages
-from storm.dashboard import text
 from storm.dashboard.incidents import forms
 from storm.dashboard.incidents import tables
 
@@ -64,7 +62,7 @@ class Detail(pages.Detail):
                 self.storm.incidents.files_page, incident_id=self.item['id']
             )
         except client.errors.ClientError as error:
-            messages.error(self.request, text.sentence(error))
+            table.trouble = api.explain(error)
         else:
             table.data = [file | {'id': n} for n, file in enumerate(files)]
         return super().get_context_data(**kwargs) | {'files': table}

@@ -15,9 +15,9 @@ from openstack_dashboard.dashboards.project.volumes import tables as volumes
 
 from storm import client
 from storm.dashboard import access
+from storm.dashboard import api
 from storm.dashboard import drawing
 from storm.dashboard import pages
-from storm.dashboard import text
 
 #: The property that marks the copies and witnesses which StorM keeps.
 _MEMBER = 'storm_role'
@@ -62,7 +62,7 @@ class ChainTab(pages.Connected, tabs.Tab):
         try:
             return self._read(self.tab_group.kwargs['volume'])
         except client.errors.ClientError as error:
-            return {'trouble': text.sentence(error)}
+            return {'trouble': api.explain(error)}
 
     def _read(self, volume: Any) -> dict[str, Any]:
         request, storm = self.request, self.storm

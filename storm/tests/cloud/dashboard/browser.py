@@ -4,6 +4,7 @@ import os
 import pathlib
 import shutil
 import time
+from urllib import parse
 
 from selenium import webdriver
 from selenium.common import exceptions
@@ -18,7 +19,7 @@ SCREENSHOTS = os.environ.get('STORM_SCREENSHOTS')
 #: A name that would leave a trace if any part of it were taken for code.
 MARKUP = (
     '<img src=x onerror=storm_ran=1>"\'><svg onload=storm_ran=1>&amp;'
-    '{$ 7*191 $}{{ 7*191 }}'
+    '{$ "eval"+"uated" $}{{ "eval"|add:"uated" }}'
 )
 
 _FLAGS = (
@@ -63,11 +64,13 @@ class Browser:
     def quit(self):
         self.driver.quit()
 
-    def log_in(self, user):
+    def visit(self, user, page):
+        """Open a page as a user, who logs in if need be."""
         if user.name == self._user:
+            self.open(page)
             return
-        self.driver.delete_all_cookies()
-        self.open('/auth/login/?next=/project/storm_incidents/')
+        self.driver.execute_cdp_cmd('Network.clearBrowserCookies', {})
+        self.open('/auth/login/?' + parse.urlencode({'next': page}))
         self.fill(username=user.name, password=layout.PASSWORD)
         self._leave_by('#loginBtn')
         self._user = user.name
@@ -170,19 +173,35 @@ class Browser:
         self.click(f'{_DIALOG} .cancel')
         self.wait(lambda: not self.all('.modal-backdrop'), 'the dialog to go')
 
-    def search(self):
+    def send(self):
+        """Send a form that is part of the page."""
         self._leave_by('#content_body form [type=submit]')
 
     def dialog(self):
         return self.text(_DIALOG)
 
+    def error_beside(self, name):
+        return self.text(f'.has-error:has([name="{name}"]) .help-block')
+
+    def actions(self):
+        """Return the labels of the dialogs that the page offers."""
+        return set(
+            self.driver.execute_script(
+                'return $("#content_body .ajax-modal").get()'
+                '.map(each => each.textContent.trim())'
+            )
+        )
+
     def look(self, name):
-        """Check that the page has run only its own code, and that without error."""
-        assert self.driver.get_log('browser') == []
-        assert not self.driver.execute_script('return window.storm_ran')
-        assert not self.all('img[src=x], svg[onload]')
+        """Check that the page has run only its own code, without an error."""
         if SCREENSHOTS:
             self._photograph(pathlib.Path(SCREENSHOTS, f'{name}.png'))
+        # A 404 is how a table learns that a row has gone.
+        errors = self.driver.get_log('browser')
+        assert [each for each in errors if each['source'] != 'network'] == []
+        assert not self.driver.execute_script('return window.storm_ran')
+        assert not self.all('img[src=x], svg[onload]')
+        assert 'evaluated' not in self.driver.page_source
 
     def _choose(self, scope, label):
         for link in scope.find_elements(By.CSS_SELECTOR, 'a.ajax-modal'):
@@ -224,7 +243,7 @@ class Browser:
     def _photograph(self, file):
         file.parent.mkdir(parents=True, exist_ok=True)
         bottom = self.driver.execute_script(
-            '$(".messages .alert").remove(); scrollTo(0, 0);'
+            '$(".messages .alert-success").hide(); scrollTo(0, 0);'
             'const shown = $(".modal.in .modal-content, #content_body .row");'
             'return Math.max(...shown.get().map('
             '  each => each.getBoundingClientRect().bottom))'
