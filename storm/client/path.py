@@ -359,10 +359,8 @@ def _lack_of_copies(
 ) -> Part | None:
     """Tell of the volume whose copies are the worst off, if any are amiss."""
     parts = [
-        Part(
-            name='',
-            health=_REPLICATION.get(each['health'], Health.UNKNOWN),
-            state=each['health'],
+        dataclasses.replace(
+            copies(each),
             reason=each['status_reason']
             and f'{_volume_name(bindings[key])}: {each["status_reason"]}',
         )

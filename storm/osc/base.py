@@ -13,8 +13,6 @@ from osc_lib import exceptions
 from osc_lib.command import command
 
 from storm import client
-from storm import model
-from storm.client import projects
 from storm.client import waiting
 from storm.osc import advice
 from storm.osc import display
@@ -31,6 +29,10 @@ class Waiter(Protocol[T]):
     def __call__(
         self, item_id: str, timeout: float, /, *, tell: waiting.Tell
     ) -> T: ...
+
+
+class Misuse(Exception):
+    """A command line is wrong in a way that its parser cannot tell."""
 
 
 class _Help(argparse.RawDescriptionHelpFormatter):
@@ -79,6 +81,9 @@ class Command(command.Command):
             self.app.stdout.reconfigure(errors='backslashreplace')
         try:
             return super().run(parsed_args)
+        except Misuse as error:
+            self.tell(str(error))
+            return 2
         except client.errors.ClientError as error:
             raise exceptions.CommandError(advice.explain(error)) from error
 
@@ -175,91 +180,6 @@ class List(Command, command.Lister):
         return [display.heading(field) for field in fields], rows
 
 
-class ProjectList(List):
-    """A list of what a project owns."""
-
-    def add_arguments(self, parser: Parser) -> None:
-        whose = parser.add_mutually_exclusive_group()
-        whose.add_argument(
-            '--all-projects',
-            action='store_true',
-            help='List those of every project (admin only)',
-        )
-        whose.add_argument(
-            '--project',
-            metavar='<project>',
-            help='List those of this project (name or ID; admin only)',
-        )
-        add_project_domain(parser)
-
-    def columns(self, args: Arguments) -> list[str]:
-        fields = super().columns(args)
-        if args.all_projects or args.long or asks_for(args, 'project_id'):
-            fields.append('project_id')
-        return fields
-
-    def filters(self, args: Arguments) -> dict[str, Any]:
-        owner = self.find.project_id(args.project, args.project_domain)
-        if owner == projects.CURRENT:
-            return {'all_projects': args.all_projects}
-        return {'all_projects': True, 'project_id': owner}
-
-
-class ChainList(ProjectList):
-    """A list of what belongs to chains."""
-
-    def add_arguments(self, parser: Parser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument(
-            '--chain',
-            metavar='<chain>',
-            help='List only those of this chain (name or ID)',
-        )
-
-    def filters(self, args: Arguments) -> dict[str, Any]:
-        filters = super().filters(args)
-        if args.chain is None:
-            return filters
-        chain = self.find.chain(args.chain, **filters)
-        return filters | self.storm.chains.scope(chain)
-
-
-class VolumeList(ChainList):
-    """A list of what belongs to bound volumes."""
-
-    def add_arguments(self, parser: Parser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument(
-            '--volume',
-            metavar='<volume>',
-            help='List only those of this volume (name or ID)',
-        )
-
-    def filters(self, args: Arguments) -> dict[str, Any]:
-        filters = super().filters(args)
-        if args.volume is not None:
-            filters['volume_id'] = self.find.volume_id(args.volume, **filters)
-        return filters
-
-
-class BindingList(VolumeList):
-    """A list of what belongs to bindings."""
-
-    def add_arguments(self, parser: Parser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument(
-            '--binding',
-            metavar='<binding>',
-            help="List only those of this binding (ID, or its volume's name)",
-        )
-
-    def filters(self, args: Arguments) -> dict[str, Any]:
-        filters = super().filters(args)
-        if args.binding is not None:
-            filters['binding_id'] = self.find.binding_id(args.binding)
-        return filters
-
-
 def for_each(
     names: Iterable[str],
     act: Callable[[str], Any],
@@ -297,65 +217,6 @@ def asks_for(args: Arguments, field: str) -> bool:
     """Tell whether -c or --sort-column names a field."""
     named = *args.columns, *args.sort_columns
     return field in (name.strip().lower().replace(' ', '_') for name in named)
-
-
-def add_volume(parser: Parser) -> None:
-    parser.add_argument(
-        'volume', metavar='<volume>', help='The volume (name or ID)'
-    )
-
-
-def add_project_domain(parser: Parser) -> None:
-    parser.add_argument(
-        '--project-domain',
-        metavar='<domain>',
-        help="The project's domain, if others have that name (name or ID)",
-    )
-
-
-def add_status(parser: Parser) -> None:
-    parser.add_argument(
-        '--status',
-        type=str.upper,
-        choices=[status.value for status in model.ProvisioningStatus],
-        help='List only those with this provisioning status',
-    )
-
-
-def add_limit(parser: Parser) -> None:
-    parser.add_argument(
-        '--limit',
-        metavar='<count>',
-        type=positive,
-        help='List only the first so many',
-    )
-
-
-def add_wait(parser: Parser, overdue: str = 'takes longer') -> None:
-    parser.add_argument(
-        '--wait',
-        action='store_true',
-        help='Wait until it is done; on ERROR, print the reason and fail',
-    )
-    add_wait_timeout(parser, f'--wait {overdue}')
-
-
-def add_wait_timeout(parser: Parser, condition: str) -> None:
-    parser.add_argument(
-        '--wait-timeout',
-        metavar='<seconds>',
-        type=positive,
-        default=waiting.WAIT,
-        help=f'Fail if {condition} (default: %(default)d)',
-    )
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or len(text) > 18 or not int(text):
-        raise argparse.ArgumentTypeError(
-            f'{text!r} is not a whole number above 0, of at most 18 digits'
-        )
-    return int(text)
 
 
 def _example(words: str) -> str:

@@ -7,10 +7,11 @@ from osc_lib import exceptions
 from storm import client
 from storm.model import catalogue
 from storm.osc import advice
+from storm.osc import arguments
 from storm.osc import base
-from storm.osc import chain
 from storm.osc import display
 from storm.osc import key
+from storm.osc import lists
 from storm.osc import notes
 from storm.osc import replication
 
@@ -47,7 +48,7 @@ class AddVolume(base.Show):
             help='With --adopt: take the volume although it was last written '
             'through other services, or is a stale copy',
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         if args.force and not args.adopt:
@@ -94,7 +95,7 @@ class RemoveVolume(base.Command):
                 const=disposition,
                 help=text,
             )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         bindings = self.storm.bindings
@@ -137,8 +138,9 @@ class RemoveVolume(base.Command):
             ('stale', 'is not known to be current'),
         ):
             for volume_id in kept[group]:
-                volume = display.volume(names.get(volume_id), volume_id)
-                self.tell(f'The {volume} {verdict}.')
+                name = names.get(volume_id)
+                named = f' Its name is {name!r}.' if name else ''
+                self.tell(f'Volume {volume_id} {verdict}.{named}')
 
 
 class RotateBinding(base.Show):
@@ -151,14 +153,14 @@ class RotateBinding(base.Show):
     examples = ('binding rotate data --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
+        arguments.add_volume(parser)
         parser.add_argument(
             '--key-file',
             metavar='<file>',
             help='The new passphrase ("-" is standard input). By default '
             'StorM makes one',
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         bindings = self.storm.bindings
@@ -185,7 +187,7 @@ class RotateBinding(base.Show):
         return binding
 
 
-class ListBinding(base.VolumeList):
+class ListBinding(lists.VolumeList):
     """List the volumes that are in chains"""
 
     examples = ('binding list --chain vault --long',)
@@ -209,8 +211,8 @@ class ListBinding(base.VolumeList):
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
-        base.add_status(parser)
-        base.add_limit(parser)
+        arguments.add_status(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         return self.storm.bindings.list(
@@ -231,7 +233,7 @@ class ShowBinding(base.Show):
             metavar='<binding>',
             help="The binding's ID, or its volume's name or ID",
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         binding = self._find(args.binding)
@@ -256,8 +258,8 @@ class ShowBinding(base.Show):
 
 
 def _add_chain_and_volume(parser: base.Parser) -> None:
-    chain.add_chain(parser)
-    base.add_volume(parser)
+    arguments.add_chain(parser)
+    arguments.add_volume(parser)
 
 
 def _read_key(path: str) -> bytes:

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 import contextlib
 import os
 import shutil
-from typing import Any
-
-from osc_lib import exceptions
+from typing import Any, TextIO
 
 from storm import client
 from storm import model
 from storm.client import path
 from storm.model import errors
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import chain_files
 from storm.osc import display
 from storm.osc import drawing
+from storm.osc import lists
 from storm.osc import rule_files
 
 _SETTINGS = ('name', 'description', 'mode', 'services')
@@ -48,7 +48,7 @@ class _Change(base.Command):
             action='store_true',
             help='Only ask the server whether it would refuse (API 1.5)',
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
         services = parser.add_mutually_exclusive_group()
         services.add_argument(
             '--file',
@@ -114,7 +114,7 @@ class CreateChain(_Change, _ChainCommand, base.Show):
         with self.settings(args) as (filed, typed):
             settings = filed | typed
             if 'name' not in settings:
-                raise exceptions.CommandError(
+                raise base.Misuse(
                     "give the chain's name, or a --file that has one"
                 )
             if args.dry_run:
@@ -123,11 +123,13 @@ class CreateChain(_Change, _ChainCommand, base.Show):
                 return {}
             chain = chains.create(**settings)
         if args.wait:
-            return self.wait(args, chains.wait, chain['id'], subject(chain))
+            return self.wait(
+                args, chains.wait, chain['id'], display.chain(chain)
+            )
         return chain
 
 
-class ListChain(_ChainCommand, base.ProjectList):
+class ListChain(_ChainCommand, lists.ProjectList):
     """List chains"""
 
     examples = (
@@ -154,8 +156,8 @@ class ListChain(_ChainCommand, base.ProjectList):
         parser.add_argument(
             '--name', metavar='<name>', help='List only those with this name'
         )
-        base.add_status(parser)
-        base.add_limit(parser)
+        arguments.add_status(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         return self.storm.chains.list(
@@ -169,20 +171,32 @@ class ListChain(_ChainCommand, base.ProjectList):
 class ShowChain(_ChainCommand, base.Show):
     """Show a chain, and draw its path with the health of each part
 
-    The drawing follows the table, unless -f or -c is given.
+    The drawing follows the table, unless -f, -c or --quiet is given. If the
+    table goes to a pipe or a file, the drawing goes to standard error.
     """
 
-    examples = ('chain show vault', 'chain show vault --wait -f json')
+    examples = (
+        'chain show vault',
+        'chain show vault --path',
+        'chain show vault --wait -f json',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
-        add_chain(parser)
-        base.add_wait(parser)
+        arguments.add_chain(parser)
+        parser.add_argument(
+            '--path',
+            action='store_true',
+            help='Print only the drawing, on standard output',
+        )
+        arguments.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
+        if args.path and (args.formatter != 'table' or args.columns):
+            raise base.Misuse('--path prints a drawing; leave out -f and -c')
         chain = self.find.chain(args.chain)
         if args.wait:
             wait = self.storm.chains.wait
-            chain = self.wait(args, wait, chain['id'], subject(chain))
+            chain = self.wait(args, wait, chain['id'], display.chain(chain))
         self.chain = chain
         return chain
 
@@ -192,26 +206,32 @@ class ShowChain(_ChainCommand, base.Show):
         column_names: Sequence[str],
         data: Sequence[Any],
     ) -> int:
-        status = super().produce_output(parsed_args, column_names, data)
-        if parsed_args.formatter == 'table' and not parsed_args.columns:
+        args, stdout = parsed_args, self.app.stdout
+        if args.path:
+            self._draw(args, stdout)
+            return 0
+        status = super().produce_output(args, column_names, data)
+        plain = args.formatter == 'table' and not args.columns
+        if plain and self.app.options.verbose_level:
+            # A script that reads the table must find nothing else.
+            stream = stdout if stdout.isatty() else self.app.stderr
+            stdout.flush()
+            print(file=stream)
             try:
-                parts = path.read(self.storm, self.chain)
+                self._draw(args, stream)
             except client.errors.ClientError as error:
                 self.tell(f'Its path cannot be drawn: {error}')
-            else:
-                drawn = self._pen(parsed_args).draw(parts)
-                self.app.stdout.write(f'\n{drawn}')
         return status
 
-    def _pen(self, args: base.Arguments) -> drawing.Pen:
-        stdout = self.app.stdout
+    def _draw(self, args: base.Arguments, stream: TextIO) -> None:
         room = shutil.get_terminal_size().columns - 1
         plain = os.environ.get('NO_COLOR') or os.environ.get('TERM') == 'dumb'
-        return drawing.Pen(
+        pen = drawing.Pen(
             width=args.max_width if args.max_width > 0 else room,
-            encoding=display.encoding_of(stdout),
-            colour=stdout.isatty() and not plain,
+            encoding=display.encoding_of(stream),
+            colour=stream.isatty() and not plain,
         )
+        stream.write(pen.draw(path.read(self.storm, self.chain)))
 
 
 class ExportChain(base.Command):
@@ -224,7 +244,7 @@ class ExportChain(base.Command):
     examples = ('chain export vault > vault.yaml',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        add_chain(parser)
+        arguments.add_chain(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         chain = self.find.chain(parsed_args.chain)
@@ -276,14 +296,14 @@ class SetChain(_Change):
             if changes:
                 chains.update(chain['id'], **changes)
         if args.wait:
-            self.wait(args, chains.wait, chain['id'], subject(chain))
+            self.wait(args, chains.wait, chain['id'], display.chain(chain))
 
     def _chain(
         self, args: base.Arguments, filed: str | None
     ) -> client.Document:
         name = filed if args.chain is None else args.chain
         if name is None:
-            raise exceptions.CommandError(
+            raise base.Misuse(
                 "give the chain's name or ID, or a --file that has its name"
             )
         chain = self.find.chain(name)
@@ -324,7 +344,7 @@ class DeleteChain(base.Command):
             nargs='+',
             help='The chains (name or ID)',
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         chains = self.storm.chains
@@ -335,16 +355,6 @@ class DeleteChain(base.Command):
             chains.wait_deleted,
             'chain',
         )
-
-
-def add_chain(parser: base.Parser) -> None:
-    parser.add_argument(
-        'chain', metavar='<chain>', help='The chain (name or ID)'
-    )
-
-
-def subject(chain: client.Document) -> str:
-    return f'chain {chain["name"]!r}'
 
 
 def _service(text: str) -> client.Document:

@@ -1,17 +1,13 @@
 """Chains in YAML files.
 
-Every value is read as the text that was typed, so ``on``, ``010`` and
-``1:30`` stay what they are. Each keeps its line, for any later refusal.
+Each value keeps its line, for any later refusal by the server.
 """
 
 from collections.abc import Iterator, Sequence
 import contextlib
 import dataclasses
 import difflib
-import math
 import os
-import re
-from typing import Any
 
 from osc_lib import exceptions
 import yaml
@@ -25,17 +21,14 @@ from storm.osc import display
 from storm.osc import pitfalls
 from storm.osc import rule_files
 from storm.osc import text_files
+from storm.osc import yaml_text
 from storm.osc.text_files import Mistake
 
 VERSION = 1
 #: As much as the API takes by default. It also bounds what aliases repeat.
 MAX_BYTES = 1 << 20
-MAX_DEPTH = 16
-#: Keys, values, lists and mappings.
-MAX_NODES = 20_000
 
 _SETTINGS = ('name', 'description', 'mode')
-_NULLS = ('', '~', 'null', 'Null', 'NULL')
 _HOW_TO_GIVE_RULES = (
     'write "rules: |" with the rules indented beneath, or '
     '"rules: {file: NAME}"'
@@ -81,7 +74,10 @@ def load(name: str, warn: rule_files.Warn) -> ChainFile:
     """Read a chain file, and the rule files that it names."""
     text = text_files.tidy(text_files.read(name, MAX_BYTES))
     reader = _Reader(name, warn)
-    return ChainFile(name, reader.chain(_compose(name, text)), reader.lines)
+    with yaml_text.naming_the_invisible(name, text):
+        if document := yaml_text.compose(name, text):
+            return ChainFile(name, reader.chain(document), reader.lines)
+    raise Mistake(name, 'it is empty; "chain export" writes an example')
 
 
 def dump(chain: client.Document, *, unicode: bool = True) -> str:
@@ -94,14 +90,7 @@ def dump(chain: client.Document, *, unicode: bool = True) -> str:
         **{key: chain[key] for key in _SETTINGS if chain[key]},
         'services': [_short(service) for service in chain['services']],
     }
-    options: dict[str, Any] = {'sort_keys': False, 'width': math.inf}
-    text: str = yaml.dump(
-        document, None, _Dumper, allow_unicode=True, **options
-    )
-    # YAML would leave a direction mark, say, for the terminal to act on.
-    if not (unicode and re.sub('[\t\n]', '', text).isprintable()):
-        text = yaml.dump(document, None, _Dumper, **options)
-    return text
+    return yaml_text.dump(document, unicode=unicode)
 
 
 def _short(service: client.Document) -> client.Document:
@@ -112,100 +101,6 @@ def _short(service: client.Document) -> client.Document:
     return {'name': service['name']} | (
         {'options': options} if options else {}
     )
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes as people do: lists indented, and several lines as a block."""
-
-    def increase_indent(
-        self, flow: bool = False, indentless: bool = False
-    ) -> None:
-        super().increase_indent(flow, False)
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def analyze_scalar(self, scalar: str) -> Any:
-        analysis = super().analyze_scalar(scalar)
-        with_spaces = super().analyze_scalar(scalar.replace('\t', ' '))
-        analysis.allow_block = with_spaces.allow_block
-        return analysis
-
-    def text(self, data: str) -> yaml.Node:
-        style = '|' if '\n' in data else None
-        return self.represent_scalar('tag:yaml.org,2002:str', data, style)
-
-
-_Dumper.add_representer(str, _Dumper.text)
-
-
-class _Composer(yaml.BaseLoader):
-    """Stops at the limits, and at what no chain can hold."""
-
-    depth = nodes = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()
-        self.nodes += 1
-        problem = None
-        if getattr(event, 'tag', None) not in (None, 'tag:yaml.org,2002:str'):
-            problem = 'tags are not supported'
-        elif self.depth == MAX_DEPTH:
-            problem = f'it is nested more than {MAX_DEPTH} deep'
-        elif self.nodes > MAX_NODES:
-            problem = f'the file has over {MAX_NODES} keys and values'
-        if problem:
-            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)
-        self.depth += 1
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-    def scan_flow_scalar(self, style: str) -> Any:
-        start = self.get_mark()
-        try:
-            token = super().scan_flow_scalar(style)
-            token.value.encode()
-        except (ValueError, OverflowError):
-            problem = 'an escape stands for no character'
-            raise yaml.MarkedYAMLError(None, None, problem, start) from None
-        return token
-
-
-def _compose(name: str, text: str) -> yaml.Node:
-    try:
-        # What follows a last "---" is an empty document.
-        found = (n for n in yaml.compose_all(text, _Composer) if not _null(n))
-        first, second = next(found, None), next(found, None)
-    except yaml.MarkedYAMLError as error:
-        raise _explained(name, text, error) from None
-    except yaml.reader.ReaderError as error:
-        line = text.count('\n', 0, error.position) + 1
-        raise Mistake(name, 'it has a control character', line) from None
-    if first is None:
-        raise Mistake(name, 'it is empty; "chain export" writes an example')
-    if second is not None:
-        cause = 'a second document; give each chain a file of its own'
-        raise Mistake(name, cause, _line(second))
-    return first
-
-
-def _explained(name: str, text: str, error: yaml.MarkedYAMLError) -> Mistake:
-    # An open quote or bracket, or a key with no colon, is noticed only later.
-    opened = any(w in (error.context or '') for w in ('scanning', 'flow'))
-    mark = (opened and error.context_mark) or error.problem_mark
-    assert mark
-    cause = ', '.join(filter(None, (error.context, error.problem)))
-    character = text[mark.index : mark.index + 1]
-    if character == '\t':
-        cause = 'a tab; YAML takes only spaces there'
-    elif character and character in '*&!%@`':
-        cause += f'; put quotes around a value that starts with {character}'
-    elif character == ':':
-        cause += '; check the indentation, and quote a value that has ": "'
-    elif 'block' in cause:
-        cause += '; check the indentation'
-    return Mistake(name, cause, mark.line + 1)
 
 
 class _Reader:
@@ -233,7 +128,7 @@ class _Reader:
             )
         settings: client.Document = {'description': '', 'mode': 'active'}
         for key in _SETTINGS:
-            if key in given and not _null(given[key]):
+            if key in given and not yaml_text.is_null(given[key]):
                 settings[key] = self._text(given[key], key)
         settings['services'] = [
             self._service(each, ('services', str(index)))
@@ -242,7 +137,7 @@ class _Reader:
         return settings
 
     def _service(self, node: yaml.Node, place: Place) -> client.Document:
-        self.lines[place] = _line(node)
+        self.lines[place] = yaml_text.line(node)
         if isinstance(node, yaml.ScalarNode):
             return self._service_on_one_line(node)
         given = self._mapping(node, place, 'a service')
@@ -252,7 +147,7 @@ class _Reader:
         self._allow(node, 'name', 'options')
         name = self._text(given['name'], 'name')
         options = {}
-        if 'options' in given and not _null(given['options']):
+        if 'options' in given and not yaml_text.is_null(given['options']):
             place = *place, 'options'
             nodes = self._mapping(given['options'], place, 'options')
             for key, value in nodes.items():
@@ -293,7 +188,10 @@ class _Reader:
         try:
             warnings = list(pitfalls.in_file(text))
         except rules.BadRules as error:
-            line, cause = _line(node), rule_files.explained(error, text)
+            line, cause = (
+                yaml_text.line(node),
+                rule_files.explained(error, text),
+            )
             if style == '|':
                 line += error.line or 0
             else:
@@ -308,7 +206,7 @@ class _Reader:
         if not items:
             raise self._mistake(node, f'{key} has no value; leave it out')
         for index, item in enumerate(items):
-            self.lines[(*place, str(index))] = _line(item)
+            self.lines[(*place, str(index))] = yaml_text.line(item)
         return [self._text(item, key) for item in items]
 
     def _mapping(
@@ -328,7 +226,7 @@ class _Reader:
                     'several values go in one list',
                 )
             found[key] = value
-            self.lines[(*place, key)] = _line(key_node)
+            self.lines[(*place, key)] = yaml_text.line(key_node)
         return found
 
     def _allow(self, node: yaml.Node, *keys: str) -> None:
@@ -350,11 +248,11 @@ class _Reader:
                 f'{what} must be text; put quotes around a value that starts '
                 'with [ or {, or that has ": "',
             )
-        if _null(node):
+        if yaml_text.is_null(node):
             raise self._mistake(node, f'{what} has no value')
         self._nodes += 1
         self._bytes += len(node.value)
-        if self._nodes > MAX_NODES or self._bytes > MAX_BYTES:
+        if self._nodes > yaml_text.MAX_NODES or self._bytes > MAX_BYTES:
             raise self._mistake(node, 'aliases make the chain too large')
         return str(node.value)
 
@@ -367,13 +265,4 @@ class _Reader:
             raise self._mistake(node, str(error)) from None
 
     def _mistake(self, node: yaml.Node, cause: str) -> Mistake:
-        return Mistake(self._name, cause, _line(node))
-
-
-def _null(node: yaml.Node) -> bool:
-    plain = isinstance(node, yaml.ScalarNode) and node.style is None
-    return plain and node.value in _NULLS
-
-
-def _line(node: yaml.Node) -> int:
-    return int(node.start_mark.line) + 1
+        return Mistake(self._name, cause, yaml_text.line(node))

@@ -4,9 +4,10 @@ import contextlib
 
 from storm import client
 from storm.client.base import only
+from storm.osc import arguments
 from storm.osc import base
-from storm.osc import chain
 from storm.osc import display
+from storm.osc import lists
 from storm.osc import progress
 
 _OVERDUE = 'sees no progress for this long'
@@ -61,7 +62,7 @@ class _Start(_Follow):
     """Starts a conversion, or joins the same one if it is under way."""
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
+        arguments.add_volume(parser)
         parser.add_argument(
             '--name', metavar='<name>', help='A name for the new volume'
         )
@@ -70,7 +71,7 @@ class _Start(_Follow):
             metavar='<volume-type>',
             help="The new volume's type in Cinder",
         )
-        base.add_wait(parser, _OVERDUE)
+        arguments.add_wait(parser, _OVERDUE)
 
     def start(self, args: base.Arguments) -> client.Document:
         raise NotImplementedError
@@ -105,7 +106,7 @@ class ImportVolume(_Start):
     examples = ('binding import vault old --name data --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        chain.add_chain(parser)
+        arguments.add_chain(parser)
         super().add_arguments(parser)
 
     def start(self, args: base.Arguments) -> client.Document:
@@ -140,7 +141,7 @@ class ExportVolume(_Start):
         return [each for each in listed if each['direction'] == 'export']
 
 
-class ListConversion(base.BindingList):
+class ListConversion(lists.BindingList):
     """List imports and exports"""
 
     examples = ('conversion list --chain vault',)
@@ -170,8 +171,8 @@ class ListConversion(base.BindingList):
             metavar='<volume>',
             help='List only those from or to this plain volume (name or ID)',
         )
-        base.add_status(parser)
-        base.add_limit(parser)
+        arguments.add_status(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         filters = self.filters(args) | {'provisioning_status': args.status}
@@ -202,7 +203,7 @@ class ShowConversion(_Follow):
         parser.add_argument(
             'id', metavar='<conversion>', help="The conversion's ID"
         )
-        base.add_wait(parser, _OVERDUE)
+        arguments.add_wait(parser, _OVERDUE)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         conversion = self.storm.conversions.get(args.id)
@@ -224,7 +225,7 @@ class DeleteConversion(base.Command):
             nargs='+',
             help="The conversions' IDs",
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         conversions = self.storm.conversions

@@ -108,6 +108,10 @@ def volume(name: str | None, volume_id: str) -> str:
     return f'volume {name!r} ({volume_id})' if name else f'volume {volume_id}'
 
 
+def chain(item: dict[str, Any]) -> str:
+    return f'chain {item["name"]!r}'
+
+
 def bound(binding: dict[str, Any]) -> str:
     """Name a binding in a message, by its volume."""
     return f'volume {binding["volume_name"] or binding["volume_id"]!r}'

@@ -12,8 +12,10 @@ from osc_lib import exceptions
 
 from storm import client
 from storm import model
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import lists
 from storm.osc import moments
 from storm.osc import typos
 
@@ -72,7 +74,7 @@ def chosen_filters(args: base.Arguments) -> dict[str, str]:
     return {key: text for key, text in filters.items() if text is not None}
 
 
-class ListEvent(base.BindingList):
+class ListEvent(lists.BindingList):
     """List what services have reported, oldest first"""
 
     examples = (
@@ -112,7 +114,7 @@ class ListEvent(base.BindingList):
         parser.add_argument(
             '--limit',
             metavar='<count>',
-            type=base.positive,
+            type=arguments.positive,
             help='List only the newest <count> events',
         )
         parser.add_argument(

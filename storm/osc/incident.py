@@ -1,8 +1,10 @@
 """openstack storm incident ..."""
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import lists
 from storm.osc import snapshot
 
 
@@ -10,7 +12,7 @@ def _add_incident(parser: base.Parser) -> None:
     parser.add_argument('id', metavar='<incident>', help="The incident's ID")
 
 
-class ListIncident(base.BindingList):
+class ListIncident(lists.BindingList):
     """List ransomware incidents"""
 
     examples = ('incident list --state open',)
@@ -39,7 +41,7 @@ class ListIncident(base.BindingList):
             choices=('open', 'released', 'dismissed'),
             help='List only those in this state',
         )
-        base.add_limit(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         filters = self.filters(args)
@@ -77,7 +79,7 @@ class ListFile(base.List):
 
     def add_arguments(self, parser: base.Parser) -> None:
         _add_incident(parser)
-        base.add_limit(parser)
+        arguments.add_limit(parser)
 
     def columns(self, args: base.Arguments) -> list[str]:
         exact = self.long_fields if self.exact else ()
@@ -96,7 +98,7 @@ class _Decide(base.Command):
         parser.add_argument(
             'ids', metavar='<incident>', nargs='+', help="The incidents' IDs"
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def decide(self, incident_id: str) -> client.Document:
         raise NotImplementedError

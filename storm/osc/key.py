@@ -3,10 +3,12 @@
 import contextlib
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
+from storm.osc import lists
 
 
-class ListKey(base.ProjectList):
+class ListKey(lists.ProjectList):
     """List the keys that StorM has kept
 
     A key is kept when its volume leaves a chain or gets a new key. It is
@@ -26,7 +28,7 @@ class ListKey(base.ProjectList):
             metavar='<key-ref>',
             help='List only the records of this key in the key store',
         )
-        base.add_limit(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         filters = self.filters(args)

@@ -5,8 +5,10 @@ import contextlib
 from osc_lib import exceptions
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import lists
 
 _DEFAULT_LINES = 100
 
@@ -16,7 +18,7 @@ class _MiddleboxCommand(base.Command):
         return display.with_services(item, self.exact)
 
 
-class ListMiddlebox(_MiddleboxCommand, base.ChainList):
+class ListMiddlebox(_MiddleboxCommand, lists.ChainList):
     """List middle-boxes"""
 
     examples = ('middlebox list --chain vault',)
@@ -40,8 +42,8 @@ class ListMiddlebox(_MiddleboxCommand, base.ChainList):
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
-        base.add_status(parser)
-        base.add_limit(parser)
+        arguments.add_status(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         boxes = self.storm.middleboxes.list(
@@ -91,7 +93,7 @@ class ShowLog(base.Command):
         parser.add_argument(
             '--lines',
             metavar='<count>',
-            type=base.positive,
+            type=arguments.positive,
             default=_DEFAULT_LINES,
             help='Show so many of the last lines, and at most 1000 from each '
             'middle-box (default: %(default)d)',

@@ -6,6 +6,7 @@ from osc_lib import exceptions
 
 from storm import client
 from storm.client import projects
+from storm.osc import arguments
 from storm.osc import base
 
 _LIMITED = {
@@ -26,7 +27,7 @@ class _ProjectCommand(base.Command):
             nargs='?',
             help='The project (name or ID; default: the current one)',
         )
-        base.add_project_domain(parser)
+        arguments.add_project_domain(parser)
 
     def project_id(self, args: base.Arguments) -> str:
         return self.find.project_id(args.project, args.project_domain)

@@ -9,6 +9,7 @@ from osc_lib import exceptions
 
 from storm import client
 from storm.common import files
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
 from storm.osc import header
@@ -28,7 +29,7 @@ class WriteRecoveryKit(base.Show):
     examples = ('binding recovery-kit data ~/kits/data',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
+        arguments.add_volume(parser)
         parser.add_argument(
             'directory',
             metavar='<directory>',

@@ -6,6 +6,7 @@ import contextlib
 from osc_lib import exceptions
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
 from storm.osc import notes
@@ -41,7 +42,7 @@ class ListCopy(base.List):
     )
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
+        arguments.add_volume(parser)
         parser.add_argument(
             '--witnesses',
             action='store_true',
@@ -67,11 +68,11 @@ class _Order(base.Command):
     """Gives an order about one member of a volume."""
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
+        arguments.add_volume(parser)
         parser.add_argument(
             'copy', metavar='<copy>', help="The copy's volume (name or ID)"
         )
-        base.add_wait(parser, _OVERDUE)
+        arguments.add_wait(parser, _OVERDUE)
 
     def order(self, args: base.Arguments) -> None:
         raise NotImplementedError
@@ -198,8 +199,8 @@ class VerifyBinding(base.List):
     fields = ('offset', 'length', 'copies')
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
-        base.add_wait_timeout(parser, f'it {_OVERDUE}')
+        arguments.add_volume(parser)
+        arguments.add_wait_timeout(parser, f'it {_OVERDUE}')
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         replication = self.storm.replication

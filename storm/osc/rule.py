@@ -11,8 +11,8 @@ from storm import client
 from storm.model import errors
 from storm.model import learning
 from storm.model import rules
+from storm.osc import arguments
 from storm.osc import base
-from storm.osc import chain
 from storm.osc import display
 from storm.osc import moments
 from storm.osc import recordings
@@ -55,7 +55,8 @@ class ShowRule(base.Command):
         else:
             found = self.find.chain(parsed_args.chain)
             texts = _monitor(found)['options'].get('rules', [])
-        self.app.stdout.writelines(map(rule_files.harmless, texts))
+        for text in texts:
+            rule_files.write(text, self.app.stdout)
 
 
 class SetRule(base.Command):
@@ -68,9 +69,9 @@ class SetRule(base.Command):
     examples = ('rule set vault builtin:ganiw my.rules --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        chain.add_chain(parser)
+        arguments.add_chain(parser)
         _add_files(parser)
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         text = rule_files.load(parsed_args.files, self.tell)
@@ -83,8 +84,8 @@ class UnsetRule(base.Command):
     examples = ('rule unset vault --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        chain.add_chain(parser)
-        base.add_wait(parser)
+        arguments.add_chain(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         _replace(self, parsed_args, None)
@@ -150,9 +151,10 @@ class LearnRule(base.Command):
                 'an event has no valid time; save all of its fields'
             ) from None
         try:
-            self.app.stdout.write(learning.draft(parsed_args.name, chosen))
+            draft = learning.draft(parsed_args.name, chosen)
         except errors.Invalid as error:
             raise exceptions.CommandError(str(error)) from None
+        rule_files.write(draft, self.app.stdout)
         if any(event.get('type') == 'gap' for event in events):
             self.tell('The events have a gap, so the draft may lack steps.')
 
@@ -236,4 +238,4 @@ def _replace(
         found['id'], services=found['services'], generation=found['generation']
     )
     if args.wait:
-        command.wait(args, chains.wait, found['id'], chain.subject(found))
+        command.wait(args, chains.wait, found['id'], display.chain(found))

@@ -1,12 +1,13 @@
 """Rule files on the user's side: reading them for upload, and showing them."""
 
+import codecs
 from collections.abc import Callable, Sequence
 import importlib.resources
 import os
 import re
+from typing import TextIO
 
 from storm import client
-from storm.model import globs
 from storm.model import rules
 from storm.osc import pitfalls
 from storm.osc import text_files
@@ -49,15 +50,21 @@ def uploaded(
     return service | {'options': options}
 
 
-def harmless(text: str) -> str:
-    """Spell out what a terminal would act on, without changing the rules."""
+def write(text: str, stream: TextIO) -> None:
+    """Spell out what a terminal would act on, without changing the rules.
+
+    Likewise all but ASCII, unless the stream takes the UTF-8 of a rule file.
+    """
+    unicode = codecs.lookup(stream.encoding).name == 'utf-8'
 
     def spell(found: re.Match[str]) -> str:
         character = found[0][-1]
         plain = character.isprintable() or character == '\t'
-        return found[0] if plain else globs.literal(character.encode())
+        if plain and (unicode or character.isascii()):
+            return found[0]
+        return ''.join(f'\\x{byte:02x}' for byte in character.encode())
 
-    return re.sub(r'\\?.', spell, _tidy(text))
+    stream.write(re.sub(r'\\?.', spell, _tidy(text)))
 
 
 def explained(error: rules.BadRules, text: str) -> str:

@@ -5,8 +5,10 @@ import os
 from osc_lib import exceptions
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import lists
 
 
 class _Show(base.Show):
@@ -46,7 +48,7 @@ class CreateServiceType(_Show):
             default='',
             help='What it does (default: what the plugin says)',
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         path = args.plugin
@@ -70,7 +72,7 @@ class CreateServiceType(_Show):
             ) from None
 
 
-class ListServiceType(base.ProjectList):
+class ListServiceType(lists.ProjectList):
     """List the kinds of service, and which of them can run"""
 
     examples = ('service type list --long',)

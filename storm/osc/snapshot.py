@@ -4,11 +4,13 @@ import abc
 
 from storm import client
 from storm import model
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import lists
 
 
-class ListSnapshot(base.BindingList):
+class ListSnapshot(lists.BindingList):
     """List the snapshots that StorM has taken of monitored volumes"""
 
     examples = ('snapshot list --volume data',)
@@ -37,7 +39,7 @@ class ListSnapshot(base.BindingList):
             choices=[state.value for state in model.SnapshotState],
             help='List only those in this state',
         )
-        base.add_limit(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         return self.storm.snapshots.list(
@@ -78,7 +80,7 @@ class Restore(base.Show):
             help='Put the new volume in this chain, which must store data '
             "alike (name or ID; default: the old volume's)",
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     @abc.abstractmethod
     def begin(
@@ -142,7 +144,7 @@ class DeleteSnapshot(base.Command):
         parser.add_argument(
             'ids', metavar='<snapshot>', nargs='+', help="The snapshots' IDs"
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         snapshots = self.storm.snapshots

@@ -1,10 +1,12 @@
 """openstack storm splice ..."""
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
+from storm.osc import lists
 
 
-class ListSplice(base.BindingList):
+class ListSplice(lists.BindingList):
     """List attached hosts' ways in to volumes"""
 
     examples = ('splice list --volume data',)
@@ -31,8 +33,8 @@ class ListSplice(base.BindingList):
             metavar='<host>',
             help='List only those of this host (admin only)',
         )
-        base.add_status(parser)
-        base.add_limit(parser)
+        arguments.add_status(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         return self.storm.splices.list(
@@ -69,7 +71,7 @@ class DeleteSplice(base.Command):
         parser.add_argument(
             'ids', metavar='<splice>', nargs='+', help="The splices' IDs"
         )
-        base.add_wait(parser)
+        arguments.add_wait(parser)
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         splices = self.storm.splices

@@ -4,6 +4,7 @@ from osc_lib import exceptions
 
 from storm import client
 from storm.client import statistics
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import moments
 
@@ -12,7 +13,7 @@ class _Statistics(base.Command):
     default_since: str
 
     def add_arguments(self, parser: base.Parser) -> None:
-        base.add_volume(parser)
+        arguments.add_volume(parser)
         parser.add_argument(
             '--since',
             metavar='<time>',

@@ -14,10 +14,14 @@ class Mistake(exceptions.CommandError):
     def __init__(self, name: str, cause: str, line: int | None = None) -> None:
         place = name if line is None else f'{name}: line {line}'
         super().__init__(display.printable(f'{place}: {cause}'))
+        self.cause, self.line = cause, line
 
 
 def read(name: str, most: int) -> str:
-    """Read up to ``most`` bytes of text. "-" is standard input."""
+    """Read up to ``most`` bytes of text, with any line ends as newlines.
+
+    "-" is standard input.
+    """
     # Enough to tell that it is too large, even in UTF-16.
     enough = 2 * (most + 2)
     try:
@@ -34,7 +38,8 @@ def read(name: str, most: int) -> str:
         or len((text := _decode(name, data)).encode()) > most
     ):
         raise Mistake(name, f'is larger than {most} bytes')
-    return text
+    lines = (line.rstrip('\r') for line in text.split('\n'))
+    return '\n'.join(lines).replace('\r', '\n')
 
 
 def tidy(text: str) -> str:

@@ -1,8 +1,10 @@
 """openstack storm webhook ..."""
 
 from storm import client
+from storm.osc import arguments
 from storm.osc import base
 from storm.osc import event
+from storm.osc import lists
 from storm.osc import typos
 
 _KEEP_IT = 'Give the secret to the receiver now: it is not shown again.'
@@ -62,7 +64,7 @@ class CreateWebhook(base.Show):
         return webhook
 
 
-class ListWebhook(base.ProjectList):
+class ListWebhook(lists.ProjectList):
     """List webhooks, and how their deliveries fare"""
 
     examples = ('webhook list --long',)
@@ -81,7 +83,7 @@ class ListWebhook(base.ProjectList):
         parser.add_argument(
             '--name', metavar='<name>', help='List only those with this name'
         )
-        base.add_limit(parser)
+        arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         return self.storm.webhooks.list(

@@ -1,5 +1,6 @@
 import pathlib
 import random
+import textwrap
 
 import pytest
 import yaml
@@ -8,6 +9,7 @@ from storm import model
 from storm.model import catalogue
 from storm.model import pipeline
 from storm.osc import chain_files
+from storm.osc import yaml_text
 from storm.osc.text_files import Mistake
 
 ETC = pathlib.Path(__file__).parents[4] / 'etc'
@@ -58,13 +60,16 @@ def test_the_example_is_a_valid_chain():
     [
         '\ufeff' + CLEAN,
         CLEAN.replace('\n', '\r\n'),
+        CLEAN.replace('\n', '\r'),
+        CLEAN.replace('\n', '\r\r\n'),
+        textwrap.indent(CLEAN, '   '),
         CLEAN.replace('\n', ' \t\n'),
         CLEAN + '\n \n\t\r\n',
         CLEAN.rstrip(),
         f'---\n{CLEAN}---\n',
         CLEAN.replace('\n', '\r\n').encode('utf-16'),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_file_from_any_editor_reads_alike(load, saved):
     rules = '# Mine.\n\nalert /etc/shadow\n'
@@ -152,6 +157,21 @@ def test_rule_files_are_found_beside_the_chain_file(tmp_path):
         assert 'not a home directory' in warnings[0]
 
 
+@pytest.mark.parametrize(
+    ('value', 'warning'),
+    [
+        ('/etc, /home', 'each path by itself'),
+        ('\n      /etc\n      /home', 'each path by itself'),
+        ('\n      -/etc', 'each path by itself'),
+        ('/cafe\u0301', 'as macOS'),
+    ],
+)
+def test_what_is_hardly_meant_is_pointed_out(load, value, warning):
+    load(f'{MONITOR}    watch: {value}')
+    (said,) = load.warnings
+    assert warning in said
+
+
 MISTAKES = [
     ('# nothing', None, 'it is empty'),
     ('- a', 1, 'a chain must be lines of'),
@@ -162,6 +182,11 @@ MISTAKES = [
     ('name: a\nservices: []\nname: b', 3, 'name was given in line 1'),
     ('services: []\n---\nservices: []', 3, 'a second document'),
     ('services:\n\t- encrypt', 2, 'a tab'),
+    ('```yaml\nservices: []\n```', 1, 'a code fence'),
+    ('name:\xa0a\nservices: []', 2, 'line 1 has the invisible'),
+    ('mode: a\nname:\xa0a\nservices: []', 2, 'character U+00A0'),
+    ('services:\n\xa0\xa0- name: a', 2, 'U+00A0 in column 1'),
+    ('name: a\rmode: active\rservice: []', 3, 'did you mean services?'),
     ('name: a\n mode: active', 2, 'check the indentation'),
     ('services:\n  - a\n - b', 3, 'check the indentation'),
     ('name: a\nmode\nservices: []', 2, "expected ':'"),
@@ -214,7 +239,7 @@ def test_a_mistake_is_named_with_its_line(load, text, line, cause):
 
 
 def test_the_number_of_values_is_bounded(load, monkeypatch):
-    monkeypatch.setattr(chain_files, 'MAX_NODES', 50)
+    monkeypatch.setattr(yaml_text, 'MAX_NODES', 50)
     with pytest.raises(Mistake, match='line 49: .* over 50 keys and values'):
         load('services:\n' + '- a\n' * 100)
 

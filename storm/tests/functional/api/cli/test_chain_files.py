@@ -86,8 +86,8 @@ def test_only_what_is_in_the_file_is_blamed_on_it(storm, world, file):
         said = storm(f'chain {command} --file f', status=1)
         assert 'already has a chain' in said and 'f: ' not in said
     file.write_text('services: []')
-    assert "give the chain's name" in storm('chain create --file f', status=1)
-    assert "give the chain's name" in storm('chain set --file f', status=1)
+    assert "give the chain's name" in storm('chain create --file f', status=2)
+    assert "give the chain's name" in storm('chain set --file f', status=2)
     said = storm('chain set vault --file f', status=1)
     assert 'f: line 1: ' in said and 'unreadable' in said
 

@@ -24,7 +24,7 @@ from storm import model
 from storm.api import microversion
 from storm.api import routing
 from storm.client import transport
-from storm.osc import base
+from storm.osc import lists
 
 COMMANDS = {
     point.name.removeprefix('storm_').replace('_', ' '): point.load()
@@ -316,7 +316,7 @@ def test_every_column_is_a_field_of_the_api(run, full, attack, monkeypatch):
 
 def test_an_admin_lists_one_project(run, full):
     for name, kind in COMMANDS.items():
-        if issubclass(kind, base.ProjectList) and name != 'service type list':
+        if issubclass(kind, lists.ProjectList) and name != 'service type list':
             own = run(f'{name} -f value -c ID')
             listed = f'{name} -f value -c ID --project'
             assert run(f'{listed} ours', 'admin') == own != '', name

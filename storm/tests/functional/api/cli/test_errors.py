@@ -125,7 +125,8 @@ def test_a_mistyped_filter_gets_a_hint(storm, report):
     )
     assert storm.said.splitlines()[-3:] == [
         "So far no event has the type 'alrt'. Did you mean 'alert'?",
-        "So far no event has the type 'Over_Limit'. Did you mean 'over-limit'?",
+        "So far no event has the type 'Over_Limit'. "
+        "Did you mean 'over-limit'?",
         "So far no event has the service 'relai'. Did you mean 'relay'?",
     ]
     storm('event list --type xyz')

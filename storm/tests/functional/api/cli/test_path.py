@@ -105,15 +105,26 @@ def terminal(monkeypatch):
     monkeypatch.setattr(locale, 'getencoding', lambda: 'UTF-8')
 
 
-def test_the_drawing_follows_the_table(storm, busy, terminal, monkeypatch):
-    table, _, drawn = storm('chain show vault').partition('\n\n')
-    assert drawn == DRAWN
-    assert table.endswith('-+')
-    for options in '-f value', '-f json', '-f yaml', '-f shell', '-c name':
-        assert 'gateway ' not in storm(f'chain show vault {options}')
+def test_a_pipe_gets_the_table_or_the_drawing(storm, busy, terminal):
+    assert storm('chain show vault --path') == DRAWN
+    table = storm('chain show vault')
+    assert table.endswith('-+\n') and storm.said.endswith(DRAWN)
+    for options in '-f value', '-f json', '-f shell', '-c name', '--quiet':
+        printed = storm(f'chain show vault {options}')
+        assert 'ingress' not in printed + storm.said
+    assert 'leave out' in storm('chain show vault --path -f json', status=2)
 
+
+def test_a_terminal_gets_both(storm, busy, terminal, monkeypatch):
+    monkeypatch.setattr('sys.stdout.isatty', lambda: True)
+    monkeypatch.setenv('TERM', 'xterm')
+    monkeypatch.delenv('NO_COLOR', raising=False)
+    coloured = storm('chain show vault').partition('-+\n\n')[2]
+    assert coloured != wcwidth.strip_sequences(coloured) == DRAWN
+
+    monkeypatch.setenv('NO_COLOR', '1')
     monkeypatch.setattr(locale, 'getencoding', lambda: 'ANSI_X3.4-1968')
-    plain = storm('chain show vault').partition('\n\n')[2]
+    plain = storm('chain show vault --path')
     assert plain.isascii() and len(plain) == len(DRAWN)
 
 

@@ -156,8 +156,9 @@ def test_removal_says_which_copies_are_current(
 
     conductor(dissolve)
     storm(command, '--keep-data')
-    assert "volume 'plain-first' (plain-first-id) is current" in storm.said
-    assert "volume 'plain' (plain-id) is not known to be" in storm.said
+    assert 'Volume plain-first-id is current' in storm.said
+    assert 'Volume plain-id is not known to be current' in storm.said
+    assert "is current. Its name is 'plain-first'." in storm.said
 
 
 def test_a_doubtful_glob_is_pointed_out(storm):

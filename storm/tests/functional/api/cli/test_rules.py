@@ -1,5 +1,6 @@
 """Rule files on their way to a chain, and drafts from events."""
 
+import io
 import json
 import pathlib
 
@@ -61,9 +62,19 @@ def test_a_change_of_options_keeps_the_rules(storm):
     assert storm.json('chain show a')['services'] == []
 
 
-@pytest.mark.parametrize('encoding', ['utf-8', 'utf-16-le', 'utf-16-be'])
-def test_a_file_from_any_editor_is_stored_alike(storm, mine, encoding):
-    untidy = '\ufeff' + MINE.rstrip().replace('\n', ' \t\r\n')
+@pytest.mark.parametrize(
+    ('encoding', 'end', 'last'),
+    [
+        ('utf-8', ' \t\r\n', ''),
+        ('utf-8', '\r', '\r'),
+        ('utf-16-le', '\r\n', '\r\n \r\n\r\n'),
+        ('utf-16-be', '\n', ''),
+    ],
+)
+def test_a_file_from_any_editor_is_stored_alike(
+    storm, mine, encoding, end, last
+):
+    untidy = '\ufeff' + MINE.rstrip().replace('\n', end) + last
     mine.write_bytes(untidy.encode(encoding))
     storm('chain create a --service monitor,rules=mine')
     assert storm('rule show a') == MINE
@@ -86,6 +97,8 @@ def test_the_largest_file_is_taken_and_none_is_cut(storm, mine, encoding):
         ('watch \u2018/my files\u2019', 1, 'are quotes'),
         ('watch /etc\xa0', 0, 'invisible character'),
         ('watch\xa0/etc', 1, 'invisible character'),
+        ('watch /etc,/home', 0, 'each path by itself'),
+        ('', 0, 'the rule file is empty'),
         ('alert ~/.ssh', 0, 'not a home directory'),
         ('rule a\nwrite /bin/{ps,ss}\nend', 0, 'no alternatives'),
         ('rule a\ncreate write /a\nend', 0, 'joined by commas'),
@@ -110,6 +123,15 @@ def test_rules_are_shown_without_what_a_terminal_acts_on(storm, mine):
     assert storm('rule show a') == (
         r'watch /a\xe2\x80\xaeb\xc2\x9b\\\xc2\x9b' + '\n'
     )
+
+
+def test_rules_keep_their_meaning_in_any_locale(storm, mine, monkeypatch):
+    mine.write_text('watch /é日\n')
+    storm('chain create a --service monitor,rules=mine')
+    stdout = io.TextIOWrapper(io.BytesIO(), 'latin-1', write_through=True)
+    monkeypatch.setattr('sys.stdout', stdout)
+    storm('rule show a')
+    assert stdout.buffer.getvalue() == b'watch /\\xc3\\xa9\\xe6\\x97\\xa5\n'
 
 
 @pytest.mark.parametrize(
