@@ -62,6 +62,7 @@ def _removal(conf: cfg.ConfigOpts) -> int:
 def _site(conf: cfg.ConfigOpts) -> Site:
     if not conf.debug:
         # The libraries would say, at length, what the findings do.
+        logging.captureWarnings(True)
         logging.disable()
     return Site(conf, conf.command.timeout)
 

@@ -38,7 +38,8 @@ _ON_STORAGE = (
 _ON_GUESTS = _cable('guests-host1', layout.GUESTS_ADDRESS)
 
 
-def _admit_shell(cloud: str) -> None:
+def admit_shell(cloud: str) -> None:
+    """Let the controller reach the shells of a project's guests."""
     neutron = clients.connect(cloud).network
     group = neutron.find_security_group('default')
     ports = {rule['port_range_min'] for rule in group.security_group_rules}
@@ -59,7 +60,7 @@ def populate() -> None:
     storage = network.create_storage(storm.network, layout.SITE)
     guests = network.create(neutron, 'guests', layout.GUESTS_CIDR, shared=True)
     for cloud in 'alice', 'bob':
-        _admit_shell(cloud)
+        admit_shell(cloud)
     # A port cannot be bound to a host that has not reported yet.
     harness.wait_for(
         lambda: (

@@ -12,7 +12,6 @@ from storm.admin.site import Site
 from storm.drivers import errors as driver_errors
 from storm.model import errors
 from storm.tests.functional.conductor import faults
-from storm.tests.functional.conductor import simulation
 from storm.tests.functional.conductor.simulation import PROJECT
 
 HOUR = 3600
@@ -154,12 +153,16 @@ def test_an_abandoned_claim_lasts_as_long_as_its_leg(sim, site, binding):
 
 @pytest.mark.parametrize('cancelled', [False, True])
 def test_an_import_leaves_a_dead_back_end(sim, site, chain, cancelled):
-    source = sim.add_disk(simulation.FOREIGN)
+    source = sim.add_disk('abc')
     conversion = sim.convert(source, chain)
     sim.failing.add('volume.detach_plain')
     sim.run_until(lambda: sim.get(db.conversions, conversion).connection)
+    with pytest.raises(errors.Conflict, match='is not being deleted'):
+        list(repairs.abandon_claim(site, conversion))
     if cancelled:
         sim.cancel(conversion)
+    else:
+        sim.run_until(lambda: sim.get(db.conversions, conversion).verified)
     sim.run_for(120)
     assert sim.get(db.conversions, conversion).port
 
