@@ -14,6 +14,7 @@ from storm.client import Document
 from storm.client import base as client_base
 from storm.client import errors
 from storm.heat import names
+from storm.heat import ordering
 from storm.heat import patience
 
 Properties = Mapping[str, Any]
@@ -63,6 +64,8 @@ class Resource(resource.Resource):
 
     default_client_name = names.CLIENT
     always_replace_on_check_failed = False
+    #: The property in which no two can be alike.
+    unique: str
 
     def _rival(self) -> Document | None:
         """Give what has the chain's name, or the binding's volume."""
@@ -82,7 +85,15 @@ class Resource(resource.Resource):
         raise NotImplementedError
 
     def _may_take_over(self, rival: Document) -> bool:
-        return _ASKED in self.data()
+        return _ASKED in self.data() and not self._owners(rival['id'])
+
+    def validate(self) -> None:
+        super().validate()
+        if twin := ordering.twin_of(self, self.unique):
+            raise exception.StackValidationFailed(
+                path=['resources', self.name, 'properties', self.unique],
+                message=f'{twin.name} has the same one, and only one can',
+            )
 
     def handle_create(self) -> Action:
         return Action(self._create_once, self._is_active)
@@ -153,13 +164,17 @@ class Resource(resource.Resource):
         return True
 
     def _take_over(self, rival: Document) -> bool:
-        owners = resource_records.Resource.get_all_by_physical_resource_id(
-            self.context, rival['id']
-        )
-        if rival['deleting'] or owners or not self._may_take_over(rival):
+        if rival['deleting'] or not self._may_take_over(rival):
             return False
         self._own(rival)
         return True
+
+    def _owners(self, item_id: str) -> list[Any]:
+        """Give Heat's records of the other resources that stand for it."""
+        records = resource_records.Resource.get_all_by_physical_resource_id(
+            self.context, item_id
+        )
+        return [each for each in records if each.id != self.id]
 
     def _own(self, item: Document) -> None:
         self.resource_id_set(item['id'])

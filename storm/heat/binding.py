@@ -11,6 +11,7 @@ from heat.engine import translation
 from storm.client import Document
 from storm.heat import base
 from storm.heat import ordering
+from storm.heat import perils
 
 Schema = properties.Schema
 
@@ -25,8 +26,10 @@ class Binding(base.Resource):
     """
 
     entity = 'bindings'
+    unique = 'volume'
 
-    PROPERTIES = (CHAIN, VOLUME, ADOPT) = ('chain', 'volume', 'adopt')
+    # ADOPT is one of Heat's actions.
+    PROPERTIES = (CHAIN, VOLUME, ADOPTING) = ('chain', 'volume', 'adopt')
 
     properties_schema = {
         CHAIN: Schema(
@@ -45,7 +48,7 @@ class Binding(base.Resource):
             constraints=[constraints.CustomConstraint('storm.volume')],
             update_allowed=True,
         ),
-        ADOPT: Schema(
+        ADOPTING: Schema(
             Schema.BOOLEAN,
             "Take a volume that is already in the chain's format, and format "
             'nothing. By default a volume is adopted if StorM has kept its '
@@ -105,6 +108,18 @@ class Binding(base.Resource):
                 message='a chain outlives its bindings, so give '
                 f'{chain.name} the deletion policy Retain too',
             )
+        if volume := ordering.volume_of(self):
+            perils.refuse_replacement(self, volume.name)
+
+    def handle_delete(self) -> base.Action:
+        """Of records that share a binding, have the last to go remove it."""
+        binding_id = self.resource_id
+        if binding_id and self._is_shared(binding_id):
+            # Let go first, since the other may be doing the same.
+            self.resource_id_set(None)
+            if not self._is_shared(binding_id):
+                self.resource_id_set(binding_id)
+        return super().handle_delete()
 
     def needs_replace_failed(self) -> bool:
         # StorM never goes back on a refusal.
@@ -119,9 +134,13 @@ class Binding(base.Resource):
         before: base.Properties,
     ) -> bool:
         binding = self._fetch()
-        if binding is None or binding['volume_id'] != after[self.VOLUME]:
+        if binding is None or not _has_taken_volume(binding):
             return True
-        return not _has_taken_volume(binding)
+        if binding['volume_id'] == after[self.VOLUME]:
+            return False
+        # Now, while the server still has it.
+        perils.refuse_deletion(self, binding['volume_id'])
+        return True
 
     def prepare_for_replace(self) -> None:
         """Make way, since Heat deletes only after it has created."""
@@ -147,14 +166,25 @@ class Binding(base.Resource):
         return next(iter(found), None)
 
     def _may_take_over(self, rival: Document) -> bool:
-        # Cinder puts the copy of a bound volume into its source's chain.
         chain_id = self.client_plugin().get_chain(self.properties[self.CHAIN])
-        ours = rival['source_volume_id'] or super()._may_take_over(rival)
-        return bool(ours and rival['chain_id'] == chain_id)
+        if rival['chain_id'] != chain_id:
+            return False
+        if owners := self._owners(rival['id']):
+            # An update has gone back to the volume that a failed one left.
+            return all(map(self._is_namesake, owners))
+        # Cinder puts the copy of a bound volume into its source's chain.
+        return bool(rival['source_volume_id'] or super()._may_take_over(rival))
+
+    def _is_shared(self, binding_id: str) -> bool:
+        return any(map(self._is_namesake, self._owners(binding_id)))
+
+    def _is_namesake(self, record: Any) -> bool:
+        same_stack = record.stack_id == self.stack.id
+        return bool(same_stack and record.name == self.name)
 
     def _create(self) -> Any:
         storm, volume_id = self.client(), self.properties[self.VOLUME]
-        adopt = self.properties[self.ADOPT]
+        adopt = self.properties[self.ADOPTING]
         if adopt is None:
             kept = storm.keys.list(volume_id=volume_id)
             adopt = not all(key['spent'] for key in kept)
@@ -174,6 +204,8 @@ class Binding(base.Resource):
             )
 
     def _remove(self, item: Document) -> None:
+        if _has_taken_volume(item) and not item['deleting']:
+            perils.refuse_deletion(self, item['volume_id'])
         if item['key_ref'] and not (item['adopt'] or _has_taken_volume(item)):
             self.data_set(_UNUSED_KEY, item['key_ref'])
         # The owner's own choice stands, if the removal is already under way.

@@ -27,6 +27,7 @@ class Chain(base.Resource):
     """
 
     entity = 'chains'
+    unique = 'name'
 
     PROPERTIES = (NAME, DESCRIPTION, MODE, SERVICES, PRUNE_KEYS) = (
         'name',
@@ -185,5 +186,7 @@ class Chain(base.Resource):
 
     def _faults(self, item: Document) -> Iterator[str]:
         yield from super()._faults(item)
+        if self.external_id:
+            return  # The template says nothing of it.
         if drift := self._drift(self.properties, item):
             yield f'it differs from the template in its {" and ".join(drift)}'

@@ -3,3 +3,4 @@
 CLIENT = 'storm'
 CHAIN = 'OS::StorM::Chain'
 BINDING = 'OS::StorM::Binding'
+VOLUMES = ('OS::Cinder::Volume', 'AWS::EC2::Volume')

@@ -15,7 +15,6 @@ Resource = Dependencies = Any
 
 #: What Heat gives for text that it cannot know yet.
 _UNKNOWN = ''
-_VOLUMES = ('OS::Cinder::Volume', 'AWS::EC2::Volume')
 #: The types that attach volumes: a property with an id, or with a list of
 #: maps and the key of the id in each.
 _USERS = (
@@ -28,8 +27,7 @@ _USERS = (
 
 
 def add(binding: Resource, deps: Dependencies) -> None:
-    chain = chain_of(binding)
-    volume = _named(binding.stack, _value(binding, 'volume'), *_VOLUMES)
+    chain, volume = chain_of(binding), volume_of(binding)
     users = list(_users(binding, volume))
     for later, earlier in (
         (volume, chain),
@@ -44,6 +42,21 @@ def add(binding: Resource, deps: Dependencies) -> None:
 def chain_of(binding: Resource) -> Resource | None:
     """Give a binding's chain, if that is in the same stack."""
     return _named(binding.stack, _value(binding, 'chain'), names.CHAIN)
+
+
+def volume_of(binding: Resource) -> Resource | None:
+    """Give a binding's volume, if that is in the same stack."""
+    return _named(binding.stack, _value(binding, 'volume'), *names.VOLUMES)
+
+
+def twin_of(resource: Resource, name: str) -> Resource | None:
+    """Give another of its type that is known to have the same property."""
+    if value := _value(resource, name):
+        for each in resource.stack.values():
+            alike = type(each) is type(resource) and each is not resource
+            if alike and _value(each, name) == value:
+                return each
+    return None
 
 
 def _named(stack: Any, reference: str, *types: str) -> Resource | None:

@@ -62,9 +62,12 @@ def configure():
 
 
 class Volume(resource.Resource):
+    """Is replaced when Heat's own would be, and cannot be resized."""
+
     properties_schema = {
         'name': properties.Schema('String'),
         'source_volid': properties.Schema('String'),
+        'size': properties.Schema('Integer', update_allowed=True),
     }
 
     def handle_create(self):
@@ -74,6 +77,24 @@ class Volume(resource.Resource):
         self.resource_id_set(volume_id)
         if source := self.properties['source_volid']:
             sim.restore((source, sim.contents[source]), volume_id)
+
+    def handle_update(self, definition, template_diff, changes):
+        if changes:
+            raise RuntimeError('it cannot be resized')
+
+    def handle_check(self):
+        assert not self._trouble()
+
+    def needs_replace_failed(self):
+        return not self.resource_id or self._trouble() == 'error'
+
+    def _trouble(self):
+        return self.context.sim.volumes.disks[self.resource_id].busy
+
+    def handle_snapshot_delete(self, state):
+        if state != (self.UPDATE, self.FAILED):
+            self.context.sim.snapshot(self.resource_id)
+        self.handle_delete()
 
     def handle_delete(self):
         sim = self.context.sim
@@ -236,6 +257,9 @@ class Engine:
     def _finish(self):
         while self._threads.jobs:
             self._threads.jobs.popleft()()
+        return self.outcome()
+
+    def outcome(self):
         row = heat_db.stack_get(
             self._context(), self._identity['stack_id'], show_deleted=True
         )

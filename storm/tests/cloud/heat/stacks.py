@@ -49,6 +49,9 @@ class Stack:
         self._heat.actions.check(self._id)
         return self.wait('CHECK')
 
+    def mark_unhealthy(self, name):
+        self._heat.resources.mark_unhealthy(self._id, name, True, 'a test')
+
     def delete(self):
         self._heat.stacks.delete(self._id)
         outcome = self.wait('DELETE')

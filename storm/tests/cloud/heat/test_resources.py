@@ -160,6 +160,8 @@ def test_a_stack_is_created_changed_in_place_and_leaves_nothing(heat, sim):
         (stack(chain=chain(name=' ')), 'chain.properties.name: '),
         (stack(binding=binding('lost')), 'The Chain (lost) could not be'),
         (stack(binding=binding(volume='lost')), 'The Volume (lost) could not'),
+        (stack(again=binding()), 'properties.volume: '),
+        ({n: chain(name='one') for n in 'ab'}, 'has the same one'),
         (
             stack(binding=binding() | {'deletion_policy': 'Retain'}),
             'give chain the deletion policy Retain too',
@@ -259,6 +261,9 @@ def test_the_volume_of_a_replaced_binding_keeps_its_data(heat, sim):
     failing = on_own_volume(second) | FAILURE
     succeeds(heat.update(failing, rollback=True), 'ROLLBACK')
     assert only(sim, db.bindings).id == before.id
+    assert 'bound to fail' in heat.update(failing)
+    succeeds(heat.update(on_own_volume(first)))
+    assert only(sim, db.bindings).id == before.id
     succeeds(heat.update(on_own_volume(second)))
     assert only(sim, db.bindings).volume_id == second
     succeeds(heat.update(on_own_volume(first)))
@@ -295,6 +300,146 @@ def test_a_failed_update_that_was_to_keep_the_keys_does(heat, sim):
     assert sim.volumes.refusal in heat.update(keeping)
     succeeds(heat.delete())
     assert sim.keys.passphrases
+
+
+def test_a_failed_check_does_not_cost_the_volume(heat, sim):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    disk = sim.volumes.disks[before.volume_id]
+    disk.busy = 'backing-up'
+    assert heat.check().startswith('CHECK_FAILED')
+    disk.busy = None
+    assert 'put a blank volume' in refusal(heat.update, stack())
+    succeeds(heat.check())
+    succeeds(heat.update(stack()))
+    assert only(sim, db.bindings).id == before.id
+
+
+def assert_spared(heat, before, outcome, reason):
+    """It is refused each time, until the volume's owner does as it says."""
+    sim = heat.sim
+    assert reason in outcome and before.volume_id in outcome
+    assert reason in heat.delete()
+    assert before.volume_id in sim.contents
+    sim.snapshot(before.volume_id)
+    sim.unbind(before.id, 'keep')
+    sim.settle()
+    succeeds(heat.delete())
+    assert sim.keys.fetch(simulation.PROJECT, before.key_ref)
+
+
+@pytest.mark.parametrize('policy', ['Retain', 'Snapshot'])
+def test_a_policy_that_a_failed_update_left_out_spares_the_volume(
+    heat, sim, policy
+):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    sim.volumes.refusal = 'the quota is used up'
+    keeping = stack(ENCRYPT, COPIES, volume=volume(policy))
+    assert sim.volumes.refusal in heat.update(keeping)
+    assert_spared(heat, before, heat.delete(), f'deletion policy {policy}')
+
+
+def test_a_policy_that_comes_with_a_replacement_spares_the_volume(heat, sim):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    outcome = heat.update(stack(volume=volume('Retain', name='another')))
+    assert_spared(heat, before, outcome, 'deletion policy Retain')
+
+
+def test_a_backup_that_heat_would_skip_spares_the_volume(heat, sim):
+    succeeds(heat.create(stack(volume=volume('Snapshot'))))
+    before = only(sim, db.bindings)
+    assert 'resized' in heat.update(stack(volume=volume('Snapshot', size=2)))
+    assert_spared(heat, before, heat.delete(), 'after a failed update')
+
+
+def test_a_rollback_that_replaces_a_failed_volume_spares_it(heat, sim):
+    succeeds(heat.create(stack()))
+    before = only(sim, db.bindings)
+    sim.volumes.disks[before.volume_id].busy = 'error'
+    outcome = heat.update(stack(volume=volume(size=2)), rollback=True)
+    sim.volumes.disks[before.volume_id].busy = None
+    assert_spared(heat, before, outcome, 'failed and been replaced')
+
+
+@pytest.mark.parametrize('policy', ['Delete', 'Retain'])
+def test_a_replacement_that_was_asked_for_follows_the_policy(
+    heat, sim, policy
+):
+    succeeds(heat.create(stack(volume=volume(policy))))
+    before = only(sim, db.bindings)
+    succeeds(heat.update(stack(volume=volume(policy, name='another'))))
+    assert only(sim, db.bindings).volume_id != before.volume_id
+    succeeds(heat.delete())
+    kept = (simulation.PROJECT, before.key_ref) in sim.keys.passphrases
+    assert kept == (before.volume_id in sim.contents) == (policy == 'Retain')
+
+
+def test_what_is_retained_goes_on_working_in_another_stack(heat, sim):
+    kept = {
+        name: each | {'deletion_policy': 'Retain'}
+        for name, each in stack(without=['attachment']).items()
+    }
+    succeeds(heat.create(kept))
+    before = only(sim, db.bindings)
+    succeeds(heat.delete())
+    external = {
+        name: {'type': kept[name]['type'], 'external_id': item_id}
+        for name, item_id in (
+            ('chain', before.chain_id),
+            ('binding', before.id),
+        )
+    }
+    succeeds(heat.create(external))
+    succeeds(heat.delete())
+    assert only(sim, db.bindings) == before
+
+
+def test_a_creation_that_is_rolled_back_leaves_only_what_is_not_its_own(
+    heat, sim
+):
+    succeeds(heat.create(stack() | FAILURE, rollback=True), 'ROLLBACK')
+    assert not sim.volumes.disks and not sim.keys.passphrases
+    own = sim.add_disk()
+    failing = on_own_volume(own) | FAILURE
+    succeeds(heat.create(failing, rollback=True), 'ROLLBACK')
+    sim.assert_nothing_left()
+    key_ref = only(sim, db.kept_keys).key_ref
+    succeeds(heat.create(on_own_volume(own)))
+    assert only(sim, db.bindings).key_ref == key_ref
+
+
+@pytest.mark.parametrize(
+    'seed',
+    [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(1, 12))],
+)
+def test_no_series_of_mishaps_touches_a_volume_that_is_to_stay(
+    heat, sim, seed
+):
+    """The simulation itself checks, in each round, that no key is lost."""
+    dice = random.Random(seed)
+    disks = [sim.add_disk(), sim.add_disk()]
+    succeeds(heat.create(on_own_volume(disks[0])))
+    first, data = only(sim, db.bindings), sim.contents[disks[0]]
+
+    def cancel_or_not():
+        if dice.random() < 0.2 and heat.outcome().startswith('UPDATE_IN'):
+            heat.meanwhile = lambda: None
+            heat.cancel()
+
+    for _ in range(5):
+        wanted = on_own_volume(dice.choice(disks))
+        wanted['chain'] = chain(*dice.choice([[], [MONITOR]]), ENCRYPT)
+        wanted = dice.choice([wanted, wanted, wanted | FAILURE, {}])
+        heat.meanwhile = dice.choice([cancel_or_not, lambda: None])
+        heat.update(wanted, rollback=dice.random() < 0.5)
+        heat.meanwhile = lambda: None
+    succeeds(heat.update(on_own_volume(disks[0])))
+    assert only(sim, db.bindings).key_ref == first.key_ref
+    succeeds(heat.delete())
+    sim.assert_nothing_left()
+    assert sim.contents[disks[0]] is data
 
 
 def test_a_volume_with_data_is_refused_and_another_chain_takes_it(heat, sim):

@@ -157,6 +157,76 @@ def replacing_the_server(example):
     return example
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize('policy', ['Retain', 'Snapshot'])
+def test_data_that_is_to_stay_is_read_by_the_next_stack(
+    alice, stack, cleanup, policy
+):
+    parameters = LAB | {'volume_type': 'chainable-small', 'volume_size': 1}
+    example = stacks.example('server.yaml')
+    succeeds(stack.create(**example, parameters=parameters))
+    volume = alice.cinder.get_volume(stack.ids()['volume'])
+    cleanup.callback(delete_keys, alice, volume)
+    cleanup.callback(alice.delete_volume, volume)
+    cleanup.callback(stack.close)
+    shell_in(alice, stack, '/srv')(WRITE)
+    succeeds(stack.update(parameters={'volume_deletion_policy': policy}))
+    succeeds(stack.delete())
+
+    resources = example['template']['resources']
+    if policy == 'Retain':
+        stored(volume.id)
+        resources['volume'] = {
+            'type': 'OS::Cinder::Volume',
+            'external_id': volume.id,
+        }
+    else:
+        assert not users.backing_file(volume).exists()
+        (backup,) = alice.cinder.backups(volume_id=volume.id)
+        cleanup.callback(delete_backup, alice, backup)
+        cleanup.callback(stack.close)
+        resources['volume']['properties'] = {'backup_id': backup.id}
+    succeeds(stack.create(**example, parameters=parameters))
+    assert shell_in(alice, stack, '/srv')('head -n 1 diary') == SECRET
+    succeeds(stack.delete())
+    assert users.backing_file(volume).exists() == (policy == 'Retain')
+    assert any(k['needed'] for k in alice.storm.keys.list(volume_id=volume.id))
+
+
+def delete_backup(user, backup):
+    user.cinder.delete_backup(backup)
+    users.wait_for(
+        lambda: not user.cinder.find_backup(backup.id), 'the backup to go'
+    )
+
+
+def delete_keys(user, volume):
+    for key in user.storm.keys.list(volume_id=volume.id):
+        user.storm.keys.delete(key['id'])
+
+
+@pytest.mark.thorough
+def test_a_failure_of_the_volume_does_not_cost_its_data(alice, stack):
+    sized = small_stack(*users.ENCRYPT)
+    volume = sized['template']['resources']['volume']
+    volume['deletion_policy'] = 'Snapshot'
+    volume['properties']['size'] = 2
+    succeeds(stack.create(**sized))
+    ids = stack.ids()
+
+    stack.mark_unhealthy('volume')
+    with pytest.raises(exc.HTTPBadRequest, match='a blank volume'):
+        stack.update(**sized)
+    succeeds(stack.check())
+
+    volume['properties']['size'] = 1
+    assert 'Shrinking' in stack.update(**sized)
+    assert 'with no backup' in stack.delete()
+    stored(ids['volume'])
+    alice.unbind(alice.cinder.get_volume(ids['volume']))
+    assert_deleted_whole(alice, stack, ids)
+
+
 def test_a_stack_is_deleted_with_its_chain_in_error(
     admin, alice, stack, cleanup
 ):

@@ -1,0 +1,105 @@
+"""The ways in which Heat deletes a stack's volume that nobody asked it to.
+
+The volume is Heat's own resource, but its binding is validated before it is
+replaced and is deleted before it is, so the binding can stand in the way.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from heat.common import exception
+from heat.engine import resource
+from heat.engine import template
+from heat.objects import resource as resource_records
+
+from storm.heat import names
+
+#: Heat's ``Resource``.
+Resource = Any
+
+
+def refuse_replacement(binding: Resource, name: str) -> None:
+    """Refuse an update in which the named volume would become a blank one."""
+    for volume in _deployed(binding, name=name):
+        if (
+            volume.resource_id
+            and _is_written_off(volume)
+            and binding.client().bindings.list(volume_id=volume.resource_id)
+        ):
+            raise exception.StackValidationFailed(
+                path=['resources', name],
+                message=f'it is {"_".join(volume.state)}, so Heat would put '
+                f'a blank volume in the place of {volume.resource_id}. If '
+                'that is sound, check the stack again. To give it up, remove '
+                'it from its chain first',
+            )
+
+
+def refuse_deletion(binding: Resource, volume_id: str) -> None:
+    """Keep a binding whose volume would be next to go, with no copy left."""
+    for volume in _deployed(binding, physical_resource_id=volume_id):
+        if peril := _peril(binding, volume):
+            raise exception.Error(
+                f'Heat would delete volume {volume_id} with no backup, '
+                f'since {peril}. Clone it or back it up, run "openstack storm '
+                f'chain remove volume --keep-data", and try again'
+            )
+
+
+def _peril(binding: Resource, volume: Resource) -> str | None:
+    policy = volume.t.deletion_policy()
+    stays = volume.name in binding.stack.defn.enabled_rsrc_names()
+    if policy == volume.t.RETAIN or (stays and not volume.replaced_by):
+        return None
+    if policy == volume.t.SNAPSHOT:
+        skipped = volume.state == (volume.UPDATE, volume.FAILED)
+        return 'it makes none after a failed update' if skipped else None
+    if volume.replaced_by and volume.status == volume.FAILED:
+        return 'it has failed and been replaced'
+    # The template that asked is forgotten by the time of a second attempt.
+    note = f'asked_of_{volume.current_template_id}'
+    asked = binding.data().get(note) or _latest_policy(binding, volume.name)
+    if asked in (volume.t.RETAIN, volume.t.SNAPSHOT):
+        binding.data_set(note, asked)
+        return f'no update has brought it the deletion policy {asked}'
+    return None
+
+
+def _is_written_off(volume: Resource) -> bool:
+    return bool(
+        volume.status == volume.FAILED
+        and (volume.action == volume.CHECK or volume.needs_replace_failed())
+    )
+
+
+def _latest_policy(binding: Resource, name: str) -> str | None:
+    """Give the deletion policy in the last template that has a resource."""
+    stack = binding.stack
+    latest = stack.defn
+    if name not in latest.enabled_rsrc_names() and stack.prev_raw_template_id:
+        before = template.Template.load(
+            binding.context, stack.prev_raw_template_id
+        )
+        latest = latest.clone_with_new_template(before, stack.identifier())
+    if name not in latest.enabled_rsrc_names():
+        return None
+    return str(latest.resource_definition(name).deletion_policy())
+
+
+def _deployed(binding: Resource, **wanted: str) -> Iterator[Resource]:
+    """Give the stack's volumes, each as the last update to reach it left it.
+
+    Each is of use only until the next, since it does not hold on to its stack.
+    """
+    # Heat validates an update on a new stack, which has only this id.
+    stack_id = binding.stack.id or binding.stack.parameters.get('OS::stack_id')
+    records = resource_records.Resource.get_all_active_by_stack(
+        binding.context, stack_id
+    )
+    for record in records.values():
+        if all(record[key] == value for key, value in wanted.items()):
+            loaded, _definition, _stack = resource.Resource.load(
+                binding.context, record.id, None, False, {}
+            )
+            if any(map(loaded.has_interface, names.VOLUMES)):
+                yield loaded
