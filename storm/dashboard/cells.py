@@ -45,7 +45,7 @@ def note(value: str | None) -> str:
     if not value:
         return html.format_html('{}', '')
     return html.format_html(
-        '<div class="small text-muted">{}</div>', text.exact(value)
+        '<div class="small storm-quiet">{}</div>', text.exact(value)
     )
 
 

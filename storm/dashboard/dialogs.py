@@ -32,10 +32,16 @@ class Form(django_forms.Form):
     def refuse(self, error: client.errors.ClientError) -> None:
         """Show the API's refusal beside the field that it is about."""
         place = getattr(error, 'place', ())
-        said = api.explain(error)
+        field = self.field_at(place)
+        if field:
+            # Beside the field, there is no need to say which it is.
+            where = '.'.join(place)
+            said = text.sentence(str(error).removeprefix(f'{where}: '))
+        else:
+            said = api.explain(error)
         for option, label in _OPTIONS.items():
             said = said.replace(option, f'“{label}”')
-        self.add_error(self.field_at(place), said)
+        self.add_error(field, said)
 
     def field_at(self, place: tuple[str, ...]) -> str | None:
         return next((name for name in place[1:2] if name in self.fields), None)

@@ -113,6 +113,16 @@ def test_the_wheel_holds_the_program_and_no_tests(distributions):
     assert 'storm_tempest_plugin/tests/base.py' in names
 
 
+def test_the_wheel_holds_all_of_the_dashboard(distributions, repository):
+    files = {
+        str(path.relative_to(repository))
+        for path in (repository / 'storm/dashboard').rglob('*.*')
+    }
+    assert 'storm/dashboard/static/storm/live.js' in files
+    with zipfile.ZipFile(distributions['.whl']) as archive:
+        assert files - set(archive.namelist()) == set()
+
+
 def test_the_wheel_alone_runs_the_main_job(
     distributions, environment, tmp_path
 ):

@@ -244,6 +244,7 @@ class Browser:
         file.parent.mkdir(parents=True, exist_ok=True)
         bottom = self.driver.execute_script(
             '$(".messages .alert-success").hide(); scrollTo(0, 0);'
+            '$(".modal").scrollTop(0); document.activeElement.blur();'
             'const shown = $(".modal.in .modal-content, #content_body .row");'
             'return Math.max(...shown.get().map('
             '  each => each.getBoundingClientRect().bottom))'
