@@ -1,5 +1,6 @@
-# An environment for the examples. Heat replaces a volume that has failed a
-# stack check, and so deletes its data. With this, such an update fails.
+# An environment for the examples. Heat replaces a volume when a property such
+# as its availability zone changes, and deletes the old one's data. With this,
+# such an update fails.
 resource_registry:
   resources:
     volume:

@@ -239,6 +239,7 @@ def test_no_update_takes_a_volume_from_the_services_it_needs(heat, sim):
     assert_leaves_nothing(heat)
 
 
+@pytest.mark.thorough
 def test_a_volume_moves_to_another_chain_in_two_updates(heat, sim):
     succeeds(heat.create(stack()))
     before = only(sim, db.bindings)
@@ -293,6 +294,7 @@ def test_a_key_stays_while_it_is_needed_or_unless_asked(heat, sim, stays):
         assert only(sim, db.bindings).key_ref == before.key_ref
 
 
+@pytest.mark.thorough
 def test_a_failed_update_that_was_to_keep_the_keys_does(heat, sim):
     succeeds(heat.create(stack()))
     sim.volumes.refusal = 'the quota is used up'
@@ -340,6 +342,7 @@ def test_a_policy_that_a_failed_update_left_out_spares_the_volume(
     assert_spared(heat, before, heat.delete(), f'deletion policy {policy}')
 
 
+@pytest.mark.thorough
 def test_a_policy_that_comes_with_a_replacement_spares_the_volume(heat, sim):
     succeeds(heat.create(stack()))
     before = only(sim, db.bindings)
@@ -354,6 +357,7 @@ def test_a_backup_that_heat_would_skip_spares_the_volume(heat, sim):
     assert_spared(heat, before, heat.delete(), 'after a failed update')
 
 
+@pytest.mark.thorough
 def test_a_rollback_that_replaces_a_failed_volume_spares_it(heat, sim):
     succeeds(heat.create(stack()))
     before = only(sim, db.bindings)
@@ -364,6 +368,7 @@ def test_a_rollback_that_replaces_a_failed_volume_spares_it(heat, sim):
 
 
 @pytest.mark.parametrize('policy', ['Delete', 'Retain'])
+@pytest.mark.thorough
 def test_a_replacement_that_was_asked_for_follows_the_policy(
     heat, sim, policy
 ):
@@ -396,6 +401,7 @@ def test_what_is_retained_goes_on_working_in_another_stack(heat, sim):
     assert only(sim, db.bindings) == before
 
 
+@pytest.mark.thorough
 def test_a_creation_that_is_rolled_back_leaves_only_what_is_not_its_own(
     heat, sim
 ):
@@ -412,7 +418,7 @@ def test_a_creation_that_is_rolled_back_leaves_only_what_is_not_its_own(
 
 @pytest.mark.parametrize(
     'seed',
-    [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(1, 12))],
+    [*(pytest.param(n, marks=pytest.mark.thorough) for n in range(11)), 11],
 )
 def test_no_series_of_mishaps_touches_a_volume_that_is_to_stay(
     heat, sim, seed
@@ -453,6 +459,7 @@ def test_a_volume_with_data_is_refused_and_another_chain_takes_it(heat, sim):
     assert not sim.keys.passphrases
 
 
+@pytest.mark.thorough
 def test_the_binding_that_cinder_gives_a_clone_is_taken_over(heat, sim):
     succeeds(heat.create(stack()))
     cloned = stack(
@@ -493,6 +500,7 @@ def test_a_rollback_puts_the_services_back(heat, sim, how):
     assert_leaves_nothing(heat)
 
 
+@pytest.mark.thorough
 def test_a_failed_chain_gives_its_reason_and_is_kept(heat, sim):
     sim.failing.add('compute.create')
     assert 'compute.create is broken' in heat.create(stack())
@@ -504,6 +512,7 @@ def test_a_failed_chain_gives_its_reason_and_is_kept(heat, sim):
     assert only(sim, db.chains).id == before.id
 
 
+@pytest.mark.thorough
 def test_a_check_finds_changes_and_an_update_mends_them(heat, sim):
     detached = stack(without=['attachment'])
     succeeds(heat.create(detached))
@@ -536,6 +545,7 @@ def test_a_stack_is_deleted_without_its_middlebox(heat, sim, services):
     assert told == bool(sim.volumes.disks) == bool(sim.keys.passphrases)
 
 
+@pytest.mark.thorough
 def test_what_is_in_use_is_a_conflict_until_it_is_not(heat, sim):
     succeeds(heat.create(stack(without=['attachment'])))
     ours = only(sim, db.bindings)
@@ -550,6 +560,7 @@ def test_what_is_in_use_is_a_conflict_until_it_is_not(heat, sim):
 
 
 @pytest.mark.parametrize('kind', ['chains', 'bindings'])
+@pytest.mark.thorough
 def test_what_was_made_unheard_of_is_deleted(heat, sim, kind):
     def break_down(method, path, done):
         if sim.all(getattr(db, kind)):
@@ -576,6 +587,7 @@ def test_lost_answers_make_nothing_twice(heat):
 
 
 @pytest.mark.parametrize('seed', range(2))
+@pytest.mark.thorough
 def test_a_deletion_outlasts_lost_requests_and_answers(heat, seed):
     dice = random.Random(seed)
 

@@ -13,7 +13,13 @@ from storm.tests.cloud import users
 from storm.tests.cloud.heat import stacks
 from storm.tests.cloud.heat.stacks import succeeds
 
-LAB = {'image': 'tiny', 'flavor': 'tiny', 'network': 'guests'}
+LAB = {
+    'image': 'tiny',
+    'flavor': 'tiny',
+    'network': 'guests',
+    'volume_type': 'chainable-small',
+    'volume_size': 1,
+}
 SECRET = 'Nobody else may read this.'
 WRITE = f'yes {SECRET} | head -c 65536 >diary; sync'
 COPIES = {'name': 'replicate', 'options': {'copies': 2}}
@@ -34,13 +40,15 @@ def stack(heat, alice):
         yield made
 
 
-def small_stack(*services, volume_type='chainable-tiny'):
+def small_stack(*services):
     def resource(kind, **properties):
         return {'type': f'OS::{kind}', 'properties': properties}
 
     return stacks.template(
         chain=resource('StorM::Chain', services=services, prune_keys=True),
-        volume=resource('Cinder::Volume', size=1, volume_type=volume_type),
+        volume=resource(
+            'Cinder::Volume', size=1, volume_type='chainable-tiny'
+        ),
         binding=resource(
             'StorM::Binding',
             chain={'get_resource': 'chain'},
@@ -82,9 +90,21 @@ def assert_deleted_whole(user, stack, ids):
     ]
 
 
-def test_the_server_example(alice, stack):
-    parameters = LAB | {'volume_type': 'chainable-small', 'volume_size': 1}
+@pytest.fixture
+def uncopyable(admin, stack):
+    """A volume type with which a chain that replicates goes to ERROR."""
+    specs = admin.cinder.find_type('chainable-small').extra_specs
+    made = admin.cinder.create_type(
+        name=stack.name, extra_specs=specs | {'storm:copy_type': 'missing'}
+    )
+    yield made.name
+    stack.close()
+    admin.cinder.delete_type(made)
+
+
+def test_the_server_example_to_its_deletion_in_error(alice, stack, uncopyable):
     example = stacks.example('server.yaml')
+    parameters = LAB | {'volume_type': uncopyable}
     succeeds(stack.create(**example, parameters=parameters))
     ids, run = stack.ids(), shell_in(alice, stack, '/srv')
 
@@ -106,15 +126,23 @@ def test_the_server_example(alice, stack):
     wait_for_event(type='alert', path='/diary')
     succeeds(stack.check())
 
+    chain = example['template']['resources']['chain']['properties']
+    encrypt = chain['services'].pop()
+    with pytest.raises(exc.HTTPBadRequest, match='would become unreadable'):
+        stack.update(**example)
+    chain['services'] += [encrypt, COPIES]
+    assert 'went to ERROR: cannot make a copy' in stack.update(**example)
+    shown = alice.storm.chains.get(ids['chain'])
+    assert shown['provisioning_status'] == 'ERROR'
+
     assert alice.storm.snapshots.list(volume_id=ids['volume'])
     assert_deleted_whole(alice, stack, ids)
 
 
 @pytest.mark.thorough
 def test_the_database_example(alice, stack):
-    parameters = LAB | {'volume_type': 'chainable-small', 'volume_size': 1}
     example = stacks.example('database.yaml')
-    succeeds(stack.create(**example, parameters=parameters))
+    succeeds(stack.create(**example, parameters=LAB))
     ids, run = stack.ids(), shell_in(alice, stack, '/var/lib/mysql')
 
     def copies():
@@ -162,9 +190,8 @@ def replacing_the_server(example):
 def test_data_that_is_to_stay_is_read_by_the_next_stack(
     alice, stack, cleanup, policy
 ):
-    parameters = LAB | {'volume_type': 'chainable-small', 'volume_size': 1}
     example = stacks.example('server.yaml')
-    succeeds(stack.create(**example, parameters=parameters))
+    succeeds(stack.create(**example, parameters=LAB))
     volume = alice.cinder.get_volume(stack.ids()['volume'])
     cleanup.callback(delete_keys, alice, volume)
     cleanup.callback(alice.delete_volume, volume)
@@ -186,7 +213,7 @@ def test_data_that_is_to_stay_is_read_by_the_next_stack(
         cleanup.callback(delete_backup, alice, backup)
         cleanup.callback(stack.close)
         resources['volume']['properties'] = {'backup_id': backup.id}
-    succeeds(stack.create(**example, parameters=parameters))
+    succeeds(stack.create(**example, parameters=LAB))
     assert shell_in(alice, stack, '/srv')('head -n 1 diary') == SECRET
     succeeds(stack.delete())
     assert users.backing_file(volume).exists() == (policy == 'Retain')
@@ -224,30 +251,6 @@ def test_a_failure_of_the_volume_does_not_cost_its_data(alice, stack):
     assert 'with no backup' in stack.delete()
     stored(ids['volume'])
     alice.unbind(alice.cinder.get_volume(ids['volume']))
-    assert_deleted_whole(alice, stack, ids)
-
-
-def test_a_stack_is_deleted_with_its_chain_in_error(
-    admin, alice, stack, cleanup
-):
-    specs = admin.cinder.find_type('chainable-tiny').extra_specs
-    uncopied = admin.cinder.create_type(
-        name=stack.name, extra_specs=specs | {'storm:copy_type': 'missing'}
-    )
-    cleanup.callback(admin.cinder.delete_type, uncopied)
-    cleanup.callback(stack.close)
-    encrypted = small_stack(*users.ENCRYPT, volume_type=uncopied.name)
-    succeeds(stack.create(**encrypted))
-    ids = stack.ids()
-
-    with pytest.raises(exc.HTTPBadRequest, match='would become unreadable'):
-        stack.update(**small_stack(volume_type=uncopied.name))
-    copied = small_stack(*users.ENCRYPT, COPIES, volume_type=uncopied.name)
-    outcome = stack.update(**copied)
-    assert outcome.startswith('UPDATE_FAILED') and 'missing' in outcome
-    chain = alice.storm.chains.get(ids['chain'])
-    assert chain['provisioning_status'] == 'ERROR'
-
     assert_deleted_whole(alice, stack, ids)
 
 
