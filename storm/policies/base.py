@@ -44,13 +44,12 @@ RULES = [
 
 
 def rule(
-    name: str, check: str, description: str, operation: str
+    name: str, check: str, description: str, *operations: str
 ) -> policy.RuleDefault:
-    method, path = operation.split()
     return policy.DocumentedRuleDefault(
         name,
         check,
         description,
-        [{'method': method, 'path': path}],
+        [{'method': m, 'path': p} for m, p in map(str.split, operations)],
         scope_types=['project'],
     )

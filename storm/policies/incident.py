@@ -15,6 +15,7 @@ RULES = [
         base.READER,
         'Show an incident, and list its damaged files.',
         'GET /v1/incidents/{id}',
+        'GET /v1/incidents/{id}/files',
     ),
     base.rule(
         RELEASE,

@@ -212,3 +212,38 @@ def test_a_follower_waits_for_the_api(report, follow):
     with mock.patch.object(client_events.Events, '_request', request):
         assert next(seen) == '/2'
     assert follow.said == ['cannot reach StorM; still trying']
+
+
+@pytest.mark.parametrize('database_url', ['sqlite', 'mariadb'], indirect=True)
+def test_a_search_finds_text_and_takes_it_literally(api, report):
+    events = {
+        'report': {'path': '/home/Annual Report.TXT'},
+        'odd': {'path': '/100%_\\<b>\N{LOCK}'},
+        'café': {'path': '/café'},
+        'bytes': {'path': '/\ufffdlatin', 'path_hex': b'/\xe9Latin'.hex()},
+        'broken': {'path': '/half', 'message': '\ud800'},
+        'renamed': {'type': 'rename', 'path': '/b', 'old_path': '/before'},
+        'alert': {'type': 'alert', 'rule': 'Ganiw'},
+        'gap': {'type': 'gap', 'message': 'The journal is "déjà" full'},
+    }
+    report(*({**details, 'key': key} for key, details in events.items()))
+    for text, expected in {
+        'annual report.txt': ['report'],
+        '%': ['odd'],
+        '_\\<B>': ['odd'],
+        '\N{LOCK}': ['odd'],
+        '\N{KEY}': [],
+        'CAFé': ['café'],
+        'cafe': [],
+        'latin': ['bytes'],
+        'half': ['broken'],
+        'before': ['renamed'],
+        'RENAME': ['renamed'],
+        'ganiw': ['alert'],
+        'is "déjà"': ['gap'],
+        'path': [],
+        'null': [],
+        'monitor': list(events),
+    }.items():
+        found = api.client().events.list(search=text)
+        assert [each['details']['key'] for each in found] == expected, text
