@@ -2,17 +2,20 @@
 
 import collections
 import json
+import socket
 import subprocess
 import sys
 
 import pytest
 
 import harness
+from storm import client
 from storm import db
 from storm import model
 from storm.api import app
 from storm.api import microversion
 from storm.api import routing
+from storm.common import resolving
 from storm.db import tables
 from storm.policies import base
 from storm.rpc import box
@@ -30,8 +33,19 @@ DEPTHS = {
 
 
 @pytest.fixture(autouse=True)
-def nowhere_to_go():
-    """The API looks up a webhook's host, and these hosts are made up."""
+def nowhere_to_go(monkeypatch):
+    """Keep the URLs that are made up for webhooks from reaching anybody.
+
+    No conductor runs, so nothing is delivered. But the API looks up their
+    hosts, and a resolver's UNIX socket leads out of any network namespace.
+    """
+    resolve = socket.getaddrinfo
+
+    def numeric(host, port, family=0, type=0, proto=0, flags=0):
+        flags |= socket.AI_NUMERICHOST
+        return resolve(host, port, family, type, proto, flags)
+
+    monkeypatch.setattr(socket, 'getaddrinfo', numeric)
     with harness.private_network():
         yield
 
@@ -181,7 +195,24 @@ def never_succeeded(stage, token):
 
 def is_for_tenants(operation):
     rules = operation.get('x-policy', {}).values()
-    return not any(rule in (base.ADMIN, base.SERVICE) for rule in rules)
+    return not any(
+        rule == base.ADMIN or rule.startswith(base.SERVICE) for rule in rules
+    )
+
+
+def test_the_api_can_reach_nothing_but_itself(api, conf, monkeypatch):
+    devices, look_up = [], resolving._look_up
+
+    def watched(host):
+        devices.extend(name for _, name in socket.if_nameindex())
+        return look_up(host)
+
+    monkeypatch.setattr(resolving, '_look_up', watched)
+    conf.set_override('allowed_destinations', ['127.0.0.1'], 'webhooks')
+    with pytest.raises(client.errors.APIError, match='does not resolve'):
+        api.client().webhooks.create('hook', 'http://localhost/')
+    with harness.private_network():
+        assert devices == [name for _, name in socket.if_nameindex()]
 
 
 @pytest.mark.parametrize('token', ['admin', 'member'])
