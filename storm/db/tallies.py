@@ -118,4 +118,4 @@ def unsettled(tx: Transaction) -> list[Unsettled]:
 def gateway_hosts(tx: Transaction) -> dict[str, int]:
     """Give the number of chains on each host that has any."""
     query = _count(_CHAIN.gateway_host).where(_CHAIN.gateway_host.is_not(None))
-    return dict(tx.execute(query).tuples().all())
+    return dict(tx.execute(query).all())

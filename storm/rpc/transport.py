@@ -42,6 +42,6 @@ def explain(error: messaging.MessagingException, callee: str) -> str:
             return f'{callee} does not answer'
         case messaging.MessageDeliveryFailure():
             return 'the message bus cannot be reached'
-        case messaging.UnsupportedVersion():
+        case messaging.RemoteError(exc_type='UnsupportedVersion'):
             return f'{callee} is of an older release'
     return f'{callee} has failed; see its log'
