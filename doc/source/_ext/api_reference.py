@@ -89,17 +89,15 @@ def operation(document, method, path, described):
     }
     yield '\n'.join(f':{k}: {prose(v)}' for k, v in facts.items() if v)
     parameters = [each for each in described['parameters'] if 'in' in each]
-    yield table('Parameter', map(parameter, parameters))
+    yield titled('Parameters', map(parameter, parameters))
     if body := described.get('requestBody'):
-        yield table('In the body', fields(schema_of(body), 'required'))
+        yield titled('Body', fields(schema_of(body), 'required'))
     for status, response in responses.items():
         if status.startswith('2'):
-            rows = list(fields(schema_of(response), 'optional'))
-            if rows:
-                yield table(f'In answer {status}', rows)
-            else:
-                body = schema_of(response).get('description', 'No body.')
-                yield f'**Answer {status}.** {body}'
+            schema = schema_of(response)
+            whole = prose(schema.get('description', 'No body.'))
+            items = list(fields(schema, 'optional')) or [whole]
+            yield titled(f'Answer {status}', items)
 
 
 def objects(document):
@@ -107,7 +105,7 @@ def objects(document):
     for name, schema in document['components']['schemas'].items():
         yield f'.. _api-object-{name}:'
         yield heading(name, '-')
-        yield table('Field', fields(schema, 'optional'))
+        yield '\n'.join(fields(schema, 'optional'))
 
 
 def error_codes(document):
@@ -115,11 +113,10 @@ def error_codes(document):
     yield heading('Error codes', '=')
     common = ', '.join(f'`{code}`' for code in sorted(COMMON_CODES))
     yield prose(f'No operation lists these, which most can meet: {common}.')
-    rows = (
-        (f'``{code}``', str(each['status']), prose(each['description']))
+    yield '\n'.join(
+        item(code, f'status {each["status"]}', each['description'])
         for code, each in document['x-error-codes'].items()
     )
-    yield table('Code', rows, 'Status')
 
 
 def parameter(described):
@@ -127,11 +124,11 @@ def parameter(described):
     shown = f'{{{name}}}' if where == 'path' else f'?{name}'
     required = described['required'] and where != 'path'
     note = 'required' if required else ''
-    return row(shown, described | described['schema'], note)
+    return field_item(shown, described | described['schema'], note)
 
 
 def fields(schema, marked, prefix=''):
-    """Give a row to each field, at any depth.
+    """Give an item to each field, at any depth.
 
     ``marked`` is which to point out: the "required" or the "optional" ones.
     """
@@ -139,22 +136,18 @@ def fields(schema, marked, prefix=''):
     for name, field in schema.get('properties', {}).items():
         need = 'required' if name in required else 'optional'
         inner = field.get('items', field)
-        # An object that only wraps others needs no row of its own.
+        # An object that only wraps others needs no item of its own.
         if 'description' in field or 'properties' not in field:
-            yield row(prefix + name, field, need if need == marked else '')
+            note = need if need == marked else ''
+            yield field_item(prefix + name, field, note)
         step = '.' if inner is field else '[].'
         yield from fields(inner, marked, prefix + name + step)
 
 
-def row(name, schema, note):
-    since = f'since {schema["x-since"]}' if 'x-since' in schema else ''
-    notes = ', '.join(filter(None, (note, since))).capitalize()
-    meaning = prose(schema.get('description', ''))
-    return (
-        f'``{name}``',
-        kind(schema),
-        f'*{notes}.* {meaning}' if notes else meaning,
-    )
+def field_item(name, schema, note):
+    since = f'*since {schema["x-since"]}*' if 'x-since' in schema else ''
+    facts = filter(None, (note and f'**{note}**', kind(schema), since))
+    return item(name, '; '.join(facts), schema.get('description', ''))
 
 
 def kind(schema):
@@ -193,21 +186,14 @@ def schema_of(message):
     return media.get('schema', {})
 
 
-def table(first, rows, second='Value'):
-    cells = [f'   * - {a}\n     - {b}\n     - {c}' for a, b, c in rows]
-    if not cells:
-        return ''
-    return '\n'.join(
-        [
-            '.. list-table::',
-            '   :header-rows: 1',
-            '   :width: 100%',
-            '   :widths: 30 25 45',
-            '',
-            f'   * - {first}\n     - {second}\n     - Meaning',
-            *cells,
-        ]
-    )
+def item(name, facts, meaning):
+    """A table would not do: some names are half as wide as the page."""
+    return f'* ``{name}`` ({facts}). {prose(meaning)}'
+
+
+def titled(title, items):
+    lines = [f'   {each}' for each in items]
+    return '\n'.join([f'**{title}**', *lines]) if lines else ''
 
 
 def heading(text, underline):
