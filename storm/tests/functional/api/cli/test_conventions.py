@@ -9,6 +9,7 @@ import functools
 import importlib.metadata
 import io
 import json
+import pathlib
 import re
 import shlex
 import types
@@ -25,6 +26,7 @@ from storm.api import microversion
 from storm.api import routing
 from storm.client import transport
 from storm.osc import lists
+from storm.tests import manual
 
 COMMANDS = {
     point.name.removeprefix('storm_').replace('_', ' '): point.load()
@@ -194,6 +196,33 @@ def test_the_options_of_each_kind_of_command():
             assert actions[1].nargs == argparse.ONE_OR_MORE, name
         assert ('--all-projects' in options) == ('--project' in options), name
         assert '--wait' not in options or '--wait-timeout' in options, name
+
+
+def test_released_options_and_columns_stay():
+    text = pathlib.Path(__file__).with_name('released.yaml').read_text()
+    for name, released in yaml.safe_load(text).items():
+        actions = COMMANDS[name](None, None).get_parser(name)._actions
+        options = {flag for each in actions for flag in each.option_strings}
+        assert set(released.get('options', '').split()) <= options, name
+        if columns := released.get('columns'):
+            assert list(COMMANDS[name].fields) == columns.split(), name
+
+
+def test_the_commands_of_the_manual(run, tmp_path, monkeypatch):
+    page = manual.Page('user/cli')
+    monkeypatch.chdir(tmp_path)
+    (chain_file,) = page.blocks('yaml')
+    (tmp_path / 'vault.yaml').write_text(chain_file)
+    for step in page.steps():
+        line = step.command.removeprefix('openstack storm ')
+        line, _, target = line.partition(' > ')
+        parse(line)
+        if 'vault.yaml' in step.command:
+            printed = run(line.removesuffix(' --wait'))  # Nothing would boot.
+            if target:
+                (tmp_path / target).write_text(printed)
+    assert 'alert /etc/shadow' in run('chain export vault')
+    assert run('chain export vault') == (tmp_path / 'vault.yaml').read_text()
 
 
 def test_every_route_filter_and_field_has_a_command(
