@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import textwrap
+import time
 
 import harness
 
@@ -75,6 +76,16 @@ class Terminal:
                 lambda: step.is_borne_out_by(log.read_text()), step.command
             )
         step.check(status, log.read_text())
+
+    def look(self, step, patience=300):
+        """Repeat a command that changes nothing, until it shows the same."""
+        deadline = time.monotonic() + patience
+        while True:
+            status, log = self.type(step.command)
+            output = log.read_text()
+            late = time.monotonic() > deadline
+            if status or late or step.is_borne_out_by(output):
+                return step.check(status, output)
 
 
 @contextlib.contextmanager
