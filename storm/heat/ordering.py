@@ -11,7 +11,8 @@ from typing import Any
 from storm.heat import names
 
 #: Heat's ``Resource`` and ``Dependencies``.
-Resource = Dependencies = Any
+Resource = Any
+Dependencies = Any
 
 #: What Heat gives for text that it cannot know yet.
 _UNKNOWN = ''
