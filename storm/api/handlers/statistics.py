@@ -16,6 +16,10 @@ from storm.rpc import box
 
 #: Longer than a call to a box can take.
 _MARGIN_SECONDS = 60
+_TOO_OLD = (
+    "the middle-box's image is too old to keep any; ask the operator to "
+    'replace the box'
+)
 
 _readers = turnstile.Turnstile('statistics', per_project=6, in_all=16)
 
@@ -38,7 +42,7 @@ def show(req: request.Request, binding_id: str) -> webob.Response:
             first.id, binding.id, int(reach)
         )
     if samples is None:
-        return _none(binding, "the middle-box's image is too old to keep any")
+        return _none(binding, _TOO_OLD)
     # A sample's time wavers with the delay of each call. With half a sample
     # of leeway, a caller who follows them gets each just once.
     oldest_ms = 1000 * (_age(since) - box.SAMPLE_SECONDS / 2)
