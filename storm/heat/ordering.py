@@ -8,6 +8,8 @@ from collections.abc import Iterator
 import contextlib
 from typing import Any
 
+from heat.engine import function
+
 from storm.heat import names
 
 #: Heat's ``Resource`` and ``Dependencies``.
@@ -52,7 +54,10 @@ def volume_of(binding: Resource) -> Resource | None:
 
 def twin_of(resource: Resource, name: str) -> Resource | None:
     """Give another of its type that is known to have the same property."""
-    if value := _value(resource, name):
+    # Text that is made from what is not yet known may only seem alike.
+    guessed = any(function.all_dep_attrs(resource.properties.data.get(name)))
+    value = _value(resource, name)
+    if value and resource.stack.strict_validate and not guessed:
         for each in resource.stack.values():
             alike = type(each) is type(resource) and each is not resource
             if alike and _value(each, name) == value:

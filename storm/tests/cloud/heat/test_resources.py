@@ -176,6 +176,15 @@ def test_a_mistake_is_named_before_anything_is_built(
     assert not sim.all(db.chains) and not sim.volumes.disks
 
 
+def test_names_that_are_not_yet_known_are_not_taken_for_one(heat):
+    resources = {}
+    for name in 'ab':
+        parts = ['chain', {'get_attr': [f'random_{name}', 'value']}]
+        resources[name] = chain(name={'list_join': ['-', parts]})
+        resources[f'random_{name}'] = {'type': 'OS::Heat::RandomString'}
+    succeeds(heat.create(resources))
+
+
 def server(volume_id):
     mapping = [{'volume_id': volume_id}]
     given = {'flavor': 'any', 'block_device_mapping_v2': mapping}
