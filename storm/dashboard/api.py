@@ -45,6 +45,8 @@ def explain(error: client.errors.ClientError) -> str:
         )
     if isinstance(error, client.errors.Unauthorized):
         return _('StorM does not accept your login. Sign out and in again.')
+    if isinstance(error, client.errors.Forbidden):
+        return _('You may not do this. %s') % text.sentence(error)
     return text.sentence(error)
 
 

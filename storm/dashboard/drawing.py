@@ -37,17 +37,13 @@ def of(request: http.HttpRequest, whole: path.Path) -> Drawing:
         parts += [box, *box.services]
     for volume in drawn_volumes:
         parts += [volume, *volume.stores, *volume.witnesses]
-    reasons: dict[str, path.Part] = {}
-    for part in (*parts, whole):
-        if part.reason:
-            reasons.setdefault(part.reason, part)
     return Drawing(
         whole=whole,
         servers=drawn_servers,
         more_servers=len(servers) - len(drawn_servers),
         volumes=drawn_volumes,
         more_volumes=len(volumes) - len(drawn_volumes),
-        reasons=list(reasons.values()),
+        reasons=_causes(parts) or _causes([whole]),
     )
 
 
@@ -67,6 +63,24 @@ def of_binding(
         {binding['id']: replication} if replication else {},
     )
     return of(request, whole)
+
+
+def _causes(parts: Sequence[path.Part]) -> list[path.Part]:
+    """Leave out the parts that only pass on another's reason."""
+    told: dict[str, path.Part] = {}
+    for part in parts:
+        if part.reason:
+            told.setdefault(part.reason, part)
+
+    def echoes(reason: str, other: str) -> bool:
+        preface = reason.removesuffix(f': {other}')
+        return preface != reason and ';' not in preface
+
+    return [
+        part
+        for reason, part in told.items()
+        if not any(echoes(reason, other) for other in told)
+    ]
 
 
 def _first(parts: Sequence[P]) -> list[P]:

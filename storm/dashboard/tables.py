@@ -86,6 +86,13 @@ class Text(tables.Column):
         return text.exact(super().get_raw_data(datum))
 
 
+class Word(Text):
+    """Shows a short one, which is not to be broken for lack of room."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, classes=['storm-short'], **kwargs)
+
+
 class Time(tables.Column):
     def get_raw_data(self, datum: client.Document) -> str | None:
         return cells.time(super().get_raw_data(datum))

@@ -31,8 +31,8 @@ class Boxes(tables.Table):
     services = horizon_tables.Column(
         'services', verbose_name=_('Services'), filters=[cells.services]
     )
-    host = tables.Text('gateway_host', verbose_name=_('Gateway Host'))
-    address = tables.Text(
+    host = tables.Word('gateway_host', verbose_name=_('Gateway Host'))
+    address = tables.Word(
         'address', verbose_name=_('Address'), attrs={'data-type': 'ip'}
     )
     instance = horizon_tables.Column(_instance, verbose_name=_('Instance'))

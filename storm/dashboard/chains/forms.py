@@ -14,6 +14,7 @@ from storm import client
 from storm.dashboard import dialogs
 from storm.dashboard import fields
 from storm.dashboard import text
+from storm.dashboard.chains import losses
 from storm.dashboard.chains import options
 
 MODES = (
@@ -22,6 +23,16 @@ MODES = (
     ('forward', _('Forward')),
 )
 BLANK = {'name': '', 'description': '', 'mode': 'active', 'services': []}
+_LOSSES = {
+    losses.Loss.ALL_COPIES: _(
+        'The copies of every volume will be deleted, leaving the original.'
+    ),
+    losses.Loss.A_COPY: _('One copy of every volume will be deleted.'),
+    losses.Loss.COPIED_FILES: _(
+        'The copies will no longer keep the files that “only” leaves out.'
+    ),
+    losses.Loss.SNAPSHOTS: _('The older snapshots will be deleted.'),
+}
 
 
 @dataclasses.dataclass
@@ -60,10 +71,15 @@ class ChainForm(dialogs.Form):
             'session of the host through, if the operator allows that.'
         ),
     )
+    understood = forms.BooleanField(
+        label=_('I understand, and want this'), required=False
+    )
 
     def __init__(self, start: Start, data: http.QueryDict | None) -> None:
         super().__init__(data, initial=start.chain)
         self.start = start
+        #: What saving it would delete, once it has been sent.
+        self.warnings_of_loss: list[str] = []
         self.fields['mode'].disabled = start.in_use
         before = {s['name']: s['options'] for s in start.chain['services']}
         kinds = {name: _unknown_type(name) for name in before}
@@ -89,12 +105,19 @@ class ChainForm(dialogs.Form):
     def clean(self) -> None:
         if not all(card.is_valid() for card in self.stack):
             self._point_below()
+        elif self.start.in_use:
+            after = [card.service() for card in self.stack]
+            lost = losses.of(self.start.chain['services'], after)
+            self.warnings_of_loss = [_LOSSES[each] for each in lost]
+            if self.warnings_of_loss and not self.cleaned_data['understood']:
+                self.add_error('understood', _('Confirm this, or cancel.'))
 
     def wanted(self) -> client.Document:
         """Give the chain. What was not edited stays to the byte."""
+        edited = BLANK.keys() & self.changed_data
         return (
             self.start.chain
-            | {name: self.cleaned_data[name] for name in self.changed_data}
+            | {name: self.cleaned_data[name] for name in edited}
             | {'services': [card.service() for card in self.stack]}
         )
 

@@ -40,7 +40,8 @@ class Rebuild(_Order):
 
     def applies(self, datum: client.Document) -> bool:
         usable = datum['role'] != 'witness' and not datum['lost']
-        return usable and _served(datum['replication'])
+        staying = datum['role'] == 'original' or datum['stage'] == 'active'
+        return usable and staying and _served(datum['replication'])
 
 
 class Replace(_Order):

@@ -66,7 +66,7 @@ def _summary(event: client.Document) -> str | None:
     pairs = ', '.join(
         f'{key}={_flat(value)}'
         for key, value in found.items()
-        if key not in ('path', 'path_hex', 'filesystem')
+        if key not in ('path', 'path_hex', 'filesystem') and value != ''
     )
     summary = django_text.Truncator(_flat(said or pairs)).chars(_SUMMARY)
     return text.exact(summary)
@@ -79,21 +79,11 @@ class Events(tables.Table):
     severity = horizon_tables.Column(
         severity, verbose_name=_('Severity'), sortable=False
     )
-    volume = tables.Text(
-        cells.volume_name,
-        verbose_name=_('Volume'),
-        sortable=False,
-        classes=['storm-short'],
+    volume = tables.Word(
+        cells.volume_name, verbose_name=_('Volume'), sortable=False
     )
-    service = tables.Text(
-        'service',
-        verbose_name=_('Service'),
-        sortable=False,
-        classes=['storm-short'],
-    )
-    type = tables.Text(
-        'type', verbose_name=_('Type'), sortable=False, classes=['storm-short']
-    )
+    service = tables.Word('service', verbose_name=_('Service'), sortable=False)
+    type = tables.Word('type', verbose_name=_('Type'), sortable=False)
     file = horizon_tables.Column(_file, verbose_name=_('File'), sortable=False)
     summary = horizon_tables.Column(
         _summary, verbose_name=_('Details'), sortable=False

@@ -33,7 +33,7 @@ def _gateways(chain: client.Document) -> str:
 
 
 class Hosts(tables.Table):
-    host = tables.Text('host', verbose_name=_('Host'))
+    host = tables.Word('host', verbose_name=_('Host'))
     agent = horizon_tables.Column(_agent, verbose_name=_('Steering Agent'))
     chains = horizon_tables.Column(
         'chains', verbose_name=_('Chains'), filters=[len]
@@ -46,7 +46,7 @@ class Hosts(tables.Table):
 
 
 class Chains(tables.Table):
-    host = tables.Text('host', verbose_name=_('Host'))
+    host = tables.Word('host', verbose_name=_('Host'))
     project = tables.Text('project', verbose_name=_('Project'))
     chain = tables.Text('name', verbose_name=_('Chain'))
     chain_id = tables.Text('id', verbose_name=_('Chain ID'))

@@ -93,20 +93,12 @@ class Files(tables.Table):
     path = horizon_tables.Column(
         text.file_name, verbose_name=_('File'), sortable=False
     )
-    how = tables.Text(
-        'how',
-        verbose_name=_('Damage'),
-        sortable=False,
-        classes=['storm-short'],
-    )
+    how = tables.Word('how', verbose_name=_('Damage'), sortable=False)
     new_path = horizon_tables.Column(
         _new_name, verbose_name=_('New Name'), sortable=False
     )
-    filesystem = tables.Text(
-        'filesystem',
-        verbose_name=_('File System'),
-        sortable=False,
-        classes=['storm-short'],
+    filesystem = tables.Word(
+        'filesystem', verbose_name=_('File System'), sortable=False
     )
     held = horizon_tables.Column(
         _held,

@@ -123,7 +123,7 @@ class Browser:
             field = self.field(name)
             if field.tag_name == 'select':
                 choices = select.Select(field).options
-                next(c for c in choices if value in c.text).click()
+                next(c for c in choices if c.text.startswith(value)).click()
             else:
                 field.clear()
                 field.send_keys(value)

@@ -111,6 +111,32 @@ def test_an_edit_spares_the_data_and_others_changes(
     assert after['services'] == before['services']
 
 
+def test_an_edit_that_deletes_copies_asks_first(
+    browser, alice, scene, cleanup
+):
+    def services():
+        return alice.storm.chains.get(scene.chain['id'])['services']
+
+    before = services()
+    cleanup.callback(alice.change, scene.chain, before)
+    browser.visit(alice, scene.chain_page)
+    browser.act('Edit Chain')
+    browser.click('[data-storm-service=replicate] [data-storm-move=out]')
+    browser.submit_in_vain()
+    assert 'The copies of every volume will be deleted' in browser.dialog()
+    assert services() == before
+    browser.look('edit-loss')
+
+    browser.click('[data-storm-add=replicate]')
+    browser.fill(**{'monitor:snapshot-keep': '2'})
+    browser.submit_in_vain()
+    assert 'The older snapshots will be deleted' in browser.dialog()
+    browser.click('label[for=id_understood]')
+    browser.submit()
+    monitor, *rest = services()
+    assert monitor['options']['snapshot-keep'] == ['2'] and rest == before[1:]
+
+
 def test_a_volume_joins_from_the_volumes_table(
     browser, alice, scene, new_volume
 ):

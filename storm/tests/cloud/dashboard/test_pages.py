@@ -29,6 +29,7 @@ def test_the_path_follows_the_loss_of_a_copy(browser, alice, scene):
 
     test_replication.lose(lost)
     browser.see('Degraded', '.storm-box')
+    assert len(browser.texts('p.storm-danger')) == 1
     browser.look('chain-degraded')
     browser.see('Rebuilding', '.storm-stores')
     browser.look('chain-rebuilding')
