@@ -8,6 +8,7 @@ attachment, with the claim's ID where a server's would be.
 import time
 from typing import Any
 
+from cinderclient import exceptions as cinder_errors
 from oslo_utils import units
 from oslo_utils import uuidutils
 
@@ -247,7 +248,13 @@ class CinderDriver(members.Members):
             return
         if found.status not in ('available', 'error'):
             raise errors.Busy(f"the snapshot's status is {found.status}")
-        self._own().volume_snapshots.delete(found)
+        try:
+            self._own().volume_snapshots.delete(found)
+        except (cinder_errors.BadRequest, cinder_errors.NotFound):
+            # Another thread or conductor may have asked just before.
+            found = self._snapshot(volume_id, tag)
+            if found and found.status != 'deleting':
+                raise
 
     @cinder.failures(400, 403, 413)
     def restore_snapshot(

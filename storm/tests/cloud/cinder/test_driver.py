@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from unittest import mock
 import uuid
 
 import pytest
@@ -165,7 +166,14 @@ def test_a_snapshot_is_the_tenants(driver, alice, bob, secret, usage, kinds):
         assert not disk.is_direct and disk.holds(0x5A)
     alice.delete_volume(made)
 
+    look = driver._snapshot
+    outdated = [look(*which[1:]), mock.DEFAULT]
     for _ in range(2):
+        driver.delete_snapshot(*which)
+    # As for a thread that looked just before another one deleted it.
+    with mock.patch.object(
+        driver, '_snapshot', wraps=look, side_effect=outdated
+    ):
         driver.delete_snapshot(*which)
     users.wait_for(lambda: usage() == before, 'the quota to come back')
     assert not alice.cinder.find_snapshot(theirs.id)
