@@ -27,10 +27,9 @@ The API records what you want and answers `202` with the resource. Poll that \
 until its `provisioning_status` is `ACTIVE` or `ERROR`, or, after a delete, \
 until it is gone.
 
-This describes one microversion, which each request must ask for. `x-since` \
-is the one that brought an operation or a field, `x-expected` says in words \
-what a value must be, and `x-policy` gives an operation's rules with their \
-defaults."""
+`x-since` is the microversion that brought an operation or a field: ask for \
+that or a later one to have it. `x-expected` says in words what a value must \
+be, and `x-policy` gives an operation's rules with their defaults."""
 
 _PATH_VALUE = re.compile(r'{(\w+)}')
 #: The values in paths that are not the id of one of StorM's records.
@@ -61,12 +60,15 @@ class Endpoint(NamedTuple):
     since: microversion.Version
     #: Whether it needs no token.
     public: bool
+    #: How an earlier microversion refuses it.
+    too_new: Refusals
 
 
 def document(
-    endpoints: Sequence[Endpoint], version: microversion.Version
+    endpoints: Sequence[Endpoint], only: microversion.Version | None
 ) -> Document:
-    shared = _Components(version)
+    """Describe one microversion, or else what holds whichever is asked for."""
+    shared = _Components(only)
     paths: Document = {}
     for each in endpoints:
         methods = paths.setdefault(each.path, {})
@@ -76,7 +78,7 @@ def document(
         'openapi': '3.1.0',
         'info': {
             'title': 'StorM API',
-            'version': str(version),
+            'version': str(shared.version),
             'description': _ABOUT,
             'license': {'name': 'Apache 2.0', 'identifier': 'Apache-2.0'},
         },
@@ -89,7 +91,7 @@ def document(
         'components': {
             'schemas': dict(sorted(shared.schemas.items())),
             'responses': shared.responses,
-            'parameters': {'version': _version_header(version)},
+            'parameters': {'version': _version_header(only)},
             'headers': _HEADERS,
             'securitySchemes': {
                 'token': {
@@ -111,14 +113,18 @@ def document(
 class _Components:
     """Writes schemas as of one version, and keeps those that are shared."""
 
-    def __init__(self, version: microversion.Version) -> None:
-        self.version = version
+    def __init__(self, only: microversion.Version | None) -> None:
+        self.only = only
+        self.version = only or microversion.NEWEST
         self.schemas: dict[str, Schema] = {}
         self.responses: dict[str, Document] = {}
 
     def content(self, schema: Schema) -> Document:
-        schema = self._refer(validation.as_of(schema, self.version))
-        return {'application/json': {'schema': schema}}
+        if self.only:
+            schema = validation.as_of(schema, self.only)
+        else:
+            schema = _loosened(schema)
+        return {'application/json': {'schema': self._refer(schema)}}
 
     def response(self, description: str, body: Schema | None) -> Document:
         headers = {name: _reference('headers', name) for name in _HEADERS}
@@ -152,6 +158,18 @@ class _Components:
         if nullable:
             return {'anyOf': [reference, {'type': 'null'}], **use}
         return reference | use
+
+
+def _loosened(schema: Schema) -> Schema:
+    """Require no field that some microversion lacks."""
+    own = validation.rewrite_parts(schema, _loosened)
+    if 'required' in own:
+        own['required'] = [
+            name
+            for name in own['required']
+            if 'x-since' not in own['properties'][name]
+        ]
+    return own
 
 
 def _reference(kind: str, name: str) -> Document:
@@ -206,13 +224,20 @@ def _parameter(
     return {**place, **about, 'schema': own}
 
 
-def _version_header(version: microversion.Version) -> Document:
-    value = f'{microversion.SERVICE_TYPE} {version}'
+def _version_header(only: microversion.Version | None) -> Document:
+    value = f'{microversion.SERVICE_TYPE} {only or microversion.NEWEST}'
+    # Any text may do, since the header can be meant for other services too.
+    values = {'enum': [value], 'default': value} if only else {}
     schema = field(
-        {'type': 'string', 'enum': [value], 'default': value},
-        'The microversion. Without it the server speaks 1.0.',
+        {**parts.STRING, **values},
+        'The microversion. Without one for StorM, the server speaks 1.0.',
     )
-    return _parameter(microversion.HEADER, 'header', schema, required=True)
+    return {
+        **_parameter(
+            microversion.HEADER, 'header', schema, required=bool(only)
+        ),
+        'example': value,
+    }
 
 
 def _responses(endpoint: Endpoint, shared: _Components) -> Document:
@@ -221,15 +246,18 @@ def _responses(endpoint: Endpoint, shared: _Components) -> Document:
         str(status): shared.response(http.HTTPStatus(status).phrase, body)
         for status, body in endpoint.operation.answers.items()
     }
-    by_status = itertools.groupby(_refusals(endpoint), faults.status_of)
-    for status, kinds in by_status:
+    possible = _refusals(endpoint, () if shared.only else endpoint.too_new)
+    for status, kinds in itertools.groupby(possible, faults.status_of):
         found[str(status)] = shared.refusal(tuple(kinds), with_body=not head)
     return found
 
 
-def _refusals(endpoint: Endpoint) -> Iterable[type[errors.StormError]]:
+def _refusals(
+    endpoint: Endpoint, more: Refusals
+) -> Iterable[type[errors.StormError]]:
     kinds = {
         *endpoint.operation.refusals,
+        *more,
         errors.Invalid,
         faults.UnknownVersion,
         errors.StormError,

@@ -32,6 +32,7 @@ from storm.api.handlers import statistics
 from storm.api.handlers import volumes
 from storm.api.handlers import webhooks
 from storm.api.schemas.operation import Operation
+from storm.api.schemas.operation import Refusals
 from storm.model import errors
 
 
@@ -251,20 +252,36 @@ PUBLIC = ('/', '/healthcheck', '/openapi.json', '/v1')
 
 
 @functools.cache
-def describe(
-    version: microversion.Version = microversion.NEWEST,
-) -> openapi.Document:
-    """Give the OpenAPI document of a version. Callers must not change it."""
+def describe(only: microversion.Version | None = None) -> openapi.Document:
+    """Give the OpenAPI document of one version, or of all.
+
+    Callers must not change it.
+    """
     endpoints = [
         openapi.Endpoint(
-            method, template, route.operation, since, template in PUBLIC
+            method,
+            template,
+            route.operation,
+            since,
+            public=template in PUBLIC,
+            too_new=_too_new(template, since),
         )
         for since, added in _ADDED.items()
-        if since <= version
+        if since <= (only or microversion.NEWEST)
         for template, methods in added.items()
         for method, route in methods.items()
     ]
-    return openapi.document(endpoints, version)
+    return openapi.document(endpoints, only)
+
+
+def _too_new(template: str, since: microversion.Version) -> Refusals:
+    return tuple(
+        faults.MethodNotAllowed
+        if _methods(template, earlier)
+        else errors.NotFound
+        for earlier in _ADDED
+        if earlier < since
+    )
 
 
 def is_public(http: webob.Request) -> bool:

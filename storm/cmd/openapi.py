@@ -25,11 +25,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument(
         '--microversion',
         choices=microversion.VERSIONS,
-        default=microversion.VERSIONS[-1],
-        help='the one to describe (default: %(default)s)',
+        help='describe this one exactly, and require it of each request '
+        '(default: what holds in all of them, as the server tells it)',
     )
     args = parser.parse_args(argv)
-    document = routing.describe(microversion.parse(args.microversion))
+    only = args.microversion and microversion.parse(args.microversion)
+    document = routing.describe(only)
     text = json.dumps(document, indent=2) + '\n'
     with service.reporting(parser.prog):
         if args.file:

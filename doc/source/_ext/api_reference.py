@@ -6,6 +6,7 @@ import pathlib
 from docutils import statemachine
 from sphinx.util import docutils
 
+from storm.api import microversion
 from storm.api import routing
 from storm.cmd import openapi
 
@@ -33,7 +34,7 @@ class Reference(docutils.SphinxDirective):
     def run(self):
         # Its source is the code, which Sphinx does not watch.
         self.env.note_reread()
-        document = routing.describe()
+        document = routing.describe(microversion.NEWEST)
         blocks = [
             self._download(document['info']['version']),
             *groups(document),
@@ -48,7 +49,7 @@ class Reference(docutils.SphinxDirective):
     def _download(self, version):
         path = pathlib.Path(self.env.doctreedir, 'openapi.json')
         path.parent.mkdir(parents=True, exist_ok=True)
-        openapi.main([str(path)])
+        openapi.main([f'--microversion={version}', str(path)])
         target = os.path.relpath(path, self.env.srcdir)
         return (
             f'This is microversion {version}, as :download:`openapi.json '

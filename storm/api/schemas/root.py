@@ -50,6 +50,6 @@ OPENAPI = Operation(
     GROUP,
     'showOpenAPI',
     'Get the OpenAPI document',
-    "It describes the server's newest microversion, whichever is asked for.",
+    'It describes all microversions, whichever is asked for.',
     answers={200: field({'type': 'object'}, 'A document of OpenAPI 3.1.')},
 )

@@ -155,7 +155,7 @@ class Images:
     def find_image(self, project_id, name_or_id, caller):
         if name_or_id == 'missing':
             raise errors.NotFound(f'there is no image {name_or_id!r}')
-        return f'{name_or_id}-of-{caller.project_id}'
+        return f'{name_or_id[:200]}-of-{caller.project_id}'
 
 
 @dataclasses.dataclass

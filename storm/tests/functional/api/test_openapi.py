@@ -56,6 +56,7 @@ def test_an_independent_validator_takes_it(version, tmp_path):
 
 def test_the_server_and_the_command_give_the_same(api):
     served = api.call('', 'GET', '/openapi.json').json()
+    openapi_spec_validator.validate(served)
     assert served.pop('servers') == [{'url': api.url}]
     written = subprocess.check_output(f'{sys.prefix}/bin/storm-openapi')
     assert json.loads(written) == served
@@ -74,6 +75,20 @@ def test_an_older_document_has_nothing_newer():
         '1.1',
     }
     assert list(older['paths']['/v1/service-types']) == ['get']
+
+
+def test_only_the_document_of_one_version_counts_on_its_header():
+    def promises(document):
+        shared = document['components']
+        deletion = document['paths']['/v1/service-types/{name}']['delete']
+        return (
+            shared['parameters']['version']['required'],
+            'running_services' in shared['schemas']['Chain']['required'],
+            '405' not in deletion['responses'],
+        )
+
+    assert all(promises(routing.describe(microversion.NEWEST)))
+    assert not any(promises(DOCUMENT))
 
 
 def test_every_operation_has_a_policy_unless_it_is_public():

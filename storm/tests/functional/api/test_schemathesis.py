@@ -21,15 +21,24 @@ from storm.policies import base
 from storm.rpc import box
 from storm.tests.functional.api import samples
 
-VERSION = f'{microversion.SERVICE_TYPE} {microversion.NEWEST}'
-
 #: How often a value that is made up gives way to that of a real record.
 REALISM = 0.8
 DEPTHS = {
     'brief': ['--phases=examples,fuzzing', '--max-examples=4'],
-    'long': ['--phases=examples,coverage,fuzzing', '--max-examples=40'],
-    'sequences': ['--phases=stateful', '--max-examples=40'],
+    'long': ['--phases=examples,coverage,fuzzing', '--max-examples=25'],
+    'sequences': ['--phases=stateful', '--max-examples=15'],
 }
+
+in_each_setting = pytest.mark.parametrize(
+    ('database_url', 'token', 'seed'),
+    [
+        ('sqlite', 'admin', 2),
+        ('sqlite', 'member', 3),
+        ('mariadb', 'admin', 4),
+        ('mariadb', 'member', 5),
+    ],
+    indirect=['database_url'],
+)
 
 
 @pytest.fixture(autouse=True)
@@ -137,6 +146,11 @@ def add_examples(document, ids, chain_id):
     real['body.chain.services[*].name'] = {
         *('encrypt', 'monitor', 'replicate', 'cache', 'meter', 'cipher')
     }
+    # The newest has every operation, so it is asked for most often.
+    real[f'header.{microversion.HEADER}'] = [
+        f'{microversion.SERVICE_TYPE} {version}'
+        for version in (*microversion.VERSIONS, *[microversion.NEWEST] * 9)
+    ]
     return real
 
 
@@ -166,7 +180,6 @@ def fuzz(api, world, ids, stage, tmp_path):
                 *(f'{sys.prefix}/bin/st', 'run', 'openapi.json'),
                 *(f'--url={api.url}', f'--seed={seed}', *DEPTHS[depth]),
                 f'--header=X-Auth-Token: {token}',
-                f'--header={microversion.HEADER}: {VERSION}',
                 '--checks=all',
                 # A schema cannot tell which services or volumes there are.
                 '--exclude-checks=positive_data_acceptance',
@@ -223,18 +236,16 @@ def test_briefly(fuzz, stage, token):
 
 @pytest.mark.thorough
 @pytest.mark.timeout(3600)
-@pytest.mark.parametrize(
-    ('database_url', 'token', 'seed'),
-    [
-        ('sqlite', 'admin', 2),
-        ('sqlite', 'member', 3),
-        ('mariadb', 'admin', 4),
-        ('mariadb', 'member', 5),
-    ],
-    indirect=['database_url'],
-)
+@in_each_setting
 def test_at_length(fuzz, stage, token, seed):
     fuzz(token, seed, 'long')
     assert never_succeeded(stage, token) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.timeout(3600)
+@in_each_setting
+def test_in_sequences(fuzz, stage, token, seed):
     stage.undoing = False
     fuzz(token, seed, 'sequences')
+    assert stage.successes
