@@ -62,11 +62,17 @@ def check(services: Services, mode: Mode, types: Catalogue) -> None:
 
     A refusal's place is one in the chain, as the API writes that.
     """
+    kinds = []
+    for index, service in enumerate(services):
+        try:
+            kinds.append(types[service.name])
+        except errors.NotFound as error:
+            place = 'services', index, 'name'
+            raise errors.InvalidService(str(error)).at(*place) from None
     for index, service in enumerate(services):
         with errors.within('services', index):
-            _check_service(service, types)
+            _check_service(service, kinds[index])
     check_order(services, types)
-    kinds = _kinds(services, types)
     _check_mode(kinds, mode)
     with errors.within('services'):
         _check_boxes(layout(services, types), types)
@@ -163,11 +169,7 @@ def _can_share(services: Services, types: Catalogue) -> bool:
     return not alone and len(_images(services, types)) <= 1
 
 
-def _check_service(service: Service, types: Catalogue) -> None:
-    try:
-        kind = types[service.name]
-    except errors.NotFound as error:
-        raise errors.InvalidService(str(error)).at('name') from None
+def _check_service(service: Service, kind: ServiceType) -> None:
     if kind.path and not kind.available:
         raise errors.NotReady(
             f'service type {kind.name} is not ACTIVE: its plugin has not '

@@ -107,7 +107,7 @@ IPV4: Schema = {
 }
 #: It is for ``validation.moment``, which takes more than RFC 3339 does.
 MOMENT: Schema = {
-    **text('a time in ISO 8601, with its zone', f'{PRINTABLE}+'),
+    **text('a time, as text', f'{PRINTABLE}+'),
     'examples': ['2030-01-31T12:00:00Z'],
 }
 

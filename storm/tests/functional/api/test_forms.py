@@ -29,6 +29,7 @@ FAULTS = [
     ({'services': [ENCRYPT, MONITOR]}, '/services/1'),
     ({'services': [MONITOR, {}]}, '/services/1/name'),
     ({'services': [MONITOR, service('missing')]}, '/services/1/name'),
+    ({'services': [service('cipher'), service('x')]}, '/services/1/name'),
     ({'services': [service('cache')]}, '/services/0/name'),
 ]
 OPTION_FAULTS = [
