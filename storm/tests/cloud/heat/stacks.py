@@ -30,12 +30,13 @@ class Stack:
 
     def __init__(self, user):
         self._heat = client.Client('1', session=user.sdk.session)
-        self.name = users.unique('heat')
         self._id = None
 
     def begin(self, **request):
-        made = self._heat.stacks.create(stack_name=self.name, **request)
-        self._id = f'{self.name}/{made["stack"]["id"]}'
+        # That of a deleted stack is not free at once.
+        name = users.unique('heat')
+        made = self._heat.stacks.create(stack_name=name, **request)
+        self._id = f'{name}/{made["stack"]["id"]}'
 
     def create(self, **request):
         self.begin(**request)
@@ -70,7 +71,7 @@ class Stack:
                 return f'{stack.stack_status}: {stack.stack_status_reason}'
             return None
 
-        return users.wait_for(ended, f'the end of {action} of {self.name}')
+        return users.wait_for(ended, f'the end of {action} of {self._id}')
 
     def ids(self):
         """Return the ids of its resources, by their names."""

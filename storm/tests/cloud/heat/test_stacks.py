@@ -95,7 +95,8 @@ def uncopyable(admin, stack):
     """A volume type with which a chain that replicates goes to ERROR."""
     specs = admin.cinder.find_type('chainable-small').extra_specs
     made = admin.cinder.create_type(
-        name=stack.name, extra_specs=specs | {'storm:copy_type': 'missing'}
+        name=users.unique('heat'),
+        extra_specs=specs | {'storm:copy_type': 'missing'},
     )
     yield made.name
     stack.close()
