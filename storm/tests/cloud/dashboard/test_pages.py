@@ -35,7 +35,7 @@ def test_the_path_follows_the_loss_of_a_copy(browser, alice, scene):
     browser.look('chain-rebuilding')
     copies.wait_in_sync(without=lost)
     browser.wait(
-        lambda: not browser.all('.storm-node.storm-warning'), 'health'
+        lambda: not browser.all('.storm-path .storm-warning'), 'health'
     )
 
 
