@@ -305,7 +305,7 @@ def _box(
     if box.get('standby') and box['provisioning_status'] == 'ACTIVE':
         part = dataclasses.replace(part, health=Health.BUSY, state='standby')
     # Before API 1.2 a chain has one box, which does not list its services.
-    services = box.get('services', chain['services'])
+    services = (box if 'services' in box else chain)['services']
     return Box(
         **_fields(part),
         id=box['id'],
@@ -389,8 +389,8 @@ def _volume(binding: Document, replication: Document | None) -> Volume:
 
 
 def _running(chain: Document) -> list[Document]:
-    services: list[Document] = chain.get('running_services', chain['services'])
-    return services
+    field = 'running_services' if 'running_services' in chain else 'services'
+    return list(chain[field])
 
 
 def _volume_name(item: Document) -> str:

@@ -171,8 +171,8 @@ class ListChain(_ChainCommand, lists.ProjectList):
 class ShowChain(_ChainCommand, base.Show):
     """Show a chain, and draw its path with the health of each part
 
-    The drawing follows the table, unless -f, -c or --quiet is given. If the
-    table goes to a pipe or a file, the drawing goes to standard error.
+    On a terminal the drawing follows the table, unless -f or -c is given. A
+    pipe or a file gets the table, or with --path the drawing.
     """
 
     examples = (
@@ -186,7 +186,7 @@ class ShowChain(_ChainCommand, base.Show):
         parser.add_argument(
             '--path',
             action='store_true',
-            help='Print only the drawing, on standard output',
+            help='Print only the drawing',
         )
         arguments.add_wait(parser)
 
@@ -212,13 +212,11 @@ class ShowChain(_ChainCommand, base.Show):
             return 0
         status = super().produce_output(args, column_names, data)
         plain = args.formatter == 'table' and not args.columns
-        if plain and self.app.options.verbose_level:
-            # A script that reads the table must find nothing else.
-            stream = stdout if stdout.isatty() else self.app.stderr
-            stdout.flush()
-            print(file=stream)
+        # A script that reads the table must find nothing else.
+        if plain and stdout.isatty():
+            print(file=stdout)
             try:
-                self._draw(args, stream)
+                self._draw(args, stdout)
             except client.errors.ClientError as error:
                 self.tell(f'Its path cannot be drawn: {error}')
         return status

@@ -108,10 +108,7 @@ def terminal(monkeypatch):
 def test_a_pipe_gets_the_table_or_the_drawing(storm, busy, terminal):
     assert storm('chain show vault --path') == DRAWN
     table = storm('chain show vault')
-    assert table.endswith('-+\n') and storm.said.endswith(DRAWN)
-    for options in '-f value', '-f json', '-f shell', '-c name', '--quiet':
-        printed = storm(f'chain show vault {options}')
-        assert 'ingress' not in printed + storm.said
+    assert table.endswith('-+\n') and 'ingress' not in storm.said
     assert 'leave out' in storm('chain show vault --path -f json', status=2)
 
 
@@ -121,6 +118,8 @@ def test_a_terminal_gets_both(storm, busy, terminal, monkeypatch):
     monkeypatch.delenv('NO_COLOR', raising=False)
     coloured = storm('chain show vault').partition('-+\n\n')[2]
     assert coloured != wcwidth.strip_sequences(coloured) == DRAWN
+    for options in '-f value', '-f json', '-f shell', '-c name':
+        assert 'ingress' not in storm(f'chain show vault {options}')
 
     monkeypatch.setenv('NO_COLOR', '1')
     monkeypatch.setattr(locale, 'getencoding', lambda: 'ANSI_X3.4-1968')
