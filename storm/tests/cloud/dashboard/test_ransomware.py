@@ -92,6 +92,7 @@ def test_restore_release_and_dismiss(browser, alice, incident, cleanup):
     browser.see('Released', '.detail')
     assert not now()['held'] and 'Release Writes' not in browser.actions()
 
+    users.wait_for(lambda: now()['listed'] == 30, 'the rest of the attack')
     browser.act('Dismiss Incident')
     assert 'will be deleted' in browser.dialog()
     browser.look('dismiss')
@@ -99,3 +100,5 @@ def test_restore_release_and_dismiss(browser, alice, incident, cleanup):
     browser.see('Dismissed', '.detail')
     assert now()['state'] == 'dismissed'
     browser.look('incident-dismissed')
+    browser.follow('Next')
+    assert len(browser.texts('#files tbody tr')) == 10
