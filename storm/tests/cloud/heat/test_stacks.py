@@ -187,37 +187,37 @@ def replacing_the_server(example):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize('policy', ['Retain', 'Snapshot'])
+@pytest.mark.parametrize('policy', ['Snapshot', 'Retain'])
 def test_data_that_is_to_stay_is_read_by_the_next_stack(
     alice, stack, cleanup, policy
 ):
     example = stacks.example('server.yaml')
     succeeds(stack.create(**example, parameters=LAB))
     volume = alice.cinder.get_volume(stack.ids()['volume'])
-    cleanup.callback(delete_keys, alice, volume)
+    keepers = [volume]
+    cleanup.callback(delete_keys, alice, keepers)
     cleanup.callback(alice.delete_volume, volume)
     cleanup.callback(stack.close)
     shell_in(alice, stack, '/srv')(WRITE)
     succeeds(stack.update(parameters={'volume_deletion_policy': policy}))
     succeeds(stack.delete())
 
-    resources = example['template']['resources']
-    if policy == 'Retain':
-        stored(volume.id)
-        resources['volume'] = {
-            'type': 'OS::Cinder::Volume',
-            'external_id': volume.id,
-        }
-    else:
+    if policy == 'Snapshot':
         assert not users.backing_file(volume).exists()
         (backup,) = alice.cinder.backups(volume_id=volume.id)
         cleanup.callback(delete_backup, alice, backup)
+        volume = alice.create_volume(backup_id=backup.id)
+        keepers.append(volume)
+        cleanup.callback(alice.delete_volume, volume)
         cleanup.callback(stack.close)
-        resources['volume']['properties'] = {'backup_id': backup.id}
+    example['template']['resources']['volume'] = {
+        'type': 'OS::Cinder::Volume',
+        'external_id': volume.id,
+    }
     succeeds(stack.create(**example, parameters=LAB))
     assert shell_in(alice, stack, '/srv')('head -n 1 diary') == SECRET
     succeeds(stack.delete())
-    assert users.backing_file(volume).exists() == (policy == 'Retain')
+    stored(volume.id)
     assert any(k['needed'] for k in alice.storm.keys.list(volume_id=volume.id))
 
 
@@ -228,9 +228,10 @@ def delete_backup(user, backup):
     )
 
 
-def delete_keys(user, volume):
-    for key in user.storm.keys.list(volume_id=volume.id):
-        user.storm.keys.delete(key['id'])
+def delete_keys(user, volumes):
+    for volume in volumes:
+        for key in user.storm.keys.list(volume_id=volume.id):
+            user.storm.keys.delete(key['id'])
 
 
 @pytest.mark.thorough
