@@ -21,15 +21,16 @@ _TRAIL = 20
 
 
 class Table(tables.DataTable):
+    base_actions: dict[str, Any]
     #: Why it has no rows, if they could not be fetched.
     trouble: str | None = None
     _next_marker: str | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Horizon shares a table's actions among all of its threads.
-        self.base_actions: dict[str, Any] = {
+        self.base_actions = {
             name: copy.copy(action) if isinstance(action, Link) else action
-            for name, action in type(self).base_actions.items()
+            for name, action in self.base_actions.items()
         }
         super().__init__(*args, **kwargs)
 

@@ -56,7 +56,7 @@ class _Choice(_Option):
         )
 
     def read(self, typed: str | list[str]) -> list[str]:
-        numbers = typed if self.schema['repeatable'] else [typed]
+        numbers = [typed] if isinstance(typed, str) else typed
         return [self._texts[int(each)] for each in numbers if each]
 
     def _no_choice(self) -> str:
