@@ -55,6 +55,7 @@ class Observer:
         self._cleared: frozenset[str] = frozenset()
         self._checked_at: dict[str, float] = {}
         self._revision = 0
+        self._gateway_host: str | None = None
 
     def begin_pass(self) -> None:
         self._reports, self._vetted = None, frozenset()
@@ -107,6 +108,10 @@ class Observer:
         host = recorded.chain.gateway_host
         going = recorded.chain.deleting and not recorded.bindings
         self._follow([] if going else [b for b in boxes if not b.deleting])
+        if self._gateway_host not in (None, host):
+            # The ports must follow, even if the boxes answer without that.
+            self.forget_platform(*self._sights)
+        self._gateway_host = host
         endpoints = paths.endpoints(recorded.published)
         report = None
         if host and endpoints and not going:

@@ -8,7 +8,6 @@ from cloudlab import layout
 import harness
 from storm import db
 from storm import model
-from storm.agent.steering import firewall
 import storm.conf
 from storm.drivers import loading
 from storm.tests.cloud import users
@@ -46,7 +45,7 @@ def test_a_claim_without_a_record(
 
 
 def test_copies_without_a_record_are_released_as_stale(
-    alice, admin, chain, new_volume, database, status, cure, cleanup
+    alice, chain, new_volume, database, status, cure, cleanup
 ):
     cleanup.callback(alice.change, chain, users.ENCRYPT)
     replicate = {'name': 'replicate', 'options': {'copies': ['2']}}
@@ -67,12 +66,10 @@ def test_copies_without_a_record_are_released_as_stale(
     for finding in findings:
         assert 'marked as stale' in cure(finding)
 
-    report = status('removal')
+    report, service = status('removal'), users.User('storm').storm
     for volume_id in ids:
         assert report.about(volume_id).keys() == {'Stale volumes'}
-        assert admin.storm.volumes.admission(volume_id, alice.project_id)[
-            'stale'
-        ]
+        assert service.volumes.admission(volume_id, alice.project_id)['stale']
 
 
 def test_a_network_and_an_attachment_without_a_record(
@@ -202,11 +199,11 @@ def test_a_gateway_host_that_is_gone(
         move('host2')
         users.wait_for(lambda: bound_to('host2') and namespaces(), 'the move')
         written = guest.write(device, 'before')
-    for name in namespaces():
-        harness.run(
-            *(*ON_HOST2, 'ip', '-netns', name),
-            *('link', 'set', firewall.STORAGE, 'down'),
-        )
+    # Unplugged, or its switch would keep a guest of its own from the heir.
+    listed = harness.run(*ON_HOST2, 'ovs-vsctl', 'list-ports', 'br-int').stdout
+    for port in listed.split():
+        if port.endswith(chain['id'].replace('-', '')[:12]):
+            harness.run(*ON_HOST2, 'ovs-vsctl', 'del-port', port)
 
     cure(status('orphans', timeout=30).about('host2')['Silent gateways'])
 

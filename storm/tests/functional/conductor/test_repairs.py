@@ -79,6 +79,18 @@ def test_a_dead_hosts_volumes_return_at_the_same_portal(sim, site, dead):
     assert 'No chain' in next(repairs.abandon_gateway(site, 'old'))
 
 
+def test_ports_follow_at_once_though_the_box_answers(sim, site, dead):
+    chain = sim.create_chain()
+    sim.settle()
+    dead.add('old')
+    set_gateways(sim, 'new')
+
+    list(repairs.abandon_gateway(site, 'old'))
+    sim.round()
+
+    assert sim.network.networks[chain].hosts == {'new'}
+
+
 def test_deletes_that_wait_for_a_dead_host_end(sim, site, dead):
     empty, used = sim.create_chain('empty'), sim.create_chain('used')
     binding = sim.bind(used, sim.add_disk())
