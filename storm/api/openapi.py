@@ -149,7 +149,7 @@ class _Components:
         if 'title' not in own:
             return own
         # These belong to this one use of it.
-        use = {k: own.pop(k) for k in ('description', 'x-since') if k in own}
+        use = _take_notes(own)
         nullable = 'null' in own['type']
         own |= {'type': 'object', 'x-expected': 'an object'}
         if self.schemas.setdefault(own['title'], own) != own:
@@ -170,6 +170,12 @@ def _loosened(schema: Schema) -> Schema:
             if 'x-since' not in own['properties'][name]
         ]
     return own
+
+
+def _take_notes(schema: Document) -> Document:
+    """Remove and give what tells of a field, and not of its values."""
+    notes = 'description', 'x-since'
+    return {key: schema.pop(key) for key in notes if key in schema}
 
 
 def _reference(kind: str, name: str) -> Document:
@@ -219,7 +225,7 @@ def _parameter(
     name: str, where: str, schema: Schema, *, required: bool
 ) -> Document:
     own = dict(schema)
-    about = {k: own.pop(k) for k in ('description', 'x-since') if k in own}
+    about = _take_notes(own)
     place = {'name': name, 'in': where, 'required': required}
     return {**place, **about, 'schema': own}
 
@@ -255,7 +261,7 @@ def _responses(endpoint: Endpoint, shared: _Components) -> Document:
 def _refusals(
     endpoint: Endpoint, more: Refusals
 ) -> Iterable[type[errors.StormError]]:
-    kinds = {
+    kinds: set[type[errors.StormError]] = {
         *endpoint.operation.refusals,
         *more,
         errors.Invalid,

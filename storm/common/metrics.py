@@ -19,7 +19,7 @@ def serve(
     host, port = conf.metrics.bind_host, conf.metrics[option]
     if port is None:
         return
-    prometheus_client.disable_created_metrics()
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     prometheus_client.ProcessCollector(registry=registry)
     try:
         server, _ = prometheus_client.start_http_server(port, host, registry)

@@ -34,7 +34,6 @@ LEASE_RETRY = 0.5
 GRACE_CHECKS = 2
 
 _OUTCOMES = {
-    None: 'done',
     verdicts.Standing.WORKING: 'waiting',
     verdicts.Standing.FAILING: 'failed',
 }
@@ -195,9 +194,8 @@ class Reconciler:
             if setback != self._back_off.setback(step):
                 LOG.warning('Chain %s: %s: %s', self._chain_id, name, cause)
         self._back_off.note(step, self._clock(), setback)
-        metrics.STEPS.labels(
-            kind, _OUTCOMES[setback and setback.standing]
-        ).inc()
+        outcome = _OUTCOMES[setback.standing] if setback else 'done'
+        metrics.STEPS.labels(kind, outcome).inc()
 
     def _conclude(
         self, lease: db.leases.Lease, world: World, plan: list[steps.Step]

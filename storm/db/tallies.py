@@ -100,7 +100,7 @@ class Unsettled(NamedTuple):
 def take(tx: Transaction, name: str) -> dict[tuple[str, ...], int]:
     """Give a tally's numbers, by the values that they are grouped by."""
     rows = tx.execute(_QUERIES[name], {'now': model.now()})
-    return {tuple(values): int(number) for *values, number in rows}
+    return {tuple(row[:-1]): int(row[-1]) for row in rows}
 
 
 def unsettled(tx: Transaction) -> list[Unsettled]:
@@ -118,4 +118,4 @@ def unsettled(tx: Transaction) -> list[Unsettled]:
 def gateway_hosts(tx: Transaction) -> dict[str, int]:
     """Give the number of chains on each host that has any."""
     query = _count(_CHAIN.gateway_host).where(_CHAIN.gateway_host.is_not(None))
-    return dict(tx.execute(query).all())
+    return {row[0]: row[-1] for row in tx.execute(query)}

@@ -65,7 +65,9 @@ class Checkup(Generic[T]):
                 error = call.exception(max(deadline - time.monotonic(), 0))
             except TimeoutError:
                 return f'no answer in {self._timeout:g} s'
-            return error and (str(error) or repr(error)).splitlines()[0]
+            if error is None:
+                return None
+            return (str(error) or repr(error)).splitlines()[0]
 
         query = self._begin(self._query)
         ping = self._begin(self._conductor.ping)

@@ -76,7 +76,7 @@ def registry(
     made.register(_Collector(conf, transport, open_database))
     if directory := conf.metrics.api_dir:
         try:
-            multiprocess.MultiProcessCollector(made, directory)
+            multiprocess.MultiProcessCollector(made, directory)  # type: ignore[no-untyped-call]
         except ValueError:
             raise errors.Invalid(
                 f'[metrics] api_dir is {directory}, which is no directory'

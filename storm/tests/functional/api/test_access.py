@@ -121,7 +121,7 @@ def test_another_project_cannot_tell_ours_from_nothing(
 
 def test_a_reader_only_reads(attempt):
     for route in ROUTES:
-        allowed = route[0] == 'GET' and route not in FOR_SERVICES
+        allowed = route[0] == 'GET' and route not in FOR_SERVICES | FOR_ADMINS
         if route[1].endswith(('recovery-kit', 'log')):
             allowed = False
         status = attempt('reader', *route).status_code
