@@ -142,8 +142,9 @@ def _add_repair(
             print(line, flush=True)
 
     name, subject = usage.split()
-    parser: argparse.ArgumentParser
-    parser = actions.add_parser(name, help=text, description=text)
+    parser: argparse.ArgumentParser = actions.add_parser(
+        name, help=text, description=text
+    )
     parser.add_argument('subject', metavar=subject)
     parser.set_defaults(run=run)
     return parser
