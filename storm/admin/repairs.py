@@ -11,6 +11,7 @@ from oslo_utils import uuidutils
 
 from storm import db
 from storm import model
+from storm.admin import checks
 from storm.admin.site import Site
 from storm.api import currency
 from storm.conductor import sweeper
@@ -107,17 +108,21 @@ def release_claim(site: Site, volume_id: str) -> Iterator[str]:
             )
         currency.refuse_if_member(tx, project_id, volume_id, 'the volume')
         # First, so that none of them is ever attached as if it were current.
-        doubted = sorted({volume_id, original_id}) if replicated else []
-        for each in doubted:
-            if not currency.of_released(tx, each):
+        related = sorted({volume_id, original_id})
+        for each in related:
+            if replicated and not currency.of_released(tx, each):
                 currency.remember(tx, project_id, each, _UNTOLD)
+        doubts = {each: currency.of_released(tx, each) for each in related}
     if holder.member_id:
         volumes.release_member(holder.member_id, f'Released: {_UNTOLD}.')
     else:
         volumes.disconnect(volume_id, str(holder.binding_id))
     yield f'Volume {volume_id} is released, with its data as it was.'
-    for each in doubted:
-        yield f'Volume {each} is marked as stale: {_UNTOLD}.'
+    for each, reason in doubts.items():
+        if reason:
+            yield checks.printable(
+                f'Volume {each} is marked as stale: {reason}.'
+            )
 
 
 def forget_key(

@@ -209,4 +209,4 @@ def test_a_gateway_host_that_is_gone(
 
     assert guest.checksum(device) == written
     assert guest.write(device, 'after') == guest.checksum(device)
-    assert bound_to('host1')
+    users.wait_for(lambda: bound_to('host1'), 'the ports to follow')
