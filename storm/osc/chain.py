@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from storm import client
 from storm import model
+from storm.client import losses
 from storm.client import path
 from storm.model import errors
 from storm.osc import arguments
@@ -20,6 +21,15 @@ from storm.osc import lists
 from storm.osc import rule_files
 
 _SETTINGS = ('name', 'description', 'mode', 'services')
+_LOSSES = {
+    losses.Loss.ALL_COPIES: 'Without replicate, the copies of every volume '
+    'are deleted, leaving the original.',
+    losses.Loss.A_COPY: 'One copy of every volume is deleted.',
+    losses.Loss.COPIED_FILES: 'The copies no longer keep the files that '
+    '"only" leaves out.',
+    losses.Loss.SNAPSHOTS: 'With a lower snapshot-keep, the older snapshots '
+    'are deleted.',
+}
 
 
 class _ChainCommand(base.Command):
@@ -289,11 +299,12 @@ class SetChain(_Change):
             self._mind_rules(args, chain, changes.get('services', []))
             if args.dry_run:
                 chains.check(chain['id'], **changes)
-                self.tell('The change could be made. Nothing was changed.')
-                return
-            if changes:
+            elif changes:
                 chains.update(chain['id'], **changes)
-        if args.wait:
+        self._tell_losses(chain, changes)
+        if args.dry_run:
+            self.tell('The change could be made. Nothing was changed.')
+        elif args.wait:
             self.wait(args, chains.wait, chain['id'], display.chain(chain))
 
     def _chain(
@@ -310,6 +321,15 @@ class SetChain(_Change):
                 f'The file says {filed!r}, but only --name renames a chain.'
             )
         return chain
+
+    def _tell_losses(
+        self, chain: client.Document, changes: client.Document
+    ) -> None:
+        before = chain['services']
+        lost = list(losses.of(before, changes.get('services', before)))
+        if lost and self.storm.bindings.list(chain_id=chain['id'], limit=1):
+            for loss in lost:
+                self.tell(_LOSSES[loss])
 
     def _mind_rules(
         self,

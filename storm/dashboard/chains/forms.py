@@ -11,10 +11,10 @@ from django.utils import text as django_text
 from django.utils.translation import gettext_lazy as _
 
 from storm import client
+from storm.client import losses
 from storm.dashboard import dialogs
 from storm.dashboard import fields
 from storm.dashboard import text
-from storm.dashboard.chains import losses
 from storm.dashboard.chains import options
 
 MODES = (

@@ -5,6 +5,8 @@ import pathlib
 
 import pytest
 
+from storm import db
+from storm import model
 from storm.api import microversion
 
 EXAMPLE = pathlib.Path(__file__).parents[5] / 'etc/chains/vault.yaml'
@@ -108,3 +110,20 @@ def test_an_older_server_takes_files_too(storm, api, file, monkeypatch):
     storm('chain create --file f')
     file.write_text(FILE.replace(': on', ': 1'))
     assert 'f: encrypt: discard must' in storm('chain set --file f', status=1)
+
+
+def test_set_says_when_copies_are_deleted(storm, database, world, file):
+    stack = model.Service('encrypt'), model.Service('replicate')
+    with database.write() as tx:
+        for chain in world.chain, world.spare:
+            db.chains.update(tx, chain.id, services=stack)
+    file.write_text('services: [encrypt]')
+
+    storm('chain set vault --file f --dry-run')
+    assert 'copies of every volume are deleted' in storm.said
+    storm('chain set vault --description new')
+    assert not storm.said
+    storm('chain set spare --file f')
+    assert not storm.said
+    storm('chain set vault --service encrypt')
+    assert 'copies of every volume are deleted' in storm.said

@@ -1,8 +1,8 @@
 import pytest
 
 from storm import model
-from storm.dashboard.chains import losses
-from storm.dashboard.chains.losses import Loss
+from storm.client import losses
+from storm.client.losses import Loss
 
 
 def services(text):

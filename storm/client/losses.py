@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 import enum
 
-from storm import client
+from storm.client.transport import Document
 from storm.model import monitoring
 from storm.model import replication
 
@@ -19,7 +19,7 @@ class Loss(enum.StrEnum):
 
 
 def of(
-    before: Sequence[client.Document], after: Sequence[client.Document]
+    before: Sequence[Document], after: Sequence[Document]
 ) -> Iterator[Loss]:
     old = {service['name']: service['options'] for service in before}
     new = {service['name']: service['options'] for service in after}
