@@ -9,7 +9,11 @@ from storm.model import errors
 
 
 class Turnstile:
-    """Each such request holds a thread. No one project gets all of them."""
+    """Each such request holds a thread. No one project gets all of them.
+
+    Together, all the turnstiles must admit fewer than the server has threads:
+    10 for the one project of standalone mode, and by default 32 in a cloud.
+    """
 
     def __init__(self, what: str, *, per_project: int, in_all: int) -> None:
         self._what = what

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 import functools
-import threading
 
 from oslo_utils import uuidutils
 import webob
@@ -13,16 +12,14 @@ from storm.api import microversion
 from storm.api import names
 from storm.api import paging
 from storm.api import request
+from storm.api import turnstile
 from storm.api import views
 from storm.api.schemas.middleboxes import DEFAULT_LOG_LINES
 from storm.model import errors
 from storm.policies import middlebox as rules
 from storm.rpc import box
 
-#: A box that stalls holds a thread of the API for each reader of its log.
-MAX_LOG_READERS = 4
-
-_log_readers = threading.BoundedSemaphore(MAX_LOG_READERS)
+_log_readers = turnstile.Turnstile('logs', per_project=4, in_all=8)
 
 
 def index(req: request.Request) -> webob.Response:
@@ -52,14 +49,8 @@ def log(req: request.Request, middlebox_id: str) -> webob.Response:
     most = int(req.query.get('lines', DEFAULT_LOG_LINES))
     most = min(most, box.MAX_LOG_LINES)
     binding_id = _choose(bindings, volume).id if volume else None
-    if not _log_readers.acquire(blocking=False):
-        raise errors.Unavailable(
-            'too many logs are being fetched at once; try again shortly'
-        )
-    try:
+    with _log_readers.admit(middlebox.project_id):
         lines = req.backend.conductor.get_log(middlebox.id, binding_id, most)
-    finally:
-        _log_readers.release()
     by_id = {binding.id: binding for binding in bindings}
     return request.ok(
         log=[

@@ -21,7 +21,7 @@ _TOO_OLD = (
     'replace the box'
 )
 
-_readers = turnstile.Turnstile('statistics', per_project=6, in_all=16)
+_readers = turnstile.Turnstile('statistics', per_project=4, in_all=16)
 
 
 def show(req: request.Request, binding_id: str) -> webob.Response:

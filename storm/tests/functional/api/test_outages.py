@@ -2,6 +2,7 @@
 
 from concurrent import futures
 import contextlib
+import dataclasses
 import threading
 
 from oslo_db import exception as db_errors
@@ -9,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from storm import db
+from storm import model
 from storm.api import hints
 from storm.common import loops
 from storm.drivers import errors
@@ -238,24 +240,45 @@ def test_a_fault_goes_to_the_log_and_not_to_the_caller(
     assert answer.json()['errors'][0]['request_id'] in caplog.text
 
 
-def test_a_stalled_box_holds_only_a_few_threads(api, world):
+@pytest.mark.parametrize(
+    ('call', 'path'),
+    [
+        ('get_log', 'middleboxes/{box.id}/log'),
+        ('get_samples', 'bindings/{binding.id}/statistics'),
+    ],
+)
+def test_a_stalled_box_holds_a_few_threads_and_no_other_project(
+    api, database, world, call, path
+):
     waiting, back = threading.Semaphore(0), threading.Event()
+    chain = model.Chain(project_id='theirs', name='other')
+    theirs = {'project_id': 'theirs', 'chain_id': chain.id}
+    box = dataclasses.replace(
+        world.middlebox, id=model.new_id(), compute_id='other', **theirs
+    )
+    binding = model.Binding(volume_id='other', **theirs)
+    with database.write() as tx:
+        db.chains.add(tx, chain)
+        db.middleboxes.add(tx, box)
+        db.bindings.add(tx, binding)
 
-    def stall(*args):
-        waiting.release()
-        back.wait(120)
+    def stall(middlebox_id, *args):
+        if middlebox_id == world.middlebox.id:
+            waiting.release()
+            back.wait(120)
         return []
 
-    def read():
-        path = f'/v1/middleboxes/{world.middlebox.id}/log'
-        return api.ask('member', 'GET', path).status_code
+    def read(user='member', box=world.middlebox, binding=world.attached):
+        url = '/v1/' + path.format(box=box, binding=binding)
+        return api.ask(user, 'GET', url).status_code
 
-    api.hints.get_log = stall
+    setattr(api.hints, call, stall)
     with futures.ThreadPoolExecutor(4) as pool:
         try:
             stalled = [pool.submit(read) for _ in range(4)]
             assert all(waiting.acquire(timeout=120) for _ in stalled)
             assert read() == 503
+            assert read('stranger', box, binding) == 200
         finally:
             back.set()
     assert [each.result() for each in stalled] == [200] * 4
