@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 import enum
 
+from storm import client
 from storm.client.transport import Document
 from storm.model import monitoring
 from storm.model import replication
@@ -16,6 +17,17 @@ class Loss(enum.StrEnum):
     #: Those that ``only`` no longer names.
     COPIED_FILES = 'copied files'
     SNAPSHOTS = 'snapshots'
+
+
+def of_update(
+    storm: client.Client, chain: Document, changes: Document
+) -> list[Loss]:
+    """Give what an update would delete, of the volumes that it has now."""
+    before = chain['services']
+    lost = list(of(before, changes.get('services', before)))
+    if lost and storm.bindings.list(limit=1, **storm.chains.scope(chain)):
+        return lost
+    return []
 
 
 def of(
@@ -38,8 +50,8 @@ def of(
 
 
 def _lowers(was: Options, now: Options, name: str, default: int) -> bool:
-    (old,), (new,) = (each.get(name, [str(default)]) for each in (was, now))
     try:
+        (old,), (new,) = (o.get(name, [str(default)]) for o in (was, now))
         return int(new) < int(old)
     except ValueError:
         return False  # The API will refuse it.

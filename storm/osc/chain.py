@@ -297,11 +297,13 @@ class SetChain(_Change):
             chain = self._chain(args, filed.pop('name', None))
             changes = filed | typed
             self._mind_rules(args, chain, changes.get('services', []))
+            lost = losses.of_update(self.storm, chain, changes)
             if args.dry_run:
                 chains.check(chain['id'], **changes)
             elif changes:
                 chains.update(chain['id'], **changes)
-        self._tell_losses(chain, changes)
+        for loss in lost:
+            self.tell(_LOSSES[loss])
         if args.dry_run:
             self.tell('The change could be made. Nothing was changed.')
         elif args.wait:
@@ -321,15 +323,6 @@ class SetChain(_Change):
                 f'The file says {filed!r}, but only --name renames a chain.'
             )
         return chain
-
-    def _tell_losses(
-        self, chain: client.Document, changes: client.Document
-    ) -> None:
-        before = chain['services']
-        lost = list(losses.of(before, changes.get('services', before)))
-        if lost and self.storm.bindings.list(chain_id=chain['id'], limit=1):
-            for loss in lost:
-                self.tell(_LOSSES[loss])
 
     def _mind_rules(
         self,

@@ -1,5 +1,6 @@
 """The form in which a chain is created or edited."""
 
+from collections.abc import Sequence
 import dataclasses
 from typing import Any, Self
 
@@ -46,6 +47,8 @@ class Start:
     types: list[client.Document]
     chain: client.Document
     in_use: bool = False
+    #: The losses that the form last warned of.
+    warned: Sequence[str] = ()
 
     def seal(self) -> str:
         return signing.dumps(vars(self), salt=__name__, compress=True)
@@ -61,6 +64,8 @@ class Start:
 
 
 class ChainForm(dialogs.Form):
+    data: http.QueryDict
+
     name = fields.Line(label=_('Name'), max_length=255)
     description = fields.Line(label=_('Description'), required=False)
     mode = forms.ChoiceField(
@@ -105,12 +110,18 @@ class ChainForm(dialogs.Form):
     def clean(self) -> None:
         if not all(card.is_valid() for card in self.stack):
             self._point_below()
-        elif self.start.in_use:
-            after = [card.service() for card in self.stack]
-            lost = losses.of(self.start.chain['services'], after)
-            self.warnings_of_loss = [_LOSSES[each] for each in lost]
-            if self.warnings_of_loss and not self.cleaned_data['understood']:
-                self.add_error('understood', _('Confirm this, or cancel.'))
+
+    def accepts(self, lost: Sequence[losses.Loss]) -> bool:
+        """Tell whether each loss has been shown and confirmed, or else ask."""
+        shown, self.start.warned = self.start.warned, lost
+        self.warnings_of_loss = [_LOSSES[each] for each in lost]
+        confirmed = shown if self.cleaned_data['understood'] else ()
+        if {*lost} <= {*confirmed}:
+            return True
+        self.data = self.data.copy()
+        self.data.pop('understood', None)
+        self.add_error('understood', _('Confirm this, or cancel.'))
+        return False
 
     def wanted(self) -> client.Document:
         """Give the chain. What was not edited stays to the byte."""

@@ -4,6 +4,7 @@ from typing import Any
 from django.utils.translation import gettext_lazy as _
 
 from storm import client
+from storm.client import losses
 from storm.dashboard import api
 from storm.dashboard import cells
 from storm.dashboard import dialogs
@@ -86,6 +87,8 @@ class Edit(_Builder):
         chain = self._chain()
         changes = form.changes_to(chain)
         if changes is None:
+            return None
+        if not form.accepts(losses.of_update(self.storm, chain, changes)):
             return None
         if changes:
             chain = self.storm.chains.update(

@@ -127,10 +127,13 @@ def test_an_edit_that_deletes_copies_asks_first(
     assert services() == before
     browser.look('edit-loss')
 
+    # The tick is for that loss, and for no other.
+    browser.click('label[for=id_understood]')
     browser.click('[data-storm-add=replicate]')
     browser.fill(**{'monitor:snapshot-keep': '2'})
     browser.submit_in_vain()
     assert 'The older snapshots will be deleted' in browser.dialog()
+    assert services() == before
     browser.click('label[for=id_understood]')
     browser.submit()
     monitor, *rest = services()

@@ -24,6 +24,7 @@ def services(text):
         ('monitor,snapshot-keep=10', 'monitor', [Loss.SNAPSHOTS]),
         ('monitor,snapshot-keep=9', 'monitor,snapshot-keep=10', []),
         ('monitor', 'monitor,snapshot-keep=few', []),
+        ('replicate,copies=3', 'replicate,copies=2,copies=3', []),
         ('monitor', '', []),
     ],
 )

@@ -121,9 +121,11 @@ def test_set_says_when_copies_are_deleted(storm, database, world, file):
 
     storm('chain set vault --file f --dry-run')
     assert 'copies of every volume are deleted' in storm.said
+    storm(f'chain set {world.chain.id} --file f --dry-run --os-token admin')
+    assert 'copies of every volume are deleted' in storm.said
     storm('chain set vault --description new')
     assert not storm.said
     storm('chain set spare --file f')
     assert not storm.said
-    storm('chain set vault --service encrypt')
+    storm('chain set vault --service encrypt --name safe')
     assert 'copies of every volume are deleted' in storm.said
