@@ -72,7 +72,7 @@ def _volume_types(site: Site) -> Iterator[Finding]:
             )
         )
     names = ', '.join(sorted(each['name'] for each in types))
-    yield from findings or [ok(f'chainable are {names}')]
+    yield from findings or [ok(f'these are chainable: {names}')]
 
 
 def _volume_type(
