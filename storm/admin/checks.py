@@ -10,6 +10,7 @@ import time
 
 from oslo_upgradecheck.upgradecheck import Code
 
+from storm import model
 from storm.admin.site import Site
 
 LOG = logging.getLogger(__name__)
@@ -133,7 +134,7 @@ def as_text(results: Results) -> str:
             lines.append(f'{label:8} {check.name}: {each.text}{owner}')
             if each.remedy:
                 lines.append(f'{"":8} To do: {each.remedy}')
-    return '\n'.join(map(printable, lines))
+    return '\n'.join(map(model.printable, lines))
 
 
 def as_json(results: Results) -> str:
@@ -143,8 +144,3 @@ def as_json(results: Results) -> str:
         for each in result.findings
     ]
     return json.dumps({'version': 1, 'findings': findings}, indent=2)
-
-
-def printable(text: str) -> str:
-    """Tenants choose names, and boxes give reasons."""
-    return ''.join(c if c.isprintable() else repr(c)[1:-1] for c in text)

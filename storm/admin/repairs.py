@@ -11,7 +11,6 @@ from oslo_utils import uuidutils
 
 from storm import db
 from storm import model
-from storm.admin import checks
 from storm.admin.site import Site
 from storm.api import currency
 from storm.conductor import sweeper
@@ -120,7 +119,7 @@ def release_claim(site: Site, volume_id: str) -> Iterator[str]:
     yield f'Volume {volume_id} is released, with its data as it was.'
     for each, reason in doubts.items():
         if reason:
-            yield checks.printable(
+            yield model.printable(
                 f'Volume {each} is marked as stale: {reason}.'
             )
 

@@ -136,5 +136,5 @@ def _convert(_: Commands, result: checks.Result) -> upgradecheck.Result:
     ]
     if len(amiss) > MOST_SHOWN:
         sentences.append(f'And {len(amiss) - MOST_SHOWN} more.')
-    details = checks.printable(' '.join(sentences)) or None
+    details = model.printable(' '.join(sentences)) or None
     return upgradecheck.Result(checks.worst([result]), details)

@@ -11,6 +11,7 @@ from django.utils import html as django_html
 from django.utils import safestring
 
 from storm import client
+from storm import model
 from storm.model import file_names
 
 #: Between the two characters of one of AngularJS's delimiters.
@@ -19,20 +20,20 @@ _DELIMITER = re.compile(r'(?<=\{)(?=\$)|(?<=\$)(?=\})')
 
 def plain(value: object) -> str:
     """Give text for a title, a toast or a label, which Django will escape."""
-    return _DELIMITER.sub('\N{WORD JOINER}', _visible(str(value)))
+    return _DELIMITER.sub('\N{WORD JOINER}', model.printable(str(value)))
 
 
 def exact(value: object) -> str | None:
     """Give an element from which the text can be copied as it is."""
     if value is None or value == '':
         return None
-    return _element(_visible(str(value)))
+    return _element(model.printable(str(value)))
 
 
 def lines(value: str) -> str:
     """Like :func:`exact`, for text whose lines and tabs are to stay."""
     parts = re.split(r'\r?(\n|\t)', value)
-    parts[::2] = map(_visible, parts[::2])
+    parts[::2] = map(model.printable, parts[::2])
     return _element(''.join(parts))
 
 
@@ -50,12 +51,6 @@ def sentence(value: object) -> str:
     """Make a sentence of what the API says."""
     said = plain(value)
     return said[:1].upper() + said[1:].removesuffix('.') + '.'
-
-
-def _visible(value: str) -> str:
-    return ''.join(
-        char if char.isprintable() else ascii(char)[1:-1] for char in value
-    )
 
 
 def _element(value: str) -> str:

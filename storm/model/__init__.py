@@ -45,6 +45,7 @@ from storm.model.status import Phase
 from storm.model.status import ProvisioningStatus
 from storm.model.status import Rotation
 from storm.model.status import Severity
+from storm.model.text import printable
 from storm.model.webhook import Webhook
 
 __all__ = [
@@ -94,4 +95,5 @@ __all__ = [
     'Webhook',
     'new_id',
     'now',
+    'printable',
 ]

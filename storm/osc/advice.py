@@ -1,8 +1,8 @@
 """What to do next about an error, where its own words do not say."""
 
+from storm import model
 from storm.client import errors
 from storm.client import transport
-from storm.osc import display
 
 NO_ENDPOINT = (
     f"The cloud's catalog has no {transport.SERVICE_TYPE} endpoint for this "
@@ -56,4 +56,4 @@ def explain(error: Exception) -> str:
     code = getattr(error, 'code', None) or ''
     advice = _BY_CODE.get(code) or _BY_KIND.get(type(error))
     notes = getattr(error, '__notes__', None) or filter(None, [advice])
-    return '\n'.join(map(display.printable, (str(error), *notes)))
+    return '\n'.join(map(model.printable, (str(error), *notes)))

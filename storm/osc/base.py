@@ -13,6 +13,7 @@ from osc_lib import exceptions
 from osc_lib.command import command
 
 from storm import client
+from storm import model
 from storm.client import waiting
 from storm.osc import advice
 from storm.osc import display
@@ -89,7 +90,7 @@ class Command(command.Command):
 
     def tell(self, text: str) -> None:
         """Say something to the user, apart from the command's output."""
-        print(display.printable(text), file=self.app.stderr, flush=True)
+        print(model.printable(text), file=self.app.stderr, flush=True)
 
     def wait(
         self, args: Arguments, waiter: Waiter[T], item_id: str, subject: str

@@ -17,7 +17,6 @@ from storm import model
 from storm.model import errors
 from storm.model import rules
 from storm.osc import advice
-from storm.osc import display
 from storm.osc import pitfalls
 from storm.osc import rule_files
 from storm.osc import text_files
@@ -64,7 +63,7 @@ class ChainFile:
             while place and place not in self.lines:
                 place = place[:-1]
             line = f'line {self.lines[place]}: ' if place else ''
-            prefix = display.printable(f'{self.name}: {line}')
+            prefix = model.printable(f'{self.name}: {line}')
             raise exceptions.CommandError(
                 prefix + advice.explain(error)
             ) from error

@@ -48,14 +48,7 @@ def _flat(value: object, separator: str) -> object:
         return separator.join(str(_flat(item, separator)) for item in value)
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False)
-    return printable(value) if isinstance(value, str) else value
-
-
-def printable(text: str) -> str:
-    """Spell out control characters: a box or a guest may have chosen them."""
-    return ''.join(
-        char if char.isprintable() else ascii(char)[1:-1] for char in text
-    )
+    return model.printable(value) if isinstance(value, str) else value
 
 
 def encoding_of(stream: TextIO) -> str:

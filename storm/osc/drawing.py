@@ -152,9 +152,7 @@ class Pen:
 
     def _text(self, text: str) -> str:
         """Spell a user's words, before they are measured, as they will be."""
-        data = display.printable(text).encode(
-            self.encoding, 'backslashreplace'
-        )
+        data = model.printable(text).encode(self.encoding, 'backslashreplace')
         return data.decode(self.encoding)
 
     def _art(self, lines: str) -> str:

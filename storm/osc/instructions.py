@@ -263,7 +263,7 @@ def compose(
 ) -> str:
     """``state`` is a standalone StorM's directory, or None in a cloud."""
     volume = kit['volume']
-    subject = display.printable(display.volume(volume['name'], volume['id']))
+    subject = model.printable(display.volume(volume['name'], volume['id']))
     parts = [_INTRODUCTION.format(volume=subject)]
     if state is not None:
         parts.append(_STATE.format(state=quote(state)))
@@ -291,7 +291,7 @@ def compose(
             _DECRYPT.format(convert=convert, data_offset=header.data_offset),
         ]
     if earlier := kit['earlier_key_refs']:
-        keys = '\n'.join(f'- {display.printable(key)}' for key in earlier)
+        keys = '\n'.join(f'- {model.printable(key)}' for key in earlier)
         parts.append(_EARLIER_KEYS.format(header_file=HEADER_FILE, keys=keys))
     return '\n'.join(parts)
 
@@ -329,7 +329,7 @@ def _through_plugins(stack: list[client.Document]) -> str | None:
             options = {'key-file': 'passphrase'}
         else:
             where = f' in image {each["image"]}' if each['image'] else ''
-            plugins.append(display.printable(f'- {each["name"]}{where}'))
+            plugins.append(model.printable(f'- {each["name"]}{where}'))
         service = model.Service.from_dict({**each, 'options': options})
         services.append(f'        --service {quote(str(service))} \\\n')
     if not plugins:
@@ -349,7 +349,7 @@ def _choosing_a_copy(
             continue
         name = display.volume(each['volume_name'], each['volume_id'])
         role = 'partial copy' if each['partial'] else each['role']
-        lines.append(display.printable(f'- {role}: {name}, {each["state"]}'))
+        lines.append(model.printable(f'- {role}: {name}, {each["state"]}'))
         if role in ('copy', 'witness'):
             options.append(
                 _MEMBER.format(

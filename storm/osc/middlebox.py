@@ -5,6 +5,7 @@ import contextlib
 from osc_lib import exceptions
 
 from storm import client
+from storm import model
 from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
@@ -120,7 +121,7 @@ class ShowLog(base.Command):
             # A box that cannot be asked must not hide the others' lines.
             lines.sort(key=lambda line: line[0])
             for time, text in lines[-parsed_args.lines :]:
-                shown = display.printable(f'{time} {text}')
+                shown = model.printable(f'{time} {text}')
                 print(shown, file=self.app.stdout)
 
     def _boxes(self, subject: str) -> list[client.Document]:

@@ -3,7 +3,7 @@
 from typing import TextIO
 
 from storm import client
-from storm.osc import display
+from storm import model
 
 _MIB = 2**20
 _CLEAR_LINE = '\r\x1b[K'
@@ -36,7 +36,7 @@ class Meter:
         if step == self._shown:
             return
         self._shown = step
-        text = display.printable(text)
+        text = model.printable(text)
         if self._live and not reason:
             self._stream.write(_CLEAR_LINE + text)
         else:

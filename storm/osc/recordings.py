@@ -7,7 +7,7 @@ from typing import Any
 from osc_lib import exceptions
 
 from storm import client
-from storm.osc import display
+from storm import model
 
 MAX_BYTES = 128 << 20
 
@@ -27,7 +27,7 @@ def read(name: str) -> list[client.Document]:
     except (OSError, ValueError, RecursionError) as error:
         cause = getattr(error, 'strerror', error)
         message = f'{name}: cannot read events from it: {cause}'
-        raise exceptions.CommandError(display.printable(message)) from None
+        raise exceptions.CommandError(model.printable(message)) from None
 
 
 def flat(event: Any) -> client.Document:

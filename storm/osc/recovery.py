@@ -8,10 +8,10 @@ import pathlib
 from osc_lib import exceptions
 
 from storm import client
+from storm import model
 from storm.common import files
 from storm.osc import arguments
 from storm.osc import base
-from storm.osc import display
 from storm.osc import header
 from storm.osc import instructions
 
@@ -83,7 +83,7 @@ def _header(kit: client.Document) -> header.Backup:
     except header.Damaged as error:
         raise exceptions.CommandError(
             "StorM's backup of this volume's header is damaged: "
-            + display.printable(str(error))
+            + model.printable(str(error))
         ) from None
 
 

@@ -5,9 +5,9 @@ import os
 from osc_lib import exceptions
 
 from storm import client
+from storm import model
 from storm.osc import arguments
 from storm.osc import base
-from storm.osc import display
 from storm.osc import lists
 
 
@@ -68,7 +68,7 @@ class CreateServiceType(_Show):
             # So that the same command works once the plugin is mended.
             types.delete(args.name)
             raise exceptions.CommandError(
-                display.printable(f'{args.name} was not registered: {reason}')
+                model.printable(f'{args.name} was not registered: {reason}')
             ) from None
 
 

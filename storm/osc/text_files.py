@@ -5,7 +5,7 @@ import sys
 
 from osc_lib import exceptions
 
-from storm.osc import display
+from storm import model
 
 
 class Mistake(exceptions.CommandError):
@@ -13,7 +13,7 @@ class Mistake(exceptions.CommandError):
 
     def __init__(self, name: str, cause: str, line: int | None = None) -> None:
         place = name if line is None else f'{name}: line {line}'
-        super().__init__(display.printable(f'{place}: {cause}'))
+        super().__init__(model.printable(f'{place}: {cause}'))
         self.cause, self.line = cause, line
 
 

@@ -339,7 +339,7 @@ class BoxClient:
             box.LogLine(
                 time=line['time'],
                 binding_id=line['binding_id'],
-                text=_escaped(line['text']),
+                text=model.printable(line['text']),
             )
             for line in found['lines'][:lines]
         )
@@ -427,11 +427,6 @@ def _printable(text: str) -> str:
     """Make a box's words fit for a status, a terminal and a log."""
     clipped = text[: box.MAX_REASON_LENGTH]
     return ''.join(c if c.isprintable() else '?' for c in clipped)
-
-
-def _escaped(text: str) -> str:
-    """Show control characters as Python would write them."""
-    return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _read(reply: Reply, schema: dict[str, Any]) -> Any:
