@@ -23,8 +23,7 @@ def of_update(
     storm: client.Client, chain: Document, changes: Document
 ) -> list[Loss]:
     """Give what an update would delete, of the volumes that it has now."""
-    before = chain['services']
-    lost = list(of(before, changes.get('services', before)))
+    lost = list(of(chain['services'], (chain | changes)['services']))
     if lost and storm.bindings.list(limit=1, **storm.chains.scope(chain)):
         return lost
     return []
