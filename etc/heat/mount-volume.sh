@@ -16,12 +16,8 @@ find_disk() {
 # Tell whether a disk has no file system or partition table. Zeroes are no
 # sign of that: a new encrypted volume reads as noise.
 is_new() {
-    start=$(mktemp)
-    dd if="$1" of="$start" bs=64k count=16 2>/dev/null || return 1
-    ext_magic=$(od -An -tx1 -j 1080 -N 2 "$start")
-    rm "$start"
-    [ "$ext_magic" != ' 53 ef' ] || return 1
-    command -v blkid >/dev/null || return 0
+    # blkid ends with 2 if it finds nothing, but also if it cannot read.
+    dd if="$1" of=/dev/null bs=64k count=16 2>/dev/null || return 1
     status=0
     blkid -p "$1" >/dev/null || status=$?
     [ "$status" = 2 ]

@@ -17,6 +17,9 @@ _CINDER_POLICY = """\
 "volume_extension:volume_actions:initialize_connection": "rule:admin_api"
 "volume_extension:volume_actions:terminate_connection": "rule:admin_api"
 """
+_HEAT_DEFAULTS = (
+    '/usr/lib64/heat,/usr/lib/heat,/usr/local/lib/heat,/usr/local/lib64/heat'
+)
 _PANELS = CHECKOUT / 'storm/dashboard/enabled'
 
 
@@ -112,7 +115,9 @@ def cinder(
 
 def heat(path: pathlib.Path) -> None:
     resources = str(CHECKOUT / 'storm/heat/resources')
-    directories = ini.extended(path, 'DEFAULT', 'plugin_dirs', '', resources)
+    directories = ini.extended(
+        path, 'DEFAULT', 'plugin_dirs', _HEAT_DEFAULTS, resources
+    )
     ini.update(path, {'DEFAULT': {'plugin_dirs': directories}})
 
 

@@ -153,9 +153,11 @@ def test_the_plugin_fits_storm_in_and_takes_it_out(devstack, admin):
     assert 'Nfs' in ini.get(cinder_conf, 'files', 'volume_driver')
     assert ADDRESS in on_host('ip', 'address')
     plugins = ini.get(devstack.heat_conf, 'DEFAULT', 'plugin_dirs')
-    assert plugins == '/theirs,' + ini.get(
+    in_lab = ini.get(
         pathlib.Path('/etc/heat/heat.conf'), 'DEFAULT', 'plugin_dirs'
-    )
+    ).split(',')
+    assert '/usr/lib/heat' in in_lab
+    assert plugins.split(',') == ['/theirs', in_lab[-1]]
     assert any('storm' in p.read_text() for p in devstack.panels.iterdir())
     assert devstack.storm_conf.stat().st_mode & 0o777 == 0o600
     wrapper = openstack.connect(
