@@ -59,8 +59,12 @@ class Replace(_Order):
 
 
 class ChooseForm(dialogs.Form):
+    # Horizon hides a checkbox, so a browser would refuse without a word.
+    use_required_attribute = False
+
     understood = forms.BooleanField(
-        label=_('I understand that writes which it lacks are lost for good')
+        label=_('I understand that writes which it lacks are lost for good'),
+        error_messages={'required': _('Confirm this, or cancel.')},
     )
     force = forms.BooleanField(
         label=_('Force'),

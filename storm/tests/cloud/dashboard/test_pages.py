@@ -70,6 +70,8 @@ def test_a_copy_is_rebuilt_and_verified(browser, alice, scene):
     assert 'Declare Current' not in browser.actions()
     member = alice.storm.replication.find(scene.binding['id'], copy.id)
     browser.open(f'{scene.volume_page}copies/{member["id"]}/choose/')
+    browser.send()
+    assert 'Confirm this' in browser.error_beside('understood')
     browser.click('label[for=id_understood]')
     browser.send()
     assert browser.text('.storm-dialog .alert-danger')
