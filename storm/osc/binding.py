@@ -115,7 +115,8 @@ class RemoveVolume(base.Command):
             )
         if parsed_args.disposition == 'destroy' and not binding['disposition']:
             self.log.warning(
-                'StorM never wrote to this volume, so it is left as it is'
+                'Nothing is destroyed: the chain has not formatted or adopted '
+                'this volume, so it is left as it is'
             )
         if parsed_args.wait:
             self.wait(

@@ -80,6 +80,12 @@ def test_removing_asks_about_the_data(storm, world):
         assert storm.json('binding show idle')['disposition'] == choice
 
 
+def test_removing_says_when_nothing_is_destroyed(storm, world):
+    storm('chain add volume vault luks')
+    storm('chain remove volume vault luks --destroy-data')
+    assert 'Nothing is destroyed' in storm.said
+
+
 def test_a_key_file_is_sent_exactly(storm, api, world, tmp_path, monkeypatch):
     key = tmp_path / 'key'
     add = f'chain add volume vault luks --key-file {key}'
