@@ -37,7 +37,9 @@ shared = include_directories('lib')
 
 subdir('include')
 subdir('examples')
+subdir('lib/flow')
 subdir('lib/paths')
+subdir('lib/store')
 subdir('lib/view')
 subdir('services/encrypt')
 subdir('services/monitor')
@@ -49,6 +51,9 @@ subdir('src/initiator')
 subdir('src/target')
 subdir('src/passive')
 subdir('src/daemon')
+
+# Range locks and rate limits.
+flow = static_library('flow', flow_sources)
 
 # Globs and file names, for the services that take paths.
 paths = static_library('paths',
@@ -76,7 +81,7 @@ replicate = static_library('replicate',
   records_sources,
   partial_sources,
   include_directories: [public, shared],
-  link_with: paths,
+  link_with: [flow, paths],
   dependencies: isal,
 )
 
@@ -85,6 +90,13 @@ view = static_library('view',
   view_sources,
   include_directories: [public, shared],
   dependencies: [blkid, ext2fs, isal],
+)
+
+store = static_library('store',
+  store_sources,
+  include_directories: [public, shared],
+  link_with: flow,
+  dependencies: isal,
 )
 
 engine = static_library('engine',

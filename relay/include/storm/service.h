@@ -156,6 +156,9 @@ struct storm_timer;
 struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context);
 /* Fires once. Starting a running timer moves it. */
 void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds);
+/* Likewise, but at the end of this turn, once the requests and answers that it
+ * brought have been seen. The loop waits for nothing in between. */
+void storm_timer_soon(struct storm_timer *timer);
 void storm_timer_free(struct storm_timer *timer);
 
 /* Runs work on a thread of its own, then done on the loop. */

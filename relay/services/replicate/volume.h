@@ -26,9 +26,9 @@
 #pragma once
 
 #include "base.h"
+#include "flow/pace.h"
+#include "flow/ranges.h"
 #include "grains.h"
-#include "pace.h"
-#include "ranges.h"
 #include "records/records.h"
 
 /* Those that the options give, then those that only the record has. */

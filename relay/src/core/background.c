@@ -12,6 +12,7 @@
 
 struct storm_timer {
     struct timer timer;
+    struct task soon;
     storm_callback_fn *expired;
     void *context;
     const char *service;
@@ -22,12 +23,21 @@ uint64_t storm_now(void)
     return loop_now();
 }
 
+static void fire(struct storm_timer *timer)
+{
+    BLAME(timer->service);
+
+    timer->expired(timer->context);
+}
+
 static void timer_expired(struct timer *timer)
 {
-    struct storm_timer *outer = CONTAINER(timer, struct storm_timer, timer);
-    BLAME(outer->service);
+    fire(CONTAINER(timer, struct storm_timer, timer));
+}
 
-    outer->expired(outer->context);
+static void turn_ended(struct task *task)
+{
+    fire(CONTAINER(task, struct storm_timer, soon));
 }
 
 struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context)
@@ -35,21 +45,36 @@ struct storm_timer *storm_timer_new(storm_callback_fn *expired, void *context)
     struct storm_timer *timer = NEW(struct storm_timer);
 
     *timer = (struct storm_timer){
-        {.expired = timer_expired}, expired, context, blamed};
+        .timer.expired = timer_expired,
+        .soon.run = turn_ended,
+        .expired = expired,
+        .context = context,
+        .service = blamed,
+    };
     return timer;
 }
 
 void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds)
 {
     REQUIRE_LOOP();
+    task_cancel(&timer->soon);
     timer_start(&timer->timer, MIN(milliseconds, FOREVER_MS));
+}
+
+void storm_timer_soon(struct storm_timer *timer)
+{
+    REQUIRE_LOOP();
+    timer_stop(&timer->timer);
+    task_defer_late(&timer->soon);
 }
 
 void storm_timer_free(struct storm_timer *timer)
 {
     REQUIRE_LOOP();
-    if (timer)
-        timer_stop(&timer->timer);
+    if (!timer)
+        return;
+    timer_stop(&timer->timer);
+    task_cancel(&timer->soon);
     free(timer);
 }
 

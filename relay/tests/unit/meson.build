@@ -43,9 +43,9 @@ test('spans',
 foreach name : ['grains', 'pace', 'ranges']
   test(name,
     executable(name, name + '.c',
-      include_directories: [public, '../../services/replicate'],
+      include_directories: [public, private, shared, '../../services/replicate'],
       dependencies: libraries,
-      link_with: [replicate, engine],
+      link_with: [replicate, flow, engine],
     ),
   )
 endforeach

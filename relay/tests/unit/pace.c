@@ -1,5 +1,5 @@
 /* Replicate's limit on the rate of repairs, against a clock that is made up. */
-#include "pace.h"
+#include "flow/pace.h"
 #include "check.h"
 
 #define SECONDS 100

@@ -1,6 +1,7 @@
 /* Replicate's lock on ranges, under random claims and releases. */
-#include "ranges.h"
+#include "flow/ranges.h"
 #include "check.h"
+#include "core/util.h"
 
 #define CLAIMS 24
 

@@ -13,9 +13,9 @@
  */
 #pragma once
 
-#include "../pace.h"
-#include "../ranges.h"
 #include "choice.h"
+#include "flow/pace.h"
+#include "flow/ranges.h"
 #include "join.h"
 #include "partial.h"
 #include "trail.h"

@@ -2,7 +2,10 @@
  * which they were made, so that none starves. */
 #pragma once
 
-#include "base.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
 
 struct range_claim {
     uint64_t offset, length;

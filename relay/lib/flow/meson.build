@@ -1,0 +1,4 @@
+flow_sources = files(
+  'pace.c',
+  'ranges.c',
+)
