@@ -2,7 +2,7 @@
 
 #include "network.h"
 
-static void change(struct store *store, enum ailment ailment)
+static void change(struct storage *store, enum ailment ailment)
 {
     static const char *const names[AILMENTS] = {
         [WELL] = "well",       [POWERLESS] = "without power",
@@ -18,7 +18,7 @@ static void change(struct store *store, enum ailment ailment)
         network_break(store);
     if (ailment == POWERLESS) {
         network_forget(store);
-        store_lose_cache(store);
+        storage_lose_cache(store);
     }
     store->ailment = ailment;
     network_resume(store);
@@ -26,10 +26,10 @@ static void change(struct store *store, enum ailment ailment)
 
 static void recover(struct alarm *alarm)
 {
-    change(CONTAINER(alarm, struct store, recovery), WELL);
+    change(CONTAINER(alarm, struct storage, recovery), WELL);
 }
 
-void afflict(struct store *store, enum ailment ailment, uint64_t duration)
+void afflict(struct storage *store, enum ailment ailment, uint64_t duration)
 {
     change(store, ailment);
     store->recovery.ring = recover;
@@ -39,14 +39,14 @@ void afflict(struct store *store, enum ailment ailment, uint64_t duration)
         alarm_set(&store->recovery, duration);
 }
 
-void cure(struct store *store)
+void cure(struct storage *store)
 {
     prolong(store);
     if (store->ailment != WELL)
         change(store, WELL);
 }
 
-void prolong(struct store *store)
+void prolong(struct storage *store)
 {
     alarm_clear(&store->recovery);
 }

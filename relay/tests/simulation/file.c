@@ -3,17 +3,17 @@
 #include <stdlib.h>
 
 #include "core/disk.h"
-#include "store.h"
+#include "storage.h"
 
 #define HUNG_POLL (200 * MS)
 
 struct file {
     struct storm_disk disk;
-    struct store *store;
+    struct storage *store;
 };
 
 struct access {
-    struct store *store;
+    struct storage *store;
     struct process *process;
     struct storm_io *io;
     bool is_done;
@@ -30,9 +30,9 @@ static void progress(struct alarm *alarm)
     } else if (access->store->ailment == HUNG) {
         alarm_set(alarm, HUNG_POLL);
     } else if (!access->is_done) {
-        access->err = store_execute(access->store, access->io);
+        access->err = storage_execute(access->store, access->io);
         access->is_done = true;
-        alarm_set(alarm, store_delay(access->store));
+        alarm_set(alarm, storage_delay(access->store));
     } else {
         turn_begin(access->process);
         storm_io_complete(access->io, access->err);
@@ -49,7 +49,7 @@ static void submit(struct storm_disk *disk, struct storm_io *io)
     access->process = running;
     access->io = io;
     access->progress.ring = progress;
-    alarm_set(&access->progress, store_delay(access->store));
+    alarm_set(&access->progress, storage_delay(access->store));
 }
 
 int storm_stage_open_file(struct storm_stage *stage, const char *path,
@@ -57,7 +57,7 @@ int storm_stage_open_file(struct storm_stage *stage, const char *path,
                           struct storm_error *error)
 {
     enum storm_purpose purpose = storm_stage_run(stage)->purpose;
-    struct store *store = store_find(path);
+    struct storage *store = storage_find(path);
 
     store->exists |= purpose == STORM_TO_FORMAT || purpose == STORM_TO_CHOOSE;
     if (!store->exists)

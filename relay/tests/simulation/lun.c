@@ -31,7 +31,7 @@ bool lun_decode(const struct scsi_task *task, struct storm_io *io)
     }
 }
 
-static void inquire(const struct store *store, uint8_t page, uint8_t *reply)
+static void inquire(const struct storage *store, uint8_t page, uint8_t *reply)
 {
     if (page == VPD_SERIAL) {
         put16(reply + 2, sprintf((char *)reply + 4, "%u", store->identity));
@@ -42,7 +42,7 @@ static void inquire(const struct store *store, uint8_t page, uint8_t *reply)
 }
 
 /* The probe has cleared the reply, and zeroes say "a disk". */
-void lun_describe(const struct store *store, struct scsi_task *task)
+void lun_describe(const struct storage *store, struct scsi_task *task)
 {
     uint8_t *reply = task->data;
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "initiator/exchange.h"
-#include "store.h"
+#include "storage.h"
 
 /* Returns false for a command that only asks about the disk. */
 bool lun_decode(const struct scsi_task *task, struct storm_io *io);
 /* Fills in the answer to such a question. */
-void lun_describe(const struct store *store, struct scsi_task *task);
-/* For the result of store_execute. */
+void lun_describe(const struct storage *store, struct scsi_task *task);
+/* For the result of storage_execute. */
 enum sense lun_sense(int err);

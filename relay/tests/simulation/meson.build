@@ -23,7 +23,7 @@ simulation_sources = files(
   'model.c',
   'network.c',
   'process.c',
-  'store.c',
+  'storage.c',
   'thread.c',
   'world.c',
 )

@@ -158,7 +158,7 @@ void model_init(uint64_t size, uint64_t room, excuse_fn *excuse)
     is_excused = excuse;
 }
 
-void model_adopt(const struct store *store)
+void model_adopt(const struct storage *store)
 {
     uint64_t first = world_tick(), second = world_tick();
 
@@ -166,22 +166,22 @@ void model_adopt(const struct store *store)
     used_sectors = MIN(used_sectors, store->size / SECTOR);
     for (size_t i = 0; i < sector_count; i++) {
         bool exists = i < used_sectors;
-        const void *durable = store_peek_durable(store, i);
+        const void *durable = storage_peek_durable(store, i);
 
         histories[i] = NULL;
         promise(add(i, exists ? value_of(durable, i) : ANYTHING, first), first,
                 true);
-        if (exists && store_peek(store, i) != durable)
-            promise(add(i, value_of(store_peek(store, i), i), second), second,
+        if (exists && storage_peek(store, i) != durable)
+            promise(add(i, value_of(storage_peek(store, i), i), second), second,
                     false);
     }
 }
 
-void model_check_durable(const struct store *store, uint64_t size)
+void model_check_durable(const struct storage *store, uint64_t size)
 {
     for (size_t i = 0; i < size / SECTOR; i++) {
         const struct version *due = latest(i, STILL_OPEN, survives);
-        uint32_t value = value_of(store_peek_durable(store, i), i);
+        uint32_t value = value_of(storage_peek_durable(store, i), i);
 
         if (!source_of(i, value, due))
             violation("durable",

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "store.h"
+#include "storage.h"
 
 /* Whether faults excuse the loss of something that was not flushed. It was sent
  * at written, and relied on from promised: then too, or when it was read. */
@@ -19,10 +19,10 @@ typedef bool excuse_fn(uint64_t written, uint64_t promised);
 void model_init(uint64_t size, uint64_t room, excuse_fn *excuse);
 /* Forgets the past: the volume is what this store holds, as far as the volume
  * is known to reach. The store may be larger. */
-void model_adopt(const struct store *store);
+void model_adopt(const struct storage *store);
 
 /* Checks that the store would be a good volume even if it lost its cache. */
-void model_check_durable(const struct store *store, uint64_t size);
+void model_check_durable(const struct storage *store, uint64_t size);
 
 /* Fills a sector with bytes that name it and a version. */
 void model_stamp(void *data, size_t sector, uint32_t version);

@@ -17,7 +17,7 @@
 struct connection {
     struct initiator *initiator;
     struct process *process;
-    struct store *store;
+    struct storage *store;
     bool is_logged_in;
     bool is_broken;      /* The initiator has yet to learn of it. */
     uint64_t known_size; /* A change is told by a unit attention. */
@@ -26,7 +26,7 @@ struct connection {
 };
 
 struct command {
-    struct store *store;
+    struct storage *store;
     struct process *process;
     /* Both NULL once nobody waits for the answer. */
     struct connection *connection;
@@ -42,7 +42,7 @@ static LIST_HEAD(, connection) connections;
 /* Oldest first. */
 static TAILQ_HEAD(, command) commands = TAILQ_HEAD_INITIALIZER(commands);
 
-const char *network_url(const struct store *store)
+const char *network_url(const struct storage *store)
 {
     static char url[80];
 
@@ -102,7 +102,7 @@ static void answer(struct command *command)
 static void carry_out(struct command *command)
 {
     struct connection *connection = command->connection;
-    struct store *store = command->store;
+    struct storage *store = command->store;
 
     if (command->task->writes && store->written)
         store->written(store, command->process);
@@ -110,7 +110,7 @@ static void carry_out(struct command *command)
     if (connection->known_size != store->size)
         command->task->sense = SENSE_CAPACITY_CHANGED;
     else if (command->is_io)
-        command->task->sense = lun_sense(store_execute(store, &command->io));
+        command->task->sense = lun_sense(storage_execute(store, &command->io));
     else
         lun_describe(store, command->task);
     connection->known_size = store->size;
@@ -121,7 +121,8 @@ static void carry_out(struct command *command)
         command->task->sense == lun_sense(-EIO))
         answer(command);
     else
-        alarm_set(&command->progress, command->is_io ? store_delay(store) : 0);
+        alarm_set(&command->progress,
+                  command->is_io ? storage_delay(store) : 0);
 }
 
 /* Returns one that an ORDERED command has to wait for, or NULL. */
@@ -148,7 +149,7 @@ static void progress(struct alarm *alarm)
     if (!command->task) {
         TRACE("    %s: the next is late", command->store->name);
         TALLY("writes carried out after their connection had ended");
-        store_execute(command->store, &command->io);
+        storage_execute(command->store, &command->io);
         drop(command);
     } else if (command->is_done && ailment == MUTE) {
         TALLY("replies lost");
@@ -188,7 +189,7 @@ void exchange_submit(struct exchange *exchange, struct scsi_task *task)
     TAILQ_INSERT_TAIL(&commands, command, link);
     /* So that a slow store can be probed in the end. */
     alarm_set(&command->progress, command->is_io || task->ordered
-                                      ? store_delay(command->store)
+                                      ? storage_delay(command->store)
                                       : 0);
 }
 
@@ -226,7 +227,7 @@ static void cut(struct connection *connection)
             orphan(command);
     }
     if (connection->is_logged_in)
-        store_notice(connection->store, MISHAP_UPSET);
+        storage_notice(connection->store, MISHAP_UPSET);
 }
 
 static void close_connection(struct connection *connection)
@@ -281,7 +282,7 @@ static void log_in(struct alarm *alarm)
 {
     struct connection *connection = CONTAINER(alarm, struct connection, login);
     struct initiator *initiator = connection->initiator;
-    struct store *store = connection->store;
+    struct storage *store = connection->store;
 
     if (store->ailment == PARTITIONED) {
         alarm_set(&connection->end, DIAL_LIMIT);
@@ -308,15 +309,15 @@ void initiator_connect(struct initiator *initiator)
     connection->initiator = initiator;
     connection->process = running;
     connection->store =
-        store_find(initiator->url.target + strlen(TARGET_PREFIX));
+        storage_find(initiator->url.target + strlen(TARGET_PREFIX));
     connection->login.ring = log_in;
     connection->end.ring = end;
     LIST_INSERT_HEAD(&connections, connection, link);
     exchange_reset(&initiator->exchange);
-    alarm_set(&connection->login, store_delay(connection->store));
+    alarm_set(&connection->login, storage_delay(connection->store));
 }
 
-bool network_joins(const struct process *process, const struct store *store)
+bool network_joins(const struct process *process, const struct storage *store)
 {
     struct connection *connection;
 
@@ -329,7 +330,7 @@ bool network_joins(const struct process *process, const struct store *store)
 
 /* ---- Faults ---- */
 
-void network_break(struct store *store)
+void network_break(struct storage *store)
 {
     struct connection *connection;
 
@@ -347,7 +348,7 @@ void network_sever(const struct process *process)
             reset(connection);
 }
 
-void network_forget(struct store *store)
+void network_forget(struct storage *store)
 {
     struct command *command, *next;
 
@@ -359,7 +360,7 @@ void network_forget(struct store *store)
     }
 }
 
-void network_resume(struct store *store)
+void network_resume(struct storage *store)
 {
     struct connection *connection;
     struct command *command;
@@ -375,5 +376,5 @@ void network_resume(struct store *store)
     }
     TAILQ_FOREACH(command, &commands, link)
         if (command->store == store && !command->progress.is_set)
-            alarm_set(&command->progress, store_delay(store));
+            alarm_set(&command->progress, storage_delay(store));
 }

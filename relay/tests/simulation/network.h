@@ -5,17 +5,17 @@
  */
 #pragma once
 
-#include "store.h"
+#include "storage.h"
 
 /* The URL of a store. It lasts until the next call. */
-const char *network_url(const struct store *store);
+const char *network_url(const struct storage *store);
 /* Whether the two have a connection that works. */
-bool network_joins(const struct process *process, const struct store *store);
+bool network_joins(const struct process *process, const struct storage *store);
 
 /* Ends the connections to a store, or those of a process. */
-void network_break(struct store *store);
+void network_break(struct storage *store);
 void network_sever(const struct process *process);
 /* For a store that has crashed: what it had yet to do is never done. */
-void network_forget(struct store *store);
+void network_forget(struct storage *store);
 /* After a change of ailment: lets what was held up go on, if it now can. */
-void network_resume(struct store *store);
+void network_resume(struct storage *store);

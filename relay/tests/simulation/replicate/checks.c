@@ -133,12 +133,12 @@ bool heals(uint64_t limit)
 
 /* ---- Contents ---- */
 
-static void compare(const struct store *one, const struct store *other,
+static void compare(const struct storage *one, const struct storage *other,
                     uint64_t size)
 {
     TALLY("pairs of in-sync copies compared");
     for (size_t i = 0; i < size / SECTOR; i++)
-        if (memcmp(store_peek(one, i), store_peek(other, i), SECTOR))
+        if (memcmp(storage_peek(one, i), storage_peek(other, i), SECTOR))
             violation("equal",
                       "%s and %s are in-sync, but differ in sector %zu",
                       one->name, other->name, i);
@@ -157,7 +157,7 @@ void check_contents(void)
             violation("serve", "a read of a volume that works has failed");
 
     json_t *status = instance_status(set.relay);
-    const struct store *first = NULL;
+    const struct storage *first = NULL;
 
     EACH(copy, set.copies) {
         const json_t *entry = entry_of(status, "copies", copy);
@@ -174,12 +174,12 @@ void check_contents(void)
 
 void check_images(void)
 {
-    const struct store *first = set.copies.at[0]->store;
+    const struct storage *first = set.copies.at[0]->store;
 
     EACH(copy, set.copies)
         for (size_t i = 0; i < set_size() / SECTOR; i++)
-            if (memcmp(store_peek(first, i), store_peek_durable(copy->store, i),
-                       SECTOR))
+            if (memcmp(storage_peek(first, i),
+                       storage_peek_durable(copy->store, i), SECTOR))
                 violation("equal",
                           "after a clean stop, sector %zu of %s is not durably "
                           "that of %s",

@@ -50,9 +50,9 @@ static void format(void)
     }
 }
 
-static bool holds_label(const struct store *store)
+static bool holds_label(const struct storage *store)
 {
-    return !is_zero(store_peek_durable(store, 0), SECTOR);
+    return !is_zero(storage_peek_durable(store, 0), SECTOR);
 }
 
 /* Any copy may be chosen, however stale. The volume is then what that holds. */
@@ -119,7 +119,7 @@ static void recover(void)
 
 /* ---- Episodes ---- */
 
-static void keep_if_absent(struct store *store)
+static void keep_if_absent(struct storage *store)
 {
     bool is_absent = store->ailment == POWERLESS || store->ailment == DOWN ||
                      store->ailment == PARTITIONED || store->ailment == HUNG;
@@ -213,7 +213,7 @@ static void fail_under_load(void)
     TALLY("rushes of requests at stores that fail some");
     guests_rush(between(30, 90));
     for (unsigned count = between(1, 4); count > 0; count--) {
-        struct store *store = any_of(&set.copies)->store;
+        struct storage *store = any_of(&set.copies)->store;
 
         run_steps(spread(10, 100), 1 * SECONDS);
         afflict(store, one_in(4) ? SLOW : FAILING, spread(2 * MS, 100 * MS));
@@ -230,7 +230,7 @@ static void hide_a_loss(void)
         return;
     TRACE("== a store hides what it loses");
 
-    struct store *store = any_of(&set.copies)->store;
+    struct storage *store = any_of(&set.copies)->store;
 
     store->hides_losses = true;
     afflict(store, FAILING, spread(5 * MS, 1 * SECONDS));
@@ -254,12 +254,12 @@ static void race_a_rebuild(void)
     storm();
 }
 
-static void delay_records(struct store *store)
+static void delay_records(struct storage *store)
 {
     afflict(store, HUNG, FOR_GOOD);
 }
 
-static void forget_commands(struct store *store)
+static void forget_commands(struct storage *store)
 {
     if (one_in(2))
         network_forget(store);
@@ -326,14 +326,14 @@ static void change_members(void)
 }
 
 /* The new part of a store may hold anything. */
-static void extend(struct store *store, uint64_t size)
+static void extend(struct storage *store, uint64_t size)
 {
     uint64_t junk[SECTOR / sizeof(uint64_t)];
     size_t sector = between(store->size / SECTOR, size / SECTOR - 1);
 
     TRACE("%s grows to %" PRIu64 " sectors", store->name, size / SECTOR);
     model_stamp(junk, sector, world_tick());
-    store_poke(store, sector, junk);
+    storage_poke(store, sector, junk);
     store->size = size;
 }
 
@@ -370,13 +370,13 @@ static void verify(void)
         violation("verify", "it counts a difference that nobody made");
     check_contents();
 
-    struct store *store = any_of(&set.copies)->store;
+    struct storage *store = any_of(&set.copies)->store;
     size_t sector = below(set_size() / SECTOR);
 
     TRACE("sector %zu of %s rots", sector, store->name);
     set.has_rot = true;
     model_stamp(rot, sector, world_tick());
-    store_poke(store, sector, rot);
+    storage_poke(store, sector, rot);
     if (count_differences() != 1)
         violation("verify", "it did not find the one sector that differs");
     TALLY("differences that verify had to find");
@@ -385,12 +385,12 @@ static void verify(void)
     recover();
 }
 
-static void shun_old_relay(struct store *store)
+static void shun_old_relay(struct storage *store)
 {
     store->shunned = &set.old_relay->process;
 }
 
-static void maybe_admit_old_relay(struct store *store)
+static void maybe_admit_old_relay(struct storage *store)
 {
     if (store->shunned && one_in(2)) {
         TRACE("%s can reach %s again", store->shunned->name, store->name);

@@ -39,7 +39,7 @@ static bool is_excused(uint64_t written, uint64_t promised)
     return was_upset;
 }
 
-static void copy_noticed(struct store *store, enum mishap mishap)
+static void copy_noticed(struct storage *store, enum mishap mishap)
 {
     struct member *copy = store->owner;
 
@@ -48,7 +48,7 @@ static void copy_noticed(struct store *store, enum mishap mishap)
         last_loss = copy->doubted;
 }
 
-static void copy_written(struct store *store, const struct process *writer)
+static void copy_written(struct storage *store, const struct process *writer)
 {
     if (writer != &set.relay->process)
         violation("fence", "%s wrote to %s after it was replaced", writer->name,
@@ -64,7 +64,7 @@ static struct member *add(struct members *members, const char *kind,
     char name[sizeof member->store->name];
 
     snprintf(name, sizeof name, "%s%u", kind, number);
-    member->store = store_new(name, size, room);
+    member->store = storage_new(name, size, room);
     member->store->owner = member;
     return members->at[members->count++] = member;
 }
@@ -119,7 +119,7 @@ uint64_t set_size(void)
     return size;
 }
 
-void set_each_store(void (*visit)(struct store *store))
+void set_each_store(void (*visit)(struct storage *store))
 {
     EACH(copy, set.copies)
         if (!copy->is_lost)
@@ -127,7 +127,7 @@ void set_each_store(void (*visit)(struct store *store))
     set_each_home(visit);
 }
 
-void set_each_home(void (*visit)(struct store *store))
+void set_each_home(void (*visit)(struct storage *store))
 {
     EACH(witness, set.witnesses)
         if (!witness->is_lost)
@@ -136,7 +136,7 @@ void set_each_home(void (*visit)(struct store *store))
         visit(set.state_file);
 }
 
-static void fill(struct store *original)
+static void fill(struct storage *original)
 {
     uint32_t version = world_tick();
     uint64_t data[SECTOR / sizeof(uint64_t)];
@@ -146,7 +146,7 @@ static void fill(struct store *original)
         is_hole ^= i >= LABEL_SIZE / SECTOR && one_in(24);
         model_stamp(data, i, version);
         if (!is_hole)
-            store_poke(original, i, data);
+            storage_poke(original, i, data);
     }
 }
 
@@ -159,7 +159,7 @@ void set_init(void)
     set.rebuild_rate = spread(32 * KIB, 64 * MIB);
     set.has_label = !one_in(3);
     if (one_in(4))
-        set.state_file = store_new("state", WITNESS_SIZE, WITNESS_SIZE);
+        set.state_file = storage_new("state", WITNESS_SIZE, WITNESS_SIZE);
     add_host(size);
     for (unsigned replicas = between(1, 2); replicas > 0; replicas--)
         add_host(one_in(6) ? size + 8 * KIB : size);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "instance.h"
-#include "store.h"
+#include "storage.h"
 
 #define MAX_MEMBERS 5
 
@@ -11,7 +11,7 @@
 #define LABEL_SIZE (4 * KIB)
 
 struct member {
-    struct store *store;
+    struct storage *store;
     bool is_retiring;
     bool is_lost; /* For good. It is retiring, and its URL is not given. */
 
@@ -33,8 +33,8 @@ struct set {
     /* The first copy is the back end. A witness shares a host with the copy
      * that has the same place. */
     struct members copies, witnesses;
-    struct store *state_file; /* In place of witnesses, or NULL. */
-    uint64_t room;            /* What a copy can grow to. */
+    struct storage *state_file; /* In place of witnesses, or NULL. */
+    uint64_t room;              /* What a copy can grow to. */
     uint64_t timeout, rebuild_rate;
 
     struct instance *relay;     /* The latest, or NULL. */
@@ -57,9 +57,9 @@ void set_remove(struct members *members, struct member *member);
 struct member *any_of(const struct members *members);
 /* Of the smallest copy that is to stay. */
 uint64_t set_size(void);
-void set_each_store(void (*visit)(struct store *store));
+void set_each_store(void (*visit)(struct storage *store));
 /* Only those that hold the records. */
-void set_each_home(void (*visit)(struct store *store));
+void set_each_home(void (*visit)(struct storage *store));
 
 /* Starts a relay, with up to two more arguments that may be NULL. */
 struct instance *set_start(const char *action, const char *argument);

@@ -38,7 +38,7 @@ static uint64_t any_duration(void)
                      : spread(500 * MS, 30 * SECONDS);
 }
 
-static struct store *any_store(void)
+static struct storage *any_store(void)
 {
     bool wants_copy = set.state_file || !one_in(3);
 
@@ -53,18 +53,18 @@ void afflict_host(size_t place, enum ailment ailment, uint64_t duration)
         afflict(set.witnesses.at[place]->store, ailment, duration);
 }
 
-void wipe(struct store *store)
+void wipe(struct storage *store)
 {
     TALLY("stores that came back blank");
     afflict(store, POWERLESS, any_duration());
-    store_wipe(store);
+    storage_wipe(store);
 }
 
 /* ---- The faults ---- */
 
 static void afflict_store(void)
 {
-    struct store *store = any_store();
+    struct storage *store = any_store();
     enum ailment ailment = any_ailment();
 
     afflict(store, ailment, any_duration());
@@ -95,7 +95,7 @@ static void afflict_records(void)
 
         afflict(set.state_file, ailment, any_duration());
     } else {
-        struct store *witness = any_of(&set.witnesses)->store;
+        struct storage *witness = any_of(&set.witnesses)->store;
         enum ailment ailment = any_ailment();
 
         afflict(witness, ailment, any_duration());
@@ -104,7 +104,7 @@ static void afflict_records(void)
 
 static void break_connection(void)
 {
-    struct store *store = any_store();
+    struct storage *store = any_store();
 
     TRACE("the connections to %s break", store->name);
     network_break(store);
@@ -132,10 +132,10 @@ static void stop_relay(void)
     instance_stop(set.relay);
 }
 
-static void cut_power(struct store *store)
+static void cut_power(struct storage *store)
 {
     if (store == set.state_file)
-        store_lose_cache(store);
+        storage_lose_cache(store);
     else
         afflict(store, POWERLESS, any_duration());
 }
@@ -149,7 +149,7 @@ static void cut_all_power(void)
 
 /* The classic way to a stale copy: those that were away are all that is left.
  */
-void swap_sides(struct store *store)
+void swap_sides(struct storage *store)
 {
     if (store == set.state_file)
         return;

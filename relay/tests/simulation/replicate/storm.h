@@ -14,6 +14,6 @@ void storm(void);
 /* A copy, and the witness beside it. */
 void afflict_host(size_t place, enum ailment ailment, uint64_t duration);
 /* A store that is well goes down for a while, and any other is cured. */
-void swap_sides(struct store *store);
+void swap_sides(struct storage *store);
 /* The store crashes, and comes back blank. */
-void wipe(struct store *store);
+void wipe(struct storage *store);

@@ -23,7 +23,7 @@ enum mishap {
     MISHAP_LOSS,  /* Something that was not flushed is gone. */
 };
 
-struct store {
+struct storage {
     char name[16];
     uint64_t size;
     unsigned identity;
@@ -34,8 +34,8 @@ struct store {
     uint64_t latency;
 
     /* These may be NULL. written leaves out writes that come late. */
-    void (*noticed)(struct store *store, enum mishap mishap);
-    void (*written)(struct store *store, const struct process *writer);
+    void (*noticed)(struct storage *store, enum mishap mishap);
+    void (*written)(struct storage *store, const struct process *writer);
     void *owner;
 
     enum ailment ailment;
@@ -46,29 +46,29 @@ struct store {
 
     struct sector *sectors;
     size_t sector_count, *dirty, dirty_count;
-    LIST_ENTRY(store) link;
+    LIST_ENTRY(storage) link;
 };
 
 /* A blank one, which can grow up to room. Its habits are left to chance. */
-struct store *store_new(const char *name, uint64_t size, uint64_t room);
-struct store *store_find(const char *name);
+struct storage *storage_new(const char *name, uint64_t size, uint64_t room);
+struct storage *storage_find(const char *name);
 
 /* How long the next command takes to be carried out, or answered. */
-uint64_t store_delay(const struct store *store);
+uint64_t storage_delay(const struct storage *store);
 /* Carries out a read, write, flush or discard, as well as its ailment lets it.
  * Returns 0, -EIO or -ENOSPC. */
-int store_execute(struct store *store, const struct storm_io *io);
-void store_notice(struct store *store, enum mishap mishap);
+int storage_execute(struct storage *store, const struct storm_io *io);
+void storage_notice(struct storage *store, enum mishap mishap);
 
 /* Each sector that was not flushed is kept or lost by itself. */
-void store_lose_cache(struct store *store);
-void store_wipe(struct store *store);
+void storage_lose_cache(struct storage *store);
+void storage_wipe(struct storage *store);
 
 /* Behind the relay's back: a sector as it reads, or as it would after a loss.
  */
-const void *store_peek(const struct store *store, size_t sector);
-const void *store_peek_durable(const struct store *store, size_t sector);
-void store_poke(struct store *store, size_t sector, const void *data);
+const void *storage_peek(const struct storage *store, size_t sector);
+const void *storage_peek_durable(const struct storage *store, size_t sector);
+void storage_poke(struct storage *store, size_t sector, const void *data);
 
 /* Such as "write 8+2 fua", in sectors. It lasts until the next call. */
 const char *describe_io(const struct storm_io *io);

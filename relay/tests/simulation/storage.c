@@ -1,4 +1,4 @@
-#include "store.h"
+#include "storage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,12 +13,12 @@ struct sector {
 };
 
 static const uint8_t zeroes[SECTOR];
-static LIST_HEAD(, store) stores;
+static LIST_HEAD(, storage) stores;
 
-struct store *store_new(const char *name, uint64_t size, uint64_t room)
+struct storage *storage_new(const char *name, uint64_t size, uint64_t room)
 {
     static unsigned made;
-    struct store *store = NEW(struct store);
+    struct storage *store = NEW(struct storage);
 
     snprintf(store->name, sizeof store->name, "%s", name);
     store->size = size;
@@ -34,9 +34,9 @@ struct store *store_new(const char *name, uint64_t size, uint64_t room)
     return store;
 }
 
-struct store *store_find(const char *name)
+struct storage *storage_find(const char *name)
 {
-    struct store *store;
+    struct storage *store;
 
     LIST_FOREACH(store, &stores, link)
         if (!strcmp(store->name, name))
@@ -44,14 +44,14 @@ struct store *store_find(const char *name)
     return must(store);
 }
 
-uint64_t store_delay(const struct store *store)
+uint64_t storage_delay(const struct storage *store)
 {
     if (store->ailment == SLOW)
         return spread(10 * MS, 3 * SECONDS);
     return between(1, one_in(20) ? 10 * store->latency : store->latency);
 }
 
-void store_notice(struct store *store, enum mishap mishap)
+void storage_notice(struct storage *store, enum mishap mishap)
 {
     if (store->noticed)
         store->noticed(store, mishap);
@@ -73,7 +73,7 @@ static void revert(struct sector *sector)
     sector->cached = sector->durable;
 }
 
-static void put(struct store *store, size_t index, const void *data)
+static void put(struct storage *store, size_t index, const void *data)
 {
     struct sector *sector = &store->sectors[index];
 
@@ -89,7 +89,7 @@ static void put(struct store *store, size_t index, const void *data)
     sector->is_listed = true;
 }
 
-static void flush(struct store *store)
+static void flush(struct storage *store)
 {
     while (store->dirty_count > 0) {
         struct sector *sector =
@@ -100,7 +100,7 @@ static void flush(struct store *store)
     }
 }
 
-void store_lose_cache(struct store *store)
+void storage_lose_cache(struct storage *store)
 {
     unsigned odds = between(1, 3), lost = 0;
 
@@ -116,40 +116,40 @@ void store_lose_cache(struct store *store)
     if (lost) {
         TRACE("%s loses %u sectors that were not flushed", store->name, lost);
         TALLY("stores that lost or tore what was not flushed");
-        store_notice(store, MISHAP_LOSS);
+        storage_notice(store, MISHAP_LOSS);
     }
 }
 
-static void forsake_cache(struct store *store)
+static void forsake_cache(struct storage *store)
 {
     if (store->dirty_count > 0) {
         TRACE("%s will never store what is in its cache", store->name);
         TALLY("stores that hid what a failed flush had lost");
-        store_notice(store, MISHAP_LOSS);
+        storage_notice(store, MISHAP_LOSS);
     }
     while (store->dirty_count > 0)
         store->sectors[store->dirty[--store->dirty_count]].is_listed = false;
 }
 
-void store_wipe(struct store *store)
+void storage_wipe(struct storage *store)
 {
     TRACE("%s is blank", store->name);
     memset(store->sectors, 0, store->sector_count * sizeof(struct sector));
     store->dirty_count = 0;
-    store_notice(store, MISHAP_LOSS);
+    storage_notice(store, MISHAP_LOSS);
 }
 
-const void *store_peek(const struct store *store, size_t sector)
+const void *storage_peek(const struct storage *store, size_t sector)
 {
     return store->sectors[sector].cached ?: zeroes;
 }
 
-const void *store_peek_durable(const struct store *store, size_t sector)
+const void *storage_peek_durable(const struct storage *store, size_t sector)
 {
     return store->sectors[sector].durable ?: zeroes;
 }
 
-void store_poke(struct store *store, size_t sector, const void *data)
+void storage_poke(struct storage *store, size_t sector, const void *data)
 {
     put(store, sector, data);
     persist(&store->sectors[sector]);
@@ -157,14 +157,14 @@ void store_poke(struct store *store, size_t sector, const void *data)
 
 /* ---- Commands ---- */
 
-static int verdict(const struct store *store, const struct storm_io *io)
+static int verdict(const struct storage *store, const struct storm_io *io)
 {
     if (store->ailment == FULL && io->op == STORM_WRITE && !one_in(4))
         return -ENOSPC;
     return store->ailment == FAILING && one_in(2) ? -EIO : 0;
 }
 
-static void change(struct store *store, const struct storm_io *io, int err)
+static void change(struct storage *store, const struct storm_io *io, int err)
 {
     const uint8_t *data = io->data;
     size_t first = io->offset / SECTOR;
@@ -180,7 +180,7 @@ static void change(struct store *store, const struct storm_io *io, int err)
     }
 }
 
-int store_execute(struct store *store, const struct storm_io *io)
+int storage_execute(struct storage *store, const struct storm_io *io)
 {
     int err = verdict(store, io);
 
@@ -190,13 +190,13 @@ int store_execute(struct store *store, const struct storm_io *io)
     TRACE("    %s: %s%s", store->name, describe_io(io), err ? " fails" : "");
     if (err < 0) {
         TALLY("commands that a store failed");
-        store_notice(store, MISHAP_UPSET);
+        storage_notice(store, MISHAP_UPSET);
     }
 
     if (io->op == STORM_READ) {
         for (size_t at = 0; at < io->length && !err; at += SECTOR)
             memcpy((uint8_t *)io->data + at,
-                   store_peek(store, (io->offset + at) / SECTOR), SECTOR);
+                   storage_peek(store, (io->offset + at) / SECTOR), SECTOR);
     } else if (io->op != STORM_FLUSH) {
         change(store, io, err);
     } else if (err == 0) {
@@ -204,7 +204,7 @@ int store_execute(struct store *store, const struct storm_io *io)
     } else if (store->hides_losses) {
         forsake_cache(store);
     } else if (one_in(2)) {
-        store_lose_cache(store);
+        storage_lose_cache(store);
     }
     return err;
 }
