@@ -75,6 +75,11 @@ struct storm_geometry {
 /* Any thread; valid from the service's format or open onwards. */
 const struct storm_geometry *storm_disk_geometry(const struct storm_disk *disk);
 
+/* Rises whenever a leg that no service has taken may have lost writes that were
+ * not flushed: its connection ended, or a flush failed. Such a leg reconnects
+ * by itself, and a later flush says nothing of those writes. */
+uint64_t storm_cache_losses(void);
+
 /* Worker threads only: these block. Ranges are whole blocks. */
 int storm_disk_read(struct storm_disk *disk, uint64_t offset, void *data,
                     size_t length, struct storm_error *error);

@@ -27,6 +27,18 @@ struct leg_request {
 /* ---- The connection ---- */
 
 static struct throttle connection_events, command_events;
+static uint64_t hidden_cache_losses;
+
+uint64_t storm_cache_losses(void)
+{
+    return hidden_cache_losses;
+}
+
+static void note_cache_loss(struct leg *leg)
+{
+    leg->cache_losses++;
+    hidden_cache_losses += !leg->is_taken;
+}
 
 /* reason may be NULL. */
 static void report(const struct leg *leg, struct throttle *throttle,
@@ -71,7 +83,7 @@ static void lost(struct initiator *initiator, const struct storm_error *why)
     leg->state = LEG_CONNECTING;
     leg->trouble = *why;
     leg->is_lost = true;
-    leg->cache_losses++;
+    note_cache_loss(leg);
     show(leg);
     if (leg->is_taken) {
         send_held(&leg->retry); /* Which fails them. */
@@ -215,7 +227,7 @@ static int judge(struct leg_request *request)
     int verdict = transfer_judge(transfer);
 
     if (verdict < 0 && transfer->task.cdb[0] == SCSI_SYNCHRONIZE_CACHE_10)
-        request->leg->cache_losses++;
+        note_cache_loss(request->leg);
     if (verdict != TRANSFER_DONE || !transfer->flushing ||
         request->cache_losses == request->leg->cache_losses)
         return verdict;
