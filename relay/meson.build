@@ -94,6 +94,7 @@ view = static_library('view',
 
 store = static_library('store',
   store_sources,
+  pool_sources,
   include_directories: [public, shared],
   link_with: flow,
   dependencies: isal,

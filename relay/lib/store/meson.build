@@ -1,3 +1,4 @@
 store_sources = files(
   'fiber.c',
 )
+subdir('pool')

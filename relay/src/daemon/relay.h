@@ -8,7 +8,7 @@
 #include "passive/passive.h"
 #include "target/target.h"
 
-#define RELAY_MAX_LEGS 32
+#define RELAY_MAX_LEGS 160
 
 enum relay_state {
     RELAY_WAITING,

@@ -101,7 +101,7 @@ struct pool *pool_new(const struct pool_config *config);
 void pool_add_leg(struct pool *pool, const char *name, struct storm_disk *leg);
 /* In place of legs: one disk that sees to its own outages. */
 void pool_add_disk(struct pool *pool, struct storm_disk *disk);
-/* Before open: the member of this name is to be emptied, and to leave. */
+/* After those, and before open: this member is to be emptied, and to leave. */
 void pool_retire(struct pool *pool, const char *name);
 /* Before open or format, or after close. */
 void pool_free(struct pool *pool);
@@ -132,18 +132,25 @@ enum pool_open_flag {
 /* Fiber. Makes a new pool on all the members, and leaves it open. It counts as
  * a format that was cut short until the first pool_commit. Of wanted it takes
  * the first three fields; a ring_size of 0 is the default. Legs must be blank
- * (EEXIST; EALREADY if they hold a store); a plain disk is taken to be. */
+ * (EEXIST; EALREADY for a store that none has opened since its format). A plain
+ * disk is taken to be. */
 int pool_format(struct pool *pool, const struct pool_shape *wanted,
                 unsigned flags, struct storm_error *error);
 /* Fiber. Finds the newest superblock. Unless it is to read only, it claims a
  * new term, waits out the last relay, and flushes what that left. It may follow
  * a pool_format that was refused. */
 int pool_open(struct pool *pool, unsigned flags, struct storm_error *error);
+/* From now on, no request waits for a member that is away. */
+void pool_give_up(struct pool *pool);
 /* Fiber. Follows every format or open, failed or not, once no request is open.
  * It writes no superblock. */
 void pool_close(struct pool *pool);
-/* Fiber. In place of the last commit: leaves every member blank. */
+/* Fiber. In place of the last commit: leaves every member blank. It may follow
+ * an open to read only, or one that failed with ENODATA: there is no store, or
+ * a format or erase was cut short. */
 int pool_erase(struct pool *pool, struct storm_error *error);
+/* Fails as that would before it writes: it must reach every member. */
+int pool_check_erase(const struct pool *pool, struct storm_error *error);
 
 /* The pointer lasts as long as the pool. */
 const struct pool_shape *pool_shape(const struct pool *pool);
