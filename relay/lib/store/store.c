@@ -1,0 +1,299 @@
+/* A store's life: making, opening, closing, and its status. */
+#include <inttypes.h>
+
+#include "io/submit.h"
+#include "journal/replay.h"
+#include "upkeep/checkpoint.h"
+#include "upkeep/collect.h"
+#include "upkeep/collector.h"
+#include "upkeep/mender.h"
+#include "versions.h"
+
+/* Of the capacity, for a volume of the default size. */
+#define DEFAULT_PERCENT 90
+
+/* ---- Making ---- */
+
+static void fill_in(struct store_limits *limits)
+{
+    *limits = (struct store_limits){
+        .cached_nodes = limits->cached_nodes ?: 8192,
+        .log_entries = limits->log_entries ?: 131072,
+        .dirty_nodes = limits->dirty_nodes ?: 32768,
+        .reserve = limits->reserve,
+        .least_garbage = limits->least_garbage ?: 32768,
+        .discard_rows = limits->discard_rows ?: 64,
+        .batch_blocks = limits->batch_blocks ?: 256,
+        .idle_ms = limits->idle_ms ?: 1000,
+    };
+}
+
+static void pool_changed(void *context)
+{
+    struct store *store = context;
+    const struct pool_config *config = &store->config.pool;
+
+    if (store->is_loaded) {
+        space_refresh(&store->space);
+        collector_reconsider(store);
+        store->clock++;
+        store_stir(store);
+    }
+    if (config->changed)
+        config->changed(config->context);
+}
+
+static void member_changed(void *context, const struct member_status *status)
+{
+    const struct pool_config *config = &((struct store *)context)->config.pool;
+
+    if (config->member_changed)
+        config->member_changed(config->context, status);
+}
+
+struct store *store_new(const struct store_config *config)
+{
+    struct store *store = NEW(struct store);
+    struct pool_config pool_config = config->pool;
+
+    store->config = *config;
+    fill_in(&store->config.limits);
+    pool_config.changed = pool_changed;
+    pool_config.member_changed = member_changed;
+    pool_config.context = store;
+    store->pool = store->journal.pool = pool_new(&pool_config);
+    store->shape = pool_shape(store->pool);
+    store->space = (struct space){
+        .pool = store->pool,
+        .shape = store->shape,
+        .wanted_reserve = store->config.limits.reserve,
+        .discard_rows = store->config.limits.discard_rows,
+        .tracks_writes = config->sharing.sift,
+    };
+    store->clock = 1;
+    store->leaving = NO_VERSION;
+    cache_init(&store->cache, store->config.limits.cached_nodes);
+    requests_init(store);
+    return store;
+}
+
+struct pool *store_pool(const struct store *store)
+{
+    return store->pool;
+}
+
+void store_free(struct store *store)
+{
+    requests_destroy(store);
+    cache_clear(&store->cache);
+    log_clear(&store->log);
+    catalogue_clear(&store->catalogue);
+    space_clear(&store->space);
+    pool_free(store->pool);
+    free(store);
+}
+
+/* ---- Opening ---- */
+
+static int check_shape(const struct store *store, struct storm_error *error)
+{
+    if (store->shape->ring_size < LEAST_RING_SIZE)
+        return storm_fail(error, EINVAL,
+                          "the store's journal has under %u bytes on a member",
+                          LEAST_RING_SIZE);
+    if (store->config.sharing.sift && store->shape->parity)
+        return storm_fail(error, EINVAL,
+                          "a store with parity cannot share blocks");
+    return 0;
+}
+
+static void start_upkeep(struct store *store)
+{
+    store_employ(store, checkpoint_keep_taking);
+    store_employ(store, collector_run);
+    store_employ(store, mender_run);
+}
+
+int store_format(struct store *store, const struct pool_shape *wanted,
+                 uint64_t size, unsigned flags, struct storm_error *error)
+{
+    int err =
+        size ? version_check_size(size, wanted->block_size ?: 4096, error) : 0;
+
+    err = err ?: pool_format(store->pool, wanted, flags, error);
+    err = err ?: check_shape(store, error);
+    if (err < 0)
+        return err;
+    space_refresh(&store->space);
+
+    uint64_t room = MAX(store_room(store, FOR_DATA, 2 * NODES_PER_ENTRY), 0);
+    uint64_t fitting = room * DEFAULT_PERCENT / 100 * store->shape->block_size;
+    if (!fitting)
+        return storm_fail(
+            error, ENOSPC,
+            "the members are too small for a store: each has room "
+            "for %" PRIu64 " blocks",
+            store->shape->rows);
+    if (fitting > 16 * MIB)
+        fitting -= fitting % MIB;
+    catalogue_add(&store->catalogue, STORE_FIRST_VOLUME,
+                  size ?: MIN(fitting, STORE_MAX_SIZE));
+    catalogue_add(&store->catalogue, "", STORE_MAX_SIZE);
+    store->is_loaded = true;
+    err = checkpoint_take(store, NULL, error);
+    store->is_writer = !err;
+    if (!err)
+        start_upkeep(store);
+    return err;
+}
+
+static int load(struct store *store, unsigned flags, struct storm_error *error)
+{
+    struct journal *journal = &store->journal;
+    struct root root;
+    int err = root_decode(store->pool, &root, &store->catalogue, error);
+
+    if (err < 0)
+        return err;
+    journal->id = root.journal;
+    journal->covered.sequence = journal->flushed = root.sequence;
+    journal->issued = journal->applied = journal->covered;
+    space_restore(&store->space, &root.space);
+    store->tally = root.tally;
+    store->tally.churn += store->space.unknown;
+    store->verify_asked += root.has_suspects;
+
+    /* The versions that can be read are served without the others. */
+    if (checkpoint_read_pages(store, error) < 0)
+        store_note_outcome(store, JOB_CHECKPOINT, error);
+    if (pool_was_clean(store->pool))
+        return 0;
+    err = replay_journal(store, flags & POOL_SALVAGE, error);
+    if (!err)
+        store_event(
+            store, store->counters.torn_blocks ? STORM_WARNING : STORM_INFO,
+            "replayed",
+            STORM_FIELDS(
+                STORM_NUMBER("records", store->counters.replayed_records),
+                STORM_NUMBER("torn_blocks", store->counters.torn_blocks)));
+    return err;
+}
+
+/* The blocks that the replay copied stay in their rows, for the mender. */
+static void drop_copies(struct store *store)
+{
+    EACH(entry, store->log.entries) {
+        if (entry->payload && entry->pointer.address) {
+            free(entry->payload);
+            entry->payload = NULL;
+            cells_put(&store->space.suspects, store->shape,
+                      entry->pointer.address, true);
+        }
+    }
+    log_drop(&store->log, 0);
+}
+
+/* The first checkpoint settles what the replay found, before a guest sees it.
+ * If it fails, the store serves reads, and it is tried again and again. */
+static void take_over(struct store *store)
+{
+    struct storm_error error;
+
+    if (pool_condition(store->pool, NULL) < 0 ||
+        checkpoint_take(store, NULL, &error) != -ENOSPC)
+        return;
+    collect_garbage(store, NULL, &error);
+    if (checkpoint_take(store, NULL, &error) != -ENOSPC)
+        return;
+    drop_copies(store);
+    checkpoint_take(store, NULL, &error);
+}
+
+int store_open(struct store *store, unsigned flags, struct storm_error *error)
+{
+    int err = pool_open(store->pool, flags, error);
+
+    err = err ?: check_shape(store, error);
+    err = err ?: load(store, flags, error);
+    if (err < 0)
+        return err;
+    store->is_loaded = true;
+    store->is_writer = !(flags & (POOL_READ_ONLY | POOL_SALVAGE));
+    if (store->is_writer) {
+        take_over(store);
+        collector_reconsider(store);
+        store->last_write_ms = storm_now();
+        start_upkeep(store);
+    }
+    return 0;
+}
+
+/* ---- Closing ---- */
+
+static void stop_upkeep(struct store *store)
+{
+    store->is_closing = true;
+    pool_give_up(store->pool);
+    condition_signal(&store->changed);
+    while (store->visitors || store->flushing || store->readers[0] ||
+           store->readers[1])
+        condition_wait(&store->changed, NEVER);
+}
+
+int store_close(struct store *store, struct storm_error *error)
+{
+    int err = 0;
+
+    stop_upkeep(store);
+    if (store->is_writer && pool_term(store->pool))
+        err =
+            checkpoint_take(store, &(struct amendment){.is_last = true}, error);
+    pool_close(store->pool);
+    return err;
+}
+
+int store_erase(struct store *store, struct storm_error *error)
+{
+    stop_upkeep(store);
+
+    int err = pool_erase(store->pool, error);
+    pool_close(store->pool);
+    return err;
+}
+
+/* ---- Status ---- */
+
+void store_status(const struct store *store, struct store_status *status)
+{
+    uint64_t size = store->shape->block_size;
+    const struct tally *tally = &store->tally;
+
+    *status = (struct store_status){0};
+    if (!store->is_loaded)
+        return;
+    *status = (struct store_status){
+        .capacity = store_capacity(store) * size,
+        .used = store_used(store) * size,
+        .mapped = tally->mapped * size,
+        .saved = excess(tally->mapped, tally->stored) * size,
+        .is_full = store->refused_at >= MAX(store->placed_at, 1) &&
+                   store_room(store, FOR_DATA, NODES_PER_ENTRY) <= 0,
+        .is_checkpointing = store->is_checkpointing,
+        .is_collecting = store->space.is_marking,
+        .is_moving = store->movers,
+        .is_scrubbing = store->is_scrubbing,
+        .bytes_to_move = store->blocks_to_move * size,
+        .verified = store->verified,
+        .findings = store->findings,
+        .blocks_to_check =
+            MAX(tally->mapped + tally->nodes, store->findings.checked_blocks),
+        .versions = catalogue_count(&store->catalogue) - 1,
+        .memory = sizeof *store + cache_memory(&store->cache) +
+                  log_memory(&store->log) + store->log.payloads * size +
+                  space_memory(&store->space),
+        .counters = store->counters,
+    };
+    for (unsigned job = JOB_COUNT; job--;)
+        if (store->troubles[job].code)
+            status->trouble = store->troubles[job];
+}

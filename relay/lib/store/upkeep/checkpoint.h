@@ -1,0 +1,40 @@
+/* A checkpoint merges the log into new trees, and makes them the store's root.
+ * It is the only way in which the catalogue changes. Writes go on meanwhile. */
+#pragma once
+
+#include "store/space/scribe.h"
+#include "store/state.h"
+
+/* A checkpoint under way. Nobody else sees any of it. */
+struct draft {
+    struct catalogue catalogue;
+    struct scribe scribe;
+    uint64_t stale_pages; /* A bit for each to be written, changed or not. */
+};
+
+/* What a checkpoint is to do besides. */
+struct amendment {
+    /* It runs after the merge. It leaves an error in the scribe. */
+    void (*apply)(struct draft *draft, void *context);
+    void *context;
+    /* A volume whose tree it replaces, so that its writes need no merging. */
+    const struct version *replaces;
+    bool is_last; /* Of a clean stop. */
+};
+
+/* Whether the log or a ring is half full. */
+bool checkpoint_is_pressing(const struct store *store);
+
+/* Fiber. Reads the pages of the catalogue that are yet to be read. */
+int checkpoint_read_pages(struct store *store, struct storm_error *error);
+/* Fiber, with store->checkpointing locked. It has every write that was sent
+ * before the call. amendment may be NULL. */
+int checkpoint_take_locked(struct store *store,
+                           const struct amendment *amendment,
+                           struct storm_error *error);
+/* Fiber. The same, but it takes the lock. */
+int checkpoint_take(struct store *store, const struct amendment *amendment,
+                    struct storm_error *error);
+
+/* For store_employ: takes them when they are due. */
+void checkpoint_keep_taking(void *store);

@@ -1,0 +1,115 @@
+#include "collector.h"
+
+#include "compact.h"
+
+/* A map with no more nodes is marked after any change. */
+#define SMALL_MAP 1024
+#define REST_AFTER_FAILURE_MS 10000
+
+int collector_reclaim(struct store *store, struct storm_error *error)
+{
+    uint64_t used = NEVER;
+    bool has_moved = true;
+    int err = 0;
+
+    while (has_moved) {
+        struct census census = {0};
+
+        err = collect_garbage(store, &census, error);
+        has_moved = !err && space_used(&store->space) < used;
+        used = space_used(&store->space);
+        has_moved = has_moved && compact_rows(store, &census);
+        census_clear(&census);
+    }
+    return err;
+}
+
+void collector_reconsider(struct store *store)
+{
+    struct tally *tally = &store->tally;
+    uint64_t waste = excess(store_used(store), tally->stored + tally->nodes);
+
+    if (compact_is_worthwhile(store, waste))
+        tally->churn = MAX(tally->churn, tally->nodes);
+}
+
+/* Whether a collection cannot wait for the store to be idle. */
+static bool is_urgent(const struct store *store, uint64_t churn)
+{
+    uint64_t live = store->tally.stored + store->tally.nodes;
+    uint64_t capacity = store_capacity(store);
+
+    return churn >= MAX(live / 4, store->config.limits.least_garbage) ||
+           (churn > capacity / 256 &&
+            (int64_t)churn >= store_room(store, FOR_DATA, 0)) ||
+           (churn > capacity / 32 &&
+            collect_fullness(store) > store->warned_percent);
+}
+
+static uint64_t collection_due_in(const struct store *store, uint64_t rest_ms)
+{
+    uint64_t churn =
+        store->tally.churn + MIN(store->log.blocks, store_used(store));
+    uint64_t rest = excess(rest_ms, storm_now());
+
+    if (store->is_starved)
+        return 0;
+    if (!churn)
+        return NEVER;
+    if (is_urgent(store, churn))
+        return rest;
+    /* A mark is to read no more than was written. */
+    if (churn >= store->tally.nodes || store->tally.nodes <= SMALL_MAP ||
+        collect_fullness(store) > store->warned_percent)
+        return MAX(rest, store_idle_in(store));
+    return NEVER;
+}
+
+/* Returns when the next may come, unless a write needs it. */
+static uint64_t collect(struct store *store)
+{
+    uint64_t clock = store->clock, began_ms = storm_now();
+    struct storm_error error;
+    int err = collector_reclaim(store, &error);
+
+    if (!pool_condition(store->pool, NULL))
+        store->reclaimed_at = clock;
+    store->is_starved = false;
+    store_kick(store);
+    return storm_now() + (storm_now() - began_ms) +
+           (err ? REST_AFTER_FAILURE_MS : 0);
+}
+
+void collector_run(void *context)
+{
+    struct store *store = context;
+    uint64_t rest_ms = 0;
+
+    while (!store->is_closing) {
+        uint64_t to_collect = collection_due_in(store, rest_ms);
+        uint64_t to_discard = store->has_swept ? store_idle_in(store) : NEVER;
+
+        if (pool_condition(store->pool, NULL) < 0)
+            condition_wait(&store->changed, NEVER);
+        else if (!to_collect)
+            rest_ms = collect(store);
+        else if (!to_discard)
+            collect_discard(store, true);
+        else
+            condition_wait(&store->changed, MIN(to_collect, to_discard));
+    }
+    store_leave(store);
+}
+
+int store_collect(struct store *store, struct storm_error *error)
+{
+    int err = store_enter(store, error);
+
+    if (err < 0)
+        return err;
+    err = collector_reclaim(store, error);
+    if (!err)
+        collect_discard(store, false);
+    store_leave(store);
+    return err;
+}

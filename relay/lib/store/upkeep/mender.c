@@ -1,0 +1,227 @@
+#include "mender.h"
+
+#include "checkpoint.h"
+#include "collect.h"
+#include "inspect.h"
+#include "relocate.h"
+
+#define FIRST_REST_MS 1000
+#define LONGEST_REST_MS 600000
+
+static bool has_suspects(const struct store *store)
+{
+    return cells_count(&store->space.suspects, store->shape);
+}
+
+static int scrub(struct store *store, struct storm_error *error)
+{
+    const struct store_findings *found = &store->findings;
+
+    /* If this fails, the log is inspected as it is. */
+    checkpoint_take(store, NULL, error);
+    store->is_scrubbing = true;
+    int err = inspect_store(store, store->config.rebuild_rate, &store->findings,
+                            NULL, NULL, error);
+    store->is_scrubbing = false;
+    if (err < 0)
+        return err;
+    store_event(
+        store,
+        found->lost_blocks      ? STORM_ERROR
+        : found->damaged_blocks ? STORM_WARNING
+                                : STORM_INFO,
+        "scrubbed",
+        STORM_FIELDS(STORM_NUMBER("checked_blocks", found->checked_blocks),
+                     STORM_NUMBER("damaged_blocks", found->damaged_blocks),
+                     STORM_NUMBER("lost_blocks", found->lost_blocks)));
+    return 0;
+}
+
+/* ---- Moving ---- */
+
+/* Adds the suspects to the cells, and returns how many there are then. */
+static uint64_t add_suspects(const struct store *store, struct cells *cells)
+{
+    for (unsigned lane = 0; lane < lane_count(store->shape); lane++) {
+        const struct bits *suspects = &store->space.suspects.lanes[lane];
+        uint64_t end = suspects->count ? store->space.frontier : 0;
+
+        for (uint64_t row = 0;
+             (row = bits_find(suspects, row, end, true)) < end; row++)
+            bits_put(&cells->lanes[lane], row, true);
+    }
+    return cells_count(cells, store->shape);
+}
+
+/* Leaves as many of the cells as there is room to empty. */
+static void trim_to_budget(const struct store *store, struct cells *cells)
+{
+    uint64_t budget = howmany(relocate_budget(store, FOR_REPAIR),
+                              space_full_width(&store->space));
+    uint64_t end = store->space.frontier;
+
+    for (unsigned lane = 0; lane < lane_count(store->shape); lane++) {
+        struct bits *bits = &cells->lanes[lane];
+
+        if (bits->count > budget) {
+            uint64_t row = 0;
+
+            for (uint64_t kept = 0; kept < budget; kept++)
+                row = bits_find(bits, row, end, true) + 1;
+            bits_fill(bits, row, end, false);
+        }
+        budget -= bits->count;
+    }
+}
+
+/* What is left in them cannot be read, and another try would not help. */
+static void acquit(struct store *store, const struct cells *victims)
+{
+    uint64_t words = howmany(store->space.frontier, WORD_BITS);
+
+    for (unsigned lane = 0; lane < lane_count(store->shape); lane++) {
+        struct bits *suspects = &store->space.suspects.lanes[lane];
+
+        for (uint64_t i = 0; suspects->count && i < words; i++)
+            bits_put_word(suspects, i,
+                          bits_word(suspects, i) &
+                              ~bits_word(&victims->lanes[lane], i));
+    }
+}
+
+static int move_some(struct store *store, struct cells *victims,
+                     struct storm_error *error)
+{
+    trim_to_budget(store, victims);
+    if (!cells_count(victims, store->shape))
+        return -ENOSPC;
+
+    int err = relocate(store, victims, FOR_REPAIR, error);
+    if (!err && !pool_condition(store->pool, NULL))
+        acquit(store, victims);
+    return err;
+}
+
+/* Goes on in passes, until a mark finds nothing to move or no less. */
+static int move_all(struct store *store, struct storm_error *error)
+{
+    uint64_t before = NEVER;
+    int moved = 0;
+
+    for (;;) {
+        struct census census = {0};
+        int err = collect_garbage(store, &census, error);
+        uint64_t left = err ? 0 : add_suspects(store, &census.astray);
+
+        if (!err)
+            store->blocks_to_move = left * space_full_width(&store->space);
+        if (left && left < before)
+            moved = move_some(store, &census.astray, error);
+        census_clear(&census);
+        if (!left)
+            return err;
+        if (moved < 0 && moved != -ENOSPC)
+            return moved;
+        if (left >= before)
+            return storm_fail(error, moved ? ENOSPC : EIO,
+                              "blocks that lack redundancy or are on a member "
+                              "that is to leave cannot be moved: %s",
+                              moved ? "the store has no room"
+                                    : "they cannot be read, or written well");
+        before = left;
+    }
+}
+
+/* ---- When ---- */
+
+/* A scrub that is yet to be followed by its repairs. */
+struct round {
+    struct pool_chores chores;
+    uint64_t verify_asked;
+    bool is_scrubbed;
+};
+
+static int mend(struct store *store, struct round *round,
+                struct storm_error *error)
+{
+    struct pool_chores chores = pool_chores(store->pool);
+    int err = 0;
+
+    if (chores.ticket != round->chores.ticket ||
+        store->verify_asked != round->verify_asked)
+        round->is_scrubbed = false;
+    round->chores = chores;
+    round->verify_asked = store->verify_asked;
+    if (!round->is_scrubbed &&
+        (chores.wants_scrub || store->verified < round->verify_asked)) {
+        err = scrub(store, error);
+        if (err < 0)
+            return err;
+        round->is_scrubbed = true;
+    }
+    if (chores.wants_moves || has_suspects(store))
+        err = move_all(store, error);
+    if (store->is_closing)
+        return err;
+    store->verified = round->verify_asked;
+    if (!err) {
+        chores.wants_scrub = round->is_scrubbed;
+        pool_chores_done(store->pool, &chores);
+        round->is_scrubbed = false;
+    }
+    return err;
+}
+
+static bool has_work(const struct store *store)
+{
+    struct pool_chores chores = pool_chores(store->pool);
+
+    return !pool_condition(store->pool, NULL) &&
+           (chores.wants_moves || chores.wants_scrub || has_suspects(store) ||
+            store->verified < store->verify_asked);
+}
+
+/* A round that leaves work, or after which it soon comes back, is followed by
+ * ever longer rests. */
+void mender_run(void *context)
+{
+    struct store *store = context;
+    struct round round = {0};
+    struct storm_error error;
+    uint64_t rest_ms = 0, ended_ms = 0;
+
+    while (!store->is_closing) {
+        uint64_t wait = excess(ended_ms + rest_ms, storm_now());
+
+        if (store->verified < store->verify_asked)
+            wait = 0;
+        if (!has_work(store) || wait) {
+            condition_wait(&store->changed, has_work(store) ? wait : NEVER);
+            continue;
+        }
+
+        int err = mend(store, &round, &error);
+        store_note_outcome(store, JOB_REPAIR, err ? &error : NULL);
+        ended_ms = storm_now();
+        rest_ms = !err && !has_work(store)
+                      ? 0
+                      : MIN(MAX(2 * rest_ms, FIRST_REST_MS), LONGEST_REST_MS);
+        if (store->verified < store->verify_asked && err)
+            fiber_sleep(FIRST_REST_MS);
+    }
+    store_leave(store);
+}
+
+int store_verify(struct store *store, uint64_t *ticket,
+                 struct storm_error *error)
+{
+    int err = store_check_open(store, error);
+
+    if (err < 0)
+        return err;
+    if (!store->is_writer)
+        return storm_fail(error, EROFS, "the store is open to be read only");
+    *ticket = ++store->verify_asked;
+    condition_signal(&store->changed);
+    return 0;
+}

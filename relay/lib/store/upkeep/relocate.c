@@ -1,0 +1,154 @@
+#include "relocate.h"
+
+#include "checkpoint.h"
+#include "slices.h"
+#include "store/map/walk.h"
+
+struct relocation {
+    struct walk walk;
+    const struct cells *victims;
+    enum room_for purpose;
+    uint64_t slice_blocks;
+    bool is_cramped;
+
+    /* Of the slice under way. */
+    struct scribe *scribe;
+    uint64_t moved, nodes;
+};
+
+/* The rest is for the nodes above the blocks, which may be all that there are.
+ */
+uint64_t relocate_budget(const struct store *store, enum room_for purpose)
+{
+    uint64_t room = MAX(store_room(store, purpose, 0), 0);
+
+    return room - MIN(store->tally.nodes + NODES_PER_ENTRY, room / 2);
+}
+
+/* Whether it is to move, as one more beside those that were chosen already. */
+static bool choose(struct relocation *relocation, const struct spot *spot,
+                   size_t chosen)
+{
+    const struct walk *walk = &relocation->walk;
+
+    if (!cells_has(relocation->victims, walk->store->shape,
+                   spot->pointer.address))
+        return false;
+    relocation->is_cramped |= store_room(walk->store, relocation->purpose, 0) <=
+                              (int64_t)(chosen + walk->held);
+    return !relocation->is_cramped;
+}
+
+static void move_data(struct relocation *relocation, struct spot *spots,
+                      size_t count)
+{
+    struct store *store = relocation->walk.store;
+    VECTOR(struct pool_block) reads = {0};
+    VECTOR(struct spot *) chosen = {0};
+
+    for (struct spot *spot = spots; spot < spots + count; spot++) {
+        if (choose(relocation, spot, chosen.count)) {
+            PUSH(reads, (struct pool_block){.pointer = spot->pointer});
+            PUSH(chosen, spot);
+        }
+    }
+
+    void *buffer = store_read_blocks(store, reads.at, reads.count, POOL_QUIET);
+    for (size_t i = 0; i < reads.count; i++)
+        if (!reads.at[i].err)
+            chosen.at[i]->moved = scribe_put(
+                relocation->scribe, reads.at[i].data, store->shape->block_size);
+    relocation->moved += reads.count;
+    free(buffer);
+    CLEAR(reads);
+    CLEAR(chosen);
+}
+
+static void move_nodes(struct relocation *relocation, struct spot *spots,
+                       size_t count)
+{
+    for (struct spot *spot = spots; spot < spots + count; spot++) {
+        if (spot->node && (spot->is_altered || choose(relocation, spot, 0))) {
+            spot->moved = nodes_write(relocation->scribe, spot->node);
+            relocation->moved++;
+        }
+    }
+    relocation->nodes += count;
+}
+
+static void visit(struct walk *walk, unsigned level, struct spot *spots,
+                  size_t count)
+{
+    struct relocation *relocation = CONTAINER(walk, struct relocation, walk);
+
+    if (level == 0)
+        move_data(relocation, spots, count);
+    else
+        move_nodes(relocation, spots, count);
+    walk->is_paused |= relocation->is_cramped || relocation->scribe->err ||
+                       relocation->moved >= relocation->slice_blocks ||
+                       relocation->nodes >= slice_limit(walk->store);
+}
+
+static void move_slice(struct draft *draft, void *context)
+{
+    struct relocation *relocation = context;
+    struct catalogue *catalogue = &draft->catalogue;
+    struct walk *walk = &relocation->walk;
+
+    for (unsigned page = 1; !walk->next && page < catalogue->page_count; page++)
+        if (catalogue->pages[page].address &&
+            choose(relocation,
+                   &(struct spot){.pointer = catalogue->pages[page]},
+                   __builtin_popcountll(draft->stale_pages)))
+            draft->stale_pages |= UINT64_C(1) << page;
+
+    scribe_drain(&draft->scribe); /* The walk reads what the merge wrote. */
+    if (draft->scribe.err)
+        return;
+    relocation->scribe = &draft->scribe;
+    walk->versions = catalogue->versions;
+    walk->version_count = catalogue_size(catalogue);
+
+    struct storm_error error;
+    int err = walk_run(walk, &error);
+    if (err < 0 && !draft->scribe.err) {
+        draft->scribe.err = err;
+        draft->scribe.error = error;
+    }
+}
+
+int relocate(struct store *store, const struct cells *victims,
+             enum room_for purpose, struct storm_error *error)
+{
+    struct pace pace = {
+        .rate = purpose == FOR_REPAIR ? store->config.rebuild_rate : 0,
+    };
+    struct relocation relocation = {
+        .walk = {.store = store, .end = MAX_BLOCKS, .visit = visit},
+        .victims = victims,
+        .purpose = purpose,
+        .slice_blocks = slice_blocks(store, &pace),
+    };
+    struct amendment amendment = {.apply = move_slice, .context = &relocation};
+    int err = 0;
+
+    store->movers++;
+    while (!err && relocation.walk.next < MAX_BLOCKS) {
+        relocation.moved = relocation.nodes = 0;
+        err = checkpoint_take(store, &amendment, error);
+        if (err < 0)
+            break;
+        store->counters.moved_blocks += relocation.moved;
+        if (purpose == FOR_REPAIR)
+            store->blocks_to_move =
+                excess(store->blocks_to_move, relocation.moved);
+        if (relocation.is_cramped)
+            err = storm_fail(error, ENOSPC,
+                             "the store has no room to move blocks to");
+        else
+            err = slice_rest(store, &pace, relocation.moved, error);
+    }
+    store->movers--;
+    return err;
+}
