@@ -246,8 +246,9 @@ int store_close(struct store *store, struct storm_error *error)
 
     stop_upkeep(store);
     if (store->is_writer && pool_term(store->pool))
-        err =
-            checkpoint_take(store, &(struct amendment){.is_last = true}, error);
+        err = checkpoint_take(
+            store, &(struct amendment){.is_forced = true, .is_last = true},
+            error);
     pool_close(store->pool);
     return err;
 }

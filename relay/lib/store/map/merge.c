@@ -49,8 +49,8 @@ static bool covers(struct changes changes, uint64_t first, uint64_t end)
 /* The block after the last that is not to be a hole, or 0. */
 static uint64_t data_end(struct changes changes)
 {
-    while (changes.to-- > changes.from)
-        if (!is_hole(changes.to))
+    while (changes.to > changes.from)
+        if (!is_hole(--changes.to))
             return changes.to->block + 1;
     return 0;
 }

@@ -182,7 +182,7 @@ static int take(struct store *store, const struct amendment *amendment,
         amendment->apply(&draft, amendment->context);
     if (write_pages(store, &draft) || draft.scribe.err ||
         cut.mark.sequence != store->journal.covered.sequence ||
-        !store->journal.is_open || amendment->is_last) {
+        !store->journal.is_open || amendment->is_forced) {
         err = make_durable(store, &draft, error);
         may_be_used = !err;
     }

@@ -19,7 +19,8 @@ struct amendment {
     void *context;
     /* A volume whose tree it replaces, so that its writes need no merging. */
     const struct version *replaces;
-    bool is_last; /* Of a clean stop. */
+    bool is_forced; /* It commits even if nothing has changed. */
+    bool is_last;   /* Of a clean stop. */
 };
 
 /* Whether the log or a ring is half full. */

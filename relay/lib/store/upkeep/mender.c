@@ -6,11 +6,21 @@
 #include "relocate.h"
 
 #define FIRST_REST_MS 1000
-#define LONGEST_REST_MS 600000
+#define LONG_REST_MS 10000
+#define REST_PER_WORK 20
 
 static bool has_suspects(const struct store *store)
 {
     return cells_count(&store->space.suspects, store->shape);
+}
+
+/* A member that needs a scrub may lack records too. Two roots later the pool
+ * knows that those do not matter, so a scrub has one before it and one after.
+ */
+static int give_root(struct store *store, struct storm_error *error)
+{
+    return checkpoint_take(store, &(struct amendment){.is_forced = true},
+                           error);
 }
 
 static int scrub(struct store *store, struct storm_error *error)
@@ -18,7 +28,7 @@ static int scrub(struct store *store, struct storm_error *error)
     const struct store_findings *found = &store->findings;
 
     /* If this fails, the log is inspected as it is. */
-    checkpoint_take(store, NULL, error);
+    give_root(store, error);
     store->is_scrubbing = true;
     int err = inspect_store(store, store->config.rebuild_rate, &store->findings,
                             NULL, NULL, error);
@@ -134,10 +144,9 @@ static int move_all(struct store *store, struct storm_error *error)
 
 /* ---- When ---- */
 
-/* A scrub that is yet to be followed by its repairs. */
+/* If only the repairs fail, the scrub need not be done again. */
 struct round {
-    struct pool_chores chores;
-    uint64_t verify_asked;
+    uint64_t ticket;
     bool is_scrubbed;
 };
 
@@ -147,23 +156,22 @@ static int mend(struct store *store, struct round *round,
     struct pool_chores chores = pool_chores(store->pool);
     int err = 0;
 
-    if (chores.ticket != round->chores.ticket ||
-        store->verify_asked != round->verify_asked)
+    if (chores.ticket != round->ticket || store->verified < store->verify_asked)
         round->is_scrubbed = false;
-    round->chores = chores;
-    round->verify_asked = store->verify_asked;
+    round->ticket = chores.ticket;
+
+    uint64_t asked = store->verify_asked;
     if (!round->is_scrubbed &&
-        (chores.wants_scrub || store->verified < round->verify_asked)) {
+        (chores.wants_scrub || store->verified < asked)) {
         err = scrub(store, error);
-        if (err < 0)
-            return err;
-        round->is_scrubbed = true;
+        round->is_scrubbed = !err;
     }
-    if (chores.wants_moves || has_suspects(store))
+    if (!err && (chores.wants_moves || has_suspects(store)))
         err = move_all(store, error);
-    if (store->is_closing)
-        return err;
-    store->verified = round->verify_asked;
+    if (!err && chores.wants_scrub)
+        err = give_root(store, error);
+    if (!store->is_closing)
+        store->verified = asked;
     if (!err) {
         chores.wants_scrub = round->is_scrubbed;
         pool_chores_done(store->pool, &chores);
@@ -181,33 +189,35 @@ static bool has_work(const struct store *store)
             store->verified < store->verify_asked);
 }
 
-/* A round that leaves work, or after which it soon comes back, is followed by
- * ever longer rests. */
+/* Rounds that leave work are followed by ever longer rests. */
 void mender_run(void *context)
 {
     struct store *store = context;
     struct round round = {0};
     struct storm_error error;
-    uint64_t rest_ms = 0, ended_ms = 0;
+    uint64_t rest_ms = 0, next_ms = 0;
 
     while (!store->is_closing) {
-        uint64_t wait = excess(ended_ms + rest_ms, storm_now());
+        uint64_t began_ms = storm_now(), wait = excess(next_ms, began_ms);
 
-        if (store->verified < store->verify_asked)
+        if (!has_work(store))
+            wait = NEVER;
+        else if (store->verified < store->verify_asked)
             wait = 0;
-        if (!has_work(store) || wait) {
-            condition_wait(&store->changed, has_work(store) ? wait : NEVER);
+        if (wait) {
+            condition_wait(&store->changed, wait);
             continue;
         }
 
         int err = mend(store, &round, &error);
         store_note_outcome(store, JOB_REPAIR, err ? &error : NULL);
-        ended_ms = storm_now();
-        rest_ms = !err && !has_work(store)
-                      ? 0
-                      : MIN(MAX(2 * rest_ms, FIRST_REST_MS), LONGEST_REST_MS);
-        if (store->verified < store->verify_asked && err)
-            fiber_sleep(FIRST_REST_MS);
+        if (err || has_work(store))
+            rest_ms =
+                MIN(MAX(2 * rest_ms, FIRST_REST_MS),
+                    LONG_REST_MS + REST_PER_WORK * (storm_now() - began_ms));
+        else
+            rest_ms = 0;
+        next_ms = storm_now() + rest_ms;
     }
     store_leave(store);
 }

@@ -9,6 +9,7 @@ struct relocation {
     const struct cells *victims;
     enum room_for purpose;
     uint64_t slice_blocks;
+    bool is_for_writes; /* Otherwise it gives way to one that lacks room. */
     bool is_cramped;
 
     /* Of the slice under way. */
@@ -16,11 +17,12 @@ struct relocation {
     uint64_t moved, nodes;
 };
 
-/* The rest is for the nodes above the blocks, which may be all that there are.
- */
+/* A block takes room twice until its old row is freed, so half of what the
+ * guest may use is left to it. Some goes to the nodes above the blocks. */
 uint64_t relocate_budget(const struct store *store, enum room_for purpose)
 {
-    uint64_t room = MAX(store_room(store, purpose, 0), 0);
+    uint64_t room = excess(MAX(store_room(store, purpose, 0), 0),
+                           MAX(store_room(store, FOR_DATA, 0), 0) / 2);
 
     return room - MIN(store->tally.nodes + NODES_PER_ENTRY, room / 2);
 }
@@ -34,8 +36,10 @@ static bool choose(struct relocation *relocation, const struct spot *spot,
     if (!cells_has(relocation->victims, walk->store->shape,
                    spot->pointer.address))
         return false;
-    relocation->is_cramped |= store_room(walk->store, relocation->purpose, 0) <=
-                              (int64_t)(chosen + walk->held);
+    relocation->is_cramped |=
+        (walk->store->is_starved && !relocation->is_for_writes) ||
+        store_room(walk->store, relocation->purpose, 0) <=
+            (int64_t)(chosen + walk->held);
     return !relocation->is_cramped;
 }
 
@@ -128,6 +132,7 @@ int relocate(struct store *store, const struct cells *victims,
         .walk = {.store = store, .end = MAX_BLOCKS, .visit = visit},
         .victims = victims,
         .purpose = purpose,
+        .is_for_writes = purpose == FOR_COMPACTION && store->is_starved,
         .slice_blocks = slice_blocks(store, &pace),
     };
     struct amendment amendment = {.apply = move_slice, .context = &relocation};
@@ -140,6 +145,7 @@ int relocate(struct store *store, const struct cells *victims,
         if (err < 0)
             break;
         store->counters.moved_blocks += relocation.moved;
+        store->clock += purpose == FOR_REPAIR && relocation.moved;
         if (purpose == FOR_REPAIR)
             store->blocks_to_move =
                 excess(store->blocks_to_move, relocation.moved);
