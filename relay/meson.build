@@ -38,9 +38,11 @@ shared = include_directories('lib')
 subdir('include')
 subdir('examples')
 subdir('lib/flow')
+subdir('lib/naming')
 subdir('lib/paths')
 subdir('lib/store')
 subdir('lib/view')
+subdir('services/disperse')
 subdir('services/encrypt')
 subdir('services/monitor')
 subdir('services/replicate')
@@ -54,6 +56,9 @@ subdir('src/daemon')
 
 # Range locks and rate limits.
 flow = static_library('flow', flow_sources)
+
+# Legs with names.
+naming = static_library('naming', naming_sources, include_directories: public)
 
 # Globs and file names, for the services that take paths.
 paths = static_library('paths',
@@ -81,7 +86,7 @@ replicate = static_library('replicate',
   records_sources,
   partial_sources,
   include_directories: [public, shared],
-  link_with: [flow, paths],
+  link_with: [flow, naming, paths],
   dependencies: isal,
 )
 
@@ -98,6 +103,12 @@ store = static_library('store',
   include_directories: [public, shared],
   link_with: flow,
   dependencies: isal,
+)
+
+disperse = static_library('disperse',
+  disperse_sources,
+  include_directories: [public, shared],
+  link_with: [naming, store],
 )
 
 engine = static_library('engine',

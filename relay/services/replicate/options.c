@@ -1,11 +1,13 @@
 #include "options.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <stdlib.h>
+
+#include "naming/naming.h"
 
 #define LONGEST_TIMEOUT 3600
 #define MAX_RETIRED 64
+
+_Static_assert(LEG_NAME_SIZE == RECORD_NAME_SIZE, "a name must fit a record");
 
 const struct storm_option replicate_options[] = {
     {.name = "replica",
@@ -37,71 +39,29 @@ static const char *option(const struct volume *volume, const char *name,
     return storm_stage_option(volume->stage, name, index);
 }
 
-static int check_name(const char *name, struct storm_error *error)
-{
-    if (!*name || strlen(name) >= RECORD_NAME_SIZE)
-        return storm_fail(error, EINVAL,
-                          "a name must have 1 to %d bytes; a URL stands for "
-                          "one unless #NAME follows it",
-                          RECORD_NAME_SIZE - 1);
-    for (const char *at = name; *at; at++)
-        if (iscntrl((unsigned char)*at) || *at == ',')
-            return storm_fail(error, EINVAL,
-                              "a name cannot have a comma or a control "
-                              "character");
-    return 0;
-}
-
-static int check_distinct(const char *name, const struct storm_disk *disk,
-                          const char *other_name,
-                          const struct storm_disk *other,
-                          struct storm_error *error)
-{
-    const char *url = storm_leg_state(disk)->url;
-
-    if (!strcmp(url, storm_leg_state(other)->url))
-        return storm_fail(error, EINVAL, "%s is given twice", url);
-    if (!strcmp(name, other_name))
-        return storm_fail(error, EINVAL, "two members are named %s", name);
-    return 0;
-}
-
 static int check_member(struct volume *volume, const char *name,
                         const struct storm_disk *disk,
                         struct storm_error *error)
 {
-    if (check_name(name, error) < 0)
-        return -error->code;
     EACH_COPY(copy, volume, ALL_COPIES) {
-        if (check_distinct(name, disk, copy->name, copy->disk, error) < 0)
+        if (named_legs_differ(name, disk, copy->name, copy->disk, error) < 0)
             return -error->code;
     }
     for (size_t i = 0; i < volume->witness_count; i++) {
         const struct witness *witness = &volume->witnesses[i];
 
-        if (check_distinct(name, disk, witness->name, witness->disk, error) < 0)
+        if (named_legs_differ(name, disk, witness->name, witness->disk, error) <
+            0)
             return -error->code;
     }
     return 0;
 }
 
-/* Takes URL[#NAME]. A user's name, which comes before the path, may have a #.
- */
 static int add_leg(struct volume *volume, const char *text, const char **name,
                    struct storm_disk **disk, struct storm_error *error)
 {
-    const char *host = strstr(text, "://");
-    const char *path = host ? strchr(host + 3, '/') : NULL;
-    const char *mark = path ? strchr(path, '#') : NULL;
-    size_t length = mark ? (size_t)(mark - text) : strlen(text);
-    char *url = memcpy(storm_allocate(length + 1), text, length);
-
-    url[length] = '\0';
-    int err = storm_stage_add_leg(volume->stage, url, disk, error);
-    free(url);
-    if (err < 0)
-        return err;
-    *name = mark ? mark + 1 : storm_leg_state(*disk)->url;
+    if (named_leg_add(volume->stage, text, name, disk, error) < 0)
+        return -error->code;
     return check_member(volume, *name, *disk, error);
 }
 
@@ -112,7 +72,7 @@ static int read_copies(struct volume *volume, struct storm_error *error)
 
     if (!name)
         name = storm_leg_state(disk)->url;
-    if (check_name(name, error) < 0)
+    if (leg_name_check(name, error) < 0)
         return -error->code;
     volume_add_copy(volume, name, disk);
     if (option(volume, "replica", RECORD_COPIES - 1))
@@ -161,7 +121,7 @@ static int check_retired(struct volume *volume, struct storm_error *error)
         return storm_fail(error, EINVAL, "at most %d names can be retired",
                           MAX_RETIRED);
     for (size_t i = 0; (name = option(volume, "retire", i)); i++)
-        if (check_name(name, error) < 0)
+        if (leg_name_check(name, error) < 0)
             return storm_fail(error, error->code, "retire: %s", error->message);
     return 0;
 }

@@ -207,7 +207,7 @@ int erase_volume(struct stack *stack, struct storm_error *error)
     struct storm_disk *volume = stack_floor(stack);
     struct survey survey;
 
-    if (!stack_owns_data(stack))
+    if (!stack_owns_data(stack) && !stack_base_owns_data(stack))
         return storm_fail(
             error, EINVAL,
             "nothing was erased: no --service keeps a format on disk");

@@ -121,7 +121,10 @@ static bool stack_has_trait(const struct stack *stack, uint64_t traits)
 
 bool stack_keeps_format(const struct stack *stack)
 {
-    return stack_has_trait(stack, STORM_KEEPS_FORMAT);
+    for (size_t i = 0; i < count_above_base(stack); i++)
+        if (stack->stages[i].service.traits & STORM_KEEPS_FORMAT)
+            return true;
+    return false;
 }
 
 bool stack_owns_data(const struct stack *stack)
@@ -130,6 +133,14 @@ bool stack_owns_data(const struct stack *stack)
         if (service_owns_data(&stack->stages[i].service))
             return true;
     return false;
+}
+
+bool stack_base_owns_data(const struct stack *stack)
+{
+    size_t index = count_above_base(stack);
+
+    return index < stack->count &&
+           service_owns_data(&stack->stages[index].service);
 }
 
 bool stack_transforms(const struct stack *stack)

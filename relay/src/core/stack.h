@@ -30,10 +30,13 @@ struct storm_disk *stack_top(struct stack *stack);
 struct storm_stage *stack_base(struct stack *stack);
 /* The disk that formats lie on: what the base exports, or else the volume. */
 struct storm_disk *stack_floor(struct stack *stack);
+/* Whether a service above the base does. */
 bool stack_keeps_format(const struct stack *stack);
 bool stack_transforms(const struct stack *stack);
 /* Whether the stored data is of use only through these services. */
 bool stack_owns_data(const struct stack *stack);
+/* Likewise for the base: its legs are not plain copies. */
+bool stack_base_owns_data(const struct stack *stack);
 void stack_forget_keys(struct stack *stack);
 /* The lowest stage that has yet to follow a growth, or NULL. */
 const struct storm_stage *stack_laggard(const struct stack *stack);

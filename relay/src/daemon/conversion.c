@@ -77,6 +77,26 @@ static int check_contents(struct storm_disk *volume, struct storm_disk *plain,
     return 0;
 }
 
+/* Each leg of a base that keeps a format has a start of its own, too. */
+static int check_formats(struct relay *relay, struct storm_error *error)
+{
+    struct stack *stack = &relay->stack;
+    struct storm_disk *plain = &relay->plain->disk;
+
+    if (stack_keeps_format(stack) &&
+        check_contents(stack_floor(stack), plain, error) < 0)
+        return -error->code;
+    for (size_t i = 0; i < relay->leg_count; i++) {
+        struct leg *leg = &relay->legs[i]->leg;
+
+        /* One that cannot be read is the service's to deal with. */
+        if (stack_base_owns_data(stack) && leg->is_taken &&
+            check_contents(&leg->disk, plain, error) == -EINVAL)
+            return -EINVAL;
+    }
+    return 0;
+}
+
 static int check_geometry(const struct storm_geometry *from,
                           const struct storm_geometry *to, uint64_t resume_at,
                           struct storm_error *error)
@@ -114,8 +134,7 @@ int conversion_open(struct relay *relay, struct storm_error *error)
     copy->keeps_holes = exports || stack->count == 0;
 
     if (check_names(relay, error) < 0 || open_volume(stack, error) < 0 ||
-        (exports && stack_keeps_format(stack) &&
-         check_contents(stack_floor(stack), plain, error) < 0))
+        (exports && check_formats(relay, error) < 0))
         return -error->code;
     return check_geometry(&copy->source->geometry, &copy->destination->geometry,
                           relay->config->resume_at, error);

@@ -1,0 +1,1 @@
+naming_sources = files('naming.c')

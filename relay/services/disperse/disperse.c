@@ -1,0 +1,89 @@
+/* The disperse service: a store whose members are the relay's legs. The work is
+ * done in lib/store; this reads the options, and tells what goes on. */
+#include "life.h"
+#include "options.h"
+#include "status.h"
+
+static void disperse_destroy(void *self)
+{
+    struct disperse *disperse = self;
+
+    if (disperse->store)
+        store_free(disperse->store);
+    free(disperse);
+}
+
+static struct store *new_store(struct disperse *disperse)
+{
+    const struct settings *settings = &disperse->settings;
+    uint64_t patience = disperse->run->patience_ms;
+
+    /* No guest waits, but a person does. */
+    if (disperse->run->purpose != STORM_TO_SERVE || settings->is_salvage)
+        patience = MIN(patience, settings->timeout_ms);
+    return store_new(&(struct store_config){
+        .stage = disperse->stage,
+        .pool = {.timeout_ms = settings->timeout_ms,
+                 .patience_ms = patience,
+                 .changed = disperse_changed,
+                 .member_changed = disperse_member_changed,
+                 .context = disperse},
+        .rebuild_rate = settings->rebuild_rate,
+    });
+}
+
+static int disperse_create(struct storm_stage *stage, void **self,
+                           struct storm_error *error)
+{
+    struct disperse *disperse = NEW(struct disperse);
+
+    disperse->stage = stage;
+    disperse->run = storm_stage_run(stage);
+    if (disperse_read_settings(disperse, error) < 0)
+        goto failed;
+    disperse->store = new_store(disperse);
+    if (disperse_read_members(disperse, error) < 0)
+        goto failed;
+    *self = disperse;
+    return 0;
+
+failed:
+    disperse_destroy(disperse);
+    return -error->code;
+}
+
+static void disperse_submit(void *self, struct storm_io *io)
+{
+    struct disperse *disperse = self;
+
+    if (disperse->erase != ERASE_NONE)
+        disperse_submit_to_erase(disperse, io);
+    else
+        store_submit(disperse->volume, io, NULL, NULL);
+}
+
+/* Larger members give more room. The volume's size is size=. */
+static void disperse_resize(void *self)
+{
+    struct disperse *disperse = self;
+
+    pool_notice_growth(store_pool(disperse->store));
+    storm_stage_grow(disperse->stage, store_geometry(disperse->volume).size);
+}
+
+const struct storm_service storm_disperse = {
+    STORM_ABI,
+    .name = "disperse",
+    .description = "Scatters the volume's blocks over several, with parity.",
+    .options = disperse_options,
+    .ops = STORM_ALL_OPS,
+    .traits = STORM_KEEPS_FORMAT | STORM_TRANSFORMS,
+    .create = disperse_create,
+    .assemble = disperse_assemble,
+    .submit = disperse_submit,
+    .resize = disperse_resize,
+    .quiesce = disperse_quiesce,
+    .status = disperse_status,
+    .command = disperse_command,
+    .destroy = disperse_destroy,
+};

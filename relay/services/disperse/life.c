@@ -1,0 +1,196 @@
+#include "life.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/fiber.h"
+
+/* ---- Assembling ---- */
+
+static int format(struct disperse *disperse, struct storm_error *error)
+{
+    const struct settings *settings = &disperse->settings;
+    uint32_t flags = disperse->run->flags;
+    struct pool_shape wanted = {
+        .block_size = settings->block_size ?: 4 * KIB,
+        .parity = settings->parity == ANY_PARITY ? 0 : settings->parity,
+    };
+    int err = store_format(disperse->store, &wanted, settings->size,
+                           flags & STORM_FORCED ? POOL_FORCE : 0, error);
+
+    /* The format of a service above may have been cut short. The relay looks at
+     * the volume itself, and refuses one that is not blank. */
+    if (err == -EALREADY && flags & STORM_BELOW_DATA_OWNER)
+        return store_open(disperse->store, 0, error);
+    return err;
+}
+
+/* An erase writes nothing until the services above have accepted their keys. */
+static unsigned open_flags(const struct disperse *disperse)
+{
+    if (disperse->settings.is_salvage)
+        return POOL_SALVAGE;
+    return disperse->run->purpose == STORM_TO_SERVE ? 0 : POOL_READ_ONLY;
+}
+
+static int check_shape(const struct disperse *disperse,
+                       struct storm_error *error)
+{
+    const struct settings *settings = &disperse->settings;
+    const struct pool_shape *shape = pool_shape(store_pool(disperse->store));
+
+    if (settings->parity != ANY_PARITY && settings->parity != shape->parity)
+        return storm_fail(error, EINVAL,
+                          "the store was formatted with parity=%u, which "
+                          "cannot change",
+                          shape->parity);
+    if (settings->block_size && settings->block_size != shape->block_size)
+        return storm_fail(error, EINVAL,
+                          "the store was formatted with block-size=%u, which "
+                          "cannot change",
+                          shape->block_size);
+    return 0;
+}
+
+static int settle_size(struct disperse *disperse, struct storm_error *error)
+{
+    uint64_t wanted = disperse->settings.size;
+    uint64_t size = store_geometry(disperse->volume).size;
+    struct pool *pool = store_pool(disperse->store);
+
+    if (wanted && wanted < size)
+        return storm_fail(error, EINVAL,
+                          "size is less than the volume's %" PRIu64
+                          " bytes, and a volume never shrinks",
+                          size);
+    /* A store that cannot be written is still worth reading. */
+    if (wanted <= size || pool_condition(pool, NULL) < 0)
+        return 0;
+    return store_grow(disperse->store, disperse->settings.version, wanted,
+                      error);
+}
+
+static int open_volume(struct disperse *disperse,
+                       struct storm_geometry *geometry,
+                       struct storm_error *error)
+{
+    int err = disperse->run->purpose == STORM_TO_FORMAT
+                  ? format(disperse, error)
+                  : store_open(disperse->store, open_flags(disperse), error);
+
+    if (err < 0 || check_shape(disperse, error) < 0 ||
+        store_attach(disperse->store, disperse->settings.version,
+                     &disperse->volume, error) < 0 ||
+        settle_size(disperse, error) < 0)
+        return -error->code;
+    *geometry = store_geometry(disperse->volume);
+    if (disperse->settings.is_salvage)
+        storm_stage_event(
+            disperse->stage, STORM_WARNING, "salvage",
+            STORM_FIELDS(STORM_TEXT(
+                "reason", "no quorum was asked for, so the last writes may be "
+                          "missing")));
+    return 0;
+}
+
+/* What is left of a store that cannot be opened any more passes for blank. */
+static int open_to_erase(struct disperse *disperse,
+                         struct storm_geometry *geometry,
+                         struct storm_error *error)
+{
+    int err = open_volume(disperse, geometry, error);
+
+    if (err == -ENODATA)
+        *geometry = (struct storm_geometry){.size = MIB, .block_size = 512};
+    else if (err < 0)
+        return err;
+    geometry->flags &= ~STORM_READ_ONLY;
+    disperse->erase = ERASE_AWAITED;
+    return pool_check_erase(store_pool(disperse->store), error);
+}
+
+static void assemble(void *context)
+{
+    struct disperse *disperse = context;
+    struct storm_geometry geometry;
+    struct storm_error error;
+    int err = disperse->run->purpose == STORM_TO_ERASE
+                  ? open_to_erase(disperse, &geometry, &error)
+                  : open_volume(disperse, &geometry, &error);
+
+    storm_stage_assembled(disperse->stage, &geometry,
+                          pool_shape(store_pool(disperse->store))->identity,
+                          err < 0 ? &error : NULL);
+}
+
+void disperse_assemble(void *self)
+{
+    fiber_start(assemble, self);
+}
+
+/* ---- Erasing ---- */
+
+static void detach(struct disperse *disperse)
+{
+    if (disperse->volume)
+        store_detach(disperse->volume);
+    disperse->volume = NULL;
+}
+
+static void erase(void *context)
+{
+    struct disperse *disperse = context;
+    struct storm_error error;
+
+    detach(disperse);
+
+    int err = store_erase(disperse->store, &error);
+    if (err < 0)
+        fprintf(stderr, "%s\n", error.message);
+    disperse->is_closed = true;
+    storm_io_complete(disperse->erase_request, err);
+}
+
+/* The relay erases by writing over the volume's ends, one request at a time. In
+ * a store that would leave the old blocks, so its first write erases them all.
+ */
+void disperse_submit_to_erase(struct disperse *disperse, struct storm_io *io)
+{
+    if (io->op == STORM_READ && disperse->volume) {
+        store_submit(disperse->volume, io, NULL, NULL);
+    } else if (io->op == STORM_WRITE && disperse->erase == ERASE_AWAITED) {
+        disperse->erase = ERASE_BEGUN;
+        disperse->erase_request = io;
+        fiber_start(erase, disperse);
+    } else {
+        if (io->op == STORM_READ)
+            memset(io->data, 0, io->length);
+        storm_io_complete(io, 0);
+    }
+}
+
+/* ---- Stopping ---- */
+
+static void close_store(void *context)
+{
+    struct disperse *disperse = context;
+    bool was_serving = disperse->volume;
+    struct storm_error error;
+
+    detach(disperse);
+    if (!disperse->is_closed && store_close(disperse->store, &error) < 0 &&
+        was_serving)
+        storm_stage_event(disperse->stage, STORM_WARNING, "unclean-stop",
+                          STORM_FIELDS(STORM_TEXT("reason", error.message)));
+    disperse->is_closed = true;
+    disperse->quiet(disperse->quiet_context);
+}
+
+void disperse_quiesce(void *self, storm_callback_fn *done, void *context)
+{
+    struct disperse *disperse = self;
+
+    disperse->quiet = done;
+    disperse->quiet_context = context;
+    fiber_start(close_store, disperse);
+}

@@ -1,0 +1,6 @@
+disperse_sources = files(
+  'disperse.c',
+  'life.c',
+  'options.c',
+  'status.c',
+)

@@ -1,0 +1,40 @@
+/* What the parts of the disperse service share. */
+#pragma once
+
+#include "store/base.h"
+#include "store/store.h"
+
+/* Of parity=, if it is not given. */
+#define ANY_PARITY UINT64_MAX
+
+struct settings {
+    /* These three are 0 or ANY_PARITY if they are not given. */
+    uint64_t size, block_size, parity;
+    uint64_t timeout_ms, rebuild_rate;
+    const char *version;
+    bool is_salvage;
+};
+
+struct disperse {
+    struct storm_stage *stage;
+    const struct storm_run *run;
+    struct settings settings;
+    struct store *store;
+    struct store_volume *volume; /* NULL until it is assembled. */
+
+    /* For life.c. */
+    enum {
+        ERASE_NONE,
+        ERASE_AWAITED,
+        ERASE_BEGUN
+    } erase;
+    struct storm_io *erase_request;
+    bool is_closed;
+    storm_callback_fn *quiet;
+    void *quiet_context;
+
+    /* For status.c. */
+    const char *announced_trouble; /* The type of its event, or NULL. */
+    char verify_id[STORE_NAME_SIZE];
+    uint64_t verify_ticket;
+};
