@@ -50,4 +50,14 @@ foreach name : ['grains', 'pace', 'ranges']
   )
 endforeach
 
+foreach name : ['labels', 'parity']
+  test(name,
+    executable(name, name + '.c',
+      include_directories: [public, shared],
+      dependencies: isal,
+      link_with: store,
+    ),
+  )
+endforeach
+
 subdir('records')

@@ -1,0 +1,106 @@
+/* The pool's labels and superblocks: what is written is read, and no more. */
+#include <errno.h>
+
+#include "check.h"
+#include "store/pool/label.h"
+
+static struct table table, decoded;
+static uint8_t bytes[SUPER_SIZE], again[SUPER_SIZE];
+
+static slot_set random_subset(slot_set whole, unsigned fewest)
+{
+    slot_set set = whole;
+
+    EACH_SLOT(slot, whole) {
+        if (slots_count(set) > fewest && random_below(4) == 0)
+            set &= ~SLOT_BIT(slot);
+    }
+    return set;
+}
+
+static void make_table(bool is_largest)
+{
+    unsigned parity = is_largest ? 0 : random_below(POOL_MAX_PARITY + 1);
+    unsigned slots = is_largest
+                         ? POOL_MAX_MEMBERS
+                         : parity + 1 + random_below(POOL_MAX_WIDTH - parity);
+    slot_set all = ~(slot_set)0 >> (POOL_MAX_MEMBERS - slots);
+
+    table = (struct table){
+        .stamp = {1 + random(), random()},
+        .shape = {.block_size = 4096 << random_below(2),
+                  .sector_size = 512 << random_below(4),
+                  .ring_size = 4096 * (1 + random_below(100)),
+                  .parity = parity,
+                  .slots = slots,
+                  .rows = 1 + random()},
+        .is_clean = random_below(2),
+        .members = is_largest ? all : random_subset(all, parity + 1),
+        .root_length = is_largest ? POOL_ROOT_SIZE : random_below(600),
+    };
+    EACH_SLOT(slot, table.members) {
+        struct entry *entry = &table.entries[slot];
+
+        *entry = (struct entry){1 + slot, {1, random()}, random_below(4), ""};
+        memset(entry->name, 'a' + slot % 26,
+               is_largest ? POOL_NAME_SIZE - 1 : 1 + random_below(80));
+    }
+    for (unsigned id = 1; parity && id < POOL_LAYOUTS; id += 1 + random() % 9) {
+        struct layout *layout = &table.layouts[id];
+
+        layout->members = random_subset(table.members, parity + 1);
+        layout->lost = layout->members & random();
+    }
+    for (size_t i = 0; i < table.root_length; i++)
+        table.root[i] = random();
+}
+
+static void check_superblock(bool is_largest)
+{
+    struct badge badge;
+
+    make_table(is_largest);
+
+    size_t length = super_encode(&table, bytes);
+    super_address(bytes, 7);
+    CHECK(length <= SUPER_SIZE && length % table.shape.sector_size == 0);
+    CHECK(super_length(bytes) == length);
+    CHECK(super_decode(&decoded, &badge, bytes) == 0 && badge.member == 7);
+    CHECK(decoded.members == table.members);
+    CHECK(!memcmp(decoded.layouts, table.layouts, sizeof table.layouts));
+    CHECK(super_encode(&decoded, again) == length);
+    super_address(again, 7);
+    CHECK(!memcmp(bytes, again, length));
+
+    bytes[random_below(length)] ^= 1 << random_below(8);
+    CHECK(super_decode(&decoded, &badge, bytes) == -EBADMSG);
+}
+
+static void check_label(void)
+{
+    struct label label = {{"a store's id", 5}, {6, 7}, 8}, found;
+
+    label_encode(&label, bytes);
+    CHECK(label_decode(&found, bytes) == 0);
+    CHECK(!memcmp(&found, &label, sizeof label));
+    for (size_t at = 0; at < 512; at++) {
+        bytes[at] ^= 0x10;
+        CHECK(label_decode(&found, bytes) == -EBADMSG);
+        bytes[at] ^= 0x10;
+    }
+
+    /* A later version is told from damage by its seal. */
+    bytes[20] = 2;
+    uint64_t seal = pool_seal(bytes + 16, 512 - 16);
+    for (size_t i = 0; i < 8; i++)
+        bytes[8 + i] = seal >> 8 * i;
+    CHECK(label_decode(&found, bytes) == -ENOTSUP);
+}
+
+int main(void)
+{
+    check_label();
+    check_superblock(true);
+    for (unsigned round = 0; round < 300; round++)
+        check_superblock(false);
+}
