@@ -60,4 +60,12 @@ foreach name : ['labels', 'parity']
   )
 endforeach
 
+test('store_parts',
+  executable('store_parts', 'store_parts.c',
+    include_directories: [public, shared],
+    dependencies: libraries,
+    link_with: [store, engine],
+  ),
+)
+
 subdir('records')
