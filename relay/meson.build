@@ -122,7 +122,7 @@ engine = static_library('engine',
   dependencies: libraries,
 )
 
-relay_parts = [engine, view, encrypt, monitor, replicate]
+relay_parts = [engine, view, disperse, encrypt, monitor, replicate]
 relay = executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],

@@ -4,6 +4,7 @@ import pathlib
 import secrets
 
 import cryptsetup
+import dispersed
 import passive_mode
 import pytest
 import rawiscsi
@@ -167,3 +168,16 @@ def witnessed(tmp_path):
 )
 def either(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def blank_six(tmp_path):
+    """A ``dispersed.Volume`` of six blank members, named a to f."""
+    with dispersed.volume(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def six(blank_six):
+    blank_six.format('parity=2')
+    return blank_six

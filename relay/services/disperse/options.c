@@ -82,8 +82,8 @@ int disperse_read_settings(struct disperse *disperse, struct storm_error *error)
     settings->timeout_ms *= 1000;
     if (settings->block_size % (4 * KIB))
         return storm_fail(error, EINVAL, "block-size must be 4K or 8K");
-    if (settings->size % 512)
-        return storm_fail(error, EINVAL, "size must be a multiple of 512");
+    if (settings->size % (4 * KIB))
+        return storm_fail(error, EINVAL, "size must be a multiple of 4K");
     return check_purpose(disperse, error);
 }
 

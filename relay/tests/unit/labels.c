@@ -80,12 +80,12 @@ static void check_label(void)
 {
     struct label label = {{"a store's id", 5}, {6, 7}, 8}, found;
 
-    label_encode(&label, bytes);
-    CHECK(label_decode(&found, bytes) == 0);
+    pool_label_encode(&label, bytes);
+    CHECK(pool_label_decode(&found, bytes) == 0);
     CHECK(!memcmp(&found, &label, sizeof label));
     for (size_t at = 0; at < 512; at++) {
         bytes[at] ^= 0x10;
-        CHECK(label_decode(&found, bytes) == -EBADMSG);
+        CHECK(pool_label_decode(&found, bytes) == -EBADMSG);
         bytes[at] ^= 0x10;
     }
 
@@ -94,7 +94,7 @@ static void check_label(void)
     uint64_t seal = pool_seal(bytes + 16, 512 - 16);
     for (size_t i = 0; i < 8; i++)
         bytes[8 + i] = seal >> 8 * i;
-    CHECK(label_decode(&found, bytes) == -ENOTSUP);
+    CHECK(pool_label_decode(&found, bytes) == -ENOTSUP);
 }
 
 int main(void)

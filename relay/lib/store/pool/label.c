@@ -164,7 +164,7 @@ static int get_header(struct reader *reader, struct badge *badge,
 
 /* ---- Labels ---- */
 
-void label_encode(const struct label *label, uint8_t *bytes)
+void pool_label_encode(const struct label *label, uint8_t *bytes)
 {
     uint8_t *at = body_of(memset(bytes, 0, LABEL_SIZE));
 
@@ -175,7 +175,7 @@ void label_encode(const struct label *label, uint8_t *bytes)
     address_and_seal(bytes, label->badge.member);
 }
 
-int label_decode(struct label *label, const uint8_t *bytes)
+int pool_label_decode(struct label *label, const uint8_t *bytes)
 {
     struct reader reader;
     int err = get_header(&reader, &label->badge, bytes,

@@ -82,9 +82,9 @@ static inline bool stamp_is_before(struct stamp a, struct stamp b)
 bool badge_is_same(const struct badge *a, const struct badge *b);
 
 /* Fills LABEL_SIZE bytes. All but the first sector are zeroes. */
-void label_encode(const struct label *label, uint8_t *bytes);
+void pool_label_encode(const struct label *label, uint8_t *bytes);
 /* Reads 512 bytes. Fails with -EBADMSG, or -ENOTSUP for a later format. */
-int label_decode(struct label *label, const uint8_t *bytes);
+int pool_label_decode(struct label *label, const uint8_t *bytes);
 
 /* bytes has room for SUPER_SIZE. Returns the length, which is padded to whole
  * sectors. It is valid only after super_address. */
@@ -93,6 +93,7 @@ size_t super_encode(const struct table *table, uint8_t *bytes);
 void super_address(uint8_t *bytes, uint64_t member);
 /* From the first 512 bytes: how many there are in all, or 0 if it is none. */
 size_t super_length(const uint8_t *bytes);
-/* Reads super_length bytes, and checks every field. Fails as label_decode. */
+/* Reads super_length bytes, and checks every field. Fails as pool_label_decode.
+ */
 int super_decode(struct table *table, struct badge *badge,
                  const uint8_t *bytes);

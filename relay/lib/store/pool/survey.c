@@ -14,7 +14,7 @@ int survey_label(struct member *member, struct label *label)
 
     if (err < 0)
         return err;
-    return isal_zero_detect(bytes, length) ? label_decode(label, bytes)
+    return isal_zero_detect(bytes, length) ? pool_label_decode(label, bytes)
                                            : -ENODATA;
 }
 
@@ -22,7 +22,7 @@ int survey_write_label(struct member *member, const struct label *label)
 {
     uint8_t bytes[LABEL_SIZE];
 
-    label_encode(label, bytes);
+    pool_label_encode(label, bytes);
 
     int err = member_do(member, STORM_WRITE, 0, sizeof bytes, bytes);
     if (err == 0) {
