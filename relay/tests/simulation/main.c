@@ -17,9 +17,6 @@
 /* For a loop that never returns to the simulation. */
 #define CPU_SECONDS 20
 
-extern struct tally __start_tallies[], __stop_tallies[];
-#define TALLY_COUNT ((size_t)(__stop_tallies - __start_tallies))
-
 /* One for each tally, shared with the schedules. */
 static struct total {
     uint64_t times, schedules;

@@ -13,31 +13,36 @@ daemon = static_library('daemon',
   build_by_default: false,
 )
 
-simulation_sources = files(
+simulation = static_library('simulation',
+  'branch.c',
   'faults.c',
   'file.c',
-  'guest.c',
   'instance.c',
   'lun.c',
   'main.c',
-  'model.c',
   'network.c',
   'process.c',
   'storage.c',
   'thread.c',
   'world.c',
+  include_directories: [public, private],
+  dependencies: libraries,
+  build_by_default: false,
 )
 
 executable('simulate-replicate',
-  simulation_sources,
+  'guest.c',
+  'model.c',
   'replicate/checks.c',
   'replicate/schedule.c',
   'replicate/set.c',
   'replicate/storm.c',
   include_directories: [public, private],
   dependencies: libraries,
-  link_whole: relay_parts,
+  link_whole: [simulation] + relay_parts,
   link_with: daemon,
   link_args: simulation_arguments,
   build_by_default: get_option('tests'),
 )
+
+subdir('store')

@@ -360,6 +360,21 @@ void network_forget(struct storage *store)
     }
 }
 
+unsigned network_tear(struct storage *store)
+{
+    struct command *command;
+    unsigned torn = 0;
+
+    TAILQ_FOREACH(command, &commands, link) {
+        if (command->store == store && command->is_io && !command->is_done &&
+            command->io.op == STORM_WRITE && one_in(2)) {
+            storage_tear(store, &command->io);
+            torn++;
+        }
+    }
+    return torn;
+}
+
 void network_resume(struct storage *store)
 {
     struct connection *connection;

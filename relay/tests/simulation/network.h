@@ -17,5 +17,7 @@ void network_break(struct storage *store);
 void network_sever(const struct process *process);
 /* For a store that has crashed: what it had yet to do is never done. */
 void network_forget(struct storage *store);
+/* Carries out part of some writes that are on their way. Returns how many. */
+unsigned network_tear(struct storage *store);
 /* After a change of ailment: lets what was held up go on, if it now can. */
 void network_resume(struct storage *store);

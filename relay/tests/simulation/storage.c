@@ -9,6 +9,7 @@
 /* NULL stands for zeroes. The two are the same unless a flush is owed. */
 struct sector {
     uint8_t *cached, *durable;
+    uint32_t write; /* Which of the store's writes was the last to it. */
     bool is_listed; /* Among the dirty ones. */
 };
 
@@ -84,6 +85,7 @@ static void put(struct storage *store, size_t index, const void *data)
     sector->cached = is_zero(data, SECTOR)
                          ? NULL
                          : memcpy(storm_allocate(SECTOR), data, SECTOR);
+    sector->write = store->writes;
     if (!sector->is_listed)
         store->dirty[store->dirty_count++] = index;
     sector->is_listed = true;
@@ -120,6 +122,35 @@ void storage_lose_cache(struct storage *store)
     }
 }
 
+void storage_lose_writes(struct storage *store)
+{
+    enum {
+        KEPT,
+        LOST,
+        TORN
+    } fates[64];
+    unsigned odds = between(2, 8);
+    bool has_lost = false;
+
+    for (size_t i = 0; i < COUNT(fates); i++)
+        fates[i] = !one_in(odds) ? KEPT : one_in(2) ? LOST : TORN;
+    for (size_t i = 0; i < store->dirty_count; i++) {
+        struct sector *sector = &store->sectors[store->dirty[i]];
+        int fate = fates[sector->write % COUNT(fates)];
+
+        if (sector->cached == sector->durable)
+            continue;
+        if (fate == LOST || (fate == TORN && one_in(2))) {
+            TRACE("%s loses sector %zu", store->name, store->dirty[i]);
+            revert(sector);
+            has_lost = true;
+        }
+    }
+    flush(store);
+    if (has_lost)
+        storage_notice(store, MISHAP_LOSS);
+}
+
 static void forsake_cache(struct storage *store)
 {
     if (store->dirty_count > 0) {
@@ -149,6 +180,11 @@ const void *storage_peek_durable(const struct storage *store, size_t sector)
     return store->sectors[sector].durable ?: zeroes;
 }
 
+bool storage_is_blank(const struct storage *store, size_t sector)
+{
+    return !store->sectors[sector].cached;
+}
+
 void storage_poke(struct storage *store, size_t sector, const void *data)
 {
     put(store, sector, data);
@@ -169,6 +205,7 @@ static void change(struct storage *store, const struct storm_io *io, int err)
     const uint8_t *data = io->data;
     size_t first = io->offset / SECTOR;
 
+    store->writes++;
     for (size_t i = 0; i < io->length / SECTOR; i++) {
         /* A write that fails is done in part, and a discard is only a hint. */
         if ((err < 0 || io->op == STORM_DISCARD) && one_in(2))
@@ -178,6 +215,12 @@ static void change(struct storage *store, const struct storm_io *io, int err)
         if (io->flags & STORM_FUA && err == 0)
             persist(&store->sectors[first + i]);
     }
+}
+
+void storage_tear(struct storage *store, const struct storm_io *io)
+{
+    TRACE("    %s: %s is torn", store->name, describe_io(io));
+    change(store, io, -EIO);
 }
 
 int storage_execute(struct storage *store, const struct storm_io *io)

@@ -44,6 +44,7 @@ struct storage {
     const struct process *locker;  /* Of a file. */
     bool exists;                   /* As a file. */
 
+    uint32_t writes;
     struct sector *sectors;
     size_t sector_count, *dirty, dirty_count;
     LIST_ENTRY(storage) link;
@@ -62,12 +63,17 @@ void storage_notice(struct storage *store, enum mishap mishap);
 
 /* Each sector that was not flushed is kept or lost by itself. */
 void storage_lose_cache(struct storage *store);
+/* Each write that was not flushed is kept, lost or torn by itself. */
+void storage_lose_writes(struct storage *store);
+/* Carries out any part of a write or discard. */
+void storage_tear(struct storage *store, const struct storm_io *io);
 void storage_wipe(struct storage *store);
 
 /* Behind the relay's back: a sector as it reads, or as it would after a loss.
  */
 const void *storage_peek(const struct storage *store, size_t sector);
 const void *storage_peek_durable(const struct storage *store, size_t sector);
+bool storage_is_blank(const struct storage *store, size_t sector);
 void storage_poke(struct storage *store, size_t sector, const void *data);
 
 /* Such as "write 8+2 fua", in sectors. It lasts until the next call. */

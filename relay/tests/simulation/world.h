@@ -53,6 +53,15 @@ struct chance {
 
 void do_any(const struct chance *chances, size_t count);
 
+/* ---- Branches ---- */
+
+/* Runs a copy of the world to its end, while this one stands still. What the
+ * copy counts is counted here. It is traced only if it fails, and then the
+ * schedule fails too. */
+void branch(void (*run)(void));
+/* In a branch: ends it, as if run had returned. */
+_Noreturn void branch_end(void);
+
 /* ---- Reporting ---- */
 
 extern bool is_tracing;
@@ -72,6 +81,9 @@ struct tally {
     const char *name;
     uint64_t count;
 };
+
+extern struct tally __start_tallies[], __stop_tallies[];
+#define TALLY_COUNT ((size_t)(__stop_tallies - __start_tallies))
 
 /* Counts a case that schedules should reach. The linker gathers these, so that
  * one that is never reached is reported too. */

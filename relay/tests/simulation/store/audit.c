@@ -1,0 +1,187 @@
+#include "audit.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "faults.h"
+#include "harm.h"
+#include "tenant.h"
+
+#define HEALING_SECONDS 120
+/* The list of versions, and the like. */
+#define OWN_BLOCKS 16
+
+void audit_contents(void)
+{
+    for (unsigned i = 0; i < version_count; i++) {
+        struct version *version = versions[i];
+        unsigned windows = windows_within(version->size);
+
+        /* One at a time, so that one buffer serves. */
+        while (version_is_usable(version) && windows-- > 0) {
+            tenant_send(version, STORM_READ, window_offset(windows),
+                        WINDOW_BLOCKS * site.block_size);
+            tenant_finish();
+        }
+    }
+}
+
+/* ---- The check ---- */
+
+static void lost(void *context, const struct store_loss *loss)
+{
+    violation("check", "%s of \"%s\" is lost, at %" PRIu64,
+              loss->is_map ? "the map" : "data", loss->version, loss->offset);
+}
+
+static void check(void *findings)
+{
+    struct storm_error error;
+
+    if (store_check(site.store, findings, lost, NULL, &error) < 0)
+        violation("check", "%s", error.message);
+}
+
+void audit_check(bool is_healed)
+{
+    struct store_findings findings = {0};
+
+    TRACE("the store is checked");
+    site_call(check, &findings);
+    if (findings.lost_blocks || findings.stray_blocks ||
+        (is_healed && findings.damaged_blocks))
+        violation("check",
+                  "blocks: %" PRIu64 " lost, %" PRIu64 " stray, %" PRIu64
+                  " damaged",
+                  findings.lost_blocks, findings.stray_blocks,
+                  findings.damaged_blocks);
+    if (is_healed)
+        TALLY("clean checks");
+}
+
+/* ---- Healing ---- */
+
+static bool is_whole(void)
+{
+    site_survey();
+    EACH_MEMBER(member)
+        if (member->is_retiring ? !member->is_retired : !member->is_sound)
+            return false;
+    return site_has_term();
+}
+
+/* One whose label is gone is left alone until it is named. */
+static void admit_spoilt(void)
+{
+    struct member_status status;
+    struct storm_error ignored;
+    struct pool *pool = store_pool(site.store);
+
+    turn_begin(&site.relay->process);
+    EACH_MEMBER(member)
+        for (size_t i = 0; member->is_spoilt && pool_member(pool, i, &status);
+             i++)
+            if (!strcmp(status.name, member->storage->name) &&
+                status.state == MEMBER_FAILED && status.is_connected)
+                pool_rebuild(pool, member->storage->name, &ignored);
+    turn_end();
+}
+
+static void await_wholeness(void)
+{
+    for (unsigned waited = 0; !run_until(is_whole, 2 * SECONDS); waited += 2) {
+        if (waited > HEALING_SECONDS)
+            violation("heal", "a member never became in-sync, or retired");
+        if (!site_is_serving())
+            violation("heal", "the relay ended: %s",
+                      site.relay->outcome.message);
+        admit_spoilt();
+    }
+}
+
+static uint64_t ticket;
+
+static bool is_verified(void)
+{
+    return site_status().verified >= ticket;
+}
+
+static void verify(void *context)
+{
+    struct storm_error error;
+
+    if (store_verify(site.store, &ticket, &error) < 0)
+        violation("heal", "it cannot verify: %s", error.message);
+}
+
+static void collect(void *context)
+{
+    struct storm_error error;
+
+    if (store_collect(site.store, &error) < 0)
+        violation("heal", "it cannot collect: %s", error.message);
+}
+
+void audit_heal(void)
+{
+    bool was_spoilt = false;
+
+    TRACE("the store is healed");
+    EACH_MEMBER(member) {
+        cure(member->storage);
+        was_spoilt |= member->is_spoilt;
+    }
+    /* One that could only read is started again, once the members are back. */
+    if (!site_has_term() && !run_until(site_has_term, 3 * SECONDS)) {
+        site_stop();
+        site_open();
+    }
+    await_wholeness();
+    if (!was_spoilt)
+        return;
+
+    /* Nothing else would find silent damage. The checkpoint renews the rest. */
+    site_call(verify, NULL);
+    if (!run_until(is_verified, HEALING_SECONDS * SECONDS))
+        violation("heal", "the verification never ended");
+    site_call(collect, NULL);
+    run_for(2 * SECONDS);
+    await_wholeness();
+    EACH_MEMBER(member)
+        member->is_spoilt = false;
+}
+
+/* ---- Proofs ---- */
+
+void audit_redundancy(void)
+{
+    site_kill();
+    site_remove_retired();
+    for (unsigned i = harm_allowance(); i > 0; i--)
+        harm_afflict(any_sound_member(), DOWN, FOR_GOOD);
+    site_open();
+    audit_contents();
+}
+
+void audit_emptying(void)
+{
+    while (version_count > 1) {
+        order_deletion();
+        tenant_finish();
+    }
+    tenant_send(versions[0], STORM_DISCARD, 0, site.size);
+    tenant_finish();
+    site_call(collect, NULL);
+    site_call(collect, NULL);
+
+    struct store_status status = site_status();
+    if (status.mapped || status.used > OWN_BLOCKS * site.block_size)
+        violation("room", "with no data, it maps %" PRIu64 " and uses %" PRIu64,
+                  status.mapped, status.used);
+
+    unsigned refusals = tenant_refusals();
+    tenant_send(versions[0], STORM_WRITE, 0, WINDOW_BLOCKS * site.block_size);
+    tenant_finish();
+    if (tenant_refusals() != refusals)
+        violation("room", "an empty store has no room");
+}

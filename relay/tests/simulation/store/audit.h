@@ -1,0 +1,17 @@
+/* What must hold of a store that is served, and at rest. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Reads all of every version. */
+void audit_contents(void);
+/* Brings every member back, as an operator would. All must become in-sync. */
+void audit_heal(void);
+/* The store's own check must find nothing amiss. Unless it has been healed, it
+ * may find blocks that lack redundancy. */
+void audit_check(bool is_healed);
+/* Kills the relay, and loses as many members as there is parity. All must still
+ * be there. */
+void audit_redundancy(void);
+/* Deletes and discards everything. All the room must come back. */
+void audit_emptying(void);

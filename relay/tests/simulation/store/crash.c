@@ -1,0 +1,167 @@
+#include "crash.h"
+
+#include "audit.h"
+#include "faults.h"
+#include "harm.h"
+#include "network.h"
+#include "tenant.h"
+
+static unsigned crashes_in;
+/* In a branch: the write of the recovery at which it crashes again, or 0. */
+static unsigned countdown;
+
+static void count_what_is_under_way(void)
+{
+    if (!site.is_formatted) {
+        TALLY("crashes in a format");
+        return;
+    }
+    if (!site_is_serving()) {
+        if (site.relay->guest)
+            TALLY("crashes in a clean stop");
+        else
+            TALLY("crashes in an opening");
+        return;
+    }
+
+    struct store_status status = site_status();
+    if (status.is_checkpointing)
+        TALLY("crashes in a checkpoint");
+    if (status.is_collecting)
+        TALLY("crashes in a collection");
+    if (status.is_moving)
+        TALLY("crashes in a relocation");
+    if (status.is_scrubbing)
+        TALLY("crashes in a scrub");
+    if (status.is_full)
+        TALLY("crashes of a full store");
+    EACH_MEMBER(member) {
+        if (member->is_retiring && !member->is_retired)
+            TALLY("crashes while a member retires");
+        if (member->is_spoilt && status.is_moving)
+            TALLY("crashes in a rebuild or repair");
+        if (member->storage->ailment != WELL)
+            TALLY("crashes while a member is away");
+    }
+}
+
+static void count_what_recovery_did(void)
+{
+    struct store_counters counters = site_status().counters;
+
+    if (counters.replayed_records)
+        TALLY("recoveries that replayed the journal");
+    if (counters.torn_blocks)
+        TALLY("recoveries that left out torn blocks");
+    if (pool_counters(store_pool(site.store))->reconstructed_blocks)
+        TALLY("recoveries that needed parity");
+    if (!site_has_term())
+        TALLY("recoveries with too few members to write");
+}
+
+/* Unless the first one came to its end, a format can be run again. */
+static void format_again(void)
+{
+    site_run("--format");
+    site.is_formatted = true;
+}
+
+static void check_offline(void)
+{
+    const struct storm_error *outcome = site_run("--check");
+
+    TALLY("offline checks of a crashed store");
+    if (outcome->code)
+        violation("check", "--check: %s", outcome->message);
+}
+
+static void recover(void)
+{
+    if (!site.is_formatted)
+        format_again();
+    else if (site_survey() == 0 && one_in(8))
+        check_offline();
+    site_open();
+    audit_contents();
+    count_what_recovery_did();
+
+    if (site_has_term() && one_in(4)) {
+        TALLY("recoveries that took more writes before they were healed");
+        tenant_allow(between(2, 10));
+        tenant_finish();
+    }
+    if (site_survey() > 0 && one_in(4))
+        audit_check(false);
+    audit_heal();
+    audit_check(true);
+    countdown = 0;
+    if (site.parity && one_in(4)) {
+        TALLY("recoveries after which other members were lost");
+        audit_redundancy();
+    }
+    TALLY("crashes survived");
+}
+
+static _Noreturn void crash(bool has_power);
+
+static void count_down(void)
+{
+    if (countdown && --countdown == 0) {
+        TALLY("second crashes, during recovery");
+        crash(one_in(2));
+    }
+}
+
+static void crash(bool has_power)
+{
+    TRACE("---- the relay dies%s", has_power ? "" : ", and the power fails");
+    count_what_is_under_way();
+    site.writing = count_down;
+    countdown = one_in(3) ? spread(1, 16 * site.count) : 0;
+    tenant_allow(0);
+    site_kill();
+
+    bool is_total = !one_in(4);
+    unsigned limit = one_in(4) ? 1 : site.parity;
+    EACH_MEMBER(member) {
+        if (!has_power && (is_total || one_in(2)))
+            harm_cut_power(member);
+        else if (one_in(4) && network_tear(member->storage))
+            TALLY("deaths of the relay that tore a write");
+        if (site.is_stormy)
+            cure(member->storage);
+        /* That takes up the write at which the world branched. */
+        network_resume(member->storage);
+    }
+    site.is_stormy = false;
+    if (site.is_formatted && !one_in(3))
+        harm_some(MIN(harm_allowance(), limit));
+    recover();
+    branch_end();
+}
+
+static void kill_relay(void)
+{
+    crash(true);
+}
+
+static void cut_power(void)
+{
+    crash(false);
+}
+
+static void consider(void)
+{
+    TALLY("writes to members");
+    if (site.old_relay || !one_in(crashes_in))
+        return;
+    TALLY("writes at which it crashed in both ways");
+    branch(kill_relay);
+    branch(cut_power);
+}
+
+void crash_at_writes(unsigned odds)
+{
+    crashes_in = odds;
+    site.writing = consider;
+}

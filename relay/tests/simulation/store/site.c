@@ -1,0 +1,317 @@
+#include "site.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "history.h"
+#include "network.h"
+#include "store/fiber.h"
+#include "store/pool/label.h"
+
+/* Far longer than any time-out of the relay's. */
+#define LONG_ENOUGH (300 * SECONDS)
+/* A member may be busy for seconds with the late writes of the last relay. */
+#define OPEN_TRIES 3
+#define ROOMY_ROWS 640
+#define RESERVE_ROWS 64
+/* Blocks that the store keeps free, for the nodes that writes may need. */
+#define HEADROOM 48
+
+struct site site;
+
+static struct store_limits limits;
+static uint64_t backlog, ring_size, member_size, timeout, rebuild_rate;
+
+/* ---- Small stores, which go through everything in a few requests ---- */
+
+__typeof__(store_new) __wrap_store_new, __real_store_new;
+__typeof__(store_format) __wrap_store_format, __real_store_format;
+
+struct store *__wrap_store_new(const struct store_config *config)
+{
+    struct store_config small = *config;
+    bool is_uppermost = !site.has_dedup || config->sharing.sift;
+
+    small.limits = limits;
+    small.pool.backlog = backlog;
+
+    struct store *store = __real_store_new(&small);
+    if (is_uppermost)
+        site.store = store;
+    return store;
+}
+
+int __wrap_store_format(struct store *store, const struct pool_shape *wanted,
+                        uint64_t size, unsigned flags,
+                        struct storm_error *error)
+{
+    struct pool_shape small = *wanted;
+
+    small.ring_size = ring_size;
+    return __real_store_format(store, &small, size, flags, error);
+}
+
+static void choose_limits(void)
+{
+    limits = (struct store_limits){
+        .cached_nodes = spread(4, 32),
+        .log_entries = spread(16, 256),
+        .dirty_nodes = spread(32, 1024),
+        .least_garbage = spread(4, 64),
+        .discard_rows = spread(1, 16),
+        .batch_blocks = spread(4, 64),
+        .idle_ms = spread(50, 2000),
+    };
+    backlog = spread(32 * KIB, 4 * MIB);
+    ring_size = between(16, 32) * site.block_size;
+    timeout = between(1, 4);
+    rebuild_rate = spread(256 * KIB, 64 * MIB);
+}
+
+/* ---- Members ---- */
+
+static void noticed(struct storage *storage, enum mishap mishap)
+{
+    if (mishap == MISHAP_LOSS)
+        site.last_loss = world_tick();
+}
+
+static void written(struct storage *storage, const struct process *writer)
+{
+    const struct instance *relay = CONTAINER(writer, struct instance, process);
+
+    if (relay->config.action == ACTION_CHECK)
+        violation("check", "--check wrote to %s", storage->name);
+    if (relay != site.relay && site.relay->guest && site_has_term())
+        violation("fence", "%s wrote to %s after it was replaced", writer->name,
+                  storage->name);
+    if (site.writing)
+        site.writing();
+}
+
+void site_add_member(void)
+{
+    static unsigned made;
+    struct member *member = NEW(struct member);
+    uint64_t size = member_size + (one_in(4) ? between(1, 64) * SECTOR : 0);
+    char name[sizeof member->storage->name];
+
+    snprintf(name, sizeof name, "member%u", ++made);
+    member->storage = storage_new(name, size, size);
+    member->storage->noticed = noticed;
+    member->storage->written = written;
+    site.members[site.count++] = member;
+}
+
+void site_remove_retired(void)
+{
+    unsigned kept = 0;
+
+    EACH_MEMBER(member)
+        if (!member->is_retired)
+            site.members[kept++] = member;
+    site.count = kept;
+}
+
+void site_init(void)
+{
+    static const struct {
+        unsigned members, parity;
+    } shapes[] = {
+        {1, 0}, {3, 0}, {2, 1}, {3, 1}, {4, 1}, {4, 2}, {5, 2}, {6, 2}, {7, 3},
+    };
+    static const uint64_t sizes[] = {SMALL_VOLUME, MEDIUM_VOLUME, LARGE_VOLUME,
+                                     LARGE_VOLUME};
+    unsigned shape = between(1, COUNT(shapes) - 1),
+             members = shapes[shape].members;
+
+    site.has_dedup = members == 1;
+    site.has_disperse = !site.has_dedup;
+    site.parity = shapes[shape].parity;
+    site.block_size = !site.has_dedup && one_in(5) ? 8192 : 4096;
+    site.is_tight = one_in(4);
+    site.size = site.is_tight ? LARGE_VOLUME : sizes[below(COUNT(sizes))];
+    choose_limits();
+
+    uint64_t rows = site.parity ? ROOMY_ROWS : 2 * ROOMY_ROWS / members;
+    if (site.is_tight)
+        rows = RESERVE_ROWS / (site.parity ? 1 : members) +
+               HEADROOM / MAX(members - 2 * site.parity, 1) +
+               between(50, 120) / (members - site.parity);
+    member_size = RING_OFFSET + ring_size + rows * site.block_size;
+    while (members-- > 0)
+        site_add_member();
+    histories_init(site.block_size, site.has_dedup ? 2 : 12);
+}
+
+static void survey_member(struct member *member)
+{
+    struct member_status status;
+
+    for (size_t i = 0; pool_member(store_pool(site.store), i, &status); i++) {
+        if (site.has_disperse && strcmp(status.name, member->storage->name))
+            continue;
+        member->is_retired = status.state == MEMBER_RETIRED;
+        member->is_sound = status.state == MEMBER_IN_SYNC &&
+                           member->storage->ailment == WELL &&
+                           network_joins(&site.relay->process, member->storage);
+    }
+}
+
+unsigned site_survey(void)
+{
+    unsigned unsound = 0;
+
+    EACH_MEMBER(member) {
+        if (site_is_serving())
+            survey_member(member);
+        unsound +=
+            !member->is_retired && (!member->is_sound || member->is_spoilt);
+    }
+    return unsound;
+}
+
+unsigned site_quorum(void)
+{
+    return MAX(site.count - site.parity, site.parity + 1);
+}
+
+/* ---- The relay ---- */
+
+static void heard(struct instance *relay, const char *type,
+                  const struct storm_field *fields)
+{
+    if (relay == site.relay && !strcmp(type, "ready") && site.ready)
+        site.ready();
+}
+
+static void describe_disperse(FILE *text, const struct member *backend)
+{
+    fprintf(text, "--service=disperse,parity=%u,block-size=%u,size=%" PRIu64,
+            site.parity, site.block_size, site.size);
+    fprintf(text, ",timeout=%" PRIu64 ",rebuild-rate=%" PRIu64, timeout,
+            rebuild_rate);
+    EACH_MEMBER(member) {
+        const char *name = member->storage->name;
+
+        if (member == backend)
+            fprintf(text, ",name=%s", name);
+        else
+            fprintf(text, ",member=%s#%s", network_url(member->storage), name);
+        if (member->is_retiring)
+            fprintf(text, ",retire=%s", name);
+    }
+}
+
+void site_start(const char *action)
+{
+    static const struct observer observer = {.event = heard};
+    const struct member *backend = site.members[below(site.count)];
+    char service[2048];
+    FILE *text = must(fmemopen(service, sizeof service, "w"));
+
+    if (site.has_dedup)
+        fprintf(text, "--service=dedup,size=%" PRIu64, site.size);
+    else
+        describe_disperse(text, backend);
+    fclose(text);
+
+    site.relay = instance_new(&observer);
+    instance_start(site.relay, (const char *[]){service, "--backend-timeout=20",
+                                                network_url(backend->storage),
+                                                action, NULL});
+}
+
+bool site_is_serving(void)
+{
+    return instance_is_serving(site.relay);
+}
+
+bool site_has_term(void)
+{
+    return site_is_serving() && pool_term(store_pool(site.store)) != 0;
+}
+
+static bool has_ended(void)
+{
+    return !instance_is_alive(site.relay);
+}
+
+static bool has_opened_or_ended(void)
+{
+    return site_is_serving() || has_ended();
+}
+
+const struct storm_error *site_run(const char *action)
+{
+    site_start(action);
+    if (!run_until(has_ended, LONG_ENOUGH))
+        violation("open", "%s never ended", action);
+    return &site.relay->outcome;
+}
+
+void site_open(void)
+{
+    for (unsigned tries = 1;; tries++) {
+        site_start(NULL);
+        if (!run_until(has_opened_or_ended, LONG_ENOUGH))
+            violation("open", "it hangs");
+        if (site_is_serving())
+            return;
+        if (site.relay->outcome.code != EAGAIN || tries == OPEN_TRIES)
+            violation("open", "%s", site.relay->outcome.message);
+        run_for(3 * SECONDS);
+    }
+}
+
+void site_stop(void)
+{
+    site_survey();
+    instance_stop(site.relay);
+    run_until(has_ended, LONG_ENOUGH);
+}
+
+void site_kill(void)
+{
+    site_survey();
+    instance_kill(site.relay);
+}
+
+struct store_status site_status(void)
+{
+    struct store_status status;
+
+    store_status(site.store, &status);
+    return status;
+}
+
+/* ---- Calls that need a fiber ---- */
+
+static struct {
+    storm_callback_fn *work;
+    bool has_returned;
+} call;
+
+static void make_call(void *context)
+{
+    call.work(context);
+    call.has_returned = true;
+}
+
+static bool has_returned(void)
+{
+    return call.has_returned;
+}
+
+void site_call(storm_callback_fn *work, void *context)
+{
+    call.work = work;
+    call.has_returned = false;
+    turn_begin(&site.relay->process);
+    fiber_start(make_call, context);
+    turn_end();
+    if (!run_until(has_returned, LONG_ENOUGH))
+        violation("serve", "a call into the store never returned");
+}

@@ -1,0 +1,9 @@
+/* The life of a store, as episodes. None asks more than its parity covers. */
+#pragma once
+
+/* Chooses a site, formats it and serves it. */
+void workload_begin(void);
+/* Lets the tenant loose, and has one thing happen meanwhile. */
+void workload_episode(void);
+/* Heals and audits the store, and stops it. */
+void workload_end(void);
