@@ -66,6 +66,7 @@ struct store {
     uint64_t reclaimed_at; /* When the last search for room began. */
     bool is_starved;       /* A write waits for the next. */
     uint64_t refused_at;
+    uint64_t waste; /* Dead blocks in live rows, as of the last sweep. */
     unsigned warned_percent;
 
     /* Upkeep. Whoever needs both locks takes collecting first. */

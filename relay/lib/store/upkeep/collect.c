@@ -139,10 +139,29 @@ static void sweep(struct store *store, const struct census *census)
     store->has_swept = true;
 }
 
+static uint64_t count_waste(const struct store *store, const struct census *census)
+{
+    const struct space *space = &store->space;
+    uint64_t cells = excess(space_used(space), cells_count(&space->kept, store->shape));
+    uint64_t waste = cells * space_width(space);
+
+    for (unsigned slot = 0; slot < store->shape->slots; slot++)
+        waste = excess(waste, census->seen.lanes[slot].count);
+    return waste;
+}
+
+/* ---- Warning ---- */
+
+/* Compaction gives the waste back when it is needed. */
+static uint64_t needed_blocks(const struct store *store)
+{
+    return excess(store_used(store), store->waste);
+}
+
 static unsigned fullness(const struct store *store, unsigned margin)
 {
     uint64_t percent =
-        store_used(store) * 100 / MAX(store_capacity(store), 1) + margin;
+        needed_blocks(store) * 100 / MAX(store_capacity(store), 1) + margin;
 
     return percent >= SCANT_PERCENT ? SCANT_PERCENT
            : percent >= LOW_PERCENT ? LOW_PERCENT
@@ -173,9 +192,11 @@ static void warn(struct store *store)
         percent ? "space-low" : "space-restored",
         STORM_FIELDS(
             STORM_NUMBER("percent", percent ?: LOW_PERCENT),
-            STORM_NUMBER("used_bytes", store_used(store) * size),
+            STORM_NUMBER("used_bytes", needed_blocks(store) * size),
             STORM_NUMBER("capacity_bytes", store_capacity(store) * size)));
 }
+
+/* ---- Collecting ---- */
 
 static int mark_and_sweep(struct store *store, struct mark *mark)
 {
@@ -191,6 +212,7 @@ static int mark_and_sweep(struct store *store, struct mark *mark)
                           mark->layouts | store->space.kept_layouts);
         mark->tally.churn = store->tally.churn - churn;
         store->tally = mark->tally;
+        store->waste = count_waste(store, mark->census);
         store->counters.collections++;
         warn(store);
     }
