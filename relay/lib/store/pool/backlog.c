@@ -33,6 +33,7 @@ struct piece {
         DURABLE
     } state;
     uint32_t flags;
+    bool is_throttled; /* The backlog was full, so it ends with a flush. */
     uint64_t offset, length;
     uint64_t done_at; /* On the seat's clock. */
     TAILQ_ENTRY(piece) link;
@@ -102,8 +103,10 @@ static void count(const struct piece *piece, int change)
 
     seat->held += piece->state == HELD ? change : 0;
     seat->sent += piece->state == SENT ? change : 0;
-    if (piece->state == DONE)
-        *(piece->length ? &seat->unflushed : &seat->flushes) += change;
+    if (piece->state != DONE)
+        return;
+    seat->unflushed += piece->length ? change : 0;
+    seat->flushes += !piece->length || piece->is_throttled ? change : 0;
 }
 
 static void set_state(struct piece *piece, enum piece_state state)
@@ -213,8 +216,10 @@ static void written(struct command *command, int err)
         release(piece, 0);
         trim(seat);
     } else {
+        piece->is_throttled =
+            seat->bytes > FULL_FACTOR * share_of_backlog(seat->pool);
         set_state(piece, DONE);
-        if (seat->bytes <= FULL_FACTOR * share_of_backlog(seat->pool))
+        if (!piece->is_throttled)
             release(piece, 0);
     }
     if (!seat_is_live(seat))
