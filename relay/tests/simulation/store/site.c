@@ -95,7 +95,7 @@ void site_add_member(void)
 {
     static unsigned made;
     struct member *member = NEW(struct member);
-    uint64_t size = member_size + (one_in(4) ? between(1, 64) * SECTOR : 0);
+    uint64_t size = member_size;
     char name[sizeof member->storage->name];
 
     snprintf(name, sizeof name, "member%u", ++made);
@@ -103,6 +103,8 @@ void site_add_member(void)
     member->storage->noticed = noticed;
     member->storage->written = written;
     site.members[site.count++] = member;
+    if (one_in(4))
+        member_size += between(1, 64) * SECTOR;
 }
 
 void site_remove_retired(void)
@@ -244,26 +246,30 @@ static bool has_opened_or_ended(void)
     return site_is_serving() || has_ended();
 }
 
+/* As a supervisor would, this starts it again if it says that may help. */
+static void start_until(const char *action, bool (*is_over)(void))
+{
+    for (unsigned tries = 1;; tries++) {
+        site_start(action);
+        if (!run_until(is_over, LONG_ENOUGH))
+            violation("open", "it hangs");
+        if (site.relay->outcome.code != EAGAIN || tries == OPEN_TRIES)
+            return;
+        run_for(3 * SECONDS);
+    }
+}
+
 const struct storm_error *site_run(const char *action)
 {
-    site_start(action);
-    if (!run_until(has_ended, LONG_ENOUGH))
-        violation("open", "%s never ended", action);
+    start_until(action, has_ended);
     return &site.relay->outcome;
 }
 
 void site_open(void)
 {
-    for (unsigned tries = 1;; tries++) {
-        site_start(NULL);
-        if (!run_until(has_opened_or_ended, LONG_ENOUGH))
-            violation("open", "it hangs");
-        if (site_is_serving())
-            return;
-        if (site.relay->outcome.code != EAGAIN || tries == OPEN_TRIES)
-            violation("open", "%s", site.relay->outcome.message);
-        run_for(3 * SECONDS);
-    }
+    start_until(NULL, has_opened_or_ended);
+    if (!site_is_serving())
+        violation("open", "%s", site.relay->outcome.message);
 }
 
 void site_stop(void)
