@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import os
+import pathlib
 import random
+import tempfile
 
 import rawiscsi
 import replicated
@@ -85,7 +87,9 @@ class Volume(replicated.Served):
 
     @contextlib.contextmanager
     def served(self, *options, **how):
-        arguments = self.backend, self.directory, *self.arguments(*options)
+        """Its log and events are its own, in a new directory."""
+        home = pathlib.Path(tempfile.mkdtemp('', 'relay-', self.directory))
+        arguments = self.backend, home, *self.arguments(*options)
         with harness.Relay(*arguments, **how) as self.relay:
             yield self.relay
 

@@ -8,6 +8,11 @@
 /* How long the others wait for a member that parity can cover. */
 #define GRACE_MS 2000
 
+static bool has_badge(const struct member *member)
+{
+    return member->standing == STANDING_SURVEYED && member->survey.has_badge;
+}
+
 static bool is_pending(const struct member *member)
 {
     if (member->was_tried)
@@ -21,15 +26,16 @@ void gather_members(struct pool *pool, bool needs_all)
     uint64_t began = storm_now();
 
     for (pool_wake(pool); pool->is_running;) {
-        unsigned pending = 0, parity = 0;
+        unsigned pending = 0, lacking = 0, parity = 0;
 
         EACH_MEMBER(member, pool) {
             pending += is_pending(member);
+            lacking += !has_badge(member);
             parity = MAX(parity, member->survey.parity);
         }
 
         uint64_t timeout = pool->config.timeout_ms;
-        uint64_t wait = pending <= parity && !needs_all
+        uint64_t wait = lacking <= parity && !needs_all
                             ? MIN(GRACE_MS, timeout)
                             : MAX(pool_patience(pool), timeout);
         if (!pending || !pool_wait(pool, began + wait))
@@ -62,11 +68,6 @@ int gather_blame(const struct member *member, struct storm_error *error)
 }
 
 /* ---- Which store, and which superblock ---- */
-
-static bool has_badge(const struct member *member)
-{
-    return member->standing == STANDING_SURVEYED && member->survey.has_badge;
-}
 
 static bool are_of_one_store(const struct member *a, const struct member *b)
 {

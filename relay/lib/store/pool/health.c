@@ -177,6 +177,13 @@ static bool is_in_between(const struct member *member)
     }
 }
 
+/* Then its reason is news. Why it cannot be reached changes too often. */
+static bool is_turned_down(const struct member *member)
+{
+    return member->standing == STANDING_REFUSED ||
+           member->standing == STANDING_CANDIDATE;
+}
+
 static void announce(struct member *member)
 {
     const struct pool_config *config = &member->pool->config;
@@ -186,11 +193,10 @@ static void announce(struct member *member)
         return;
     describe(member, &status);
 
-    /* Why it cannot be reached changes often; what it holds is news. */
-    uint64_t reason =
-        status.state == MEMBER_FAILED && member->standing >= STANDING_REFUSED
-            ? pool_seal(status.reason, strlen(status.reason))
-            : member->announced_reason;
+    uint64_t reason = status.state != MEMBER_FAILED ? 0
+                      : is_turned_down(member)
+                          ? pool_seal(status.reason, strlen(status.reason))
+                          : member->announced_reason;
     if (member->is_announced && status.state == member->announced &&
         reason == member->announced_reason)
         return;

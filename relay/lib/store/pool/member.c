@@ -97,6 +97,8 @@ void member_go_live(struct member *member)
 void member_unseat(struct member *member, enum standing standing)
 {
     set_standing(member, standing);
+    if (standing == STANDING_CANDIDATE)
+        *member->reason = '\0';
     if (standing == STANDING_REFUSED || standing == STANDING_CANDIDATE)
         member->retry_at = storm_now() + RESURVEY_MS;
     if (member->pool->joiner == member)

@@ -86,7 +86,8 @@ uint64_t pool_patience(const struct pool *pool)
 bool pool_awaits_member(const struct pool *pool)
 {
     EACH_MEMBER(member, pool) {
-        if (member->standing <= STANDING_SURVEYED || member == pool->joiner)
+        if (member->standing <= STANDING_STRANGER || member == pool->joiner ||
+            (member->standing == STANDING_CANDIDATE && !*member->reason))
             return true;
     }
     return false;

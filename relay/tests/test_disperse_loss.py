@@ -1,0 +1,208 @@
+"""Six members with parity=2, of which two or three are lost or lie."""
+
+import itertools
+
+import dispersed
+import pytest
+
+thorough = pytest.mark.thorough
+
+MIB = dispersed.MIB
+FAULTS = 'lose', 'blank', 'corrupt', 'spoil'
+PAIRS = [''.join(pair) for pair in itertools.combinations(dispersed.NAMES, 2)]
+BACK = ['rebuilding', 'in-sync']
+
+
+def cases(*quick):
+    """Every fault for every pair. A few of them are quick enough for CI."""
+    return [
+        pytest.param(*case, marks=() if case in quick else thorough)
+        for case in itertools.product(FAULTS, PAIRS)
+    ]
+
+
+def strike(volume, fault, names):
+    for name in names:
+        getattr(volume, fault)(name)
+
+
+def recover_and_lose_others(volume, fault, pair):
+    """Repair must leave enough for the loss of two others."""
+    if fault == 'lose':
+        for name in pair:
+            volume.servers[name].start()
+    volume.heal()
+    assert volume.relay.stop() == 0
+    others = [name for name in dispersed.NAMES if name not in pair]
+    first = PAIRS.index(pair) % 3
+    volume.assert_survives_loss_of(others[first : first + 2])
+
+
+@pytest.mark.parametrize('fault, pair', cases(('corrupt', 'ab')))
+def test_two_may_fail_after_a_clean_stop(six, fault, pair):
+    with six.served(), six.loaded():
+        pass
+    strike(six, fault, pair)
+    with six.served():
+        six.assert_whole()
+        with six.loaded():
+            pass
+        recover_and_lose_others(six, fault, pair)
+
+
+@pytest.mark.parametrize('fault, pair', cases(('blank', 'ad')))
+def test_two_may_fail_after_a_kill(six, fault, pair):
+    # Never flushed, and cut off in mid-stride: the journal has the last of it.
+    with six.served() as relay:
+        with six.loaded(flush=0):
+            relay.kill()
+            strike(six, fault, pair)
+            relay.start()
+        six.assert_whole()
+        recover_and_lose_others(six, fault, pair)
+
+
+@pytest.mark.parametrize('fault, pair', cases(('spoil', 'ac')))
+def test_two_may_fail_while_it_serves(six, fault, pair):
+    with six.served():
+        with six.loaded() as load:
+            strike(six, fault, pair)
+            assert load.wait_for_writes(100).reconnects == 0
+        six.assert_whole()
+        recover_and_lose_others(six, fault, pair)
+
+
+@thorough
+@pytest.mark.parametrize('pair', ['ab', 'cf'])
+@pytest.mark.parametrize(
+    'start, end', [(0, 512), (4096, 8192), (4096, dispersed.HEAD)]
+)
+def test_damage_to_a_label_or_superblock_mends_itself(six, pair, start, end):
+    with six.served(), six.loaded():
+        pass
+    for name in pair:
+        six.corrupt(name, start, end)
+    with six.served():
+        six.wait_healthy()
+        assert 'failed' not in six.history(pair[0])
+        recover_and_lose_others(six, 'corrupt', pair)
+
+
+def test_each_member_is_announced_and_damage_is_named(six):
+    data = dispersed.noise(2 * MIB)
+    with six.served():
+        six.write(0, data)
+    six.spoil('b')
+    six.lose('e')
+    with six.served() as relay:
+        assert six.read(0, len(data)) == data
+        six.until(lambda: six.history('b')[-2:] == BACK, 'a repair')
+        status = six.status()
+        assert status['health'] == 'degraded'
+        assert status['reason'].startswith('e has failed: ')
+        damaged = [m['name'] for m in status['members'] if m['damaged_blocks']]
+        assert damaged == ['b']
+        [event] = relay.events('failed')
+        assert (event['member'], event['url']) == ('e', six.members['e'].url)
+        assert [six.history(name) for name in 'acdf'] == [['in-sync']] * 4
+
+
+# ---- More than parity covers ----
+
+
+def count_failures(volume, data):
+    """Read each block alone. It must be right, or fail."""
+    failures = 0
+    with volume.session() as session:
+        for at in range(0, len(data), 4096):
+            result = dispersed.read_result(session, at)
+            if result.sense:
+                assert result.sense >> 16 == dispersed.MEDIUM_ERROR
+                failures += 1
+            else:
+                assert result.data == data[at : at + 4096]
+    return failures
+
+
+@pytest.fixture
+def filled(six):
+    six.data = dispersed.noise(MIB)
+    six.above = ('--backend-timeout=1',)
+    with six.served():
+        six.write(0, six.data)
+    return six
+
+
+@pytest.mark.parametrize(
+    'fault', ['lose', *(pytest.param(f, marks=thorough) for f in FAULTS[1:])]
+)
+def test_with_three_lost_some_reads_fail_and_none_lies(filled, fault):
+    with filled.served('timeout=1'):
+        assert count_failures(filled, filled.data) == 0
+        strike(filled, fault, 'ace')
+        assert 0 < count_failures(filled, filled.data) < 256
+        if fault != 'spoil':
+            filled.wait_stalled()
+            with filled.session() as session:
+                assert dispersed.write_result(session, 0, b'x' * 4096).sense
+
+
+@thorough
+@pytest.mark.parametrize('fault', FAULTS)
+@pytest.mark.parametrize('names', ['abc', 'def', 'bdf'])
+def test_with_three_lost_before_the_start_none_lies(filled, fault, names):
+    strike(filled, fault, names)
+    with filled.served():
+        assert count_failures(filled, filled.data) > 0
+
+
+@thorough
+def test_writes_wait_for_a_third_member_and_go_on(six):
+    data = dispersed.noise(MIB)
+    with six.served():
+        six.write(0, data)
+    strike(six, 'lose', 'abc')
+    with six.served(), six.session() as session:
+        assert six.status()['health'] == 'stalled'
+        session.start_write(2 * MIB // 512, b'n' * 4096)
+        assert session.is_quiet()
+        six.servers['b'].start()
+        assert not session.receive().sense
+        assert six.read(0, MIB) == data
+        assert six.read(2 * MIB, 4096) == b'n' * 4096
+
+
+@thorough
+def test_too_few_members_are_refused_but_can_be_salvaged(filled):
+    with filled.served() as relay:
+        relay.kill()
+    strike(filled, 'lose', 'abc')
+    line = filled.refusal(status=75)
+    assert 'too few members: 3 of 6' in line and 'salvage=yes' in line
+    images = filled.save()
+    with filled.served('salvage=yes') as relay:
+        assert count_failures(filled, filled.data) > 0
+        assert 'may be missing' in relay.events('salvage')[0]['reason']
+    assert filled.save() == images
+
+    filled.servers['a'].start()
+    with filled.served():
+        assert count_failures(filled, filled.data) == 0
+
+
+@thorough
+def test_an_old_image_of_a_member_brings_nothing_back(six):
+    with six.served():
+        six.write(0, b'o' * MIB)
+    old = six.save()
+    with six.served():
+        six.write(0, b'n' * MIB)
+    six.restore({name: old[name] for name in 'ab'})
+    with six.served():
+        assert six.read(0, MIB) == b'n' * MIB
+        six.wait_healthy()
+        assert six.history('a') == BACK
+    six.lose('c')
+    six.lose('d')
+    with six.served():
+        assert six.read(0, MIB) == b'n' * MIB
