@@ -4,6 +4,7 @@ store_sources = files(
   'io/batch.c',
   'io/flushes.c',
   'io/gather.c',
+  'io/reads.c',
   'io/request.c',
   'io/submit.c',
   'io/twins.c',

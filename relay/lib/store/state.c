@@ -40,6 +40,11 @@ void store_employ(struct store *store, storm_callback_fn *work)
     fiber_start(work, store);
 }
 
+bool store_is_fenced(const struct store *store)
+{
+    return pool_condition(store->pool, NULL) == -ESTALE;
+}
+
 uint64_t store_idle_in(const struct store *store)
 {
     return excess(store->last_write_ms + store->config.limits.idle_ms,
@@ -96,7 +101,7 @@ int64_t store_room(const struct store *store, enum room_for purpose,
                    uint64_t more_nodes)
 {
     const struct space *space = &store->space;
-    uint64_t owed = store->log.nodes + store->log.payloads +
+    uint64_t owed = store->log.nodes + store->log.unplaced +
                     store->nodes_in_flight + more_nodes;
     uint64_t held = howmany(owed, space_least_width(space)) +
                     space_reserve(space) * (8 - purpose) / 8;
@@ -145,7 +150,7 @@ void store_note_outcome(struct store *store, enum job job,
                                                  "repair"};
     struct storm_error *trouble = &store->troubles[job];
 
-    if (store->is_closing)
+    if (store->is_closing || store_is_fenced(store))
         return;
     if (error && strcmp(error->message, trouble->message))
         store_event(store, STORM_ERROR, "upkeep-failed",

@@ -50,14 +50,14 @@ struct store {
 
     /* Requests. */
     LIST_HEAD(, store_volume) attached;
-    struct request_queue open, writes, flushes, answered;
+    struct request_queue open, writes, flushes, unvouched, answered;
     struct range_lock ranges;
     STAILQ_HEAD(, batch) batches; /* In flight, oldest first. */
     uint64_t nodes_in_flight;     /* The most that they add to log.nodes. */
     struct twins twins;
     uint64_t flushing; /* The sequence that the open flush covers, or 0. */
-    struct storm_timer *pump, *abort_watch;
-    bool watches_aborts;
+    struct storm_timer *pump, *watch;
+    bool is_watching;
     uint64_t last_write_ms, quiet_until_ms;
 
     /* Room. The clock ticks whenever there may be more of it to be had. */
@@ -98,6 +98,8 @@ void store_leave(struct store *store);
 void store_employ(struct store *store, storm_callback_fn *work);
 int store_check_open(const struct store *store, struct storm_error *error);
 
+/* Another relay has the store. */
+bool store_is_fenced(const struct store *store);
 /* The milliseconds until the store counts as idle. */
 uint64_t store_idle_in(const struct store *store);
 

@@ -179,16 +179,14 @@ static int load(struct store *store, unsigned flags, struct storm_error *error)
     return err;
 }
 
-/* The blocks that the replay copied stay in their rows, for the mender. */
-static void drop_copies(struct store *store)
+/* The weak blocks stay in their rows, for the mender. */
+static void keep_weak_blocks(struct store *store)
 {
     EACH(entry, store->log.entries) {
-        if (entry->payload && entry->pointer.address) {
-            free(entry->payload);
-            entry->payload = NULL;
+        if (entry->is_weak)
             cells_put(&store->space.suspects, store->shape,
                       entry->pointer.address, true);
-        }
+        entry->is_weak = false;
     }
     log_drop(&store->log, 0);
 }
@@ -205,7 +203,7 @@ static void take_over(struct store *store)
     collect_garbage(store, NULL, &error);
     if (checkpoint_take(store, NULL, &error) != -ENOSPC)
         return;
-    drop_copies(store);
+    keep_weak_blocks(store);
     checkpoint_take(store, NULL, &error);
 }
 
@@ -290,7 +288,7 @@ void store_status(const struct store *store, struct store_status *status)
             MAX(tally->mapped + tally->nodes, store->findings.checked_blocks),
         .versions = catalogue_count(&store->catalogue) - 1,
         .memory = sizeof *store + cache_memory(&store->cache) +
-                  log_memory(&store->log) + store->log.payloads * size +
+                  log_memory(&store->log) + store->log.unplaced * size +
                   space_memory(&store->space),
         .counters = store->counters,
     };

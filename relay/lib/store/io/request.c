@@ -128,9 +128,10 @@ void request_fail_unread(struct request *request, int err)
 {
     struct store *store = request->store;
     struct storm_error error;
+    bool is_news = err != -ECANCELED && !store_is_fenced(store);
 
-    store->counters.failed_reads += err != -ECANCELED;
-    if (err != -ECANCELED && storm_now() >= store->quiet_until_ms) {
+    store->counters.failed_reads += is_news;
+    if (is_news && storm_now() >= store->quiet_until_ms) {
         const char *name = store->catalogue.versions[request->volume].name;
 
         store->quiet_until_ms = storm_now() + QUIET_MS;

@@ -27,6 +27,7 @@ struct request {
     uint64_t starved_at;      /* The store's clock, when it found no room. */
 
     uint64_t sequence; /* What a flush must cover. */
+    uint64_t began_ms; /* Of a read. */
 };
 
 /* The blocks that a request touches, and those that it has whole. The second

@@ -3,50 +3,10 @@
 #include "admission.h"
 #include "batch.h"
 #include "flushes.h"
+#include "reads.h"
 #include "writes.h"
 
-#define ABORT_WATCH_MS 200
-
-/* ---- Reads ---- */
-
-static void copy_edge(struct request *request, const struct extent *extent,
-                      uint64_t block)
-{
-    size_t in_block, in_data;
-
-    if (!is_edge(extent, block))
-        return;
-
-    size_t length = request_overlap(request, block, &in_block, &in_data);
-    memcpy((uint8_t *)request->io->data + in_data,
-           request_buffer(request, extent, block) + in_block, length);
-}
-
-static void read_gathered(struct gather *gather, int err)
-{
-    struct request *request = CONTAINER(gather, struct request, gather);
-    struct extent extent = extent_of(request->store, request->io);
-
-    if (err < 0) {
-        request_fail_unread(request, err);
-        return;
-    }
-    copy_edge(request, &extent, extent.first);
-    copy_edge(request, &extent, extent.end - 1);
-    request_finish(request, 0);
-}
-
-static void read_start(struct request *request)
-{
-    struct extent extent = extent_of(request->store, request->io);
-
-    for (uint64_t block = extent.first; block < extent.end; block++)
-        request_want(request, block, 1,
-                     request_buffer(request, &extent, block));
-    request->gather.done = read_gathered;
-    gather_start(&request->gather, request->store, request->volume,
-                 request->is_stream);
-}
+#define WATCH_MS 200
 
 /* ---- Coming in ---- */
 
@@ -54,7 +14,7 @@ static int check(const struct store_volume *volume, const struct storm_io *io)
 {
     struct storm_geometry geometry = store_geometry(volume);
 
-    if (pool_condition(volume->store->pool, NULL) == -ESTALE)
+    if (store_is_fenced(volume->store))
         return -ESTALE;
     if (io->op == STORM_FLUSH)
         return 0;
@@ -69,13 +29,9 @@ static int check(const struct store_volume *volume, const struct storm_io *io)
 static struct request *make_request(struct store_volume *volume,
                                     struct storm_io *io, int err)
 {
-    struct extent extent = extent_of(volume->store, io);
-
     if (err < 0 || io->op == STORM_FLUSH)
         return request_make(volume, io, 0, 0);
-    if (io->op == STORM_READ)
-        return request_make(volume, io, extent.end - extent.first, 0);
-    return write_new(volume, io);
+    return io->op == STORM_READ ? read_new(volume, io) : write_new(volume, io);
 }
 
 void store_submit(struct store_volume *volume, struct storm_io *io,
@@ -87,9 +43,9 @@ void store_submit(struct store_volume *volume, struct storm_io *io,
 
     request->done = done;
     request->context = context;
-    if (!store->watches_aborts)
-        storm_timer_start(store->abort_watch, ABORT_WATCH_MS);
-    store->watches_aborts = true;
+    if (!store->is_watching)
+        storm_timer_start(store->watch, WATCH_MS);
+    store->is_watching = true;
 
     if (err < 0 || (!io->length && io->op != STORM_FLUSH))
         request_finish(request, err);
@@ -125,7 +81,8 @@ static bool cancel(struct request *request)
     return true;
 }
 
-static void look_for_aborts(void *context)
+/* For what nobody calls back about: aborts, and the lease. */
+static void watch(void *context)
 {
     struct store *store = context;
     struct request *request = TAILQ_FIRST(&store->open);
@@ -137,9 +94,10 @@ static void look_for_aborts(void *context)
         else
             request = TAILQ_NEXT(request, open_link);
     }
-    store->watches_aborts = !TAILQ_EMPTY(&store->open);
-    if (store->watches_aborts)
-        storm_timer_start(store->abort_watch, ABORT_WATCH_MS);
+    store->is_watching = !TAILQ_EMPTY(&store->open);
+    if (store->is_watching)
+        storm_timer_start(store->watch, WATCH_MS);
+    reads_advance(store);
 }
 
 void requests_init(struct store *store)
@@ -147,16 +105,17 @@ void requests_init(struct store *store)
     TAILQ_INIT(&store->open);
     TAILQ_INIT(&store->writes);
     TAILQ_INIT(&store->flushes);
+    TAILQ_INIT(&store->unvouched);
     TAILQ_INIT(&store->answered);
     STAILQ_INIT(&store->batches);
     range_lock_init(&store->ranges);
     store->pump = storm_timer_new(pump, store);
-    store->abort_watch = storm_timer_new(look_for_aborts, store);
+    store->watch = storm_timer_new(watch, store);
 }
 
 void requests_destroy(struct store *store)
 {
     storm_timer_free(store->pump);
-    storm_timer_free(store->abort_watch);
+    storm_timer_free(store->watch);
     free(store->twins.buckets);
 }

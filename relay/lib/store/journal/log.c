@@ -71,7 +71,7 @@ void log_apply(struct log *log, size_t count)
             continue;
         if (!log->index.count)
             add_twig(log, KEY_BITS, 0);
-        log->payloads += entry->payload != NULL;
+        log->unplaced += entry->payload || entry->is_weak;
         set_keys(log, 0, TOP_SHIFT, key, key + entry->count, log->applied);
     }
 }

@@ -11,6 +11,7 @@ struct entry {
     struct pointer pointer;
     void *payload; /* A block that the next checkpoint is to place. */
     uint16_t volume;
+    bool is_weak; /* Its row is incomplete, so it is to be placed anew. */
     bool is_void; /* It failed. Its record may exist, so its place is kept. */
 };
 
@@ -23,7 +24,7 @@ struct log {
     /* Of the entries that are applied: */
     VECTOR(struct twig) index;
     uint64_t blocks;   /* How many they cover, repeats included. */
-    uint64_t payloads; /* How many have one. */
+    uint64_t unplaced; /* How many have a payload, or are weak. */
     uint64_t nodes;    /* The most that merging them can write. */
 };
 

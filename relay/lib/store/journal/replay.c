@@ -116,7 +116,7 @@ static int fill_log(struct replay *replay, size_t *flushed_entries,
 /* ---- Checking what was not flushed ---- */
 
 /* A block whose row is incomplete is not as safe as the one that it replaces.
- * So a copy of it is kept, for the checkpoint to place anew. */
+ */
 static int judge(struct replay *replay, struct entry *entry,
                  const struct pool_block *block, struct storm_error *error)
 {
@@ -128,9 +128,8 @@ static int judge(struct replay *replay, struct entry *entry,
     } else if (block->err && !replay->is_salvage) {
         store_fail(store, block->err, "check the store's last writes", error);
         return storm_fail(error, error->code, "%s; " ADVICE, error->message);
-    } else if (!block->err && block->is_damaged) {
-        entry->payload = duplicate(block->data, store->shape->block_size);
     }
+    entry->is_weak = !block->err && block->is_damaged;
     return 0;
 }
 

@@ -30,7 +30,7 @@ void lease_renew(struct member *member, uint64_t asked_at)
     member->was_slow = is_slow;
     member->asked_at = asked_at;
 
-    EACH_SLOT(slot, pool->live & pool->durable.members) {
+    EACH_SLOT(slot, pool->readable & pool->durable.members) {
         asked[count] = pool->seats[slot].holder->asked_at;
         answered[count++] = pool->seats[slot].holder->answered_at;
     }
@@ -45,6 +45,25 @@ bool lease_covers(const struct pool *pool, uint64_t when)
 {
     return !*pool->fenced && pool->confirmed_at &&
            when < pool->confirmed_at + LEASE_MS;
+}
+
+/* One that has no term has no lease either, and reads as an outsider does. */
+int pool_vouch(const struct pool *pool, uint64_t when)
+{
+    slot_set members = pool->durable.members;
+
+    if (*pool->fenced)
+        return -ESTALE;
+    if (!pool->term || lease_covers(pool, when))
+        return 0;
+
+    bool may_be_renewed =
+        pool_condition(pool, NULL) == -EAGAIN ||
+        slots_count(pool->readable & members) >=
+            read_quorum(slots_count(members), pool->shape.parity);
+    return may_be_renewed && storm_now() < when + LEASE_MS + pool_patience(pool)
+               ? -EAGAIN
+               : -EIO;
 }
 
 bool lease_allows_writes(const struct pool *pool)

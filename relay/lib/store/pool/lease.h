@@ -3,7 +3,7 @@
 
 #include "state.h"
 
-/* A live member has shown the claim, in a read that was sent at asked_at. */
+/* A member has shown the claim, in a read that was sent at asked_at. */
 void lease_renew(struct member *member, uint64_t asked_at);
 /* Whether no other relay can have read the journal before `when`. */
 bool lease_covers(const struct pool *pool, uint64_t when);

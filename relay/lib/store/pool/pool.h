@@ -168,6 +168,10 @@ uint64_t pool_term(const struct pool *pool);
  * pass, but for -ESTALE, when the relay is fenced and reads are to fail too. */
 int pool_condition(const struct pool *pool, struct storm_error *why);
 
+/* Whether what was current at that time of storm_now may be shown: no other
+ * relay can have written before. -EAGAIN: that is not known yet; ask again. */
+int pool_vouch(const struct pool *pool, uint64_t when);
+
 /* Fiber, one at a time. Flushes, then makes root the durable one. is_last marks
  * a clean stop: the journal is empty, and nothing more is written. After an
  * error the next opener may find either root. A root must cover every record

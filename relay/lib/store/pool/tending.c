@@ -241,6 +241,19 @@ static step_fn *next_for_live(struct member *member)
     return lease_wants_heartbeat(member) ? heartbeat : NULL;
 }
 
+/* One that takes no writes still keeps the lease up, for the sake of reads. */
+static step_fn *next_for_readable(struct member *member)
+{
+    if (!member->pool->claim.nonce)
+        return NULL;
+    if (member_has_rested(member))
+        return admit;
+    return member->pool->term && tending_is_claimed(member) &&
+                   !member->rival_at && lease_wants_heartbeat(member)
+               ? heartbeat
+               : NULL;
+}
+
 static step_fn *next_step(struct member *member)
 {
     switch (member->standing) {
@@ -252,8 +265,7 @@ static step_fn *next_step(struct member *member)
     case STANDING_CANDIDATE:
         return next_for_candidate(member);
     case STANDING_READABLE:
-        return member->pool->claim.nonce && member_has_rested(member) ? admit
-                                                                      : NULL;
+        return next_for_readable(member);
     case STANDING_LIVE:
         return next_for_live(member);
     default:

@@ -87,27 +87,61 @@ static int get_ready(struct store *store, struct storm_error *error)
     return 0;
 }
 
+/* One that cannot be read stays where it is. */
+static void copy_weak(struct scribe *scribe, struct entry *changes,
+                      size_t count)
+{
+    struct store *store = scribe->store;
+    VECTOR(struct pool_block) reads = {0};
+    VECTOR(struct entry *) weak = {0};
+
+    for (struct entry *change = changes; change < changes + count; change++) {
+        if (change->is_weak) {
+            PUSH(reads, (struct pool_block){.pointer = change->pointer});
+            PUSH(weak, change);
+        }
+    }
+
+    void *buffer = store_read_blocks(store, reads.at, reads.count, POOL_QUIET);
+    for (size_t i = 0; i < reads.count; i++)
+        if (!reads.at[i].err)
+            weak.at[i]->pointer =
+                scribe_put(scribe, reads.at[i].data, store->shape->block_size);
+    free(buffer);
+    CLEAR(reads);
+    CLEAR(weak);
+}
+
+static void merge_volume(struct scribe *scribe, struct version *version,
+                         struct entry *changes, size_t count)
+{
+    const struct store *store = scribe->store;
+    size_t batch = store->config.limits.batch_blocks;
+
+    for (size_t i = 0; i < count; i++)
+        if (changes[i].payload)
+            changes[i].pointer = scribe_put(scribe, changes[i].payload,
+                                            store->shape->block_size);
+    for (size_t i = 0; i < count && !scribe->err; i += batch)
+        copy_weak(scribe, changes + i, MIN(count - i, batch));
+    if (!scribe->err)
+        merge_changes(scribe, version, changes, count);
+}
+
 static void merge_log(const struct store *store, struct draft *draft,
                       const struct amendment *amendment)
 {
     entry_vector changes = log_changes(&store->log);
 
-    for (size_t first = 0, end; first < changes.count; first = end) {
+    for (size_t first = 0, end = 0; first < changes.count; first = end) {
         unsigned volume = changes.at[first].volume;
-        struct version *version = &draft->catalogue.versions[volume];
-        bool is_wanted =
-            version->kind == VERSION_VOLUME &&
-            amendment->replaces != &store->catalogue.versions[volume];
+        const struct version *version = &store->catalogue.versions[volume];
 
-        for (end = first;
-             end < changes.count && changes.at[end].volume == volume; end++)
-            if (is_wanted && changes.at[end].payload)
-                changes.at[end].pointer =
-                    scribe_put(&draft->scribe, changes.at[end].payload,
-                               store->shape->block_size);
-        if (is_wanted)
-            merge_changes(&draft->scribe, version, changes.at + first,
-                          end - first);
+        while (end < changes.count && changes.at[end].volume == volume)
+            end++;
+        if (version->kind == VERSION_VOLUME && version != amendment->replaces)
+            merge_volume(&draft->scribe, &draft->catalogue.versions[volume],
+                         changes.at + first, end - first);
     }
     CLEAR(changes);
 }

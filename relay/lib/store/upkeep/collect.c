@@ -139,10 +139,12 @@ static void sweep(struct store *store, const struct census *census)
     store->has_swept = true;
 }
 
-static uint64_t count_waste(const struct store *store, const struct census *census)
+static uint64_t count_waste(const struct store *store,
+                            const struct census *census)
 {
     const struct space *space = &store->space;
-    uint64_t cells = excess(space_used(space), cells_count(&space->kept, store->shape));
+    uint64_t cells =
+        excess(space_used(space), cells_count(&space->kept, store->shape));
     uint64_t waste = cells * space_width(space);
 
     for (unsigned slot = 0; slot < store->shape->slots; slot++)

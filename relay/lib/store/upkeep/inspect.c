@@ -110,7 +110,7 @@ static void inspect_the_rest(struct inspection *inspection,
 
     size_t pages = spots.count;
     EACH(change, changes)
-        if (change->pointer.address && !change->payload)
+        if (change->pointer.address)
             PUSH(spots, (struct spot){.pointer = change->pointer,
                                       .first = change->block,
                                       .owner = change->volume});
