@@ -42,6 +42,7 @@ subdir('lib/naming')
 subdir('lib/paths')
 subdir('lib/store')
 subdir('lib/view')
+subdir('services/dedup')
 subdir('services/disperse')
 subdir('services/encrypt')
 subdir('services/monitor')
@@ -105,6 +106,12 @@ store = static_library('store',
   dependencies: isal,
 )
 
+dedup = static_library('dedup',
+  dedup_sources,
+  include_directories: [public, shared],
+  link_with: store,
+)
+
 disperse = static_library('disperse',
   disperse_sources,
   include_directories: [public, shared],
@@ -122,7 +129,7 @@ engine = static_library('engine',
   dependencies: libraries,
 )
 
-relay_parts = [engine, view, disperse, encrypt, monitor, replicate]
+relay_parts = [engine, view, dedup, disperse, encrypt, monitor, replicate]
 relay = executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],

@@ -211,6 +211,14 @@ int storm_stage_add_leg(struct storm_stage *stage, const char *url,
 /* Announces that the service now exports more. */
 void storm_stage_grow(struct storm_stage *stage, uint64_t size);
 
+/* Worker, in format or open, for a service that does that work on the loop.
+ * Calls begin there, and waits for storm_stage_hand_back. The service may keep
+ * timers and I/O going from then on, so quiesce follows even if start does not.
+ */
+void storm_stage_hand_over(struct storm_stage *stage, storm_callback_fn *begin,
+                           void *context);
+void storm_stage_hand_back(struct storm_stage *stage);
+
 enum storm_purpose {
     STORM_TO_SERVE, /* Or to import. */
     STORM_TO_READ,  /* --check, --export: write nothing; another may serve. */

@@ -277,6 +277,7 @@ void store_status(const struct store *store, struct store_status *status)
         .saved = excess(tally->mapped, tally->stored) * size,
         .is_full = store->refused_at >= MAX(store->placed_at, 1) &&
                    store_room(store, FOR_DATA, NODES_PER_ENTRY) <= 0,
+        .is_room_unknown = store->space.unknown,
         .is_checkpointing = store->is_checkpointing,
         .is_collecting = store->space.is_marking,
         .is_moving = store->movers,

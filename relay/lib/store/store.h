@@ -35,8 +35,8 @@ struct store_write {
     size_t count;
 };
 
-/* None of these sees the hidden volume, and none may wait on a fiber. Only sift
- * is required. Equal blocks that are in flight together are shared unasked. */
+/* None of these sees the hidden volume, and only seen may wait. Only sift is
+ * required. Equal blocks that are in flight together are shared unasked. */
 struct store_sharing {
     /* To share a block: ask store_may_share, then read it (pool_read, with
      * POOL_QUIET) and compare, then set the piece's address. End with
@@ -45,7 +45,8 @@ struct store_sharing {
     void (*sift)(void *context, struct store_write *write);
     /* A block has been written to a new place. */
     void (*placed)(void *context, const struct store_piece *piece);
-    /* A mark has met this block, for the first time in its walk. */
+    /* A mark has met this block, for the first time in its walk. It may wait a
+     * while, but writes that lack room wait for the mark. */
     void (*seen)(void *context, struct pointer pointer);
     /* Places were freed. What is remembered of a block's content still holds
      * only if store_may_share says so now. */
@@ -216,6 +217,8 @@ struct store_status {
      * once. saved is the part of it that sharing made needless to store. */
     uint64_t mapped, saved;
     bool is_full; /* A write has found no room, and nothing has changed. */
+    /* Some free places pass for used: after an open, until a collection. */
+    bool is_room_unknown;
 
     /* The code is 0 if there is none. The pool has its own: pool_condition. */
     struct storm_error trouble;

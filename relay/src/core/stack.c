@@ -211,7 +211,8 @@ static void quiesce_next(struct stack *stack)
         struct storm_stage *stage = &stack->stages[stack->quiesced++];
 
         stage->started = false;
-        if (stage->service.quiesce) {
+        if (stage->service.quiesce &&
+            (stage->is_live || !stack->is_dismantling)) {
             blamed = stage->service.name;
             stage->is_quiescing = true;
             stage->service.quiesce(stage->self, stage_is_quiet, stage);
@@ -222,10 +223,10 @@ static void quiesce_next(struct stack *stack)
     stack->quiet(stack->quiet_context);
 }
 
-static void quiesce_range(struct stack *stack, size_t first, size_t end,
+static void quiesce_up_to(struct stack *stack, size_t end,
                           storm_callback_fn *done, void *context)
 {
-    stack->quiesced = first;
+    stack->quiesced = 0;
     stack->quiesce_end = end;
     stack->quiet = done;
     stack->quiet_context = context;
@@ -234,18 +235,14 @@ static void quiesce_range(struct stack *stack, size_t first, size_t end,
 
 void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context)
 {
-    quiesce_range(stack, 0, count_above_base(stack), done, context);
+    quiesce_up_to(stack, count_above_base(stack), done, context);
 }
 
 void stack_dismantle(struct stack *stack, storm_callback_fn *done,
                      void *context)
 {
-    const struct storm_stage *base = stack_base(stack);
-
-    if (base && base->is_live)
-        quiesce_range(stack, stack->count - 1, stack->count, done, context);
-    else
-        done(context);
+    stack->is_dismantling = true;
+    quiesce_up_to(stack, stack->count, done, context);
 }
 
 void stack_destroy(struct stack *stack)

@@ -17,6 +17,7 @@ struct stack {
     size_t count;
 
     size_t quiesced, quiesce_end;
+    bool is_dismantling;
     storm_callback_fn *quiet;
     void *quiet_context;
 };
@@ -44,7 +45,8 @@ const struct storm_stage *stack_laggard(const struct stack *stack);
 /* The life of a stack, in order. Keys are needed only during stack_create.
  * stack_open blocks, and with format it formats each stage before opening.
  * It and stack_quiesce leave out the base, which stage_assemble brings up
- * before them, and stack_dismantle takes down after them. */
+ * before them, and stack_dismantle takes down after them, with any other stage
+ * that is still live. */
 int stack_create(struct stack *stack, struct storm_error *error);
 int stack_open(struct stack *stack, bool format, struct storm_error *error);
 void stack_start(struct stack *stack);

@@ -1,6 +1,7 @@
 #include "core/stage.h"
 
 #include <inttypes.h>
+#include <semaphore.h>
 #include <string.h>
 
 #include "core/blame.h"
@@ -98,6 +99,52 @@ void storm_stage_event(const struct storm_stage *stage,
         event_defer(stage->service.name, severity, type, fields);
     else
         event_emit(stage->service.name, severity, type, fields);
+}
+
+/* ---- Opening on the loop ---- */
+
+struct handover {
+    struct task start;
+    struct storm_stage *stage;
+    storm_callback_fn *begin;
+    void *context;
+    sem_t is_back;
+};
+
+static void begin_handover(struct task *task)
+{
+    struct handover *handover = CONTAINER(task, struct handover, start);
+    BLAME(handover->stage->service.name);
+
+    handover->stage->is_live = true;
+    handover->stage->handover = handover;
+    handover->begin(handover->context);
+}
+
+void storm_stage_hand_over(struct storm_stage *stage, storm_callback_fn *begin,
+                           void *context)
+{
+    struct handover handover = {.start.run = begin_handover,
+                                .stage = stage,
+                                .begin = begin,
+                                .context = context};
+
+    REQUIRE(!on_loop && !stage->started, "it is only for format and open");
+    sem_init(&handover.is_back, 0, 0);
+    task_post(&handover.start);
+    while (sem_wait(&handover.is_back) < 0)
+        continue;
+    sem_destroy(&handover.is_back);
+}
+
+void storm_stage_hand_back(struct storm_stage *stage)
+{
+    struct handover *handover = stage->handover;
+
+    REQUIRE_LOOP();
+    REQUIRE(handover, "it is to be called once for each hand-over");
+    stage->handover = NULL;
+    sem_post(&handover->is_back);
 }
 
 /* ---- Calls into a service ---- */

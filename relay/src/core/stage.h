@@ -20,8 +20,12 @@ struct storm_stage {
     unsigned runs_checked; /* By pass.c. */
     void *self;
 
-    /* For a service with assemble, which is live until it has quiesced. */
-    bool is_live, is_assembling;
+    /* It has worked on the loop before its start, and has not quiesced. */
+    bool is_live;
+    struct handover *handover;
+
+    /* For a service with assemble. */
+    bool is_assembling;
     struct task *assembled;
     struct storm_error failure;
     uint8_t identity[32];

@@ -1,0 +1,109 @@
+#include "refill.h"
+
+/* It is due when the index may lack this share of the blocks, */
+#define MISSING_SHARE 64
+/* or when it has so many hints more than two for each. */
+#define SPARE_HINTS 1024
+
+/* The hints may wait for room, and the room for this very mark. */
+#define LONGEST_WAIT_MS 5000
+#define REST_AFTER_FAILURE_MS 60000
+
+static bool is_wanted(const struct index *index)
+{
+    uint64_t used = index_used_blocks(index);
+
+    return ((index->missing && index->missing >= used / MISSING_SHARE) ||
+            index_count(index) > 2 * used + SPARE_HINTS) &&
+           index_has_room(index, 2 * run_pages_for(used));
+}
+
+bool refill_is_due(const struct index *index)
+{
+    return !index->is_collecting && (!index->believes_runs || is_wanted(index));
+}
+
+void index_seen(struct index *index, struct pointer pointer)
+{
+    uint64_t end = storm_now() + LONGEST_WAIT_MS;
+
+    if (!index->refiller || index->refiller != fiber_self())
+        return;
+    while (index->unsaved.count >= index->batch) {
+        if (index->is_stopping || storm_now() >= end) {
+            index->refiller = NULL;
+            return;
+        }
+        condition_wait(&index->changed, end - storm_now());
+    }
+
+    /* A hint that is recent is no older than this one. */
+    struct hint hint = {index_key(index, pointer.checksum), pointer.address};
+    index_add(index, hint);
+    if (!recent_find(&index->recent, hint.key))
+        recent_put(&index->recent, hint);
+}
+
+static void mark_superseded(struct index *index, bool value)
+{
+    EACH(run, index->runs)
+        (*run)->is_superseded = value;
+}
+
+/* Returns whether none is left. */
+static bool retire_superseded(struct index *index)
+{
+    bool is_done = true;
+
+    for (size_t i = index->runs.count; i-- > 0;) {
+        struct run *run = index->runs.at[i];
+
+        if (run->is_superseded && run->is_busy)
+            is_done = false;
+        else if (run->is_superseded)
+            index_retire(index, run);
+    }
+    return is_done;
+}
+
+/* The old runs answer searches until the new ones have it all. */
+static bool refill(struct index *index)
+{
+    uint64_t missing = index->missing;
+    struct storm_error error; /* The store tells of it. */
+
+    mark_superseded(index, true);
+    index->refiller = fiber_self();
+
+    bool is_whole = !store_collect(index->store, &error) && index->refiller;
+    index->refiller = NULL;
+    while (is_whole && !index->is_stopping && !retire_superseded(index))
+        condition_wait(&index->changed, NEVER);
+    mark_superseded(index, false);
+    if (is_whole) {
+        index->missing -= missing;
+        index->is_manifest_stale = true;
+        index->refills++;
+    }
+    return is_whole;
+}
+
+static void collect(void *context)
+{
+    struct index *index = context;
+    struct storm_error error;
+    bool is_done = index->is_stopping ||
+                   (is_wanted(index) ? refill(index)
+                                     : !store_collect(index->store, &error));
+
+    index->believes_runs |= is_done;
+    index->collect_after = is_done ? 0 : storm_now() + REST_AFTER_FAILURE_MS;
+    index->is_collecting = false;
+    condition_signal(&index->changed);
+}
+
+void refill_start(struct index *index)
+{
+    index->is_collecting = true;
+    fiber_start(collect, index);
+}

@@ -1,0 +1,16 @@
+dedup_sources = files(
+  'dedup.c',
+  'index/filter.c',
+  'index/index.c',
+  'index/manifest.c',
+  'index/recent.c',
+  'index/refill.c',
+  'index/run.c',
+  'index/search.c',
+  'index/state.c',
+  'index/tidy.c',
+  'index/warden.c',
+  'life.c',
+  'sift.c',
+  'status.c',
+)

@@ -1,0 +1,17 @@
+/* Finds the blocks of a write that are stored already. The index only names
+ * candidates: each is read, and compared byte for byte. */
+#pragma once
+
+#include "index/index.h"
+
+struct sifter {
+    struct store *store;
+    struct index *index;
+
+    /* Blocks, since the start. */
+    uint64_t collisions; /* The candidate had the checksum, but other bytes. */
+    uint64_t unsearched; /* A sample of their write had found nothing. */
+};
+
+/* For store_config. The sifter is to be filled in before the store opens. */
+struct store_sharing sifter_hooks(struct sifter *sifter);
