@@ -236,6 +236,27 @@ def test_a_small_store_is_rebuilt_from_what_is_left(tmp_path, names, parity):
 
 
 @thorough
+@pytest.mark.parametrize('stop', ['stop', 'kill'])
+def test_a_small_store_writes_again_when_its_member_comes(tmp_path, stop):
+    with dispersed.volume(tmp_path, 'ab') as volume:
+        volume.format('parity=1')
+        with volume.served() as relay:
+            volume.write(0, b'o' * MIB)
+            getattr(relay, stop)()
+        volume.lose('a')
+        with volume.served(), volume.session() as session:
+            assert volume.read(0, MIB) == b'o' * MIB
+            session.start_write(0, b'n' * 4096)
+            assert volume.status()['health'] == 'stalled'
+            volume.servers['a'].start()
+            assert not session.receive().sense
+            volume.wait_healthy()
+        volume.lose('b')
+        with volume.served():
+            assert volume.read(0, 8192) == b'n' * 4096 + b'o' * 4096
+
+
+@thorough
 def test_members_are_known_in_any_order_and_by_any_name(six):
     with six.served(), six.loaded():
         pass

@@ -101,9 +101,8 @@ def test_a_member_that_is_full_underneath_loses_nothing(tmp_path, parity):
 @pytest.mark.parametrize('piece', [MIB, 4096])
 def test_thin_members_stay_thin_under_encrypt(tmp_path, encrypt, piece):
     written = 64 * MIB
-    offsets = range(0, written, piece)
-    if piece < MIB:
-        offsets = random.Random(1).sample(range(0, 4 * written, piece), 16384)
+    offsets = list(range(0, written, piece))
+    random.Random(1).shuffle(offsets)
     with dispersed.volume(tmp_path, size=1024 * MIB) as volume:
         volume.above = encrypt
         volume.format('parity=2')

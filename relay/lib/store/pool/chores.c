@@ -24,13 +24,20 @@ static bool can_move(const struct pool *pool)
 struct pool_chores pool_chores(const struct pool *pool)
 {
     struct pool_chores chores = {.ticket = pool->ticket};
+    bool has_condemned = condemned_layouts(pool);
 
-    EACH_SLOT(slot, pool->live)
-        chores.wants_scrub |= pool->term && pool->seats[slot].doubt;
+    /* A scrub gives the roots that close a gap, if the moves gave too few. */
+    EACH_SLOT(slot, pool->term ? pool->live : 0) {
+        const struct seat *seat = &pool->seats[slot];
+
+        chores.wants_scrub |=
+            seat->doubt ||
+            (seat_flags(seat) & ENTRY_RING_GAP && !has_condemned);
+    }
     EACH_SLOT(slot, pool->retiring)
         chores.wants_moves |= !pool->seats[slot].is_emptied;
     chores.wants_moves =
-        (chores.wants_moves || condemned_layouts(pool)) && can_move(pool);
+        (chores.wants_moves || has_condemned) && can_move(pool);
     return chores;
 }
 

@@ -21,26 +21,41 @@ static bool is_pending(const struct member *member)
            !storm_leg_state(member->disk)->trouble.code;
 }
 
+/* How long to wait for those that are pending. After an unclean stop, each may
+ * have the only sound copy of a last write. */
+static uint64_t wait_for_pending(const struct pool *pool, bool needs_all)
+{
+    uint64_t timeout = pool->config.timeout_ms;
+    unsigned lacking = 0, parity = 0;
+    bool is_unclean = false;
+
+    EACH_MEMBER(member, pool) {
+        lacking += !has_badge(member);
+        parity = MAX(parity, member->survey.parity);
+        is_unclean |= member->survey.is_unclean;
+    }
+    if (needs_all || lacking > parity)
+        return MAX(pool_patience(pool), timeout);
+    return is_unclean ? timeout : MIN(GRACE_MS, timeout);
+}
+
+static bool has_pending(const struct pool *pool)
+{
+    EACH_MEMBER(member, pool) {
+        if (is_pending(member))
+            return true;
+    }
+    return false;
+}
+
 void gather_members(struct pool *pool, bool needs_all)
 {
     uint64_t began = storm_now();
 
-    for (pool_wake(pool); pool->is_running;) {
-        unsigned pending = 0, lacking = 0, parity = 0;
-
-        EACH_MEMBER(member, pool) {
-            pending += is_pending(member);
-            lacking += !has_badge(member);
-            parity = MAX(parity, member->survey.parity);
-        }
-
-        uint64_t timeout = pool->config.timeout_ms;
-        uint64_t wait = lacking <= parity && !needs_all
-                            ? MIN(GRACE_MS, timeout)
-                            : MAX(pool_patience(pool), timeout);
-        if (!pending || !pool_wait(pool, began + wait))
-            return;
-    }
+    pool_wake(pool);
+    while (pool->is_running && has_pending(pool) &&
+           pool_wait(pool, began + wait_for_pending(pool, needs_all)))
+        continue;
 }
 
 void gather_anew(struct pool *pool)

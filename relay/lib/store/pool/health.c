@@ -41,11 +41,12 @@ static int explain_stall(const struct pool *pool, int code,
     unsigned members = slots_count(pool->table.members);
 
     if (!trouble)
-        return storm_fail(why, code, "%s",
-                          pool->was_clean || pool->is_claimed
-                              ? "the store is being taken over"
-                              : "too few members were there at the start, "
-                                "after an unclean stop; restart the relay");
+        return storm_fail(
+            why, code, "%s",
+            pool->was_clean || pool->is_claimed
+                ? "the store is being taken over"
+                : "the members could not be written at the start, "
+                  "after an unclean stop; restart the relay");
     return storm_fail(
         why, code, "writes need %u of the %u members; %.100s: %.250s",
         write_quorum(members, pool->shape.parity), members, name, trouble);
@@ -117,10 +118,14 @@ static enum member_state state_of(const struct member *member,
         *reason = member_trouble(member);
         return MEMBER_FAILED;
     }
+
+    const struct seat *seat = &pool->seats[member->slot];
     if (has_lost_shards(pool, member->slot))
         *reason = "it replaces a member that was lost";
-    else if (pool->seats[member->slot].doubt)
+    else if (seat->doubt)
         *reason = "some of its blocks may be missing or damaged";
+    else if ((seat_flags(seat) | seat->durable_flags) & ENTRY_RING_GAP)
+        *reason = "its part of the journal may be incomplete";
     return **reason ? MEMBER_REBUILDING : MEMBER_IN_SYNC;
 }
 
@@ -172,6 +177,10 @@ static bool is_in_between(const struct member *member)
         return !*member->reason;
     case STANDING_READABLE:
         return member->pool->term && !*member->reason;
+    case STANDING_LIVE: /* The next superblock says that it lacks nothing. */
+        return member->is_announced &&
+               !seat_flags(&member->pool->seats[member->slot]) &&
+               member->pool->seats[member->slot].durable_flags;
     default:
         return false;
     }

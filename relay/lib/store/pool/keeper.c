@@ -185,13 +185,14 @@ void keeper_advance(struct pool *pool)
         publish(pool);
 }
 
-int keeper_await(struct pool *pool, struct storm_error *error)
+/* ---- Roots ---- */
+
+static int await_root(struct pool *pool, struct storm_error *error)
 {
     uint64_t durable_at = NEVER;
 
     for (pool_wake(pool);; pool_wait(pool, NEVER)) {
-        if (durable_at == NEVER && pool->durable.roots == pool->roots_given &&
-            pool->durable.stamp.term == MAX(pool->claim.term, 1))
+        if (durable_at == NEVER && pool->durable.roots == pool->roots_given)
             durable_at = storm_now();
         if (lease_covers(pool, durable_at))
             return 0;
@@ -201,8 +202,6 @@ int keeper_await(struct pool *pool, struct storm_error *error)
             return err;
     }
 }
-
-/* ---- Roots ---- */
 
 static bool are_all_labelled(const struct pool *pool)
 {
@@ -244,7 +243,7 @@ int pool_commit(struct pool *pool, const void *root, size_t length,
     pool->table.root_length = length;
     pool->table.is_clean = is_last;
     pool->roots_given++;
-    if (keeper_await(pool, error) < 0)
+    if (await_root(pool, error) < 0)
         return -error->code;
     return pool->claim.term ? 0 : end_format(pool, error);
 }

@@ -8,8 +8,6 @@ void keeper_advance(struct pool *pool);
 void keeper_adopt(struct pool *pool);
 /* Whether the newest superblock is durable. */
 bool keeper_is_settled(const struct pool *pool);
-/* Fiber. Waits until the last root is durable, in this relay's term. */
-int keeper_await(struct pool *pool, struct storm_error *error);
 /* Whether its rows have lost a shard, or are on a member that is to leave. */
 bool layout_is_condemned(const struct pool *pool, unsigned id);
 /* The widest that is whole and has only these members, or 0. */

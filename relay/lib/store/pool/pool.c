@@ -33,8 +33,8 @@ static void advance(void *context)
     if (pool->is_running) {
         members_watch(pool);
         keeper_advance(pool);
-        tending_advance(pool);
         takeover_advance(pool);
+        tending_advance(pool);
     }
     if (pool->has_table || pool->is_open) {
         backlog_advance(pool);

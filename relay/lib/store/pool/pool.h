@@ -159,8 +159,8 @@ const void *pool_root(const struct pool *pool, size_t *length);
 /* Whether the commit that the open found was a last one. */
 bool pool_was_clean(const struct pool *pool);
 /* No other relay has had this term. It is 0 if none is claimed: the pool is to
- * read only, or too few members were there. In that case, and only if it was
- * clean, a term is claimed when enough have come. */
+ * read only, or too few members were there. In that case a term begins when
+ * enough have come, and what was read at the open is still current then. */
 uint64_t pool_term(const struct pool *pool);
 
 /* Whether writes may be started. If not, why (which may be NULL) says so:

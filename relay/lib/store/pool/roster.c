@@ -55,7 +55,7 @@ static bool shows_successor(const struct member *member)
     const struct pool *pool = member->pool;
     struct stamp stamp = member->survey.stamp;
 
-    return pool->term && stamp.term >= pool->term &&
+    return pool->claim.term && stamp.term >= pool->claim.term &&
            stamp_is_before(pool->table.stamp, stamp);
 }
 

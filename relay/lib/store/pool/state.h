@@ -57,6 +57,7 @@ struct survey {
     struct label label;
     uint8_t *super; /* Its newest valid one, or NULL. */
     struct stamp stamp;
+    bool is_unclean;
     unsigned parity, worse_copy;
 };
 

@@ -71,6 +71,7 @@ static int survey_super(struct member *member, unsigned copy,
     free(survey->super);
     survey->super = bytes;
     survey->stamp = table.stamp;
+    survey->is_unclean = !table.is_clean;
     survey->parity = table.shape.parity;
     survey->label.badge = badge;
     survey->has_badge = true;

@@ -24,6 +24,14 @@ static bool goes_on(const struct pool *pool)
     return pool->is_running && !*pool->fenced;
 }
 
+/* So many leave too few for any other relay to go on writing. In a small store
+ * they may be too few for this one: then its first superblock waits for more.
+ */
+static bool is_enough(const struct pool *pool, slot_set claimed)
+{
+    return slots_count(pool->table.members & ~claimed) <= pool->shape.parity;
+}
+
 static bool has_newcomer(const struct pool *pool, uint64_t since)
 {
     EACH_MEMBER(member, pool) {
@@ -76,8 +84,8 @@ static int claim_round(struct pool *pool, struct storm_error *error)
 
     slot_set kept = claimed_seats(pool);
     takeover_await_members(pool);
-    return (waits || pool->was_clean) && roster_suffices(pool, kept) &&
-           roster_suffices(pool, pool->live);
+    return (waits || pool->was_clean) && is_enough(pool, kept) &&
+           is_enough(pool, pool->live);
 }
 
 /* Returns 1, or 0 if too few members can be written. */
@@ -90,7 +98,7 @@ static int claim(struct pool *pool, struct storm_error *error)
         fill_at_random(&pool->claim.nonce, sizeof pool->claim.nonce);
     takeover_await_members(pool);
     for (unsigned round = 0; round < ROUNDS && result == 0; round++) {
-        if (!goes_on(pool) || !roster_suffices(pool, pool->live))
+        if (!goes_on(pool) || !is_enough(pool, pool->live))
             break;
         result = claim_round(pool, error);
     }
@@ -100,6 +108,26 @@ static int claim(struct pool *pool, struct storm_error *error)
     if (*pool->fenced)
         return storm_fail(error, EBUSY, "%s", pool->fenced);
     return result;
+}
+
+/* ---- The first superblock ---- */
+
+static void begin_term(struct pool *pool)
+{
+    pool->table.is_clean = false;
+    pool->is_table_dirty = pool->is_claimed = true;
+    pool_wake(pool);
+}
+
+/* A relay that found the store clean has not waited for this one. Either it
+ * sees our first superblock, or we see its claim after that. */
+static void confirm_term(struct pool *pool)
+{
+    if (pool->durable.stamp.term != MAX(pool->claim.term, 1))
+        return;
+    pool->confirm_after = pool->confirm_after ?: storm_now();
+    if (pool->confirmed_at > pool->confirm_after)
+        pool->term = pool->durable.stamp.term;
 }
 
 static bool has_joiner(const struct pool *pool)
@@ -113,32 +141,22 @@ static bool has_joiner(const struct pool *pool)
 
 int takeover_finish(struct pool *pool, struct storm_error *error)
 {
-    pool->table.is_clean = false;
-    pool->is_table_dirty = pool->is_claimed = true;
-    pool->stalled_at = storm_now();
-    while (keeper_await(pool, error) < 0) {
-        if (!pool->is_open || !goes_on(pool))
-            return -error->code;
-        pool_wait(pool, NEVER);
-    }
+    uint64_t end;
 
-    /* A relay that found the store clean has not waited for this one. Either it
-     * sees that superblock, or we see its claim now. */
-    uint64_t end = pool->is_open ? NEVER : deadline(pool);
-    pool->confirm_after = storm_now();
-    pool_wake(pool);
-    while (pool->confirmed_at <= pool->confirm_after) {
-        if (!goes_on(pool) || !pool_wait(pool, end))
-            return storm_fail(error, *pool->fenced ? EBUSY : EAGAIN, "%s",
-                              *pool->fenced ? pool->fenced
-                                            : "the members stopped answering");
+    begin_term(pool);
+    for (pool->stalled_at = storm_now(); !pool->term; pool_wait(pool, NEVER)) {
+        int err = pool_condition(pool, error);
+
+        if (err != -EAGAIN)
+            return err;
     }
-    pool->term = pool->table.stamp.term;
     end = storm_now() + pool->config.timeout_ms;
     while (goes_on(pool) && has_joiner(pool) && pool_wait(pool, end))
         continue;
     return 0;
 }
+
+/* ---- All of it ---- */
 
 static int withdraw(struct pool *pool, struct storm_error *error)
 {
@@ -151,7 +169,7 @@ static int withdraw(struct pool *pool, struct storm_error *error)
 int takeover(struct pool *pool, struct storm_error *error)
 {
     takeover_await_members(pool);
-    if (!roster_suffices(pool, pool->readable))
+    if (!is_enough(pool, pool->readable))
         return 0;
 
     int result = claim(pool, error);
@@ -162,7 +180,10 @@ int takeover(struct pool *pool, struct storm_error *error)
     /* The last relay may have left it unflushed writes, which are gone. */
     EACH_SLOT(slot, pool->was_clean ? 0 : pool->table.members & ~pool->live)
         seat_doubt(&pool->seats[slot]);
-    return takeover_finish(pool, error);
+    if (!pool->is_open && roster_suffices(pool, pool->live))
+        return takeover_finish(pool, error);
+    begin_term(pool);
+    return 0;
 }
 
 static void take_over_late(void *context)
@@ -180,9 +201,11 @@ static void take_over_late(void *context)
  * may have added to it since. */
 void takeover_advance(struct pool *pool)
 {
+    if (pool->is_claimed && !pool->term && goes_on(pool))
+        confirm_term(pool);
     if (pool->is_open && !pool->is_read_only && !pool->is_claimed &&
         !pool->is_claiming && !pool->is_erasing && pool->was_clean &&
-        goes_on(pool) && roster_suffices(pool, pool->readable) &&
+        goes_on(pool) && is_enough(pool, pool->readable) &&
         pool_is_time(pool, pool->claim_again_at)) {
         pool->is_claiming = true;
         pool->claim_again_at = storm_now() + CLAIM_AGAIN_MS;
