@@ -7,6 +7,7 @@ dedup_sources = files(
   'index/refill.c',
   'index/run.c',
   'index/search.c',
+  'index/sheaf.c',
   'index/state.c',
   'index/tidy.c',
   'index/warden.c',

@@ -4,7 +4,7 @@
 #include "warden.h"
 
 #define DEFAULT_RECENT_BYTES (8 * MIB)
-#define RECENT_SHARE 4 /* Of the memory. Filters have the rest. */
+#define RECENT_SHARE 4 /* Of the memory. */
 /* A start waits so long for the filters and a refill, and then serves. */
 #define LONGEST_START_MS 2000
 
@@ -27,7 +27,6 @@ void index_start(struct index *index)
     index->salt = le64(shape->id);
     recent_init(&index->recent,
                 index->memory / RECENT_SHARE ?: DEFAULT_RECENT_BYTES);
-    /* Few are pushed out of the recent ones before they are in a run. */
     index->batch = MIN(index->recent.capacity / 4, LARGEST_BATCH);
     if (store_attach(index->store, NULL, &index->hidden, &error) < 0)
         abort(); /* Every open store has it. */
@@ -49,9 +48,9 @@ void index_stop(struct index *index)
     while (index->fibers)
         condition_wait(&index->changed, NEVER);
     if (!pool_condition(store_pool(index->store), NULL)) {
-        if (index->unsaved.count)
+        if (index->unsaved.hints.count)
             tidy_save(index);
-        index->missing += index->unsaved.count;
+        index->missing += index->unsaved.hints.count;
         tidy_publish(index, true);
     }
     store_detach(index->hidden);
@@ -64,7 +63,7 @@ void index_free(struct index *index)
         index_retire(index, index->runs.at[0]);
     CLEAR(index->runs);
     CLEAR(index->retired);
-    CLEAR(index->unsaved);
+    sheaf_clear(&index->unsaved);
     recent_clear(&index->recent);
     free(index);
 }
@@ -94,8 +93,7 @@ struct index_status index_status(const struct index *index)
     struct index_status status = {
         .hints = index_count(index),
         .runs = index->runs.count,
-        .memory =
-            index->recent.capacity * sizeof(struct hint) + index->filter_bytes,
+        .memory = index_hint_bytes(index) + index->filter_bytes,
         .page_reads = index->page_reads,
         .refills = index->refills,
         .is_refilling = index->refiller,

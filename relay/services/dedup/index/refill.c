@@ -29,19 +29,15 @@ void index_seen(struct index *index, struct pointer pointer)
 
     if (!index->refiller || index->refiller != fiber_self())
         return;
-    while (index->unsaved.count >= index->batch) {
+    while (index->unsaved.hints.count >= index->batch) {
         if (index->is_stopping || storm_now() >= end) {
             index->refiller = NULL;
             return;
         }
         condition_wait(&index->changed, end - storm_now());
     }
-
-    /* A hint that is recent is no older than this one. */
-    struct hint hint = {index_key(index, pointer.checksum), pointer.address};
-    index_add(index, hint);
-    if (!recent_find(&index->recent, hint.key))
-        recent_put(&index->recent, hint);
+    index_add(index, (struct hint){index_key(index, pointer.checksum),
+                                   pointer.address});
 }
 
 static void mark_superseded(struct index *index, bool value)

@@ -16,7 +16,11 @@ struct search {
 
 uint64_t index_recall(const struct index *index, uint64_t checksum)
 {
-    return recent_find(&index->recent, index_key(index, checksum));
+    uint64_t key = index_key(index, checksum);
+
+    return recent_find(&index->recent, key)
+               ?: sheaf_find(&index->unsaved, key)
+               ?: sheaf_find(&index->saving, key);
 }
 
 bool index_may_have(const struct index *index, uint64_t checksum)

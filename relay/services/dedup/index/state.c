@@ -1,8 +1,8 @@
 #include "state.h"
 
-/* With no index-memory: 96 MiB for each TiB, beside the fixed part. */
+/* With no index-memory: 64 MiB for each TiB, beside the fixed part. */
 #define DEFAULT_FILTER_BYTES (8 * MIB)
-#define DEFAULT_BITS_PER_BLOCK 3
+#define DEFAULT_BITS_PER_BLOCK 2
 /* For the nodes of the map above a run, and for the guest. */
 #define SPARE_BLOCKS 128
 
@@ -19,23 +19,30 @@ uint64_t index_key(const struct index *index, uint64_t checksum)
 
 uint64_t index_count(const struct index *index)
 {
-    uint64_t count = index->unsaved.count;
+    uint64_t count = index->unsaved.hints.count + index->saving.hints.count;
 
     EACH(run, index->runs)
         count += (*run)->count;
     return count;
 }
 
+uint64_t index_hint_bytes(const struct index *index)
+{
+    return index->recent.capacity * sizeof(struct hint) +
+           2 * index->batch * SHEAF_BYTES_PER_HINT;
+}
+
 void index_add(struct index *index, struct hint hint)
 {
-    if (index->unsaved.count == MAX_UNSAVED) {
+    if (index->unsaved.hints.count == MAX_UNSAVED) {
         index->missing++;
         return;
     }
-    PUSH(index->unsaved, hint);
-    if (index->unsaved.count == 1)
+    sheaf_add(&index->unsaved, hint, index->batch);
+    if (index->unsaved.hints.count == 1)
         index->unsaved_since = storm_now();
-    if (index->unsaved.count == 1 || index->unsaved.count == index->batch)
+    if (index->unsaved.hints.count == 1 ||
+        index->unsaved.hints.count == index->batch)
         condition_signal(&index->changed);
 }
 
@@ -54,8 +61,10 @@ bool index_has_room(const struct index *index, uint64_t pages)
     struct store_status status;
 
     store_status(index->store, &status);
-    return !status.is_full && excess(status.capacity, status.used) >=
-                                  (pages + SPARE_BLOCKS) * INDEX_PAGE;
+
+    uint64_t spare = MIN(SPARE_BLOCKS * INDEX_PAGE, status.capacity / 8);
+    return !status.is_full &&
+           excess(status.capacity, status.used) >= pages * INDEX_PAGE + spare;
 }
 
 /* ---- Runs ---- */
@@ -95,7 +104,7 @@ void index_retire(struct index *index, struct run *run)
 static uint64_t filter_budget(const struct index *index)
 {
     if (index->memory)
-        return index->memory - index->recent.capacity * sizeof(struct hint);
+        return excess(index->memory, index_hint_bytes(index));
     return DEFAULT_FILTER_BYTES +
            index_used_blocks(index) * DEFAULT_BITS_PER_BLOCK / 8;
 }

@@ -1,6 +1,6 @@
 /* What the parts of the index share.
  *
- *   hint, filter, recent, run   the pieces
+ *   sheaf, recent, run, filter  where hints are kept
  *   manifest                    the list of runs, on the store
  *   tidy                        saving, merging and scanning runs
  *   refill                      making it all anew, from the store's map
@@ -12,6 +12,7 @@
 #include "index.h"
 #include "recent.h"
 #include "run.h"
+#include "sheaf.h"
 #include "store/fiber.h"
 
 #define MANIFEST_REGION 0
@@ -27,9 +28,8 @@ struct index {
     uint64_t memory;             /* As it was given. */
     uint64_t salt;
 
-    /* A hint is unsaved until it is in a run, and stays recent for longer. */
     struct recent recent;
-    VECTOR(struct hint) unsaved;
+    struct sheaf unsaved, saving; /* For the next run, and the one under way. */
     size_t batch;
     uint64_t unsaved_since;
 
@@ -61,6 +61,8 @@ struct index {
 
 uint64_t index_key(const struct index *index, uint64_t checksum);
 uint64_t index_count(const struct index *index);
+/* The memory that is set aside for hints. Filters have the rest. */
+uint64_t index_hint_bytes(const struct index *index);
 /* Queues a hint for the next run. */
 void index_add(struct index *index, struct hint hint);
 

@@ -28,36 +28,42 @@ static void pass_on(struct index *index, struct run_writer *writer,
 
 /* ---- Saving ---- */
 
-static int compare_keys(const void *a, const void *b)
+static int write_sheaf(struct index *index, struct run *run)
 {
-    return ORDER(((const struct hint *)a)->key, ((const struct hint *)b)->key);
+    struct run_writer writer = {.hidden = index->hidden, .run = run};
+    size_t count;
+    struct hint *sorted = sheaf_sorted(&index->saving, &count);
+
+    index_make_filter(index, &run->filter, count);
+    for (size_t i = 0; i < count; i++)
+        pass_on(index, &writer, sorted[i]);
+    free(sorted);
+    return run_finish(&writer);
 }
 
 int tidy_save(struct index *index)
 {
-    typeof(index->unsaved) hints = index->unsaved;
+    size_t count = index->unsaved.hints.count;
     struct run *run =
-        index->runs.count < MAX_RUNS ? index_new_run(index, hints.count) : NULL;
-    struct run_writer writer = {.hidden = index->hidden, .run = run};
+        index->runs.count < MAX_RUNS ? index_new_run(index, count) : NULL;
 
     if (!run)
         return -ENOSPC;
-    index->unsaved = (typeof(hints)){0};
-    index_make_filter(index, &run->filter, hints.count);
-    SORT(hints, compare_keys);
-    EACH(hint, hints)
-        pass_on(index, &writer, *hint);
-    if (run_finish(&writer) < 0) {
-        index->missing += hints.count;
+    index->saving = index->unsaved;
+    index->unsaved = (struct sheaf){0};
+    condition_signal(&index->changed);
+
+    int err = write_sheaf(index, run);
+    if (err < 0) {
+        index->missing += count;
         run->is_suspect = true;
         index_retire(index, run);
     } else {
         PUSH(index->runs, run);
     }
     index->is_manifest_stale = true;
-    CLEAR(hints);
-    condition_signal(&index->changed);
-    return writer.err;
+    sheaf_clear(&index->saving);
+    return err;
 }
 
 /* The room is given back even if the manifest cannot be written: the next start

@@ -8,9 +8,9 @@
 
 static uint64_t save_due_in(const struct index *index)
 {
-    if (!index->unsaved.count)
+    if (!index->unsaved.hints.count)
         return NEVER;
-    if (index->unsaved.count >= index->batch)
+    if (index->unsaved.hints.count >= index->batch)
         return 0;
     return excess(index->unsaved_since + LONGEST_UNSAVED_MS, storm_now());
 }
