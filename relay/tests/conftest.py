@@ -4,6 +4,7 @@ import pathlib
 import secrets
 
 import cryptsetup
+import deduplicated
 import dispersed
 import passive_mode
 import pytest
@@ -181,3 +182,11 @@ def blank_six(tmp_path):
 def six(blank_six):
     blank_six.format('parity=2')
     return blank_six
+
+
+@pytest.fixture
+def deduped(tmp_path):
+    """A ``deduplicated.Volume`` on one disk, with no other service."""
+    with deduplicated.volume(tmp_path) as made:
+        made.format()
+        yield made
