@@ -26,6 +26,7 @@ static const char usage[] =
     "  --read PERCENT    share of reads among reads and writes (50)\n"
     "  --flush PERCENT   share of flushes among all commands (0)\n"
     "  --fua             set FUA on every write\n"
+    "  --unique          never write the same 4 KiB twice, in any run\n"
     "  --start SIZE      leave alone this much at the start of the volume (0)\n"
     "  --span SIZE       use only this much, from there on\n"
     "  --seconds N       duration (5); SIGTERM or SIGINT ends it early\n"
@@ -49,6 +50,7 @@ static const struct option known[] = {
     {"read", required_argument, NULL, 'r'},
     {"flush", required_argument, NULL, 'f'},
     {"fua", no_argument, NULL, 'F'},
+    {"unique", no_argument, NULL, 'u'},
     {"start", required_argument, NULL, 'o'},
     {"span", required_argument, NULL, 'S'},
     {"seconds", required_argument, NULL, 't'},
@@ -135,6 +137,9 @@ struct options options_parse(int argc, char **argv)
         case 'F':
             options.fua = true;
             break;
+        case 'u':
+            options.unique = true;
+            break;
         case 'o':
             options.start = number("start", optarg, 0, INT64_MAX);
             break;
@@ -177,6 +182,8 @@ struct options options_parse(int argc, char **argv)
     }
     if (optind != argc - 1)
         errx(EXIT_USAGE, "give one URL; see --help");
+    if (options.unique && options.verify)
+        errx(EXIT_USAGE, "--verify chooses the data, so leave out --unique");
     if (options.rate && options.rate < options.depth)
         errx(EXIT_USAGE, "--rate must be at least --depth");
     options.endpoint.url = argv[optind];

@@ -223,6 +223,18 @@ static void claim_units(const struct slot *slot)
     }
 }
 
+/* Otherwise a slot writes the same bytes each time. */
+static void make_unique(const struct command *command)
+{
+    static uint64_t serial;
+    uint64_t *words = command->data;
+
+    for (size_t at = 0; at < command->length; at += 4096) {
+        words[at / sizeof(*words)] = totals.started;
+        words[at / sizeof(*words) + 1] = serial++;
+    }
+}
+
 /* Whether --rate allows more commands. With none in flight, it waits for it. */
 static bool take_turn(void)
 {
@@ -252,6 +264,8 @@ static bool fill_slots(chooser *choose)
             claim_units(slot);
         slot->command.offset = options.start + slot->first * unit_size;
         slot->command.length = slot->count * unit_size;
+        if (options.unique && slot->command.operation == OP_WRITE)
+            make_unique(&slot->command);
         slot->started = now();
         slot->in_flight = true;
         in_flight++;

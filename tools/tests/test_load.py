@@ -61,6 +61,18 @@ def test_a_rate_is_not_exceeded(target):
         harness.run_load(target.url, rate=3, **SMALL)
 
 
+def test_unique_data_never_repeats(target):
+    for _ in range(2):
+        options = {'size': '16k', 'depth': 2, 'read': 0, 'unique': True}
+        with harness.Load(target.url, **options) as load:
+            load.wait_for_writes(50)
+    image = target.path.read_bytes()
+    blocks = [image[at : at + 4096] for at in range(0, len(image), 4096)]
+    written = [block for block in blocks if any(block)]
+
+    assert len(set(written)) == len(written) > 100
+
+
 def test_reading_changes_nothing(target):
     assert harness.run_load(target.url, seconds=0.1, read=100).reads > 0
     assert target.path.read_bytes() == bytes(8 * harness.MIB)
