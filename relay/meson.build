@@ -40,6 +40,7 @@ subdir('examples')
 subdir('lib/flow')
 subdir('lib/naming')
 subdir('lib/paths')
+subdir('lib/steward')
 subdir('lib/store')
 subdir('lib/view')
 subdir('services/dedup')
@@ -106,16 +107,22 @@ store = static_library('store',
   dependencies: isal,
 )
 
+steward = static_library('steward',
+  steward_sources,
+  include_directories: [public, shared],
+  link_with: store,
+)
+
 dedup = static_library('dedup',
   dedup_sources,
   include_directories: [public, shared],
-  link_with: store,
+  link_with: steward,
 )
 
 disperse = static_library('disperse',
   disperse_sources,
   include_directories: [public, shared],
-  link_with: [naming, store],
+  link_with: [naming, steward],
 )
 
 engine = static_library('engine',

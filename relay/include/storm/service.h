@@ -231,6 +231,7 @@ enum storm_run_flag {
     STORM_FORCED = 1 << 0,           /* --force was given. */
     STORM_BELOW_TRANSFORM = 1 << 1,  /* The stage does not see plaintext. */
     STORM_BELOW_DATA_OWNER = 1 << 2, /* --format is for a service above too. */
+    STORM_CHECKING = 1 << 3,         /* It is --check that reads. */
 };
 
 /* What the relay was started for, and where the stage stands in it. */
@@ -296,6 +297,52 @@ void storm_stage_assembled(struct storm_stage *stage,
                            const struct storm_geometry *exported,
                            const uint8_t *identity,
                            const struct storm_error *error);
+
+/* ---- Versions (for a service that keeps snapshots or clones) ---- */
+
+/* A label tells one version from another, and from what it was before a
+ * rollback. It enters the serial number, so that a relay above, which may have
+ * cached some of the one, refuses the other. The empty label changes nothing.
+ */
+#define STORM_LABEL_SIZE 64
+
+/* Before start. Labels what the stage exports. */
+void storm_stage_label(struct storm_stage *stage, const char *label);
+/* Ends the relay as SIGTERM does: quiesce follows that of the services above.
+ * Fails if an initiator is logged in, or went away without logging out. */
+int storm_stage_stop(struct storm_stage *stage, struct storm_error *error);
+
+/* A further disk of the service's. submit gets the context for self, and
+ * otherwise what the service's own submit would. */
+struct storm_disk *storm_disk_new(struct storm_stage *stage,
+                                  const struct storm_geometry *geometry,
+                                  const char *label,
+                                  void (*submit)(void *, struct storm_io *),
+                                  void *context);
+void storm_disk_grow(struct storm_disk *disk, uint64_t size);
+/* Once none of its requests is open. */
+void storm_disk_free(struct storm_disk *disk);
+
+/* ---- The guest's data, from below a service that transforms it ---- */
+
+/* In open, for a service with STORM_TRANSFORMS: each byte is kept at its own
+ * offset plus shift. */
+void storm_stage_keep_order(struct storm_stage *stage, uint64_t shift);
+
+/* It never grows. */
+struct storm_plaintext {
+    /* Read-only. Free it with storm_disk_free. Once the relay is stopping, its
+     * reads fail with ECANCELED. */
+    struct storm_disk *disk;
+    /* Whether each byte comes to this stage at its offset plus shift. */
+    bool is_in_order;
+    uint64_t shift;
+    char transforms[256]; /* The services in between, such as "a,b". */
+};
+
+/* After start. The volume as it is before any service transforms it. */
+void storm_stage_plaintext(struct storm_stage *stage,
+                           struct storm_plaintext *plaintext);
 
 /* ---- Events and status ---- */
 
@@ -430,6 +477,12 @@ struct storm_service {
      * follow a success, for any purpose but STORM_TO_CHOOSE; start does only to
      * serve or copy. quiesce follows in every case, and no request after it. */
     void (*assemble)(void *self);
+
+    /* Gives a version other than the one that is served, from storm_disk_new,
+     * for the relay to export. Each is closed before quiesce. */
+    int (*open_version)(void *self, const char *name, struct storm_disk **disk,
+                        struct storm_error *error);
+    void (*close_version)(void *self, struct storm_disk *disk);
 };
 
 /* What a plugin defines:

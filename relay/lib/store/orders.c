@@ -9,7 +9,7 @@
 struct order {
     const char *name, *source_name;
     enum version_kind kind; /* Of the version that it makes. */
-    uint64_t size;
+    uint64_t size, generation;
 
     /* Checks it, and fills in the rest. It leaves the amendment's apply NULL if
      * the order has been carried out already. */
@@ -199,6 +199,8 @@ static void apply_rollback(struct draft *draft, void *context)
     volume->tree = snapshot->tree;
     volume->size = MAX(volume->size, snapshot->size);
     volume->parent = order->source;
+    volume->generation = order->generation;
+    volume->restored = snapshot->serial;
 }
 
 static int prepare_rollback(struct store *store, struct order *order,
@@ -211,8 +213,18 @@ static int prepare_rollback(struct store *store, struct order *order,
 
     if (err < 0)
         return err;
+
+    const struct version *volume = version_at(store, order->number);
+    if (order->generation == volume->generation &&
+        volume->restored == version_at(store, order->source)->serial)
+        return 0;
+    if (order->generation != volume->generation + 1)
+        return storm_fail(
+            error, EINVAL,
+            "the next generation of '%s' is %" PRIu64 ", not %" PRIu64,
+            order->name, volume->generation + 1, order->generation);
     order->amendment.apply = apply_rollback;
-    order->amendment.replaces = version_at(store, order->number);
+    order->amendment.replaces = volume;
     return 0;
 }
 
@@ -229,10 +241,13 @@ static void held(struct range_claim *claim)
 /* Each write is wholly before the rollback or wholly after it, for one to a
  * part of a block would carry the rest of the block across. */
 int store_rollback(struct store *store, const char *volume,
-                   const char *snapshot, struct storm_error *error)
+                   const char *snapshot, uint64_t generation,
+                   struct storm_error *error)
 {
-    struct order order = {
-        .name = volume, .source_name = snapshot, .prepare = prepare_rollback};
+    struct order order = {.name = volume,
+                          .source_name = snapshot,
+                          .generation = generation,
+                          .prepare = prepare_rollback};
     struct store_volume *attached;
     int err = store_attach(store, volume, &attached, error);
 

@@ -131,6 +131,7 @@ struct store_version {
     uint64_t serial; /* Later versions have higher ones. */
     uint64_t time;   /* When it was made, in seconds since 1970. */
     uint64_t size;
+    uint64_t generation; /* How often it has been rolled back. */
 };
 
 /* Start with *cursor at 0. False past the last. They come in no order. */
@@ -149,9 +150,11 @@ int store_snapshot(struct store *store, const char *volume, const char *name,
                    struct storm_error *error);
 int store_clone(struct store *store, const char *snapshot, const char *name,
                 struct storm_error *error);
-/* To any snapshot. The volume may be attached, and never shrinks. */
+/* To any snapshot. The volume may be attached, and never shrinks. generation is
+ * the one that it is to have, its next, so a repeat undoes no later write. */
 int store_rollback(struct store *store, const char *volume,
-                   const char *snapshot, struct storm_error *error);
+                   const char *snapshot, uint64_t generation,
+                   struct storm_error *error);
 /* Any but the first volume. What descends from it loses nothing. */
 int store_delete(struct store *store, const char *name,
                  struct storm_error *error);

@@ -119,6 +119,7 @@ bool store_next_version(const struct store *store, size_t *cursor,
             .serial = version->serial,
             .time = version->time,
             .size = version->size,
+            .generation = version->generation,
         };
         strcpy(listed->name, version->name);
         strcpy(listed->parent, name_at(store, version->parent));

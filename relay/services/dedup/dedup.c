@@ -11,42 +11,22 @@ static const struct storm_option options[] = {
      .description = "The size of the volume, which may exceed the disk's."},
     {.name = "index-memory",
      .description = "The most memory for the index; the rest is on the disk."},
-    {.name = "version",
-     .description = "The snapshot or clone to use in place of the volume."},
-    {.name = "salvage",
-     .choices = "yes|no",
-     .fallback = "no",
-     .description = "Serve what can be read, read-only, despite damage."},
+    STEWARD_OPTIONS,
     {0},
 };
 
 static int read_options(struct dedup *dedup, uint64_t *index_memory,
                         struct storm_error *error)
 {
-    const struct storm_stage *stage = dedup->stage;
-    const char *version = storm_stage_option(stage, "version", 0);
-    uint32_t purpose = dedup->run->purpose;
-
-    dedup->version = version ?: STORE_FIRST_VOLUME;
-    dedup->is_salvage = !strcmp(storm_stage_option(stage, "salvage", 0), "yes");
-    if (storm_stage_number(stage, "size", DEDUP_BLOCK, STORE_MAX_SIZE,
-                           &dedup->size, error) < 0 ||
-        storm_stage_number(stage, "index-memory", INDEX_LEAST_MEMORY,
-                           MOST_INDEX_MEMORY, index_memory, error) < 0)
+    if (steward_init(&dedup->steward, dedup->stage, error) < 0)
         return -error->code;
-    if (dedup->size % DEDUP_BLOCK)
-        return storm_fail(error, EINVAL, "size must be a multiple of 4K");
-    if ((purpose == STORM_TO_FORMAT || purpose == STORM_TO_ERASE) &&
-        (version || dedup->is_salvage))
-        return storm_fail(error, EINVAL,
-                          "--format and --erase are for the whole store; leave "
-                          "out salvage= and version=");
-    return 0;
+    return storm_stage_number(dedup->stage, "index-memory", INDEX_LEAST_MEMORY,
+                              MOST_INDEX_MEMORY, index_memory, error);
 }
 
 static void make_store(struct dedup *dedup, uint64_t index_memory)
 {
-    dedup->store = dedup->sifter.store = store_new(&(struct store_config){
+    dedup->store = store_new(&(struct store_config){
         .stage = dedup->stage,
         .pool = {.timeout_ms = TIMEOUT_MS,
                  .patience_ms = dedup->run->patience_ms,
@@ -54,6 +34,7 @@ static void make_store(struct dedup *dedup, uint64_t index_memory)
                  .context = dedup},
         .sharing = sifter_hooks(&dedup->sifter),
     });
+    dedup->steward.store = dedup->sifter.store = dedup->store;
     dedup->sifter.index = index_new(dedup->store, index_memory);
     pool_add_disk(store_pool(dedup->store), storm_stage_below(dedup->stage));
 }
@@ -89,8 +70,8 @@ static void dedup_submit(void *self, struct storm_io *io)
 {
     struct dedup *dedup = self;
 
-    if (dedup->volume)
-        store_submit(dedup->volume, io, NULL, NULL);
+    if (dedup->steward.volume)
+        store_submit(dedup->steward.volume, io, NULL, NULL);
     else if (io->op == STORM_FLUSH)
         storm_io_forward(storm_stage_below(dedup->stage), io);
     else
@@ -103,7 +84,13 @@ static void dedup_resize(void *self)
     struct dedup *dedup = self;
 
     pool_notice_growth(store_pool(dedup->store));
-    storm_stage_grow(dedup->stage, store_geometry(dedup->volume).size);
+    storm_stage_grow(dedup->stage, store_geometry(dedup->steward.volume).size);
+}
+
+static int dedup_command(void *self, const char *action, const char *argument,
+                         struct storm_report *report, struct storm_error *error)
+{
+    return steward_command(self, action, argument, "", report, error);
 }
 
 const struct storm_service storm_dedup = {
@@ -119,5 +106,8 @@ const struct storm_service storm_dedup = {
     .resize = dedup_resize,
     .quiesce = dedup_quiesce,
     .status = dedup_status,
+    .command = dedup_command,
+    .open_version = steward_open_version,
+    .close_version = steward_close_version,
     .destroy = dedup_destroy,
 };

@@ -2,19 +2,15 @@
 #pragma once
 
 #include "sift.h"
-#include "store/base.h"
+#include "steward/steward.h"
 
 #define DEDUP_BLOCK 4096u
 
 struct dedup {
+    struct steward steward;
     struct storm_stage *stage;
     const struct storm_run *run;
-    uint64_t size; /* Or 0, if it is not given. */
-    const char *version;
-    bool is_salvage;
-
     struct store *store;
-    struct store_volume *volume; /* NULL unless it is open. */
     struct sifter sifter;
 
     /* For life.c. */

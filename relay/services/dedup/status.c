@@ -18,7 +18,7 @@ void dedup_changed(void *self)
                        : condition == -ESTALE             ? "fenced"
                                                           : "stalled";
 
-    if (type && type != dedup->announced_trouble && dedup->volume)
+    if (type && type != dedup->announced_trouble && dedup->steward.volume)
         storm_stage_event(dedup->stage, STORM_CRITICAL, type,
                           STORM_FIELDS(STORM_TEXT("reason", why.message)));
     dedup->announced_trouble = type;
@@ -46,13 +46,11 @@ void dedup_status(void *self, struct storm_report *report)
     store_status(dedup->store, &status);
 
     const char *health = health_of(dedup, &status, &why);
+    steward_status(&dedup->steward, &status, report);
     storm_report_add(
         report,
         STORM_FIELDS(
             STORM_TEXT("health", health), STORM_TEXT("reason", why.message),
-            STORM_NUMBER("bytes_capacity", status.capacity),
-            STORM_NUMBER("bytes_used", status.used),
-            STORM_NUMBER("bytes_mapped", status.mapped),
             STORM_NUMBER("bytes_saved", status.saved),
             STORM_NUMBER("shared_blocks", status.counters.shared_blocks),
             STORM_NUMBER("collisions", dedup->sifter.collisions),

@@ -19,7 +19,8 @@ static struct store *new_store(struct disperse *disperse)
     uint64_t patience = disperse->run->patience_ms;
 
     /* No guest waits, but a person does. */
-    if (disperse->run->purpose != STORM_TO_SERVE || settings->is_salvage)
+    if (disperse->run->purpose != STORM_TO_SERVE ||
+        disperse->steward.is_salvage)
         patience = MIN(patience, settings->timeout_ms);
     return store_new(&(struct store_config){
         .stage = disperse->stage,
@@ -41,7 +42,7 @@ static int disperse_create(struct storm_stage *stage, void **self,
     disperse->run = storm_stage_run(stage);
     if (disperse_read_settings(disperse, error) < 0)
         goto failed;
-    disperse->store = new_store(disperse);
+    disperse->store = disperse->steward.store = new_store(disperse);
     if (disperse_read_members(disperse, error) < 0)
         goto failed;
     *self = disperse;
@@ -59,7 +60,7 @@ static void disperse_submit(void *self, struct storm_io *io)
     if (disperse->erase != ERASE_NONE)
         disperse_submit_to_erase(disperse, io);
     else
-        store_submit(disperse->volume, io, NULL, NULL);
+        store_submit(disperse->steward.volume, io, NULL, NULL);
 }
 
 /* Larger members give more room. The volume's size is size=. */
@@ -68,7 +69,8 @@ static void disperse_resize(void *self)
     struct disperse *disperse = self;
 
     pool_notice_growth(store_pool(disperse->store));
-    storm_stage_grow(disperse->stage, store_geometry(disperse->volume).size);
+    storm_stage_grow(disperse->stage,
+                     store_geometry(disperse->steward.volume).size);
 }
 
 const struct storm_service storm_disperse = {
@@ -85,5 +87,7 @@ const struct storm_service storm_disperse = {
     .quiesce = disperse_quiesce,
     .status = disperse_status,
     .command = disperse_command,
+    .open_version = steward_open_version,
+    .close_version = steward_close_version,
     .destroy = disperse_destroy,
 };

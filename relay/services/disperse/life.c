@@ -1,6 +1,5 @@
 #include "life.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "store/fiber.h"
@@ -15,7 +14,7 @@ static int format(struct disperse *disperse, struct storm_error *error)
         .block_size = settings->block_size ?: 4 * KIB,
         .parity = settings->parity == ANY_PARITY ? 0 : settings->parity,
     };
-    int err = store_format(disperse->store, &wanted, settings->size,
+    int err = store_format(disperse->store, &wanted, disperse->steward.size,
                            flags & STORM_FORCED ? POOL_FORCE : 0, error);
 
     /* The format of a service above may have been cut short. The relay looks at
@@ -28,7 +27,7 @@ static int format(struct disperse *disperse, struct storm_error *error)
 /* An erase writes nothing until the services above have accepted their keys. */
 static unsigned open_flags(const struct disperse *disperse)
 {
-    if (disperse->settings.is_salvage)
+    if (disperse->steward.is_salvage)
         return POOL_SALVAGE;
     return disperse->run->purpose == STORM_TO_SERVE ? 0 : POOL_READ_ONLY;
 }
@@ -52,24 +51,6 @@ static int check_shape(const struct disperse *disperse,
     return 0;
 }
 
-static int settle_size(struct disperse *disperse, struct storm_error *error)
-{
-    uint64_t wanted = disperse->settings.size;
-    uint64_t size = store_geometry(disperse->volume).size;
-    struct pool *pool = store_pool(disperse->store);
-
-    if (wanted && wanted < size)
-        return storm_fail(error, EINVAL,
-                          "size is less than the volume's %" PRIu64
-                          " bytes, and a volume never shrinks",
-                          size);
-    /* A store that cannot be written is still worth reading. */
-    if (wanted <= size || pool_condition(pool, NULL) < 0)
-        return 0;
-    return store_grow(disperse->store, disperse->settings.version, wanted,
-                      error);
-}
-
 static int open_volume(struct disperse *disperse,
                        struct storm_geometry *geometry,
                        struct storm_error *error)
@@ -79,17 +60,9 @@ static int open_volume(struct disperse *disperse,
                   : store_open(disperse->store, open_flags(disperse), error);
 
     if (err < 0 || check_shape(disperse, error) < 0 ||
-        store_attach(disperse->store, disperse->settings.version,
-                     &disperse->volume, error) < 0 ||
-        settle_size(disperse, error) < 0)
+        steward_open(&disperse->steward, error) < 0)
         return -error->code;
-    *geometry = store_geometry(disperse->volume);
-    if (disperse->settings.is_salvage)
-        storm_stage_event(
-            disperse->stage, STORM_WARNING, "salvage",
-            STORM_FIELDS(STORM_TEXT(
-                "reason", "no quorum was asked for, so the last writes may be "
-                          "missing")));
+    *geometry = store_geometry(disperse->steward.volume);
     return 0;
 }
 
@@ -130,19 +103,12 @@ void disperse_assemble(void *self)
 
 /* ---- Erasing ---- */
 
-static void detach(struct disperse *disperse)
-{
-    if (disperse->volume)
-        store_detach(disperse->volume);
-    disperse->volume = NULL;
-}
-
 static void erase(void *context)
 {
     struct disperse *disperse = context;
     struct storm_error error;
 
-    detach(disperse);
+    steward_detach(&disperse->steward);
 
     int err = store_erase(disperse->store, &error);
     if (err < 0)
@@ -156,8 +122,8 @@ static void erase(void *context)
  */
 void disperse_submit_to_erase(struct disperse *disperse, struct storm_io *io)
 {
-    if (io->op == STORM_READ && disperse->volume) {
-        store_submit(disperse->volume, io, NULL, NULL);
+    if (io->op == STORM_READ && disperse->steward.volume) {
+        store_submit(disperse->steward.volume, io, NULL, NULL);
     } else if (io->op == STORM_WRITE && disperse->erase == ERASE_AWAITED) {
         disperse->erase = ERASE_BEGUN;
         disperse->erase_request = io;
@@ -174,14 +140,9 @@ void disperse_submit_to_erase(struct disperse *disperse, struct storm_io *io)
 static void close_store(void *context)
 {
     struct disperse *disperse = context;
-    bool was_serving = disperse->volume;
-    struct storm_error error;
 
-    detach(disperse);
-    if (!disperse->is_closed && store_close(disperse->store, &error) < 0 &&
-        was_serving)
-        storm_stage_event(disperse->stage, STORM_WARNING, "unclean-stop",
-                          STORM_FIELDS(STORM_TEXT("reason", error.message)));
+    if (!disperse->is_closed)
+        steward_close(&disperse->steward);
     disperse->is_closed = true;
     disperse->quiet(disperse->quiet_context);
 }

@@ -27,12 +27,7 @@ const struct storm_option disperse_options[] = {
     {.name = "retire",
      .flags = STORM_REPEATABLE,
      .description = "The name of a member that is to be emptied, and leave."},
-    {.name = "version",
-     .description = "The snapshot or clone to use in place of the volume."},
-    {.name = "salvage",
-     .choices = "yes|no",
-     .fallback = "no",
-     .description = "Serve what can be read, read-only, without a quorum."},
+    STEWARD_OPTIONS,
     {0},
 };
 
@@ -40,17 +35,11 @@ static int check_purpose(const struct disperse *disperse,
                          struct storm_error *error)
 {
     uint32_t purpose = disperse->run->purpose;
-    bool is_whole = purpose == STORM_TO_FORMAT || purpose == STORM_TO_ERASE;
 
     if (purpose == STORM_TO_CHOOSE)
         return storm_fail(error, EINVAL,
                           "there is no copy to choose; salvage=yes serves what "
                           "can be read");
-    if (is_whole && (disperse->settings.is_salvage ||
-                     storm_stage_option(disperse->stage, "version", 0)))
-        return storm_fail(error, EINVAL,
-                          "--format and --erase are for the whole store; leave "
-                          "out salvage= and version=");
     if (purpose == STORM_TO_FORMAT &&
         storm_stage_option(disperse->stage, "retire", 0))
         return storm_fail(error, EINVAL, "a new store has no member to retire");
@@ -62,16 +51,10 @@ int disperse_read_settings(struct disperse *disperse, struct storm_error *error)
     const struct storm_stage *stage = disperse->stage;
     struct settings *settings = &disperse->settings;
 
-    *settings = (struct settings){
-        .parity = ANY_PARITY,
-        .version =
-            storm_stage_option(stage, "version", 0) ?: STORE_FIRST_VOLUME,
-        .is_salvage = !strcmp(storm_stage_option(stage, "salvage", 0), "yes"),
-    };
+    *settings = (struct settings){.parity = ANY_PARITY};
     if (storm_stage_number(stage, "parity", 0, POOL_MAX_PARITY,
                            &settings->parity, error) < 0 ||
-        storm_stage_number(stage, "size", 4 * KIB, STORE_MAX_SIZE,
-                           &settings->size, error) < 0 ||
+        steward_init(&disperse->steward, disperse->stage, error) < 0 ||
         storm_stage_number(stage, "block-size", 4 * KIB, 8 * KIB,
                            &settings->block_size, error) < 0 ||
         storm_stage_number(stage, "timeout", 1, LONGEST_TIMEOUT,
@@ -82,8 +65,6 @@ int disperse_read_settings(struct disperse *disperse, struct storm_error *error)
     settings->timeout_ms *= 1000;
     if (settings->block_size % (4 * KIB))
         return storm_fail(error, EINVAL, "block-size must be 4K or 8K");
-    if (settings->size % (4 * KIB))
-        return storm_fail(error, EINVAL, "size must be a multiple of 4K");
     return check_purpose(disperse, error);
 }
 

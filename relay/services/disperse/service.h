@@ -1,26 +1,23 @@
 /* What the parts of the disperse service share. */
 #pragma once
 
-#include "store/base.h"
-#include "store/store.h"
+#include "steward/steward.h"
 
 /* Of parity=, if it is not given. */
 #define ANY_PARITY UINT64_MAX
 
 struct settings {
-    /* These three are 0 or ANY_PARITY if they are not given. */
-    uint64_t size, block_size, parity;
+    /* These two are 0 or ANY_PARITY if they are not given. */
+    uint64_t block_size, parity;
     uint64_t timeout_ms, rebuild_rate;
-    const char *version;
-    bool is_salvage;
 };
 
 struct disperse {
+    struct steward steward;
     struct storm_stage *stage;
     const struct storm_run *run;
     struct settings settings;
     struct store *store;
-    struct store_volume *volume; /* NULL until it is assembled. */
 
     /* For life.c. */
     enum {

@@ -156,12 +156,10 @@ void disperse_status(void *self, struct storm_report *report)
                      STORM_TEXT("reason", why.message),
                      STORM_NUMBER("parity", pool_shape(pool)->parity),
                      STORM_NUMBER("block_size", pool_shape(pool)->block_size),
-                     STORM_NUMBER("bytes_capacity", status.capacity),
-                     STORM_NUMBER("bytes_used", status.used),
-                     STORM_NUMBER("bytes_mapped", status.mapped),
                      STORM_NUMBER("bytes_to_move", status.bytes_to_move),
                      STORM_NUMBER("reconstructed_blocks",
                                   pool_counters(pool)->reconstructed_blocks)));
+    steward_status(&disperse->steward, &status, report);
     describe_verify(disperse, &status, report);
     list_members(disperse, 0, report);
 }
@@ -200,7 +198,7 @@ int disperse_command(void *self, const char *action, const char *argument,
     struct disperse *disperse = self;
 
     argument = argument ?: "";
-    if (!disperse->volume)
+    if (!disperse->steward.volume)
         return storm_fail(error, EAGAIN, "the volume is not being served");
     if (!strcmp(action, "members"))
         return page_members(disperse, argument, report, error);
@@ -208,6 +206,6 @@ int disperse_command(void *self, const char *action, const char *argument,
         return verify(disperse, argument, error);
     if (!strcmp(action, "rebuild"))
         return pool_rebuild(store_pool(disperse->store), argument, error);
-    return storm_fail(error, EINVAL,
-                      "the actions are members, rebuild and verify");
+    return steward_command(&disperse->steward, action, argument,
+                           "members, rebuild, verify, ", report, error);
 }

@@ -133,6 +133,7 @@ static int encrypt_open(void *self, struct storm_geometry *exported,
         return storm_fail(error, ENOTSUP,
                           "the LUKS data does not start on a block boundary");
 
+    storm_stage_keep_order(encrypt->stage, header->data_offset);
     encrypt->xts.sector_size = header->sector_size;
     encrypt->xts.first_tweak = header->first_tweak;
     exported->block_size = MAX(exported->block_size, header->sector_size);

@@ -8,6 +8,7 @@ struct storm_disk {
     const char *service; /* The name of the one that exports it, or NULL. */
     bool can_zero;       /* Otherwise STORM_ZERO arrives as writes. */
     bool is_leg;
+    char label[STORM_LABEL_SIZE];
     /* The request has been checked against the geometry. */
     void (*submit)(struct storm_disk *disk, struct storm_io *io);
 

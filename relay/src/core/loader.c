@@ -75,6 +75,9 @@ static int adopt(struct storm_service *service,
     if (!service->name || !(service->submit || service->pass))
         return storm_fail(error, EINVAL,
                           "a service needs a name, and submit or pass");
+    if (!service->open_version != !service->close_version)
+        return storm_fail(error, EINVAL,
+                          "open_version and close_version go together");
     if (service->ops & STORM_BASIC_OPS && ~service->ops & STORM_BASIC_OPS)
         return storm_fail(error, EINVAL,
                           "its ops leave out read, write or flush, which every "

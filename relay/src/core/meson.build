@@ -21,4 +21,5 @@ core_sources = files(
   'stack.c',
   'stage.c',
   'util.c',
+  'versions.c',
 )

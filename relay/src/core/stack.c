@@ -230,7 +230,14 @@ static void quiesce_up_to(struct stack *stack, size_t end,
     stack->quiesce_end = end;
     stack->quiet = done;
     stack->quiet_context = context;
-    quiesce_next(stack);
+    if (!stack->plaintext_reads)
+        quiesce_next(stack);
+}
+
+void stack_end_read(struct stack *stack)
+{
+    if (--stack->plaintext_reads == 0 && stack->quiet)
+        quiesce_next(stack);
 }
 
 void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context)

@@ -6,16 +6,18 @@
 #define STACK_MAX_STAGES 16
 
 struct stack {
-    /* The owner fills in these four. */
+    /* The owner fills in these five. */
     const struct storm_service *const *builtins;
     struct storm_disk *volume;
     struct storm_run run;
     int (*add_leg)(struct stack *stack, const char *url,
                    struct storm_disk **leg, struct storm_error *error);
+    int (*stop)(struct stack *stack, struct storm_error *error);
 
     struct storm_stage stages[STACK_MAX_STAGES];
     size_t count;
 
+    unsigned plaintext_reads; /* No stage quiesces while one is open. */
     size_t quiesced, quiesce_end;
     bool is_dismantling;
     storm_callback_fn *quiet;
@@ -53,4 +55,6 @@ void stack_start(struct stack *stack);
 void stack_quiesce(struct stack *stack, storm_callback_fn *done, void *context);
 void stack_dismantle(struct stack *stack, storm_callback_fn *done,
                      void *context);
+/* Counts off one of plaintext_reads. */
+void stack_end_read(struct stack *stack);
 void stack_destroy(struct stack *stack);

@@ -17,6 +17,8 @@ struct storm_stage {
     bool is_built_in;
     bool created, started, is_quiescing;
     bool is_behind; /* Something below grew, and the stage has not followed. */
+    bool keeps_order; /* If it transforms: it only adds shift to offsets. */
+    uint64_t shift;
     unsigned runs_checked; /* By pass.c. */
     void *self;
 

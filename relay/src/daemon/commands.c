@@ -1,6 +1,8 @@
 #include "daemon/commands.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -140,6 +142,103 @@ static int start(struct relay *relay, json_t *request,
     return err;
 }
 
+/* ---- set-exports ---- */
+
+/* With no name, the first that keeps versions. */
+static struct storm_stage *find_keeper(struct stack *stack, const char *name)
+{
+    struct storm_stage *named = stack_find(stack, name);
+
+    for (struct storm_stage *at = stack->stages;
+         at < stack->stages + stack->count; at++)
+        if (at->service.open_version && (at == named || !*name))
+            return at;
+    return NULL;
+}
+
+/* To look a name up would stall the loop. */
+static int parse_listen(struct portal *portal, const char *text,
+                        struct storm_error *error)
+{
+    struct in6_addr address;
+
+    if (portal_parse(portal, text, error) < 0)
+        return fail_about(error, "listen");
+    if (!inet_pton(AF_INET, portal->host, &address) &&
+        !inet_pton(AF_INET6, portal->host, &address))
+        return storm_fail(error, EINVAL, "listen needs an address, not a name");
+    return 0;
+}
+
+static int parse_export(struct relay *relay, const json_t *entry,
+                        struct export_order *order, struct storm_error *error)
+{
+    const char *version = text_at(entry, "version");
+    const char *target = text_at(entry, "target");
+    size_t room = sizeof order->target;
+
+    order->stage = find_keeper(&relay->stack, text_at(entry, "service"));
+    if (!order->stage)
+        return storm_fail(error, EINVAL, "no such service keeps versions");
+    if (!*version || strlen(version) >= sizeof order->version)
+        return storm_fail(error, EINVAL, "version must have 1 to %zu bytes",
+                          sizeof order->version - 1);
+    strcpy(order->version, version);
+
+    size_t length = *target ? snprintf(order->target, room, "%s", target)
+                            : snprintf(order->target, room, "%s:%s",
+                                       relay->target.name, version);
+    if (length >= room || !iscsi_name_is_valid(order->target))
+        return storm_fail(error, EINVAL,
+                          "target must have 1 to %d characters, and no spaces",
+                          ISCSI_NAME_MAX);
+    if (parse_listen(&order->listen, text_at(entry, "listen"), error) < 0)
+        return -error->code;
+    return parse_accounts(json_object_get(entry, "accounts"), &order->accounts,
+                          error);
+}
+
+static int parse_exports(struct relay *relay, const json_t *list,
+                         struct export_order *orders, struct storm_error *error)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (parse_export(relay, json_array_get(list, i), &orders[i], error) < 0)
+            return storm_fail(error, error->code, "export %zu: %s", i + 1,
+                              error->message);
+        for (size_t j = 0; j < i; j++)
+            if (orders[j].stage == orders[i].stage &&
+                !strcmp(orders[j].version, orders[i].version))
+                return storm_fail(error, EINVAL, "'%s' is given twice",
+                                  orders[i].version);
+    }
+    return 0;
+}
+
+static int set_exports(struct relay *relay, json_t *request,
+                       struct storm_report *reply, struct storm_error *error)
+{
+    const json_t *list = json_object_get(request, "exports");
+    size_t count = json_array_size(list);
+
+    if (relay->config->action != ACTION_SERVE || relay->config->is_passive)
+        return storm_fail(error, EINVAL,
+                          "only a relay that serves actively has exports");
+    if (relay->state == RELAY_STOPPING)
+        return storm_fail(error, EAGAIN, "the relay is stopping");
+    if (!json_is_array(list) || count > EXPORTS_MAX)
+        return storm_fail(error, EINVAL, "exports must be a list of at most %d",
+                          EXPORTS_MAX);
+
+    size_t size = MAX(count, 1) * sizeof(struct export_order);
+    struct export_order *orders = allocate_zeroed(size);
+    int err = parse_exports(relay, list, orders, error)
+                  ?: exports_set(&relay->exports, orders, count, reply, error);
+
+    explicit_bzero(orders, size);
+    free(orders);
+    return err;
+}
+
 /* ---- status, rescan and service ---- */
 
 static int status(struct relay *relay, json_t *request,
@@ -187,6 +286,7 @@ static int dispatch(struct relay *relay, json_t *request,
         {"status", status},
         {"start", start},
         {"set-accounts", set_accounts},
+        {"set-exports", set_exports},
         {"rescan", rescan},
         {"service", ask_service},
     };

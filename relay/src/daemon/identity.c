@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "scsi/lun.h"
+
 /* Hashes a label together with the name of the leg's LUN. */
 static void derive(uint8_t hash[32], const struct leg *leg, const char *label)
 {
@@ -46,4 +48,24 @@ void choose_serial(const struct config *config, const struct leg *backend,
     storm_hex_encode(label, identity, sizeof backend->facts.identity);
     derive(hash, backend, label);
     storm_hex_encode(serial, hash, 16);
+}
+
+static void add_label(char *serial, const char *label)
+{
+    char text[LUN_SERIAL_MAX + 1 + STORM_LABEL_SIZE];
+    uint8_t hash[32];
+
+    if (!*label)
+        return;
+    snprintf(text, sizeof text, "%s %s", serial, label);
+    gcry_md_hash_buffer(GCRY_MD_SHA256, hash, text, strlen(text));
+    storm_hex_encode(serial, hash, 16);
+}
+
+void vary_serial(char *serial, const struct storm_disk *disk,
+                 const struct stack *stack, size_t first)
+{
+    for (size_t i = stack->count; i-- > first;)
+        add_label(serial, stack->stages[i].disk.label);
+    add_label(serial, disk->label);
 }

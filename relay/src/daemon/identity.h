@@ -12,3 +12,7 @@ void choose_isid(const struct config *config, struct leg *leg);
  * take the two for paths to one disk. */
 void choose_serial(const struct config *config, const struct leg *backend,
                    const uint8_t identity[32], char *serial);
+/* Makes it that of a version: of disk, which stands on the stages from the
+ * first'th down. With no label among them, it stays as it is. */
+void vary_serial(char *serial, const struct storm_disk *disk,
+                 const struct stack *stack, size_t first);

@@ -3,6 +3,7 @@ daemon_sources = files(
   'config.c',
   'control.c',
   'conversion.c',
+  'exports.c',
   'identity.c',
   'legs.c',
   'main.c',

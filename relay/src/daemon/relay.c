@@ -11,6 +11,7 @@
 #include "daemon/identity.h"
 #include "daemon/legs.h"
 #include "daemon/secrets.h"
+#include "target/presence.h"
 
 #define FAIR_DIALLING_MS 2000
 
@@ -86,6 +87,8 @@ static void target_is_quiet(void *context)
 {
     struct relay *relay = context;
 
+    if (--relay->targets_awaited)
+        return;
     if (relay->config->is_passive)
         passive_stop(&relay->passive, passages_are_quiet, relay);
     else
@@ -95,7 +98,21 @@ static void target_is_quiet(void *context)
 void relay_stop(struct relay *relay)
 {
     relay->state = RELAY_STOPPING;
+    relay->targets_awaited = 2;
+    exports_stop(&relay->exports, target_is_quiet, relay);
     target_stop(&relay->target, target_is_quiet, relay);
+}
+
+static int stop_for_service(struct stack *stack, struct storm_error *error)
+{
+    struct relay *relay = CONTAINER(stack, struct relay, stack);
+
+    if (relay->state != RELAY_SERVING || relay->config->is_passive)
+        return storm_fail(error, EAGAIN, "the relay is not serving actively");
+    if (presence_check_none(&relay->target, error) < 0)
+        return -error->code;
+    relay_stop(relay);
+    return 0;
 }
 
 static void copy_ended(struct copy *copy, const struct storm_error *error)
@@ -134,11 +151,14 @@ static int serve(struct relay *relay)
     const struct leg *backend = &relay->legs[0]->leg;
     const struct storm_stage *base = stack_base(&relay->stack);
     struct storm_disk *top = stack_top(&relay->stack);
+    struct lun *lun = &relay->target.lun;
 
-    relay->target.lun.disk = top;
+    lun->disk = top;
     choose_serial(config, backend,
                   base ? base->identity : backend->facts.identity,
-                  relay->target.lun.serial);
+                  lun->lasting_serial);
+    vary_serial(strcpy(lun->serial, lun->lasting_serial), top, &relay->stack,
+                1);
     if ((config->is_passive &&
          passive_check(&relay->passive, &relay->outcome) < 0) ||
         target_listen(&relay->target, &relay->outcome) < 0)
@@ -147,6 +167,7 @@ static int serve(struct relay *relay)
     stack_start(&relay->stack);
     top->grew = volume_grew;
     top->user = relay;
+    exports_start(&relay->exports);
     announce(relay, "ready");
     log_line("serving iscsi://%s/%s/%u", config->listen.text,
              config->backend.target, config->backend.lun);
@@ -298,10 +319,12 @@ int relay_init(struct relay *relay, const struct config *config,
     relay->config = config;
     relay->stack.builtins = relay_builtins;
     relay->stack.run = config_run(config);
+    relay->stack.stop = stop_for_service;
     relay->target.name = config->backend.target;
     relay->target.lun.number = config->backend.lun;
     relay->target.lun.reservations_file = config->reservations_file;
     target_init(&relay->target);
+    exports_init(&relay->exports, &relay->stack, &relay->target);
 
     if (legs_init(relay, error) < 0)
         return -error->code;
@@ -329,6 +352,7 @@ int relay_init(struct relay *relay, const struct config *config,
 
 void relay_destroy(struct relay *relay)
 {
+    exports_destroy(&relay->exports);
     stack_destroy(&relay->stack);
     legs_free(relay);
 }

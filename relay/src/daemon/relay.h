@@ -4,6 +4,7 @@
 
 #include "core/copy.h"
 #include "daemon/config.h"
+#include "daemon/exports.h"
 #include "initiator/leg.h"
 #include "passive/passive.h"
 #include "target/target.h"
@@ -36,8 +37,10 @@ struct relay {
     struct stack stack;
     struct task assembled;
     struct target target;
-    struct passive passive; /* Has no sessions in active mode. */
-    struct leg *plain;      /* The other end of an import or export. */
+    struct exports exports;
+    unsigned targets_awaited; /* Of those two, while it stops. */
+    struct passive passive;   /* Has no sessions in active mode. */
+    struct leg *plain;        /* The other end of an import or export. */
     struct copy copy;
 
     /* Why the relay ended, once the loop has stopped. The code 0 is success. */

@@ -121,4 +121,5 @@ void status_report(const struct relay *relay, struct storm_report *reply)
     json_object_set_new(reply->object, "counters",
                         describe_counters(&lun->counters));
     json_object_set_new(reply->object, "copy", describe_copy(&relay->copy));
+    exports_describe(&relay->exports, reply);
 }

@@ -203,7 +203,7 @@ static void save(void *context)
     struct change *change = context;
     const struct lun *lun = change->command->lun;
 
-    registry_save(&change->next, lun->reservations_file, lun->serial,
+    registry_save(&change->next, lun->reservations_file, lun->lasting_serial,
                   &change->error);
 }
 

@@ -31,3 +31,14 @@ const struct account *accounts_find(const struct accounts *accounts,
             return &accounts->entries[i];
     return NULL;
 }
+
+bool accounts_keep(const struct accounts *before, const struct accounts *after,
+                   const char *name)
+{
+    const struct account *old = accounts_find(before, name);
+    const struct account *new = accounts_find(after, name);
+
+    if (!old)
+        return !after->required;
+    return new && !strcmp(old->secret, new->secret);
+}

@@ -23,3 +23,6 @@ int accounts_add(struct accounts *accounts, const char *name,
                  const char *secret, struct storm_error *error);
 const struct account *accounts_find(const struct accounts *accounts,
                                     const char *name);
+/* Whether one who got in under this name, which may be empty, still would. */
+bool accounts_keep(const struct accounts *before, const struct accounts *after,
+                   const char *name);

@@ -132,6 +132,7 @@ void converse_logout(struct session *session, const uint8_t *header)
     if (result == LOGOUT_DONE) {
         commands_abort(session);
         session->abort_count = 0;
+        session->has_logged_out = true;
         session_finish(session, "logged out");
     }
     session_reply(session, PDU_LOGOUT_RESPONSE, get32(header + PDU_TASK_TAG),

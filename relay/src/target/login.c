@@ -282,7 +282,8 @@ void login_receive(struct session *session, const uint8_t *header,
             &throttle, STORM_WARNING, "login-refused",
             STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
                          STORM_TEXT("address", session->peer.text),
-                         STORM_TEXT("reason", login->refusal)));
+                         STORM_TEXT("reason", login->refusal),
+                         STORM_TEXT("target", session->target->name)));
         wire_finish(&session->wire);
     } else if (login->stage == STAGE_FULL_FEATURE) {
         conclude(session, reply);

@@ -5,6 +5,7 @@ target_sources = files(
   'converse.c',
   'login.c',
   'manage.c',
+  'presence.c',
   'reply.c',
   'session.c',
   'target.c',

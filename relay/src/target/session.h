@@ -33,6 +33,7 @@ struct session {
     uint32_t text_segment; /* The segment length that they have declared. */
     struct timer deadline; /* For a visitor, or a session that is to end. */
     const char *farewell;  /* Why it is to end. */
+    bool has_logged_out;
 
     struct portal peer;
     char initiator[ISCSI_NAME_MAX + 1];
@@ -60,6 +61,13 @@ struct session {
     TAILQ_ENTRY(session) link;
 };
 
+/* An initiator that went away without logging out. It may come back, and go on
+ * with what it has cached. */
+struct absentee {
+    char initiator[ISCSI_NAME_MAX + 1]; /* Empty if the place is free. */
+    char account[CHAP_TEXT_MAX + 1];
+};
+
 struct target {
     /* The owner fills in these. */
     const char *name;
@@ -72,6 +80,7 @@ struct target {
     int socket;
     struct watch listener;
     TAILQ_HEAD(, session) sessions;
+    struct absentee absentees[TARGET_MAX_SESSIONS];
     uint16_t last_tsih;
 
     /* Commands that are still in the stack, though they were aborted or their

@@ -13,6 +13,7 @@
 #include "target/converse.h"
 #include "target/login.h"
 #include "target/manage.h"
+#include "target/presence.h"
 
 #define VISIT_TIMEOUT_MS 30000
 
@@ -42,13 +43,15 @@ static void close_session(struct session *session, const char *why)
 
     if (session->state == SESSION_NORMAL) {
         lun_detach(&target->lun, &session->nexus);
+        presence_note_end(session);
         throttled_event(
             &session_events, STORM_INFO, "logout",
             STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
                          STORM_TEXT("address", session->peer.text),
                          STORM_TEXT("reason", session->farewell
                                                   ? session->farewell
-                                                  : why)));
+                                                  : why),
+                         STORM_TEXT("target", target->name)));
     }
     TAILQ_REMOVE(&target->sessions, session, link);
     timer_stop(&session->deadline);
@@ -96,7 +99,8 @@ static void enter_normal_session(struct session *session)
     throttled_event(&session_events, STORM_INFO, "login",
                     STORM_FIELDS(STORM_TEXT("initiator", session->initiator),
                                  STORM_TEXT("address", session->peer.text),
-                                 STORM_TEXT("account", session->account)));
+                                 STORM_TEXT("account", session->account),
+                                 STORM_TEXT("target", session->target->name)));
 }
 
 /* ---- PDUs ---- */
@@ -279,8 +283,8 @@ int target_listen(struct target *target, struct storm_error *error)
     struct lun *lun = &target->lun;
 
     if (lun->reservations_file &&
-        registry_load(&lun->registry, lun->reservations_file, lun->serial,
-                      error) < 0)
+        registry_load(&lun->registry, lun->reservations_file,
+                      lun->lasting_serial, error) < 0)
         return -error->code;
     if (listen(target->socket, SOMAXCONN) < 0)
         return fail_errno(error, "cannot listen");
@@ -326,16 +330,18 @@ void target_stop(struct target *target, storm_callback_fn *done, void *context)
     task_defer(&target->orphans_done);
 }
 
+void target_destroy(struct target *target)
+{
+    task_cancel(&target->orphans_done);
+    task_cancel(&target->lun.unblocking);
+    explicit_bzero(&target->accounts, sizeof target->accounts);
+}
+
 /* One that has not proved an account yet will be judged by the new list. */
 static bool may_stay(const struct session *session, const struct accounts *next)
 {
-    const struct account *before =
-        accounts_find(&session->target->accounts, session->account);
-    const struct account *after = accounts_find(next, session->account);
-
-    if (!before)
-        return session->state != SESSION_NORMAL || !next->required;
-    return after && !strcmp(before->secret, after->secret);
+    return (session->state != SESSION_NORMAL && !*session->account) ||
+           accounts_keep(&session->target->accounts, next, session->account);
 }
 
 void target_set_accounts(struct target *target, const struct accounts *accounts)
@@ -347,6 +353,7 @@ void target_set_accounts(struct target *target, const struct accounts *accounts)
         if (!may_stay(session, accounts))
             close_session(session, "its account was removed");
     }
+    presence_note_accounts(target, accounts);
     target->accounts = *accounts;
 }
 

@@ -14,6 +14,8 @@ void target_adopt(struct target *target, int socket);
 /* Ends every session, once its running commands are answered or FAREWELL_MS
  * have passed. Calls done when no command is left in the stack. */
 void target_stop(struct target *target, storm_callback_fn *done, void *context);
+/* After that, for one whose memory is to be freed. */
+void target_destroy(struct target *target);
 
 /* Ends the sessions whose account is no longer as it was. */
 void target_set_accounts(struct target *target,

@@ -14,6 +14,8 @@ enum {
     AT_TIME = 16,
     AT_SIZE = 24,
     AT_ROOT = 32,
+    AT_GENERATION = 48,
+    AT_RESTORED = 56,
     AT_NAME = 64,
 };
 
@@ -142,6 +144,8 @@ size_t catalogue_encode_page(const struct catalogue *catalogue, unsigned page,
         put_le64(at + AT_TIME, version->time);
         put_le64(at + AT_SIZE, version->size);
         put_pointer(at + AT_ROOT, version->tree.root);
+        put_le64(at + AT_GENERATION, version->generation);
+        put_le64(at + AT_RESTORED, version->restored);
         memcpy(at + AT_NAME, version->name, STORE_NAME_SIZE);
         length = (i + 1) * VERSION_SIZE;
     }
@@ -160,6 +164,8 @@ static bool decode_version(const uint8_t *at, bool is_named,
         .serial = le64(at + AT_SERIAL),
         .time = le64(at + AT_TIME),
         .size = le64(at + AT_SIZE),
+        .generation = le64(at + AT_GENERATION),
+        .restored = le64(at + AT_RESTORED),
         .kind = at[AT_KIND],
         .parent = le16(at + AT_PARENT),
         .origin = le16(at + AT_ORIGIN),

@@ -24,6 +24,8 @@ enum version_kind {
 struct version {
     struct tree tree;
     uint64_t serial, time, size;
+    /* Its rollbacks so far, and the serial of the last one's snapshot. */
+    uint64_t generation, restored;
     uint32_t kind; /* enum version_kind */
     uint16_t parent, origin;
     char name[STORE_NAME_SIZE];

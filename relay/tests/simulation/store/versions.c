@@ -144,6 +144,16 @@ static void conclude(struct order *order, enum outcome outcome)
     }
 }
 
+static int roll_back(const char *volume, const char *snapshot,
+                     struct storm_error *error)
+{
+    struct store_version now = {0};
+
+    store_find_version(site.store, volume, &now);
+    return store_rollback(site.store, volume, snapshot, now.generation + 1,
+                          error);
+}
+
 static int attempt(const struct order *order, struct storm_error *error)
 {
     const char *subject = order->subject->name, *source = order->source->name;
@@ -154,7 +164,7 @@ static int attempt(const struct order *order, struct storm_error *error)
     case CLONE:
         return store_clone(site.store, source, subject, error);
     case ROLLBACK:
-        return store_rollback(site.store, subject, source, error);
+        return roll_back(subject, source, error);
     case DELETION:
         return store_delete(site.store, subject, error);
     case GROWTH:

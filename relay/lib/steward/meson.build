@@ -1,0 +1,8 @@
+steward_sources = files(
+  'check.c',
+  'commands.c',
+  'listing.c',
+  'opened.c',
+  'steward.c',
+  'words.c',
+)

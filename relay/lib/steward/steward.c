@@ -1,0 +1,149 @@
+/* The options, and the life of the volume that is served. */
+#include <inttypes.h>
+
+#include "parts.h"
+
+static bool option_is(const struct steward *steward, const char *name,
+                      const char *value)
+{
+    return !strcmp(storm_stage_option(steward->stage, name, 0), value);
+}
+
+int steward_init(struct steward *steward, struct storm_stage *stage,
+                 struct storm_error *error)
+{
+    const char *version = storm_stage_option(stage, "version", 0);
+    uint32_t purpose = storm_stage_run(stage)->purpose;
+
+    *steward = (struct steward){.stage = stage,
+                                .version = version ?: STORE_FIRST_VOLUME};
+    steward->is_salvage = option_is(steward, "salvage", "yes");
+    if (storm_stage_number(stage, "size", 4 * KIB, STORE_MAX_SIZE,
+                           &steward->size, error) < 0)
+        return -error->code;
+    if (steward->size % (4 * KIB))
+        return storm_fail(error, EINVAL, "size must be a multiple of 4K");
+    if ((purpose == STORM_TO_FORMAT || purpose == STORM_TO_ERASE) &&
+        (version || steward->is_salvage))
+        return storm_fail(error, EINVAL,
+                          "--format and --erase are for the whole store; leave "
+                          "out salvage= and version=");
+    return 0;
+}
+
+/* ---- Opening ---- */
+
+static int settle_size(struct steward *steward, struct storm_error *error)
+{
+    struct storm_geometry geometry = store_geometry(steward->volume);
+
+    if (steward->size && steward->size < geometry.size)
+        return storm_fail(error, EINVAL,
+                          "size is less than the volume's %" PRIu64
+                          " bytes, and a volume never shrinks",
+                          geometry.size);
+    /* What cannot be written is still worth reading. */
+    if (steward->size <= geometry.size || geometry.flags & STORM_READ_ONLY ||
+        pool_condition(store_pool(steward->store), NULL) < 0)
+        return 0;
+    return store_grow(steward->store, steward->version, steward->size, error);
+}
+
+int steward_open(struct steward *steward, struct storm_error *error)
+{
+    struct store_version version;
+    char label[STORM_LABEL_SIZE];
+
+    if (store_attach(steward->store, steward->version, &steward->volume,
+                     error) < 0 ||
+        settle_size(steward, error) < 0)
+        return -error->code;
+    store_find_version(steward->store, steward->version, &version);
+    steward_label(&version, label);
+    storm_stage_label(steward->stage, label);
+    if (steward->is_salvage)
+        storm_stage_event(
+            steward->stage, STORM_WARNING, "salvage",
+            STORM_FIELDS(STORM_TEXT(
+                "reason", "no quorum was asked for, so the last writes may be "
+                          "missing")));
+    if (storm_stage_run(steward->stage)->flags & STORM_CHECKING &&
+        option_is(steward, "check", "all"))
+        return steward_check(steward, error);
+    return 0;
+}
+
+/* ---- Fibers ---- */
+
+struct job {
+    struct steward *steward;
+    storm_callback_fn *run;
+    void *context;
+};
+
+static void run_job(void *context)
+{
+    struct job *job = context;
+
+    job->run(job->context);
+    job->steward->fibers--;
+    condition_signal(&job->steward->changed);
+    free(job);
+}
+
+void steward_employ(struct steward *steward, storm_callback_fn *run,
+                    void *context)
+{
+    struct job *job = NEW(struct job);
+
+    *job = (struct job){steward, run, context};
+    steward->fibers++;
+    fiber_start(run_job, job);
+}
+
+/* ---- Closing ---- */
+
+void steward_detach(struct steward *steward)
+{
+    steward->is_closing = true;
+    condition_signal(&steward->changed);
+    while (steward->rolling_back &&
+           !strcmp(steward->rolling_back, steward->version))
+        condition_wait(&steward->changed, NEVER);
+    if (steward->volume)
+        store_detach(steward->volume);
+    steward->volume = NULL;
+}
+
+void steward_close(struct steward *steward)
+{
+    bool was_serving = steward->volume;
+    struct storm_error error;
+
+    steward_detach(steward);
+    if (store_close(steward->store, &error) < 0 && was_serving)
+        storm_stage_event(steward->stage, STORM_WARNING, "unclean-stop",
+                          STORM_FIELDS(STORM_TEXT("reason", error.message)));
+    while (steward->fibers)
+        condition_wait(&steward->changed, NEVER);
+}
+
+/* ---- Status ---- */
+
+void steward_status(const struct steward *steward,
+                    const struct store_status *status,
+                    struct storm_report *report)
+{
+    struct store_version served = {0};
+
+    store_find_version(steward->store, steward->version, &served);
+    storm_report_add(
+        report,
+        STORM_FIELDS(STORM_NUMBER("bytes_capacity", status->capacity),
+                     STORM_NUMBER("bytes_used", status->used),
+                     STORM_NUMBER("bytes_mapped", status->mapped),
+                     STORM_TEXT("version", steward->version),
+                     STORM_NUMBER("generation", served.generation),
+                     STORM_NUMBER("version_count", status->versions),
+                     STORM_NUMBER("revision", steward_revision(steward))));
+}
