@@ -28,7 +28,7 @@ static int carry_out(struct store *store, struct order *order,
         return err;
     /* Each order leaves a little garbage, and there may be very many. */
     if (store->is_writer && store_room(store, FOR_HOLES, 0) <= 0)
-        collector_reclaim(store, error);
+        collector_reclaim(store, NULL, error);
 
     fiber_lock(&store->checkpointing);
     order->amendment.context = order;

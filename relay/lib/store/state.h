@@ -76,7 +76,8 @@ struct store {
     uint64_t awaited_sequence; /* By a checkpoint. */
     uint64_t retry_ms; /* When a checkpoint that failed is tried again. */
     struct storm_error troubles[JOB_COUNT];
-    bool has_swept; /* Since free rows were last discarded. */
+    uint64_t fresh_nodes; /* Written since the last mark began. */
+    bool has_swept;       /* Since free rows were last discarded. */
     bool is_checkpointing, is_scrubbing;
     unsigned movers;
     uint64_t blocks_to_move, verify_asked, verified;
@@ -121,8 +122,9 @@ void *store_read_blocks(struct store *store, struct pool_block *blocks,
  * and a checkpoint all. */
 enum room_for {
     FOR_DATA = 0,
-    FOR_REPAIR = 2,
+    FOR_NARROWING = 2, /* A repair that leaves less room than it found. */
     FOR_HOLES = 4,
+    FOR_REPAIR = 6,
     FOR_COMPACTION = 7,
 };
 

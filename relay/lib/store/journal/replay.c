@@ -84,6 +84,26 @@ static bool add_record(struct store *store, const struct found *found)
     return is_sound;
 }
 
+/* EAGAIN, if it may be on a member that is away. */
+static int fail_for_record(const struct store *store, uint64_t sequence,
+                           struct storm_error *error)
+{
+    struct member_status member;
+
+    for (size_t i = 0; pool_member(store->pool, i, &member); i++)
+        if (member.state == MEMBER_FAILED && !member.is_connected)
+            return storm_fail(
+                error, EAGAIN,
+                "record %" PRIu64
+                " of the store's journal had been flushed, and can only be on "
+                "a member that is away, such as %.100s; " ADVICE,
+                sequence, member.name);
+    return storm_fail(error, EBADMSG,
+                      "the store's journal has lost record %" PRIu64
+                      ", which had been flushed; " ADVICE,
+                      sequence);
+}
+
 /* Sets *flushed_entries to how many of the log's are known to be durable. A gap
  * among the rest is a write that was cut short, or was not flushed in time. */
 static int fill_log(struct replay *replay, size_t *flushed_entries,
@@ -102,10 +122,7 @@ static int fill_log(struct replay *replay, size_t *flushed_entries,
         bool is_sound = add_record(store, found);
         if (due <= replay->flushed && (sequence > due || !is_sound) &&
             !replay->is_salvage)
-            return storm_fail(error, EBADMSG,
-                              "the store's journal has lost record %" PRIu64
-                              ", which had been flushed; " ADVICE,
-                              due);
+            return fail_for_record(store, due, error);
         *last = sequence;
         if (sequence <= replay->flushed)
             *flushed_entries = store->log.entries.count;

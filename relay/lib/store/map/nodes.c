@@ -267,6 +267,7 @@ struct pointer nodes_write(struct scribe *scribe, const struct node *node)
         if (!cached)
             make_idle(cache, cached = add(cache, pointer));
         cached->node = *node;
+        scribe->store->fresh_nodes++;
     }
     return pointer;
 }

@@ -25,6 +25,7 @@ void census_clear(struct census *census)
 {
     cells_clear(&census->seen);
     cells_clear(&census->astray);
+    census->would_narrow = false;
 }
 
 /* ---- Marking ---- */
@@ -33,8 +34,13 @@ static void note_if_astray(struct mark *mark, uint64_t address)
 {
     const struct store *store = mark->walk.store;
 
-    if (pool_must_move(store->pool, address))
-        cells_put(&mark->census->astray, store->shape, address, true);
+    if (!pool_must_move(store->pool, address))
+        return;
+    cells_put(&mark->census->astray, store->shape, address, true);
+    mark->census->would_narrow |=
+        !store->shape->parity ||
+        pool_width(store->pool, address_layout(address)) >
+            space_width(&store->space);
 }
 
 /* Returns whether it is the first pointer to that place. */
@@ -98,6 +104,7 @@ static int begin_mark(struct store *store, struct mark *mark)
         store->space.is_marking = true;
         store->space.kept_layouts = 0;
         store->epoch ^= 1;
+        store->fresh_nodes = 0;
         EACH(entry, store->log.entries) {
             if (entry->pointer.address) {
                 space_keep(&store->space, entry->pointer.address);

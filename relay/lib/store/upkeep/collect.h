@@ -7,6 +7,7 @@
 struct census {
     struct cells seen;   /* Blocks: a lane for each member, parity or not. */
     struct cells astray; /* Cells that the pool wants emptied. */
+    bool would_narrow;   /* Their blocks would take more room than now. */
 };
 
 void census_clear(struct census *census);

@@ -6,21 +6,22 @@
 #define SMALL_MAP 1024
 #define REST_AFTER_FAILURE_MS 10000
 
-int collector_reclaim(struct store *store, struct storm_error *error)
+int collector_reclaim(struct store *store, struct census *census,
+                      struct storm_error *error)
 {
-    uint64_t used = NEVER;
-    bool has_moved = true;
-    int err = 0;
+    struct census own = {0};
+    int err;
 
-    while (has_moved) {
-        struct census census = {0};
+    census = census ?: &own;
+    for (uint64_t before = NEVER;; census_clear(census)) {
+        err = collect_garbage(store, census, error);
 
-        err = collect_garbage(store, &census, error);
-        has_moved = !err && space_used(&store->space) < used;
-        used = space_used(&store->space);
-        has_moved = has_moved && compact_rows(store, &census);
-        census_clear(&census);
+        uint64_t used = space_used(&store->space);
+        if (err < 0 || used >= before || !compact_rows(store, census))
+            break;
+        before = used;
     }
+    census_clear(&own);
     return err;
 }
 
@@ -38,12 +39,17 @@ static bool is_urgent(const struct store *store, uint64_t churn)
 {
     uint64_t live = store->tally.stored + store->tally.nodes;
     uint64_t capacity = store_capacity(store);
+    uint64_t least = store->config.limits.least_garbage;
 
-    return churn >= MAX(live / 4, store->config.limits.least_garbage) ||
-           (churn > capacity / 256 &&
-            (int64_t)churn >= store_room(store, FOR_DATA, 0)) ||
-           (churn > capacity / 32 &&
-            collect_fullness(store) > store->warned_percent);
+    /* Data may be new, but a node nearly always takes another's place. */
+    if (churn >= MAX(live / 4, least) ||
+        store->fresh_nodes > MAX(live / 8, least / 32))
+        return true;
+    if (churn > capacity / 256 &&
+        (int64_t)churn >= store_room(store, FOR_DATA, 0))
+        return true;
+    return churn > capacity / 32 &&
+           collect_fullness(store) > store->warned_percent;
 }
 
 static uint64_t collection_due_in(const struct store *store, uint64_t rest_ms)
@@ -70,7 +76,7 @@ static uint64_t collect(struct store *store)
 {
     uint64_t clock = store->clock, began_ms = storm_now();
     struct storm_error error;
-    int err = collector_reclaim(store, &error);
+    int err = collector_reclaim(store, NULL, &error);
 
     if (!pool_condition(store->pool, NULL))
         store->reclaimed_at = clock;
@@ -107,7 +113,7 @@ int store_collect(struct store *store, struct storm_error *error)
 
     if (err < 0)
         return err;
-    err = collector_reclaim(store, error);
+    err = collector_reclaim(store, NULL, error);
     if (!err)
         collect_discard(store, false);
     store_leave(store);

@@ -58,8 +58,10 @@ static void read_spots(struct inspection *inspection, unsigned level,
         }
     }
 
+    /* With parity, a member was blamed when the row was read whole. */
+    unsigned alone = store->shape->parity ? POOL_QUIET : 0;
     free(store_read_blocks(store, reads.at, reads.count,
-                           is_whole ? POOL_WHOLE_ROWS : 0));
+                           is_whole ? POOL_WHOLE_ROWS : alone));
     store_note_damage(store, reads.at, reads.count);
     for (size_t i = 0; i < reads.count; i++) {
         uint64_t address = reads.at[i].pointer.address;

@@ -2,6 +2,7 @@
 
 #include "checkpoint.h"
 #include "collect.h"
+#include "collector.h"
 #include "inspect.h"
 #include "relocate.h"
 
@@ -64,9 +65,10 @@ static uint64_t add_suspects(const struct store *store, struct cells *cells)
 }
 
 /* Leaves as many of the cells as there is room to empty. */
-static void trim_to_budget(const struct store *store, struct cells *cells)
+static void trim_to_budget(const struct store *store, struct cells *cells,
+                           enum room_for purpose)
 {
-    uint64_t budget = howmany(relocate_budget(store, FOR_REPAIR),
+    uint64_t budget = howmany(relocate_budget(store, purpose),
                               space_full_width(&store->space));
     uint64_t end = store->space.frontier;
 
@@ -99,14 +101,21 @@ static void acquit(struct store *store, const struct cells *victims)
     }
 }
 
-static int move_some(struct store *store, struct cells *victims,
+static int move_some(struct store *store, struct census *census,
                      struct storm_error *error)
 {
-    trim_to_budget(store, victims);
+    const struct space *space = &store->space;
+    struct cells *victims = &census->astray;
+    enum room_for purpose =
+        census->would_narrow || space_width(space) < space_full_width(space)
+            ? FOR_NARROWING
+            : FOR_REPAIR;
+
+    trim_to_budget(store, victims, purpose);
     if (!cells_count(victims, store->shape))
         return -ENOSPC;
 
-    int err = relocate(store, victims, FOR_REPAIR, error);
+    int err = relocate(store, victims, purpose, error);
     if (!err && !pool_condition(store->pool, NULL))
         acquit(store, victims);
     return err;
@@ -120,13 +129,13 @@ static int move_all(struct store *store, struct storm_error *error)
 
     for (;;) {
         struct census census = {0};
-        int err = collect_garbage(store, &census, error);
+        int err = collector_reclaim(store, &census, error);
         uint64_t left = err ? 0 : add_suspects(store, &census.astray);
 
         if (!err)
             store->blocks_to_move = left * space_full_width(&store->space);
         if (left && left < before)
-            moved = move_some(store, &census.astray, error);
+            moved = move_some(store, &census, error);
         census_clear(&census);
         if (!left)
             return err;

@@ -125,14 +125,13 @@ static void move_slice(struct draft *draft, void *context)
 int relocate(struct store *store, const struct cells *victims,
              enum room_for purpose, struct storm_error *error)
 {
-    struct pace pace = {
-        .rate = purpose == FOR_REPAIR ? store->config.rebuild_rate : 0,
-    };
+    bool is_repair = purpose != FOR_COMPACTION;
+    struct pace pace = {.rate = is_repair ? store->config.rebuild_rate : 0};
     struct relocation relocation = {
         .walk = {.store = store, .end = MAX_BLOCKS, .visit = visit},
         .victims = victims,
         .purpose = purpose,
-        .is_for_writes = purpose == FOR_COMPACTION && store->is_starved,
+        .is_for_writes = !is_repair && store->is_starved,
         .slice_blocks = slice_blocks(store, &pace),
     };
     struct amendment amendment = {.apply = move_slice, .context = &relocation};
@@ -145,10 +144,11 @@ int relocate(struct store *store, const struct cells *victims,
         if (err < 0)
             break;
         store->counters.moved_blocks += relocation.moved;
-        store->clock += purpose == FOR_REPAIR && relocation.moved;
-        if (purpose == FOR_REPAIR)
+        if (is_repair && relocation.moved) {
+            store->clock++;
             store->blocks_to_move =
                 excess(store->blocks_to_move, relocation.moved);
+        }
         if (relocation.is_cramped)
             err = storm_fail(error, ENOSPC,
                              "the store has no room to move blocks to");
