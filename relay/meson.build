@@ -122,7 +122,7 @@ dedup = static_library('dedup',
 disperse = static_library('disperse',
   disperse_sources,
   include_directories: [public, shared],
-  link_with: [naming, steward],
+  link_with: [naming, steward, view],
 )
 
 engine = static_library('engine',

@@ -1,4 +1,5 @@
 view_sources = files(
+  'census.c',
   'disk/channel.c',
   'disk/copies.c',
   'disk/device.c',

@@ -1,13 +1,8 @@
 /* The life of a view, the requests that pass through it, and its status. */
-#include <stdio.h>
-#include <unistd.h>
-
 #include "view/lane.h"
 #include "view/scan.h"
 #include "view/traffic.h"
 
-/* The part of the machine's memory that one view may take. */
-#define MEMORY_SHARE 4
 /* The guest may be waiting. What takes longer is indexed while it works. */
 #define OPEN_MS 20000
 
@@ -23,8 +18,7 @@ struct storm_view *storm_view_create(struct storm_stage *stage,
     view->context = context;
     view->device.disk = storm_stage_below(stage);
     view->device.cancelled = &view->cancelled;
-    view->memory_limit =
-        sysconf(_SC_PHYS_PAGES) / MEMORY_SHARE * sysconf(_SC_PAGESIZE);
+    view->memory_limit = volume_memory_limit();
     lane_init(view);
     return view;
 }
@@ -120,41 +114,18 @@ void storm_view_submit(struct storm_view *view, struct storm_io *io)
 
 /* ---- Status ---- */
 
-/* Returns whether there is a gap. */
-static bool explain_coverage(const struct volume *volume, char *text,
-                             size_t room)
-{
-    struct storm_gap gap;
-    size_t used = 0;
-
-    for (size_t i = 0; i < volume_areas(volume) && used < room; i++)
-        if (volume_gap(volume, i, &gap))
-            used += snprintf(text + used, room - used, "%s%s: %s",
-                             used ? "; " : "", gap.filesystem, gap.message);
-    return used;
-}
-
 void storm_view_status(struct storm_view *view, struct storm_report *report)
 {
     const struct volume *volume = &view->volume;
-    uint64_t followed = 0, files = 0;
-    char reason[1024] = "";
-    bool has_gap = explain_coverage(volume, reason, sizeof reason);
+    struct coverage coverage;
 
-    EACH(fs, volume->filesystems) {
-        followed += filesystem_is_followed(*fs);
-        files += (*fs)->model.files;
-    }
-    if (!followed && !has_gap)
-        strcpy(reason, "the volume holds no file system");
+    volume_cover(volume, &coverage);
     storm_report_add(
         report,
-        STORM_FIELDS(STORM_TEXT("coverage", !followed ? "none"
-                                            : has_gap ? "partial"
-                                                      : "full"),
-                     STORM_TEXT("coverage_reason", reason),
-                     STORM_NUMBER("filesystems", followed),
-                     STORM_NUMBER("files", files),
+        STORM_FIELDS(STORM_TEXT("coverage", coverage.word),
+                     STORM_TEXT("coverage_reason", coverage.reason),
+                     STORM_NUMBER("filesystems", coverage.filesystems),
+                     STORM_NUMBER("files", coverage.files),
                      STORM_NUMBER("memory", volume_memory(volume)),
                      STORM_NUMBER("index_ms", volume->index_ms),
                      STORM_NUMBER("commits", view->commits),

@@ -1,6 +1,12 @@
 #include "view/volume.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "view/index.h"
+
+/* The part of the machine's memory that one view may take. */
+#define MEMORY_SHARE 4
 
 static int read_volume(void *context, uint64_t offset, void *data,
                        size_t length, struct storm_error *error)
@@ -112,6 +118,11 @@ void volume_clear(struct volume *volume)
     *volume = (struct volume){0};
 }
 
+size_t volume_memory_limit(void)
+{
+    return sysconf(_SC_PHYS_PAGES) / MEMORY_SHARE * sysconf(_SC_PAGESIZE);
+}
+
 size_t volume_memory(const struct volume *volume)
 {
     size_t memory = 0;
@@ -203,4 +214,36 @@ bool volume_gap(const struct volume *volume, size_t index,
             return filesystem_gap(*fs, gap);
     *gap = (struct storm_gap){area->reason, area->message, area->name};
     return area->content == LAYOUT_FOREIGN;
+}
+
+/* Returns whether there is a gap. */
+static bool explain_coverage(const struct volume *volume, char *text,
+                             size_t room)
+{
+    struct storm_gap gap;
+    size_t used = 0;
+
+    for (size_t i = 0; i < volume_areas(volume) && used < room; i++)
+        if (volume_gap(volume, i, &gap))
+            used += snprintf(text + used, room - used, "%s%s: %s",
+                             used ? "; " : "", gap.filesystem, gap.message);
+    return used;
+}
+
+void volume_cover(const struct volume *volume, struct coverage *coverage)
+{
+    *coverage = (struct coverage){0};
+
+    bool has_gap =
+        explain_coverage(volume, coverage->reason, sizeof coverage->reason);
+
+    EACH(fs, volume->filesystems) {
+        coverage->filesystems += filesystem_is_followed(*fs);
+        coverage->files += (*fs)->model.files;
+    }
+    if (!coverage->filesystems && !has_gap)
+        strcpy(coverage->reason, "the volume holds no file system");
+    coverage->word = !coverage->filesystems ? "none"
+                     : has_gap              ? "partial"
+                                            : "full";
 }

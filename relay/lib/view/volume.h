@@ -1,6 +1,7 @@
 /* The file systems on a volume, as one scan found them. */
 #pragma once
 
+#include "view/census.h"
 #include "view/filesystem.h"
 
 /* A run of the volume that is in one piece in a file system. */
@@ -31,6 +32,7 @@ void volume_succeed(struct volume *volume, struct volume *old);
 void volume_clear(struct volume *volume);
 
 bool volume_has(const struct volume *volume, const struct filesystem *fs);
+size_t volume_memory_limit(void);
 size_t volume_memory(const struct volume *volume);
 
 /* Gives the first piece that overlaps from *offset up to end, cut to that
@@ -43,3 +45,4 @@ bool volume_gap(const struct volume *volume, size_t index,
                 struct storm_gap *gap);
 /* How many indexes volume_gap takes. */
 size_t volume_areas(const struct volume *volume);
+void volume_cover(const struct volume *volume, struct coverage *coverage);

@@ -10,6 +10,7 @@ static void disperse_destroy(void *self)
 
     if (disperse->store)
         store_free(disperse->store);
+    leakage_free(disperse->leakage);
     free(disperse);
 }
 

@@ -141,6 +141,7 @@ static void close_store(void *context)
 {
     struct disperse *disperse = context;
 
+    leakage_stop(disperse->leakage);
     if (!disperse->is_closed)
         steward_close(&disperse->steward);
     disperse->is_closed = true;

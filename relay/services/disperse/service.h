@@ -1,6 +1,7 @@
 /* What the parts of the disperse service share. */
 #pragma once
 
+#include "leakage/leakage.h"
 #include "steward/steward.h"
 
 /* Of parity=, if it is not given. */
@@ -18,6 +19,7 @@ struct disperse {
     const struct storm_run *run;
     struct settings settings;
     struct store *store;
+    struct leakage *leakage; /* The last measurement, or NULL. */
 
     /* For life.c. */
     enum {

@@ -206,6 +206,10 @@ int disperse_command(void *self, const char *action, const char *argument,
         return verify(disperse, argument, error);
     if (!strcmp(action, "rebuild"))
         return pool_rebuild(store_pool(disperse->store), argument, error);
+    if (!strcmp(action, "leakage"))
+        return leakage_command(&disperse->leakage, &disperse->steward, argument,
+                               report, error);
     return steward_command(&disperse->steward, action, argument,
-                           "members, rebuild, verify, ", report, error);
+                           "leakage, members, rebuild, verify, ", report,
+                           error);
 }
