@@ -11,6 +11,7 @@ import pytest
 import rawiscsi
 import spread
 import tap as tapping
+import versioned
 
 import harness
 
@@ -190,3 +191,20 @@ def deduped(tmp_path):
     with deduplicated.volume(tmp_path) as made:
         made.format()
         yield made
+
+
+@pytest.fixture
+def three(tmp_path):
+    """A ``dispersed.Volume`` of three members, with parity=1."""
+    with dispersed.volume(tmp_path, 'abc', size=64 * harness.MIB) as made:
+        made.format('parity=1')
+        yield made
+
+
+@pytest.fixture(
+    params=['disperse', pytest.param('dedup', marks=pytest.mark.thorough)]
+)
+def versions(request):
+    """The ``versioned.Versions`` of a store of each kind, not yet served."""
+    name = {'disperse': 'three', 'dedup': 'deduped'}[request.param]
+    return versioned.Versions(request.getfixturevalue(name), request.param)
