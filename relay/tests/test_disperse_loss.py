@@ -206,3 +206,25 @@ def test_an_old_image_of_a_member_brings_nothing_back(six):
     six.lose('d')
     with six.served():
         assert six.read(0, MIB) == b'n' * MIB
+
+
+@thorough
+def test_a_scrub_that_had_no_parity_to_spare_proves_nothing(blank_six):
+    volume, data = blank_six, dispersed.noise(MIB)
+    volume.format('parity=1')
+    with volume.served():
+        volume.write(0, data)
+    # The first rows have their parity on f.
+    volume.corrupt('f', 0, 512)
+    rows = dispersed.HEAD + 2 * MIB
+    volume.corrupt('f', rows, rows + 65536)
+    volume.lose('a')
+    volume.above = ('--backend-timeout=1',)
+    with volume.served():
+        volume.verify()
+        assert volume.copy('f')['state'] == 'rebuilding'
+        volume.servers['a'].start()
+        volume.wait_healthy()
+    volume.lose('b')
+    with volume.served():
+        assert volume.read(0, MIB) == data

@@ -31,7 +31,7 @@ struct pool_chores pool_chores(const struct pool *pool)
         const struct seat *seat = &pool->seats[slot];
 
         chores.wants_scrub |=
-            seat->doubt ||
+            (seat->doubt && !pool_is_blind(pool)) ||
             (seat_flags(seat) & ENTRY_RING_GAP && !has_condemned);
     }
     EACH_SLOT(slot, pool->retiring)
@@ -52,7 +52,8 @@ bool pool_must_move(const struct pool *pool, uint64_t address)
 
 void pool_chores_done(struct pool *pool, const struct pool_chores *done)
 {
-    EACH_SLOT(slot, done->wants_scrub ? pool->live : 0) {
+    EACH_SLOT(slot,
+              done->wants_scrub && !pool_is_blind(pool) ? pool->live : 0) {
         if (pool->seats[slot].doubt <= done->ticket)
             pool->seats[slot].doubt = 0;
     }

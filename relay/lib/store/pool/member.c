@@ -59,6 +59,12 @@ static void set_standing(struct member *member, enum standing standing)
     if (member->slot == NO_SLOT)
         return;
 
+    /* The replay may not have checked its shards. */
+    if (standing != STANDING_LIVE && pool->live & SLOT_BIT(member->slot) &&
+        pool->is_claimed && !pool->was_clean && !pool->roots_given &&
+        pool->shape.parity)
+        seat_doubt(&pool->seats[member->slot]);
+
     slot_set bit = SLOT_BIT(member->slot);
     pool->changes++;
     pool->live &= ~bit;
@@ -81,16 +87,19 @@ void member_seat(struct member *member, unsigned slot)
 
 void member_go_live(struct member *member)
 {
-    struct seat *seat = &member->pool->seats[member->slot];
+    struct pool *pool = member->pool;
 
     *member->reason = '\0';
     member->live_at = storm_now();
     member->stamp = (struct stamp){0};
     member->asked_at = member->answered_at = 0;
-    seat->refusal = 0;
-    /* A scrub under way has not seen all of it. */
-    if (seat->doubt)
-        seat_doubt(seat);
+    pool->seats[member->slot].refusal = 0;
+    /* A scrub under way has not seen all of it, nor perhaps of the others. */
+    EACH_SLOT(slot, pool_is_blind(pool) ? pool->table.members
+                                        : SLOT_BIT(member->slot)) {
+        if (pool->seats[slot].doubt)
+            seat_doubt(&pool->seats[slot]);
+    }
     set_standing(member, STANDING_LIVE);
 }
 

@@ -78,6 +78,12 @@ bool pool_is_quorum(const struct pool *pool, slot_set set)
            is_quorum_of(pool, set, pool->durable.members);
 }
 
+bool pool_is_blind(const struct pool *pool)
+{
+    return slots_count(pool->table.members & ~pool->live) >=
+           MAX(pool->shape.parity, 1);
+}
+
 uint64_t pool_patience(const struct pool *pool)
 {
     return pool->has_given_up ? 0 : pool->config.patience_ms;

@@ -205,6 +205,8 @@ unsigned write_quorum(unsigned members, unsigned parity);
 unsigned read_quorum(unsigned members, unsigned parity);
 /* Whether the set is enough to make a superblock durable. */
 bool pool_is_quorum(const struct pool *pool, slot_set set);
+/* Whether so many are away that a bad shard of parity would not show. */
+bool pool_is_blind(const struct pool *pool);
 /* How long a request waits for a member. */
 uint64_t pool_patience(const struct pool *pool);
 /* Whether a member that has no seat may yet take one. */
