@@ -114,6 +114,9 @@ def main() -> int:
         'modes': parts.MODES,
         'monitor': parts.monitor(options.files),
         'replicate': parts.REPLICATE,
+        'disperse': parts.DISPERSE,
+        'snapshots': parts.SNAPSHOTS,
+        'leakage': parts.leakage_of(options.tree),
         'database': parts.DATABASE,
     }
     placements = []

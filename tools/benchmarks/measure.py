@@ -18,6 +18,7 @@ MIDDLE = 'middle'
 _WARM_UP_SECONDS = 0.2
 #: The share of reads in a load, by the word that follows its depth.
 _READ_PERCENT = {'': 50, 'read': 100, 'write': 0, 'scatter': 0}
+_SEQUENTIAL = {'seqread': 100, 'seqwrite': 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,15 +128,19 @@ def _drive(
     size, depth, kind = _parse(load)
     if path.files and size == 'files':
         return path.files.churn(depth, number, seconds), _pss_mib(path)
+    # Random writes would leave nothing in sequence in a store.
+    order = (
+        {'sequential': True, 'start': bed.span} if kind in _SEQUENTIAL else {}
+    )
     with harness.Load(
         path.url,
         size=size,
         depth=depth,
-        read=_READ_PERCENT[kind],
+        read=(_READ_PERCENT | _SEQUENTIAL)[kind],
         seconds=seconds,
         seed=number,
         progress=False,
-        **{'span': bed.span, **path.options},
+        **{'span': bed.span, **order, **path.options},
     ) as run:
         # Looking more often would take time from what is measured.
         time.sleep(seconds / 2)
@@ -186,10 +191,10 @@ def rounds(
 
     A load is SIZE:DEPTH, half random reads and half random writes, and then
     @LINKS if those are shaped. :read or :write after the depth leaves out the
-    other half, and :scatter writes all over a large volume. Or a load is
-    files:N, with a commit after each N operations. The runs that are compared
-    with each other follow one another, so that a slow spell of the machine
-    hits them alike.
+    other half, and :scatter writes all over a large volume. :seqread and
+    :seqwrite go through a second span in order. Or a load is files:N, with a
+    commit after each N operations. The runs that are compared with each other
+    follow one another, so that a slow spell of the machine hits them alike.
     """
     for path in bed.paths.values():
         # A path that returns wrong data has no speed worth reporting.

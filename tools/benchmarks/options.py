@@ -9,6 +9,7 @@ from benchmarks import paths
 from benchmarks import targets
 
 _PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
+_PARTS += ['disperse', 'snapshots', 'leakage']
 
 
 def _load(text: str) -> str:
@@ -41,6 +42,12 @@ def _parser() -> argparse.ArgumentParser:
         type=int,
         default=targets.FILES,
         help='how many the monitor is to index (%(default)s)',
+    )
+    add(
+        '--tree',
+        type=pathlib.Path,
+        default='/usr/share',
+        help='the files whose leakage is measured (%(default)s)',
     )
     add(
         '--output',

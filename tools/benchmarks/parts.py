@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 import contextlib
 import dataclasses
+import pathlib
 
 from matplotlib import figure
 
 from benchmarks import chains
 from benchmarks import database
+from benchmarks import dispersal
 from benchmarks import indexing
+from benchmarks import leakage
 from benchmarks import measure
 from benchmarks import monitoring
 from benchmarks import paths
@@ -16,6 +19,7 @@ from benchmarks import published
 from benchmarks import replication
 from benchmarks import report
 from benchmarks import results
+from benchmarks import snapshots
 from benchmarks import targets
 
 
@@ -134,3 +138,46 @@ DATABASE = Part(
     checks=lambda found: (),
     extras=database.measure,
 )
+
+DISPERSE = Part(
+    build=dispersal.build,
+    loads=[
+        *targets.DISPERSE_SHARES,
+        *('4k:32:read@1gbit', '4k:32:write@1gbit', '256k:8:read@1gbit'),
+    ],
+    seconds=1.5,
+    pinned_rounds=5,
+    unpinned_rounds=3,
+    comparison=lambda found: '\n\n'.join(
+        report.against(found, baseline) for baseline in ('direct', 'bare')
+    ),
+    plots=lambda found: {
+        'disperse': report.bars(found, 'disperse', 'iops', 'IOPS')
+    },
+    checks=targets.disperse,
+)
+
+SNAPSHOTS = Part(
+    build=snapshots.build,
+    loads=['4k:1:read', '64k:1:read'],
+    seconds=0.5,
+    pinned_rounds=9,
+    unpinned_rounds=5,
+    comparison=snapshots.table,
+    plots=lambda found: {'snapshots': snapshots.plot(found)},
+    checks=targets.snapshots,
+)
+
+
+def leakage_of(tree: pathlib.Path) -> Part:
+    return Part(
+        build=None,
+        loads=(),
+        seconds=0,
+        pinned_rounds=0,
+        unpinned_rounds=1,
+        comparison=leakage.table,
+        plots=lambda found: {'leakage': leakage.plot(found)},
+        checks=targets.leakage,
+        extras=lambda rounds, seconds: leakage.measure(tree),
+    )

@@ -80,6 +80,7 @@ class Testbed:
         self.middle.connect(
             storage, 'back', '192.0.2.9/30', f'{_STORAGE_FROM_MIDDLE}/30'
         )
+        self.storage, self.front = storage, _MIDDLE_FROM_INITIATOR
         with storage.entered():
             self.tgtd = stack.enter_context(
                 harness.Tgtd(self.directory, '0.0.0.0:3260')
@@ -105,13 +106,17 @@ class Testbed:
         self.stack.enter_context(server).wait_listening(port)
         return server
 
+    def backend(self, volume: harness.Target) -> str:
+        """The URL at which the middle reaches a volume."""
+        return _url(_STORAGE_FROM_MIDDLE, 3260, volume)
+
     def relay(
         self, volume: harness.Target, port: int, *arguments: str
     ) -> harness.Relay:
         """Start a relay in the middle. The caller is to end it."""
         with self.middle.entered():
             return harness.Relay(
-                _url(_STORAGE_FROM_MIDDLE, 3260, volume),
+                self.backend(volume),
                 self.directory,
                 *arguments,
                 listen=f'{_MIDDLE_FROM_INITIATOR}:{port}',

@@ -31,6 +31,14 @@ REPLICATE_SHARES = {
     for size in ('4k', '256k')
 }
 
+#: The baseline of each load on disperse, and the share of it to keep.
+DISPERSE_SHARES = {
+    '256k:8:seqread@1gbit': ('direct', 0.95),
+    '256k:8:seqwrite@1gbit': ('direct', 0.95),
+    '4k:32@1gbit': ('bare', 0.8),
+}
+SNAPSHOT_COUNTS = (1, 10, 100)
+
 _TIMES_QEMU = {'4k:32': 1.8, '256k:8': 3.0}
 
 
@@ -102,3 +110,25 @@ def replicate(found: results.Results) -> Iterator[Check]:
             yield _at_least(f'{load} {path} / one', share, limit)
         pause = max(found.extras[f'pause_seconds_{path}'])
         yield _at_most(f'longest pause in seconds, {path}', pause, 1)
+
+
+def disperse(found: results.Results) -> Iterator[Check]:
+    for load, (baseline, limit) in DISPERSE_SHARES.items():
+        share = found.share('disperse', baseline, load)
+        yield _at_least(f'{load} disperse / {baseline}', share, limit)
+
+
+def snapshots(found: results.Results) -> Iterator[Check]:
+    for load in found.loads:
+        for count in SNAPSHOT_COUNTS:
+            ratio = found.share('store-0', f'store-{count}', load)
+            yield _at_most(f'{load} latency, {count} snapshots', ratio, 1.1)
+
+
+def leakage(found: results.Results) -> Iterator[Check]:
+    [differing] = found.extras['files_that_differ']
+    yield _at_most('files that a search places otherwise', differing, 0)
+    for unit in 'bytes', 'files':
+        both = found.extras[unit], found.extras[f'model_{unit}']
+        gap = max(abs(a - b) / (b or 1) for a, b in zip(*both, strict=True))
+        yield _at_most(f'widest gap from the model, in {unit}', gap, 0.1)

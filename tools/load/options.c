@@ -26,6 +26,7 @@ static const char usage[] =
     "  --read PERCENT    share of reads among reads and writes (50)\n"
     "  --flush PERCENT   share of flushes among all commands (0)\n"
     "  --fua             set FUA on every write\n"
+    "  --sequential      go through the volume in order, and start again\n"
     "  --unique          never write the same 4 KiB twice, in any run\n"
     "  --start SIZE      leave alone this much at the start of the volume (0)\n"
     "  --span SIZE       use only this much, from there on\n"
@@ -50,6 +51,7 @@ static const struct option known[] = {
     {"read", required_argument, NULL, 'r'},
     {"flush", required_argument, NULL, 'f'},
     {"fua", no_argument, NULL, 'F'},
+    {"sequential", no_argument, NULL, 'Q'},
     {"unique", no_argument, NULL, 'u'},
     {"start", required_argument, NULL, 'o'},
     {"span", required_argument, NULL, 'S'},
@@ -137,6 +139,9 @@ struct options options_parse(int argc, char **argv)
         case 'F':
             options.fua = true;
             break;
+        case 'Q':
+            options.sequential = true;
+            break;
         case 'u':
             options.unique = true;
             break;
@@ -182,6 +187,9 @@ struct options options_parse(int argc, char **argv)
     }
     if (optind != argc - 1)
         errx(EXIT_USAGE, "give one URL; see --help");
+    if (options.sequential && options.verify)
+        errx(EXIT_USAGE,
+             "--verify chooses the order, so leave out --sequential");
     if (options.unique && options.verify)
         errx(EXIT_USAGE, "--verify chooses the data, so leave out --unique");
     if (options.rate && options.rate < options.depth)

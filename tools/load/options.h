@@ -11,7 +11,7 @@ struct options {
     uint64_t rate;               /* Commands a second; 0 for no limit. */
     uint64_t duration, patience; /* Nanoseconds. */
     const char *ledger;
-    bool fua, unique, verify, reconnect, progress;
+    bool fua, sequential, unique, verify, reconnect, progress;
 };
 
 /* Ends the program with EXIT_USAGE if the command line cannot work. */

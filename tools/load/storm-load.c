@@ -169,6 +169,14 @@ static void make_verifiable(struct slot *slot)
     slot->count = end - slot->first;
 }
 
+static void follow_last(struct slot *slot)
+{
+    static uint64_t next;
+
+    slot->first = next + slot->count > unit_count ? 0 : next;
+    next = slot->first + slot->count;
+}
+
 static bool choose_random(struct slot *slot)
 {
     if (stop_requested || last_progress - totals.started >= options.duration)
@@ -181,6 +189,8 @@ static bool choose_random(struct slot *slot)
     slot->command.operation = chance(options.read_percent) ? OP_READ : OP_WRITE;
     slot->count = 1 + random_next(&generator) % (options.max_size / unit_size);
     slot->first = random_next(&generator) % (unit_count - slot->count + 1);
+    if (options.sequential)
+        follow_last(slot);
     if (ledger)
         make_verifiable(slot);
     return true;

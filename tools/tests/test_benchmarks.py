@@ -234,3 +234,30 @@ def test_copies_carry_their_loads_and_a_database(bench, tmp_path):
     assert [len(each) for each in copies['extras'].values()] == [3, 3]
     assert len(mariadb['extras']['three_timeline']) == 2
     assert is_png(tmp_path / 'database.png')
+
+
+def test_a_store_misses_its_targets_past_their_limits():
+    speeds = {'disperse': 94, 'direct': 100, 'bare': 118}
+    found = results_of(dict.fromkeys(targets.DISPERSE_SHARES, speeds))
+    assert len(missed(targets.disperse(found))) == 3
+
+    counts = {'store-0': 100, 'store-1': 91, 'store-10': 120, 'store-100': 90}
+    assert missed(targets.snapshots(results_of({'4k:1:read': counts}))) == [
+        '4k:1:read latency, 100 snapshots <= 1.1'
+    ]
+
+
+@pytest.mark.thorough
+def test_stores_carry_their_loads_and_leak_what_they_say(bench, tmp_path):
+    dispersed, snapshots, leakage = bench(
+        *('--unpinned', '--rounds=1', f'--tree={BENCH.parent}'),
+        *('--parts', 'disperse', 'snapshots', 'leakage'),
+    )
+
+    samples = dispersed['samples'] + snapshots['samples']
+    assert len(samples) == 24 + 16
+    assert all(sample['iops'] > 0 for sample in samples)
+    assert leakage['extras']['file_count'][0] > 50
+    assert leakage['extras']['files_that_differ'] == [0]
+    assert is_png(tmp_path / 'snapshots.png')
+    assert is_png(tmp_path / 'leakage.png')

@@ -226,3 +226,14 @@ def test_another_file_is_not_taken_for_a_ledger(target, ledger):
     with pytest.raises(harness.CommandFailed, match='not a ledger'):
         check(target, ledger)
     assert ledger.read_text() == 'precious'
+
+
+def test_a_sequential_load_leaves_no_gap(target):
+    options = {'read': 0, 'start': '1m', 'rate': 200, 'sequential': True}
+    count = harness.run_load(target.url, 0.2, **options).writes
+    image = target.path.read_bytes()
+
+    written = [
+        at for at in range(0, len(image), 4096) if any(image[at : at + 64])
+    ]
+    assert written == [harness.MIB + 4096 * n for n in range(count)] != []
