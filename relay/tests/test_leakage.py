@@ -177,3 +177,14 @@ def test_under_dedup_only_the_sizes_are_known(blank_six, tree):
     assert told['files'] == 150 and not told['spread']
     assert told['leakage'][0]['model_files_ppb']
     assert 'files_ppb' not in told['leakage'][0]
+
+
+@thorough
+def test_a_member_that_is_away_still_counts(three, tree):
+    versions = versioned.Versions(three, 'disperse')
+    with three.served():
+        fill(three, tree)
+        whole = versions.leakage()
+    del three.members['b']
+    with three.served():
+        assert versions.leakage()['leakage'] == whole['leakage']

@@ -278,4 +278,4 @@ def test_a_check_tells_of_damage_that_parity_covers(three):
 
     del three.members[name]
     status, _, events = check(three)
-    assert (status, events['inspected'][0]['missing_members']) == (0, 1)
+    assert (status, events['inspected'][0]['failed_members']) == (0, 1)

@@ -52,35 +52,35 @@ static void tell_loss(const struct steward *steward,
                      STORM_TEXT("part", range->is_map ? "map" : "data")));
 }
 
-/* Returns how many members the store is without. */
+/* Returns how many have failed. */
 static unsigned tell_members(const struct steward *steward)
 {
     struct member_status member;
-    unsigned missing = 0;
+    unsigned failed = 0;
 
     for (size_t i = 0; pool_member(store_pool(steward->store), i, &member);
          i++) {
-        missing += member.state == MEMBER_FAILED && member.slot >= 0;
+        failed += member.state == MEMBER_FAILED;
         if (member.damaged_blocks)
             storm_stage_event(
                 steward->stage, STORM_WARNING, "member-damaged",
                 STORM_FIELDS(STORM_TEXT("name", member.name),
                              STORM_NUMBER("blocks", member.damaged_blocks)));
     }
-    return missing;
+    return failed;
 }
 
 static int conclude(const struct steward *steward,
                     const struct store_findings *found, uint64_t unlisted,
                     struct storm_error *error)
 {
-    unsigned missing = tell_members(steward);
+    unsigned failed = tell_members(steward);
     struct store_status status;
 
     store_status(steward->store, &status);
 
     bool is_broken = found->lost_blocks || found->stray_blocks;
-    bool is_weak = found->damaged_blocks || missing;
+    bool is_weak = found->damaged_blocks || failed;
     storm_stage_event(
         steward->stage, is_broken || is_weak ? STORM_WARNING : STORM_INFO,
         "inspected",
@@ -93,7 +93,7 @@ static int conclude(const struct steward *steward,
                      STORM_NUMBER("lost_blocks", found->lost_blocks),
                      STORM_NUMBER("unlisted_blocks", unlisted),
                      STORM_NUMBER("stray_blocks", found->stray_blocks),
-                     STORM_NUMBER("missing_members", missing)));
+                     STORM_NUMBER("failed_members", failed)));
     if (found->lost_blocks)
         return storm_fail(error, EIO,
                           "%" PRIu64 " of %" PRIu64 " blocks cannot be read",

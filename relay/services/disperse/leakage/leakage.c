@@ -99,16 +99,14 @@ static int find_places(struct leakage *leakage, struct storm_error *error)
 }
 
 /* One that is to leave counts for as long as it holds anything. */
-static unsigned count_members(const struct leakage *leakage)
+static unsigned count_members(const struct leakage *leakage,
+                              const struct pool_shape *shape)
 {
-    struct member_status member;
-    unsigned count = 0;
+    unsigned holders = 0;
 
-    for (size_t i = 0;
-         pool_member(store_pool(leakage->steward->store), i, &member); i++)
-        count += member.slot >= 0 &&
-                 (!member.is_retiring || leakage->spread.blocks[member.slot]);
-    return count;
+    for (unsigned slot = 0; slot < POOL_MAX_MEMBERS; slot++)
+        holders += leakage->spread.blocks[slot] > 0;
+    return MAX(holders, shape->members);
 }
 
 static void measure(void *context)
@@ -121,7 +119,7 @@ static void measure(void *context)
     leakage->map.block_size = shape->block_size;
     if (find_files(leakage, &error) < 0 || find_places(leakage, &error) < 0)
         leakage->failure = error;
-    leakage->spread.members = count_members(leakage);
+    leakage->spread.members = count_members(leakage, shape);
     leakage->spread.parity = shape->parity;
     leakage->files_left_out = file_map_count(
         &leakage->map, leakage->plaintext.is_in_order, &leakage->spread);
