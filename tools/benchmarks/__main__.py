@@ -118,6 +118,9 @@ def main() -> int:
         'snapshots': parts.SNAPSHOTS,
         'leakage': parts.leakage_of(options.tree),
         'database': parts.DATABASE,
+        'dedup': parts.DEDUP,
+        'dedup-space': parts.DEDUP_SPACE,
+        'dedup-memory': parts.DEDUP_MEMORY,
     }
     placements = []
     if options.pinned:

@@ -49,7 +49,7 @@ def _image(files: int) -> pathlib.Path:
     return cache.cached(f'files-{files}', [source], build) / 'image'
 
 
-def _resident(relay: harness.Relay) -> tuple[int, int]:
+def resident(relay: harness.Relay) -> tuple[int, int]:
     """The bytes that a relay has in memory now, and the most it has had."""
     status = pathlib.Path(f'/proc/{relay.process.pid}/status').read_text()
     kib = dict(re.findall(r'(\w+):\s+(\d+) kB', status))
@@ -65,13 +65,13 @@ def measure(files: int, rounds: int) -> dict[str, list[float]]:
         harness.run('cp', '--sparse=always', image, bed.directory / 'many.img')
         volume = bed.tgtd.add_target('many', size=None)
         with bed.relay(volume, 3262) as relay:
-            bare, _ = _resident(relay)
+            bare, _ = resident(relay)
         for _ in range(rounds):
             start = time.monotonic()
             with bed.relay(volume, 3262, '--service=monitor,watch=/') as relay:
                 [status] = relay.control('status')['services']
                 found['index_seconds'].append(time.monotonic() - start)
-                now, peak = _resident(relay)
+                now, peak = resident(relay)
             if status['coverage'] != 'full' or status['files'] < files:
                 raise harness.CommandFailed(f'the index falls short: {status}')
             found['bytes_per_file'].append((now - bare) / files)

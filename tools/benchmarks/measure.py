@@ -204,7 +204,7 @@ def rounds(
             verify=True,
             span='1m',
             depth=8,
-            **path.options,
+            **{**path.options, 'unique': False},
         )
     order = random.Random(0)
     for number in range(1, count + 1):

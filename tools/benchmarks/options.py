@@ -11,6 +11,8 @@ from benchmarks import targets
 _PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
 _PARTS += ['disperse', 'snapshots', 'leakage']
 
+_PARTS += ['dedup', 'dedup-space', 'dedup-memory']
+
 
 def _load(text: str) -> str:
     if not re.fullmatch(r'\d+[km]?:\d+', text):
@@ -22,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog='tools/bench',
         description='Measure the relay, a whole chain, the three modes, the '
-        'monitor and replication, each beside its baselines.',
+        'monitor, replication and the stores, each beside its baselines.',
         epilog='The exit status is 1 if a target is missed.',
     )
     add = parser.add_argument

@@ -9,6 +9,7 @@ from matplotlib import figure
 
 from benchmarks import chains
 from benchmarks import database
+from benchmarks import deduplication
 from benchmarks import dispersal
 from benchmarks import indexing
 from benchmarks import leakage
@@ -181,3 +182,33 @@ def leakage_of(tree: pathlib.Path) -> Part:
         checks=targets.leakage,
         extras=lambda rounds, seconds: leakage.measure(tree),
     )
+
+
+DEDUP = Part(
+    build=deduplication.build,
+    loads=list(targets.DEDUP_SHARES),
+    seconds=2,  # Several checkpoints, and a collection or more.
+    pinned_rounds=7,
+    unpinned_rounds=3,
+    comparison=lambda found: report.against(found, 'bare'),
+    plots=lambda found: {'dedup': report.bars(found, 'dedup', 'iops', 'IOPS')},
+    checks=targets.dedup,
+)
+
+DEDUP_SPACE = Part(
+    build=None,
+    loads=(),
+    seconds=0,
+    pinned_rounds=0,
+    unpinned_rounds=1,
+    comparison=report.extras,
+    plots=lambda found: {},
+    checks=targets.dedup_space,
+    extras=lambda rounds, seconds: deduplication.space(),
+)
+
+DEDUP_MEMORY = dataclasses.replace(
+    DEDUP_SPACE,
+    checks=targets.dedup_memory,
+    extras=lambda rounds, seconds: deduplication.memory(),
+)

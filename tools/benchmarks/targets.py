@@ -39,6 +39,9 @@ DISPERSE_SHARES = {
 }
 SNAPSHOT_COUNTS = (1, 10, 100)
 
+#: The share of the bare relay's speed that dedup must keep for new data.
+DEDUP_SHARES = {'4k:32:write': 0.7, '256k:8:write': 0.6}
+
 _TIMES_QEMU = {'4k:32': 1.8, '256k:8': 3.0}
 
 
@@ -132,3 +135,19 @@ def leakage(found: results.Results) -> Iterator[Check]:
         both = found.extras[unit], found.extras[f'model_{unit}']
         gap = max(abs(a - b) / (b or 1) for a, b in zip(*both, strict=True))
         yield _at_most(f'widest gap from the model, in {unit}', gap, 0.1)
+
+
+def dedup(found: results.Results) -> Iterator[Check]:
+    for load, limit in DEDUP_SHARES.items():
+        share = found.share('dedup', 'bare', load)
+        yield _at_least(f'{load} dedup / bare', share, limit)
+
+
+def dedup_space(found: results.Results) -> Iterator[Check]:
+    [ratio] = found.extras['dedup_over_distinct']
+    yield _at_most('space taken / distinct blocks', ratio, 1.1)
+
+
+def dedup_memory(found: results.Results) -> Iterator[Check]:
+    [memory] = found.extras['extrapolated_mib_at_1_tib']
+    yield _at_most('MiB of memory at 1 TiB, extrapolated', memory, 256)
