@@ -206,6 +206,8 @@ static void sift(void *context, struct store_write *write)
     struct sifter *sifter = context;
     struct sifting *sifting = NULL;
 
+    for (size_t i = 0; i < write->count; i++)
+        index_prefetch(sifter->index, write->pieces[i].pointer.checksum);
     for (size_t i = 0; i < write->count; i++) {
         uint64_t checksum = write->pieces[i].pointer.checksum;
 

@@ -42,6 +42,12 @@ bool filter_passes(const struct filter *filter, uint64_t key)
     return !filter->words || !(bits_of(filter, key) & ~*word_of(filter, key));
 }
 
+void filter_prefetch(const struct filter *filter, uint64_t key)
+{
+    if (filter->words)
+        __builtin_prefetch(word_of(filter, key));
+}
+
 void filter_clear(struct filter *filter)
 {
     free(filter->words);

@@ -17,4 +17,5 @@ struct filter {
 void filter_init(struct filter *filter, uint64_t bytes, uint64_t keys);
 void filter_add(struct filter *filter, uint64_t key);
 bool filter_passes(const struct filter *filter, uint64_t key);
+void filter_prefetch(const struct filter *filter, uint64_t key);
 void filter_clear(struct filter *filter);

@@ -74,14 +74,6 @@ void index_remember(struct index *index, struct pointer pointer)
                                              pointer.address});
 }
 
-void index_placed(struct index *index, struct pointer pointer)
-{
-    struct hint hint = {index_key(index, pointer.checksum), pointer.address};
-
-    recent_put(&index->recent, hint);
-    index_add(index, hint);
-}
-
 /* There may be room now, or far more hints than blocks. */
 void index_swept(struct index *index)
 {

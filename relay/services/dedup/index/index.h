@@ -35,6 +35,8 @@ void index_swept(struct index *index);
 
 /* Keeps in memory what is in the index already, for it may be wanted soon. */
 void index_remember(struct index *index, struct pointer pointer);
+/* Has the processor fetch what the next two will look at. */
+void index_prefetch(const struct index *index, uint64_t checksum);
 /* From memory alone: the address, or 0. */
 uint64_t index_recall(const struct index *index, uint64_t checksum);
 /* Likewise: whether a search may find it. */

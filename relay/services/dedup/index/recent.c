@@ -47,6 +47,11 @@ uint64_t recent_find(const struct recent *recent, uint64_t key)
     return hint->key == key ? hint->address : 0;
 }
 
+void recent_prefetch(const struct recent *recent, uint64_t key)
+{
+    __builtin_prefetch(set_of(recent, key));
+}
+
 void recent_clear(struct recent *recent)
 {
     free(recent->hints);

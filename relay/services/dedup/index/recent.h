@@ -13,4 +13,5 @@ void recent_init(struct recent *recent, uint64_t bytes);
 void recent_put(struct recent *recent, struct hint hint);
 /* The key's address, or 0. */
 uint64_t recent_find(const struct recent *recent, uint64_t key);
+void recent_prefetch(const struct recent *recent, uint64_t key);
 void recent_clear(struct recent *recent);

@@ -36,8 +36,7 @@ void index_seen(struct index *index, struct pointer pointer)
         }
         condition_wait(&index->changed, end - storm_now());
     }
-    index_add(index, (struct hint){index_key(index, pointer.checksum),
-                                   pointer.address});
+    index_placed(index, pointer);
 }
 
 static void mark_superseded(struct index *index, bool value)

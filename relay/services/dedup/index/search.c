@@ -14,13 +14,22 @@ struct search {
     } probes[MAX_RUNS]; /* Oldest run first. */
 };
 
+void index_prefetch(const struct index *index, uint64_t checksum)
+{
+    uint64_t key = index_key(index, checksum);
+
+    recent_prefetch(&index->recent, key);
+    EACH(run, index->runs)
+        filter_prefetch(&(*run)->filter, key);
+}
+
 uint64_t index_recall(const struct index *index, uint64_t checksum)
 {
     uint64_t key = index_key(index, checksum);
 
-    return recent_find(&index->recent, key)
-               ?: sheaf_find(&index->unsaved, key)
-               ?: sheaf_find(&index->saving, key);
+    return sheaf_find(&index->unsaved, key)
+               ?: sheaf_find(&index->saving, key)
+               ?: recent_find(&index->recent, key);
 }
 
 bool index_may_have(const struct index *index, uint64_t checksum)

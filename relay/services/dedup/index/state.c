@@ -32,8 +32,10 @@ uint64_t index_hint_bytes(const struct index *index)
            2 * index->batch * SHEAF_BYTES_PER_HINT;
 }
 
-void index_add(struct index *index, struct hint hint)
+void index_placed(struct index *index, struct pointer pointer)
 {
+    struct hint hint = {index_key(index, pointer.checksum), pointer.address};
+
     if (index->unsaved.hints.count == MAX_UNSAVED) {
         index->missing++;
         return;

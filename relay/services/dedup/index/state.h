@@ -63,8 +63,6 @@ uint64_t index_key(const struct index *index, uint64_t checksum);
 uint64_t index_count(const struct index *index);
 /* The memory that is set aside for hints. Filters have the rest. */
 uint64_t index_hint_bytes(const struct index *index);
-/* Queues a hint for the next run. */
-void index_add(struct index *index, struct hint hint);
 
 /* The blocks in use in the store, garbage included. */
 uint64_t index_used_blocks(const struct index *index);
