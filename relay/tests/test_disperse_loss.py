@@ -62,7 +62,7 @@ def test_two_may_fail_after_a_kill(six, fault, pair):
         recover_and_lose_others(six, fault, pair)
 
 
-@pytest.mark.parametrize('fault, pair', cases(('spoil', 'ac')))
+@pytest.mark.parametrize('fault, pair', cases())
 def test_two_may_fail_while_it_serves(six, fault, pair):
     with six.served():
         with six.loaded() as load:

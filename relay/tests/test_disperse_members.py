@@ -15,6 +15,7 @@ MIB = dispersed.MIB
 # ---- Outages ----
 
 
+@thorough
 def test_a_member_that_returns_needs_no_rebuild(six):
     with six.served(), six.loaded() as load:
         for name in 'ad':
@@ -189,7 +190,8 @@ def test_a_member_with_other_data_is_left_alone_until_asked(six):
         six.wait_healthy()
 
 
-@pytest.mark.parametrize('parity', [pytest.param(0, marks=thorough), 2])
+@thorough
+@pytest.mark.parametrize('parity', [0, 2])
 def test_members_are_added_and_retired_under_load(blank_six, parity):
     volume = blank_six
     volume.format(f'parity={parity}', 'size=8M')
