@@ -1,8 +1,12 @@
 """What dedup shares, what it must not, and how its room runs out."""
 
+import dataclasses
+
 import deduplicated
 import dispersed
 import pytest
+import rawiscsi
+import tap as tapping
 
 import harness
 
@@ -196,3 +200,23 @@ def test_a_second_relay_fences_the_first(deduped):
             assert dispersed.write_result(session, 0, noise(BLOCK, 1)).sense
             assert deduped.read(0, BLOCK) == noise(BLOCK)
         first.kill()
+
+
+@pytest.mark.thorough
+def test_writes_held_across_a_takeover_are_not_sent(deduped):
+    data = dispersed.noise(MIB)
+    direct = deduped.members['a']
+    with tapping.Tap(direct) as tap:
+        portal = tap.url.split('/')[2]
+        deduped.members['a'] = dataclasses.replace(direct, portal=portal)
+        with deduped.served() as first, deduped.session() as session:
+            tap.hold_at(rawiscsi.WRITE_10)
+            session.start_write(0, dispersed.noise(8192, 1))
+            tap.wait_until_held()
+            deduped.members['a'] = direct
+            with deduped.served(listen='127.0.0.1:3259'):
+                deduped.write(0, data)
+                tap.cut()
+                assert session.receive().sense
+                first.stop()
+                assert deduped.read(0, MIB) == data

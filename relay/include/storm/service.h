@@ -138,6 +138,9 @@ void storm_io_tie(struct storm_io *clone, const struct storm_io *io);
  * to. Nothing new starts until that has ended, so a service that keeps it for
  * long should look now and then, and fail it with ECANCELED. */
 bool storm_io_is_aborted(const struct storm_io *io);
+/* Makes your own request count as aborted once storm_cache_losses is no longer
+ * this number. So a leg does not send it after it has reconnected. */
+void storm_io_abort_on_loss(struct storm_io *io, uint64_t losses);
 void storm_io_free(struct storm_io *io);
 
 /* Starts a request that you made. */

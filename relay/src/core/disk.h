@@ -24,3 +24,5 @@ void disk_grow(struct storm_disk *disk, uint64_t size);
 /* Says that the maker of an open request no longer needs its result. From then
  * on, storm_io_is_aborted holds for it. */
 void io_abandon(struct storm_io *io);
+/* Adds one to storm_cache_losses. */
+void io_note_cache_loss(void);

@@ -31,7 +31,8 @@ struct request {
     storm_done_fn *done;
     void *context;
     struct task completion;
-    bool is_abandoned;
+    bool is_abandoned, aborts_on_loss;
+    uint64_t cache_losses;
     const struct request *tied_to;
     struct storm_gate *passed; /* Counts it as in flight. */
     STAILQ_ENTRY(request) next_freed;
@@ -48,6 +49,7 @@ struct request {
  * of it is still recognised, and is then used again. */
 static STAILQ_HEAD(, request) freed = STAILQ_HEAD_INITIALIZER(freed);
 static size_t freed_count;
+static uint64_t cache_losses;
 
 static struct request *request_of(const struct storm_io *io)
 {
@@ -114,10 +116,27 @@ void io_abandon(struct storm_io *io)
     gate_recheck();
 }
 
+void io_note_cache_loss(void)
+{
+    cache_losses++;
+}
+
+uint64_t storm_cache_losses(void)
+{
+    return cache_losses;
+}
+
+void storm_io_abort_on_loss(struct storm_io *io, uint64_t losses)
+{
+    request_of(io)->aborts_on_loss = true;
+    request_of(io)->cache_losses = losses;
+}
+
 bool storm_io_is_aborted(const struct storm_io *io)
 {
     for (const struct request *at = request_of(io); at; at = at->tied_to)
-        if (at->is_abandoned)
+        if (at->is_abandoned ||
+            (at->aborts_on_loss && at->cache_losses != cache_losses))
             return true;
     return false;
 }

@@ -27,17 +27,12 @@ struct leg_request {
 /* ---- The connection ---- */
 
 static struct throttle connection_events, command_events;
-static uint64_t hidden_cache_losses;
-
-uint64_t storm_cache_losses(void)
-{
-    return hidden_cache_losses;
-}
 
 static void note_cache_loss(struct leg *leg)
 {
     leg->cache_losses++;
-    hidden_cache_losses += !leg->is_taken;
+    if (!leg->is_taken)
+        io_note_cache_loss();
 }
 
 /* reason may be NULL. */

@@ -236,6 +236,9 @@ void member_send(struct member *member, struct command *command,
 {
     member->reads += io->op == STORM_READ;
     member->writes += io->op == STORM_WRITE;
+    /* After an outage, another relay may have the store. */
+    if (!member->is_leg && (io->op == STORM_WRITE || io->op == STORM_DISCARD))
+        storm_io_abort_on_loss(io, member->cache_losses);
     command->member = member;
     command->sent_at = storm_now();
     command->epoch = member->epoch;
