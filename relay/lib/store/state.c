@@ -77,23 +77,6 @@ void store_note_damage(struct store *store, const struct pool_block *blocks,
     }
 }
 
-void *store_read_blocks(struct store *store, struct pool_block *blocks,
-                        size_t count, unsigned flags)
-{
-    struct errands errands = {0};
-
-    if (!count)
-        return NULL;
-
-    uint8_t *buffer = storm_allocate(count * store->shape->block_size);
-    for (size_t i = 0; i < count; i++)
-        blocks[i].data = buffer + i * store->shape->block_size;
-    pool_read(store->pool, blocks, count, flags, NULL, errand_done,
-              errand_begin(&errands));
-    errands_wait(&errands);
-    return buffer;
-}
-
 /* ---- Room ---- */
 
 /* Members may leave before the checkpoint, and its rows be narrower. */

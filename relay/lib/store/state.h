@@ -66,7 +66,8 @@ struct store {
     uint64_t reclaimed_at; /* When the last search for room began. */
     bool is_starved;       /* A write waits for the next. */
     uint64_t refused_at;
-    uint64_t waste; /* Dead blocks in live rows, as of the last sweep. */
+    bool is_room_unknown; /* From some opens, until the first sweep. */
+    uint64_t waste;       /* Dead blocks in live rows, as of the last sweep. */
     unsigned warned_percent;
 
     /* Upkeep. Whoever needs both locks takes collecting first. */
@@ -112,20 +113,17 @@ void store_unpin(struct store *store, unsigned pin);
 /* After a read: has the rows repaired that it found damaged. */
 void store_note_damage(struct store *store, const struct pool_block *blocks,
                        size_t count);
-/* Fiber. Reads into one new buffer, which it returns. Free it. */
-void *store_read_blocks(struct store *store, struct pool_block *blocks,
-                        size_t count, unsigned flags);
 
 /* ---- Room ---- */
 
-/* The reserve is what data may not use. Other work may use some eighths of it,
- * and a checkpoint all. */
+/* The reserve is what data may not use. Other work may use so many eighths. */
 enum room_for {
     FOR_DATA = 0,
     FOR_NARROWING = 2, /* A repair that leaves less room than it found. */
     FOR_HOLES = 4,
     FOR_REPAIR = 6,
     FOR_COMPACTION = 7,
+    FOR_CHECKPOINT = 8,
 };
 
 /* The blocks that may be placed, if the next checkpoint is to have room for all

@@ -1,8 +1,9 @@
-/* A store's life: making, opening, closing, and its status. */
+/* A store's life: making, opening and closing. */
 #include <inttypes.h>
 
 #include "io/submit.h"
 #include "journal/replay.h"
+#include "map/pages.h"
 #include "upkeep/checkpoint.h"
 #include "upkeep/collect.h"
 #include "upkeep/collector.h"
@@ -161,10 +162,13 @@ static int load(struct store *store, unsigned flags, struct storm_error *error)
     space_restore(&store->space, &root.space);
     store->tally = root.tally;
     store->tally.churn += store->space.unknown;
+    /* The last relay may have freed more after its last checkpoint. */
+    store->is_room_unknown =
+        store->space.unknown || !pool_was_clean(store->pool);
     store->verify_asked += root.has_suspects;
 
     /* The versions that can be read are served without the others. */
-    if (checkpoint_read_pages(store, error) < 0)
+    if (pages_read(store, error) < 0)
         store_note_outcome(store, JOB_CHECKPOINT, error);
     if (pool_was_clean(store->pool))
         return 0;
@@ -179,18 +183,6 @@ static int load(struct store *store, unsigned flags, struct storm_error *error)
     return err;
 }
 
-/* The weak blocks stay in their rows, for the mender. */
-static void keep_weak_blocks(struct store *store)
-{
-    EACH(entry, store->log.entries) {
-        if (entry->is_weak)
-            cells_put(&store->space.suspects, store->shape,
-                      entry->pointer.address, true);
-        entry->is_weak = false;
-    }
-    log_drop(&store->log, 0);
-}
-
 /* The first checkpoint settles what the replay found, before a guest sees it.
  * If it fails, the store serves reads, and it is tried again and again. */
 static void take_over(struct store *store)
@@ -201,9 +193,6 @@ static void take_over(struct store *store)
         checkpoint_take(store, NULL, &error) != -ENOSPC)
         return;
     collect_garbage(store, NULL, &error);
-    if (checkpoint_take(store, NULL, &error) != -ENOSPC)
-        return;
-    keep_weak_blocks(store);
     checkpoint_take(store, NULL, &error);
 }
 
@@ -258,42 +247,4 @@ int store_erase(struct store *store, struct storm_error *error)
     int err = pool_erase(store->pool, error);
     pool_close(store->pool);
     return err;
-}
-
-/* ---- Status ---- */
-
-void store_status(const struct store *store, struct store_status *status)
-{
-    uint64_t size = store->shape->block_size;
-    const struct tally *tally = &store->tally;
-
-    *status = (struct store_status){0};
-    if (!store->is_loaded)
-        return;
-    *status = (struct store_status){
-        .capacity = store_capacity(store) * size,
-        .used = store_used(store) * size,
-        .mapped = tally->mapped * size,
-        .saved = excess(tally->mapped, tally->stored) * size,
-        .is_full = store->refused_at >= MAX(store->placed_at, 1) &&
-                   store_room(store, FOR_DATA, NODES_PER_ENTRY) <= 0,
-        .is_room_unknown = store->space.unknown,
-        .is_checkpointing = store->is_checkpointing,
-        .is_collecting = store->space.is_marking,
-        .is_moving = store->movers,
-        .is_scrubbing = store->is_scrubbing,
-        .bytes_to_move = store->blocks_to_move * size,
-        .verified = store->verified,
-        .findings = store->findings,
-        .blocks_to_check =
-            MAX(tally->mapped + tally->nodes, store->findings.checked_blocks),
-        .versions = catalogue_count(&store->catalogue) - 1,
-        .memory = sizeof *store + cache_memory(&store->cache) +
-                  log_memory(&store->log) + store->log.unplaced * size +
-                  space_memory(&store->space),
-        .counters = store->counters,
-    };
-    for (unsigned job = JOB_COUNT; job--;)
-        if (store->troubles[job].code)
-            status->trouble = store->troubles[job];
 }

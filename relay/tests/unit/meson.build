@@ -60,12 +60,15 @@ foreach name : ['labels', 'parity']
   )
 endforeach
 
-test('store_parts',
-  executable('store_parts', 'store_parts.c',
-    include_directories: [public, shared],
-    dependencies: libraries,
-    link_with: [store, engine],
-  ),
-)
+foreach name : ['store_hazards', 'store_parts']
+  test(name,
+    executable(name, name + '.c',
+      include_directories: [public, private, shared],
+      dependencies: libraries,
+      link_with: [store, engine],
+    ),
+    timeout: 300,
+  )
+endforeach
 
 subdir('records')

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "store/basket.h"
+
 #define ADVICE "salvage=yes serves what is left, read-only"
 
 struct found {
@@ -155,30 +157,24 @@ static int check_entries(struct replay *replay, size_t next,
 {
     struct store *store = replay->store;
     const entry_vector *entries = &store->log.entries;
+    size_t batch = store->config.limits.batch_blocks;
     int err = 0;
 
     while (next < entries->count && !err) {
-        VECTOR(struct pool_block) reads = {0};
-        VECTOR(struct entry *) checked = {0};
+        struct basket basket = {0};
 
-        for (; next < entries->count &&
-               reads.count < store->config.limits.batch_blocks;
-             next++) {
+        for (; next < entries->count && basket.blocks.count < batch; next++) {
             struct entry *entry = &entries->at[next];
 
-            if (entry->pointer.address && !entry->is_void) {
-                PUSH(reads, (struct pool_block){.pointer = entry->pointer});
-                PUSH(checked, entry);
-            }
+            if (entry->pointer.address && !entry->is_void)
+                basket_add(&basket, entry->pointer, entry);
         }
-
-        void *buffer = store_read_blocks(store, reads.at, reads.count,
-                                         POOL_WHOLE_ROWS | POOL_QUIET);
-        for (size_t i = 0; i < reads.count && !err; i++)
-            err = judge(replay, checked.at[i], &reads.at[i], error);
-        free(buffer);
-        CLEAR(reads);
-        CLEAR(checked);
+        basket_read(&basket, store, POOL_WHOLE_ROWS | POOL_QUIET);
+        EACH(block, basket.blocks)
+            err = err
+                      ?: judge(replay, basket_owner(&basket, block), block,
+                               error);
+        basket_clear(&basket);
     }
     return err;
 }

@@ -62,8 +62,8 @@ static void fail_at(const struct merge *merge, uint64_t block, int err)
 
     snprintf(what, sizeof what, "read the map of '%s' at byte %" PRIu64,
              merge->version->name, block * scribe->store->shape->block_size);
-    if (!scribe->err)
-        scribe->err = store_fail(scribe->store, err, what, &scribe->error);
+    if (!scribe->error.code)
+        store_fail(scribe->store, err, what, &scribe->error);
 }
 
 static void read_branches(const struct merge *merge, struct branch *branches,
@@ -136,7 +136,7 @@ static bool merge_level(const struct merge *merge, unsigned level,
 
     read_branches(merge, branches.at, branches.count);
     EACH(at, branches) {
-        if (!merge->scribe->err &&
+        if (!merge->scribe->error.code &&
             merge_level(merge, level - 1, at->first, at->node->children, FANOUT,
                         at->changes))
             is_changed |=

@@ -1,7 +1,7 @@
 #include "nodes.h"
 
+#include "store/basket.h"
 #include "store/space/scribe.h"
-#include "store/state.h"
 
 #define LEAVES_AHEAD 4
 
@@ -222,29 +222,24 @@ void nodes_cancel_seek(struct seek *seek)
 
 void nodes_read(struct store *store, struct pool_block *nodes, size_t count)
 {
-    VECTOR(struct pool_block) reads = {0};
-    VECTOR(struct pool_block *) missing = {0};
+    struct basket basket = {0};
 
     for (struct pool_block *node = nodes; node < nodes + count; node++) {
         const struct cached_node *cached = find(&store->cache, node->pointer);
 
         node->err = 0;
-        if (cached && !cached->load) {
+        if (cached && !cached->load)
             memcpy(node->data, &cached->node, sizeof cached->node);
-        } else {
-            PUSH(reads, (struct pool_block){.pointer = node->pointer});
-            PUSH(missing, node);
-        }
+        else
+            basket_add(&basket, node->pointer, node);
     }
+    basket_read(&basket, store, 0);
+    EACH(block, basket.blocks) {
+        struct pool_block *node = basket_owner(&basket, block);
 
-    void *buffer = store_read_blocks(store, reads.at, reads.count, 0);
-    store_note_damage(store, reads.at, reads.count);
-    for (size_t i = 0; i < reads.count; i++)
-        missing.at[i]->err =
-            decode(store->pool, &reads.at[i], missing.at[i]->data);
-    free(buffer);
-    CLEAR(reads);
-    CLEAR(missing);
+        node->err = decode(store->pool, block, node->data);
+    }
+    basket_clear(&basket);
 }
 
 struct pointer nodes_write(struct scribe *scribe, const struct node *node)

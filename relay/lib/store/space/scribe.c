@@ -2,20 +2,24 @@
 
 #include "store/state.h"
 
+void scribe_fail(struct scribe *scribe, const struct storm_error *error)
+{
+    if (!scribe->error.code)
+        scribe->error = *error;
+}
+
 void scribe_drain(struct scribe *scribe)
 {
     struct store *store = scribe->store;
     struct errands errands = {0};
 
-    if (scribe->count && !scribe->err) {
+    if (scribe->count && !scribe->error.code)
         pool_write(store->pool, scribe->blocks, scribe->count, 0, errand_done,
                    errand_begin(&errands));
 
-        int err = errands_wait(&errands);
-        if (err < 0)
-            scribe->err =
-                store_fail(store, err, "write a checkpoint", &scribe->error);
-    }
+    int err = errands_wait(&errands);
+    if (err < 0)
+        store_fail(store, err, "write a checkpoint", &scribe->error);
     scribe->count = 0;
     scribe->hand.count = 0;
 }
@@ -29,13 +33,13 @@ struct pointer scribe_put(struct scribe *scribe, const void *data,
 
     if (scribe->count >= batch && !scribe->hand.count)
         scribe_drain(scribe);
-    if (scribe->err)
+    if (scribe->error.code)
         return (struct pointer){0};
 
     uint64_t address = space_place(&store->space, &scribe->hand, false);
     if (!address) {
-        scribe->err = storm_fail(&scribe->error, ENOSPC,
-                                 "the store has no room for a checkpoint");
+        storm_fail(&scribe->error, ENOSPC,
+                   "the store has no room for a checkpoint");
         return (struct pointer){0};
     }
     PUSH(scribe->taken, address);

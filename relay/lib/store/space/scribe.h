@@ -6,8 +6,7 @@
 
 struct scribe {
     struct store *store;
-    int err; /* The first. Nothing is written after it. */
-    struct storm_error error;
+    struct storm_error error; /* The first. Nothing is written after it. */
 
     struct hand hand;
     uint8_t *buffer;
@@ -19,6 +18,7 @@ struct scribe {
 /* Gives a place to a copy of data, padded to a block. Null after an error. */
 struct pointer scribe_put(struct scribe *scribe, const void *data,
                           size_t length);
+void scribe_fail(struct scribe *scribe, const struct storm_error *error);
 /* Afterwards what was put can be read. */
 void scribe_drain(struct scribe *scribe);
 /* Unless a root may point to the blocks, their places are free again. */

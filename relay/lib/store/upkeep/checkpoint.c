@@ -1,6 +1,6 @@
 #include "checkpoint.h"
 
-#include "store/map/merge.h"
+#include "store/map/pages.h"
 
 #define RETRY_MS 1000
 
@@ -20,56 +20,6 @@ bool checkpoint_is_pressing(const struct store *store)
            journal_is_pressed(&store->journal);
 }
 
-/* ---- The catalogue's pages ---- */
-
-int checkpoint_read_pages(struct store *store, struct storm_error *error)
-{
-    struct catalogue *catalogue = &store->catalogue;
-    VECTOR(struct pool_block) reads = {0};
-    unsigned pages[MAX_PAGES];
-    int err = 0;
-
-    for (unsigned page = 1; page < catalogue->page_count; page++)
-        if (catalogue->unread_pages >> page & 1)
-            pages[PUSH(reads, (struct pool_block){
-                                  .pointer = catalogue->pages[page]})] = page;
-
-    void *buffer = store_read_blocks(store, reads.at, reads.count, 0);
-    store_note_damage(store, reads.at, reads.count);
-    for (size_t i = 0; i < reads.count; i++) {
-        if (reads.at[i].err)
-            err = reads.at[i].err;
-        else if (!catalogue_decode_page(catalogue, pages[i], reads.at[i].data,
-                                        PAGE_BYTES, store->pool))
-            err = -EBADMSG;
-        else
-            catalogue->unread_pages &= ~(UINT64_C(1) << pages[i]);
-    }
-    free(buffer);
-    CLEAR(reads);
-    return err ? store_fail(store, err, "read the list of versions", error) : 0;
-}
-
-/* Returns whether the catalogue is another. */
-static bool write_pages(const struct store *store, struct draft *draft)
-{
-    struct catalogue *catalogue = &draft->catalogue;
-    bool is_changed = !catalogue_same_page(catalogue, &store->catalogue, 0);
-    uint8_t bytes[PAGE_BYTES];
-
-    for (unsigned page = 1; page < catalogue->page_count; page++) {
-        if (catalogue_same_page(catalogue, &store->catalogue, page) &&
-            !(draft->stale_pages >> page & 1))
-            continue;
-        catalogue->pages[page] =
-            catalogue_encode_page(catalogue, page, bytes)
-                ? scribe_put(&draft->scribe, bytes, sizeof bytes)
-                : (struct pointer){0};
-        is_changed = true;
-    }
-    return is_changed;
-}
-
 /* ---- Taking one ---- */
 
 static int get_ready(struct store *store, struct storm_error *error)
@@ -87,74 +37,15 @@ static int get_ready(struct store *store, struct storm_error *error)
     return 0;
 }
 
-/* One that cannot be read stays where it is. */
-static void copy_weak(struct scribe *scribe, struct entry *changes,
-                      size_t count)
-{
-    struct store *store = scribe->store;
-    VECTOR(struct pool_block) reads = {0};
-    VECTOR(struct entry *) weak = {0};
-
-    for (struct entry *change = changes; change < changes + count; change++) {
-        if (change->is_weak) {
-            PUSH(reads, (struct pool_block){.pointer = change->pointer});
-            PUSH(weak, change);
-        }
-    }
-
-    void *buffer = store_read_blocks(store, reads.at, reads.count, POOL_QUIET);
-    for (size_t i = 0; i < reads.count; i++)
-        if (!reads.at[i].err)
-            weak.at[i]->pointer =
-                scribe_put(scribe, reads.at[i].data, store->shape->block_size);
-    free(buffer);
-    CLEAR(reads);
-    CLEAR(weak);
-}
-
-static void merge_volume(struct scribe *scribe, struct version *version,
-                         struct entry *changes, size_t count)
-{
-    const struct store *store = scribe->store;
-    size_t batch = store->config.limits.batch_blocks;
-
-    for (size_t i = 0; i < count; i++)
-        if (changes[i].payload)
-            changes[i].pointer = scribe_put(scribe, changes[i].payload,
-                                            store->shape->block_size);
-    for (size_t i = 0; i < count && !scribe->err; i += batch)
-        copy_weak(scribe, changes + i, MIN(count - i, batch));
-    if (!scribe->err)
-        merge_changes(scribe, version, changes, count);
-}
-
-static void merge_log(const struct store *store, struct draft *draft,
-                      const struct amendment *amendment)
-{
-    entry_vector changes = log_changes(&store->log);
-
-    for (size_t first = 0, end = 0; first < changes.count; first = end) {
-        unsigned volume = changes.at[first].volume;
-        const struct version *version = &store->catalogue.versions[volume];
-
-        while (end < changes.count && changes.at[end].volume == volume)
-            end++;
-        if (version->kind == VERSION_VOLUME && version != amendment->replaces)
-            merge_volume(&draft->scribe, &draft->catalogue.versions[volume],
-                         changes.at + first, end - first);
-    }
-    CLEAR(changes);
-}
-
 static int make_durable(struct store *store, struct draft *draft,
                         struct storm_error *error)
 {
     struct errands errands = {0};
 
     scribe_drain(&draft->scribe);
-    if (draft->scribe.err) {
+    if (draft->scribe.error.code) {
         *error = draft->scribe.error;
-        return draft->scribe.err;
+        return -error->code;
     }
     pool_flush(store->pool, errand_done, errand_begin(&errands));
 
@@ -204,26 +95,25 @@ static int commit(struct store *store, struct draft *draft,
 static int take(struct store *store, const struct amendment *amendment,
                 struct storm_error *error)
 {
-    struct draft draft = {.scribe.store = store};
-    struct cut cut = {store->journal.applied, store->log.applied,
-                      store->log.blocks};
-    bool may_be_used = false;
-    int err = 0;
+    const struct journal *journal = &store->journal;
+    struct cut cut = {journal->applied, store->log.applied, store->log.blocks};
+    struct draft draft;
 
-    catalogue_copy(&draft.catalogue, &store->catalogue);
-    merge_log(store, &draft, amendment);
-    if (amendment->apply && !draft.scribe.err)
+    draft_begin(&draft, store, amendment->replaces);
+    if (amendment->apply && !draft.scribe.error.code)
         amendment->apply(&draft, amendment->context);
-    if (write_pages(store, &draft) || draft.scribe.err ||
-        cut.mark.sequence != store->journal.covered.sequence ||
-        !store->journal.is_open || amendment->is_forced) {
-        err = make_durable(store, &draft, error);
-        may_be_used = !err;
-    }
+
+    bool is_changed =
+        pages_write(&draft.scribe, &draft.catalogue, draft.stale_pages);
+    bool is_needed = is_changed || draft.scribe.error.code ||
+                     amendment->is_forced || !journal->is_open ||
+                     cut.mark.sequence != journal->covered.sequence;
+    int err = is_needed ? make_durable(store, &draft, error) : 0;
+    bool may_be_used = is_needed && !err;
+
     if (may_be_used)
         err = commit(store, &draft, &cut, amendment->is_last, error);
-    scribe_end(&draft.scribe, may_be_used);
-    catalogue_clear(&draft.catalogue);
+    draft_end(&draft, may_be_used);
     return err;
 }
 
@@ -236,7 +126,7 @@ int checkpoint_take_locked(struct store *store,
     if (err < 0)
         return err;
     store->is_checkpointing = true;
-    err = checkpoint_read_pages(store, error);
+    err = pages_read(store, error);
     if (!err)
         err = take(store, amendment ?: &(struct amendment){0}, error);
     store->is_checkpointing = false;

@@ -2,15 +2,7 @@
  * It is the only way in which the catalogue changes. Writes go on meanwhile. */
 #pragma once
 
-#include "store/space/scribe.h"
-#include "store/state.h"
-
-/* A checkpoint under way. Nobody else sees any of it. */
-struct draft {
-    struct catalogue catalogue;
-    struct scribe scribe;
-    uint64_t stale_pages; /* A bit for each to be written, changed or not. */
-};
+#include "draft.h"
 
 /* What a checkpoint is to do besides. */
 struct amendment {
@@ -26,8 +18,6 @@ struct amendment {
 /* Whether the log or a ring is half full. */
 bool checkpoint_is_pressing(const struct store *store);
 
-/* Fiber. Reads the pages of the catalogue that are yet to be read. */
-int checkpoint_read_pages(struct store *store, struct storm_error *error);
 /* Fiber, with store->checkpointing locked. It has every write that was sent
  * before the call. amendment may be NULL. */
 int checkpoint_take_locked(struct store *store,

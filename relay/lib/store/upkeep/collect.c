@@ -143,6 +143,7 @@ static void sweep(struct store *store, const struct census *census)
             sharing->swept(sharing->context);
     }
     store->space.unknown = 0;
+    store->is_room_unknown = false;
     store->has_swept = true;
 }
 

@@ -60,12 +60,13 @@ static uint64_t collection_due_in(const struct store *store, uint64_t rest_ms)
 
     if (store->is_starved)
         return 0;
-    if (!churn)
+    if (!churn && !store->is_room_unknown)
         return NEVER;
     if (is_urgent(store, churn))
         return rest;
     /* A mark is to read no more than was written. */
     if (churn >= store->tally.nodes || store->tally.nodes <= SMALL_MAP ||
+        store->is_room_unknown ||
         collect_fullness(store) > store->warned_percent)
         return MAX(rest, store_idle_in(store));
     return NEVER;

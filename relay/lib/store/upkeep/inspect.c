@@ -1,6 +1,7 @@
 #include "inspect.h"
 
 #include "slices.h"
+#include "store/basket.h"
 #include "store/map/walk.h"
 
 struct inspection {
@@ -32,62 +33,52 @@ static void report(struct inspection *inspection, unsigned level,
         inspection->lost(inspection->context, &loss);
 }
 
-static bool needs_whole_row(const struct inspection *inspection,
-                            const struct spot *spot)
+static void judge(struct inspection *inspection, unsigned level,
+                  const struct basket *basket)
 {
-    return inspection->walk.store->shape->parity &&
-           !bits_has(&inspection->whole_rows,
-                     address_row(spot->pointer.address));
-}
-
-/* Reads those of the spots that need their whole rows, or else the others. A
- * node is read again too, for the walk may have had it from the cache. */
-static void read_spots(struct inspection *inspection, unsigned level,
-                       const struct spot *spots, size_t count, bool is_whole)
-{
-    struct store *store = inspection->walk.store;
+    const struct store *store = inspection->walk.store;
     struct store_findings *findings = inspection->findings;
-    VECTOR(struct pool_block) reads = {0};
-    VECTOR(const struct spot *) chosen = {0};
 
-    for (const struct spot *spot = spots; spot < spots + count; spot++) {
-        if (spot->first >= inspection->walk.start &&
-            needs_whole_row(inspection, spot) == is_whole) {
-            PUSH(reads, (struct pool_block){.pointer = spot->pointer});
-            PUSH(chosen, spot);
-        }
-    }
-
-    /* With parity, a member was blamed when the row was read whole. */
-    unsigned alone = store->shape->parity ? POOL_QUIET : 0;
-    free(store_read_blocks(store, reads.at, reads.count,
-                           is_whole ? POOL_WHOLE_ROWS : alone));
-    store_note_damage(store, reads.at, reads.count);
-    for (size_t i = 0; i < reads.count; i++) {
-        uint64_t address = reads.at[i].pointer.address;
-        int err = reads.at[i].err ?: chosen.at[i]->err;
+    EACH(block, basket->blocks) {
+        const struct spot *spot = basket_owner(basket, block);
+        int err = block->err ?: spot->err;
 
         findings->checked_blocks++;
         findings->stray_blocks +=
-            !cells_has(&store->space.used, store->shape, address);
+            !cells_has(&store->space.used, store->shape, spot->pointer.address);
         if (err < 0)
-            report(inspection, level, chosen.at[i], err);
+            report(inspection, level, spot, err);
         else
-            findings->damaged_blocks += reads.at[i].is_damaged;
-        if (is_whole && !err)
-            bits_put(&inspection->whole_rows, address_row(address), true);
+            findings->damaged_blocks += block->is_damaged;
     }
-    CLEAR(reads);
-    CLEAR(chosen);
 }
 
+/* A row is read whole, and a member blamed for it, only the first time. A node
+ * is read again, for the walk may have had it from the cache. */
 static void visit(struct walk *walk, unsigned level, struct spot *spots,
                   size_t count)
 {
     struct inspection *inspection = CONTAINER(walk, struct inspection, walk);
+    struct store *store = walk->store;
+    struct basket fresh = {0}, known = {0};
 
-    read_spots(inspection, level, spots, count, false);
-    read_spots(inspection, level, spots, count, true);
+    for (struct spot *spot = spots; spot < spots + count; spot++) {
+        uint64_t row = address_row(spot->pointer.address);
+
+        if (spot->first >= walk->start)
+            basket_add(bits_has(&inspection->whole_rows, row) ? &known : &fresh,
+                       spot->pointer, spot);
+    }
+    basket_read(&known, store, POOL_QUIET);
+    basket_read(&fresh, store, POOL_WHOLE_ROWS);
+    EACH(block, fresh.blocks)
+        if (store->shape->parity && !block->err)
+            bits_put(&inspection->whole_rows,
+                     address_row(block->pointer.address), true);
+    judge(inspection, level, &known);
+    judge(inspection, level, &fresh);
+    basket_clear(&known);
+    basket_clear(&fresh);
     walk->is_paused |=
         inspection->findings->checked_blocks >= inspection->pause_at;
 }

@@ -2,6 +2,7 @@
 
 #include "checkpoint.h"
 #include "slices.h"
+#include "store/basket.h"
 #include "store/map/walk.h"
 
 struct relocation {
@@ -28,13 +29,12 @@ uint64_t relocate_budget(const struct store *store, enum room_for purpose)
 }
 
 /* Whether it is to move, as one more beside those that were chosen already. */
-static bool choose(struct relocation *relocation, const struct spot *spot,
+static bool choose(struct relocation *relocation, struct pointer pointer,
                    size_t chosen)
 {
     const struct walk *walk = &relocation->walk;
 
-    if (!cells_has(relocation->victims, walk->store->shape,
-                   spot->pointer.address))
+    if (!cells_has(relocation->victims, walk->store->shape, pointer.address))
         return false;
     relocation->is_cramped |=
         (walk->store->is_starved && !relocation->is_for_writes) ||
@@ -47,32 +47,29 @@ static void move_data(struct relocation *relocation, struct spot *spots,
                       size_t count)
 {
     struct store *store = relocation->walk.store;
-    VECTOR(struct pool_block) reads = {0};
-    VECTOR(struct spot *) chosen = {0};
+    struct basket basket = {0};
 
-    for (struct spot *spot = spots; spot < spots + count; spot++) {
-        if (choose(relocation, spot, chosen.count)) {
-            PUSH(reads, (struct pool_block){.pointer = spot->pointer});
-            PUSH(chosen, spot);
-        }
+    for (struct spot *spot = spots; spot < spots + count; spot++)
+        if (choose(relocation, spot->pointer, basket.blocks.count))
+            basket_add(&basket, spot->pointer, spot);
+    basket_read(&basket, store, POOL_QUIET);
+    EACH(block, basket.blocks) {
+        struct spot *spot = basket_owner(&basket, block);
+
+        if (!block->err)
+            spot->moved = scribe_put(relocation->scribe, block->data,
+                                     store->shape->block_size);
     }
-
-    void *buffer = store_read_blocks(store, reads.at, reads.count, POOL_QUIET);
-    for (size_t i = 0; i < reads.count; i++)
-        if (!reads.at[i].err)
-            chosen.at[i]->moved = scribe_put(
-                relocation->scribe, reads.at[i].data, store->shape->block_size);
-    relocation->moved += reads.count;
-    free(buffer);
-    CLEAR(reads);
-    CLEAR(chosen);
+    relocation->moved += basket.blocks.count;
+    basket_clear(&basket);
 }
 
 static void move_nodes(struct relocation *relocation, struct spot *spots,
                        size_t count)
 {
     for (struct spot *spot = spots; spot < spots + count; spot++) {
-        if (spot->node && (spot->is_altered || choose(relocation, spot, 0))) {
+        if (spot->node &&
+            (spot->is_altered || choose(relocation, spot->pointer, 0))) {
             spot->moved = nodes_write(relocation->scribe, spot->node);
             relocation->moved++;
         }
@@ -89,37 +86,39 @@ static void visit(struct walk *walk, unsigned level, struct spot *spots,
         move_data(relocation, spots, count);
     else
         move_nodes(relocation, spots, count);
-    walk->is_paused |= relocation->is_cramped || relocation->scribe->err ||
+    walk->is_paused |= relocation->is_cramped ||
+                       relocation->scribe->error.code ||
                        relocation->moved >= relocation->slice_blocks ||
                        relocation->nodes >= slice_limit(walk->store);
+}
+
+static void choose_pages(struct relocation *relocation, struct draft *draft)
+{
+    const struct pointer *pages = draft->catalogue.pages;
+    size_t chosen = 0;
+
+    for (unsigned page = 1; page < draft->catalogue.page_count; page++) {
+        if (pages[page].address && choose(relocation, pages[page], chosen)) {
+            draft->stale_pages |= UINT64_C(1) << page;
+            chosen++;
+        }
+    }
 }
 
 static void move_slice(struct draft *draft, void *context)
 {
     struct relocation *relocation = context;
-    struct catalogue *catalogue = &draft->catalogue;
     struct walk *walk = &relocation->walk;
-
-    for (unsigned page = 1; !walk->next && page < catalogue->page_count; page++)
-        if (catalogue->pages[page].address &&
-            choose(relocation,
-                   &(struct spot){.pointer = catalogue->pages[page]},
-                   __builtin_popcountll(draft->stale_pages)))
-            draft->stale_pages |= UINT64_C(1) << page;
-
-    scribe_drain(&draft->scribe); /* The walk reads what the merge wrote. */
-    if (draft->scribe.err)
-        return;
-    relocation->scribe = &draft->scribe;
-    walk->versions = catalogue->versions;
-    walk->version_count = catalogue_size(catalogue);
-
     struct storm_error error;
-    int err = walk_run(walk, &error);
-    if (err < 0 && !draft->scribe.err) {
-        draft->scribe.err = err;
-        draft->scribe.error = error;
-    }
+
+    if (walk->next == 0)
+        choose_pages(relocation, draft);
+    scribe_drain(&draft->scribe); /* The walk reads what the merge wrote. */
+    relocation->scribe = &draft->scribe;
+    walk->versions = draft->catalogue.versions;
+    walk->version_count = catalogue_size(&draft->catalogue);
+    if (!draft->scribe.error.code && walk_run(walk, &error) < 0)
+        scribe_fail(&draft->scribe, &error);
 }
 
 int relocate(struct store *store, const struct cells *victims,

@@ -1,0 +1,329 @@
+/* What the store's simulation seldom or never comes to: its limits, damage that
+ * no parity covers, and races that take a held request. */
+#include <endian.h>
+#include <errno.h>
+
+#include "core/loop.h"
+#include "store_rig.h"
+
+#define LEAF 256 /* Blocks. */
+#define SIZE (64 * MIB)
+
+static void collect(struct rig *rig)
+{
+    CHECK(!store_collect(rig->store, &rig->error));
+}
+
+static void reopen(struct rig *rig)
+{
+    CHECK(!rig_close(rig));
+    CHECK(!rig_open(rig, 0));
+}
+
+/* ---- Limits ---- */
+
+static void test_the_largest_volume(struct rig *rig)
+{
+    uint64_t blocks = STORE_MAX_SIZE / BLOCK;
+
+    rig_format(rig, STORE_MAX_SIZE);
+    CHECK(!put(rig->main, 0, 1));
+    CHECK(!store_snapshot(rig->store, "main", "short", &rig->error));
+    CHECK(!put(rig->main, blocks - 1, 2) && !put(rig->main, blocks / 2, 3));
+    CHECK(put(rig->main, blocks, 4) == -EINVAL);
+    collect(rig);
+    CHECK(!run(rig->main, STORM_ZERO, 1, blocks - 2, 0));
+    reopen(rig);
+    CHECK(get(rig->main, 0) == 1 && get(rig->main, blocks - 1) == 2);
+    CHECK(get(rig->main, blocks / 2) == 0);
+
+    CHECK(!run(rig->main, STORM_DISCARD, 0, blocks, 0));
+    collect(rig);
+    CHECK(rig_status(rig).used ==
+          2 * BLOCK); /* The snapshot's, and its leaf. */
+}
+
+static int take_snapshot(struct rig *rig, unsigned number)
+{
+    char name[STORE_NAME_SIZE];
+
+    sprintf(name, "snapshot-%u", number);
+    return store_snapshot(rig->store, "main", name, &rig->error);
+}
+
+static void test_the_most_versions(struct rig *rig)
+{
+    unsigned most = STORE_MAX_VERSIONS - 2;
+    struct store_version version;
+
+    rig_format(rig, SIZE);
+    for (unsigned i = 0; i < most; i++) {
+        CHECK(i % 100 || !put(rig->main, 0, 1 + i / 100));
+        CHECK(!take_snapshot(rig, i));
+    }
+    CHECK(take_snapshot(rig, most) == -EMLINK && !take_snapshot(rig, 7));
+    CHECK(!store_delete(rig->store, "snapshot-1000", &rig->error));
+    CHECK(!take_snapshot(rig, most));
+    collect(rig);
+    reopen(rig);
+    CHECK(store_find_version(rig->store, "snapshot-1001", &version));
+    CHECK_TEXT(version.parent, "snapshot-999");
+
+    struct store_volume *snapshot = rig_attach(rig, "snapshot-1001");
+    CHECK(get(snapshot, 0) == 11 && put(snapshot, 0, 1) == -EROFS);
+    store_detach(snapshot);
+}
+
+/* ---- Damage to the map ---- */
+
+static void test_a_lost_page_of_versions(struct rig *rig)
+{
+    struct store_volume *volume;
+
+    rig_format(rig, SIZE);
+    CHECK(!put(rig->main, 0, 1));
+    for (unsigned i = 0; i < 40; i++)
+        CHECK(!take_snapshot(rig, i));
+    collect(rig);
+    CHECK(!rig_close(rig));
+
+    uint8_t *name = rig_find(rig, "snapshot-39", 12, 64);
+    *name ^= 1;
+    CHECK(!rig_open(rig, 0));
+    CHECK(get(rig->main, 0) == 1);
+    CHECK(store_attach(rig->store, "snapshot-39", &volume, &rig->error) ==
+          -EIO);
+    CHECK(store_delete(rig->store, "snapshot-39", &rig->error) == -EIO);
+    CHECK(store_collect(rig->store, &rig->error) == -EBADMSG);
+    CHECK(put(rig->main, 0, 2) == -EIO);
+
+    *name ^= 1;
+    collect(rig);
+    CHECK(!put(rig->main, 0, 2));
+    volume = rig_attach(rig, "snapshot-39");
+    CHECK(get(volume, 0) == 1);
+    store_detach(volume);
+}
+
+/* Returns a byte of the second of three leaves. */
+static uint8_t *make_three_leaves(struct rig *rig)
+{
+    rig_format(rig, SIZE);
+    for (unsigned i = 0; i < 3; i++)
+        CHECK(!run(rig->main, STORM_WRITE, i * LEAF, 8, 1 + i));
+    collect(rig);
+
+    struct pointer pointer = rig_pointer(rig, LEAF);
+    uint64_t bytes[] = {htole64(pointer.address), htole64(pointer.checksum)};
+    return rig_find(rig, bytes, sizeof bytes, BLOCK);
+}
+
+static void note_loss(void *context, const struct store_loss *loss)
+{
+    CHECK_TEXT(loss->version, "main");
+    CHECK(loss->is_map && loss->offset == MIB && loss->length == MIB);
+}
+
+static void test_a_lost_leaf_costs_only_its_range(struct rig *rig)
+{
+    uint8_t *leaf = make_three_leaves(rig);
+    struct store_findings findings;
+
+    *leaf ^= 1;
+    CHECK(get(rig->main, LEAF) == -EIO && put(rig->main, LEAF, 9) == -EIO);
+    CHECK(run(rig->main, STORM_DISCARD, LEAF - 1, 2, 0) == -EIO);
+    CHECK(!store_check(rig->store, &findings, note_loss, NULL, &rig->error));
+    CHECK(findings.lost_blocks == 1);
+
+    /* What is under it stays, in case it can be read again. */
+    CHECK(store_collect(rig->store, &rig->error) == -EBADMSG);
+    CHECK(
+        strstr(rig_status(rig).trouble.message, "1048576 bytes from 1048576"));
+    CHECK(!run(rig->main, STORM_WRITE, 0, LEAF, 9));
+    *leaf ^= 1;
+    CHECK(run(rig->main, STORM_READ, LEAF, 8, 0) == 2);
+
+    *leaf ^= 1;
+    CHECK(!run(rig->main, STORM_DISCARD, LEAF, LEAF, 0));
+    CHECK(!put(rig->main, LEAF, 9));
+    collect(rig);
+    CHECK(!rig_status(rig).trouble.code);
+    CHECK(get(rig->main, LEAF) == 9 && get(rig->main, 2 * LEAF) == 3);
+}
+
+static void test_a_leaf_lost_under_a_write_holds_checkpoints_up(struct rig *rig)
+{
+    uint8_t *leaf = make_three_leaves(rig);
+
+    CHECK(!put(rig->main, LEAF, 8) && !put(rig->main, 0, 9));
+    *leaf ^= 1;
+
+    uint64_t used = rig_status(rig).used;
+    CHECK(take_snapshot(rig, 1) == -EBADMSG);
+    CHECK(rig_status(rig).used == used && rig_status(rig).versions == 1);
+    CHECK(get(rig->main, LEAF) == 8);
+
+    *leaf ^= 1;
+    reopen(rig);
+    CHECK(get(rig->main, LEAF) == 8 && get(rig->main, LEAF + 1) == 2);
+}
+
+/* ---- Damage after a crash ---- */
+
+static uint8_t *find_record(struct rig *rig, unsigned sequence)
+{
+    uint8_t *at = rig->image;
+
+    while (memcmp(at, "StorMjr1", 8) || at[24] != sequence)
+        CHECK((at += 512) < rig->image + DISK_SIZE);
+    return at;
+}
+
+static void test_replay_tells_damage_from_torn_writes(struct rig *rig)
+{
+    struct rig copy;
+
+    rig_format(rig, SIZE);
+    CHECK(!run(rig->main, STORM_WRITE, 0, 3, 1));
+    collect(rig);
+    CHECK(!put(rig->main, 0, 2) && !run(rig->main, STORM_FLUSH, 0, 0, 0));
+    CHECK(!put(rig->main, 1, 3) && !put(rig->main, 2, 4));
+    CHECK(!put(rig->main, 3, 5));
+
+    rig_init(&copy, rig);
+    *rig_find_data(&copy, 2) ^= 1;
+    *rig_find_data(&copy, 3) ^= 1;
+    find_record(&copy, 4)[60] ^= 1;
+    CHECK(!rig_open(&copy, POOL_READ_ONLY));
+    CHECK(get(copy.main, 0) == -EIO);
+    CHECK(get(copy.main, 1) == 1 && get(copy.main, 2) == 1);
+    CHECK(get(copy.main, 3) == 5);
+    CHECK(!rig_close(&copy));
+
+    find_record(&copy, 2)[60] ^= 1;
+    CHECK(rig_open(&copy, POOL_READ_ONLY) == -EBADMSG);
+    CHECK(strstr(copy.error.message, "lost record 2"));
+    CHECK(!rig_open(&copy, POOL_SALVAGE));
+    CHECK(get(copy.main, 0) == 1 && get(copy.main, 3) == 5);
+    rig_end(&copy);
+}
+
+/* ---- Races ---- */
+
+static void collect_aside(void *rig)
+{
+    collect(rig);
+}
+
+static void test_a_sweep_waits_for_a_slow_read(struct rig *rig)
+{
+    struct job slow;
+
+    rig_format(rig, SIZE);
+    CHECK(!put(rig->main, 0, 1));
+    rig->slow_block = rig_find_data(rig, 1);
+    job_start(&slow, rig->main, STORM_READ, 0, BLOCK, 0);
+    CHECK(!put(rig->main, 0, 2));
+
+    fiber_start(collect_aside, rig);
+    while (!rig_status(rig).is_collecting &&
+           !rig_status(rig).counters.collections)
+        fiber_sleep(1);
+    CHECK(!run(rig->main, STORM_WRITE, 1, 4, 3));
+    rig_carry_out(rig, rig->held);
+    CHECK(job_wait(&slow) == 1);
+    while (!rig_status(rig).counters.discarded_rows)
+        fiber_sleep(1);
+}
+
+static void test_an_aborted_write_never_lands(struct rig *rig)
+{
+    struct job part, aborted;
+
+    rig_format(rig, SIZE);
+    CHECK(!put(rig->main, 0, 1));
+    rig->slow_block = rig_find_data(rig, 1);
+    job_start(&part, rig->main, STORM_WRITE, 512, 512, 1);
+    job_start(&aborted, rig->main, STORM_WRITE, 0, BLOCK, 2);
+    io_abandon(aborted.io);
+    CHECK(job_wait(&aborted) == -ECANCELED);
+    rig_carry_out(rig, rig->held);
+    CHECK(job_wait(&part) == 0 && get(rig->main, 0) == 1);
+}
+
+static void hold_write(void *held, struct store_write *write)
+{
+    *(struct store_write **)held = write;
+}
+
+static struct store_write *await_sift(struct store_write **held)
+{
+    while (!*held)
+        fiber_sleep(1);
+
+    struct store_write *write = *held;
+    *held = NULL;
+    return write;
+}
+
+static void test_a_share_does_not_outlast_a_sweep(struct rig *rig)
+{
+    static struct store_write *held;
+    struct job job;
+
+    rig->config.sharing =
+        (struct store_sharing){.sift = hold_write, .context = &held};
+    rig_format(rig, SIZE);
+    job_start(&job, rig->main, STORM_WRITE, 0, BLOCK, 1);
+    store_sifted(await_sift(&held));
+    CHECK(!job_wait(&job));
+
+    struct pointer dead = rig_pointer(rig, 0);
+    job_start(&job, rig->main, STORM_DISCARD, 0, BLOCK, 0);
+    store_sifted(await_sift(&held));
+    CHECK(!job_wait(&job));
+
+    job_start(&job, rig->main, STORM_WRITE, BLOCK, BLOCK, 1);
+    struct store_write *write = await_sift(&held);
+    CHECK(store_may_share(rig->store, dead.address));
+    write->pieces->pointer = dead;
+    collect(rig);
+    CHECK(!store_may_share(rig->store, dead.address));
+    store_sifted(write);
+
+    CHECK(await_sift(&held) == write && !write->pieces->pointer.address);
+    store_sifted(write);
+    CHECK(!job_wait(&job) && get(rig->main, 1) == 1);
+}
+
+static void run_tests(void *context)
+{
+    static void (*const tests[])(struct rig *) = {
+        test_the_largest_volume,
+        test_the_most_versions,
+        test_a_lost_page_of_versions,
+        test_a_lost_leaf_costs_only_its_range,
+        test_a_leaf_lost_under_a_write_holds_checkpoints_up,
+        test_replay_tells_damage_from_torn_writes,
+        test_a_sweep_waits_for_a_slow_read,
+        test_an_aborted_write_never_lands,
+        test_a_share_does_not_outlast_a_sweep,
+    };
+
+    for (size_t i = 0; i < COUNT(tests); i++) {
+        struct rig rig;
+
+        rig_init(&rig, NULL);
+        tests[i](&rig);
+        rig_end(&rig);
+    }
+    loop_stop();
+}
+
+int main(void)
+{
+    loop_init();
+    fiber_start(run_tests, NULL);
+    loop_run();
+    return 0;
+}
