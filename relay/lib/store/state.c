@@ -92,6 +92,11 @@ int64_t store_room(const struct store *store, enum room_for purpose,
     return (int64_t)(space_free(space) - held) * space_width(space);
 }
 
+bool store_has_refused(const struct store *store)
+{
+    return store->refused_at && store->refused_at >= store->placed_at;
+}
+
 uint64_t store_capacity(const struct store *store)
 {
     const struct space *space = &store->space;

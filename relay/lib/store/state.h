@@ -65,9 +65,9 @@ struct store {
     uint64_t placed_at;    /* When data last found room. */
     uint64_t reclaimed_at; /* When the last search for room began. */
     bool is_starved;       /* A write waits for the next. */
-    uint64_t refused_at;
-    bool is_room_unknown; /* From some opens, until the first sweep. */
-    uint64_t waste;       /* Dead blocks in live rows, as of the last sweep. */
+    uint64_t refused_at;   /* When one last failed. */
+    bool is_room_unknown;  /* From some opens, until the first sweep. */
+    uint64_t waste;        /* Dead blocks in live rows, as of the last sweep. */
     unsigned warned_percent;
 
     /* Upkeep. Whoever needs both locks takes collecting first. */
@@ -80,6 +80,7 @@ struct store {
     uint64_t fresh_nodes; /* Written since the last mark began. */
     bool has_swept;       /* Since free rows were last discarded. */
     bool is_checkpointing, is_scrubbing;
+    bool was_blind; /* At some time in the mender's round. */
     unsigned movers;
     uint64_t blocks_to_move, verify_asked, verified;
     struct store_findings findings;
@@ -130,6 +131,8 @@ enum room_for {
  * that was written and for so many more nodes. Negative if it has not. */
 int64_t store_room(const struct store *store, enum room_for purpose,
                    uint64_t more_nodes);
+/* Whether a write has failed for want of room since data last found some. */
+bool store_has_refused(const struct store *store);
 /* In blocks before parity, as the status has them. */
 uint64_t store_capacity(const struct store *store);
 uint64_t store_used(const struct store *store);

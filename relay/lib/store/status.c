@@ -14,7 +14,7 @@ void store_status(const struct store *store, struct store_status *status)
         .used = store_used(store) * size,
         .mapped = tally->mapped * size,
         .saved = excess(tally->mapped, tally->stored) * size,
-        .is_full = store->refused_at >= MAX(store->placed_at, 1) &&
+        .is_full = store_has_refused(store) &&
                    store_room(store, FOR_DATA, NODES_PER_ENTRY) <= 0,
         .is_room_unknown = store->is_room_unknown,
         .is_checkpointing = store->is_checkpointing,

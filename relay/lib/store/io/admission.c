@@ -95,8 +95,11 @@ static void starve(struct request *request)
         condition_signal(&store->changed);
         return;
     }
-    if (store->refused_at < store->placed_at || !store->refused_at)
-        store_event(store, STORM_CRITICAL, "space-full", NULL);
+    if (!store_has_refused(store))
+        store_event(store, STORM_CRITICAL, "space-full",
+                    STORM_FIELDS(STORM_NUMBER("capacity_bytes",
+                                              store_capacity(store) *
+                                                  store->shape->block_size)));
     store->refused_at = store->clock;
     request_finish(request, -ENOSPC);
 }

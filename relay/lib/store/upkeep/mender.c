@@ -15,6 +15,31 @@ static bool has_suspects(const struct store *store)
     return cells_count(&store->space.suspects, store->shape);
 }
 
+/* With all of the parity spent on absent members, a bad shard may not show, and
+ * a block that cannot be read may not be lost. */
+static bool is_blind(const struct store *store)
+{
+    struct member_status member;
+    unsigned present = 0;
+
+    for (size_t i = 0; pool_member(store->pool, i, &member); i++)
+        present += member.slot >= 0 && member.state != MEMBER_FAILED &&
+                   !member.is_retiring;
+    return pool_condition(store->pool, NULL) < 0 ||
+           excess(store->shape->members, present) >=
+               MAX(store->shape->parity, 1);
+}
+
+void mender_reconsider(struct store *store)
+{
+    store->was_blind |= is_blind(store);
+}
+
+static bool needs_scrub(const struct store *store)
+{
+    return pool_chores(store->pool).wants_scrub && !is_blind(store);
+}
+
 /* A member that needs a scrub may lack records too. Two roots later the pool
  * knows that those do not matter, so a scrub has one before it and one after.
  */
@@ -116,7 +141,7 @@ static int move_some(struct store *store, struct census *census,
         return -ENOSPC;
 
     int err = relocate(store, victims, purpose, error);
-    if (!err && !pool_condition(store->pool, NULL))
+    if (!err && !store->was_blind)
         acquit(store, victims);
     return err;
 }
@@ -163,21 +188,22 @@ static int mend(struct store *store, struct round *round,
                 struct storm_error *error)
 {
     struct pool_chores chores = pool_chores(store->pool);
+    uint64_t asked = store->verify_asked;
     int err = 0;
 
-    if (chores.ticket != round->ticket || store->verified < store->verify_asked)
+    if (chores.ticket != round->ticket || store->verified < asked)
         round->is_scrubbed = false;
     round->ticket = chores.ticket;
+    store->was_blind = is_blind(store);
 
-    uint64_t asked = store->verify_asked;
     if (!round->is_scrubbed &&
-        (chores.wants_scrub || store->verified < asked)) {
+        (needs_scrub(store) || store->verified < asked)) {
         err = scrub(store, error);
-        round->is_scrubbed = !err;
+        round->is_scrubbed = !err && !store->was_blind;
     }
     if (!err && (chores.wants_moves || has_suspects(store)))
         err = move_all(store, error);
-    if (!err && chores.wants_scrub)
+    if (!err && round->is_scrubbed)
         err = give_root(store, error);
     if (!store->is_closing)
         store->verified = asked;
@@ -191,11 +217,9 @@ static int mend(struct store *store, struct round *round,
 
 static bool has_work(const struct store *store)
 {
-    struct pool_chores chores = pool_chores(store->pool);
-
     return !pool_condition(store->pool, NULL) &&
-           (chores.wants_moves || chores.wants_scrub || has_suspects(store) ||
-            store->verified < store->verify_asked);
+           (pool_chores(store->pool).wants_moves || needs_scrub(store) ||
+            has_suspects(store) || store->verified < store->verify_asked);
 }
 
 /* Rounds that leave work are followed by ever longer rests. */
@@ -207,14 +231,13 @@ void mender_run(void *context)
     uint64_t rest_ms = 0, next_ms = 0;
 
     while (!store->is_closing) {
-        uint64_t began_ms = storm_now(), wait = excess(next_ms, began_ms);
+        uint64_t began_ms = storm_now();
+        uint64_t wait = store->verified < store->verify_asked
+                            ? 0
+                            : excess(next_ms, began_ms);
 
-        if (!has_work(store))
-            wait = NEVER;
-        else if (store->verified < store->verify_asked)
-            wait = 0;
-        if (wait) {
-            condition_wait(&store->changed, wait);
+        if (wait || !has_work(store)) {
+            condition_wait(&store->changed, wait ?: NEVER);
             continue;
         }
 
