@@ -80,7 +80,6 @@ struct store {
     uint64_t fresh_nodes; /* Written since the last mark began. */
     bool has_swept;       /* Since free rows were last discarded. */
     bool is_checkpointing, is_scrubbing;
-    bool was_blind; /* At some time in the mender's round. */
     unsigned movers;
     uint64_t blocks_to_move, verify_asked, verified;
     struct store_findings findings;

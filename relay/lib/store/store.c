@@ -37,7 +37,6 @@ static void pool_changed(void *context)
     if (store->is_loaded) {
         space_refresh(&store->space);
         collector_reconsider(store);
-        mender_reconsider(store);
         store->clock++;
         store_stir(store);
     }

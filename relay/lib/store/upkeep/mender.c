@@ -15,31 +15,6 @@ static bool has_suspects(const struct store *store)
     return cells_count(&store->space.suspects, store->shape);
 }
 
-/* With all of the parity spent on absent members, a bad shard may not show, and
- * a block that cannot be read may not be lost. */
-static bool is_blind(const struct store *store)
-{
-    struct member_status member;
-    unsigned present = 0;
-
-    for (size_t i = 0; pool_member(store->pool, i, &member); i++)
-        present += member.slot >= 0 && member.state != MEMBER_FAILED &&
-                   !member.is_retiring;
-    return pool_condition(store->pool, NULL) < 0 ||
-           excess(store->shape->members, present) >=
-               MAX(store->shape->parity, 1);
-}
-
-void mender_reconsider(struct store *store)
-{
-    store->was_blind |= is_blind(store);
-}
-
-static bool needs_scrub(const struct store *store)
-{
-    return pool_chores(store->pool).wants_scrub && !is_blind(store);
-}
-
 /* A member that needs a scrub may lack records too. Two roots later the pool
  * knows that those do not matter, so a scrub has one before it and one after.
  */
@@ -141,7 +116,7 @@ static int move_some(struct store *store, struct census *census,
         return -ENOSPC;
 
     int err = relocate(store, victims, purpose, error);
-    if (!err && !store->was_blind)
+    if (!err && !pool_condition(store->pool, NULL))
         acquit(store, victims);
     return err;
 }
@@ -188,22 +163,21 @@ static int mend(struct store *store, struct round *round,
                 struct storm_error *error)
 {
     struct pool_chores chores = pool_chores(store->pool);
-    uint64_t asked = store->verify_asked;
     int err = 0;
 
-    if (chores.ticket != round->ticket || store->verified < asked)
+    if (chores.ticket != round->ticket || store->verified < store->verify_asked)
         round->is_scrubbed = false;
     round->ticket = chores.ticket;
-    store->was_blind = is_blind(store);
 
+    uint64_t asked = store->verify_asked;
     if (!round->is_scrubbed &&
-        (needs_scrub(store) || store->verified < asked)) {
+        (chores.wants_scrub || store->verified < asked)) {
         err = scrub(store, error);
-        round->is_scrubbed = !err && !store->was_blind;
+        round->is_scrubbed = !err;
     }
     if (!err && (chores.wants_moves || has_suspects(store)))
         err = move_all(store, error);
-    if (!err && round->is_scrubbed)
+    if (!err && chores.wants_scrub)
         err = give_root(store, error);
     if (!store->is_closing)
         store->verified = asked;
@@ -217,9 +191,11 @@ static int mend(struct store *store, struct round *round,
 
 static bool has_work(const struct store *store)
 {
+    struct pool_chores chores = pool_chores(store->pool);
+
     return !pool_condition(store->pool, NULL) &&
-           (pool_chores(store->pool).wants_moves || needs_scrub(store) ||
-            has_suspects(store) || store->verified < store->verify_asked);
+           (chores.wants_moves || chores.wants_scrub || has_suspects(store) ||
+            store->verified < store->verify_asked);
 }
 
 /* Rounds that leave work are followed by ever longer rests. */
@@ -231,13 +207,14 @@ void mender_run(void *context)
     uint64_t rest_ms = 0, next_ms = 0;
 
     while (!store->is_closing) {
-        uint64_t began_ms = storm_now();
-        uint64_t wait = store->verified < store->verify_asked
-                            ? 0
-                            : excess(next_ms, began_ms);
+        uint64_t began_ms = storm_now(), wait = excess(next_ms, began_ms);
 
-        if (wait || !has_work(store)) {
-            condition_wait(&store->changed, wait ?: NEVER);
+        if (!has_work(store))
+            wait = NEVER;
+        else if (store->verified < store->verify_asked)
+            wait = 0;
+        if (wait) {
+            condition_wait(&store->changed, wait);
             continue;
         }
 

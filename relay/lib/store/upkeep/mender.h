@@ -2,9 +2,5 @@
  * rows and of members that are gone or are to leave. */
 #pragma once
 
-#include "store/state.h"
-
 /* For store_employ. */
 void mender_run(void *store);
-/* After a change of members. */
-void mender_reconsider(struct store *store);
