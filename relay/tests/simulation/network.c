@@ -375,6 +375,15 @@ unsigned network_tear(struct storage *store)
     return torn;
 }
 
+void network_hurry(void)
+{
+    struct command *command;
+
+    TAILQ_FOREACH(command, &commands, link)
+        if (!command->task && command->progress.is_set)
+            alarm_set(&command->progress, storage_delay(command->store));
+}
+
 void network_resume(struct storage *store)
 {
     struct connection *connection;

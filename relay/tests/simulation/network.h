@@ -19,5 +19,7 @@ void network_sever(const struct process *process);
 void network_forget(struct storage *store);
 /* Carries out part of some writes that are on their way. Returns how many. */
 unsigned network_tear(struct storage *store);
+/* Writes that were to land seconds after their connection ended do so soon. */
+void network_hurry(void);
 /* After a change of ailment: lets what was held up go on, if it now can. */
 void network_resume(struct storage *store);

@@ -136,6 +136,10 @@ static void crash(bool has_power)
     site.is_stormy = false;
     if (site.is_formatted && !one_in(3))
         harm_some(MIN(harm_allowance(), limit));
+    /* A member that is slow to answer the opener would be one fault more. */
+    EACH_MEMBER(member)
+        if (member->is_spoilt)
+            network_hurry();
     recover();
     branch_end();
 }
