@@ -262,3 +262,9 @@ def records():
     for magic in re.finditer(b'StorM', witness):
         (length,) = struct.unpack_from('<I', witness, magic.start() + 12)
         yield bytes(witness[magic.start() : magic.start() + length - 8])
+
+
+def store():
+    """Each way to open each store, with one byte of one sector changed."""
+    for choice in range(8):
+        yield bytes([choice]) + struct.pack('<HHBB', 7 * choice, 40, 8, 1)

@@ -75,3 +75,102 @@ SUBTLE = [
         ';',
     ),
 ]
+
+STORE_CLASSIC = [
+    Bug(
+        'fua-is-not-flushed',
+        'io/batch.c',
+        'request->io->flags & STORM_FUA',
+        'false',
+    ),
+    Bug(
+        'one-copy-of-the-journal',
+        'store/journal/journal.c',
+        'seat->places, seat->count,',
+        'seat->places, 1,',
+    ),
+    Bug(
+        'replay-believes-torn-writes',
+        'journal/replay.c',
+        'entry->is_void = true;',
+        '',
+        'serve',
+    ),
+]
+
+STORE_SUBTLE = [
+    Bug(
+        'a-lost-cache-is-not-made-good',
+        'pool/backlog.c',
+        '        if (piece->length)\n            set_state(piece, HELD);',
+        ';',
+        'serve',
+    ),
+    Bug(
+        'part-writes-exclude-nothing',
+        'io/writes.c',
+        '.is_shared = ',
+        '.is_shared = true || ',
+    ),
+    Bug(
+        'a-flush-does-nothing',
+        'pool/backlog.c',
+        'seat_is_live(seat) ? seat->unflushed',
+        'seat_is_live(seat) ? false',
+        'serve',
+    ),
+    Bug(
+        'a-sweep-frees-new-blocks',
+        'space/space.c',
+        'if (space->is_marking)',
+        'if (false)',
+        'serve',
+    ),
+    Bug(
+        'a-mark-forgets-the-log',
+        'upkeep/collect.c',
+        'space_keep(&store->space, entry->pointer.address);',
+        '',
+        'serve',
+    ),
+    Bug(
+        'a-sweep-overtakes-reads',
+        'upkeep/collect.c',
+        'while (store->readers[store->epoch ^ 1])',
+        'while (false)',
+        'check',
+    ),
+    Bug(
+        'replay-overwrites-the-journals-rows',
+        'journal/replay.c',
+        'space_keep(&store->space, entry->pointer.address);',
+        ';',
+        'serve',
+    ),
+    Bug(
+        'writes-pass-a-rollback',
+        'store/orders.c',
+        '.length = MAX_BLOCKS,',
+        '.length = 1,',
+    ),
+    Bug(
+        'the-better-superblock-goes-first',
+        'pool/survey.c',
+        'survey->worse_copy = !copy;',
+        'survey->worse_copy = copy;',
+        'open',
+    ),
+    Bug(
+        'an-opener-waits-for-no-lease',
+        'pool/takeover.c',
+        'storm_now() + LEASE_MS + LEASE_MARGIN_MS',
+        'storm_now()',
+        'fence',
+    ),
+    Bug(
+        'equal-checksums-are-believed',
+        'dedup/sift.c',
+        'memcmp(stored->data, piece->data, BLOCK_SIZE)',
+        'false',
+    ),
+]

@@ -25,6 +25,7 @@ PROGRAMS = {
     'layout': (500, 'map_linear'),
     'view': (150, 'check_extent'),
     'records': (3000, 'get_landmark'),
+    'store': (100, 'decode_entry'),
 }
 
 

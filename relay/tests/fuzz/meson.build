@@ -8,6 +8,11 @@ foreach name : [
 endforeach
 
 more_arguments = {
+  'store': [
+    '-Wl,--wrap=crc64_ecma_refl', '-Wl,--wrap=crc64_jones_refl',
+    '-Wl,--wrap=getrandom', '-Wl,--wrap=storm_leg_is_same',
+    '-Wl,--wrap=storm_leg_state', '-Wl,--wrap=storm_leg_take',
+  ],
   'view': [
     '-Wl,--wrap=pthread_create', '-Wl,--wrap=storm_disk_read',
     '-Wl,--wrap=storm_work',
@@ -18,13 +23,13 @@ more_objects = {'records': replicate.extract_objects(records_sources)}
 
 foreach name : [
   'initiator', 'journal', 'layout', 'luks', 'passive', 'pdu', 'records',
-  'target', 'view',
+  'store', 'target', 'view',
 ]
   executable(name, name + '.c',
     include_directories: [public, private, shared, '../../services/encrypt'],
     dependencies: libraries,
     link_whole: rig,
-    link_with: [view, engine, encrypt],
+    link_with: [view, engine, encrypt] + (name == 'store' ? [dedup] : []),
     objects: more_objects.get(name, []),
     link_args: link_arguments + more_arguments.get(name, []),
   )

@@ -230,10 +230,10 @@ void health_advance(struct pool *pool)
         chores.wants_moves,         chores.wants_scrub, pool->changes,
         pool->moves_ticket,
     };
-    uint64_t summary = pool_seal(facts, sizeof facts);
 
-    if (summary != pool->told && pool->config.changed) {
-        pool->told = summary;
+    _Static_assert(sizeof facts == sizeof pool->told, "one place for each");
+    if (memcmp(facts, pool->told, sizeof facts) && pool->config.changed) {
+        memcpy(pool->told, facts, sizeof facts);
         pool->config.changed(pool->config.context);
     }
 }

@@ -173,7 +173,7 @@ struct pool {
     STAILQ_HEAD(, order) ended; /* Writes that wait for the lease. */
 
     uint64_t ticket, moves_ticket;
-    uint64_t told; /* Sums up what `changed` last ran for. */
+    uint64_t told[10]; /* What `changed` last ran for. */
 
     /* For rows.c. */
     struct code *codes[POOL_MAX_WIDTH + 1];

@@ -8,8 +8,8 @@
 #include "tenant.h"
 
 #define HEALING_SECONDS 120
-/* The list of versions, and the like. */
-#define OWN_BLOCKS 16
+/* For the list of versions, and for dedup's index. */
+#define OWN_BLOCKS (site.has_dedup ? 48 : 4)
 
 void audit_contents(void)
 {
@@ -34,20 +34,19 @@ static void lost(void *context, const struct store_loss *loss)
               loss->is_map ? "the map" : "data", loss->version, loss->offset);
 }
 
-static void check(void *findings)
+static struct store_findings findings;
+
+static void check(void *store)
 {
     struct storm_error error;
 
-    if (store_check(site.store, findings, lost, NULL, &error) < 0)
+    if (store_check(store, &findings, lost, NULL, &error) < 0)
         violation("check", "%s", error.message);
 }
 
-void audit_check(bool is_healed)
+static void check_store(struct store *store, bool is_healed)
 {
-    struct store_findings findings = {0};
-
-    TRACE("the store is checked");
-    site_call(check, &findings);
+    site_call(check, store);
     if (findings.lost_blocks || findings.stray_blocks ||
         (is_healed && findings.damaged_blocks))
         violation("check",
@@ -55,6 +54,14 @@ void audit_check(bool is_healed)
                   " damaged",
                   findings.lost_blocks, findings.stray_blocks,
                   findings.damaged_blocks);
+}
+
+void audit_check(bool is_healed)
+{
+    TRACE("the store is checked");
+    check_store(site.store, is_healed);
+    if (site.base != site.store)
+        check_store(site.base, is_healed);
     if (is_healed)
         TALLY("clean checks");
 }
@@ -75,7 +82,7 @@ static void admit_spoilt(void)
 {
     struct member_status status;
     struct storm_error ignored;
-    struct pool *pool = store_pool(site.store);
+    struct pool *pool = store_pool(site.base);
 
     turn_begin(&site.relay->process);
     EACH_MEMBER(member)
@@ -89,13 +96,17 @@ static void admit_spoilt(void)
 
 static void await_wholeness(void)
 {
-    for (unsigned waited = 0; !run_until(is_whole, 2 * SECONDS); waited += 2) {
-        if (waited > HEALING_SECONDS)
+    uint64_t began = world_now();
+
+    for (uint64_t pause = 1 * MS; !is_whole();
+         pause = MIN(2 * pause, SECONDS)) {
+        if (world_now() - began > HEALING_SECONDS * SECONDS)
             violation("heal", "a member never became in-sync, or retired");
         if (!site_is_serving())
             violation("heal", "the relay ended: %s",
                       site.relay->outcome.message);
         admit_spoilt();
+        run_for(pause);
     }
 }
 
@@ -103,22 +114,22 @@ static uint64_t ticket;
 
 static bool is_verified(void)
 {
-    return site_status().verified >= ticket;
+    return site_status(site.base).verified >= ticket;
 }
 
 static void verify(void *context)
 {
     struct storm_error error;
 
-    if (store_verify(site.store, &ticket, &error) < 0)
+    if (store_verify(site.base, &ticket, &error) < 0)
         violation("heal", "it cannot verify: %s", error.message);
 }
 
-static void collect(void *context)
+static void collect(void *store)
 {
     struct storm_error error;
 
-    if (store_collect(site.store, &error) < 0)
+    if (store_collect(store, &error) < 0)
         violation("heal", "it cannot collect: %s", error.message);
 }
 
@@ -144,8 +155,8 @@ void audit_heal(void)
     site_call(verify, NULL);
     if (!run_until(is_verified, HEALING_SECONDS * SECONDS))
         violation("heal", "the verification never ended");
-    site_call(collect, NULL);
-    run_for(2 * SECONDS);
+    site_call(collect, site.base);
+    run_for(SECONDS);
     await_wholeness();
     EACH_MEMBER(member)
         member->is_spoilt = false;
@@ -171,10 +182,10 @@ void audit_emptying(void)
     }
     tenant_send(versions[0], STORM_DISCARD, 0, site.size);
     tenant_finish();
-    site_call(collect, NULL);
-    site_call(collect, NULL);
+    site_call(collect, site.store);
+    site_call(collect, site.store);
 
-    struct store_status status = site_status();
+    struct store_status status = site_status(site.store);
     if (status.mapped || status.used > OWN_BLOCKS * site.block_size)
         violation("room", "with no data, it maps %" PRIu64 " and uses %" PRIu64,
                   status.mapped, status.used);
@@ -184,4 +195,30 @@ void audit_emptying(void)
     tenant_finish();
     if (tenant_refusals() != refusals)
         violation("room", "an empty store has no room");
+}
+
+void audit_ruin(void)
+{
+    site.writing = NULL;
+    site.is_stormy = true;
+    harm_some(between(site.parity + 1, site.count));
+    if (site_try_open()) {
+        TALLY("stores read with more damage than parity");
+        audit_contents();
+    }
+}
+
+void audit_erasure(void)
+{
+    site.is_being_erased = true;
+
+    const struct storm_error *outcome = site_run("--erase");
+    if (outcome->code)
+        violation("erase", "%s", outcome->message);
+    EACH_MEMBER(member)
+        for (size_t i = 0; i < member->storage->size / SECTOR; i++)
+            if (!storage_is_blank(member->storage, i))
+                violation("erase", "sector %zu of %s is left", i,
+                          member->storage->name);
+    TALLY("stores erased");
 }

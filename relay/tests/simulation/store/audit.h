@@ -15,3 +15,8 @@ void audit_check(bool is_healed);
 void audit_redundancy(void);
 /* Deletes and discards everything. All the room must come back. */
 void audit_emptying(void);
+/* Harms more members of a stopped store than it has parity. Reads may fail, but
+ * must not lie. */
+void audit_ruin(void);
+/* Erases a stopped store, of which nothing may be left. */
+void audit_erasure(void);

@@ -12,19 +12,25 @@ static unsigned countdown;
 
 static void count_what_is_under_way(void)
 {
+    if (site.has_dedup && site.has_disperse)
+        TALLY("crashes of dedup above disperse");
+    else if (site.has_dedup)
+        TALLY("crashes of dedup");
     if (!site.is_formatted) {
         TALLY("crashes in a format");
         return;
     }
     if (!site_is_serving()) {
-        if (site.relay->guest)
+        if (site.is_being_erased)
+            TALLY("crashes in an erasure");
+        else if (site.relay->guest)
             TALLY("crashes in a clean stop");
         else
             TALLY("crashes in an opening");
         return;
     }
 
-    struct store_status status = site_status();
+    struct store_status status = site_status(site.base);
     if (status.is_checkpointing)
         TALLY("crashes in a checkpoint");
     if (status.is_collecting)
@@ -47,13 +53,13 @@ static void count_what_is_under_way(void)
 
 static void count_what_recovery_did(void)
 {
-    struct store_counters counters = site_status().counters;
+    struct store_counters counters = site_status(site.store).counters;
 
     if (counters.replayed_records)
         TALLY("recoveries that replayed the journal");
     if (counters.torn_blocks)
         TALLY("recoveries that left out torn blocks");
-    if (pool_counters(store_pool(site.store))->reconstructed_blocks)
+    if (pool_counters(store_pool(site.base))->reconstructed_blocks)
         TALLY("recoveries that needed parity");
     if (!site_has_term())
         TALLY("recoveries with too few members to write");
@@ -99,7 +105,6 @@ static void recover(void)
         TALLY("recoveries after which other members were lost");
         audit_redundancy();
     }
-    TALLY("crashes survived");
 }
 
 static _Noreturn void crash(bool has_power);
@@ -134,13 +139,17 @@ static void crash(bool has_power)
         network_resume(member->storage);
     }
     site.is_stormy = false;
-    if (site.is_formatted && !one_in(3))
+    if (site.is_formatted && !site.is_being_erased && !one_in(3))
         harm_some(MIN(harm_allowance(), limit));
     /* A member that is slow to answer the opener would be one fault more. */
     EACH_MEMBER(member)
         if (member->is_spoilt)
             network_hurry();
-    recover();
+    if (site.is_being_erased)
+        audit_erasure();
+    else
+        recover();
+    TALLY("crashes survived");
     branch_end();
 }
 
@@ -154,10 +163,24 @@ static void cut_power(void)
     crash(false);
 }
 
+/* Few writes come at such times, so each is the more likely to be chosen. */
+static bool is_rare_moment(void)
+{
+    if (!site_is_serving())
+        return site.is_being_erased;
+
+    struct store_status status = site_status(site.base);
+    return status.is_collecting || status.is_scrubbing || status.is_full;
+}
+
 static void consider(void)
 {
+    unsigned odds = is_rare_moment()     ? howmany(crashes_in, 20)
+                    : !orders_are_done() ? howmany(crashes_in, 3)
+                                         : crashes_in;
+
     TALLY("writes to members");
-    if (site.old_relay || !one_in(crashes_in))
+    if (site.old_relay || !one_in(odds))
         return;
     TALLY("writes at which it crashed in both ways");
     branch(kill_relay);

@@ -3,7 +3,7 @@
 #include "workload.h"
 #include "world.h"
 
-#define EPISODES 6
+#define EPISODES 4
 
 void run_schedule(void)
 {

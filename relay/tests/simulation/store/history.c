@@ -6,7 +6,11 @@
 #define WORDS (SECTOR / sizeof(uint64_t))
 #define STILL_OPEN UINT64_MAX
 #define ZEROES 0
-#define COMMON_CONTENTS 4
+/* The second half of these have the checksums of the first, but other bytes. */
+#define COMMON_CONTENTS 6
+#define TWINS (COMMON_CONTENTS / 2)
+/* Added anywhere, this and a 65th bit leave a block's CRC as it is. */
+#define POLYNOMIAL UINT64_C(0x92d8af2baf0e1e85)
 
 struct value {
     uint32_t content; /* A number for what a whole block was filled with. */
@@ -101,28 +105,32 @@ static uint32_t any_content(void)
     return one_in(repeats_in) ? between(ZEROES, COMMON_CONTENTS) : ++last;
 }
 
-static uint64_t word_for(uint32_t content, size_t sector)
-{
-    return content ? (uint64_t)content << 32 | sector % (block_size / SECTOR)
-                   : 0;
-}
-
 static void stamp(uint64_t *words, uint32_t content, size_t sector)
 {
-    uint64_t word = word_for(content, sector);
+    bool is_twin = content > TWINS && content <= COMMON_CONTENTS;
+    uint64_t word = (uint64_t)(content - is_twin * TWINS) << 32;
 
+    if (content != ZEROES)
+        word |= sector % (block_size / SECTOR);
     for (size_t i = 0; i < WORDS; i++)
         words[i] = word;
+    if (is_twin) {
+        words[0] ^= POLYNOMIAL;
+        words[1] ^= 1;
+    }
 }
 
 static uint32_t content_of(const struct history *history, const uint64_t *words,
                            size_t sector)
 {
-    if (memcmp(words, words + 1, SECTOR - sizeof *words) ||
-        *words != word_for(*words >> 32, sector))
+    uint32_t content = (words[2] >> 32) + (words[0] != words[2]) * TWINS;
+    uint64_t expected[WORDS];
+
+    stamp(expected, content, sector);
+    if (memcmp(words, expected, SECTOR))
         violation("read", "sector %zu of %s holds what was never written",
                   sector, history->name);
-    return *words >> 32;
+    return content;
 }
 
 /* ---- One sector ---- */
@@ -310,12 +318,13 @@ void history_end_rollback(struct history *history, uint64_t began,
     history->rollback.began = outcome == INTERRUPTED ? began : 0;
 }
 
-void history_restart(struct history *history, uint64_t last_loss)
+void history_restart(struct history *history, uint64_t last_loss, bool is_final)
 {
     history->rollback.has_happened = history->rollback.has_not_happened = false;
-    for (size_t i = 0; last_loss && i < sector_count; i++)
+    for (size_t i = 0; i < sector_count; i++)
         for (struct value *at = history->sectors[i]; at; at = at->older)
-            if (at->standing == CACHED && at->written < last_loss)
+            if (at->standing == CACHED ? at->written < last_loss
+                                       : at->standing == LURKING && is_final)
                 at->standing = DOUBTFUL;
 }
 

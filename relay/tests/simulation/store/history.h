@@ -39,7 +39,7 @@ enum outcome {
     /* A read of a store that cannot write, which the next opener may belie. */
     GLIMPSED,
     FAILED,      /* It may yet take effect, at a restart. */
-    INTERRUPTED, /* Its relay is gone. The next one decides. */
+    INTERRUPTED, /* Any part of it took effect, as the next read will show. */
 };
 
 /* Fills in the data of a write. Returns the tick to give to history_end. */
@@ -55,5 +55,6 @@ void history_end_rollback(struct history *history, uint64_t began,
                           enum outcome outcome);
 
 /* A new relay serves. What was written before last_loss need not be there,
- * unless it was flushed. */
-void history_restart(struct history *history, uint64_t last_loss);
+ * unless it was flushed. If the relay can write, what it has found is final. */
+void history_restart(struct history *history, uint64_t last_loss,
+                     bool is_final);

@@ -22,7 +22,8 @@ foreach name, source : {
     link_whole: [simulation, store_simulation] + relay_parts,
     link_with: daemon,
     link_args: simulation_arguments + [
-      '-Wl,--wrap=store_format', '-Wl,--wrap=store_new',
+      '-Wl,--wrap=index_new', '-Wl,--wrap=store_format',
+      '-Wl,--wrap=store_new',
     ],
     build_by_default: get_option('tests'),
   )

@@ -8,7 +8,7 @@
 #include "tenant.h"
 #include "workload.h"
 
-#define CRASHES_IN 200
+#define CRASHES_IN 400
 
 static struct member *any_member(void)
 {
@@ -19,7 +19,7 @@ static struct member *any_member(void)
 
 static void afflict_one(void)
 {
-    harm_afflict(any_member(), any_ailment(), spread(10 * MS, 40 * SECONDS));
+    harm_afflict(any_member(), any_ailment(), spread(10 * MS, 20 * SECONDS));
 }
 
 static void break_connection(void)
@@ -59,24 +59,24 @@ static void storm(void)
     site.is_stormy = true;
     for (unsigned i = between(1, 8); i > 0; i--) {
         tenant_allow(between(4, 30));
-        run_steps(spread(1, 300), 30 * SECONDS);
+        run_steps(spread(1, 300), 10 * SECONDS);
         do_any(chances, COUNT(chances));
     }
-    run_for(spread(10 * MS, 60 * SECONDS));
+    run_for(spread(10 * MS, 20 * SECONDS));
 
     TRACE("---- the storm ends");
     tenant_allow(0);
     EACH_MEMBER(member)
         cure(member->storage);
     /* For the legs to connect, and for what was slow to end. */
-    run_for(10 * SECONDS);
+    run_for(8 * SECONDS);
     if (!site_is_serving()) {
         site_kill();
         site_open();
     }
     tenant_finish();
     site.is_stormy = false;
-    if (pool_counters(store_pool(site.store))->resent_writes)
+    if (pool_counters(store_pool(site.base))->resent_writes)
         TALLY("storms after which writes were sent again");
     audit_heal();
     audit_contents();
@@ -126,7 +126,7 @@ void run_schedule(void)
 
     crash_at_writes(CRASHES_IN);
     workload_begin();
-    for (unsigned i = between(6, 20); i > 0; i--)
+    for (unsigned i = between(4, 14); i > 0; i--)
         do_any(chances, COUNT(chances));
     workload_end();
     TALLY("schedules of outages that ran to their end");

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "../../../services/dedup/index/index.h"
 #include "history.h"
 #include "network.h"
 #include "store/fiber.h"
@@ -14,7 +16,8 @@
 #define LONG_ENOUGH (300 * SECONDS)
 /* A member may be busy for seconds with the late writes of the last relay. */
 #define OPEN_TRIES 3
-#define ROOMY_ROWS 640
+#define ROOMY_ROWS 512
+#define MOST_GROWTH (256 * KIB)
 #define RESERVE_ROWS 64
 /* Blocks that the store keeps free, for the nodes that writes may need. */
 #define HEADROOM 48
@@ -23,23 +26,27 @@ struct site site;
 
 static struct store_limits limits;
 static uint64_t backlog, ring_size, member_size, timeout, rebuild_rate;
+static uint64_t index_memory;
 
 /* ---- Small stores, which go through everything in a few requests ---- */
 
 __typeof__(store_new) __wrap_store_new, __real_store_new;
 __typeof__(store_format) __wrap_store_format, __real_store_format;
+__typeof__(index_new) __wrap_index_new, __real_index_new;
 
 struct store *__wrap_store_new(const struct store_config *config)
 {
     struct store_config small = *config;
-    bool is_uppermost = !site.has_dedup || config->sharing.sift;
+    bool is_dedups = config->sharing.sift;
 
     small.limits = limits;
     small.pool.backlog = backlog;
 
     struct store *store = __real_store_new(&small);
-    if (is_uppermost)
+    if (is_dedups || !site.has_dedup)
         site.store = store;
+    if (!is_dedups || !site.has_disperse)
+        site.base = store;
     return store;
 }
 
@@ -51,6 +58,11 @@ int __wrap_store_format(struct store *store, const struct pool_shape *wanted,
 
     small.ring_size = ring_size;
     return __real_store_format(store, &small, size, flags, error);
+}
+
+struct index *__wrap_index_new(struct store *store, uint64_t memory)
+{
+    return __real_index_new(store, index_memory);
 }
 
 static void choose_limits(void)
@@ -66,6 +78,7 @@ static void choose_limits(void)
     };
     backlog = spread(32 * KIB, 4 * MIB);
     ring_size = between(16, 32) * site.block_size;
+    index_memory = spread(512, 16 * KIB);
     timeout = between(1, 4);
     rebuild_rate = spread(256 * KIB, 64 * MIB);
 }
@@ -99,12 +112,26 @@ void site_add_member(void)
     char name[sizeof member->storage->name];
 
     snprintf(name, sizeof name, "member%u", ++made);
-    member->storage = storage_new(name, size, size);
+    member->storage = storage_new(name, size, size + MOST_GROWTH);
     member->storage->noticed = noticed;
     member->storage->written = written;
     site.members[site.count++] = member;
     if (one_in(4))
         member_size += between(1, 64) * SECTOR;
+}
+
+void site_grow_members(void)
+{
+    static bool has_grown;
+
+    if (has_grown)
+        return;
+    has_grown = true;
+    TALLY("stores whose members grew");
+    member_size += MOST_GROWTH;
+    EACH_MEMBER(member)
+        member->storage->size += MOST_GROWTH;
+    instance_rescan(site.relay);
 }
 
 void site_remove_retired(void)
@@ -121,19 +148,25 @@ void site_init(void)
 {
     static const struct {
         unsigned members, parity;
+        bool has_dedup;
     } shapes[] = {
-        {1, 0}, {3, 0}, {2, 1}, {3, 1}, {4, 1}, {4, 2}, {5, 2}, {6, 2}, {7, 3},
+        {6, 2, false}, {1, 0, true},  {3, 0, false}, {2, 1, false},
+        {3, 1, false}, {4, 1, false}, {4, 2, false}, {5, 2, false},
+        {6, 2, false}, {7, 3, false}, {1, 0, true},  {4, 1, true},
     };
     static const uint64_t sizes[] = {SMALL_VOLUME, MEDIUM_VOLUME, LARGE_VOLUME,
                                      LARGE_VOLUME};
-    unsigned shape = between(1, COUNT(shapes) - 1),
-             members = shapes[shape].members;
+    unsigned shape = below(COUNT(shapes)), members = shapes[shape].members;
 
-    site.has_dedup = members == 1;
-    site.has_disperse = !site.has_dedup;
+    /* A branch pays for each page that it has to be given afresh. */
+    mallopt(M_MMAP_THRESHOLD, 16 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 64 * MIB);
+
+    site.has_dedup = shapes[shape].has_dedup;
+    site.has_disperse = members > 1;
     site.parity = shapes[shape].parity;
     site.block_size = !site.has_dedup && one_in(5) ? 8192 : 4096;
-    site.is_tight = one_in(4);
+    site.is_tight = !(site.has_dedup && site.has_disperse) && one_in(4);
     site.size = site.is_tight ? LARGE_VOLUME : sizes[below(COUNT(sizes))];
     choose_limits();
 
@@ -152,7 +185,7 @@ static void survey_member(struct member *member)
 {
     struct member_status status;
 
-    for (size_t i = 0; pool_member(store_pool(site.store), i, &status); i++) {
+    for (size_t i = 0; pool_member(store_pool(site.base), i, &status); i++) {
         if (site.has_disperse && strcmp(status.name, member->storage->name))
             continue;
         member->is_retired = status.state == MEMBER_RETIRED;
@@ -191,8 +224,10 @@ static void heard(struct instance *relay, const char *type,
 
 static void describe_disperse(FILE *text, const struct member *backend)
 {
-    fprintf(text, "--service=disperse,parity=%u,block-size=%u,size=%" PRIu64,
-            site.parity, site.block_size, site.size);
+    fprintf(text, "--service=disperse,parity=%u,block-size=%u", site.parity,
+            site.block_size);
+    if (!site.has_dedup)
+        fprintf(text, ",size=%" PRIu64, site.size);
     fprintf(text, ",timeout=%" PRIu64 ",rebuild-rate=%" PRIu64, timeout,
             rebuild_rate);
     EACH_MEMBER(member) {
@@ -211,19 +246,22 @@ void site_start(const char *action)
 {
     static const struct observer observer = {.event = heard};
     const struct member *backend = site.members[below(site.count)];
-    char service[2048];
-    FILE *text = must(fmemopen(service, sizeof service, "w"));
+    const char *arguments[6] = {"--backend-timeout=8"}, **next = arguments + 1;
+    char dedup[64], disperse[2048];
+    FILE *text = must(fmemopen(disperse, sizeof disperse, "w"));
 
-    if (site.has_dedup)
-        fprintf(text, "--service=dedup,size=%" PRIu64, site.size);
-    else
-        describe_disperse(text, backend);
+    snprintf(dedup, sizeof dedup, "--service=dedup,size=%" PRIu64, site.size);
+    describe_disperse(text, backend);
     fclose(text);
+    if (site.has_dedup)
+        *next++ = dedup;
+    if (site.has_disperse)
+        *next++ = disperse;
+    *next++ = network_url(backend->storage);
+    *next = action;
 
     site.relay = instance_new(&observer);
-    instance_start(site.relay, (const char *[]){service, "--backend-timeout=20",
-                                                network_url(backend->storage),
-                                                action, NULL});
+    instance_start(site.relay, arguments);
 }
 
 bool site_is_serving(void)
@@ -233,7 +271,8 @@ bool site_is_serving(void)
 
 bool site_has_term(void)
 {
-    return site_is_serving() && pool_term(store_pool(site.store)) != 0;
+    return site_is_serving() && pool_term(store_pool(site.store)) &&
+           pool_term(store_pool(site.base));
 }
 
 static bool has_ended(void)
@@ -265,10 +304,15 @@ const struct storm_error *site_run(const char *action)
     return &site.relay->outcome;
 }
 
-void site_open(void)
+bool site_try_open(void)
 {
     start_until(NULL, has_opened_or_ended);
-    if (!site_is_serving())
+    return site_is_serving();
+}
+
+void site_open(void)
+{
+    if (!site_try_open())
         violation("open", "%s", site.relay->outcome.message);
 }
 
@@ -285,11 +329,11 @@ void site_kill(void)
     instance_kill(site.relay);
 }
 
-struct store_status site_status(void)
+struct store_status site_status(const struct store *store)
 {
     struct store_status status;
 
-    store_status(site.store, &status);
+    store_status(store, &status);
     return status;
 }
 

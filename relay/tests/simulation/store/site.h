@@ -23,9 +23,10 @@ struct site {
     struct member *members[MAX_MEMBERS];
     unsigned count;
 
-    bool is_formatted;
+    bool is_formatted, is_being_erased;
     struct instance *relay, *old_relay; /* The second is NULL, or a rival. */
-    struct store *store; /* The relay's uppermost, while it serves. */
+    /* The relay's, while it serves. They differ if dedup is above disperse. */
+    struct store *store, *base;
     /* More may fail than the parity covers, and so may requests. */
     bool is_stormy;
     /* The tick at which a member last lost something that was not flushed. */
@@ -48,12 +49,16 @@ void site_init(void);
 /* These two take effect at the next start. */
 void site_add_member(void);
 void site_remove_retired(void);
+/* The relay hears of it at once. */
+void site_grow_members(void);
 
 /* action is such as "--format", or NULL to serve. */
 void site_start(const char *action);
 /* Likewise, and waits for its end. Returns its outcome. */
 const struct storm_error *site_run(const char *action);
-/* Starts one that must come to serve. */
+/* Starts one, and returns whether it has come to serve. */
+bool site_try_open(void);
+/* It must. */
 void site_open(void);
 void site_stop(void);
 void site_kill(void);
@@ -62,7 +67,7 @@ bool site_is_serving(void);
 /* Whether this relay has taken the store over, and does not merely read. */
 bool site_has_term(void);
 /* For one that is serving. */
-struct store_status site_status(void);
+struct store_status site_status(const struct store *store);
 /* Runs work on a fiber of the relay, and waits for it. */
 void site_call(storm_callback_fn *work, void *context);
 

@@ -95,7 +95,8 @@ static void answered(void *context, struct storm_io *io, int err)
                       guest->process->name, describe_io(io));
     } else if (err < 0) {
         judge_failure(request, err);
-        conclude(request, FAILED);
+        conclude(request,
+                 err == -ENOSPC || err == -ECANCELED ? INTERRUPTED : FAILED);
     } else if (io->op == STORM_READ) {
         TALLY("reads checked");
         conclude(request,

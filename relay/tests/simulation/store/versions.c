@@ -75,7 +75,7 @@ static bool find_again(struct version *version)
     struct store_version found;
     bool is_final = site_has_term();
 
-    history_restart(version->history, site.last_loss);
+    history_restart(version->history, site.last_loss, is_final);
     version->is_listed = store_find_version(site.store, version->name, &found);
     if (!version->is_listed && !version->is_doubtful)
         violation("list", "%s is missing", version->name);

@@ -119,6 +119,7 @@ void workload_episode(void)
         {1, add_member},
         {2, retire_member},
         {2, restart},
+        {1, site_grow_members},
         {4, order_collection},
     };
 
@@ -137,14 +138,20 @@ void workload_end(void)
     audit_contents();
     audit_check(true);
 
-    struct store_counters counters = site_status().counters;
+    struct store_counters counters = site_status(site.store).counters;
     if (counters.shared_blocks)
         TALLY("stores that shared equal blocks");
     if (counters.discarded_rows)
         TALLY("stores that gave room back to their members");
-    if (site.is_tight || one_in(4))
+    bool is_emptied = site.is_tight || one_in(4);
+    if (is_emptied)
         audit_emptying();
     site_stop();
     if (site.relay->outcome.code)
         violation("serve", "it stopped badly: %s", site.relay->outcome.message);
+    site_remove_retired();
+    if (!is_emptied)
+        audit_ruin();
+    else if (site.has_disperse)
+        audit_erasure();
 }

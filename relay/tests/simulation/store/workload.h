@@ -5,5 +5,5 @@
 void workload_begin(void);
 /* Lets the tenant loose, and has one thing happen meanwhile. */
 void workload_episode(void);
-/* Heals and audits the store, and stops it. */
+/* Heals and audits the store, and then ruins it, or empties and erases it. */
 void workload_end(void);
