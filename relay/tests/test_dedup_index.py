@@ -117,8 +117,9 @@ def test_a_damaged_index_is_made_anew(deduped, part):
     assert victims
     for number in victims:
         deduped.corrupt('a', number * BLOCK, (number + 1) * BLOCK)
+    assert 'degraded' in deduped.act('--check').stderr
     with deduped.served():
         wait_refilled(deduped)
         assert deduped.shares(4 * MIB, data) == 1024
         assert deduped.read(0, 8 * MIB) == 2 * data
-    deduped.act('--check')
+    assert not deduped.act('--check').stderr

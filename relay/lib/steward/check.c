@@ -16,6 +16,7 @@ struct losses {
     struct lost_range ranges[MOST_RANGES];
     size_t count;
     uint64_t unlisted; /* Blocks for which there was no room. */
+    uint64_t hidden;   /* Those of the service's own, which it makes anew. */
 };
 
 /* The versions are walked side by side, so their losses come mixed. */
@@ -24,6 +25,10 @@ static void note_loss(void *context, const struct store_loss *loss)
     struct losses *losses = context;
     struct lost_range *range = losses->ranges + losses->count;
 
+    if (!*loss->version && loss->length) {
+        losses->hidden++;
+        return;
+    }
     for (struct lost_range *at = losses->ranges; at < range; at++) {
         if (at->offset + at->length == loss->offset &&
             at->is_map == loss->is_map && !strcmp(at->version, loss->version)) {
@@ -109,9 +114,11 @@ static int conclude(const struct steward *steward,
 int steward_check(struct steward *steward, struct storm_error *error)
 {
     struct losses *losses = NEW(struct losses);
-    struct store_findings found;
+    struct store_findings found = {0};
     int err = store_check(steward->store, &found, note_loss, losses, error);
 
+    found.lost_blocks -= losses->hidden;
+    found.damaged_blocks += losses->hidden;
     for (size_t i = 0; i < losses->count; i++)
         tell_loss(steward, &losses->ranges[i]);
     if (!err)
