@@ -123,3 +123,40 @@ def test_a_damaged_index_is_made_anew(deduped, part):
         assert deduped.shares(4 * MIB, data) == 1024
         assert deduped.read(0, 8 * MIB) == 2 * data
     assert not deduped.act('--check').stderr
+
+
+@thorough
+def test_a_refill_finds_what_only_a_snapshot_has(deduped):
+    data = noise(MIB)
+    with deduped.served() as relay:
+        deduped.write(0, data)
+        order = {'service': 'dedup', 'action': 'snapshot', 'argument': 'old'}
+        assert relay.control('service', **order)['ok']
+        deduped.discard(0, MIB)
+        relay.kill()
+        relay.start()
+        wait_refilled(deduped)
+        assert deduped.shares(MIB, data) == 256
+
+
+@thorough
+def test_a_discarded_place_is_not_shared_whatever_it_reads_as(tmp_path):
+    """One replica may keep what another has given up."""
+    thin = {'size': 256 * MIB, 'lun_parameters': {'thin_provisioning': 1}}
+    # The root lists 32 MiB of free places. The rest pass for used.
+    dropped, kept = noise(48 * MIB), noise(64 * MIB, 1)
+    with deduplicated.volume(tmp_path, **thin) as volume:
+        volume.format()
+        with volume.served():
+            volume.write(0, dropped + kept)
+        before = volume.save()['a']
+        with volume.served():
+            volume.discard(0, len(dropped))
+            volume.until(lambda: volume.allocated() < 70 * MIB, 'discards')
+        start = before.index(dropped[-4 * MIB :][:BLOCK])
+        with volume.members['a'].path.open('r+b') as image:
+            image.seek(start)
+            image.write(before[start : start + MIB])
+        with volume.served():
+            assert volume.shares(0, dropped[-4 * MIB :][:MIB]) == 0
+            assert volume.shares(MIB, kept[:MIB]) == 256

@@ -93,6 +93,8 @@ def test_a_kill_loses_no_write(tmp_path, key_file, below, kills):
         images = volume.save().values()
         is_plain = any(tenants[0].contents[0] in image for image in images)
         assert is_plain == ('encrypt' not in below)
+        volume.act('--erase')
+        volume.format()
 
 
 @thorough

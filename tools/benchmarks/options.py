@@ -10,7 +10,6 @@ from benchmarks import targets
 
 _PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
 _PARTS += ['disperse', 'snapshots', 'leakage']
-
 _PARTS += ['dedup', 'dedup-space', 'dedup-memory']
 
 

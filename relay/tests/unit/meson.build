@@ -71,4 +71,12 @@ foreach name : ['store_hazards', 'store_parts']
   )
 endforeach
 
+test('dedup_hints',
+  executable('dedup_hints', 'dedup_hints.c',
+    include_directories: [public, shared, '../../services/dedup'],
+    dependencies: libraries,
+    link_with: [dedup, engine],
+  ),
+)
+
 subdir('records')
