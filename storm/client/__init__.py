@@ -10,6 +10,7 @@ from typing import Any, Self
 from keystoneauth1 import session as keystone_session
 from keystoneauth1 import token_endpoint
 
+from storm.client import dispersal
 from storm.client import errors
 from storm.client import events
 from storm.client import gateways
@@ -18,6 +19,7 @@ from storm.client import projects
 from storm.client import replication
 from storm.client import resources
 from storm.client import service_types
+from storm.client import snapshots
 from storm.client import transport
 from storm.client import volumes
 from storm.client.transport import Document
@@ -57,10 +59,11 @@ class Client:
         self.incidents = incidents.Incidents(
             api, 'incident', 'incidents', since='1.3'
         )
-        self.snapshots = incidents.Snapshots(
+        self.snapshots = snapshots.Snapshots(
             api, 'snapshot', 'snapshots', since='1.3'
         )
         self.replication = replication.Replication(api)
+        self.dispersal = dispersal.Dispersal(api)
         self.gateways = gateways.Gateways(api)
         self.settings = projects.Settings(api)
         self.quotas = projects.Quotas(api)

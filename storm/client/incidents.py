@@ -1,31 +1,15 @@
-"""Ransomware incidents, and the snapshots from which they are restored."""
+"""Ransomware incidents."""
 
-import contextlib
 import itertools
 
 from storm.client import base
-from storm.client import errors
+from storm.client import restorable
 from storm.client import waiting
 from storm.client.transport import Document
 from storm.client.waiting import WAIT
 
-#: Seconds. A standalone StorM copies the snapshot before it answers.
-RESTORE_TIMEOUT = 3600
 
-
-class _Restorable(base.Collection):
-    def _restore(self, item_id: str, **choices: str | None) -> Document:
-        given = {k: value for k, value in choices.items() if value is not None}
-        restore: Document = self._request(
-            'POST',
-            f'{self._item_path(item_id)}/restore',
-            body={'restore': given},
-            timeout=RESTORE_TIMEOUT,
-        )['restore']
-        return restore
-
-
-class Incidents(_Restorable):
+class Incidents(restorable.Restorable):
     def files(
         self, incident_id: str, *, limit: int | None = None
     ) -> list[Document]:
@@ -89,38 +73,3 @@ class Incidents(_Restorable):
         path = f'{self._item_path(incident_id)}/{action}'
         incident: Document = self._request('POST', path)['incident']
         return incident
-
-
-class Snapshots(_Restorable):
-    def restore(
-        self,
-        snapshot_id: str,
-        *,
-        name: str | None = None,
-        chain_id: str | None = None,
-    ) -> Document:
-        """Make a new volume. The answer is as for an incident."""
-        return self._restore(snapshot_id, name=name, chain_id=chain_id)
-
-    def delete(self, snapshot_id: str) -> Document:
-        """Start deleting a snapshot, unless an incident needs it."""
-        return self._call('DELETE', snapshot_id)
-
-    def wait_deleted(
-        self,
-        snapshot_id: str,
-        timeout: float = WAIT,
-        *,
-        tell: waiting.Tell = waiting.silent,
-    ) -> None:
-        """Return once the snapshot is gone. A failure is tried again."""
-        answers = waiting.poll(
-            lambda: self.get(snapshot_id),
-            f'snapshot {snapshot_id}',
-            lambda snapshot: base.state(snapshot, 'state'),
-            timeout,
-            tell=tell,
-        )
-        with contextlib.suppress(errors.NotFound):
-            for _ in answers:
-                pass
