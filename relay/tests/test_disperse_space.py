@@ -58,11 +58,15 @@ def test_a_full_store_still_reads_and_discards(tmp_path, parity):
             filled, sense = fill(session, 24 * MIB)
             assert sense == dispersed.OUT_OF_SPACE
             assert filled > 0.5 * (3 - parity) * 8 * MIB
-            assert any(e['severity'] == 'warning' for e in relay.events())
+            assert relay.events('space-low') and relay.events('space-full')
+            status = volume.status()
+            assert status['health'] == 'degraded'
+            assert status['reason'] == 'the store is full'
         with volume.served(), volume.session() as session:
             assert_filled(session, 0, filled)
             assert discard(session, 0, 4 * MIB) == 0
             assert fill(session, 2 * MIB) == (2 * MIB, 0)
+            assert volume.status()['health'] == 'healthy'
             assert_filled(session, 4 * MIB, filled)
 
 

@@ -3,6 +3,7 @@ steward_sources = files(
   'commands.c',
   'listing.c',
   'opened.c',
+  'status.c',
   'steward.c',
   'words.c',
 )

@@ -73,6 +73,15 @@ int steward_open(struct steward *steward, struct storm_error *error)
     return 0;
 }
 
+/* Larger members give more room. The volume's size is size=. */
+void steward_resize(void *self)
+{
+    struct steward *steward = self;
+
+    pool_notice_growth(store_pool(steward->store));
+    storm_stage_grow(steward->stage, store_geometry(steward->volume).size);
+}
+
 /* ---- Fibers ---- */
 
 struct job {
@@ -103,7 +112,8 @@ void steward_employ(struct steward *steward, storm_callback_fn *run,
 
 /* ---- Closing ---- */
 
-void steward_detach(struct steward *steward)
+/* First carries out a rollback that has waited for this. */
+static void detach(struct steward *steward)
 {
     steward->is_closing = true;
     condition_signal(&steward->changed);
@@ -115,12 +125,18 @@ void steward_detach(struct steward *steward)
     steward->volume = NULL;
 }
 
-void steward_close(struct steward *steward)
+int steward_erase(struct steward *steward, struct storm_error *error)
+{
+    detach(steward);
+    return store_erase(steward->store, error);
+}
+
+static void close_store(struct steward *steward)
 {
     bool was_serving = steward->volume;
     struct storm_error error;
 
-    steward_detach(steward);
+    detach(steward);
     if (store_close(steward->store, &error) < 0 && was_serving)
         storm_stage_event(steward->stage, STORM_WARNING, "unclean-stop",
                           STORM_FIELDS(STORM_TEXT("reason", error.message)));
@@ -128,22 +144,21 @@ void steward_close(struct steward *steward)
         condition_wait(&steward->changed, NEVER);
 }
 
-/* ---- Status ---- */
-
-void steward_status(const struct steward *steward,
-                    const struct store_status *status,
-                    struct storm_report *report)
+static void quiesce(void *context)
 {
-    struct store_version served = {0};
+    struct steward *steward = context;
 
-    store_find_version(steward->store, steward->version, &served);
-    storm_report_add(
-        report,
-        STORM_FIELDS(STORM_NUMBER("bytes_capacity", status->capacity),
-                     STORM_NUMBER("bytes_used", status->used),
-                     STORM_NUMBER("bytes_mapped", status->mapped),
-                     STORM_TEXT("version", steward->version),
-                     STORM_NUMBER("generation", served.generation),
-                     STORM_NUMBER("version_count", status->versions),
-                     STORM_NUMBER("revision", steward_revision(steward))));
+    steward->stop(steward);
+    if (!steward->is_closing) /* Or else it was erased. */
+        close_store(steward);
+    steward->quiet(steward->quiet_context);
+}
+
+void steward_quiesce(void *self, storm_callback_fn *done, void *context)
+{
+    struct steward *steward = self;
+
+    steward->quiet = done;
+    steward->quiet_context = context;
+    fiber_start(quiesce, steward);
 }

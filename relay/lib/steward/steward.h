@@ -21,8 +21,12 @@
 /* The first member of the service's own struct, so that self points to it. */
 struct steward {
     struct storm_stage *stage;
-    struct store *store;         /* The service sets this. */
     struct store_volume *volume; /* The one that is served, while it is open. */
+
+    /* The service sets these, after steward_init. */
+    struct store *store;
+    bool has_legs;           /* Not one plain disk. */
+    storm_callback_fn *stop; /* Fiber. Ends its own work, before the close. */
 
     /* From the options. size is 0 if it is not given. */
     const char *version;
@@ -36,6 +40,9 @@ struct steward {
     unsigned fibers;
     bool is_closing;
     struct condition changed;
+    const char *announced_trouble; /* The type of its event, or NULL. */
+    storm_callback_fn *quiet;
+    void *quiet_context;
 };
 
 /* In create. */
@@ -44,16 +51,18 @@ int steward_init(struct steward *steward, struct storm_stage *stage,
 /* Fiber, once the store is open. Attaches the volume, and lets it grow to
  * size=. For --check it reads the store, and fails if anything is lost. */
 int steward_open(struct steward *steward, struct storm_error *error);
-/* Starts a fiber that steward_close waits for, once it has closed the store. */
+/* Starts a fiber that steward_quiesce waits for, once it has closed the store.
+ */
 void steward_employ(struct steward *steward, storm_callback_fn *run,
                     void *context);
-/* Fiber, in quiesce. Carries out a rollback that has waited for that, and
- * detaches the volume. */
-void steward_detach(struct steward *steward);
-/* Fiber, in quiesce. That, and store_close. */
-void steward_close(struct steward *steward);
+/* Fiber. Leaves every member blank, and the store closed. */
+int steward_erase(struct steward *steward, struct storm_error *error);
 
-/* Adds the figures for space and versions. */
+/* Whether anyone reads events. Any other run prints one line, if it fails. */
+bool steward_is_watched(const struct steward *steward);
+/* For pool_config. */
+void steward_pool_changed(void *self);
+/* Adds the health, and the figures for space and versions. */
 void steward_status(const struct steward *steward,
                     const struct store_status *status,
                     struct storm_report *report);
@@ -63,6 +72,8 @@ int steward_command(struct steward *steward, const char *action,
                     struct storm_report *report, struct storm_error *error);
 
 /* The service's callbacks of those names. */
+void steward_resize(void *self);
+void steward_quiesce(void *self, storm_callback_fn *done, void *context);
 int steward_open_version(void *self, const char *name, struct storm_disk **disk,
                          struct storm_error *error);
 void steward_close_version(void *self, struct storm_disk *disk);

@@ -26,17 +26,19 @@ static int read_options(struct dedup *dedup, uint64_t *index_memory,
 
 static void make_store(struct dedup *dedup, uint64_t index_memory)
 {
-    dedup->store = store_new(&(struct store_config){
+    struct store *store = store_new(&(struct store_config){
         .stage = dedup->stage,
         .pool = {.timeout_ms = TIMEOUT_MS,
                  .patience_ms = dedup->run->patience_ms,
-                 .changed = dedup_changed,
+                 .changed = steward_pool_changed,
                  .context = dedup},
         .sharing = sifter_hooks(&dedup->sifter),
     });
-    dedup->steward.store = dedup->sifter.store = dedup->store;
-    dedup->sifter.index = index_new(dedup->store, index_memory);
-    pool_add_disk(store_pool(dedup->store), storm_stage_below(dedup->stage));
+
+    dedup->steward.store = dedup->sifter.store = store;
+    dedup->steward.stop = dedup_stop;
+    dedup->sifter.index = index_new(store, index_memory);
+    pool_add_disk(store_pool(store), storm_stage_below(dedup->stage));
 }
 
 static int dedup_create(struct storm_stage *stage, void **self,
@@ -61,7 +63,7 @@ static void dedup_destroy(void *self)
     struct dedup *dedup = self;
 
     index_free(dedup->sifter.index);
-    store_free(dedup->store);
+    store_free(dedup->steward.store);
     free(dedup);
 }
 
@@ -76,15 +78,6 @@ static void dedup_submit(void *self, struct storm_io *io)
         storm_io_forward(storm_stage_below(dedup->stage), io);
     else
         storm_io_complete(io, -EIO);
-}
-
-/* A larger disk gives more room. The volume's size is size=. */
-static void dedup_resize(void *self)
-{
-    struct dedup *dedup = self;
-
-    pool_notice_growth(store_pool(dedup->store));
-    storm_stage_grow(dedup->stage, store_geometry(dedup->steward.volume).size);
 }
 
 static int dedup_command(void *self, const char *action, const char *argument,
@@ -103,8 +96,8 @@ const struct storm_service storm_dedup = {
     .create = dedup_create,
     .open = dedup_open,
     .submit = dedup_submit,
-    .resize = dedup_resize,
-    .quiesce = dedup_quiesce,
+    .resize = steward_resize,
+    .quiesce = steward_quiesce,
     .status = dedup_status,
     .command = dedup_command,
     .open_version = steward_open_version,

@@ -17,10 +17,10 @@ static bool may_write(const struct dedup *dedup)
 static int open_store(struct dedup *dedup, struct storm_error *error)
 {
     if (dedup->run->purpose == STORM_TO_FORMAT)
-        return store_format(dedup->store,
+        return store_format(dedup->steward.store,
                             &(struct pool_shape){.block_size = DEDUP_BLOCK},
                             dedup->steward.size, 0, error);
-    return store_open(dedup->store,
+    return store_open(dedup->steward.store,
                       dedup->steward.is_salvage ? POOL_SALVAGE
                       : may_write(dedup)        ? 0
                                                 : POOL_READ_ONLY,
@@ -71,21 +71,10 @@ int dedup_open(void *self, struct storm_geometry *exported,
 
 /* ---- Stopping ---- */
 
-static void close_store(void *context)
-{
-    struct dedup *dedup = context;
-
-    pool_give_up(store_pool(dedup->store));
-    index_stop(dedup->sifter.index);
-    steward_close(&dedup->steward);
-    dedup->quiet(dedup->quiet_context);
-}
-
-void dedup_quiesce(void *self, storm_callback_fn *done, void *context)
+void dedup_stop(void *self)
 {
     struct dedup *dedup = self;
 
-    dedup->quiet = done;
-    dedup->quiet_context = context;
-    fiber_start(close_store, dedup);
+    pool_give_up(store_pool(dedup->steward.store));
+    index_stop(dedup->sifter.index);
 }

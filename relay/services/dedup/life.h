@@ -5,4 +5,5 @@
 
 int dedup_open(void *self, struct storm_geometry *exported,
                struct storm_error *error);
-void dedup_quiesce(void *self, storm_callback_fn *done, void *context);
+/* Fiber. Saves the index. */
+void dedup_stop(void *self);

@@ -8,10 +8,15 @@ static void disperse_destroy(void *self)
 {
     struct disperse *disperse = self;
 
-    if (disperse->store)
-        store_free(disperse->store);
+    if (disperse->steward.store)
+        store_free(disperse->steward.store);
     leakage_free(disperse->leakage);
     free(disperse);
+}
+
+static void disperse_stop(void *self)
+{
+    leakage_stop(((struct disperse *)self)->leakage);
 }
 
 static struct store *new_store(struct disperse *disperse)
@@ -27,7 +32,7 @@ static struct store *new_store(struct disperse *disperse)
         .stage = disperse->stage,
         .pool = {.timeout_ms = settings->timeout_ms,
                  .patience_ms = patience,
-                 .changed = disperse_changed,
+                 .changed = steward_pool_changed,
                  .member_changed = disperse_member_changed,
                  .context = disperse},
         .rebuild_rate = settings->rebuild_rate,
@@ -43,7 +48,9 @@ static int disperse_create(struct storm_stage *stage, void **self,
     disperse->run = storm_stage_run(stage);
     if (disperse_read_settings(disperse, error) < 0)
         goto failed;
-    disperse->store = disperse->steward.store = new_store(disperse);
+    disperse->steward.store = new_store(disperse);
+    disperse->steward.has_legs = true;
+    disperse->steward.stop = disperse_stop;
     if (disperse_read_members(disperse, error) < 0)
         goto failed;
     *self = disperse;
@@ -64,16 +71,6 @@ static void disperse_submit(void *self, struct storm_io *io)
         store_submit(disperse->steward.volume, io, NULL, NULL);
 }
 
-/* Larger members give more room. The volume's size is size=. */
-static void disperse_resize(void *self)
-{
-    struct disperse *disperse = self;
-
-    pool_notice_growth(store_pool(disperse->store));
-    storm_stage_grow(disperse->stage,
-                     store_geometry(disperse->steward.volume).size);
-}
-
 const struct storm_service storm_disperse = {
     STORM_ABI,
     .name = "disperse",
@@ -84,8 +81,8 @@ const struct storm_service storm_disperse = {
     .create = disperse_create,
     .assemble = disperse_assemble,
     .submit = disperse_submit,
-    .resize = disperse_resize,
-    .quiesce = disperse_quiesce,
+    .resize = steward_resize,
+    .quiesce = steward_quiesce,
     .status = disperse_status,
     .command = disperse_command,
     .open_version = steward_open_version,

@@ -14,13 +14,14 @@ static int format(struct disperse *disperse, struct storm_error *error)
         .block_size = settings->block_size ?: 4 * KIB,
         .parity = settings->parity == ANY_PARITY ? 0 : settings->parity,
     };
-    int err = store_format(disperse->store, &wanted, disperse->steward.size,
-                           flags & STORM_FORCED ? POOL_FORCE : 0, error);
+    int err =
+        store_format(disperse->steward.store, &wanted, disperse->steward.size,
+                     flags & STORM_FORCED ? POOL_FORCE : 0, error);
 
     /* The format of a service above may have been cut short. The relay looks at
      * the volume itself, and refuses one that is not blank. */
     if (err == -EALREADY && flags & STORM_BELOW_DATA_OWNER)
-        return store_open(disperse->store, 0, error);
+        return store_open(disperse->steward.store, 0, error);
     return err;
 }
 
@@ -36,7 +37,8 @@ static int check_shape(const struct disperse *disperse,
                        struct storm_error *error)
 {
     const struct settings *settings = &disperse->settings;
-    const struct pool_shape *shape = pool_shape(store_pool(disperse->store));
+    const struct pool_shape *shape =
+        pool_shape(store_pool(disperse->steward.store));
 
     if (settings->parity != ANY_PARITY && settings->parity != shape->parity)
         return storm_fail(error, EINVAL,
@@ -55,9 +57,10 @@ static int open_volume(struct disperse *disperse,
                        struct storm_geometry *geometry,
                        struct storm_error *error)
 {
-    int err = disperse->run->purpose == STORM_TO_FORMAT
-                  ? format(disperse, error)
-                  : store_open(disperse->store, open_flags(disperse), error);
+    int err =
+        disperse->run->purpose == STORM_TO_FORMAT
+            ? format(disperse, error)
+            : store_open(disperse->steward.store, open_flags(disperse), error);
 
     if (err < 0 || check_shape(disperse, error) < 0 ||
         steward_open(&disperse->steward, error) < 0)
@@ -79,7 +82,7 @@ static int open_to_erase(struct disperse *disperse,
         return err;
     geometry->flags &= ~STORM_READ_ONLY;
     disperse->erase = ERASE_AWAITED;
-    return pool_check_erase(store_pool(disperse->store), error);
+    return pool_check_erase(store_pool(disperse->steward.store), error);
 }
 
 static void assemble(void *context)
@@ -91,9 +94,10 @@ static void assemble(void *context)
                   ? open_to_erase(disperse, &geometry, &error)
                   : open_volume(disperse, &geometry, &error);
 
-    storm_stage_assembled(disperse->stage, &geometry,
-                          pool_shape(store_pool(disperse->store))->identity,
-                          err < 0 ? &error : NULL);
+    storm_stage_assembled(
+        disperse->stage, &geometry,
+        pool_shape(store_pool(disperse->steward.store))->identity,
+        err < 0 ? &error : NULL);
 }
 
 void disperse_assemble(void *self)
@@ -107,13 +111,10 @@ static void erase(void *context)
 {
     struct disperse *disperse = context;
     struct storm_error error;
+    int err = steward_erase(&disperse->steward, &error);
 
-    steward_detach(&disperse->steward);
-
-    int err = store_erase(disperse->store, &error);
     if (err < 0)
         fprintf(stderr, "%s\n", error.message);
-    disperse->is_closed = true;
     storm_io_complete(disperse->erase_request, err);
 }
 
@@ -133,26 +134,4 @@ void disperse_submit_to_erase(struct disperse *disperse, struct storm_io *io)
             memset(io->data, 0, io->length);
         storm_io_complete(io, 0);
     }
-}
-
-/* ---- Stopping ---- */
-
-static void close_store(void *context)
-{
-    struct disperse *disperse = context;
-
-    leakage_stop(disperse->leakage);
-    if (!disperse->is_closed)
-        steward_close(&disperse->steward);
-    disperse->is_closed = true;
-    disperse->quiet(disperse->quiet_context);
-}
-
-void disperse_quiesce(void *self, storm_callback_fn *done, void *context)
-{
-    struct disperse *disperse = self;
-
-    disperse->quiet = done;
-    disperse->quiet_context = context;
-    fiber_start(close_store, disperse);
 }

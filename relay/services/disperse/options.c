@@ -109,7 +109,7 @@ static int read_retired(const struct storm_stage *stage, struct pool *pool,
 int disperse_read_members(struct disperse *disperse, struct storm_error *error)
 {
     struct storm_stage *stage = disperse->stage;
-    struct pool *pool = store_pool(disperse->store);
+    struct pool *pool = store_pool(disperse->steward.store);
     struct named_leg legs[POOL_MAX_MEMBERS];
     size_t count = 1;
     const char *text;

@@ -18,7 +18,6 @@ struct disperse {
     struct storm_stage *stage;
     const struct storm_run *run;
     struct settings settings;
-    struct store *store;
     struct leakage *leakage; /* The last measurement, or NULL. */
 
     /* For life.c. */
@@ -28,12 +27,8 @@ struct disperse {
         ERASE_BEGUN
     } erase;
     struct storm_io *erase_request;
-    bool is_closed;
-    storm_callback_fn *quiet;
-    void *quiet_context;
 
     /* For status.c. */
-    const char *announced_trouble; /* The type of its event, or NULL. */
     char verify_id[STORE_NAME_SIZE];
     uint64_t verify_ticket;
 };

@@ -13,18 +13,11 @@ static const char *const state_names[] = {
 
 /* ---- Events ---- */
 
-/* Any other run prints one line, and that only if it fails. */
-static bool is_watched(const struct disperse *disperse)
-{
-    return disperse->run->purpose == STORM_TO_SERVE ||
-           disperse->run->purpose == STORM_TO_READ;
-}
-
 void disperse_member_changed(void *self, const struct member_status *status)
 {
     struct disperse *disperse = self;
 
-    if (is_watched(disperse))
+    if (steward_is_watched(&disperse->steward))
         storm_stage_event(disperse->stage,
                           status->state == MEMBER_FAILED ? STORM_ERROR
                                                          : STORM_INFO,
@@ -34,56 +27,7 @@ void disperse_member_changed(void *self, const struct member_status *status)
                                        STORM_TEXT("reason", status->reason)));
 }
 
-/* A store that was opened to read lacks nothing. */
-static int condition_of(const struct disperse *disperse,
-                        struct storm_error *why)
-{
-    int condition = pool_condition(store_pool(disperse->store), why);
-
-    return condition == -EROFS ? 0 : condition;
-}
-
-void disperse_changed(void *self)
-{
-    struct disperse *disperse = self;
-    struct storm_error why;
-    int condition = condition_of(disperse, &why);
-    const char *type = !condition             ? NULL
-                       : condition == -ESTALE ? "fenced"
-                                              : "stalled";
-
-    if (type && type != disperse->announced_trouble && is_watched(disperse))
-        storm_stage_event(disperse->stage, STORM_CRITICAL, type,
-                          STORM_FIELDS(STORM_TEXT("reason", why.message)));
-    disperse->announced_trouble = type;
-}
-
 /* ---- Status ---- */
-
-static const char *health_of(const struct disperse *disperse,
-                             const struct store_status *status,
-                             struct storm_error *why)
-{
-    struct member_status member;
-
-    if (condition_of(disperse, why) < 0)
-        return "stalled";
-    *why = status->trouble;
-    for (size_t i = 0; pool_member(store_pool(disperse->store), i, &member);
-         i++) {
-        if (member.state == MEMBER_FAILED) {
-            storm_fail(why, EIO, "%.200s has failed: %.250s", member.name,
-                       member.reason);
-            break;
-        }
-        if (member.state == MEMBER_REBUILDING && !why->code)
-            storm_fail(why, EIO, "%s is being rebuilt", member.name);
-    }
-    if (why->code)
-        return "degraded";
-    *why->message = '\0';
-    return "healthy";
-}
 
 static void list_members(const struct disperse *disperse, size_t first,
                          struct storm_report *report)
@@ -93,9 +37,9 @@ static void list_members(const struct disperse *disperse, size_t first,
     bool has_more;
 
     storm_report_append(report, "members", NULL);
-    while (
-        (has_more = pool_member(store_pool(disperse->store), index, &member)) &&
-        bytes < PAGE_BYTES) {
+    while ((has_more = pool_member(store_pool(disperse->steward.store), index,
+                                   &member)) &&
+           bytes < PAGE_BYTES) {
         storm_report_append(
             report, "members",
             STORM_FIELDS(
@@ -122,7 +66,8 @@ static void describe_verify(const struct disperse *disperse,
                             struct storm_report *report)
 {
     const struct store_findings *found = &status->findings;
-    uint64_t block_size = pool_shape(store_pool(disperse->store))->block_size;
+    uint64_t block_size =
+        pool_shape(store_pool(disperse->steward.store))->block_size;
     bool is_done = status->verified >= disperse->verify_ticket;
 
     if (!*disperse->verify_id)
@@ -143,23 +88,18 @@ static void describe_verify(const struct disperse *disperse,
 void disperse_status(void *self, struct storm_report *report)
 {
     struct disperse *disperse = self;
-    const struct pool *pool = store_pool(disperse->store);
+    const struct pool *pool = store_pool(disperse->steward.store);
     struct store_status status;
-    struct storm_error why;
 
-    store_status(disperse->store, &status);
-
-    const char *health = health_of(disperse, &status, &why);
+    store_status(disperse->steward.store, &status);
+    steward_status(&disperse->steward, &status, report);
     storm_report_add(
         report,
-        STORM_FIELDS(STORM_TEXT("health", health),
-                     STORM_TEXT("reason", why.message),
-                     STORM_NUMBER("parity", pool_shape(pool)->parity),
+        STORM_FIELDS(STORM_NUMBER("parity", pool_shape(pool)->parity),
                      STORM_NUMBER("block_size", pool_shape(pool)->block_size),
                      STORM_NUMBER("bytes_to_move", status.bytes_to_move),
                      STORM_NUMBER("reconstructed_blocks",
                                   pool_counters(pool)->reconstructed_blocks)));
-    steward_status(&disperse->steward, &status, report);
     describe_verify(disperse, &status, report);
     list_members(disperse, 0, report);
 }
@@ -186,7 +126,8 @@ static int verify(struct disperse *disperse, const char *id,
                           sizeof disperse->verify_id - 1);
     if (!strcmp(id, disperse->verify_id))
         return 0;
-    if (store_verify(disperse->store, &disperse->verify_ticket, error) < 0)
+    if (store_verify(disperse->steward.store, &disperse->verify_ticket, error) <
+        0)
         return -error->code;
     strcpy(disperse->verify_id, id);
     return 0;
@@ -205,7 +146,8 @@ int disperse_command(void *self, const char *action, const char *argument,
     if (!strcmp(action, "verify"))
         return verify(disperse, argument, error);
     if (!strcmp(action, "rebuild"))
-        return pool_rebuild(store_pool(disperse->store), argument, error);
+        return pool_rebuild(store_pool(disperse->steward.store), argument,
+                            error);
     if (!strcmp(action, "leakage"))
         return leakage_command(&disperse->leakage, &disperse->steward, argument,
                                report, error);

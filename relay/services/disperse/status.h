@@ -3,9 +3,8 @@
 
 #include "service.h"
 
-/* The pool's hooks. */
+/* The pool's hook. */
 void disperse_member_changed(void *self, const struct member_status *status);
-void disperse_changed(void *self);
 
 void disperse_status(void *self, struct storm_report *report);
 int disperse_command(void *self, const char *action, const char *argument,

@@ -34,8 +34,8 @@ struct lun {
     uint16_t number;
     char serial[LUN_SERIAL_MAX + 1];
     const char *reservations_file; /* Or NULL. */
-    char lasting_serial[LUN_SERIAL_MAX +
-                        1]; /* For that: no rollback alters it. */
+    /* For that file: no rollback alters it. */
+    char lasting_serial[LUN_SERIAL_MAX + 1];
 
     struct lun_counters {
         uint64_t reads, writes, flushes, read_bytes, written_bytes, errors;

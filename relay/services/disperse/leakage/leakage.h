@@ -11,6 +11,6 @@ struct leakage;
 int leakage_command(struct leakage **last, struct steward *steward,
                     const char *argument, struct storm_report *report,
                     struct storm_error *error);
-/* Fiber, before steward_close. These two take NULL. */
+/* Fiber, before the store is closed. These two take NULL. */
 void leakage_stop(struct leakage *leakage);
 void leakage_free(struct leakage *leakage);

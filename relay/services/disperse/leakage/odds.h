@@ -15,9 +15,8 @@ struct spread {
     unsigned members, parity;
     uint64_t blocks[POOL_MAX_MEMBERS]; /* By slot. */
     struct heap all;
-    struct heap
-        on[POOL_MAX_MEMBERS + 1];     /* Those on exactly so many members. */
-    struct heap of[LONGEST_FILE + 1]; /* Those of so many blocks. */
+    struct heap on[POOL_MAX_MEMBERS + 1]; /* Those on so many members. */
+    struct heap of[LONGEST_FILE + 1];     /* Those of so many blocks. */
 };
 
 /* Of all the files, and of their bytes, the parts that leak in whole files. */
