@@ -16,6 +16,7 @@ from storm.api.handlers import bindings
 from storm.api.handlers import chains
 from storm.api.handlers import conversions
 from storm.api.handlers import copies
+from storm.api.handlers import dispersal
 from storm.api.handlers import encryption
 from storm.api.handlers import events
 from storm.api.handlers import gateways
@@ -222,6 +223,11 @@ _SINCE_1_5 = {
     },
     '/v1/gateways': {'GET': Route(gateways.index, schemas.gateways.LIST)},
 }
+_SINCE_1_6 = {
+    '/v1/bindings/{binding_id}/dispersal': {
+        'GET': Route(dispersal.show, schemas.dispersal.SHOW)
+    },
+}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,
@@ -229,6 +235,7 @@ _ADDED = {
     microversion.V1_3: _SINCE_1_3,
     microversion.V1_4: _SINCE_1_4,
     microversion.V1_5: _SINCE_1_5,
+    microversion.V1_6: _SINCE_1_6,
 }
 
 

@@ -10,6 +10,7 @@ from storm import policies
 from storm.api import microversion
 from storm.api.request import Request
 from storm.api.schemas import parts
+from storm.model import dispersal
 from storm.model import replication
 from storm.model.service_type import BOX
 from storm.model.service_type import Option
@@ -51,6 +52,8 @@ def binding(req: Request, record: model.Binding) -> View:
         view |= _fields(record, 'rescans', 'rescanned')
     if req.version >= microversion.V1_3:
         view |= _fields(record, 'coverage', 'coverage_reason')
+    if req.version >= microversion.V1_6:
+        view['store'] = record.store and record.store.to_dict()
     return view
 
 
@@ -63,6 +66,24 @@ def replica_set(
         'may_choose': replication.may_choose(record),
         'stale': replication.why_stale(record, members),
         'shared_backend': replication.sharing(members),
+        'members': [_member(each, members) for each in members],
+    }
+
+
+def dispersed(
+    record: model.Dispersal,
+    store: model.Store | None,
+    service: model.Service,
+    members: Sequence[model.Member],
+) -> View:
+    return {
+        'health': store.health if store else model.StoreHealth.UNKNOWN,
+        'status_reason': store.reason if store else None,
+        'members_wanted': dispersal.width(service),
+        'parity': dispersal.parity(service),
+        'block_size': dispersal.block_size(service),
+        'bytes_to_move': record.bytes_to_move,
+        'shared_backend': dispersal.sharing(service, members),
         'members': [_member(each, members) for each in members],
     }
 

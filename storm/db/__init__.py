@@ -34,6 +34,7 @@ splices = Resources('splice', tables.splices, model.Splice)
 conversions = Resources('conversion', tables.conversions, model.Conversion)
 members = Parts('copy', tables.members, model.Member)
 replica_sets = Parts('replica set', tables.replica_sets, model.ReplicaSet)
+dispersals = Parts('dispersal', tables.dispersals, model.Dispersal)
 verifications = Parts('verification', tables.verifications, model.Verification)
 stale_volumes = Records(
     'stale volume', tables.stale_volumes, model.StaleVolume
@@ -55,6 +56,7 @@ __all__ = [
     'bindings',
     'chains',
     'conversions',
+    'dispersals',
     'event_streams',
     'events',
     'headers',

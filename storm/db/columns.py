@@ -88,6 +88,21 @@ class Declaration(sa.TypeDecorator[model.Declaration]):
         return model.Declaration.from_dict(value) if value else None
 
 
+class Store(sa.TypeDecorator[model.Store]):
+    impl = sa.JSON(none_as_null=True)
+    cache_ok = True
+
+    def process_bind_param(
+        self, value: model.Store | None, dialect: sa.Dialect
+    ) -> dict[str, Any] | None:
+        return value.to_dict() if value else None
+
+    def process_result_value(
+        self, value: Any, dialect: sa.Dialect
+    ) -> model.Store | None:
+        return model.Store.from_dict(value) if value else None
+
+
 def choice(kind: type[enum.StrEnum]) -> sa.Enum:
     """Store an enum as text, so that a new member needs no migration."""
     return sa.Enum(

@@ -86,6 +86,19 @@ def _of_binding(name: str, *items: Any) -> sa.Table:
     )
 
 
+def _as_binding(name: str, *items: Any) -> sa.Table:
+    """Make a table whose rows share the id and the end of their binding."""
+    owner = sa.ForeignKey('bindings.id', ondelete='CASCADE')
+    return _table(
+        name,
+        _required('id', _ID, owner, primary_key=True),
+        _required('project_id', _NAME),
+        _required('created_at', _TIME),
+        _required('chain_id', _ID, index=True),
+        *items,
+    )
+
+
 chains = _resource(
     'chains',
     _required('name', _NAME),
@@ -149,6 +162,7 @@ bindings = _resource(
     _required('link_secret', _NAME, server_default=''),
     sa.Column('coverage', columns.choice(model.Coverage)),
     sa.Column('coverage_reason', sa.Text),
+    sa.Column('store', columns.Store),
     sa.UniqueConstraint('chain_id', 'port'),
 )
 
@@ -164,17 +178,8 @@ headers = _table(
     _required('header', sa.JSON),
 )
 
-replica_sets = _table(
+replica_sets = _as_binding(
     'replica_sets',
-    _required(
-        'id',
-        _ID,
-        sa.ForeignKey('bindings.id', ondelete='CASCADE'),
-        primary_key=True,
-    ),
-    _required('project_id', _NAME),
-    _required('created_at', _TIME),
-    _required('chain_id', _ID, index=True),
     _required('services', columns.Services),
     _required('authority', columns.choice(model.Authority)),
     sa.Column('choice', _ID),
@@ -183,6 +188,13 @@ replica_sets = _table(
     sa.Column('repaired_at', _TIME),
     _required('health', columns.choice(model.Health)),
     sa.Column('status_reason', sa.Text),
+)
+
+dispersals = _as_binding(
+    'dispersals',
+    _required('repairs', sa.Integer),
+    sa.Column('repaired_at', _TIME),
+    _required('bytes_to_move', sa.BigInteger),
 )
 
 members = _of_binding(
@@ -198,6 +210,7 @@ members = _of_binding(
     _required('grown', sa.BigInteger),
     _required('unwanted', sa.Boolean),
     sa.Column('rebuild_id', _ID),
+    _required('on_loan', sa.Boolean, server_default=sa.false()),
     _required('lost', sa.Boolean),
     sa.Column('dissent', columns.choice(model.Dissent)),
     _required('state', columns.choice(model.MemberState)),

@@ -77,7 +77,7 @@ class MemberSpec:
     original_id: str
     #: The id of another copy, which stands in if the original is gone.
     like: str | None = None
-    #: A word for the member's name, such as "copy" or "witness".
+    #: A word for the member's name: "copy", "witness" or "member".
     role: str
     #: The least bytes, or None for as many as the original has.
     size: int | None = None
@@ -125,7 +125,7 @@ class Member:
         return self
 
 
-_NO_MEMBERS = 'the volume driver makes no copies or witnesses'
+_NO_MEMBERS = 'the volume driver makes no copies, witnesses or members'
 
 
 class VolumeDriver(abc.ABC):
@@ -377,6 +377,26 @@ class VolumeDriver(abc.ABC):
         :param note: a line for its owner, on what the volume holds.
         :raises Busy: while it is being made.
         """
+
+    def kept_with(self, project_id: str, volume_id: str) -> list[Volume]:
+        """List the other volumes of the store that a volume was kept with.
+
+        Those are the members of role "member" that were released from it. If
+        it is one itself, they are its fellows and their original too. Any may
+        have been put to other use since. In doubt, raise.
+        """
+        return []
+
+    def reclaim_member(self, spec: MemberSpec, volume_id: str) -> Member:
+        """Make one of ``kept_with`` a member again, with its id and its data.
+
+        The call can be repeated. The member has no mark, and ``kept_with``
+        lists it no more until it is released again.
+
+        :raises NotFound: if the project has no such volume.
+        :raises Refused: if it is attached, claimed, or another member.
+        """
+        raise errors.Refused(_NO_MEMBERS)
 
     def delete_member(self, tag: str) -> None:  # noqa: B027
         """End a member's export and begin to delete it, if there is one.

@@ -1,5 +1,6 @@
 """StorM's vocabulary and rules, on the standard library alone."""
 
+from storm.model.dispersal import Dispersal
 from storm.model.header import Extent
 from storm.model.header import Header
 from storm.model.incident import DamagedFile
@@ -45,6 +46,8 @@ from storm.model.status import Phase
 from storm.model.status import ProvisioningStatus
 from storm.model.status import Rotation
 from storm.model.status import Severity
+from storm.model.store import Store
+from storm.model.store import StoreHealth
 from storm.model.text import printable
 from storm.model.webhook import Webhook
 
@@ -57,6 +60,7 @@ __all__ = [
     'DamagedFile',
     'Declaration',
     'Direction',
+    'Dispersal',
     'Disposition',
     'Dissent',
     'Event',
@@ -89,6 +93,8 @@ __all__ = [
     'Splice',
     'Stage',
     'StaleVolume',
+    'Store',
+    'StoreHealth',
     'Tombstone',
     'Verification',
     'VerifyState',

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from storm.model import dispersal
 from storm.model import errors
 from storm.model import monitoring
 from storm.model.service_type import Option
@@ -18,7 +19,18 @@ def _count(name: str, description: str) -> Option:
 
 def _size(name: str, description: str) -> Option:
     pattern = '[1-9][0-9]{0,18}[KMGT]?'
-    return Option(name, description, pattern, 'a size such as 512M')
+    expected = 'a size such as 512M'
+    return Option(name, description, pattern, expected, adjustable=True)
+
+
+def _timeout(noun: str) -> Option:
+    return Option(
+        'timeout',
+        f'Seconds after which a {noun} that hangs is dropped (default 10).',
+        '[1-9][0-9]{0,2}',
+        'a number of seconds from 1 to 999',
+        adjustable=True,
+    )
 
 
 def _paths(name: str, description: str) -> Option:
@@ -31,6 +43,20 @@ def _paths(name: str, description: str) -> Option:
         needs_plaintext=True,
     )
 
+
+_REBUILD_RATE = Option(
+    'rebuild-rate',
+    'Bytes a second that a rebuild or a verification may read (default 64M).',
+    '[1-9][0-9]{0,3}M|[1-9][0-9]{0,2}G',
+    'a rate from 1M to 999G, such as 200M',
+    adjustable=True,
+)
+_STORE_SIZE = _size(
+    'size',
+    'The size that the guest sees, which can only rise (default: that of the '
+    'bound volume, or what fits if that is less).',
+)
+_STORE_LOCAL = 'check', 'salvage', 'version'
 
 SERVICE_TYPES = (
     ServiceType(
@@ -103,20 +129,8 @@ SERVICE_TYPES = (
                 default='2',
             ),
             _paths('only', 'Copy only these files.'),
-            Option(
-                'timeout',
-                'Seconds after which a copy that hangs is dropped (default '
-                '10).',
-                '[1-9][0-9]{0,2}',
-                'a number of seconds from 1 to 999',
-            ),
-            Option(
-                'rebuild-rate',
-                'Bytes a second that a rebuild or a verification may read '
-                '(default 64M).',
-                '[1-9][0-9]{0,3}M|[1-9][0-9]{0,2}G',
-                'a rate from 1M to 999G, such as 200M',
-            ),
+            _timeout('copy'),
+            _REBUILD_RATE,
         ),
         local_options=('name', 'replica', 'retire', 'state', 'witness'),
         available=True,
@@ -135,24 +149,60 @@ SERVICE_TYPES = (
     ),
     ServiceType(
         'dedup',
-        'Stores equal blocks once.',
+        'Stores equal blocks once, and keeps snapshots and clones.',
         options=(
-            _size('size', 'Size of the volume as exported.'),
-            _size('index-memory', 'Memory for the index.'),
+            _STORE_SIZE,
+            _size(
+                'index-memory',
+                'Memory for the index, from 64K (default 16M, and 64M more '
+                'for each TiB stored).',
+            ),
         ),
+        local_options=_STORE_LOCAL,
+        available=True,
         formats=True,
+        transforms=True,
         needs_plaintext=True,
+        stores=True,
     ),
     ServiceType(
         'disperse',
-        'Spreads the volume over several, with parity.',
+        'Scatters the volume over several, with parity, and keeps snapshots '
+        'and clones. Scattering is not encryption: for secrecy, put encrypt '
+        'before it.',
         options=(
-            _count('members', 'Number of member volumes.'),
-            _count('parity', 'Members that may be lost.'),
-            _size('size', 'Size of the volume as exported.'),
+            Option(
+                'members',
+                'Number of member volumes, the bound one included (default '
+                f'{dispersal.DEFAULT_MEMBERS}).',
+                '[2-9]|1[0-6]',
+                f'a number from 2 to {dispersal.MAX_MEMBERS}',
+                default=str(dispersal.DEFAULT_MEMBERS),
+                adjustable=True,
+            ),
+            Option(
+                'parity',
+                'Members that may be lost, which must be fewer than half '
+                f'(default {dispersal.DEFAULT_PARITY}).',
+                choices=tuple(map(str, range(dispersal.MAX_PARITY + 1))),
+                default=str(dispersal.DEFAULT_PARITY),
+            ),
+            Option(
+                'block-size',
+                'The blocks that are scattered (default 4K).',
+                choices=('4K', '8K'),
+                default='4K',
+            ),
+            _STORE_SIZE,
+            _timeout('member'),
+            _REBUILD_RATE,
         ),
-        local_options=('member',),
+        local_options=('member', 'name', 'retire', *_STORE_LOCAL),
+        available=True,
         formats=True,
+        transforms=True,
+        disperses=True,
+        stores=True,
         fans_out=True,
     ),
 )

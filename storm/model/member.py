@@ -15,6 +15,8 @@ class Role(enum.StrEnum):
     COPY = 'copy'
     #: A small volume for the records of which copy is current.
     WITNESS = 'witness'
+    #: One of the further volumes over which a volume is dispersed.
+    MEMBER = 'member'
 
 
 class Stage(enum.StrEnum):
@@ -82,6 +84,9 @@ class Member(Record):
     unwanted: bool = False
     #: The id of the tenant's order to rebuild it, until a relay has answered.
     rebuild_id: str | None = None
+    #: An adoption took it back from the tenant, and no relay has yet found it
+    #: to be part of the store. So it may hold other data, and is not deleted.
+    on_loan: bool = False
     #: The volume service says that it is gone, or beyond use.
     lost: bool = False
     #: It stands until a rebuild, a choice or a verification that is clean.

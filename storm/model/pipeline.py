@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import dataclasses
 import itertools
 
+from storm.model import dispersal
 from storm.model import errors
 from storm.model import monitoring
 from storm.model import replication
+from storm.model import store as store_rules
 from storm.model.catalogue import Catalogue
 from storm.model.service import Service
 from storm.model.service_type import BOX
@@ -52,6 +54,8 @@ def for_relay(service: Service, types: Catalogue) -> Service:
     if types[service.name].monitors:
         return monitoring.for_relay(service)
     kind = types[service.name]
+    if kind.disperses:
+        service = dispersal.for_relay(service)
     ours = (BOX.name, 'copies') if kind.replicates else (BOX.name,)
     options = tuple(pair for pair in service.options if pair[0] not in ours)
     return Service(kind.path or service.name, options)
@@ -119,6 +123,28 @@ def replicate(services: Services, types: Catalogue) -> Service | None:
     return next((s for s in services if types[s.name].replicates), None)
 
 
+def disperse(services: Services, types: Catalogue) -> Service | None:
+    """Give the service that scatters the volume, if the stack has it."""
+    return next((s for s in services if types[s.name].disperses), None)
+
+
+def stores(services: Services, types: Catalogue) -> tuple[Service, ...]:
+    """Give the services that keep a store. They share a box."""
+    return tuple(each for each in services if types[each.name].stores)
+
+
+def top_store(services: Services, types: Catalogue) -> Service | None:
+    """Give the service whose store keeps the snapshots and clones."""
+    return next(iter(stores(services, types)), None)
+
+
+def above_store(services: Services, types: Catalogue) -> tuple[Service, ...]:
+    """Give the services before the topmost store, or all if there is none."""
+    return tuple(
+        itertools.takewhile(lambda s: not types[s.name].stores, services)
+    )
+
+
 def fixed_part(services: Services, types: Catalogue) -> tuple[Service, ...]:
     """Reduce a stack to what it takes new relays to change."""
     return tuple(
@@ -184,6 +210,10 @@ def _check_service(service: Service, kind: ServiceType) -> None:
         monitoring.check(service)
     if kind.replicates:
         replication.check(service)
+    if kind.stores:
+        store_rules.check(service)
+    if kind.disperses:
+        dispersal.check(service)
 
 
 def _misorder(first: Service, second: Service, types: Catalogue) -> str | None:
@@ -198,7 +228,7 @@ def _misorder(first: Service, second: Service, types: Catalogue) -> str | None:
             f'{upper.name} must come last, so that every copy passes through '
             'the other services'
         )
-    if upper.keeps_data_in_box and lower.transforms:
+    if upper.keeps_data_in_box and lower.transforms and not lower.stores:
         return (
             f'{upper.name} must come after {lower.name}, so that no '
             "plaintext reaches the middle-box's disk"

@@ -18,6 +18,7 @@ from storm.model.status import Phase
 from storm.model.status import ProvisioningStatus
 from storm.model.status import Rotation
 from storm.model.status import Severity
+from storm.model.store import Store
 
 
 def new_id() -> str:
@@ -137,6 +138,8 @@ class Binding(Resource):
     coverage: Coverage | None = None
     #: What the monitor cannot see.
     coverage_reason: str | None = None
+    #: As last observed. None in a chain that keeps no store.
+    store: Store | None = None
 
     @property
     def initiator_name(self) -> str:

@@ -74,6 +74,10 @@ class ServiceType:
     monitors: bool = False
     #: Whether it is StorM's replicate, likewise.
     replicates: bool = False
+    #: Whether it is StorM's disperse, likewise.
+    disperses: bool = False
+    #: Whether it keeps a store, and so can keep snapshots and clones.
+    stores: bool = False
     #: Whether it writes data to the middle-box's disk.
     keeps_data_in_box: bool = False
     #: Whether it writes to further volumes.

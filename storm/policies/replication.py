@@ -1,8 +1,9 @@
-"""Who may do what with the copies of a replicated volume."""
+"""Who may do what with the members of a replicated or dispersed volume."""
 
 from storm.policies import base
 
 SHOW = 'storm:replication:show'
+DISPERSAL = 'storm:dispersal:show'
 VERIFICATION = 'storm:replication:verification'
 REBUILD = 'storm:replication:rebuild'
 REPLACE = 'storm:replication:replace'
@@ -15,6 +16,12 @@ RULES = [
         base.READER,
         "Show a volume's copies and witnesses.",
         'GET /v1/bindings/{id}/replication',
+    ),
+    base.rule(
+        DISPERSAL,
+        base.READER,
+        "Show a dispersed volume's members.",
+        'GET /v1/bindings/{id}/dispersal',
     ),
     base.rule(
         VERIFICATION,

@@ -14,6 +14,7 @@ from storm.api import undertaking
 from storm.api import views
 from storm.api import wanted
 from storm.api.handlers import bindings
+from storm.api.handlers import dispersal
 from storm.api.handlers import replication
 from storm.drivers import errors as driver_errors
 from storm.model import errors
@@ -57,6 +58,7 @@ def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
         # The header of the data before a restore would ruin the data after.
         header = db.headers.get(tx, binding.id) if binding.opened else None
         copies = replication.describe(tx, binding.id)
+        members = dispersal.describe(tx, binding)
     tenant_owned = req.backend.keys.tenant_owned
     kit: views.View = {
         'volume': {
@@ -86,6 +88,8 @@ def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
         ]
     if req.version >= microversion.V1_4:
         kit['replication'] = copies
+    if req.version >= microversion.V1_6:
+        kit['dispersal'] = members
     return request.ok(recovery_kit=kit)
 
 

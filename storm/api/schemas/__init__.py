@@ -7,6 +7,7 @@ from them. ``parts`` has what they are built with.
 from storm.api.schemas import bindings
 from storm.api.schemas import chains
 from storm.api.schemas import conversions
+from storm.api.schemas import dispersal
 from storm.api.schemas import events
 from storm.api.schemas import gateways
 from storm.api.schemas import incidents
@@ -26,6 +27,7 @@ __all__ = [
     'bindings',
     'chains',
     'conversions',
+    'dispersal',
     'events',
     'gateways',
     'incidents',

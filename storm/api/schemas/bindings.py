@@ -2,6 +2,7 @@
 
 from storm import model
 from storm.api.schemas import common
+from storm.api.schemas import dispersal
 from storm.api.schemas import operation
 from storm.api.schemas import parts
 from storm.api.schemas import replication
@@ -105,6 +106,12 @@ BINDING = parts.named(
         coverage_reason=field(
             parts.STRING, 'What the monitor cannot see.', '1.3', null=True
         ),
+        store=field(
+            dispersal.STORE,
+            'Its store, as last observed. Null without `dedup` or `disperse`.',
+            '1.6',
+            null=True,
+        ),
     ),
 )
 _EXTENT = parts.record(
@@ -153,6 +160,7 @@ _RECOVERY_KIT = parts.record(
     replication=field(
         replication.REPLICATION, 'Its copies.', '1.4', null=True
     ),
+    dispersal=field(dispersal.DISPERSAL, 'Its members.', '1.6', null=True),
 )
 
 LIST = Operation(

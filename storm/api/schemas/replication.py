@@ -17,7 +17,7 @@ GROUP = operation.Group(
     '`degraded`.',
 )
 
-_MEMBER = parts.named(
+MEMBER = parts.named(
     'Member',
     parts.record(
         id=common.RECORD['id'],
@@ -95,7 +95,7 @@ REPLICATION = parts.named(
         choice=field(
             parts.UUID, 'The member that is being declared current.', null=True
         ),
-        members=field(parts.list_of(_MEMBER), 'Its volumes.'),
+        members=field(parts.list_of(MEMBER), 'Its volumes.'),
     ),
 )
 _RANGE = parts.record(

@@ -34,7 +34,7 @@ def test_stacks_that_run(text):
         ('cache encrypt', errors.InvalidOrder, 'after encrypt'),
         ('replicate encrypt', errors.InvalidOrder, 'last'),
         ('replicate disperse', errors.InvalidOrder, 'not both'),
-        ('dedup encrypt', errors.Unsupported, 'dedup'),
+        ('encrypt cache', errors.Unsupported, 'cache'),
     ],
 )
 def test_refusals_name_the_cause(text, error, cause):
@@ -68,8 +68,8 @@ def test_every_order_of_every_service():
                 sound &= not fanned_out
                 sound &= plaintext or name not in ('monitor', 'dedup')
                 if name == 'cache' and 'encrypt' in names:
-                    sound &= not plaintext
-                plaintext &= name != 'encrypt'
+                    sound &= names.index('encrypt') < names.index(name)
+                plaintext &= name not in ('encrypt', 'dedup')
                 fanned_out |= name in ('replicate', 'disperse')
             try:
                 pipeline.check_order(stack(' '.join(names)), BUILT_IN)

@@ -1,0 +1,61 @@
+"""Stores, their members, and their snapshots and clones.
+
+MariaDB commits each change of layout by itself. So each is made only if it is
+missing, and an upgrade that was cut short can be run again.
+"""
+
+from typing import Any
+
+from alembic import op
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+revision = '0007'
+down_revision = '0006'
+
+_ID = sa.String(36)
+_NAME = sa.String(255)
+_TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), 'mysql')
+
+
+def upgrade() -> None:
+    _add('bindings', 'store', sa.JSON)
+    _add(
+        'members',
+        'on_loan',
+        sa.Boolean,
+        nullable=False,
+        server_default=sa.false(),
+    )
+    op.create_table(
+        'dispersals',
+        sa.Column('id', _ID, primary_key=True),
+        sa.Column('project_id', _NAME, nullable=False),
+        sa.Column('created_at', _TIME, nullable=False),
+        sa.Column('chain_id', _ID, nullable=False),
+        sa.Column('repairs', sa.Integer, nullable=False),
+        sa.Column('repaired_at', _TIME),
+        sa.Column('bytes_to_move', sa.BigInteger, nullable=False),
+        sa.ForeignKeyConstraint(
+            ['id'],
+            ['bindings.id'],
+            name='fk_dispersals_id',
+            ondelete='CASCADE',
+        ),
+        if_not_exists=True,
+        mysql_engine='InnoDB',
+        mysql_charset='utf8mb4',
+        mysql_collate='utf8mb4_bin',
+    )
+    _index('dispersals', 'chain_id')
+
+
+def _add(table: str, name: str, *args: Any, **kwargs: Any) -> None:
+    columns = sa.inspect(op.get_bind()).get_columns(table)
+    if name not in {column['name'] for column in columns}:
+        op.add_column(table, sa.Column(name, *args, **kwargs))
+
+
+def _index(table: str, column: str) -> None:
+    name = f'ix_{table}_{column}'
+    op.create_index(name, table, [column], if_not_exists=True)
