@@ -4,6 +4,7 @@ import logging
 import threading
 
 from storm.api import request
+from storm.rpc.box import Leakage
 from storm.rpc.box import LogLine
 from storm.rpc.box import Sample
 from storm.rpc.steering import Gateway
@@ -38,6 +39,13 @@ class Courier:
         self, middlebox_id: str, binding_id: str, seconds: int
     ) -> list[Sample] | None:
         return self._conductor.get_samples(middlebox_id, binding_id, seconds)
+
+    def get_leakage(
+        self, middlebox_id: str, binding_id: str, leakage_id: str
+    ) -> Leakage | None:
+        return self._conductor.get_leakage(
+            middlebox_id, binding_id, leakage_id
+        )
 
     def get_gateways(self) -> list[Gateway]:
         return self._conductor.get_gateways()

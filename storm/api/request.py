@@ -20,6 +20,7 @@ from storm.drivers.caller import Caller
 from storm.drivers.keys import KeyDriver
 from storm.drivers.volume import VolumeDriver
 from storm.model import errors
+from storm.rpc.box import Leakage
 from storm.rpc.box import LogLine
 from storm.rpc.box import Sample
 from storm.rpc.steering import Gateway
@@ -40,6 +41,11 @@ class Conductor(Protocol):
         self, middlebox_id: str, binding_id: str, seconds: int
     ) -> list[Sample] | None:
         """Fetch a volume's recent I/O, or None if the box is too old."""
+
+    def get_leakage(
+        self, middlebox_id: str, binding_id: str, leakage_id: str
+    ) -> Leakage | None:
+        """Start a measurement or fetch it, or raise Conflict if refused."""
 
     def get_gateways(self) -> list[Gateway]:
         """Have the steering agent of every gateway host asked."""

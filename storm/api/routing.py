@@ -22,6 +22,7 @@ from storm.api.handlers import events
 from storm.api.handlers import gateways
 from storm.api.handlers import incidents
 from storm.api.handlers import keys
+from storm.api.handlers import leakage
 from storm.api.handlers import middleboxes
 from storm.api.handlers import projects
 from storm.api.handlers import replication
@@ -226,6 +227,9 @@ _SINCE_1_5 = {
 _SINCE_1_6 = {
     '/v1/bindings/{binding_id}/dispersal': {
         'GET': Route(dispersal.show, schemas.dispersal.SHOW)
+    },
+    '/v1/bindings/{binding_id}/leakage': {
+        'POST': Route(leakage.measure, schemas.leakage.MEASURE)
     },
 }
 _ADDED = {

@@ -214,6 +214,26 @@ def _sample(sample: box.Sample, now: datetime.datetime) -> View:
     }
 
 
+def leakage(found: box.Leakage, encrypted: bool) -> View:
+    ended = datetime.datetime.fromtimestamp(found.time_ms / 1000, datetime.UTC)
+    return {
+        **_fields(found, 'basis', 'coverage', 'coverage_reason', 'members'),
+        **_fields(found, 'parity', 'block_size', 'files', 'bytes'),
+        'files_left_out': found.files_left_out,
+        'measured_at': _time(ended),
+        'encrypted': encrypted,
+        'rows': [_leak(each) for each in found.rows],
+    }
+
+
+def _leak(row: box.Leak) -> View:
+    return {'captured': row.captured} | {
+        name.removesuffix('_ppb'): count and count / 1e9
+        for name, count in vars(row).items()
+        if name.endswith('_ppb')
+    }
+
+
 def gateway(found: Gateway, chains: Sequence[model.Chain]) -> View:
     failures = {report.chain_id: report.error for report in found.failures}
     listed = [

@@ -1,7 +1,5 @@
 """The members of a dispersed volume, and what captured ones would reveal."""
 
-import uuid
-
 from storm.client import base
 from storm.client import errors
 from storm.client import members
@@ -36,7 +34,8 @@ class Dispersal(members.Members):
         tell: waiting.Tell = waiting.silent,
     ) -> Document:
         """Make a measurement, or join the one under way, and give it."""
-        leakage_id = str(uuid.uuid4())
+        leakage = self.leakage(binding_id)
+        leakage_id = leakage['id']
         answers = waiting.poll(
             lambda: self.leakage(binding_id, leakage_id),
             f'the leakage of binding {binding_id}',
@@ -44,8 +43,8 @@ class Dispersal(members.Members):
             timeout,
             tell=tell,
         )
-        while (leakage := next(answers))['state'] == 'running':
-            leakage_id = leakage['id']
+        while leakage['state'] == 'running':
+            leakage = next(answers)
         if leakage['state'] == 'failed':
             reason = leakage['status_reason']
             raise errors.Failed(f'the measurement failed: {reason}')

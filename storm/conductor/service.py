@@ -163,6 +163,12 @@ class Conductor:
         with inquiries.calling(self._ctx, middlebox_id) as endpoint:
             return self._ctx.boxes.samples(endpoint, binding_id, seconds)
 
+    def get_leakage(
+        self, middlebox_id: str, binding_id: str, leakage_id: str
+    ) -> box.Leakage | None:
+        with inquiries.calling(self._ctx, middlebox_id) as endpoint:
+            return self._ctx.boxes.leakage(endpoint, binding_id, leakage_id)
+
     def get_gateways(self) -> list[steering_rpc.Gateway]:
         return inquiries.gateways(self._ctx)
 

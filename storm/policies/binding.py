@@ -5,6 +5,7 @@ from storm.policies import base
 LIST = 'storm:binding:list'
 SHOW = 'storm:binding:show'
 STATISTICS = 'storm:binding:statistics'
+LEAKAGE = 'storm:binding:leakage'
 CREATE = 'storm:binding:create'
 DELETE = 'storm:binding:delete'
 ROTATE = 'storm:binding:rotate'
@@ -25,6 +26,12 @@ RULES = [
         base.READER,
         "Show a volume's IOPS, throughput and latency.",
         'GET /v1/bindings/{id}/statistics',
+    ),
+    base.rule(
+        LEAKAGE,
+        base.MEMBER,
+        "Measure what a volume's captured members would reveal.",
+        'POST /v1/bindings/{id}/leakage',
     ),
     base.rule(
         CREATE,

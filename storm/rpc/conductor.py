@@ -3,6 +3,7 @@
 Version 1.0: ``wake`` and ``get_steering``.
 Version 1.1: ``get_log``.
 Version 1.2: ``get_samples``, ``get_gateways`` and ``ping``.
+Version 1.3: ``get_leakage``.
 """
 
 import dataclasses
@@ -20,7 +21,7 @@ from storm.rpc import transport as bus
 LOG = logging.getLogger(__name__)
 
 TOPIC = 'storm-conductor'
-VERSION = '1.2'
+VERSION = '1.3'
 TIMEOUT = 30
 PING_TIMEOUT = 5
 
@@ -45,6 +46,15 @@ class Conductor(Protocol):
     ) -> list[box.Sample] | None:
         """Return a volume's recent I/O, or None if the box is too old.
 
+        :raises Unavailable: if the box cannot be asked.
+        """
+
+    def get_leakage(
+        self, middlebox_id: str, binding_id: str, leakage_id: str
+    ) -> box.Leakage | None:
+        """Start a measurement, or return it. None says that it still runs.
+
+        :raises Conflict: if the box refuses.
         :raises Unavailable: if the box cannot be asked.
         """
 
@@ -94,6 +104,18 @@ class ConductorClient:
         )['samples']
         return samples and [box.Sample(**each) for each in samples]
 
+    def get_leakage(
+        self, middlebox_id: str, binding_id: str, leakage_id: str
+    ) -> box.Leakage | None:
+        leakage = self._ask(
+            '1.3',
+            'get_leakage',
+            middlebox_id=middlebox_id,
+            binding_id=binding_id,
+            leakage_id=leakage_id,
+        )['leakage']
+        return box.Leakage.from_dict(leakage) if leakage else None
+
     def get_gateways(self) -> list[steering_rpc.Gateway]:
         gateways = self._ask('1.2', 'get_gateways')['gateways']
         return [steering_rpc.Gateway.from_dict(each) for each in gateways]
@@ -117,6 +139,8 @@ class ConductorClient:
             raise errors.Unavailable('no conductor can be asked') from None
         if 'error' in answer:
             raise errors.Unavailable(answer['error'])
+        if 'refusal' in answer:
+            raise errors.Conflict(answer['refusal'])
         return answer
 
 
@@ -155,6 +179,23 @@ class _Endpoint:
         except errors.Unavailable as error:
             return {'error': str(error)}
         return {'samples': found and list(map(dataclasses.asdict, found))}
+
+    def get_leakage(
+        self,
+        context: object,
+        middlebox_id: str,
+        binding_id: str,
+        leakage_id: str,
+    ) -> dict[str, Any]:
+        try:
+            found = self._conductor.get_leakage(
+                middlebox_id, binding_id, leakage_id
+            )
+        except errors.Conflict as error:
+            return {'refusal': str(error)}
+        except errors.Unavailable as error:
+            return {'error': str(error)}
+        return {'leakage': found and dataclasses.asdict(found)}
 
     def get_gateways(self, context: object) -> dict[str, Any]:
         found = self._conductor.get_gateways()

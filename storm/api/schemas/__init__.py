@@ -12,6 +12,7 @@ from storm.api.schemas import events
 from storm.api.schemas import gateways
 from storm.api.schemas import incidents
 from storm.api.schemas import keys
+from storm.api.schemas import leakage
 from storm.api.schemas import middleboxes
 from storm.api.schemas import projects
 from storm.api.schemas import replication
@@ -32,6 +33,7 @@ __all__ = [
     'gateways',
     'incidents',
     'keys',
+    'leakage',
     'middleboxes',
     'projects',
     'replication',

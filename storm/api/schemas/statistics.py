@@ -48,7 +48,7 @@ SHOW = Operation(
     "Get the last hour of a volume's IOPS, throughput and latency",
     "They are fetched from the chain's first box, so the answer is `503` if "
     'that box or every conductor is away, or if the API process is already '
-    'fetching six for the project, or 16 in all.',
+    'fetching four for the project, or 16 in all.',
     query=parts.form(
         since=field(
             parts.MOMENT,

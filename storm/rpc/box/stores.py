@@ -1,7 +1,9 @@
 """A volume's topmost store: its space, its versions, and what it leaks."""
 
+from collections.abc import Mapping
 import dataclasses
 import enum
+from typing import Any, Self
 import uuid
 
 from storm.rpc.box import members
@@ -167,3 +169,13 @@ class Leakage:
     #: One for each number of members, from 1.
     rows: tuple[Leak, ...] = ()
     spread: tuple[Spread, ...] = ()
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        typed = {
+            'basis': Basis(data['basis']),
+            'transforms': tuple(data['transforms']),
+            'rows': tuple(Leak(**each) for each in data['rows']),
+            'spread': tuple(Spread(**each) for each in data['spread']),
+        }
+        return cls(**{**data, **typed})

@@ -27,6 +27,7 @@ def _bodies(chain_id):
         'bindings': {'binding': {'chain_id': chain_id, 'volume': 'fresh'}},
         'splices': {'splice': {'volume_id': 'attached-id', 'host': 'h'}},
         'rotate': {'rotate': {}},
+        'leakage': {'leakage': {}},
         'rescan': {},
         'reads': {},
         'webhooks': {'webhook': {'name': 'n', 'url': 'http://127.0.0.1/'}},
