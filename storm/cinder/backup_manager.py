@@ -10,13 +10,13 @@ from cinder import objects
 from cinder.backup import manager
 from cinder.message import message_field
 from cinder.volume import rpcapi
-from cinder.volume import volume_utils
 
 from storm.cinder import copies
 from storm.cinder import currency
 from storm.cinder import errors
 from storm.cinder import link
 from storm.cinder import permits
+from storm.cinder import protocol
 from storm.cinder import records
 from storm.cinder import refusals
 
@@ -34,10 +34,7 @@ class BackupManager(manager.BackupManager):
             if volume.status == 'backing-up' and not backup.snapshot_id:
                 currency.require_for_backup(self._storm, volume)
         except errors.Refusal as error:
-            refusal = refusals.report(self._storm, volume.id, 'back up', error)
-            volume.status = volume.previous_status
-            volume.save()
-            volume_utils.update_backup_error(backup, str(refusal))
+            refusals.fail_backup(self._storm, backup, error)
             return
         super().create_backup(context, backup)
 
@@ -71,6 +68,8 @@ class BackupManager(manager.BackupManager):
             backup.save()
             return
         super().restore_backup(context, backup, volume_id, volume_is_new)
+        # An adoption must not take the copy of a part along with the part.
+        records.set_property(volume_id, protocol.PART_OF, None)
 
 
 class _VolumeAPI(rpcapi.VolumeAPI):

@@ -10,10 +10,12 @@ from cinder.volume.targets import iscsi
 from storm.cinder import driver
 from storm.cinder import errors
 from storm.cinder import link
+from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import permits
 from storm.cinder import protocol
 from storm.cinder import records
+from storm.cinder import stores
 from storm.client import errors as client_errors
 
 #: Cinder is filling the volume, and a relay must not open it.
@@ -46,6 +48,7 @@ class Claims:
                 raise errors.Busy(f'the volume is {volume.status}')
             claim = records.Claim(binding['id'], admission['initiator_name'])
             self._take(volume, claim)
+            stores.enter(volume_id, admission)
             try:
                 self._storm.api.bindings.set_export(
                     claim.binding_id, **self._describe(volume, claim)
@@ -57,6 +60,7 @@ class Claims:
             ):
                 # After any other error, StorM may have got it all the same.
                 if not admission['connected']:
+                    stores.leave(volume_id, binding)
                     self._release(volume)
                 raise
 
@@ -69,8 +73,17 @@ class Claims:
             if not member or member.tag != claim.binding_id:
                 raise errors.Refusal('the volume is no such member')
             volume = records.volume(volume_id)
+            # An earlier release may have made it.
+            members.note_role(volume)
             self._take(volume, claim)
             return self._describe(volume, claim)
+
+    def reclaim(self, volume_id: str, member: records.Membership) -> None:
+        """Make a member again of a part that was left to its owner."""
+        with records.locked(volume_id):
+            if records.membership(volume_id) != member:
+                self._check_reclaimable(records.volume(volume_id))
+            members.reenrol(volume_id, member)
 
     def release(self, volume_id: str, binding_id: object = None) -> None:
         """End a claim, or just that binding's, once no relay has it."""
@@ -79,8 +92,10 @@ class Claims:
             if not claim or binding_id not in (None, claim.binding_id):
                 return
             volume = records.volume(volume_id)
-            if self._storm.admission(volume)['connected']:
+            admission = self._storm.admission(volume)
+            if admission['connected']:
                 raise errors.Busy('the volume is still connected to its chain')
+            stores.leave(volume_id, admission['binding'])
             self._release(volume)
 
     def unbind(self, volume: objects.Volume) -> None:
@@ -144,6 +159,19 @@ class Claims:
             linger()
         api.bindings.delete(binding['id'], 'abandon')
         linger()
+
+    def _check_reclaimable(self, volume: objects.Volume) -> None:
+        members.refuse(volume.id)
+        if records.claim_on(volume.id):
+            raise errors.Refusal('the volume is in a chain')
+        _check_claimable(volume)
+        if self._storm.admission(volume)['conversion_id']:
+            raise errors.Refusal(errors.CONVERTING)
+        if records.has_snapshots(volume.id):
+            raise errors.Refusal(
+                'the volume has snapshots, which would be deleted with a '
+                'member; delete them, or adopt the store by this volume'
+            )
 
     def _take(self, volume: objects.Volume, claim: records.Claim) -> None:
         if records.claim_on(volume.id) != claim:

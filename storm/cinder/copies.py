@@ -5,7 +5,6 @@ from typing import Literal
 
 from cinder import context as cinder_context
 from cinder import objects
-from oslo_utils import strutils
 
 from storm import client
 from storm.cinder import admissions
@@ -14,6 +13,7 @@ from storm.cinder import link
 from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import records
+from storm.cinder import stores
 from storm.client import errors as client_errors
 
 #: The property by which a volume's owner asks for a backup's stored bytes.
@@ -39,6 +39,8 @@ def prepare(
     if not records.is_chainable(volume):
         _check_leaving(storm, volume, source_volume_id, source, taken_at)
         return
+    stores.require_whole(volume)
+    stores.refuse_if_cloned(volume)
     limit = patience.Patience()
     target = admissions.ask(storm, volume)
     bound = target['binding']
@@ -89,15 +91,14 @@ def _check_leaving(
     taken_at: datetime.datetime | None,
 ) -> None:
     # The way out with no StorM running, so it must not ask.
-    raw = strutils.bool_from_string(volume.metadata.get(RAW))
-    if raw and source == 'backup':
+    if records.is_set(volume, RAW) and source == 'backup':
         return
     if not records.was_chainable(source_id):
         return
     origin = storm.api.volumes.admission(
         source_id, volume.project_id, taken_at
     )
-    if holds_chained_data(origin, source):
+    if holds_chained_data(origin, source) or origin.get('store_role'):
         raise errors.Refusal(
             f"the {source} holds a chain's data, so its copy needs a "
             'chainable type (--type)'

@@ -1,11 +1,8 @@
-"""Keeps Cinder from copying a volume whose replicas may hold newer data."""
+"""Keeps Cinder from copying a volume whose latest data may be elsewhere."""
 
 import contextlib
 
-from cinder import context as cinder_context
 from cinder import objects
-from cinder.db import api as db
-from oslo_utils import strutils
 
 from storm import client
 from storm.cinder import errors
@@ -13,6 +10,7 @@ from storm.cinder import link
 from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import records
+from storm.cinder import stores
 from storm.client import errors as client_errors
 
 #: The property by which a volume's owner asks for its bytes, however old.
@@ -30,6 +28,7 @@ def require(
     members.refuse(volume.id)
     if not records.is_chainable(volume):
         return
+    stores.require_whole(volume)
     if not records.has_members(volume):
         # Such a volume can be copied while StorM is down.
         with contextlib.suppress(client_errors.ClientError):
@@ -49,17 +48,16 @@ def require(
 
 def check(volume: objects.Volume, admission: client.Document) -> None:
     """Refuse a volume that StorM knows to be stale."""
+    stores.check(admission)
     reason = admission.get('stale')
-    if reason and (admission['binding'] or not _is_waived(volume)):
+    if reason and (admission['binding'] or not records.is_set(volume, WAIVER)):
         raise errors.Refusal(f'the volume may be stale: {reason}')
 
 
 def require_for_backup(storm: link.Link, volume: objects.Volume) -> None:
     """A backup is the way out when StorM is gone, so its owner may insist."""
-    if _is_waived(volume):
-        # It would otherwise be backed up, and restored to another volume.
-        admin = cinder_context.get_admin_context()
-        db.volume_metadata_delete(admin, volume.id, WAIVER)
+    stores.refuse_if_handle(volume.id)
+    if stores.admits_part(volume) or records.spend_waiver(volume, WAIVER):
         return
     try:
         require(storm, volume, patience.Patience())
@@ -67,7 +65,3 @@ def require_for_backup(storm: link.Link, volume: objects.Volume) -> None:
         raise errors.Refusal(
             f'set {WAIVER}=true to insist: {error}'
         ) from error
-
-
-def _is_waived(volume: objects.Volume) -> bool:
-    return bool(strutils.bool_from_string(volume.metadata.get(WAIVER)))

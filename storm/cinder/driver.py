@@ -111,6 +111,26 @@ class Wrapper(driver.BaseVD):
             raise NotImplementedError
         return super().create_volume_from_backup(volume, backup)
 
+    def get_backup_device(self, context: Any, backup: Any) -> Any:
+        """Read a store at one instant, as Cinder does an attached volume.
+
+        Its clones and its own upkeep write it while it is detached.
+        """
+        volume = records.volume(backup.volume_id)
+        seen_to = backup.snapshot_id or volume.previous_status == 'in-use'
+        if seen_to or not records.store_role(volume.id):
+            return super().get_backup_device(context, backup)
+        if is_snapshot := self.backup_use_temp_snapshot():
+            device = self._create_temp_snapshot(context, volume)
+            backup.temp_snapshot_id = device.id
+        else:
+            device = self._create_temp_cloned_volume(
+                context, volume, status='backing-up'
+            )
+            backup.temp_volume_id = device.id
+        backup.save()
+        return device, is_snapshot
+
     def clean_volume_file_locks(self, volume_id: str) -> None:
         records.remove_lock(volume_id)
         super().clean_volume_file_locks(volume_id)

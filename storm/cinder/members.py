@@ -1,4 +1,4 @@
-"""The volumes that StorM makes for a binding: its copies and witnesses.
+"""The volumes that StorM makes for a binding: copies, witnesses and parts.
 
 That a volume is one is in Cinder's own records, so it is exported and guarded
 while StorM's API is down. Its export is a claim in the name of its tag.
@@ -7,12 +7,12 @@ while StorM's API is down. Its export is a claim in the name of its tag.
 from typing import Any
 
 from cinder import objects
-from cinder.db import api as db
 
 from storm.cinder import errors
 from storm.cinder import protocol
 from storm.cinder import quotas
 from storm.cinder import records
+from storm.cinder import stores
 
 
 def is_storm(context: Any) -> bool:
@@ -22,11 +22,17 @@ def is_storm(context: Any) -> bool:
 
 def refuse(volume_id: str) -> None:
     """Refuse if a volume is a member."""
-    if member := records.membership(volume_id):
-        raise errors.Refusal(
-            f'StorM keeps the volume as a copy or witness of volume '
-            f'{member.original_id}; see "openstack storm binding copy list"'
-        )
+    member = records.membership(volume_id)
+    if member is None:
+        return
+    if records.store_role(volume_id):
+        kind, noun = 'member', 'member'
+    else:
+        kind, noun = 'copy or witness', 'copy'
+    raise errors.Refusal(
+        f'StorM keeps the volume as a {kind} of volume {member.original_id}; '
+        f'see "openstack storm binding {noun} list"'
+    )
 
 
 def enrol(context: Any, volume: objects.Volume) -> None:
@@ -37,6 +43,7 @@ def enrol(context: Any, volume: objects.Volume) -> None:
     asked = volume.metadata
     if not (protocol.OWNER in asked and is_storm(context)):
         return
+    note_role(volume)
     records.set_membership(
         volume.id,
         records.Membership(asked[protocol.TAG], asked[protocol.ORIGINAL]),
@@ -46,8 +53,30 @@ def enrol(context: Any, volume: objects.Volume) -> None:
     volume.delete_metadata_key(protocol.OWNER)
 
 
-def discharge(context: Any, volume: objects.Volume) -> None:
+def note_role(volume: objects.Volume) -> None:
+    """Copy a member's role to where its owner cannot change it."""
+    if volume.metadata.get(protocol.ROLE) == protocol.STORE_MEMBER:
+        records.set_store_role(volume.id, protocol.StoreRole.PART)
+
+
+def reenrol(volume_id: str, member: records.Membership) -> None:
+    """Guard a kept part once more. This undoes ``discharge``."""
+    records.set_store_role(volume_id, protocol.StoreRole.PART)
+    for key, value in (
+        (protocol.TAG, member.tag),
+        (protocol.ROLE, protocol.STORE_MEMBER),
+        (protocol.ORIGINAL, member.original_id),
+        (protocol.MARK, None),
+    ):
+        records.set_property(volume_id, key, value)
+    records.set_membership(volume_id, member)
+    records.set_property(volume_id, protocol.PART_OF, None)
+
+
+def discharge(volume: objects.Volume, member: records.Membership) -> None:
     """Make a plain volume of a member that has no export."""
+    stores.keep(volume.id, member.original_id)
     for key in volume.metadata.keys() & protocol.MEMBER_PROPERTIES:
-        db.volume_metadata_delete(context, volume.id, key)
+        records.set_property(volume.id, key, None)
+    records.set_store_role(volume.id, None)
     records.set_membership(volume.id, None)

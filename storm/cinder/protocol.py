@@ -17,7 +17,9 @@ from oslo_utils import uuidutils
 CAPABILITY = 'storm_splice'
 #: The capability that tells what a back end's wrapper can do, and this
 #: release's value of it. From 1 on, a wrapper answers ``INQUIRY``.
-REVISION_CAPABILITY, REVISION = 'storm_revision', 1
+REVISION_CAPABILITY, REVISION = 'storm_revision', 2
+#: The first revision that guards the volumes of a store.
+STORES_SINCE = 2
 #: The connector that only asks who holds a volume. Cinder's own manager would
 #: export the volume to it, so send it to no other.
 INQUIRY = {'storm_inquiry': 'holder'}
@@ -43,8 +45,14 @@ MEMBER_PROPERTIES = frozenset({TAG, ROLE, ORIGINAL, OWNER, PLACEMENT, MARK})
 #: Its tag and its original again, in admin metadata.
 MEMBER = 'storm_member'
 MEMBER_OF = 'storm_member_of'
+#: The ``ROLE`` of a member that holds a part of a dispersed store.
+STORE_MEMBER = 'member'
+#: The property of such a part that was left to its owner. The parts of one
+#: store are linked by it: each names the volume that was bound.
+PART_OF = 'storm_part_of'
 
 _BINDING = 'storm_binding'
+_RECLAIM = 'storm_reclaim'
 _SNAPSHOT = 'storm-'
 _ISCSI_PORT = 3260
 
@@ -58,6 +66,17 @@ class Outcome(enum.StrEnum):
     FAILED = 'failed'
     #: It was an inquiry.
     TOLD = 'told'
+
+
+class StoreRole(enum.StrEnum):
+    """What a volume is to a store, as an admission says it."""
+
+    #: It holds all of one.
+    WHOLE = 'whole'
+    #: It holds a part of a dispersed one.
+    PART = 'part'
+    #: It holds nothing, and hosts attach a clone by it.
+    HANDLE = 'handle'
 
 
 def is_chainable(extra_specs: Mapping[str, str]) -> bool:
@@ -97,6 +116,15 @@ def naming_member(tag: str) -> dict[str, str]:
 
 def member_named(connector: object) -> str | None:
     return connector.get(MEMBER) if isinstance(connector, dict) else None
+
+
+def reclaiming(tag: str, original_id: str) -> dict[str, list[str]]:
+    """Make the connector that asks for a kept part to be a member again."""
+    return {_RECLAIM: [tag, original_id]}
+
+
+def reclaim_named(connector: object) -> list[str] | None:
+    return connector.get(_RECLAIM) if isinstance(connector, dict) else None
 
 
 def snapshot_name(tag: str) -> str:

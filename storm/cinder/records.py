@@ -10,6 +10,7 @@ from cinder import coordination
 from cinder import exception
 from cinder import objects
 from cinder.db import api as db
+from oslo_utils import strutils
 
 from storm.cinder import errors
 from storm.cinder import patience
@@ -17,6 +18,8 @@ from storm.cinder import protocol
 
 # Admin metadata, which unlike a volume's properties no tenant can write.
 _CLAIM = 'storm_claim'
+_STORE_ROLE = 'storm_store_role'
+_HANDLE_OF = 'storm_handle_of'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Claim:
 
 @dataclasses.dataclass(frozen=True)
 class Membership:
-    """What makes a volume a copy or a witness of another."""
+    """What makes a volume a copy, a witness or a part of another."""
 
     tag: str
     original_id: str
@@ -68,11 +71,63 @@ def set_membership(volume_id: str, member: Membership | None) -> None:
 
 
 def has_members(volume: objects.Volume) -> bool:
-    wanted = {'metadata': {protocol.MEMBER_OF: volume.id}}
+    return bool(_naming(volume, protocol.MEMBER_OF))
+
+
+def store_role(volume_id: str) -> protocol.StoreRole | None:
+    role = db.volume_admin_metadata_get(_admin(), volume_id).get(_STORE_ROLE)
+    return protocol.StoreRole(role) if role else None
+
+
+def set_store_role(
+    volume_id: str,
+    role: protocol.StoreRole | None,
+    handle_of: str | None = None,
+) -> None:
+    entries = {_HANDLE_OF: handle_of, _STORE_ROLE: role and role.value}
+    for key, value in entries.items():
+        if value:
+            entry = {key: value}
+            db.volume_admin_metadata_update(_admin(), volume_id, entry, False)
+        else:
+            db.volume_admin_metadata_delete(_admin(), volume_id, key)
+
+
+def handles(volume: objects.Volume) -> list[objects.Volume]:
+    """List the volumes by which the clones in its store are attached."""
+    return _naming(volume, _HANDLE_OF)
+
+
+def _naming(volume: objects.Volume, key: str) -> list[objects.Volume]:
     found = objects.VolumeList.get_all_by_project(
-        _admin(), volume.project_id, filters=wanted
+        _admin(), volume.project_id, filters={'metadata': {key: volume.id}}
     )
-    return any(each.status != 'deleting' for each in found)
+    return [each for each in found if each.status != 'deleting']
+
+
+def set_property(volume_id: str, key: str, value: str | None) -> None:
+    if value is None:
+        db.volume_metadata_delete(_admin(), volume_id, key)
+    else:
+        db.volume_metadata_update(_admin(), volume_id, {key: value}, False)
+
+
+def is_set(volume: objects.Volume, key: str) -> bool:
+    return bool(strutils.bool_from_string(volume.metadata.get(key)))
+
+
+def spend_waiver(volume: objects.Volume, key: str) -> bool:
+    """Tell whether a property that is good for one backup was set."""
+    if waived := is_set(volume, key):
+        # It would otherwise be backed up, and restored to another volume.
+        set_property(volume.id, key, None)
+    return waived
+
+
+def has_snapshots(volume_id: str) -> bool:
+    """Those that were refused hold nothing, and do not count."""
+    found = objects.SnapshotList.get_all_for_volume(_admin(), volume_id)
+    return any(each.status not in ('error', 'deleting') for each in found)
 
 
 def set_size(volume_id: str, size: int) -> None:

@@ -6,9 +6,9 @@ fixed texts.
 
 import contextlib
 
-from cinder import context as cinder_context
 from cinder import exception
-from cinder.db import api as db
+from cinder import objects
+from cinder.volume import volume_utils
 from oslo_log import log
 import oslo_messaging
 from oslo_utils import timeutils
@@ -44,6 +44,17 @@ def report(
     )
 
 
+def fail_backup(
+    storm: link.Link | None, backup: objects.Backup, error: Exception
+) -> None:
+    """Record the refusal of a backup that has read nothing, and end it."""
+    refusal = report(storm, backup.volume_id, 'back up', error)
+    volume = records.volume(backup.volume_id)
+    volume.status = volume.previous_status
+    volume.save()
+    volume_utils.update_backup_error(backup, str(refusal))
+
+
 def for_caller(refusal: Exception) -> Exception:
     """Wrap a refusal, so that the API's answer ends with no traceback."""
     expected = oslo_messaging.ExpectedException()
@@ -56,9 +67,6 @@ def _set_property(volume_id: str, text: str) -> None:
     # Cinder's tables may take no character of four bytes.
     plain = text.encode('ascii', 'backslashreplace').decode()
     value = f'{timeutils.utcnow():%Y-%m-%dT%H:%M:%SZ} {plain}'
-    db.volume_metadata_update(
-        cinder_context.get_admin_context(),
-        volume_id,
-        {protocol.REFUSED: value[:_MAX_PROPERTY_LENGTH]},
-        False,
+    records.set_property(
+        volume_id, protocol.REFUSED, value[:_MAX_PROPERTY_LENGTH]
     )

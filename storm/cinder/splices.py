@@ -40,9 +40,9 @@ class Splices:
         connect: Callable[[], Any],
     ) -> Any:
         """Choose an attachment's way in, and have Cinder ``connect`` it."""
-        members.refuse(volume.id)
         limit = patience.Patience()
         with records.locked(volume.id, limit):
+            members.refuse(volume.id)
             admission = admissions.ask(self._storm, volume)
             if _goes_direct(context, volume, attachment, admission):
                 return connect()

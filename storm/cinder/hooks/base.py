@@ -18,6 +18,7 @@ from storm.cinder import reads
 from storm.cinder import records
 from storm.cinder import refusals
 from storm.cinder import splices
+from storm.cinder import stores
 
 
 class Hooks(manager.VolumeManager):
@@ -42,6 +43,7 @@ class Hooks(manager.VolumeManager):
     def _require_unbound(self, volume: objects.Volume, advice: str) -> Any:
         """Return the admission of a volume that no relay has or awaits."""
         members.refuse(volume.id)
+        stores.refuse_if_handle(volume.id)
         admission = admissions.ask(self._storm, volume)
         if admission['binding'] or records.claim_on(volume.id):
             raise errors.Refusal(f'the volume is in a chain; {advice}')

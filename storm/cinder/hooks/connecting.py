@@ -105,6 +105,12 @@ class Connecting(base.Hooks):
             return self._answer(
                 volume.id, lambda: self._claims.claim_member(volume.id, claim)
             )
+        named = protocol.reclaim_named(connector)
+        if named and members.is_storm(context):
+            member = records.Membership(*named)
+            return self._answer(
+                volume.id, lambda: self._claims.reclaim(volume.id, member)
+            )
         if permits.current() or not records.is_chainable(volume):
             return super().initialize_connection(context, volume, connector)
         try:
@@ -145,17 +151,17 @@ class Connecting(base.Hooks):
         tag = protocol.member_named(connector)
         # An administrator may do this too, if StorM is gone for good.
         if tag and context.is_admin:
-            self._release_member(context, volume_id, tag)
+            self._release_member(volume_id, tag)
             return
         own = permits.is_own(context)
         with permits.raw() if own else contextlib.nullcontext():
             super().terminate_connection(context, volume_id, connector, force)
 
-    def _release_member(self, context: Any, volume_id: str, tag: str) -> None:
+    def _release_member(self, volume_id: str, tag: str) -> None:
         member = records.membership(volume_id)
         if self._wrapped and member and member.tag == tag:
             self._claims.revoke(volume_id)
-            members.discharge(context, records.volume(volume_id))
+            members.discharge(records.volume(volume_id), member)
 
     def _answer(
         self, volume_id: str, claim: Callable[[], object]
@@ -176,7 +182,11 @@ class Connecting(base.Hooks):
             LOG.warning('Cannot claim volume %s: %s', volume_id, error)
             reason = f'Cinder cannot call StorM: {errors.reason(error)}'
             return protocol.answer(protocol.Outcome.FAILED, reason)
-        return protocol.answer(protocol.Outcome.CONNECTED, export=export)
+        return protocol.answer(
+            protocol.Outcome.CONNECTED,
+            export=export,
+            revision=protocol.REVISION,
+        )
 
     def _prepare_for_backup_service(self, volume: objects.Volume) -> None:
         if self._wrapped and volume.status in claims.BEING_WRITTEN:

@@ -14,7 +14,9 @@ from storm.cinder import members
 from storm.cinder import patience
 from storm.cinder import permits
 from storm.cinder import records
+from storm.cinder import refusals
 from storm.cinder import snapshots
+from storm.cinder import stores
 from storm.cinder.hooks import base
 
 
@@ -133,10 +135,14 @@ class Copying(base.Hooks):
         self, ctxt: Any, backup: Any, *args: Any, **kwargs: Any
     ) -> Any:
         """This may make a temporary clone, which nobody can attach."""
-        if not backup.snapshot_id:
-            # Here a refusal would reach nobody; the connection repeats it.
-            with contextlib.suppress(errors.Refusal):
+        if self._wrapped and not backup.snapshot_id:
+            try:
+                # An earlier release's cinder-backup knows of no handles.
+                stores.refuse_if_handle(backup.volume_id)
                 self._prepare_reads([backup.volume_id])
+            except errors.Refusal as error:
+                refusals.fail_backup(self._storm, backup, error)
+                return None
         with permits.raw():
             return super().get_backup_device(ctxt, backup, *args, **kwargs)
 
@@ -152,6 +158,7 @@ class Copying(base.Hooks):
                 self._require_unbound(
                     volume, 'make a volume from the image, and import that'
                 )
+                stores.refuse_if_kept(volume)
             if self._wrapped and image_snap:
                 source_id = image_snap.volume_id
                 copies.prepare(
@@ -185,6 +192,7 @@ class Copying(base.Hooks):
                     volume,
                     'upload a copy from "openstack storm binding export"',
                 )
+                stores.refuse_if_kept(volume)
         except errors.OBSTACLES as error:
             self._refuse(volume_id, 'upload', error)
             self.message_api.create(

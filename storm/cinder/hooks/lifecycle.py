@@ -15,7 +15,9 @@ from storm.cinder import members
 from storm.cinder import permits
 from storm.cinder import records
 from storm.cinder import refusals
+from storm.cinder import stores
 from storm.cinder.hooks import base
+from storm.cinder.protocol import StoreRole
 
 _REMOVE_IT = 'remove it from the chain first'
 
@@ -116,6 +118,7 @@ class Lifecycle(base.Hooks):
         need it, so it could not be pruned, nor they restored by a new owner.
         """
         admission = self._require_unbound(volume, _REMOVE_IT)
+        stores.refuse_if_kept(volume)
         if copies.holds_chained_data(admission, 'backup'):
             raise errors.Refusal(
                 'the volume has a key kept by StorM; "openstack storm key '
@@ -193,27 +196,45 @@ class Lifecycle(base.Hooks):
         volumes = objects.VolumeList.get_all_by_generic_group(
             context.elevated(), group.id
         )
+        roles = {each.id: records.store_role(each.id) for each in volumes}
+        emptied = set()
         try:
+            # An unbind cannot be taken back, so what can refuse comes first.
             for volume in volumes:
+                self._check_unbind(context, volume)
+            for volume in sorted(
+                volumes, key=lambda v: roles[v.id] is not StoreRole.HANDLE
+            ):
                 self._unbind(context, volume.id)
+                if roles[volume.id] in (StoreRole.PART, StoreRole.HANDLE):
+                    emptied.add(volume.id)
         except errors.OBSTACLES as error:
             for volume in volumes:
                 self._refuse(volume.id, 'delete', error)
-                _spare(volume)
+                if volume.id in emptied:
+                    base.set_status(volume, 'error')
+                else:
+                    _spare(volume)
             base.set_status(group, 'available')
             return
         super().delete_group(context, group)
+
+    def _check_unbind(self, context: Any, volume: objects.Volume) -> None:
+        if self._is_member(volume.id):
+            # Its owner may delete one that StorM has forgotten.
+            if not members.is_storm(context):
+                if self._storm.admission(volume).get('member_of'):
+                    members.refuse(volume.id)
+        elif self._is_chainable(volume):
+            stores.refuse_if_cloned(volume)
 
     def _unbind(self, context: Any, volume_id: str) -> None:
         try:
             volume = records.volume(volume_id)
         except exception.VolumeNotFound:
             return
+        self._check_unbind(context, volume)
         if self._is_member(volume_id):
-            # Its owner may delete one that StorM has forgotten.
-            if not members.is_storm(context):
-                if self._storm.admission(volume).get('member_of'):
-                    members.refuse(volume_id)
             self._claims.revoke(volume_id)
         # Cinder is about to refuse one that is attached.
         elif self._is_chainable(volume) and volume.attach_status != 'attached':

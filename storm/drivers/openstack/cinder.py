@@ -13,6 +13,7 @@ from keystoneauth1 import loading
 from keystoneauth1 import service_token
 from keystoneauth1 import session as keystone_session
 from oslo_config import cfg
+from oslo_utils import units
 
 from storm.cinder import protocol
 from storm.drivers import errors
@@ -21,6 +22,8 @@ from storm.drivers.openstack import session
 
 HOST = 'os-vol-host-attr:host'
 PROJECT = 'os-vol-tenant-attr:tenant_id'
+#: The statuses of a volume that a host has.
+ATTACHED = ('attaching', 'in-use', 'detaching')
 
 # The first to show a volume's type by ID.
 MICROVERSION = '3.63'
@@ -49,6 +52,16 @@ def failures(*refusing: int) -> Iterator[None]:
         raise errors.DriverError(f'cannot reach Cinder: {error}') from error
 
 
+def describe(found: Any) -> volume.Volume:
+    return volume.Volume(
+        id=found.id,
+        name=found.name or '',
+        size=found.size * units.Gi,
+        # Not one that is only reserved: a default chain binds at that point.
+        attached=bool(found.attachments) or found.status in ATTACHED,
+    )
+
+
 class Driver(volume.VolumeDriver):
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self._options = conf.cinder
@@ -56,7 +69,18 @@ class Driver(volume.VolumeDriver):
         self._endpoint: dict[str, Any] = {}
         loading.adapter.process_conf_options(conf.cinder, self._endpoint)
 
-    def _ask_wrapper(self, volume_id: str, connector: dict[str, str]) -> Any:
+    def _claim(self, found: Any, connector: dict[str, Any]) -> None:
+        """Ask the wrapper for a volume that is the tenant's."""
+        # Cinder would not pass these on to a back end.
+        if found.status in ('creating', 'maintenance'):
+            raise errors.Busy(f'the volume is {found.status}')
+        if not found.to_dict().get(HOST):
+            raise errors.Refused(f"the volume's status is {found.status}")
+        if not self._is_chainable(found.volume_type_id):
+            raise errors.Refused("the volume's type is not chainable")
+        self._ask_wrapper(found.id, connector)
+
+    def _ask_wrapper(self, volume_id: str, connector: dict[str, Any]) -> Any:
         """Have ``storm.cinder`` make a claim, and return what it says."""
         answer = self._own().volumes.initialize_connection(
             volume_id, connector
@@ -68,6 +92,10 @@ class Driver(volume.VolumeDriver):
         if failure := _FAILURES.get(answer['data']['outcome']):
             raise failure(answer['data']['reason'])
         return answer['data']
+
+    def _is_chainable(self, type_id: str) -> bool:
+        found = self._own().volume_types.get(type_id)
+        return protocol.is_chainable(found.extra_specs)
 
     def _require(self, volume_id: str) -> Any:
         found = self._get(volume_id)

@@ -1,4 +1,4 @@
-"""A binding's copies and witnesses, in Cinder.
+"""A binding's copies, witnesses and store members, in Cinder.
 
 StorM's user creates each, and ``storm.cinder`` gives it to the tenant.
 """
@@ -72,9 +72,17 @@ class Members(cinder.Driver):
 
     @cinder.failures()
     def connect_member(self, tag: str, initiator: str) -> volume.Connection:
+        found = self._usable(tag)
         connector = protocol.naming_member(tag) | {'initiator': initiator}
-        export = self._ask_wrapper(self._usable(tag).id, connector)['export']
-        return volume.Connection(**export)
+        answer = self._ask_wrapper(found.id, connector)
+        too_old = answer.get('revision', 0) < protocol.STORES_SINCE
+        if too_old and is_part(found):
+            raise errors.Refused(
+                f'the back end of volume {found.name} runs an earlier release '
+                'of StorM, which cannot guard a store; ask the operator to '
+                'upgrade it'
+            )
+        return volume.Connection(**answer['export'])
 
     @cinder.failures(403, 413)
     def grow_member(self, tag: str, size: int | None = None) -> bool:
@@ -102,6 +110,38 @@ class Members(cinder.Driver):
         volumes = self._own().volumes
         volumes.update(found, description=note[:_MAX_DESCRIPTION])
         volumes.terminate_connection(found, protocol.naming_member(tag))
+
+    @cinder.failures()
+    def kept_with(
+        self, project_id: str, volume_id: str
+    ) -> list[volume.Volume]:
+        listed = self._own().volumes.list(
+            search_opts={'all_tenants': True, 'project_id': project_id}
+        )
+        self._check_nothing_is_hidden()
+        kept = {
+            each.id: each
+            for each in listed
+            if protocol.PART_OF in each.metadata and each.status != 'deleting'
+        }
+        links = [{e.id, e.metadata[protocol.PART_OF]} for e in kept.values()]
+        fellows = _linked(volume_id, links) - {volume_id}
+        return [cinder.describe(kept[e]) for e in sorted(fellows & set(kept))]
+
+    @cinder.failures()
+    def reclaim_member(
+        self, spec: volume.MemberSpec, volume_id: str
+    ) -> volume.Member:
+        found = self._require(volume_id)
+        if found.to_dict()[cinder.PROJECT] != spec.project_id:
+            raise errors.NotFound(f'there is no volume {volume_id!r}')
+        connector = protocol.reclaiming(spec.tag, spec.original_id)
+        try:
+            self._claim(found, connector)
+        except errors.Refused as error:
+            name = found.name or found.id
+            raise errors.Refused(f'its member {name}: {error}') from error
+        return _describe(self._require(volume_id), spec.tag)
 
     @cinder.failures()
     def delete_member(self, tag: str) -> None:
@@ -226,8 +266,21 @@ class Members(cinder.Driver):
         ]
 
 
+def is_part(member: Any) -> bool:
+    """Tell a member of a store from a copy or a witness."""
+    return bool(member.metadata.get(protocol.ROLE) == protocol.STORE_MEMBER)
+
+
 def _gibibytes(size: int) -> int:
     return int(-(-size // units.Gi))
+
+
+def _linked(start: str, links: list[set[str]]) -> set[str]:
+    """Follow links both ways: an adoption that failed leaves two names."""
+    reached = {start}
+    while more := {n for e in links if e & reached for n in e} - reached:
+        reached |= more
+    return reached
 
 
 def _pool(found: Any) -> str | None:

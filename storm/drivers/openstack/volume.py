@@ -21,7 +21,6 @@ from storm.drivers.openstack import members
 from storm.drivers.openstack import session
 
 _SNAPSHOT_OWNER = 'os-extended-snapshot-attributes:project_id'
-_ATTACHED = ('attaching', 'in-use', 'detaching')
 #: A key in the metadata of a conversion's target.
 _OUTCOME = 'storm-conversion-{}'
 #: Seconds to wait for a new volume to become one that can be deleted.
@@ -35,8 +34,9 @@ class CinderDriver(members.Members):
     ) -> volume.Volume:
         found = self._look_up(project_id, name_or_id)
         if self._is_member(found):
+            kind = 'member' if members.is_part(found) else 'copy or witness'
             raise errors.Refused(
-                f'volume {name_or_id!r} is a copy or witness that StorM keeps'
+                f'volume {name_or_id!r} is a {kind} that StorM keeps'
             )
         if found.encrypted:
             raise errors.Refused(
@@ -48,7 +48,7 @@ class CinderDriver(members.Members):
                 'which is not chainable; retype it, or bring its data in '
                 'with "openstack storm binding import"'
             )
-        return _describe(found)
+        return cinder.describe(found)
 
     @cinder.failures()
     def names(self, project_id: str) -> dict[str, str]:
@@ -121,7 +121,7 @@ class CinderDriver(members.Members):
         except Exception:
             self.delete(project_id, made.id, caller)
             raise
-        return _describe(made)
+        return cinder.describe(made)
 
     @cinder.failures()
     def delete(
@@ -138,15 +138,7 @@ class CinderDriver(members.Members):
 
     @cinder.failures()
     def connect(self, volume_id: str, binding_id: str, initiator: str) -> None:
-        found = self._require(volume_id)
-        # Cinder would not pass these on to a back end.
-        if found.status in ('creating', 'maintenance'):
-            raise errors.Busy(f'the volume is {found.status}')
-        if not found.to_dict().get(cinder.HOST):
-            raise errors.Refused(f"the volume's status is {found.status}")
-        if not self._is_chainable(found.volume_type_id):
-            raise errors.Refused("the volume's type is not chainable")
-        self._ask_wrapper(volume_id, protocol.naming(binding_id))
+        self._claim(self._require(volume_id), protocol.naming(binding_id))
 
     @cinder.failures()
     def disconnect(self, volume_id: str, binding_id: str) -> None:
@@ -271,7 +263,7 @@ class CinderDriver(members.Members):
         made = self._as_member(project_id, caller).volumes.create(
             found.size, snapshot_id=found.id, name=name
         )
-        return _describe(made)
+        return cinder.describe(made)
 
     def _snapshot(self, volume_id: str, tag: str) -> Any:
         listed = self._own().volume_snapshots.list(
@@ -288,7 +280,7 @@ class CinderDriver(members.Members):
 
     def _reserve(self, volume_id: str, claim_id: str) -> str:
         found = self._require(volume_id)
-        if found.status in ('reserved', *_ATTACHED):
+        if found.status in ('reserved', *cinder.ATTACHED):
             raise errors.Refused('the volume is attached; detach it first')
         if found.status.startswith('error'):
             raise errors.Refused(f"the volume's status is {found.status}")
@@ -324,10 +316,6 @@ class CinderDriver(members.Members):
             raise errors.NotFound(f'there is no volume {name_or_id!r}')
         return named[0]
 
-    def _is_chainable(self, type_id: str) -> bool:
-        found = self._own().volume_types.get(type_id)
-        return protocol.is_chainable(found.extra_specs)
-
     def _choose_type(
         self, theirs: Any, model: Any, chainable: bool, wanted: str | None
     ) -> str | None:
@@ -362,13 +350,3 @@ class CinderDriver(members.Members):
                 "only a user of the volume's project can make its copy"
             )
         return self._client(session.on_behalf(self._session, caller))
-
-
-def _describe(found: Any) -> volume.Volume:
-    return volume.Volume(
-        id=found.id,
-        name=found.name or '',
-        size=found.size * units.Gi,
-        # Not one that is only reserved: a default chain binds at that point.
-        attached=bool(found.attachments) or found.status in _ATTACHED,
-    )
