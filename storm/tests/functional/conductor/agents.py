@@ -6,7 +6,6 @@ The boxes assert the promises about data as they work.
 import contextlib
 import dataclasses
 import datetime
-import hashlib
 import itertools
 import urllib.parse
 
@@ -17,33 +16,16 @@ from storm.model import steering
 from storm.rpc import box
 from storm.rpc import box_client
 from storm.tests.functional.conductor import mirrors
+from storm.tests.functional.conductor import vaults
+from storm.tests.functional.conductor.media import BLANK
+from storm.tests.functional.conductor.media import HEADER_BYTES
+from storm.tests.functional.conductor.media import PIECES
+from storm.tests.functional.conductor.media import Luks
+from storm.tests.functional.conductor.media import Stored
 from storm.tests.functional.conductor.promises import promise
 
-HEADER_BYTES = 16 << 20
-#: A copy takes a tick for each of so many pieces, and one more to verify.
-PIECES = 3
-BLANK = '-' * PIECES
 #: Damaged files in one page of an incident.
 PAGE = 2
-
-
-@dataclasses.dataclass
-class Luks:
-    #: The passphrases that open it.
-    slots: tuple[bytes, ...]
-    #: A letter for each piece of the plaintext.
-    data: str = BLANK
-    #: Whether it has been served, and so may hold a tenant's data.
-    used: bool = False
-
-    @property
-    def key(self):
-        (only,) = self.slots
-        return only
-
-    @property
-    def digest(self):
-        return hashlib.sha256(repr(self.slots).encode()).hexdigest()
 
 
 class Gateways:
@@ -83,6 +65,11 @@ class _Box:
     #: By the id of the binding.
     monitors: dict = dataclasses.field(default_factory=dict)
     mirrors: dict = dataclasses.field(default_factory=dict)
+    keepers: dict = dataclasses.field(default_factory=dict)
+
+    def volume(self, binding_id):
+        found = (v for v in self.wanted.volumes if v.binding_id == binding_id)
+        return next(found, None)
 
 
 @dataclasses.dataclass
@@ -202,6 +189,9 @@ class Boxes:
         if self.revisions.get(agent.id, self.revision) < 5:
             unknown = any(volume.replication for volume in wanted.volumes)
             promise(not unknown, 'only services it knows')
+        if self.revisions.get(agent.id, self.revision) < 7:
+            unknown = (v.clone or vaults.services(v) for v in wanted.volumes)
+            promise(not any(unknown), 'only services it knows')
         services = self._simulation.get(db.middleboxes, agent.id).services
         if any(volume.key for volume in wanted.volumes):
             names = [service.name for service in services]
@@ -221,7 +211,8 @@ class Boxes:
         }
         for volume in last.volumes:
             if volume.binding_id not in staying and self.prompt:
-                if volume.url and not (self.crashing or volume.replication):
+                shielded = volume.roster or volume.clone
+                if volume.url and not (self.crashing or shielded):
                     disk, _ = self._follow(agent, volume, volume.url)
                     promise(disk, 'a relay can flush as it stops')
         agent.wanted = dataclasses.replace(wanted, volumes=volumes)
@@ -232,6 +223,9 @@ class Boxes:
         stacks = {v.binding_id: mirrors.command_line(v) for v in volumes}
         agent.mirrors = {
             k: v for k, v in agent.mirrors.items() if v.line == stacks.get(k)
+        }
+        agent.keepers = {
+            k: v for k, v in agent.keepers.items() if v.line == stacks.get(k)
         }
         digests = {volume.digest for volume in volumes}
         agent.outcomes = {
@@ -272,6 +266,35 @@ class Boxes:
         return box.Differences(
             ranges=found[offset:end], next=end if end < len(found) else 0
         )
+
+    def versions(self, endpoint, binding_id):
+        vault = self._keeper_at(endpoint, binding_id)[1].vault
+        tree = tuple(vault.tree())
+        return box.Versions(revision=vault.revision, versions=tree)
+
+    def take_snapshot(self, endpoint, binding_id, name):
+        agent, keeper = self._keeper_at(endpoint, binding_id, writing=True)
+        is_clone = agent.volume(binding_id).clone
+        origin = binding_id if is_clone else box.FIRST_VERSION
+        made = self._simulation.vaults.snapshot(keeper.vault, name, origin)
+        self._refresh(agent, keeper)
+        return made
+
+    def delete_version(self, endpoint, binding_id, name):
+        agent, keeper = self._keeper_at(endpoint, binding_id, writing=True)
+        if name == box.FIRST_VERSION or agent.volume(name):
+            raise box_client.Refused(f"'{name}' is in use")
+        keeper.vault.delete(name)
+        self._refresh(agent, keeper)
+
+    def leakage(self, endpoint, binding_id, measurement):
+        agent, keeper = self._keeper_at(endpoint, binding_id)
+        services = keeper.vault.services
+        if agent.volume(binding_id).clone:
+            services = services[:1]
+        if 'disperse' not in services:
+            raise box_client.Refused('the volume is not dispersed by itself')
+        return keeper.measure((binding_id, measurement))
 
     @contextlib.contextmanager
     def frozen(self, endpoint, binding_id, seconds):
@@ -322,6 +345,11 @@ class Boxes:
         stores = self._simulation.stores
         for agent in self.live():
             volume = _relay(agent, binding_id)
+            keeper = volume and agent.keepers.get(_first(volume))
+            if keeper and keeper.vault.full:
+                return False
+            if volume and volume.clone:
+                return stores.write(volume.serial, [volume.serial])
             if volume and self._line(agent)[-1:] == [agent.id]:
                 if not volume.replication:
                     return stores.write(volume.serial, [volume.serial])
@@ -332,7 +360,10 @@ class Boxes:
     def _watch(self, agent, volume, outcome):
         """Add the monitor's part to an outcome."""
         if outcome['state'] is not box.State.SERVING:
-            return outcome | {'monitor': None, 'silence': outcome['reason']}
+            return outcome | {
+                'monitor': None,
+                'silence': outcome.get('reason'),
+            }
         orders = volume.monitor
         if volume.binding_id not in agent.monitors:
             new = Monitor(next(self._epochs))
@@ -348,6 +379,17 @@ class Boxes:
         if monitor := self._reach(endpoint).monitors.get(binding_id):
             return monitor
         raise box_client.BoxError(f'no monitor of {binding_id} is running')
+
+    def _keeper_at(self, endpoint, binding_id, writing=False):
+        agent = self._reach(endpoint)
+        volume = agent.volume(binding_id)
+        keeper = volume and agent.keepers.get(_first(volume))
+        if not keeper:
+            raise box_client.BoxError(f'no store of {binding_id} is open')
+        first = agent.volume(_first(volume))
+        if writing and not keeper.can_write(self._members(agent, first)):
+            raise box_client.BoxError('the store is stalled')
+        return agent, keeper
 
     def _describe(self, path):
         if path in self.plugins:
@@ -386,16 +428,43 @@ class Boxes:
 
     def _follow(self, agent, volume, url):
         """Return the disk that a URL leads to, and the services on the way."""
+        if volume.clone and url == volume.url:
+            return self._follow_clone(agent, volume)
+        if volume.dispersal and url == volume.url:
+            reached = self._reached(agent, volume)
+            keeper = agent.keepers.get(volume.binding_id)
+            usable = keeper.can_write(reached) if keeper else reached
+            disk = usable and self._simulation.stores.disk(volume.serial)
+            return disk, tuple(map(_name, volume.services))
         if volume.replication and url == volume.url:
             mirror = agent.mirrors.get(volume.binding_id)
             disk = mirror and mirror.disk(self._reached(agent, volume))
             return disk, tuple(map(_name, volume.services))
         return self._dial(agent, volume, url)
 
+    def _follow_clone(self, agent, volume):
+        """Return a clone's handle, if the store's relay exports it."""
+        services = tuple(map(_name, volume.services))
+        first = agent.volume(volume.clone.store)
+        keeper = agent.keepers.get(volume.clone.store)
+        if not (keeper and volume.binding_id in keeper.vault.versions):
+            return None, services
+        below, passed = self._follow(agent, first, first.url)
+        above = len(first.services) - len(vaults.from_store_down(first))
+        handle = below and self._simulation.stores.disk(volume.serial)
+        return handle, services + passed[above:]
+
+    def _members(self, agent, volume):
+        """Return the disks that a store can use, by their ids."""
+        if volume.dispersal:
+            return self._reached(agent, volume)
+        disk, _ = self._follow(agent, volume, volume.url)
+        return {volume.serial: disk} if disk else {}
+
     def _reached(self, agent, volume):
         """Return the disks of the members that a relay can log in to."""
-        urls = {m.name: m.url for m in volume.replication.members}
-        urls[volume.replication.name] = volume.url
+        urls = {m.name: m.url for m in volume.roster.members}
+        urls[volume.roster.name] = volume.url
         disks = {n: self._dial(agent, volume, u)[0] for n, u in urls.items()}
         return {name: disk for name, disk in disks.items() if disk}
 
@@ -428,8 +497,11 @@ class Boxes:
         return None, services
 
     def _run(self, agent, volume, last):
+        if volume.clone:
+            return self._run_clone(agent, volume, last)
+        run = self._run_store if vaults.services(volume) else self._run_stack
         if not volume.replication:
-            return self._run_stack(agent, volume, last)
+            return run(agent, volume, last)
         stores = self._simulation.stores
         reached = self._reached(agent, volume)
         if volume.task is box.Task.CHOOSE:
@@ -444,11 +516,145 @@ class Boxes:
         if own.get('state'):
             return own
         if volume.services[:-1] or volume.inner or not self._leaving(volume):
-            outcome = self._run_stack(agent, volume, last)
+            outcome = run(agent, volume, last)
         else:
             outcome = {'state': box.State.SERVING}
         serving = outcome['state'] is box.State.SERVING
         return outcome | own if serving else outcome
+
+    def _run_store(self, agent, volume, last):
+        promise(
+            bool(volume.dispersal) == ('disperse' in vaults.services(volume)),
+            'disperse is given its members',
+        )
+        reached = {} if self.storage_away else self._members(agent, volume)
+        if volume.task in (box.Task.FORMAT, box.Task.ERASE):
+            return self._format_or_erase(agent, volume, reached, last)
+        keeper = agent.keepers.get(volume.binding_id)
+        if keeper is None:
+            if refusal := self._open_store(agent, volume, reached):
+                return refusal
+            keeper = agent.keepers[volume.binding_id]
+        if volume.task is not box.Task.CHECK:
+            keeper.tick(volume, reached)
+        if volume.task in (box.Task.CHECK, box.Task.COPY):
+            del agent.keepers[volume.binding_id]
+            return self._run_stack(agent, volume, last)
+        if not keeper.can_write(reached):
+            outcome = {'state': box.State.STALLED, 'reason': 'too few members'}
+        elif volume.rollback:
+            outcome = self._roll_back(keeper.vault, box.FIRST_VERSION, volume)
+        else:
+            outcome = self._run_stack(agent, volume, last)
+            self._resize(outcome, keeper.vault, box.FIRST_VERSION, volume)
+        if outcome['state'] is box.State.FAILING:
+            del agent.keepers[volume.binding_id]
+            return _without_store(outcome)
+        return outcome | self._report(agent, volume, reached)
+
+    def _open_store(self, agent, volume, reached):
+        """Return the outcome of a relay that will not, or else None."""
+        simulation = self._simulation
+        if not reached:
+            return _failing({})
+        vault = simulation.vaults.find(volume, reached)
+        if not vault or vault.services != tuple(vaults.services(volume)):
+            lasting = volume.task is not box.Task.SERVE
+            return (vaults.refused if lasting else vaults.failing)('no store')
+        line = mirrors.command_line(volume)
+        keeper = vaults.Keeper(simulation.vaults, simulation, vault, line)
+        if not keeper.can_read(reached):
+            return vaults.failing('disperse: too few members')
+        simulation.vaults.open(vault, volume)
+        agent.keepers[volume.binding_id] = keeper
+        return None
+
+    def _format_or_erase(self, agent, volume, reached, last):
+        stores = self._simulation.vaults
+        vault = stores.find(volume, reached)
+        if volume.task is box.Task.FORMAT:
+            given = volume.dispersal.members if volume.dispersal else ()
+            if len(reached) <= len(given):
+                return _failing(last)
+            if refusal := stores.format(volume, reached):
+                return refusal
+            if not volume.key_ref:
+                return vaults.DONE
+        elif vault and not vault.members.keys() <= reached.keys():
+            return vaults.failing('an erase must reach every member')
+        outcome = self._run_stack(agent, volume, last)
+        if volume.task is box.Task.ERASE and vault and outcome == vaults.DONE:
+            stores.erase(vault)
+        return outcome
+
+    def _run_clone(self, agent, volume, last):
+        promise(not vaults.services(volume), 'a clone has no store of its own')
+        promise(
+            urllib.parse.urlsplit(volume.url).hostname == box.EXPORT_HOST,
+            'an export stays in its box',
+        )
+        stores, name = self._simulation.vaults, volume.binding_id
+        first = agent.volume(volume.clone.store)
+        keeper = agent.keepers.get(volume.clone.store)
+        if not (keeper and keeper.can_write(self._members(agent, first))):
+            served = last.get('state') in ('serving', 'stalled')
+            state = box.State.STALLED if served else box.State.FAILING
+            return {'state': state, 'reason': 'its store is not being served'}
+        vault = keeper.vault
+        if volume.task is box.Task.FORMAT:
+            outcome = stores.clone(vault, volume)
+        elif volume.task is box.Task.ERASE:
+            asked = volume.serial in self._simulation.condemned
+            promise(asked or name not in vault.versions, 'erase is asked')
+            self._simulation.contents.pop(volume.serial, None)
+            vault.delete(name)
+            outcome = vaults.DONE
+        elif name not in vault.versions:
+            return vaults.failing(f"the store has no version '{name}'")
+        elif volume.rollback:
+            outcome = self._roll_back(vault, name, volume)
+        else:
+            stores.follow(vault, volume)
+            if volume.task is box.Task.SERVE:
+                vault.grow(name, volume.clone.size)
+            outcome = self._run_stack(agent, volume, last)
+            self._resize(outcome, vault, name, volume)
+        self._refresh(agent, keeper)
+        return outcome
+
+    def _roll_back(self, vault, name, volume):
+        if vault.versions[name].generation != volume.rollback.generation:
+            attached = self._simulation.all(
+                db.splices, binding_id=volume.binding_id
+            )
+            promise(not attached, 'only a detached volume is rolled back')
+        return self._simulation.vaults.roll_back(vault, name, volume)
+
+    def _resize(self, outcome, vault, name, volume):
+        """Let a version's size take the place of the volume's."""
+        if outcome['state'] is box.State.SERVING:
+            disk = self._simulation.stores.disk(volume.serial)
+            outcome['size'] += vault.versions[name].size - disk.volume.size
+
+    def _report(self, agent, volume, reached):
+        keeper = agent.keepers[volume.binding_id]
+        exports = tuple(
+            each.binding_id
+            for each in agent.wanted.volumes
+            if each.binding_id in keeper.vault.versions
+            and each.task in (box.Task.SERVE, box.Task.CHECK, box.Task.COPY)
+        )
+        return keeper.report(volume, reached, exports)
+
+    def _refresh(self, agent, keeper):
+        """Have the status show a change of versions at once."""
+        for volume in agent.wanted.volumes:
+            outcome = agent.outcomes.get(volume.digest)
+            if outcome and agent.keepers.get(volume.binding_id) is keeper:
+                reached = self._members(agent, volume)
+                agent.outcomes[volume.digest] = outcome | self._report(
+                    agent, volume, reached
+                )
 
     def _leaving(self, volume):
         """Tell whether no host can come to a relay any more."""
@@ -463,7 +669,8 @@ class Boxes:
         disk, services = self._follow(agent, volume, volume.url)
         if self.storage_away or not disk:
             return _failing(last)
-        promise(disk.claimed_by == volume.binding_id, 'only claimed volumes')
+        ours = disk.claimed_by == volume.binding_id
+        promise(ours or self._is_handle(volume), 'only claimed volumes')
         simulation = self._simulation
         content = simulation.contents.get(volume.serial)
         if self._line(agent)[0] == agent.id and volume.task is box.Task.SERVE:
@@ -501,6 +708,10 @@ class Boxes:
             return {'state': box.State.REFUSED, 'reason': reason}
         return {'state': box.State.DONE}
 
+    def _is_handle(self, volume):
+        stores = self._simulation.vaults.labels.values()
+        return any(volume.serial in each.handles.values() for each in stores)
+
     def _run_keyless(self, agent, volume, disk, content, last):
         if volume.task is box.Task.COPY:
             return self._copy(agent, volume, content, last)
@@ -513,7 +724,7 @@ class Boxes:
         if volume.task is not box.Task.SERVE:
             return {'state': box.State.DONE}
         header = HEADER_BYTES if isinstance(content, Luks) else 0
-        if header:
+        if isinstance(content, Luks | Stored):
             self._use(volume, content)
         return {
             'state': box.State.SERVING,
@@ -598,6 +809,15 @@ def _relay(agent, binding_id):
         if volume.binding_id == binding_id and state is box.State.SERVING:
             return volume
     return None
+
+
+def _first(volume):
+    """Give the id of the binding whose relay has a volume's store."""
+    return volume.clone.store if volume.clone else volume.binding_id
+
+
+def _without_store(outcome):
+    return outcome | {'store': None, 'dispersal': None}
 
 
 def _failing(last):

@@ -27,8 +27,8 @@ class Record:
 
 def command_line(volume):
     """Give the part of some orders that takes a new relay to change."""
-    members = volume.replication and dataclasses.replace(
-        volume.replication, verify=None, rebuild=None
+    members = volume.roster and dataclasses.replace(
+        volume.roster, verify=None, rebuild=None
     )
     return volume.task, volume.url, volume.services, members
 

@@ -28,6 +28,7 @@ from storm.pki import authority
 from storm.rpc import box_client
 from storm.tests.functional.conductor import agents
 from storm.tests.functional.conductor import mirrors
+from storm.tests.functional.conductor import vaults
 from storm.tests.functional.conductor.agents import Luks
 from storm.tests.functional.conductor.promises import promise
 
@@ -116,6 +117,7 @@ class Simulation:
         self.keys.tenant_owned = cloud
         self.gateways, self.boxes = agents.Gateways(self), agents.Boxes(self)
         self.stores = mirrors.Stores(self)
+        self.vaults = vaults.Vaults(self)
         #: What is on each volume that is not blank.
         self.contents = {}
         #: The volumes whose data the tenant has asked to destroy.
@@ -209,6 +211,7 @@ class Simulation:
             outcomes.append(reconciler.Outcome(delay=0))
         self.boxes.tick()
         self.stores.check()
+        self.vaults.check()
         if not self.restored:
             self._check_keys()
             self._check_legs()
