@@ -20,6 +20,8 @@ from storm.rpc import box
 SILENCE = 10.0
 
 T = TypeVar('T')
+#: What a binding has for as long as it has members.
+Team = model.ReplicaSet | model.Dispersal
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,9 @@ class Recorded:
     conversions: tuple[model.Conversion, ...] = ()
     #: By the id of the binding.
     replica_sets: Mapping[str, model.ReplicaSet] = dataclasses.field(
+        default_factory=dict
+    )
+    dispersals: Mapping[str, model.Dispersal] = dataclasses.field(
         default_factory=dict
     )
     #: Oldest first.
@@ -212,6 +217,12 @@ class World:
 
     def replicas_of(self, binding: model.Binding) -> model.ReplicaSet | None:
         return self.recorded.replica_sets.get(binding.id)
+
+    def dispersal_of(self, binding: model.Binding) -> model.Dispersal | None:
+        return self.recorded.dispersals.get(binding.id)
+
+    def team_of(self, binding: model.Binding) -> Team | None:
+        return self.replicas_of(binding) or self.dispersal_of(binding)
 
     def members_of(self, binding: model.Binding) -> list[model.Member]:
         return self._members.get(binding.id, [])

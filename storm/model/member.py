@@ -110,6 +110,11 @@ class Member(Record):
         return self.role is not Role.WITNESS
 
     @property
+    def is_further(self) -> bool:
+        """Whether it holds data beside the original, and is as large."""
+        return self.role in (Role.COPY, Role.MEMBER)
+
+    @property
     def serving(self) -> bool:
         """Whether relays are given it."""
         return self.stage in (Stage.ACTIVE, Stage.RETIRING)

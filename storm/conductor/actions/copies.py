@@ -9,7 +9,7 @@ from storm.conductor import steps
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
-from storm.conductor.wanted import copies
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
 from storm.model import Authority
 from storm.model import Role
@@ -140,8 +140,8 @@ def _distrust(step: steps.Distrust, job: Job) -> None:
 @take.register
 def _dissolve(step: steps.Dissolve, job: Job) -> None:
     binding = job.binding(step.subject)
-    everyone = copies.members(job.world, binding)
-    own = copies.original(job.world, binding)
+    everyone = rollcall.members(job.world, binding)
+    own = rollcall.original(job.world, binding)
     kept = [
         each
         for each in everyone

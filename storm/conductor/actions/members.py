@@ -10,7 +10,7 @@ from storm.conductor import steps
 from storm.conductor import sweeper
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
-from storm.conductor.wanted import copies
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
 from storm.conductor.wanted import tasks
 from storm.drivers import errors as driver_errors
@@ -68,7 +68,7 @@ def _spec(
 ) -> volume.MemberSpec:
     others = [
         each
-        for each in copies.members(job.world, binding)
+        for each in rollcall.members(job.world, binding)
         if each.volume_id and each.stage is not model.Stage.LEAVING
     ]
     whole = (e for e in others if e.role is Role.COPY and e.synced_at)
@@ -104,7 +104,7 @@ def _aversion(job: Job, other: model.Member) -> int:
         return 2
     alone = other.lost or any(
         each.in_sync and each.backend == other.backend
-        for each in copies.members(job.world, job.binding(other.binding_id))
+        for each in rollcall.members(job.world, job.binding(other.binding_id))
     )
     return 1 if other.unwanted or (alone and other.synced_at) else 3
 

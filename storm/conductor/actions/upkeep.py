@@ -9,6 +9,7 @@ from storm.conductor import steps
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import rollcall
 from storm.model.replication import MAX_RANGES
 from storm.rpc import box
 
@@ -102,7 +103,7 @@ def _compared(
     left_out = '' if run.state is box.VerifyState.FAILED else run.reason or ''
     return [
         each
-        for each in copies.members(job.world, binding)
+        for each in rollcall.members(job.world, binding)
         if each.is_copy and each.in_sync
         if str(each.volume_id) not in left_out
     ]

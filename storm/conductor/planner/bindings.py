@@ -7,6 +7,7 @@ from storm.conductor import steps
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
 from storm.model import FormatState
@@ -127,7 +128,9 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 def _erase(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     outcome = orders.outcome(world, binding)
     state = outcome.state if outcome else None
-    lost = world.replicas_of(binding) and copies.original(world, binding).lost
+    lost = (
+        world.replicas_of(binding) and rollcall.original(world, binding).lost
+    )
     if copies.by_records(world, binding):
         # However that went, the original is next erased by itself.
         ended = outcome and outcome.state is not box.State.PENDING

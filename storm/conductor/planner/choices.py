@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from storm import model
 from storm.conductor import steps
-from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
 from storm.model import Role
@@ -70,7 +70,7 @@ def _provide_witness(
     world: World, binding: model.Binding, chosen: model.Member
 ) -> Iterator[steps.Step]:
     """The records need a home, if every witness has been excluded."""
-    witnesses = [e for e in copies.members(world, binding) if not e.is_copy]
+    witnesses = [e for e in rollcall.members(world, binding) if not e.is_copy]
     if any(each.serving for each in witnesses):
         return
     new = [each for each in witnesses if each.stage is Stage.NEW]

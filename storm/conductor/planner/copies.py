@@ -12,6 +12,7 @@ from storm.conductor.planner import choices
 from storm.conductor.planner import upkeep
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
@@ -60,7 +61,7 @@ def _may_take_up(
         return False
     # Partial copies would leave a stale original with nothing to mend it.
     narrowing = service.values('only') and not replicas.partial
-    return not narrowing or copies.original(world, binding).in_sync
+    return not narrowing or rollcall.original(world, binding).in_sync
 
 
 def _prepare(
@@ -103,11 +104,11 @@ def _run(
     world: World, binding: model.Binding, replicas: model.ReplicaSet
 ) -> Iterator[steps.Step]:
     """Members change only under a relay that can tell which are current."""
-    if not copies.proven(world, binding):
+    if not rollcall.working(world, binding):
         return
-    own = copies.original(world, binding)
+    own = rollcall.original(world, binding)
     unwanted = binding.opened and not copies.service(world, binding)
-    if unwanted and replication.sound(copies.members(world, binding), own):
+    if unwanted and replication.sound(rollcall.members(world, binding), own):
         yield from _shed(world, binding)
     elif own.in_sync or not replicas.partial:
         yield from _admit(world, binding)
@@ -160,7 +161,7 @@ def _take_leave(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         for each in members
         if each.stage is Stage.RETIRING and each.volume_id in retired
     ]
-    kept = [each for each in gone if copies.precious(each)]
+    kept = [each for each in gone if rollcall.precious(each)]
     yield from _move(binding, kept, Stage.ASIDE)
     yield from _move(
         binding, [e for e in gone if e not in kept], Stage.LEAVING
@@ -177,7 +178,7 @@ def _shed(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     """Have every copy but the original retired, and then end the set."""
     others = [
         each
-        for each in copies.members(world, binding)
+        for each in rollcall.members(world, binding)
         if each.role is Role.COPY and (each.serving or each.stage is Stage.NEW)
     ]
     yield from _retire(binding, others)
@@ -185,7 +186,7 @@ def _shed(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if outcome and (heard := outcome.replication) and not others:
         left = {each.name for each in heard.copies} - copies.retired(heard)
         if left == {binding.volume_id}:
-            own = copies.original(world, binding)
+            own = rollcall.original(world, binding)
             yield steps.Dissolve(binding.id, (own.id,))
 
 
@@ -199,15 +200,19 @@ def _part(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     # These orders came after the last write, so the answer is not late.
     outcome = orders.from_copies(world, binding)
     heard = outcome and outcome.replication
-    own = copies.original(world, binding)
-    members = copies.members(world, binding)
+    own = rollcall.original(world, binding)
+    members = rollcall.members(world, binding)
     current = tuple(
         each.id
         for each in members
         if heard and replication.sound(members, each)
     )
     timed_out = binding.disposition and tasks.overdue(binding)
-    if own.id in current and copies.proven(world, binding) and not timed_out:
+    if (
+        own.id in current
+        and rollcall.working(world, binding)
+        and not timed_out
+    ):
         yield from _shed(world, binding)
     elif not _hopeless(world, binding, outcome):
         return
@@ -222,7 +227,7 @@ def _hopeless(
     world: World, binding: model.Binding, outcome: box.VolumeStatus | None
 ) -> bool:
     """Tell whether it is no use waiting for the original to be current."""
-    own = copies.original(world, binding)
+    own = rollcall.original(world, binding)
     if not copies.by_records(world, binding) or tasks.overdue(binding):
         return True
     if own.lost or not own.serving:
@@ -234,7 +239,7 @@ def _hopeless(
         if not own.in_sync:
             impatient = binding.disposition is Disposition.ABANDON
             return impatient or own.state is model.MemberState.FAILED
-        if replication.difference(copies.members(world, binding), own):
+        if replication.difference(rollcall.members(world, binding), own):
             return True
     failed = binding.provisioning_status is model.ProvisioningStatus.ERROR
     return failed and orders.unreachable(outcome)

@@ -10,6 +10,7 @@ from storm.conductor import steps
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
+from storm.conductor.wanted import rollcall
 from storm.conductor.world import World
 from storm.model import Role
 from storm.model import Stage
@@ -41,7 +42,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     for member in _own(world, binding):
         if member.serving and not (member.connection or member.lost):
             yield steps.ConnectMember(member.id)
-        elif copies.holds_up_rescan(binding, member):
+        elif rollcall.holds_up_rescan(binding, member):
             yield steps.GrowMember(member.id, binding.rescans)
 
 
@@ -56,7 +57,7 @@ def follow_up(world: World, binding: model.Binding) -> Iterator[steps.Step]:
                 yield steps.DropMember(member.id)
         elif _may_be_small(binding, member):
             yield steps.GrowMember(member.id, binding.rescans)
-    for member in copies.members(world, binding):
+    for member in rollcall.members(world, binding):
         if _is_away(world, binding, member):
             yield steps.ConnectMember(member.id)
     if binding.id not in world.checked:
@@ -64,7 +65,7 @@ def follow_up(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 
 
 def _own(world: World, binding: model.Binding) -> list[model.Member]:
-    members = copies.members(world, binding)
+    members = rollcall.members(world, binding)
     return [each for each in members if each.role is not Role.ORIGINAL]
 
 
@@ -85,7 +86,7 @@ def _make(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 
 
 def _may_be_small(binding: model.Binding, member: model.Member) -> bool:
-    if copies.holds_up_rescan(binding, member):
+    if rollcall.holds_up_rescan(binding, member):
         return False
     made = member.serving or (member.stage is Stage.NEW and member.connection)
     behind = member.grown < binding.rescans

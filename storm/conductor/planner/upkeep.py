@@ -6,6 +6,7 @@ import datetime
 from storm import model
 from storm.conductor import steps
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import rollcall
 from storm.conductor.world import World
 from storm.rpc import box
 
@@ -23,7 +24,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
                 member.id, member.rebuild_id, heard.rebuild_error
             )
         elif member.role is model.Role.ORIGINAL and not member.serving:
-            if copies.proven(world, binding):
+            if rollcall.working(world, binding):
                 active = model.Stage.ACTIVE
                 yield steps.MoveMembers(binding.id, (member.id,), active)
     if verification := world.verification_of(binding):
@@ -33,7 +34,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 def _verification(
     world: World, binding: model.Binding, verification: model.Verification
 ) -> Iterator[steps.Step]:
-    held, heard = copies.held(world, binding), copies.report(world, binding)
+    held, heard = rollcall.held(world, binding), copies.report(world, binding)
     run = heard.verification if heard else None
     if run and run.id == verification.id:
         if run.state is box.VerifyState.DONE:

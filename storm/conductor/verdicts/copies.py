@@ -9,6 +9,7 @@ from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
@@ -69,10 +70,10 @@ def _handing_back(
         return Verdict(Standing.FAILING, f'{cause}. {_DECIDE}')
     if not (outcome and outcome.replication):
         return None
-    stale = replication.why_stale(replicas, copies.members(world, binding))
+    stale = replication.why_stale(replicas, rollcall.members(world, binding))
     if stale is None:
         return Verdict(Standing.WAITING, 'waiting to give up its copies')
-    if copies.original(world, binding).state is model.MemberState.REBUILDING:
+    if rollcall.original(world, binding).state is model.MemberState.REBUILDING:
         return Verdict(Standing.WAITING, stale)
     return Verdict(Standing.FAILING, f'{stale}. {_DECIDE}')
 
@@ -111,7 +112,7 @@ def _setback(
     """Tell what keeps a member from being made, or from growing."""
     for member in world.members_of(binding):
         new = member.stage is Stage.NEW
-        small = copies.holds_up_rescan(binding, member)
+        small = rollcall.holds_up_rescan(binding, member)
         setback = setbacks.get(member.id)
         if setback and setback.standing is Standing.FAILING and (new or small):
             doing = f'make a {member.role}' if new else f'grow {member.label}'
@@ -130,10 +131,10 @@ def _change(
     world: World, binding: model.Binding, replicas: model.ReplicaSet
 ) -> Verdict:
     """Judge a change that waits for the original to be current."""
-    members = copies.members(world, binding)
+    members = rollcall.members(world, binding)
     if stale := replication.why_stale(replicas, members):
         cause = f'the volume keeps its copies as they are, for {stale}'
-        failed = copies.original(world, binding).state is (
+        failed = rollcall.original(world, binding).state is (
             model.MemberState.FAILED
         )
         return Verdict(Standing.FAILING if failed else Standing.WAITING, cause)

@@ -7,6 +7,7 @@ from storm.conductor.verdicts.verdict import Report
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
 from storm.conductor.world import World
 from storm.model import Health
@@ -40,7 +41,7 @@ def of_parts(
     parts: list[Report] = [
         (replicas, {'health': state, 'status_reason': reason})
     ]
-    stored, heard = world.members_of(binding), copies.members(world, binding)
+    stored, heard = world.members_of(binding), rollcall.members(world, binding)
     for old, new in zip(stored, heard, strict=True):
         parts.append((old, _of_member(new, setbacks.get(new.id))))
     if verification := world.verification_of(binding):
@@ -51,7 +52,7 @@ def of_parts(
 def health(
     world: World, binding: model.Binding, replicas: model.ReplicaSet
 ) -> tuple[Health, str | None]:
-    held, heard = copies.held(world, binding), copies.report(world, binding)
+    held, heard = rollcall.held(world, binding), copies.report(world, binding)
     if replicas.authority is model.Authority.ORIGINAL:
         return Health.UNREPLICATED, None
     if replicas.authority is model.Authority.NOTHING:
@@ -70,7 +71,7 @@ def health(
             Health.UNPROVEN,
             'no witness is left to say which copy is current',
         )
-    if replicas.choice or copies.last_word_stands(world, binding):
+    if replicas.choice or rollcall.last_word_stands(world, binding):
         return replicas.health, replicas.status_reason
     return Health.UNKNOWN, 'no relay reports on its copies'
 
@@ -83,7 +84,7 @@ def _can_testify(member: model.Member) -> bool:
 
 def _damage(world: World, binding: model.Binding) -> str | None:
     """Name the copies that serve reads, though they were found to differ."""
-    members = copies.members(world, binding)
+    members = rollcall.members(world, binding)
     found = [
         f'{each.label}: {why}'
         for each in members
@@ -98,7 +99,7 @@ def _fault(
     """Name the first member that is not as it should be, or a lack."""
     present = roster.staying(world, binding)
     active = [each for each in present if each.stage is model.Stage.ACTIVE]
-    own = copies.original(world, binding)
+    own = rollcall.original(world, binding)
     for member in sorted((own, *active), key=lambda each: not each.is_copy):
         if member.lost:
             return f'{member.label} is lost'

@@ -8,6 +8,7 @@ import json
 from storm import model
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import monitors
+from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import tasks
 from storm.conductor.world import Node
 from storm.conductor.world import World
@@ -202,8 +203,8 @@ def _rescans(world: World, after: Node | None, binding: model.Binding) -> int:
         visible = held is not None and held.rescanned >= binding.rescans
     else:
         visible = not any(
-            copies.holds_up_rescan(binding, each)
-            for each in copies.members(world, binding)
+            rollcall.holds_up_rescan(binding, each)
+            for each in rollcall.members(world, binding)
         )
     return binding.rescans if visible else binding.rescanned
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import datetime
 
 from storm import model
-from storm.conductor.wanted import copies
+from storm.conductor.wanted import rollcall
 from storm.conductor.world import World
 from storm.model import Role
 from storm.model import Stage
@@ -31,7 +31,7 @@ def written_off(world: World, member: model.Member) -> bool:
         age = world.now - member.created_at
         return age >= max(world.replace_after, PATIENCE)
     failed = member.state is model.MemberState.FAILED
-    if not (failed and member.failed_at) or copies.precious(member):
+    if not (failed and member.failed_at) or rollcall.precious(member):
         return False
     return world.now - member.failed_at >= world.replace_after
 
@@ -39,7 +39,7 @@ def written_off(world: World, member: model.Member) -> bool:
 def staying(world: World, binding: model.Binding) -> Members:
     return [
         each
-        for each in copies.members(world, binding)
+        for each in rollcall.members(world, binding)
         if each.stage in (Stage.NEW, Stage.ACTIVE)
     ]
 
@@ -97,7 +97,7 @@ def surplus(
         for each in present
         if each in spare
         and each.role is not Role.ORIGINAL
-        and not copies.precious(each)
+        and not rollcall.precious(each)
     ]
 
 
