@@ -54,6 +54,11 @@ def binding(req: Request, record: model.Binding) -> View:
         view |= _fields(record, 'coverage', 'coverage_reason')
     if req.version >= microversion.V1_6:
         view['store'] = record.store and record.store.to_dict()
+        view |= _fields(record, 'store_binding_id', 'source_snapshot_id')
+        view |= _fields(record, 'parent_snapshot_id', 'rollback_snapshot_id')
+        view['rollback_error'] = record.rollback_error
+        rolled_back = record.rolled_back_at
+        view['rolled_back_at'] = rolled_back and _time(rolled_back)
     return view
 
 
@@ -144,13 +149,18 @@ def damaged_file(file: model.DamagedFile) -> View:
 
 
 def snapshot(req: Request, record: model.Snapshot) -> View:
-    return {
+    view = {
         **_of_volume(record),
         **_fields(record, 'state', 'status_reason', 'clean'),
         **_fields(record, 'incident_id', 'storage_id', 'coverage'),
         'stored_through': services(record.services),
         'ready_at': record.ready_at and _time(record.ready_at),
     }
+    if req.version >= microversion.V1_6:
+        view |= _fields(record, 'name', 'kind', 'manual', 'created_by')
+        view |= _fields(record, 'store_binding_id', 'parent_id', 'size')
+        view['found'] = record.found
+    return view
 
 
 def key(record: model.KeptKey, needed_by: str | None) -> View:

@@ -163,6 +163,16 @@ bindings = _resource(
     sa.Column('coverage', columns.choice(model.Coverage)),
     sa.Column('coverage_reason', sa.Text),
     sa.Column('store', columns.Store),
+    sa.Column('surveyed', _NAME),
+    sa.Column('store_binding_id', _ID, index=True),
+    sa.Column('source_snapshot_id', _ID),
+    _required('handle_size', sa.BigInteger, server_default='0'),
+    _required('handle_rescans', sa.BigInteger, server_default='0'),
+    sa.Column('parent_snapshot_id', _ID),
+    sa.Column('rollback_snapshot_id', _ID),
+    _required('rollbacks', sa.BigInteger, server_default='0'),
+    sa.Column('rolled_back_at', _TIME),
+    sa.Column('rollback_error', sa.Text),
     sa.UniqueConstraint('chain_id', 'port'),
 )
 
@@ -371,6 +381,18 @@ snapshots = _of_volumes(
     sa.Column('suspected_at', _TIME),
     sa.Column('idle_generation', sa.BigInteger),
     _required('due_at', _TIME, index=True),
+    _required(
+        'kind', columns.choice(model.SnapshotKind), server_default='volume'
+    ),
+    _required('name', _NAME, server_default=''),
+    _required('manual', sa.Boolean, server_default=sa.false()),
+    sa.Column('created_by', _NAME),
+    sa.Column('store_binding_id', _ID, index=True),
+    sa.Column('parent_id', _ID),
+    sa.Column('size', sa.BigInteger),
+    sa.Column('key_ref', _NAME),
+    _required('found', sa.Boolean, server_default=sa.false()),
+    sa.Column('stray', _NAME),
     sa.Index(None, 'chain_id'),
 )
 

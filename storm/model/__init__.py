@@ -7,6 +7,7 @@ from storm.model.incident import DamagedFile
 from storm.model.incident import Incident
 from storm.model.incident import IncidentState
 from storm.model.incident import Snapshot
+from storm.model.incident import SnapshotKind
 from storm.model.incident import SnapshotState
 from storm.model.member import Dissent
 from storm.model.member import Member
@@ -89,6 +90,7 @@ __all__ = [
     'Service',
     'Severity',
     'Snapshot',
+    'SnapshotKind',
     'SnapshotState',
     'Splice',
     'Stage',

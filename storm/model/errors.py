@@ -131,6 +131,10 @@ class SnapshotNeeded(Conflict):
     code = 'storm.snapshot.needed'
 
 
+class HasClones(Conflict):
+    code = 'storm.volume.has_clones'
+
+
 class VolumeStale(Conflict):
     code = 'storm.volume.stale'
 

@@ -26,6 +26,13 @@ class IncidentState(enum.StrEnum):
     DISMISSED = 'dismissed'
 
 
+class SnapshotKind(enum.StrEnum):
+    #: The volume driver keeps it, with its id as the tag.
+    VOLUME = 'volume'
+    #: It is a version in the chain's topmost store.
+    STORE = 'store'
+
+
 class SnapshotState(enum.StrEnum):
     CREATING = 'creating'
     READY = 'ready'
@@ -89,18 +96,24 @@ class DamagedFile:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Snapshot(resources.Record):
-    """A snapshot that the volume driver keeps, with this id as its tag."""
+    """A volume's data as it was at one instant."""
 
     chain_id: str
     binding_id: str
     volume_id: str
     volume_name: str = ''
-    #: The incident at whose opening it was taken. None if on schedule.
+    kind: SnapshotKind = SnapshotKind.VOLUME
+    name: str = ''
+    #: Only the tenant has it deleted, and never a schedule.
+    manual: bool = False
+    #: The user who asked for it.
+    created_by: str | None = None
+    #: The incident at whose opening it was taken.
     incident_id: str | None = None
     state: SnapshotState = SnapshotState.CREATING
     #: Why it has failed, or is not gone yet.
     status_reason: str | None = None
-    #: The volume driver's name for it.
+    #: The volume driver's name for it, or the store's.
     storage_id: str | None = None
     #: The signature of the services that wrote its data.
     services: tuple[Service, ...] = ()
@@ -120,6 +133,29 @@ class Snapshot(resources.Record):
     due_at: datetime.datetime = dataclasses.field(
         default_factory=resources.now
     )
+    # The rest are of a store's snapshots only.
+    #: The binding that has the store. None while that is in no chain.
+    store_binding_id: str | None = None
+    #: The snapshot from which it descends.
+    parent_id: str | None = None
+    #: In bytes, with what the services above the store keep in it.
+    size: int | None = None
+    #: The key that opens it, if ``encrypt`` is above the store.
+    key_ref: str | None = None
+    #: The store had it before the database did, so its key is a guess.
+    found: bool = False
+    #: The version that it is of, if that is a clone which has no binding.
+    #: The two are deleted together.
+    stray: str | None = None
+
+    @property
+    def in_store(self) -> bool:
+        return self.kind is SnapshotKind.STORE
+
+    @property
+    def version(self) -> str:
+        """Its name in its store."""
+        return self.storage_id or self.id
 
     @property
     def clean(self) -> bool:

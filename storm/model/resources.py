@@ -140,6 +140,34 @@ class Binding(Resource):
     coverage_reason: str | None = None
     #: As last observed. None in a chain that keeps no store.
     store: Store | None = None
+    #: The revision of its store's tree with which the records last agreed.
+    surveyed: str | None = None
+    #: Of a clone: the binding in whose store it lives, and what it began as.
+    store_binding_id: str | None = None
+    source_snapshot_id: str | None = None
+    #: Of a clone: its volume's size, and the ``rescans`` when that was read.
+    handle_size: int = 0
+    handle_rescans: int = 0
+    #: The snapshot from which its data descends, as last observed.
+    parent_snapshot_id: str | None = None
+    #: The snapshot to which it is being rolled back.
+    rollback_snapshot_id: str | None = None
+    #: How often it has been. An order names the count that it is to bring
+    #: about, so that a repeat undoes no later write.
+    rollbacks: int = 0
+    rolled_back_at: datetime.datetime | None = None
+    #: Why the latest rollback was not carried out.
+    rollback_error: str | None = None
+
+    @property
+    def is_clone(self) -> bool:
+        """Whether its volume is only a handle, and its data a version."""
+        return self.store_binding_id is not None
+
+    @property
+    def first_id(self) -> str:
+        """The id of the binding that has the store, if there is one."""
+        return self.store_binding_id or self.id
 
     @property
     def initiator_name(self) -> str:

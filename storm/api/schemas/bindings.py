@@ -112,6 +112,39 @@ BINDING = parts.named(
             '1.6',
             null=True,
         ),
+        store_binding_id=field(
+            parts.UUID,
+            'Of a clone: the binding in whose store it lives.',
+            '1.6',
+            null=True,
+        ),
+        source_snapshot_id=field(
+            parts.UUID,
+            'Of a clone: the snapshot that it was made of, which may be gone.',
+            '1.6',
+            null=True,
+        ),
+        parent_snapshot_id=field(
+            parts.UUID,
+            "The store's snapshot from which its data descends.",
+            '1.6',
+            null=True,
+        ),
+        rollback_snapshot_id=field(
+            parts.UUID,
+            'The snapshot to which it is being rolled back.',
+            '1.6',
+            null=True,
+        ),
+        rollback_error=field(
+            parts.STRING,
+            'Why the latest rollback was not carried out.',
+            '1.6',
+            null=True,
+        ),
+        rolled_back_at=field(
+            parts.TIME, 'When it was last rolled back.', '1.6', null=True
+        ),
     ),
 )
 _EXTENT = parts.record(

@@ -33,10 +33,43 @@ SNAPSHOT = parts.named(
             null=True,
         ),
         storage_id=field(
-            parts.STRING, 'Its id in the volume service.', null=True
+            parts.STRING,
+            'Its id in the volume service, or its name in its store.',
+            null=True,
         ),
         stored_through=field(
             common.SERVICES, 'The services that a chain needs to read it.'
+        ),
+        name=field(parts.STRING, 'Its name, which may be empty.', '1.6'),
+        kind=field(
+            parts.one_of(model.SnapshotKind),
+            "Whether the volume service keeps it, or the chain's store.",
+            '1.6',
+        ),
+        manual=field(parts.FLAG, 'No schedule ever deletes it.', '1.6'),
+        created_by=field(
+            parts.STRING, 'The user who asked for it.', '1.6', null=True
+        ),
+        found=field(
+            parts.FLAG, 'Its store had it, and StorM had no record.', '1.6'
+        ),
+        store_binding_id=field(
+            parts.UUID,
+            'The binding that has its store, while that is in a chain.',
+            '1.6',
+            null=True,
+        ),
+        parent_id=field(
+            parts.UUID,
+            'The snapshot from which it descends.',
+            '1.6',
+            null=True,
+        ),
+        size=field(
+            parts.INTEGER,
+            "Bytes of a store's snapshot, with any header above the store.",
+            '1.6',
+            null=True,
         ),
     ),
 )

@@ -19,6 +19,7 @@ _TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), 'mysql')
 
 
 def upgrade() -> None:
+    _add_versions()
     _add('bindings', 'store', sa.JSON)
     _add(
         'members',
@@ -48,6 +49,41 @@ def upgrade() -> None:
         mysql_collate='utf8mb4_bin',
     )
     _index('dispersals', 'chain_id')
+
+
+def _add_versions() -> None:
+    for name, kind in (
+        ('surveyed', _NAME),
+        ('store_binding_id', _ID),
+        ('source_snapshot_id', _ID),
+        ('parent_snapshot_id', _ID),
+        ('rollback_snapshot_id', _ID),
+        ('rolled_back_at', _TIME),
+        ('rollback_error', sa.Text()),
+    ):
+        _add('bindings', name, kind)
+    for name in 'handle_size', 'handle_rescans', 'rollbacks':
+        _add(
+            'bindings', name, sa.BigInteger, nullable=False, server_default='0'
+        )
+    for name, kind in (
+        ('created_by', _NAME),
+        ('store_binding_id', _ID),
+        ('parent_id', _ID),
+        ('size', sa.BigInteger()),
+        ('key_ref', _NAME),
+        ('stray', _NAME),
+    ):
+        _add('snapshots', name, kind)
+    for name, kind, default in (
+        ('kind', sa.String(32), 'volume'),
+        ('name', _NAME, ''),
+        ('manual', sa.Boolean(), sa.false()),
+        ('found', sa.Boolean(), sa.false()),
+    ):
+        _add('snapshots', name, kind, nullable=False, server_default=default)
+    _index('bindings', 'store_binding_id')
+    _index('snapshots', 'store_binding_id')
 
 
 def _add(table: str, name: str, *args: Any, **kwargs: Any) -> None:
