@@ -14,32 +14,37 @@ class Node:
     item: Document
     #: 0 for a root.
     depth: int
-    #: No younger one has the same parent.
+    #: No later one has the same parent.
     last: bool
+
+
+def store_of(binding: Document) -> str:
+    """Give the id of the binding that has this one's store."""
+    return str(binding.get('store_binding_id') or binding['id'])
 
 
 def tree(
     snapshots: Sequence[Document], bindings: Sequence[Document] = ()
 ) -> Iterator[Node]:
-    """Give each after its parent: the snapshots by age, then the volumes.
+    """Give each after its parent: the volumes, then the snapshots, by age.
 
     One whose parent is not among the snapshots is a root.
     """
     known = {each['id'] for each in snapshots}
     children = collections.defaultdict(list)
     for kind, field, items in (
-        ('snapshot', 'parent_id', snapshots),
         ('volume', 'parent_snapshot_id', bindings),
+        ('snapshot', 'parent_id', snapshots),
     ):
         for item in sorted(items, key=lambda item: item['created_at']):
             parent = item.get(field)
             children[parent if parent in known else None].append((kind, item))
 
     def below(parent: str | None, depth: int) -> list[Node]:
-        youngest_first = reversed(children.pop(parent, []))
+        last_first = reversed(children.pop(parent, []))
         return [
             Node(kind, item, depth, last=not number)
-            for number, (kind, item) in enumerate(youngest_first)
+            for number, (kind, item) in enumerate(last_first)
         ]
 
     # A line of snapshots may be deeper than Python recurses. Rows that were

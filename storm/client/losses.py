@@ -5,6 +5,7 @@ import enum
 
 from storm import client
 from storm.client.transport import Document
+from storm.model import dispersal
 from storm.model import monitoring
 from storm.model import replication
 
@@ -46,6 +47,19 @@ def of(
         was, now = old['monitor'], new['monitor']
         if _lowers(was, now, 'snapshot-keep', monitoring.DEFAULT_KEEP):
             yield Loss.SNAPSHOTS
+
+
+def fewer_members(
+    before: Sequence[Document], after: Sequence[Document]
+) -> bool:
+    """Tell whether members would be deleted. Their data is moved first."""
+    was, now = (
+        next((s['options'] for s in stack if s['name'] == 'disperse'), None)
+        for stack in (before, after)
+    )
+    if was is None or now is None:
+        return False
+    return _lowers(was, now, 'members', dispersal.DEFAULT_MEMBERS)
 
 
 def _lowers(was: Options, now: Options, name: str, default: int) -> bool:

@@ -55,21 +55,26 @@ class Bindings(Resources):
         adopt: bool = False,
         passphrase: bytes | None = None,
         force: bool = False,
+        adopt_if_kept: bool = False,
     ) -> Document:
         """Add a volume, given by name or id, to a chain.
 
         ``force`` adopts one that was last written through other services.
+        ``adopt_if_kept`` adopts one only if it was kept by such a chain.
         """
         binding = {'chain_id': chain_id, 'volume': volume, 'adopt': adopt}
         if passphrase is not None:
             binding['passphrase'] = base64.b64encode(passphrase).decode()
         if force:
             binding['force'] = True
+        since = '1.2' if force else self._since
+        if adopt_if_kept:
+            binding['adopt_if_kept'], since = True, '1.6'
         return self._call(
             'POST',
             body={'binding': binding},
             secret=passphrase is not None,
-            since='1.2' if force else self._since,
+            since=since,
         )
 
     def delete(self, item_id: str, disposition: str | None = None) -> Document:
@@ -102,6 +107,23 @@ class Bindings(Resources):
             timeout,
             tell=tell,
         )
+
+    def wait_rolled_back(
+        self, binding_id: str, timeout: float = WAIT, *, tell: Tell = silent
+    ) -> Document:
+        """Give the binding once it serves its snapshot's data, with a new key.
+
+        Raise Failed if the rollback was not carried out.
+        """
+        binding = self.wait_until(
+            binding_id,
+            lambda item: not item['rollback_snapshot_id'],
+            timeout,
+            tell=tell,
+        )
+        if reason := binding['rollback_error']:
+            raise errors.Failed(f'the rollback was not carried out: {reason}')
+        return self.wait_rotated(binding_id, timeout, tell=tell)
 
     def recovery_kit(self, binding_id: str) -> Document:
         """Give the key references and the header backup of a volume."""
@@ -184,6 +206,8 @@ class Bindings(Resources):
 
     def _state(self, item: Document) -> str:
         state = super()._state(item)
+        if item.get('rollback_snapshot_id'):
+            return f'{state} (rolling back)'
         return f'{state} (rotating its key)' if item.get('rotation') else state
 
 

@@ -55,20 +55,38 @@ class Snapshots(restorable.Restorable):
         *,
         name: str | None = None,
         chain_id: str | None = None,
+        volume_type: str | None = None,
+        passphrase: bytes | None = None,
     ) -> Document:
         """Make a new volume, which of a store's snapshot is a clone.
 
-        The answer has its ``binding``, and the ``snapshot``.
+        The answer has its ``binding``, and the ``snapshot``. The last two
+        choices are for a clone: its handle's type, and a key that StorM lacks.
         """
-        return self._restore(snapshot_id, name=name, chain_id=chain_id)
+        return self._restore(
+            snapshot_id,
+            passphrase,
+            name=name,
+            chain_id=chain_id,
+            volume_type=volume_type,
+        )
 
-    def rollback(self, snapshot_id: str) -> Document:
-        """Start giving a detached volume what its snapshot holds.
+    def rollback(
+        self, snapshot_id: str, binding_id: str | None = None
+    ) -> Document:
+        """Start giving a detached volume what a snapshot of its store holds.
 
-        What it holds now is lost. The answer is the volume's binding.
+        What it holds now is lost. The answer is its binding, which by default
+        is the snapshot's own.
         """
-        path = f'{self._item_path(snapshot_id)}/rollback'
-        binding: Document = self._request('POST', path, since='1.6')['binding']
+        binding: Document = self._request(
+            'POST',
+            f'{self._item_path(snapshot_id)}/rollback',
+            body={
+                'rollback': {'binding_id': binding_id} if binding_id else {}
+            },
+            since='1.6',
+        )['binding']
         return binding
 
     def delete(self, snapshot_id: str) -> Document:

@@ -17,6 +17,10 @@ _BY_CODE = {
         '"openstack storm binding list --chain CHAIN" shows its volumes, and '
         '"openstack storm project show" the default chain.'
     ),
+    'storm.volume.has_clones': (
+        '"openstack storm binding list --clones-of VOLUME" shows them, and '
+        '"binding export" copies one to a volume of its own.'
+    ),
     'storm.limit_reached': (
         'Delete what you no longer need. "openstack storm quota show" gives '
         'the quotas, which an admin can raise with "quota set".'

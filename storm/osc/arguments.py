@@ -6,6 +6,9 @@ from storm import model
 from storm.client import waiting
 from storm.osc.base import Parser
 
+#: For ``add_wait``, where data is moved.
+NO_PROGRESS = 'sees no progress for this long'
+
 
 def add_chain(parser: Parser) -> None:
     parser.add_argument(
@@ -16,6 +19,17 @@ def add_chain(parser: Parser) -> None:
 def add_volume(parser: Parser) -> None:
     parser.add_argument(
         'volume', metavar='<volume>', help='The volume (name or ID)'
+    )
+
+
+def add_snapshot(
+    parser: Parser, volume: str = 'Its volume, if several have that name'
+) -> None:
+    parser.add_argument(
+        'snapshot', metavar='<snapshot>', help='The snapshot (name or ID)'
+    )
+    parser.add_argument(
+        '--volume', metavar='<volume>', help=f'{volume} (name or ID)'
     )
 
 
@@ -42,6 +56,14 @@ def add_limit(parser: Parser) -> None:
         metavar='<count>',
         type=positive,
         help='List only the first so many',
+    )
+
+
+def add_yes(parser: Parser) -> None:
+    parser.add_argument(
+        '--yes',
+        action='store_true',
+        help='Do not ask before data is lost. Only a terminal is asked',
     )
 
 

@@ -92,6 +92,15 @@ class Command(command.Command):
         """Say something to the user, apart from the command's output."""
         print(model.printable(text), file=self.app.stderr, flush=True)
 
+    def confirm(self, args: Arguments, loss: str) -> None:
+        """Say what is about to be lost, and at a terminal ask first."""
+        self.tell(loss)
+        if args.yes or not self.app.stdin.isatty():
+            return
+        print('Go on? [y/N] ', end='', file=self.app.stderr, flush=True)
+        if self.app.stdin.readline().strip().lower() not in ('y', 'yes'):
+            raise exceptions.CommandError('Nothing was changed.')
+
     def wait(
         self, args: Arguments, waiter: Waiter[T], item_id: str, subject: str
     ) -> T:
@@ -118,7 +127,7 @@ class Command(command.Command):
         """Start every change, and with --wait then see each to its end."""
 
         def wait(item: client.Document) -> None:
-            name = repr(item['name']) if 'name' in item else item['id']
+            name = repr(item['name']) if item.get('name') else item['id']
             if args.wait:
                 self.wait(args, waiter, item['id'], f'{noun} {name}')
 

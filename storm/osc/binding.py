@@ -1,22 +1,27 @@
-"""openstack storm binding ..., and the chain commands that take a volume."""
-
-import sys
+"""openstack storm binding ..., and chain add volume"""
 
 from osc_lib import exceptions
 
 from storm import client
-from storm.model import catalogue
+from storm.client import lineage
 from storm.osc import advice
 from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
 from storm.osc import key
 from storm.osc import lists
-from storm.osc import notes
+from storm.osc import member
 from storm.osc import replication
 
 
-class AddVolume(base.Show):
+class Show(base.Show):
+    """Shows a binding."""
+
+    def present(self, item: client.Document) -> client.Document:
+        return display.with_store(item, self.exact)
+
+
+class AddVolume(Show):
     """Add a detached volume to a chain
 
     A chain that encrypts or otherwise changes what is stored takes only a
@@ -29,12 +34,20 @@ class AddVolume(base.Show):
     )
 
     def add_arguments(self, parser: base.Parser) -> None:
-        _add_chain_and_volume(parser)
-        parser.add_argument(
+        arguments.add_chain(parser)
+        arguments.add_volume(parser)
+        adoption = parser.add_mutually_exclusive_group()
+        adoption.add_argument(
             '--adopt',
             action='store_true',
             help="Take a volume that is already in the chain's format, and "
             'format nothing',
+        )
+        adoption.add_argument(
+            '--adopt-if-kept',
+            action='store_true',
+            help='Adopt the volume only if it has left a chain like this one '
+            'with --keep-data (API 1.6)',
         )
         parser.add_argument(
             '--key-file',
@@ -57,13 +70,14 @@ class AddVolume(base.Show):
         if args.key_file is not None:
             if not args.adopt:
                 raise exceptions.CommandError('--key-file needs --adopt')
-            passphrase = _read_key(args.key_file)
+            passphrase = key.read_file(args.key_file)
         binding = self.storm.bindings.create(
             self.find.chain(args.chain)['id'],
             args.volume,
             adopt=args.adopt,
             passphrase=passphrase,
             force=args.force,
+            adopt_if_kept=args.adopt_if_kept,
         )
         if args.wait:
             wait = self.storm.bindings.wait
@@ -71,80 +85,7 @@ class AddVolume(base.Show):
         return binding
 
 
-class RemoveVolume(base.Command):
-    """Remove a detached volume from its chain
-
-    If the data cannot be read without the chain, or the latest may be only on
-    the volume's copies, say what becomes of it.
-    """
-
-    examples = ('chain remove volume vault data --keep-data --wait',)
-
-    def add_arguments(self, parser: base.Parser) -> None:
-        _add_chain_and_volume(parser)
-        choice = parser.add_mutually_exclusive_group()
-        for disposition, text in (
-            ('keep', 'Keep the data and its key, to be adopted again'),
-            ('destroy', 'Destroy the data for good, leaving a blank volume'),
-            ('abandon', 'Leave the volume as it is, though its key is lost'),
-        ):
-            choice.add_argument(
-                f'--{disposition}-data',
-                dest='disposition',
-                action='store_const',
-                const=disposition,
-                help=text,
-            )
-        arguments.add_wait(parser)
-
-    def take_action(self, parsed_args: base.Arguments) -> None:
-        bindings = self.storm.bindings
-        owner = self.find.chain(parsed_args.chain)
-        binding = bindings.find_by_volume(
-            parsed_args.volume, **self.storm.chains.scope(owner)
-        )
-        copies = replication.of(self.storm, binding['id'])
-        stale = copies and copies['stale']
-        kept = notes.Notes(self.storm, binding, 'copies-kept')
-        binding = bindings.delete(binding['id'], parsed_args.disposition)
-        if stale and binding['disposition'] == 'keep':
-            self.tell(
-                f'The volume may be stale, since {stale}. Unless it proves '
-                'current, its copies stay as volumes of your own, and the '
-                'event "copies-kept" says which are current.'
-            )
-        if parsed_args.disposition == 'destroy' and not binding['disposition']:
-            self.log.warning(
-                'Nothing is destroyed: the chain has not formatted or adopted '
-                'this volume, so it is left as it is'
-            )
-        if parsed_args.wait:
-            self.wait(
-                parsed_args,
-                bindings.wait_deleted,
-                binding['id'],
-                display.bound(binding),
-            )
-            if binding['disposition'] == 'destroy':
-                key.delete_spent(self, binding)
-            if copies and (outcome := kept.new()):
-                self._tell_of_copies(outcome, copies['members'])
-
-    def _tell_of_copies(
-        self, kept: client.Document, members: list[client.Document]
-    ) -> None:
-        names = {each['volume_id']: each['volume_name'] for each in members}
-        for group, verdict in (
-            ('current', 'is current'),
-            ('stale', 'is not known to be current'),
-        ):
-            for volume_id in kept[group]:
-                name = names.get(volume_id)
-                named = f' Its name is {name!r}.' if name else ''
-                self.tell(f'Volume {volume_id} {verdict}.{named}')
-
-
-class RotateBinding(base.Show):
+class RotateBinding(Show):
     """Change the passphrase of an encrypted volume
 
     The volume may be attached. With --wait, the old key is then deleted,
@@ -165,7 +106,7 @@ class RotateBinding(base.Show):
 
     def fetch(self, args: base.Arguments) -> client.Document:
         bindings = self.storm.bindings
-        given = None if args.key_file is None else _read_key(args.key_file)
+        given = None if args.key_file is None else key.read_file(args.key_file)
         before = self.find.binding(args.volume)
         binding = bindings.rotate(before['id'], given)
         if args.wait:
@@ -207,24 +148,35 @@ class ListBinding(lists.VolumeList):
         'format_state',
         'coverage',
         'key_ref',
+        'store_binding_id',
         'created_at',
     )
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
+        parser.add_argument(
+            '--clones-of',
+            metavar='<volume>',
+            help="List only the clones in this volume's store (name or ID)",
+        )
         arguments.add_status(parser)
         arguments.add_limit(parser)
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
+        filters = self.filters(args)
+        if args.clones_of is not None:
+            first = self.find.binding(args.clones_of)
+            filters['store_binding_id'] = lineage.store_of(first)
         return self.storm.bindings.list(
-            provisioning_status=args.status,
-            limit=args.limit,
-            **self.filters(args),
+            provisioning_status=args.status, limit=args.limit, **filters
         )
 
 
-class ShowBinding(base.Show):
-    """Show a volume's membership of a chain"""
+class ShowBinding(Show):
+    """Show a volume's membership of a chain
+
+    With dedup or disperse, "store" has the health, the room and what is saved.
+    """
 
     examples = ('binding show data',)
 
@@ -245,7 +197,11 @@ class ShowBinding(base.Show):
                 binding['id'],
                 display.bound(binding),
             )
-        return binding | replication.summary(self.storm, binding['id'])
+        return (
+            binding
+            | replication.summary(self.storm, binding['id'])
+            | member.summary(self.storm, binding)
+        )
 
     def _find(self, name: str) -> client.Document:
         try:
@@ -256,24 +212,3 @@ class ShowBinding(base.Show):
             except client.errors.NotFound:
                 no_binding.add_note(advice.SEE_BINDINGS)
                 raise no_binding from None
-
-
-def _add_chain_and_volume(parser: base.Parser) -> None:
-    arguments.add_chain(parser)
-    arguments.add_volume(parser)
-
-
-def _read_key(path: str) -> bytes:
-    most = catalogue.MAX_PASSPHRASE_BYTES
-    try:
-        with sys.stdin.buffer if path == '-' else open(path, 'rb') as file:
-            passphrase = file.read(most + 1)
-    except OSError as error:
-        raise exceptions.CommandError(
-            f'cannot read key file {path!r}: {error.strerror}'
-        ) from None
-    if not 0 < len(passphrase) <= most:
-        raise exceptions.CommandError(
-            f'key file {path!r} must hold 1 to {most} bytes'
-        )
-    return passphrase

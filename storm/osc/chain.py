@@ -30,6 +30,10 @@ _LOSSES = {
     losses.Loss.SNAPSHOTS: 'With a lower snapshot-keep, the older snapshots '
     'are deleted.',
 }
+_FEWER_MEMBERS = (
+    'With fewer members, every volume has less room. Those that are too many '
+    'are deleted, once the others hold their data.'
+)
 
 
 class _ChainCommand(base.Command):
@@ -304,6 +308,10 @@ class SetChain(_Change):
                 chains.update(chain['id'], **changes)
         for loss in lost:
             self.tell(_LOSSES[loss])
+        if losses.fewer_members(
+            chain['services'], changes.get('services', [])
+        ):
+            self.tell(_FEWER_MEMBERS)
         if args.dry_run:
             self.tell('The change could be made. Nothing was changed.')
         elif args.wait:

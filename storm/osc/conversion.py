@@ -10,8 +10,6 @@ from storm.osc import display
 from storm.osc import lists
 from storm.osc import progress
 
-_OVERDUE = 'sees no progress for this long'
-
 
 class _Follow(base.Show):
     """Shows a conversion, after following it to its end if asked to."""
@@ -71,7 +69,7 @@ class _Start(_Follow):
             metavar='<volume-type>',
             help="The new volume's type in Cinder",
         )
-        arguments.add_wait(parser, _OVERDUE)
+        arguments.add_wait(parser, arguments.NO_PROGRESS)
 
     def start(self, args: base.Arguments) -> client.Document:
         raise NotImplementedError
@@ -203,7 +201,7 @@ class ShowConversion(_Follow):
         parser.add_argument(
             'id', metavar='<conversion>', help="The conversion's ID"
         )
-        arguments.add_wait(parser, _OVERDUE)
+        arguments.add_wait(parser, arguments.NO_PROGRESS)
 
     def fetch(self, args: base.Arguments) -> client.Document:
         conversion = self.storm.conversions.get(args.id)

@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+from collections.abc import Iterator
 import json
 import locale
 import re
@@ -19,6 +20,7 @@ _FORMULA = re.compile(r"'*\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _SHELL = re.compile(r'[\\$`]')
 #: A summary only counts the rules of a file that has more.
 _RULES_NAMED = 3
+_UNITS = ('bytes', 'KiB', 'MiB', 'GiB', 'TiB')
 
 
 def cell(value: object, formatter: str) -> object:
@@ -89,12 +91,45 @@ def rules_summary(text: str) -> str:
     except rules.BadRules:
         return 'of a later release'
     kinds = collections.Counter(each.kind for each in parsed.filters)
-    parts = [f'{count} {kind}' for kind, count in kinds.items()]
+    parts = [f'{number} {kind}' for kind, number in kinds.items()]
     if len(parsed.rules) > _RULES_NAMED:
         parts.append(f'{len(parsed.rules)} rules')
     else:
         parts += [f'rule {rule.name}' for rule in parsed.rules]
     return '; '.join(parts) or 'empty'
+
+
+def with_store(binding: dict[str, Any], exact: bool) -> dict[str, Any]:
+    """Show a binding's store as a few lines of words."""
+    if exact or not binding.get('store'):
+        return binding
+    return binding | {'store': list(_store(binding['store']))}
+
+
+def _store(store: dict[str, Any]) -> Iterator[str]:
+    services = ' over '.join(store['services'])
+    yield ': '.join(filter(None, (services, store['health'], store['reason'])))
+    used, capacity = store['bytes_used'], store['bytes_capacity']
+    if capacity:
+        yield (
+            f'{size(used)} of {size(capacity)} used ({100 * used // capacity}'
+            f'%), {size(max(capacity - used, 0))} free'
+        )
+    saved, held = store['bytes_saved'], store['bytes_mapped']
+    if saved is not None:
+        share = f' ({100 * saved // held}%)' if held else ''
+        yield f'{size(saved)} saved{share}, of {size(held)} held'
+    if store['shared_backend']:
+        yield store['shared_backend']
+
+
+def size(length: int) -> str:
+    power = min(max(length.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    return f'{length / 1024**power:.4g} {_UNITS[power]}'
+
+
+def count(number: int, noun: str) -> str:
+    return f'{number:,} {noun}{"s" * (number != 1)}'
 
 
 def volume(name: str | None, volume_id: str) -> str:
@@ -108,6 +143,11 @@ def chain(item: dict[str, Any]) -> str:
 def bound(binding: dict[str, Any]) -> str:
     """Name a binding in a message, by its volume."""
     return f'volume {binding["volume_name"] or binding["volume_id"]!r}'
+
+
+def snapshot(item: dict[str, Any]) -> str:
+    name = item.get('name')
+    return f'snapshot {name!r}' if name else f'snapshot {item["id"]}'
 
 
 def heading(field: str) -> str:

@@ -1,5 +1,6 @@
 """A chain's path, drawn for a terminal."""
 
+import collections
 from collections.abc import Iterator, Sequence
 import dataclasses
 from typing import TypeVar
@@ -16,7 +17,6 @@ T = TypeVar('T')
 WIDEST, NARROWEST = 79, 56
 #: Room for a mark and the longest state.
 _STATE_WIDTH = 22
-_UNITS = ('bytes', 'KiB', 'MiB', 'GiB', 'TiB')
 
 _ART = '│─┌┐└┘├┬┴●✓✗…'
 _ASCII = str.maketrans(_ART, '|-+++++++o+x~')
@@ -69,8 +69,12 @@ class Pen:
         yield down
         yield from self._gateway(chain.egress)
         yield down
-        for volume, branch, trunk in _branches(chain.volumes, '  '):
-            yield from self._volume(volume, branch, trunk)
+        clones = collections.defaultdict(list)
+        for volume in chain.volumes:
+            clones[volume.clone_of and volume.store_binding_id].append(volume)
+        for volume, branch, trunk in _branches(clones[None], '  '):
+            own = clones[volume.binding_id]
+            yield from self._volume(volume, own, branch, trunk)
         if not chain.volumes:
             yield self._art('  └─ no volume yet')
         if chain.standby:
@@ -96,23 +100,21 @@ class Pen:
         yield self._art(f'└─┬{rule}┘')
 
     def _volume(
-        self, volume: path.Volume, branch: str, trunk: str
+        self,
+        volume: path.Volume,
+        clones: Sequence[path.Volume],
+        branch: str,
+        trunk: str,
     ) -> Iterator[str]:
-        label = f'volume {volume.name}'
-        if volume.size:
-            label += f', {_size(volume.size)}'
         stores = *volume.stores, *volume.witnesses
-        if len(stores) == 1:
-            yield from self._part(branch, trunk, label, volume)
-            return
-        yield from self._part(branch, trunk, label, volume, '│ ')
-        for store, twig, stem in _branches(stores, trunk):
-            kind = 'partial copy' if store.partial else store.role
-            label = f'{kind} {store.name}{_on(store.backend)}'
-            if store.percent is not None:
-                state = f'{store.state} {store.percent}%'
-                store = dataclasses.replace(store, state=state)
-            yield from self._part(twig, stem, label, store)
+        below: list[tuple[str, path.Part]] = [
+            *map(_store, stores if len(stores) > 1 else ()),
+            *((f'clone {_sized(each)}', each) for each in clones),
+        ]
+        label, by = f'volume {_sized(volume)}', '│ ' if below else '  '
+        yield from self._part(branch, trunk, label, volume, by)
+        for (label, part), twig, stem in _branches(below, trunk):
+            yield from self._part(twig, stem, label, part)
 
     def _part(
         self,
@@ -156,7 +158,12 @@ class Pen:
         return data.decode(self.encoding)
 
     def _art(self, lines: str) -> str:
-        return lines if self.encoding == 'utf-8' else lines.translate(_ASCII)
+        return art(lines, self.encoding)
+
+
+def art(lines: str, encoding: str) -> str:
+    """Draw in ASCII for a reader who has no UTF-8."""
+    return lines if encoding == 'utf-8' else lines.translate(_ASCII)
 
 
 def _branches(items: Sequence[T], indent: str) -> Iterator[tuple[T, str, str]]:
@@ -168,6 +175,19 @@ def _branches(items: Sequence[T], indent: str) -> Iterator[tuple[T, str, str]]:
             yield item, f'{indent}└─ ', f'{indent}   '
 
 
+def _sized(volume: path.Volume) -> str:
+    size = f', {display.size(volume.size)}' if volume.size else ''
+    return volume.name + size
+
+
+def _store(store: path.Store) -> tuple[str, path.Store]:
+    kind = 'partial copy' if store.partial else store.role
+    if store.percent is not None:
+        state = f'{store.state} {store.percent}%'
+        store = dataclasses.replace(store, state=state)
+    return f'{kind} {store.name}{_on(store.backend)}', store
+
+
 def _on(place: str | None) -> str:
     return f' on {place}' if place else ''
 
@@ -177,8 +197,3 @@ def _options(service: path.Service) -> str:
     options = model.Service.from_dict(display.abridged(document)).options
     pairs = ', '.join(f'{key}={value}' for key, value in options)
     return f' ({pairs})' if pairs else ''
-
-
-def _size(count: int) -> str:
-    power = min((count.bit_length() - 1) // 10, len(_UNITS) - 1)
-    return f'{count / 1024**power:.4g} {_UNITS[power]}'

@@ -5,7 +5,7 @@ from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
 from storm.osc import lists
-from storm.osc import snapshot
+from storm.osc import restoring
 
 
 def _add_incident(parser: base.Parser) -> None:
@@ -136,10 +136,11 @@ class DismissIncident(_Decide):
         return self.storm.incidents.dismiss(incident_id)
 
 
-class RestoreIncident(snapshot.Restore):
+class RestoreIncident(restoring.Restore):
     """Make a new bound volume from the last clean snapshot
 
-    The damaged volume, and any hold on it, stay as they are.
+    The damaged volume, and any hold on it, stay as they are. With dedup or
+    disperse, the new volume is a clone in the same store.
     """
 
     examples = ('incident restore $INCIDENT --name data-clean --wait',)
@@ -153,12 +154,10 @@ class RestoreIncident(snapshot.Restore):
         )
         super().add_arguments(parser)
 
-    def begin(
-        self, args: base.Arguments, chain_id: str | None
-    ) -> client.Document:
+    def begin(self, args: base.Arguments) -> client.Document:
         return self.storm.incidents.restore(
             args.id,
             name=args.name,
             snapshot_id=args.snapshot,
-            chain_id=chain_id,
+            chain_id=self.chain_id(args),
         )

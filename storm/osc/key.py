@@ -1,8 +1,12 @@
 """openstack storm key ..."""
 
 import contextlib
+import sys
+
+from osc_lib import exceptions
 
 from storm import client
+from storm.model import catalogue
 from storm.osc import arguments
 from storm.osc import base
 from storm.osc import lists
@@ -135,6 +139,23 @@ def delete_spent(command: base.Command, binding: client.Document) -> None:
             f'The old key may still be stored ({error}). To delete it: '
             'openstack storm key prune'
         )
+
+
+def read_file(path: str) -> bytes:
+    """Read the passphrase that --key-file names."""
+    most = catalogue.MAX_PASSPHRASE_BYTES
+    try:
+        with sys.stdin.buffer if path == '-' else open(path, 'rb') as file:
+            passphrase = file.read(most + 1)
+    except OSError as error:
+        raise exceptions.CommandError(
+            f'cannot read key file {path!r}: {error.strerror}'
+        ) from None
+    if not 0 < len(passphrase) <= most:
+        raise exceptions.CommandError(
+            f'key file {path!r} must hold 1 to {most} bytes'
+        )
+    return passphrase
 
 
 def _add_volume(parser: base.Parser) -> None:

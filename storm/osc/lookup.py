@@ -92,6 +92,18 @@ class Lookup:
             error.add_note('If it has left its chain, give its ID.')
             raise
 
+    def snapshot(self, name: str, volume: str | None) -> client.Document:
+        """Find a snapshot by its ID, or by its name, within any volume."""
+        volume_id = None if volume is None else self.volume_id(volume)
+        try:
+            return self._storm.snapshots.find(name, volume_id=volume_id)
+        except errors.NotFound as error:
+            error.add_note('"openstack storm snapshot list" shows them.')
+            raise
+        except errors.Conflict as error:
+            error.add_note('Or say whose it is, with --volume.')
+            raise
+
     def _in_cinder(self, name: str) -> str | None:
         if self.standalone:
             return None

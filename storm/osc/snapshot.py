@@ -1,19 +1,53 @@
-"""openstack storm snapshot ..."""
+"""openstack storm snapshot create, list, show and delete"""
 
-import abc
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from storm import client
 from storm import model
 from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import family
 from storm.osc import lists
 
 
-class ListSnapshot(lists.BindingList):
-    """List the snapshots that StorM has taken of monitored volumes"""
+class _Show(base.Show):
+    def present(self, item: client.Document) -> client.Document:
+        return display.with_services(item, self.exact)
 
-    examples = ('snapshot list --volume data',)
+
+class CreateSnapshot(_Show):
+    """Take a snapshot of a volume whose chain has dedup or disperse
+
+    The volume may be attached, and the snapshot is what a power cut would
+    leave. It shares the volume's storage, so it is no backup.
+    """
+
+    examples = ('snapshot create data --name monday --wait',)
+
+    def add_arguments(self, parser: base.Parser) -> None:
+        arguments.add_volume(parser)
+        parser.add_argument(
+            '--name', metavar='<name>', help='A name for the snapshot'
+        )
+        arguments.add_wait(parser)
+
+    def fetch(self, args: base.Arguments) -> client.Document:
+        snapshots = self.storm.snapshots
+        taken = snapshots.create(
+            self.find.binding(args.volume)['id'], args.name
+        )
+        if args.wait:
+            subject = display.snapshot(taken)
+            return self.wait(args, snapshots.wait, taken['id'], subject)
+        return taken
+
+
+class ListSnapshot(lists.BindingList):
+    """List the snapshots that StorM has taken"""
+
+    examples = ('snapshot list --volume data', 'snapshot list --tree')
 
     fields = (
         'id',
@@ -25,7 +59,16 @@ class ListSnapshot(lists.BindingList):
         'incident_id',
         'status_reason',
     )
-    long_fields = ('volume_id', 'chain_id', 'storage_id', 'ready_at')
+    long_fields = (
+        'volume_id',
+        'chain_id',
+        'storage_id',
+        'ready_at',
+        'name',
+        'kind',
+        'manual',
+        'parent_id',
+    )
 
     def add_arguments(self, parser: base.Parser) -> None:
         super().add_arguments(parser)
@@ -39,110 +82,99 @@ class ListSnapshot(lists.BindingList):
             choices=[state.value for state in model.SnapshotState],
             help='List only those in this state',
         )
+        parser.add_argument(
+            '--name', metavar='<name>', help='List only those with this name'
+        )
+        parser.add_argument(
+            '--kind',
+            choices=[kind.value for kind in model.SnapshotKind],
+            help="List only those that the volume service, or a chain's "
+            'store, keeps',
+        )
+        parser.add_argument(
+            '--tree',
+            action='store_true',
+            help="Draw each store's snapshots and clones, with what descends "
+            'from what',
+        )
         arguments.add_limit(parser)
 
+    def columns(self, args: base.Arguments) -> list[str]:
+        """Only a table gains the name unasked: scripts count the columns."""
+        named = ['name'] if args.formatter == 'table' else []
+        return list(dict.fromkeys([*super().columns(args), *named]))
+
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        return self.storm.snapshots.list(
+        if args.tree and (args.formatter != 'table' or args.columns):
+            raise base.Misuse(
+                '--tree prints a drawing; leave out -f and -c, or use --long, '
+                'which has each parent'
+            )
+        self.scope = self.filters(args)
+        self.listed = self.storm.snapshots.list(
             incident_id=args.incident,
             state=args.state,
+            name=args.name,
+            kind=args.kind,
             limit=args.limit,
-            **self.filters(args),
+            **self.scope,
         )
+        return self.listed
+
+    def produce_output(
+        self,
+        parsed_args: base.Arguments,
+        column_names: Sequence[str],
+        data: Iterable[Any],
+    ) -> int:
+        if not parsed_args.tree:
+            return super().produce_output(parsed_args, column_names, data)
+        apart = sum(not each.get('store_binding_id') for each in self.listed)
+        if apart:
+            self.tell(
+                f'Left out: {display.count(apart, "snapshot")} of the volume '
+                'service, or of volumes that are in no chain.'
+            )
+        stores = family.read(
+            self.storm, self.listed, self.scope['all_projects']
+        )
+        encoding = display.encoding_of(self.app.stdout)
+        self.app.stdout.write(family.draw(stores, encoding))
+        return 0
 
 
-class ShowSnapshot(base.Show):
+class ShowSnapshot(_Show):
     """Show a snapshot that StorM has taken"""
 
-    examples = ('snapshot show $SNAPSHOT',)
+    examples = ('snapshot show monday',)
 
     def add_arguments(self, parser: base.Parser) -> None:
-        _add_snapshot(parser)
+        arguments.add_snapshot(parser)
 
     def fetch(self, args: base.Arguments) -> client.Document:
-        return self.storm.snapshots.get(args.id)
-
-    def present(self, item: client.Document) -> client.Document:
-        return display.with_services(item, self.exact)
-
-
-class Restore(base.Show):
-    """What restoring a snapshot shares with restoring for an incident."""
-
-    def add_arguments(self, parser: base.Parser) -> None:
-        parser.add_argument(
-            '--name',
-            metavar='<name>',
-            help='A name for the new volume (default: VOLUME-restored)',
-        )
-        parser.add_argument(
-            '--chain',
-            metavar='<chain>',
-            help='Put the new volume in this chain, which must store data '
-            "alike (name or ID; default: the old volume's)",
-        )
-        arguments.add_wait(parser)
-
-    @abc.abstractmethod
-    def begin(
-        self, args: base.Arguments, chain_id: str | None
-    ) -> client.Document:
-        """Ask for the new volume."""
-
-    def fetch(self, args: base.Arguments) -> client.Document:
-        chain_id = None
-        if args.chain is not None:
-            chain_id = self.find.chain(args.chain)['id']
-        restore = self.begin(args, chain_id)
-        binding: client.Document = restore['binding']
-        snapshot = restore['snapshot']
-        new = display.volume(binding['volume_name'], binding['volume_id'])
-        self.tell(
-            f'Restoring the snapshot of {snapshot["created_at"]} to the new '
-            f'{new}.'
-        )
-        if not snapshot['clean']:
-            self.tell('That snapshot may hold damaged files.')
-        if args.wait:
-            return self.wait(
-                args,
-                self.storm.bindings.wait_rotated,
-                binding['id'],
-                display.bound(binding),
-            )
-        return binding
-
-
-class RestoreSnapshot(Restore):
-    """Make a new bound volume from a snapshot
-
-    The snapshot and its volume stay as they are.
-    """
-
-    examples = ('snapshot restore $SNAPSHOT --name data-monday --wait',)
-
-    def add_arguments(self, parser: base.Parser) -> None:
-        _add_snapshot(parser)
-        super().add_arguments(parser)
-
-    def begin(
-        self, args: base.Arguments, chain_id: str | None
-    ) -> client.Document:
-        return self.storm.snapshots.restore(
-            args.id, name=args.name, chain_id=chain_id
-        )
+        return self.find.snapshot(args.snapshot, args.volume)
 
 
 class DeleteSnapshot(base.Command):
     """Delete snapshots that StorM has taken
 
     The last clean one before an incident is refused, until that is dismissed.
+    Clones and later snapshots lose nothing.
     """
 
-    examples = ('snapshot delete $SNAPSHOT --wait',)
+    examples = ('snapshot delete monday $SNAPSHOT --wait',)
 
     def add_arguments(self, parser: base.Parser) -> None:
         parser.add_argument(
-            'ids', metavar='<snapshot>', nargs='+', help="The snapshots' IDs"
+            'snapshots',
+            metavar='<snapshot>',
+            nargs='+',
+            help='The snapshots (name or ID)',
+        )
+        parser.add_argument(
+            '--volume',
+            metavar='<volume>',
+            help='Their volume, if several have those names (name or ID)',
         )
         arguments.add_wait(parser)
 
@@ -150,12 +182,10 @@ class DeleteSnapshot(base.Command):
         snapshots = self.storm.snapshots
         self.change_each(
             parsed_args,
-            parsed_args.ids,
-            snapshots.delete,
+            parsed_args.snapshots,
+            lambda name: snapshots.delete(
+                self.find.snapshot(name, parsed_args.volume)['id']
+            ),
             snapshots.wait_deleted,
             'snapshot',
         )
-
-
-def _add_snapshot(parser: base.Parser) -> None:
-    parser.add_argument('id', metavar='<snapshot>', help="The snapshot's ID")
