@@ -132,6 +132,10 @@ class Hints(list):
         #: Likewise its samples, or None for a box that is too old.
         self.samples = {}
         self.gateways = []
+        #: What any box answers about leakage, call by call. The last stays.
+        self.leakage = [None]
+        #: The box, the binding and the id of each such call.
+        self.measured = []
 
     def wake(self, chain_id):
         self.append(chain_id)
@@ -146,6 +150,13 @@ class Hints(list):
         if middlebox_id not in self.samples:
             raise model_errors.Unavailable('the middle-box does not answer')
         return self.samples[middlebox_id]
+
+    def get_leakage(self, *call):
+        self.measured.append(call)
+        answer = self.leakage[min(len(self.measured), len(self.leakage)) - 1]
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def get_gateways(self):
         return self.gateways
