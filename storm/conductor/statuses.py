@@ -15,6 +15,7 @@ from storm.model import ProvisioningStatus
 
 _PARTS: dict[type[model.Record], db.Parts[Any]] = {
     model.ReplicaSet: db.replica_sets,
+    model.Dispersal: db.dispersals,
     model.Member: db.members,
     model.Verification: db.verifications,
 }

@@ -254,6 +254,11 @@ class MakeMember(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class ReclaimMember(Step):
+    """Take a volume that was kept back from the tenant."""
+
+
+@dataclasses.dataclass(frozen=True)
 class ConnectMember(Step):
     """Export a member, anew if need be, and record the way to it."""
 
@@ -333,6 +338,40 @@ class Dissolve(Step):
 @dataclasses.dataclass(frozen=True)
 class RemoveReplicaSet(Step):
     pass
+
+
+@dataclasses.dataclass(frozen=True)
+class BeginDispersal(Step):
+    """Record the original as a member, and any that were kept with it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Enlist(Step):
+    """Record some further members of a store, to be made."""
+
+    count: int
+    after_statuses = True
+
+
+@dataclasses.dataclass(frozen=True)
+class LetGo(Step):
+    """Have members deleted, or set aside if they are not StorM's to delete."""
+
+    member_ids: tuple[str, ...]
+    after_statuses = True
+
+
+@dataclasses.dataclass(frozen=True)
+class ForgoErase(Step):
+    """Leave it to the deletion of its members to destroy a broken store."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Disband(Step):
+    """Leave a dispersed volume with its original alone."""
+
+    #: Whether the members become the tenant's, instead of being deleted.
+    keep: bool
 
 
 @dataclasses.dataclass(frozen=True)

@@ -65,6 +65,11 @@ def is_marked(tx: db.Transaction, owner: _Owner) -> bool:
     return bool(db.tombstones.count(tx, owner_id=owner.id))
 
 
+def is_doomed(tx: db.Transaction, member_id: str) -> bool:
+    """Tell whether a member that has no record is still to be deleted."""
+    return bool(db.tombstones.count(tx, owner_id=member_id, kind=_MEMBER))
+
+
 class Sweeper:
     def __init__(self, ctx: context.Context) -> None:
         self._ctx = ctx

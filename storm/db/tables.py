@@ -166,7 +166,7 @@ bindings = _resource(
     sa.Column('surveyed', _NAME),
     sa.Column('store_binding_id', _ID, index=True),
     sa.Column('source_snapshot_id', _ID),
-    _required('handle_size', sa.BigInteger, server_default='0'),
+    _required('version_size', sa.BigInteger, server_default='0'),
     _required('handle_rescans', sa.BigInteger, server_default='0'),
     sa.Column('parent_snapshot_id', _ID),
     sa.Column('rollback_snapshot_id', _ID),
@@ -240,6 +240,7 @@ verifications = _of_binding(
     _required('bytes_total', sa.BigInteger),
     _required('differences', sa.BigInteger),
     _required('ranges', sa.JSON),
+    sa.Column('lost_blocks', sa.BigInteger),
     sa.Column('finished_at', _TIME),
 )
 
@@ -312,6 +313,7 @@ kept_stacks = _table(
     _required('volume_id', _NAME, index=True),
     _required('services', columns.Services),
     sa.Column('used_from', _TIME),
+    sa.Column('chain_id', _ID),
 )
 
 tombstones = _table(

@@ -147,10 +147,7 @@ def above_store(services: Services, types: Catalogue) -> tuple[Service, ...]:
 
 def fixed_part(services: Services, types: Catalogue) -> tuple[Service, ...]:
     """Reduce a stack to what it takes new relays to change."""
-    return tuple(
-        monitoring.for_relay(each) if types[each.name].monitors else each
-        for each in services
-    )
+    return tuple(_fixed(each, types[each.name]) for each in services)
 
 
 def overhead(services: Services, types: Catalogue) -> int:
@@ -183,6 +180,12 @@ def signature(services: Services, types: Catalogue) -> tuple[Service, ...]:
 
 def _kinds(services: Services, types: Catalogue) -> list[ServiceType]:
     return [types[service.name] for service in services]
+
+
+def _fixed(service: Service, kind: ServiceType) -> Service:
+    if kind.monitors:
+        return monitoring.for_relay(service)
+    return dispersal.for_relay(service) if kind.disperses else service
 
 
 def _images(services: Services, types: Catalogue) -> set[str | None]:

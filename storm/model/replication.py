@@ -94,7 +94,7 @@ class VerifyState(enum.StrEnum):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Verification(Record):
-    """A comparison of a binding's copies."""
+    """A comparison of a binding's copies, or a scrub of its members."""
 
     chain_id: str
     binding_id: str
@@ -106,6 +106,9 @@ class Verification(Record):
     #: MAX_RANGES, each with its ``offset``, ``length`` and ``copies``.
     differences: int = 0
     ranges: Sequence[dict[str, Any]] = ()
+    #: Of a store, whose ``differences`` are the blocks that lacked redundancy:
+    #: those that cannot be read. None for copies.
+    lost_blocks: int | None = None
     finished_at: datetime.datetime | None = None
 
 

@@ -11,6 +11,7 @@ from storm.conductor.actions import changes  # noqa: F401
 from storm.conductor.actions import choices  # noqa: F401
 from storm.conductor.actions import conversions  # noqa: F401
 from storm.conductor.actions import copies  # noqa: F401
+from storm.conductor.actions import dispersal  # noqa: F401
 from storm.conductor.actions import incidents  # noqa: F401
 from storm.conductor.actions import inspection  # noqa: F401
 from storm.conductor.actions import keys  # noqa: F401

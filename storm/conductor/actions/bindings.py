@@ -8,6 +8,7 @@ from storm import model
 from storm.conductor import context
 from storm.conductor import keyring
 from storm.conductor import steps
+from storm.conductor.actions import dispersal
 from storm.conductor.actions import keys
 from storm.conductor.actions import snapshots
 from storm.conductor.actions.job import Job
@@ -67,7 +68,10 @@ def _use_kept_key(step: steps.UseKeptKey, job: Job) -> None:
 
 @take.register
 def _record_format(step: steps.RecordFormat, job: Job) -> None:
-    job.update(job.binding(step.subject), format_state=step.state)
+    binding = job.binding(step.subject)
+    if step.state is model.FormatState.FORMATTED:
+        dispersal.mark_used(job, binding)
+    job.update(binding, format_state=step.state)
 
 
 @take.register

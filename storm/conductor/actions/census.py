@@ -17,6 +17,7 @@ from storm import model
 from storm.conductor import steps
 from storm.conductor.actions import choices
 from storm.conductor.actions import copies
+from storm.conductor.actions import dispersal
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
@@ -38,10 +39,20 @@ _PLAIN = model.Service('replicate')
 @take.register
 def _count_members(step: steps.CountMembers, job: Job) -> None:
     binding = job.binding(step.subject)
-    known = {each.id: each for each in job.world.members_of(binding)}
     listed = job.drivers.volume.list_members(
         binding.project_id, binding.volume_id
     )
+    if job.world.dispersal_of(binding):
+        dispersal.catch_up(job, binding, listed)
+    else:
+        _count_copies(job, binding, listed)
+    job.seen.note_counted(binding.id)
+
+
+def _count_copies(
+    job: Job, binding: model.Binding, listed: Sequence[volume.Member]
+) -> None:
+    known = {each.id: each for each in job.world.members_of(binding)}
     with job.ctx.database.read() as tx:
         found = [
             each
@@ -52,7 +63,6 @@ def _count_members(step: steps.CountMembers, job: Job) -> None:
         ]
     if found:
         _catch_up(job, binding, found)
-    job.seen.note_counted(binding.id)
 
 
 @take.register

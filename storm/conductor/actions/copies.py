@@ -1,10 +1,10 @@
 """Records which members a binding has, and what becomes of them."""
 
 import dataclasses
+from typing import Any
 
 from storm import db
 from storm import model
-from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
@@ -14,9 +14,8 @@ from storm.conductor.wanted import roster
 from storm.model import Authority
 from storm.model import Role
 from storm.model import Stage
-from storm.model import pipeline
 
-_EVENTS = {Stage.ACTIVE: 'copy-added', Stage.RETIRING: 'copy-retired'}
+_EVENTS = {Stage.ACTIVE: 'added', Stage.RETIRING: 'retired'}
 
 
 @take.register
@@ -46,18 +45,8 @@ def begin(
         chain_id=binding.chain_id,
         services=(service,),
     )
-    original = dataclasses.replace(
-        members.new(binding, Role.ORIGINAL),
-        created_at=binding.created_at,
-        stage=Stage.ACTIVE,
-        volume_id=binding.volume_id,
-        volume_name=binding.volume_name,
-        backend=backend,
-        state=model.MemberState.IN_SYNC,
-        synced_at=binding.created_at,
-    )
     db.replica_sets.add(tx, replicas)
-    db.members.add(tx, original)
+    db.members.add(tx, members.original(binding, backend))
 
 
 @take.register
@@ -89,7 +78,9 @@ def count_repair(
 def _move_members(step: steps.MoveMembers, job: Job) -> None:
     binding = job.binding(step.subject)
     moved = list(map(job.member, step.member_ids))
-    for member in moved:
+    # Those of a store are marked once it is formatted, and are no news.
+    founding = job.world.dispersal_of(binding) and not binding.opened
+    for member in moved if not founding else ():
         if (member.stage, step.stage) == (Stage.NEW, Stage.ACTIVE):
             job.drivers.volume.mark_member(member.id, members.ADMITTED)
     with job.amend(binding) as tx:
@@ -98,22 +89,27 @@ def _move_members(step: steps.MoveMembers, job: Job) -> None:
                 set_aside(tx, job, member, 'it holds only some files')
             else:
                 db.members.update(tx, member.id, stage=step.stage)
-            announce(tx, job, member, step.stage)
+            if not founding:
+                announce(tx, job, member, step.stage)
 
 
 def announce(
     tx: db.Transaction, job: Job, member: model.Member, stage: Stage
 ) -> None:
-    """Tell the tenant of a copy that joins, or begins to leave."""
-    if member.role is Role.COPY and stage in _EVENTS:
+    """Tell the tenant of a copy or a member that joins, or begins to leave."""
+    binding = job.binding(member.binding_id)
+    dispersed = job.world.dispersal_of(binding) is not None
+    if (dispersed or member.role is Role.COPY) and stage in _EVENTS:
+        noun = 'member' if dispersed else 'copy'
+        details: dict[str, Any] = {noun: member.volume_id}
         db.events.note(
             tx,
-            job.binding(member.binding_id),
+            binding,
             'storm',
-            _EVENTS[stage],
+            f'{noun}-{_EVENTS[stage]}',
             severity=model.Severity.INFO,
-            copy=member.volume_id,
             backend=member.backend,
+            **details,
         )
 
 
@@ -123,7 +119,8 @@ def _record_stranger(step: steps.RecordStranger, job: Job) -> None:
     binding = job.binding(step.subject)
     stranger = dataclasses.replace(
         members.new(binding, step.role),
-        stage=Stage.RETIRING,
+        # A store's is replaced first, like any other that is lost.
+        stage=Stage.ACTIVE if step.role is Role.MEMBER else Stage.RETIRING,
         volume_id=step.name,
         lost=True,
     )
@@ -191,28 +188,12 @@ def _doubt(
 def set_aside(
     tx: db.Transaction, job: Job, member: model.Member, doubt: str | None
 ) -> None:
-    """Make a copy the tenant's, with all that it takes to read it again."""
+    """Make a copy the tenant's, and say whether it is current."""
     binding = job.binding(member.binding_id)
-    assert member.volume_id
     note = f'a copy of volume {binding.volume_id}; {doubt or "it is current"}'
-    db.members.update(tx, member.id, stage=Stage.ASIDE, status_reason=note)
+    members.hand_over(tx, job, member, note)
     if doubt and not member.partial:
         _mark_stale(tx, member, doubt)
-    # A stale copy may have a header from before a rotation.
-    earlier = db.kept_keys.list(
-        tx, project_id=binding.project_id, volume_id=binding.volume_id
-    )
-    refs = [key.key_ref for key in earlier if key.used and binding.key_ref]
-    heir = dataclasses.replace(binding, volume_id=member.volume_id)
-    for key_ref in (*refs, *reversed(binding.key_refs)):
-        db.kept_keys.keep(tx, keyring.record(heir, key_ref))
-    if stack := pipeline.signature(job.chain.services, job.world.types):
-        written = model.KeptStack(
-            project_id=binding.project_id,
-            volume_id=member.volume_id,
-            services=stack,
-        )
-        db.kept_stacks.add(tx, written)
 
 
 def _mark_stale(tx: db.Transaction, member: model.Member, why: str) -> None:

@@ -6,6 +6,7 @@ import logging
 from storm import db
 from storm import model
 from storm.conductor import context
+from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor import sweeper
 from storm.conductor.actions.job import Job
@@ -16,6 +17,8 @@ from storm.conductor.wanted import tasks
 from storm.drivers import errors as driver_errors
 from storm.drivers import volume
 from storm.model import Role
+from storm.model import Stage
+from storm.model import pipeline
 from storm.model import replication
 
 LOG = logging.getLogger(__name__)
@@ -34,11 +37,42 @@ def new(binding: model.Binding, role: Role) -> model.Member:
     )
 
 
+def original(binding: model.Binding, backend: str | None) -> model.Member:
+    return dataclasses.replace(
+        new(binding, Role.ORIGINAL),
+        created_at=binding.created_at,
+        stage=Stage.ACTIVE,
+        volume_id=binding.volume_id,
+        volume_name=binding.volume_name,
+        backend=backend,
+        state=model.MemberState.IN_SYNC,
+        synced_at=binding.created_at,
+    )
+
+
 @take.register
 def _make_member(step: steps.MakeMember, job: Job) -> None:
     member = job.member(step.subject)
     binding = job.binding(member.binding_id)
     made = job.drivers.volume.make_member(_spec(job, binding, member))
+    _record(job, member, made)
+
+
+@take.register
+def _reclaim_member(step: steps.ReclaimMember, job: Job) -> None:
+    member = job.member(step.subject)
+    spec = _spec(job, job.binding(member.binding_id), member)
+    assert member.volume_id
+    try:
+        taken = job.drivers.volume.reclaim_member(spec, member.volume_id)
+    except driver_errors.NotFound as error:
+        with job.write() as tx:
+            db.members.update(tx, member.id, **loss(str(error)))
+    else:
+        _record(job, member, taken)
+
+
+def _record(job: Job, member: model.Member, made: volume.Member) -> None:
     if made.state is volume.MemberState.CREATING:
         raise driver_errors.Busy(f'volume {made.name} is being made')
     changes: dict[str, object] = {
@@ -69,9 +103,9 @@ def _spec(
     others = [
         each
         for each in rollcall.members(job.world, binding)
-        if each.volume_id and each.stage is not model.Stage.LEAVING
+        if each.volume_id and each.stage is not Stage.LEAVING
     ]
-    whole = (e for e in others if e.role is Role.COPY and e.synced_at)
+    whole = (e for e in others if e.is_further and e.synced_at)
     model_copy = min(
         whole, key=lambda each: (each.lost, not each.in_sync), default=None
     )
@@ -148,12 +182,60 @@ def _grow_member(step: steps.GrowMember, job: Job) -> None:
         db.members.update(tx, member.id, grown=step.rescans)
 
 
+def hand_over(
+    tx: db.Transaction, job: Job, member: model.Member, note: str
+) -> None:
+    """Make a member the tenant's, with all that it takes to read it again."""
+    binding = job.binding(member.binding_id)
+    assert member.volume_id
+    db.members.update(tx, member.id, stage=Stage.ASIDE, status_reason=note)
+    # A stale copy may have a header from before a rotation.
+    earlier = db.kept_keys.list(
+        tx, project_id=binding.project_id, volume_id=binding.volume_id
+    )
+    refs = [key.key_ref for key in earlier if key.used and binding.key_ref]
+    heir = dataclasses.replace(binding, volume_id=member.volume_id)
+    for key_ref in (*refs, *reversed(binding.key_refs)):
+        db.kept_keys.keep(tx, keyring.record(heir, key_ref))
+    if stack := pipeline.signature(job.chain.services, job.world.types):
+        written = model.KeptStack(
+            project_id=binding.project_id,
+            volume_id=member.volume_id,
+            services=stack,
+        )
+        db.kept_stacks.add(tx, written)
+
+
+def let_go(tx: db.Transaction, member: model.Member) -> None:
+    """Have a store's member deleted, unless it is the tenant's."""
+    if member.role is Role.ORIGINAL:
+        db.members.update(
+            tx,
+            member.id,
+            stage=Stage.ASIDE,
+            state=model.MemberState.UNKNOWN,
+            status_reason='it has left the store, and only names the volume',
+        )
+    elif member.on_loan:
+        note = 'StorM has given it back as it was; it may be part of a store'
+        db.members.update(tx, member.id, stage=Stage.ASIDE, status_reason=note)
+    else:
+        db.members.update(tx, member.id, stage=Stage.LEAVING)
+
+
+@take.register
+def _let_go(step: steps.LetGo, job: Job) -> None:
+    with job.amend(job.binding(step.subject)) as tx:
+        for member_id in step.member_ids:
+            let_go(tx, job.member(member_id))
+
+
 @take.register
 def _drop_member(step: steps.DropMember, job: Job) -> None:
     """A back end that is down holds nothing up: the sweeper tries again."""
     member = job.member(step.subject)
     try:
-        if member.stage is model.Stage.ASIDE:
+        if member.stage is Stage.ASIDE:
             _release(job, member)
         else:
             job.drivers.volume.delete_member(member.id)
@@ -163,6 +245,11 @@ def _drop_member(step: steps.DropMember, job: Job) -> None:
     with job.write() as tx:
         sweeper.mark(tx, member)
         db.members.delete(tx, member.id)
+        stored = member.role is Role.MEMBER and member.backend
+        if stored and member.stage is Stage.LEAVING:
+            # If it was once kept, it would keep the store's keys in being.
+            db.kept_keys.delete_all(tx, volume_id=member.volume_id)
+            db.kept_stacks.delete_all(tx, volume_id=member.volume_id)
 
 
 def _release(job: Job, member: model.Member) -> None:

@@ -8,7 +8,6 @@ from storm import model
 from storm.conductor import steps
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
-from storm.conductor.wanted import copies
 from storm.conductor.wanted import rollcall
 from storm.model.replication import MAX_RANGES
 from storm.rpc import box
@@ -49,12 +48,15 @@ def _end_verification(step: steps.EndVerification, job: Job) -> None:
     running = job.world.recorded.verifications
     (verification,) = (each for each in running if each.id == step.subject)
     binding = job.binding(verification.binding_id)
-    heard = copies.report(job.world, binding)
+    heard = rollcall.report(job.world, binding)
     run = heard.verification if heard else None
     if run and run.id != verification.id:
         run = None
+    # A store mends what it finds, so it has no ranges and nobody to blame.
+    compared = run if job.world.replicas_of(binding) else None
     # One that has failed may have found much before that.
-    ranges = _ranges(job, binding) if run and run.differences else []
+    differs = compared and compared.differences
+    ranges = _ranges(job, binding) if differs else []
     result: dict[str, object]
     if step.error:
         result = {
@@ -71,15 +73,16 @@ def _end_verification(step: steps.EndVerification, job: Job) -> None:
             'bytes_total': run.bytes_total,
             'differences': run.differences,
             'ranges': ranges,
+            'lost_blocks': None if compared else run.lost_blocks,
         }
     with job.write() as tx:
         db.verifications.update(
             tx, verification.id, finished_at=model.now(), **result
         )
-        if run and run.differences:
-            _blame(tx, _compared(job, binding, run), ranges)
-        elif run and not step.error:
-            for member in _compared(job, binding, run):
+        if compared and differs:
+            _blame(tx, _compared(job, binding, compared), ranges)
+        elif compared and not step.error:
+            for member in _compared(job, binding, compared):
                 db.members.update(tx, member.id, dissent=None)
 
 

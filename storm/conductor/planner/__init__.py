@@ -6,6 +6,7 @@ from storm.conductor.planner import bindings
 from storm.conductor.planner import changes
 from storm.conductor.planner import conversions
 from storm.conductor.planner import copies
+from storm.conductor.planner import dispersal
 from storm.conductor.planner import incidents
 from storm.conductor.planner import inspection
 from storm.conductor.planner import keys
@@ -32,6 +33,7 @@ def plan(world: World) -> list[steps.Step]:
         due += snapshots.plan(world, binding)
         due += members.plan(world, binding)
         due += copies.plan(world, binding)
+        due += dispersal.plan(world, binding)
         due += bindings.plan(world, binding)
         due += keys.plan(world, binding)
     due += [*agents.plan(world), *changes.clear_up(world)]

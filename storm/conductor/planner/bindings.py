@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from storm import model
 from storm.conductor import steps
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import dispersal
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
 from storm.conductor.wanted import rollcall
@@ -13,6 +14,7 @@ from storm.conductor.world import World
 from storm.model import FormatState
 from storm.rpc import box
 
+_UNSUCCESSFUL = box.State.FAILING, box.State.REFUSED
 _IF_NOT_BLANK = (
     " with --adopt, if it is already in the chain's format. To bring other "
     'data in, remove the volume and use "openstack storm binding import"'
@@ -75,7 +77,8 @@ def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     elif not tasks.key_fits(world, binding):
         yield steps.CreateKey(binding.id)
     elif binding.format_state is FormatState.UNTOUCHED:
-        yield steps.RecordFormat(binding.id, FormatState.FORMATTING)
+        if dispersal.assembled(world, binding):
+            yield steps.RecordFormat(binding.id, FormatState.FORMATTING)
 
 
 def _adopt(
@@ -121,6 +124,8 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     elif binding.connection is not None:
         if _cut_off(world, binding):
             yield steps.Disconnect(binding.id)
+    elif not dispersal.disbanded(world, binding):
+        return
     elif conversion is None or conversion.port is None:
         yield steps.RemoveBinding(binding.id)
 
@@ -138,6 +143,8 @@ def _erase(world: World, binding: model.Binding) -> Iterator[steps.Step]:
             yield steps.Distrust(binding.id)
     elif lost:
         yield steps.RecordFormat(binding.id, FormatState.ERASED)
+    elif state in _UNSUCCESSFUL and dispersal.beyond_erasing(world, binding):
+        yield steps.ForgoErase(binding.id)
     elif binding.connection is None or orders.unreachable(outcome):
         yield steps.Connect(binding.id)
     elif state is box.State.DONE:

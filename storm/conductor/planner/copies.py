@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from storm import model
 from storm.conductor import steps
 from storm.conductor.planner import choices
+from storm.conductor.planner import stages
 from storm.conductor.planner import upkeep
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import orders
@@ -71,7 +72,7 @@ def _prepare(
     good = roster.good_copies(world, binding)
     spare = [*roster.surplus(world, binding, replicas)]
     spare += good[replicas.copies :]
-    yield from _move(binding, spare, Stage.LEAVING)
+    yield from stages.move(binding, spare, Stage.LEAVING)
     yield from _add(world, binding, replicas)
     outcome = orders.outcome(world, binding)
     serving = outcome is not None and outcome.state is box.State.SERVING
@@ -82,7 +83,11 @@ def _prepare(
     ]
     whole = len(team) == 2 * len(good) == 2 * replicas.copies
     new = [each for each in team if each.stage is Stage.NEW]
-    if whole and serving and all(_reachable(world, each) for each in new):
+    if (
+        whole
+        and serving
+        and all(stages.reachable(world, each) for each in new)
+    ):
         ready = roster.rested(world, replicas) and world.answering
         if ready and tasks.task(world, binding) is box.Task.SERVE:
             yield steps.ChooseOriginal(binding.id)
@@ -95,7 +100,7 @@ def _clear_up(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         if each.role is not Role.ORIGINAL
     ]
     unused = [e for e in others if e.stage not in (Stage.LEAVING, Stage.ASIDE)]
-    yield from _move(binding, unused, Stage.LEAVING)
+    yield from stages.move(binding, unused, Stage.LEAVING)
     if not others:
         yield steps.RemoveReplicaSet(binding.id)
 
@@ -111,7 +116,7 @@ def _run(
     if unwanted and replication.sound(rollcall.members(world, binding), own):
         yield from _shed(world, binding)
     elif own.in_sync or not replicas.partial:
-        yield from _admit(world, binding)
+        yield from stages.admit(world, binding)
         yield from _add(world, binding, replicas)
         yield from _retire(binding, roster.surplus(world, binding, replicas))
 
@@ -120,25 +125,8 @@ def _add(
     world: World, binding: model.Binding, replicas: model.ReplicaSet
 ) -> Iterator[steps.Step]:
     count, beside = roster.lacking(world, binding, replicas)
-    asked = any(each.unwanted for each in roster.staying(world, binding))
-    first = asked and not any(
-        each.stage is Stage.NEW for each in world.members_of(binding)
-    )
-    if (count or beside) and (first or roster.rested(world, replicas)):
+    if (count or beside) and roster.may_add(world, binding, replicas):
         yield steps.AddMembers(binding.id, count, beside)
-
-
-def _admit(world: World, binding: model.Binding) -> Iterator[steps.Step]:
-    """Each change restarts the relay, so new members join together."""
-    new = [
-        each
-        for each in roster.staying(world, binding)
-        if each.stage is Stage.NEW and not roster.written_off(world, each)
-    ]
-    ready = [each for each in new if _reachable(world, each)]
-    stuck = any(each.state is model.MemberState.FAILED for each in new)
-    if stuck or ready == new:
-        yield from _move(binding, ready, Stage.ACTIVE)
 
 
 def _retire(
@@ -146,8 +134,8 @@ def _retire(
 ) -> Iterator[steps.Step]:
     used = [each for each in members if each.stage is Stage.ACTIVE]
     unused = [each for each in members if each.stage is Stage.NEW]
-    yield from _move(binding, used, Stage.RETIRING)
-    yield from _move(binding, unused, Stage.LEAVING)
+    yield from stages.move(binding, used, Stage.RETIRING)
+    yield from stages.move(binding, unused, Stage.LEAVING)
 
 
 def _take_leave(world: World, binding: model.Binding) -> Iterator[steps.Step]:
@@ -162,8 +150,8 @@ def _take_leave(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         if each.stage is Stage.RETIRING and each.volume_id in retired
     ]
     kept = [each for each in gone if rollcall.precious(each)]
-    yield from _move(binding, kept, Stage.ASIDE)
-    yield from _move(
+    yield from stages.move(binding, kept, Stage.ASIDE)
+    yield from stages.move(
         binding, [e for e in gone if e not in kept], Stage.LEAVING
     )
     known = retired | {each.volume_id for each in members}
@@ -243,15 +231,3 @@ def _hopeless(
             return True
     failed = binding.provisioning_status is model.ProvisioningStatus.ERROR
     return failed and orders.unreachable(outcome)
-
-
-def _reachable(world: World, member: model.Member) -> bool:
-    return world.steered and world.has_leg(member.port)
-
-
-def _move(
-    binding: model.Binding, members: Sequence[model.Member], stage: Stage
-) -> Iterator[steps.Step]:
-    if members:
-        member_ids = tuple(each.id for each in members)
-        yield steps.MoveMembers(binding.id, member_ids, stage)

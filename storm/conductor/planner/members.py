@@ -1,6 +1,6 @@
 """The volumes of a binding's members: made, reached, grown and let go.
 
-Which members there should be is for ``copies`` to say.
+Which members there should be is for ``copies`` and ``dispersal`` to say.
 """
 
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 
 def follow_up(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     """List what may be slow, and must not keep a relay waiting."""
-    if not world.replicas_of(binding) or copies.uncounted(world, binding):
+    if not world.team_of(binding) or copies.uncounted(world, binding):
         return
     yield from _make(world, binding)
     for member in _own(world, binding):
@@ -78,7 +78,9 @@ def _make(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     ]
     unplaced = [e.id for e in new if e.is_copy and e.volume_id is None]
     for member in new:
-        if member.volume_id and not member.connection:
+        if member.on_loan and not member.backend:
+            yield steps.ReclaimMember(member.id)
+        elif member.volume_id and not member.connection:
             yield steps.ConnectMember(member.id)
         elif member.volume_id is None and member.beside not in unplaced:
             if member.id not in unplaced[1:]:

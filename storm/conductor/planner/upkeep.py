@@ -1,4 +1,4 @@
-"""The tenant's orders to rebuild a copy, and to compare them all."""
+"""The tenant's orders to rebuild a member, and to verify them all."""
 
 from collections.abc import Iterator
 import datetime
@@ -15,7 +15,7 @@ PATIENCE = datetime.timedelta(seconds=10)
 
 
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
-    heard = copies.report(world, binding)
+    heard = rollcall.report(world, binding)
     for member in world.members_of(binding):
         if not (heard and member.rebuild_id):
             continue
@@ -34,7 +34,10 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
 def _verification(
     world: World, binding: model.Binding, verification: model.Verification
 ) -> Iterator[steps.Step]:
-    held, heard = rollcall.held(world, binding), copies.report(world, binding)
+    held, heard = (
+        rollcall.held(world, binding),
+        rollcall.report(world, binding),
+    )
     run = heard.verification if heard else None
     if run and run.id == verification.id:
         if run.state is box.VerifyState.DONE:
@@ -45,6 +48,11 @@ def _verification(
     elif heard and heard.verify_error:
         if world.now - verification.created_at >= PATIENCE:
             yield steps.EndVerification(verification.id, heard.verify_error)
-    elif (held and held.doubt) or not copies.by_records(world, binding):
+    elif (held and held.doubt) or not _from_members(world, binding):
         cause = 'the volume is no longer served from its copies'
         yield steps.EndVerification(verification.id, cause)
+
+
+def _from_members(world: World, binding: model.Binding) -> bool:
+    dispersed = world.dispersal_of(binding) is not None
+    return dispersed or copies.by_records(world, binding)

@@ -8,6 +8,7 @@ from storm.conductor.verdicts import boxes
 from storm.conductor.verdicts import copies
 from storm.conductor.verdicts import monitors
 from storm.conductor.verdicts import reports
+from storm.conductor.verdicts import stores
 from storm.conductor.verdicts import volumes
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
@@ -31,7 +32,9 @@ def judge(
     served, amiss = [], []
     parts: list[tuple[model.Resource, Verdict]] = []
     for binding in world.recorded.bindings:
-        setback = setbacks.get(binding.id)
+        setback = setbacks.get(binding.id) or stores.of_assembly(
+            world, binding, setbacks
+        )
         verdict = volumes.of_binding(world, binding, path, setback)
         verdict = copies.if_stopped(world, binding, verdict, setback)
         if conversion := world.conversion_of(binding):
@@ -39,9 +42,11 @@ def judge(
             copy = volumes.of_conversion(world, binding, conversion, cause)
             parts.append((conversion, copy))
         watched = monitors.with_coverage(world, binding, verdict)
-        if trouble := copies.of_copies(world, binding, setbacks):
+        trouble = copies.of_copies(world, binding, setbacks)
+        if trouble := trouble or stores.of_members(world, binding, setbacks):
             amiss.append(trouble)
             watched = copies.with_trouble(world, binding, watched, trouble)
+        watched = stores.with_store(world, binding, watched)
         heard = reports.of_parts(world, binding, setbacks)
         parts.append((binding, dataclasses.replace(watched, parts=heard)))
         parts += [

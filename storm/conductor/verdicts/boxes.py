@@ -103,10 +103,11 @@ def of_chain(
     volumes: list[Verdict],
     copies: list[Verdict],
 ) -> Verdict:
-    """:param copies: one for each volume whose copies are not as wanted."""
+    """:param copies: one for each volume whose members are not as wanted."""
     serving = _service(path, volumes)
     if copies and serving.standing is Standing.READY and not serving.reason:
-        reason = f'{len(copies)} of its volumes lack copies, or have too many'
+        noun = 'members' if world.recorded.dispersals else 'copies'
+        reason = f'{len(copies)} of its volumes lack {noun}, or have too many'
         serving = Verdict(Standing.READY, reason).with_facts(
             operating_status=OperatingStatus.DEGRADED
         )

@@ -92,7 +92,7 @@ def of_copies(
         return None
     if replicas is None and world.conversion_of(binding):
         return None
-    setback = _setback(world, binding, setbacks)
+    setback = hindrance(world, binding, setbacks)
     if replicas is None or replicas.authority is Authority.ORIGINAL:
         doing = 'making its copies' if service else 'deleting its copies'
         return setback or Verdict(Standing.WAITING, doing)
@@ -106,7 +106,7 @@ def of_copies(
     return Verdict(Standing.READY, reason)
 
 
-def _setback(
+def hindrance(
     world: World, binding: model.Binding, setbacks: Mapping[str, Verdict]
 ) -> Verdict | None:
     """Tell what keeps a member from being made, or from growing."""

@@ -1,12 +1,13 @@
-"""What is stored of a binding's copies, for the tenant to see."""
+"""What is stored of a binding's members, for the tenant to see."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from storm import model
 from storm.conductor.verdicts.verdict import Report
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import dispersal
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
 from storm.conductor.world import World
@@ -23,6 +24,7 @@ _REPORTED = (
     'bytes_total',
     'synced_at',
     'failed_at',
+    'on_loan',
 )
 _REWRITTEN = 'its original may have been written without its copies'
 _REBUILD = (
@@ -34,13 +36,14 @@ _REBUILD = (
 def of_parts(
     world: World, binding: model.Binding, setbacks: Mapping[str, Verdict]
 ) -> tuple[Report, ...]:
-    replicas = world.replicas_of(binding)
-    if replicas is None:
+    parts: list[Report] = []
+    if replicas := world.replicas_of(binding):
+        state, reason = health(world, binding, replicas)
+        parts.append((replicas, {'health': state, 'status_reason': reason}))
+    elif not (record := world.dispersal_of(binding)):
         return ()
-    state, reason = health(world, binding, replicas)
-    parts: list[Report] = [
-        (replicas, {'health': state, 'status_reason': reason})
-    ]
+    elif said := dispersal.report(world, binding):
+        parts.append((record, {'bytes_to_move': said.bytes_to_move}))
     stored, heard = world.members_of(binding), rollcall.members(world, binding)
     for old, new in zip(stored, heard, strict=True):
         parts.append((old, _of_member(new, setbacks.get(new.id))))
@@ -100,17 +103,24 @@ def _fault(
     present = roster.staying(world, binding)
     active = [each for each in present if each.stage is model.Stage.ACTIVE]
     own = rollcall.original(world, binding)
-    for member in sorted((own, *active), key=lambda each: not each.is_copy):
-        if member.lost:
-            return f'{member.label} is lost'
-        if not member.in_sync:
-            cause = f': {member.status_reason}' if member.status_reason else ''
-            return f'{member.label} is {member.state}{cause}'
+    if fault := ailment((own, *active)):
+        return fault
     count = sum(each.is_copy for each in active)
     if count < replicas.copies:
         return f'it has {count} of its {replicas.copies} copies'
     if len(active) - count < replicas.copies:
         return 'it lacks a witness'
+    return None
+
+
+def ailment(members: Iterable[model.Member]) -> str | None:
+    """Name the first that is not in sync, and witnesses last."""
+    for member in sorted(members, key=lambda each: not each.is_copy):
+        if member.lost:
+            return f'{member.label} is lost'
+        if not member.in_sync:
+            cause = f': {member.status_reason}' if member.status_reason else ''
+            return f'{member.label} is {member.state}{cause}'
     return None
 
 
@@ -133,7 +143,7 @@ def _of_member(
 def _progress(
     world: World, binding: model.Binding, verification: model.Verification
 ) -> dict[str, object]:
-    heard = copies.report(world, binding)
+    heard = rollcall.report(world, binding)
     run = heard.verification if heard else None
     if run is None or run.id != verification.id:
         return {}

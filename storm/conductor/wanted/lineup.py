@@ -5,6 +5,7 @@ import dataclasses
 
 from storm import model
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import dispersal
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.conductor.world import derived
@@ -105,6 +106,9 @@ def unknown_service(
         return 'monitor'
     if node.before(copies.REVISION) and world.replicates(share):
         return 'replicate'
+    if node.before(dispersal.REVISION):
+        store = pipeline.top_store(share.services, world.types)
+        return store.name if store else None
     return None
 
 

@@ -115,7 +115,7 @@ def _vouched(
         return world.steered and all(
             map(world.has_leg, filter(None, [binding.port, *ports]))
         )
-    if volume.replication or not copies.uncounted(world, binding):
+    if volume.roster or not copies.uncounted(world, binding):
         return True
     # The database may be older than the copies, and the original stale.
     return copies.serves_alone(world, binding)

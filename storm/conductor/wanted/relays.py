@@ -7,6 +7,7 @@ import json
 
 from storm import model
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import dispersal
 from storm.conductor.wanted import monitors
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import tasks
@@ -83,6 +84,10 @@ def volume(
         if members is None or node.before(copies.REVISION):
             return None
         services += replicas.services
+    scattered = None
+    if not after and dispersal.service(world, binding):
+        if not (scattered := _dispersal(world, binding, task)):
+            return None
     if after and not world.passthrough:
         secret = _link_secret(world, after, binding)
         storage = dataclasses.replace(
@@ -109,6 +114,7 @@ def volume(
         copy=copy,
         monitor=monitor,
         replication=members,
+        dispersal=scattered,
     )
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or node.before(2):
@@ -216,37 +222,90 @@ def _replication(
     task: box.Task,
 ) -> box.Replication | None:
     """Give the members and the orders about them, unless some are lacking."""
-    choosing = task is box.Task.CHOOSE
-    given = {role: list[box.Member]() for role in model.Role}
-    retired, choice, rebuild = [], None, None
-    for member in world.members_of(binding):
-        name, storage = member.volume_id, tasks.connection(member)
-        if not (name and (member.serving or name == binding.volume_id)):
-            continue
-        if storage:
-            url = _url(storage, f'{steering.EGRESS_ADDRESS}:{member.port}')
-            given[member.role].append(
-                box.Member(name=name, url=url, secret=storage.secret)
-            )
-        if choosing and member.id == replicas.choice:
-            choice = name
-        elif member.stage is not model.Stage.ACTIVE:
-            retired.append(name)
-        elif member.rebuild_id and not rebuild:
-            rebuild = box.Rebuild(id=member.rebuild_id, copy=name)
-    if not given[model.Role.WITNESS] or (choosing and not choice):
+    members = _named(world, binding)
+    choice = None
+    if task is box.Task.CHOOSE:
+        chosen = (e.volume_id for e in members if e.id == replicas.choice)
+        if not (choice := next(chosen, None)):
+            return None
+    if not (witnesses := _given(members, model.Role.WITNESS)):
         return None
-    serving = task is box.Task.SERVE
-    verification = world.verification_of(binding) if serving else None
     return box.Replication(
         name=binding.volume_id,
-        replicas=tuple(given[model.Role.COPY]),
-        witnesses=tuple(given[model.Role.WITNESS]),
-        retired=tuple(retired),
+        replicas=_given(members, model.Role.COPY),
+        witnesses=witnesses,
+        retired=tuple(
+            str(each.volume_id)
+            for each in members
+            if each.stage is not model.Stage.ACTIVE
+            and each.volume_id != choice
+        ),
         choice=choice,
-        verify=verification.id if verification else None,
-        rebuild=rebuild if serving else None,
+        verify=_verify(world, binding, task),
+        rebuild=_rebuild(members, task),
     )
+
+
+def _dispersal(
+    world: World, binding: model.Binding, task: box.Task
+) -> box.Dispersal | None:
+    """Do the same for a store."""
+    beginning = task in (box.Task.FORMAT, box.Task.CHECK)
+    if beginning and not dispersal.assembled(world, binding):
+        return None
+    members, erasing = _named(world, binding), task is box.Task.ERASE
+    return box.Dispersal(
+        name=binding.volume_id,
+        further=_given(members, model.Role.MEMBER),
+        retired=tuple(
+            str(each.volume_id)
+            for each in members
+            if each.stage is not model.Stage.ACTIVE
+            or (erasing and dispersal.spared(each))
+        ),
+        verify=_verify(world, binding, task),
+        rebuild=_rebuild(members, task),
+    )
+
+
+def _named(world: World, binding: model.Binding) -> list[model.Member]:
+    """List the members that a relay is told of."""
+    return [
+        each
+        for each in world.members_of(binding)
+        if each.volume_id
+        and (each.serving or each.volume_id == binding.volume_id)
+    ]
+
+
+def _given(
+    members: Sequence[model.Member], role: model.Role
+) -> tuple[box.Member, ...]:
+    return tuple(
+        box.Member(
+            name=str(each.volume_id),
+            url=_url(storage, f'{steering.EGRESS_ADDRESS}:{each.port}'),
+            secret=storage.secret,
+        )
+        for each in members
+        if each.role is role and (storage := tasks.connection(each))
+    )
+
+
+def _verify(
+    world: World, binding: model.Binding, task: box.Task
+) -> str | None:
+    verification = world.verification_of(binding)
+    return verification.id if verification and task is box.Task.SERVE else None
+
+
+def _rebuild(
+    members: Sequence[model.Member], task: box.Task
+) -> box.Rebuild | None:
+    for each in members if task is box.Task.SERVE else ():
+        if each.rebuild_id and each.stage is model.Stage.ACTIVE:
+            return box.Rebuild(id=each.rebuild_id, copy=str(each.volume_id))
+    return None
 
 
 def _copy(world: World, node: Node, binding: model.Binding) -> box.Copy | None:

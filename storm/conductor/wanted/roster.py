@@ -9,6 +9,7 @@ import datetime
 
 from storm import model
 from storm.conductor.wanted import rollcall
+from storm.conductor.world import Team
 from storm.conductor.world import World
 from storm.model import Role
 from storm.model import Stage
@@ -87,7 +88,7 @@ def surplus(
 ) -> Members:
     present = staying(world, binding)
     good = good_copies(world, binding)
-    keepers = _best([each for each in good if each.in_sync], replicas.copies)
+    keepers = best([each for each in good if each.in_sync], replicas.copies)
     spare = _duds(world, binding)
     if len(keepers) == replicas.copies:
         spare += [e for e in present if e.is_copy and e not in keepers]
@@ -101,23 +102,30 @@ def surplus(
     ]
 
 
-def repairs(world: World, replicas: model.ReplicaSet) -> int:
+def repairs(world: World, team: Team) -> int:
     """Count the replacements that have followed each other closely."""
-    last = replicas.repaired_at
+    last = team.repaired_at
     recent = last is not None and world.now - last < 2 * LONGEST_PAUSE
-    return replicas.repairs if recent else 0
+    return team.repairs if recent else 0
 
 
-def rested(world: World, replicas: model.ReplicaSet) -> bool:
+def rested(world: World, team: Team) -> bool:
     """Tell whether the latest replacement is long enough ago for another."""
-    count = min(repairs(world, replicas), 20)
-    if not (count and replicas.repaired_at):
+    count = min(repairs(world, team), 20)
+    if not (count and team.repaired_at):
         return True
     pause: datetime.timedelta = FIRST_PAUSE * 2 ** (count - 1)
-    return world.now - replicas.repaired_at >= min(pause, LONGEST_PAUSE)
+    return world.now - team.repaired_at >= min(pause, LONGEST_PAUSE)
 
 
-def _best(candidates: Members, count: int) -> Members:
+def may_add(world: World, binding: model.Binding, team: Team) -> bool:
+    """The first attempt at what a tenant has asked for need not wait."""
+    asked = any(each.unwanted for each in staying(world, binding))
+    making = any(each.stage is Stage.NEW for each in world.members_of(binding))
+    return (asked and not making) or rested(world, team)
+
+
+def best(candidates: Members, count: int) -> Members:
     """Prefer the original, then back ends not had yet, then the oldest."""
     left = sorted(candidates, key=lambda each: each.role is not Role.ORIGINAL)
     chosen: list[model.Member] = []

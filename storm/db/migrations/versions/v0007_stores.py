@@ -21,6 +21,7 @@ _TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), 'mysql')
 def upgrade() -> None:
     _add_versions()
     _add('bindings', 'store', sa.JSON)
+    _add('kept_stacks', 'chain_id', _ID)
     _add(
         'members',
         'on_loan',
@@ -28,6 +29,7 @@ def upgrade() -> None:
         nullable=False,
         server_default=sa.false(),
     )
+    _add('verifications', 'lost_blocks', sa.BigInteger)
     op.create_table(
         'dispersals',
         sa.Column('id', _ID, primary_key=True),
@@ -62,7 +64,7 @@ def _add_versions() -> None:
         ('rollback_error', sa.Text()),
     ):
         _add('bindings', name, kind)
-    for name in 'handle_size', 'handle_rescans', 'rollbacks':
+    for name in 'version_size', 'handle_rescans', 'rollbacks':
         _add(
             'bindings', name, sa.BigInteger, nullable=False, server_default='0'
         )
