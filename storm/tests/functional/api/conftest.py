@@ -187,7 +187,7 @@ class API:
                 **options,
             )
 
-    def ask(self, token, method, path, headers=(), at='1.5', **body):
+    def ask(self, token, method, path, headers=(), at='1.6', **body):
         """Call a version, with the other keywords as the body."""
         version = {'OpenStack-API-Version': f'storage-middlebox {at}'}
         headers = {**version, **dict(headers)}
@@ -462,6 +462,99 @@ def mirrored(database, world):
 
 
 @pytest.fixture
+def scattered(database, world):
+    """Volume "spread", encrypted and on three members, in chain "scatter".
+
+    Its store has the snapshot "monday", and of that the clone "trial".
+    """
+    services = (model.Service('encrypt'), model.Service('disperse'))
+    active = {
+        'project_id': 'ours',
+        'provisioning_status': model.ProvisioningStatus.ACTIVE,
+    }
+    chain = model.Chain(name='scatter', services=services, **active)
+    within = {'project_id': 'ours', 'chain_id': chain.id}
+    online = {**active, **within, 'operating_status': 'ONLINE'}
+    middlebox = model.Middlebox(services=services, compute_id='vm-2', **online)
+    store = model.Store(
+        services=('disperse',),
+        health=model.StoreHealth.HEALTHY,
+        bytes_capacity=2**31,
+        bytes_used=2**29,
+        bytes_mapped=2**29,
+    )
+    snapshot_id = model.new_id()
+
+    def bound(name, **fields):
+        return model.Binding(
+            volume_id=f'{name}-id',
+            volume_name=name,
+            format_state=model.FormatState.FORMATTED,
+            key_ref=f'{name}-key',
+            size=2**30 - 2**24,
+            version_size=2**30,
+            store=store,
+            parent_snapshot_id=snapshot_id,
+            connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
+            **online,
+            **fields,
+        )
+
+    binding = bound('spread')
+    clone = bound(
+        'trial', store_binding_id=binding.id, source_snapshot_id=snapshot_id
+    )
+    snapshot = model.Snapshot(
+        id=snapshot_id,
+        name='monday',
+        kind=model.SnapshotKind.STORE,
+        manual=True,
+        state=model.SnapshotState.READY,
+        ready_at=model.now(),
+        binding_id=binding.id,
+        store_binding_id=binding.id,
+        volume_id=binding.volume_id,
+        volume_name=binding.volume_name,
+        services=services,
+        size=2**30,
+        key_ref=binding.key_ref,
+        **within,
+    )
+    members = [
+        model.Member(
+            binding_id=binding.id,
+            role=model.Role.MEMBER if number else model.Role.ORIGINAL,
+            stage=model.Stage.ACTIVE,
+            volume_id=f'{name}-id',
+            volume_name=name,
+            backend='abc'[number],
+            connection={'host': '192.0.2.9', 'secret': 'storage-secret'},
+            state=model.MemberState.IN_SYNC,
+            synced_at=model.now(),
+            **within,
+        )
+        for number, name in enumerate(['spread', 'spread-1', 'spread-2'])
+    ]
+    with database.write() as tx:
+        db.chains.add(tx, chain)
+        db.middleboxes.add(tx, middlebox)
+        db.bindings.add(tx, binding)
+        db.dispersals.add(tx, model.Dispersal(id=binding.id, **within))
+        db.snapshots.add(tx, snapshot)
+        db.bindings.add(tx, clone)
+        for member in members:
+            db.members.add(tx, member)
+    return types.SimpleNamespace(
+        chain=chain,
+        middlebox=middlebox,
+        binding=binding,
+        members=members,
+        snapshot=snapshot,
+        clone=clone,
+    )
+
+
+@pytest.fixture
 def register(database):
     """Give a function that adds a type whose plugin has declared itself."""
 
@@ -522,7 +615,7 @@ def report(database, world):
 
 
 @pytest.fixture
-def ids(api, conf, database, world, attack, replicate):
+def ids(api, conf, database, world, attack, replicate, scattered):
     """Name, for each value in a path, something of project "ours"."""
     key = model.KeptKey(
         project_id='ours', volume_id='idle-id', key_ref='old', spent=True
@@ -564,6 +657,8 @@ def ids(api, conf, database, world, attack, replicate):
         'volume_id': 'idle-id',
         'name': 'own',
         'member_id': replicate(world.idle).first.id,
+        'dispersed_id': scattered.binding.id,
+        'version_id': scattered.snapshot.id,
         'stalled_id': world.attached.id,
         'survivor_id': replicate(world.attached, 'stalled').first.id,
     }

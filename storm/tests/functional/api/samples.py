@@ -13,13 +13,17 @@ def request(method, template, ids, chain_id):
     elif last == 'choose':
         values['binding_id'] = ids['stalled_id']
         values['member_id'] = ids['survivor_id']
+    elif last in ('dispersal', 'leakage'):
+        values['binding_id'] = ids['dispersed_id']
+    elif last == 'rollback':
+        values['snapshot_id'] = ids['version_id']
     elif last == 'admission':
         query = {'project_id': 'ours'}
     has_body = method in ('POST', 'PUT', 'PATCH')
-    return values, query, _bodies(chain_id)[last] if has_body else {}
+    return values, query, _bodies(chain_id, ids)[last] if has_body else {}
 
 
-def _bodies(chain_id):
+def _bodies(chain_id, ids):
     """By the last part of the path."""
     return {
         'chains': {'chain': {'name': 'new'}},
@@ -38,6 +42,8 @@ def _bodies(chain_id):
         'choose': {},
         'release': {},
         'dismiss': {},
+        'snapshots': {'snapshot': {'binding_id': ids['dispersed_id']}},
+        'rollback': {'rollback': {}},
         'restore': {'restore': {}},
         'service-types': {
             'service_type': {'name': 'new', 'plugin': '/new.so'}
