@@ -18,6 +18,10 @@ def is_replicated(tx: db.Transaction, binding: model.Binding) -> bool:
     return bool(db.replica_sets.count(tx, id=binding.id))
 
 
+def is_dispersed(tx: db.Transaction, binding: model.Binding) -> bool:
+    return bool(db.dispersals.count(tx, id=binding.id))
+
+
 def of_binding(tx: db.Transaction, binding: model.Binding) -> str | None:
     """Tell why a bound volume's own bytes may not be its latest data."""
     replicas = db.replica_sets.find(tx, id=binding.id)
@@ -49,7 +53,7 @@ def remember(
 
 
 def owner(tx: db.Transaction, project_id: str, volume_id: str) -> str | None:
-    """Give the id of the binding whose copy or witness a volume is.
+    """Give the id of the binding whose further member a volume is.
 
     A box can name any volume as a member, so only its own project heeds it.
     """
@@ -66,7 +70,7 @@ def refuse_if_member(
 ) -> None:
     if binding_id := owner(tx, project_id, volume_id):
         raise errors.VolumeBound(
-            f'{named} is a copy or witness of binding {binding_id}'
+            f'{named} is a copy, witness or member of binding {binding_id}'
         )
 
 

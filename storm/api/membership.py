@@ -7,12 +7,14 @@ from storm import db
 from storm import model
 from storm.api import currency
 from storm.api import heritage
+from storm.api import lineage
 from storm.api import overlaps
 from storm.api import quotas
 from storm.api import wanted
 from storm.api.request import Request
 from storm.model import errors
 from storm.model import pipeline
+from storm.model import replication
 
 MAX_PER_CHAIN = 256
 
@@ -53,6 +55,12 @@ def refuse_if_stored_otherwise(
         )
 
 
+def was_kept(tx: db.Transaction, chain: model.Chain, volume_id: str) -> bool:
+    """Tell whether a volume is known to be in a chain's format."""
+    stored = heritage.of_volume(tx, chain.project_id, volume_id, None).stack
+    return bool(stored) and stored == heritage.signature(tx, chain)
+
+
 def join(req: Request, tx: db.Transaction, binding: model.Binding) -> None:
     project = db.projects.lock(tx, binding.project_id)
     chain = db.chains.lock(tx, binding.chain_id)
@@ -73,7 +81,8 @@ def join(req: Request, tx: db.Transaction, binding: model.Binding) -> None:
             'from that chain first, even if adding it failed'
         ) from None
     quotas.check(req.backend.conf, tx, project, 'bindings')
-    _check_key(req, tx, chain, binding)
+    if not binding.is_clone:
+        _check_key(req, tx, chain, binding)
     db.chains.bump(tx, chain.id)
 
 
@@ -82,21 +91,27 @@ def leave(
 ) -> model.Binding:
     """Record that a volume is to leave. Its chain must be locked."""
     overlaps.refuse_if_attached(tx, binding)
+    lineage.check_leaving(tx, binding, asked)
     chain = db.chains.bump(tx, binding.chain_id)
     if conversion := overlaps.unfinished(tx, binding_id=binding.id):
         _stop(tx, binding, conversion, asked)
+    if binding.is_clone:
+        return lineage.leave_as_clone(tx, binding, asked)
     stack = heritage.signature(tx, chain)
     stale = currency.of_binding(tx, binding)
     # Cinder abandons what it deletes, which may be a dead original.
     if asked is model.Disposition.ABANDON and _keeps_copies(tx, binding):
         asked = model.Disposition.KEEP
+    if currency.is_dispersed(tx, binding):
+        asked = _for_members(tx, binding, asked)
     disposition = _disposition(chain, bool(stack), stale, binding, asked)
     if disposition is model.Disposition.DESTROY:
         overlaps.refuse_if_reopening(binding)
         overlaps.refuse_if_being_copied(tx, binding)
     if stack and binding.format_state is model.FormatState.FORMATTED:
         volume = binding.project_id, binding.volume_id
-        heritage.remember(tx, *volume, stack, heritage.since(tx, binding))
+        start = heritage.since(tx, binding)
+        heritage.remember(tx, *volume, stack, start, chain.id)
         if disposition is model.Disposition.DESTROY:
             heritage.remember(tx, *volume, (), model.now())
     return wanted.delete(tx, db.bindings, binding, disposition=disposition)
@@ -113,6 +128,38 @@ def copies_matter(binding: model.Binding, stale: str) -> errors.Conflict:
 def _keeps_copies(tx: db.Transaction, binding: model.Binding) -> bool:
     keep = binding.disposition is model.Disposition.KEEP
     return keep and currency.is_replicated(tx, binding)
+
+
+def _for_members(
+    tx: db.Transaction, binding: model.Binding, asked: model.Disposition | None
+) -> model.Disposition | None:
+    """Decide what comes of a request about a dispersed volume's data."""
+    own = replication.original(currency.members(tx, binding.id))
+    abandon = asked is model.Disposition.ABANDON
+    if own.stage is model.Stage.LEAVING:
+        erased = binding.format_state is model.FormatState.ERASED
+        if binding.claimed and not (abandon or erased):
+            _refuse_change_of_mind(binding, asked)
+        return binding.disposition
+    kept = binding.disposition is model.Disposition.KEEP
+    whole = not overlaps.unfinished(
+        tx, binding_id=binding.id, direction=model.Direction.IMPORT
+    )
+    # Whoever deletes a dead original may mean only that.
+    if abandon and whole and (kept or own.lost or own.failed_at):
+        return model.Disposition.KEEP
+    return asked
+
+
+def _refuse_change_of_mind(
+    binding: model.Binding, asked: model.Disposition | None
+) -> None:
+    if asked is not binding.disposition:
+        kept = binding.disposition is model.Disposition.KEEP
+        fate = 'become volumes of your own' if kept else 'been given up'
+        raise errors.BeingDeleted(
+            f'the members of {overlaps.named(binding)} have already {fate}'
+        )
 
 
 def _stop(

@@ -11,6 +11,7 @@ from storm.api.request import Request
 from storm.model import errors
 from storm.model import monitoring
 from storm.model import pipeline
+from storm.model import store
 from storm.model.catalogue import BUILT_IN
 from storm.model.catalogue import Catalogue
 from storm.model.service_type import BOX
@@ -56,6 +57,7 @@ def change(
                 refuse_if_in_use(tx, old, 'change its mode')
         with errors.within('chain', 'services'):
             _refuse_if_unreadable(old, new, types)
+            _refuse_if_it_shrinks(tx, old, new, types)
             _refuse_if_it_lifts_a_hold(tx, new, types)
         if new.services != old.running_services:
             outgoing = old.running_services
@@ -105,6 +107,43 @@ def _refuse_if_unreadable(
             f'the volumes of chain {old.name!r} would become unreadable: '
             f'{_difference(before, after)}. {_WAY_OUT}'
         )
+
+
+def _refuse_if_it_shrinks(
+    tx: db.Transaction, old: model.Chain, new: model.Chain, types: Catalogue
+) -> None:
+    """No relay opens a store whose volume is larger than its ``size=``."""
+    running = pipeline.stores(old.running_services, types)
+    asked = pipeline.stores(new.services, types)
+    for before, after in zip(running, asked, strict=True):
+        least = store.option_bytes(before, 'size')
+        size = store.option_bytes(after, 'size')
+        if size is None or size == least:
+            continue
+        if least is None and before is not running[0]:
+            raise errors.InvalidService(
+                f'{after.name}: size cannot be set once there are volumes; '
+                f'set that of {running[0].name}'
+            )
+        least = least or _largest(tx, old, types)
+        if size < least:
+            raise errors.DataUnreadable(
+                f'{after.name}: size can only rise, and the volumes of chain '
+                f'{old.name!r} need {least} bytes. {_WAY_OUT}'
+            )
+
+
+def _largest(tx: db.Transaction, chain: model.Chain, types: Catalogue) -> int:
+    """Give the greatest size of a first volume, as its store counts."""
+    sizes = [0]
+    for each in db.bindings.list(tx, chain_id=chain.id, store_binding_id=None):
+        if each.size is None and each.format_state.touched:
+            raise errors.NotReady(
+                f'the size of {overlaps.named(each)} is not known yet'
+            )
+        sizes.append(each.size or 0)
+    above = pipeline.above_store(chain.services, types)
+    return max(sizes) + pipeline.overhead(above, types)
 
 
 def _refuse_if_it_lifts_a_hold(

@@ -106,14 +106,19 @@ def _member(record: model.Member, members: Sequence[model.Member]) -> View:
     }
 
 
-def verification(record: model.Verification) -> View:
-    return {
+def verification(req: Request, record: model.Verification) -> View:
+    view = {
         **_fields(record, 'id', 'binding_id', 'state', 'status_reason'),
         **_fields(record, 'bytes_done', 'bytes_total', 'differences'),
         'ranges': list(record.ranges),
         'created_at': _time(record.created_at),
         'finished_at': record.finished_at and _time(record.finished_at),
     }
+    if req.version >= microversion.V1_6:
+        scrubs = record.lost_blocks is not None
+        view['damaged_blocks'] = record.differences if scrubs else None
+        view['lost_blocks'] = record.lost_blocks
+    return view
 
 
 def conversion(req: Request, record: model.Conversion) -> View:
@@ -221,6 +226,13 @@ def _sample(sample: box.Sample, now: datetime.datetime) -> View:
         'read_latency_ms': latency(sample.read_us, sample.reads),
         'write_latency_ms': latency(sample.write_us, sample.writes),
         'errors': sample.errors,
+    }
+
+
+def kit_snapshot(record: model.Snapshot) -> View:
+    return {
+        **_fields(record, 'version', 'name', 'volume_name', 'key_ref'),
+        'created_at': _time(record.created_at),
     }
 
 

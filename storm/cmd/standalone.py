@@ -143,8 +143,15 @@ def delete_volume(layout: Layout, args: Arguments) -> None:
             f'volume {volume.name} has snapshots; to destroy them too, add '
             '--cascade'
         )
+    # A dispersed volume's members have outlived its binding, or been kept.
+    rest = catalogue.kept_with(volume) + catalogue.members_of(volume.id)
     copies.delete_all(volume.id)
     catalogue.delete(volume.id)
+    if names := [e.name for e in rest if e.state not in ('copy', 'witness')]:
+        _warn(
+            f'it was part of a store, whose other members stay: '
+            f'{", ".join(names)}'
+        )
     for path in catalogue.key_files(volume):
         _warn(f'{path} stays; delete it once no copy of the volume needs it')
 
@@ -252,10 +259,10 @@ def detach(layout: Layout, args: Arguments) -> None:
         return
     _warn(f'released volume {volume.name}, whose binding the database lacks')
     if others := [each.name for each in catalogue.members_of(volume.id)]:
-        _warn(
-            'warning: it was replicated, and a copy may be newer; its '
-            f'members are {", ".join(others)}'
-        )
+        how = 'replicated, and a copy may be newer'
+        if catalogue.is_dispersed(volume):
+            how = 'dispersed, and holds only a part, until it is adopted'
+        _warn(f'warning: it was {how}; its members are {", ".join(others)}')
     for path in catalogue.key_files(volume):
         _warn(
             'to use its data: openstack storm chain add volume CHAIN '

@@ -123,6 +123,8 @@ class FakeDisk:
     failure: str | None = None
     #: What was said of it when it was released.
     note: str | None = None
+    #: The original from whose store it was released.
+    kept_with: str | None = None
     mark: str | None = None
 
 
@@ -328,7 +330,31 @@ class FakeVolumes(volume.VolumeDriver):
 
     def release_member(self, tag: str, note: str) -> None:
         if disk := self._idle(tag):
+            if disk.spec and disk.spec.role == 'member':
+                disk.kept_with = disk.spec.original_id
             disk.spec, disk.claimed_by, disk.note = None, None, note
+
+    def kept_with(
+        self, project_id: str, volume_id: str
+    ) -> list[volume.Volume]:
+        stores = {volume_id, self._require(volume_id).kept_with} - {None}
+        return [
+            disk.volume
+            for disk in list(self.disks.values())
+            if stores & {disk.kept_with, disk.volume.id}
+            and disk.volume.id != volume_id
+            and not disk.claimed_by
+        ]
+
+    def reclaim_member(
+        self, spec: volume.MemberSpec, volume_id: str
+    ) -> volume.Member:
+        disk = self._require(volume_id)
+        if disk.claimed_by != spec.tag:
+            self._claim(volume_id, spec.tag)
+            disk.spec = spec
+            disk.mark = disk.note = disk.kept_with = None
+        return _member(disk)
 
     def delete_member(self, tag: str) -> None:
         if disk := self._idle(tag):

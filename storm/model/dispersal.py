@@ -93,39 +93,13 @@ def check_running(store: Store | None) -> None:
         raise errors.NotReady(f'the store is {health}{cause}')
 
 
-def check_rebuild(
-    service: Service, members: Sequence[Member], member: Member
-) -> None:
-    """Refuse to have a member overwritten, unless the others can fill it."""
+def check_rebuild(member: Member) -> None:
+    """An original that has left the store may come back."""
     returns = member.role is Role.ORIGINAL and member.stage is Stage.ASIDE
     if member.lost or not (returns or member.stage is Stage.ACTIVE):
         raise errors.Conflict(f'{member.label} is lost, new or leaving')
-    # The relay only scrubs one that is in the store.
-    if not (returns or member.in_sync):
-        _check_covered(service, members, member, 'rebuilt')
 
 
-def check_replace(
-    service: Service, members: Sequence[Member], member: Member
-) -> None:
-    """Refuse to give up a member whose data could not be had elsewhere."""
-    if member.stage is not Stage.ACTIVE:
+def check_replace(member: Member) -> None:
+    if member.stage is not Stage.ACTIVE and not member.unwanted:
         raise errors.Conflict(f'{member.label} is new or leaving')
-    if not member.in_sync:
-        _check_covered(service, members, member, 'replaced')
-
-
-def _check_covered(
-    service: Service, members: Sequence[Member], member: Member, verb: str
-) -> None:
-    out = [
-        each
-        for each in members
-        if each.serving and each.synced_at and not each.in_sync
-    ]
-    if member.synced_at and len(out) > parity(service):
-        raise errors.Conflict(
-            f'{member.label} cannot be {verb} from the others: {len(out)} '
-            f'of the members are out, and parity covers {parity(service)}. '
-            'Bring one of them back first'
-        )

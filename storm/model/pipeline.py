@@ -79,6 +79,7 @@ def check(services: Services, mode: Mode, types: Catalogue) -> None:
     check_order(services, types)
     _check_mode(kinds, mode)
     with errors.within('services'):
+        _check_size(services, types)
         _check_boxes(layout(services, types), types)
     for index, kind in enumerate(kinds):
         if not kind.available:
@@ -153,6 +154,28 @@ def fixed_part(services: Services, types: Catalogue) -> tuple[Service, ...]:
 def overhead(services: Services, types: Catalogue) -> int:
     """Tell how many bytes of a volume the stack keeps for itself."""
     return sum(kind.overhead for kind in _kinds(services, types))
+
+
+def volume_size(services: Services, types: Catalogue, data: int) -> int:
+    """Tell how large a bound volume must be to take so much data."""
+    needed = data
+    for service in services:
+        kind = types[service.name]
+        needed += kind.overhead
+        if kind.stores:
+            needed = store_rules.room_for(needed)
+        if kind.disperses:
+            needed //= dispersal.width(service) - dispersal.parity(service)
+    if stores(services, types):
+        needed += -needed % (1 << 20)
+    return max(needed, data + overhead(services, types))
+
+
+def guest_size(services: Services, types: Catalogue) -> int | None:
+    """Tell what a guest sees, if the stack's ``size=`` settles that."""
+    top = top_store(services, types)
+    size = store_rules.option_bytes(top, 'size') if top else None
+    return size and size - overhead(above_store(services, types), types)
 
 
 def imprint(services: Services, types: Catalogue) -> tuple[Service, ...]:
@@ -263,6 +286,16 @@ def _check_mode(kinds: Sequence[ServiceType], mode: Mode) -> None:
             raise errors.InvalidService(
                 f'{kind.name} cannot run in passive mode; use mode active'
             ).at('services', index)
+
+
+def _check_size(services: Services, types: Catalogue) -> None:
+    size = guest_size(services, types)
+    if size is not None and size <= 0:
+        kept = overhead(above_store(services, types), types)
+        raise errors.InvalidService(
+            f'size must be more than the {kept >> 20}M that the services '
+            'before the store keep for themselves'
+        )
 
 
 def _check_boxes(boxes: Sequence[Box], types: Catalogue) -> None:

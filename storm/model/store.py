@@ -62,6 +62,11 @@ def option_bytes(service: Service, key: str) -> int | None:
     return None
 
 
+def room_for(data: int) -> int:
+    """Tell what a store takes at most to hold data, and to go on writing."""
+    return data * 5 // 4 + (48 << 20)
+
+
 def check(service: Service) -> None:
     """Refuse what the pattern of no single option can."""
     size = option_bytes(service, 'size')

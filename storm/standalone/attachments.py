@@ -71,7 +71,9 @@ class Attachments:
             hazards.refuse_loss(self._layout, only=path)
         # The volume's data and keys stay.
         if volume.member:
-            note = f'a {volume.state} whose binding was lost; it may be stale'
+            note = f'a {volume.state} whose binding was lost'
+            if volume.state != model.Role.MEMBER:
+                note += '; it may be stale'
             members.Members(self._layout, self._exports).release(
                 volume.member.tag, note
             )

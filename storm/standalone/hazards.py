@@ -86,7 +86,13 @@ def _deleted(
     )
     if role == 'witness':
         return Hazard(f'{cause}. It is a witness, which StorM replaces.')
-    if role:
+    if role == 'member':
+        text = (
+            f'{cause}. Its volume is dispersed, and StorM moves its blocks to '
+            'a new member: wait until "openstack storm binding member list" '
+            f'shows that it has left. Only if none can be made: {rescue}'
+        )
+    elif role:
         # Only the relay knows whether another copy is current.
         text = (
             f'{cause}. Its volume is replicated, and StorM makes a new copy '
@@ -99,7 +105,7 @@ def _deleted(
 
 
 def _role(layout: Layout, path: pathlib.Path) -> str | None:
-    """Tell what a file is to a replicated volume, if the list can be read."""
+    """Tell what a file is to a volume with members, if that can be read."""
     with contextlib.suppress(errors.StormError):
         catalogue = volumes.Volumes(layout)
         listed = catalogue.all()
@@ -108,6 +114,8 @@ def _role(layout: Layout, path: pathlib.Path) -> str | None:
             if not each.url and catalogue.path(each).resolve() == path:
                 if each.member:
                     return each.member.role
+                if catalogue.is_dispersed(each):
+                    return 'member'
                 return 'original' if each.id in originals else None
     return None
 

@@ -1,4 +1,4 @@
-"""The copies and witnesses of bindings. Each is a volume in a file."""
+"""The copies, witnesses and members of bindings. Each is a sparse file."""
 
 import contextlib
 import dataclasses
@@ -7,6 +7,7 @@ from typing import Any
 import uuid
 
 from storm.drivers.volume import MemberSpec
+from storm.model import Role
 from storm.model import errors
 from storm.standalone import backends
 from storm.standalone import exports
@@ -81,10 +82,41 @@ class Members:
         with self._volumes.lock():
             if not (volume := self.find(tag)):
                 return
+            was = volume.member
+            store = (
+                was.original_id if was and was.role == Role.MEMBER else None
+            )
             self._volumes.save(
-                dataclasses.replace(volume, member=None, claim=None, note=note)
+                dataclasses.replace(
+                    volume, member=None, claim=None, note=note, kept_with=store
+                )
             )
         self._exports.restore()
+
+    def reclaim(self, spec: MemberSpec, volume_id: str) -> volumes.Volume:
+        with self._volumes.lock():
+            if found := self.find(spec.tag):
+                return found
+            volume = self._volumes.get(volume_id)
+            volume.check_unclaimed()
+            if volume.url:
+                raise errors.Conflict(
+                    f'volume {volume.name} is an existing LUN, which can only '
+                    'be the first member; adopt that instead'
+                )
+            member = volumes.Membership(
+                tag=spec.tag,
+                role=spec.role,
+                original_id=spec.original_id,
+                size=self._volumes.size(volume) or 0,
+                whole=True,
+                made=True,
+            )
+            volume = dataclasses.replace(
+                volume, member=member, note=None, kept_with=None
+            )
+            self._volumes.save(volume)
+            return volume
 
     def delete(self, tag: str) -> None:
         with self._volumes.lock():

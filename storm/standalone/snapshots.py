@@ -44,6 +44,11 @@ class Snapshots:
                 f'volume {volume.name} is an existing LUN; only a volume '
                 'that is a file has snapshots'
             )
+        if self._volumes.is_dispersed(volume):
+            raise errors.Conflict(
+                f'volume {volume.name} is dispersed, so its file holds only a '
+                'part of it; its store keeps its snapshots'
+            )
         path = self._path(volume.id, tag)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _staging(path) as staged:

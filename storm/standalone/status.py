@@ -78,8 +78,10 @@ def _file_problems(layout: Layout) -> list[str]:
     # The conductor replaces a member.
     return causes + [
         f'{path} is missing. Put it back.'
-        for path in (catalogue.path(v) for v in files if not v.member)
-        if not path.exists() and path.resolve() not in held
+        for volume in files
+        if not (path := catalogue.path(volume)).exists()
+        and not (volume.member or catalogue.is_dispersed(volume))
+        and path.resolve() not in held
     ]
 
 

@@ -20,6 +20,7 @@ import uuid
 from oslo_utils import uuidutils
 
 from storm.common import files
+from storm.model import Role
 from storm.model import errors
 from storm.standalone import backends
 from storm.standalone import records
@@ -52,7 +53,7 @@ class Claim:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Membership:
-    """What makes a volume a copy or a witness of another."""
+    """What makes a volume a copy, a witness or a member of another."""
 
     #: It is also the id in the volume's claim.
     tag: str
@@ -83,6 +84,8 @@ class Volume:
     member: Membership | None = None
     #: What a former member holds.
     note: str | None = None
+    #: The original of the store with which a former member was kept.
+    kept_with: str | None = None
     #: That of a file's export. A member has its original's.
     block_size: int = BLOCK_SIZE
 
@@ -91,7 +94,7 @@ class Volume:
         if self.claim and not self.claim.converting:
             # An older daemon may still run, and knows no such field.
             del data['claim']['converting']
-        for name in 'outcome', 'member', 'note', 'block_size':
+        for name in 'outcome', 'member', 'note', 'kept_with', 'block_size':
             if data[name] == getattr(Volume, name):
                 del data[name]
         return data
@@ -180,6 +183,21 @@ class Volumes:
             if each.member and each.member.original_id == volume_id
         ]
 
+    def is_dispersed(self, volume: Volume) -> bool:
+        members = self.members_of(volume.id)
+        return any(each.state == Role.MEMBER for each in members)
+
+    def kept_with(self, volume: Volume) -> list[Volume]:
+        """List the rest of a store that has left its chain with its data."""
+        originals = {volume.id, volume.kept_with or volume.id}
+        return [
+            each
+            for each in self.all()
+            if originals & {each.id, each.kept_with}
+            and each.id != volume.id
+            and each.state in ('available', 'attached')
+        ]
+
     def size(self, volume: Volume) -> int | None:
         """Return the bytes in a volume, if they are known."""
         path = self.path(volume)
@@ -215,6 +233,7 @@ class Volumes:
             'backend': self.backend(volume),
             'member_of': volume.member and volume.member.original_id,
             'note': volume.note,
+            'kept_with': volume.kept_with,
         }
 
     def all(self) -> list[Volume]:

@@ -45,12 +45,16 @@ def create(req: request.Request) -> webob.Response:
         keyed = membership.needs_new_key(req, tx, chain)
     with faults.about('binding', 'volume'):
         volume = req.backend.volumes.find(chain.project_id, body['volume'])
+    adopt = body.get('adopt', False)
+    if body.get('adopt_if_kept'):
+        with req.database.read() as tx:
+            adopt = adopt or membership.was_kept(tx, chain, volume.id)
     binding = model.Binding(
         project_id=chain.project_id,
         chain_id=chain.id,
         volume_id=volume.id,
         volume_name=volume.name,
-        adopt=body.get('adopt', False),
+        adopt=adopt,
     )
     given = None
     if 'passphrase' in body:
@@ -150,6 +154,13 @@ def _spare_copies(
     latest report says otherwise. So it is kept, if it can still be read.
     """
     with req.database.read() as tx:
+        if currency.is_dispersed(tx, binding):
+            # Its members are its data, and the key may yet be found.
+            importing = overlaps.unfinished(
+                tx, binding_id=binding.id, direction=model.Direction.IMPORT
+            )
+            if not importing:
+                return model.Disposition.KEEP
         if not currency.is_replicated(tx, binding):
             return model.Disposition.ABANDON
         stale = currency.of_binding(tx, binding)

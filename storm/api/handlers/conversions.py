@@ -9,6 +9,7 @@ from storm import model
 from storm.api import currency
 from storm.api import faults
 from storm.api import heritage
+from storm.api import lineage
 from storm.api import membership
 from storm.api import names
 from storm.api import overlaps
@@ -79,13 +80,19 @@ def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
         with faults.about('conversion', 'chain_id'):
             chain = req.fetch(tx, db.chains, body['chain_id'], rules.CREATE)
         keyed = membership.needs_new_key(req, tx, chain)
-        overhead = _overhead(tx, chain)
+        types = db.plugins.catalogue(tx, chain.project_id)
     project_id = chain.project_id
     source = _source(req, project_id, body['volume'])
     if not source.size:
         raise errors.Conflict(
             f'the size of volume {body["volume"]!r} is not known, so StorM '
             'cannot make room for its data'
+        )
+    fixed = pipeline.guest_size(chain.services, types)
+    if fixed and fixed < source.size:
+        raise errors.Conflict(
+            f'volume {body["volume"]!r} has {source.size} bytes, and those of '
+            f'chain {chain.name!r} only {fixed}; raise its size='
         )
     with req.database.rehearse() as tx:
         made = undertaking.TO_BE_MADE
@@ -94,7 +101,7 @@ def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
     with undertaking.Undertaking(req, project_id) as work:
         volume = work.create_volume(
             body.get('name') or names.derive(source, 'imported'),
-            source.size + overhead,
+            pipeline.volume_size(chain.services, types, source.size),
             like=source.id,
             chainable=True,
             volume_type=body.get('volume_type'),
@@ -190,6 +197,8 @@ def _record_export(
     overlaps.refuse_if_converting(tx, binding)
     overlaps.refuse_unless_opened(binding)
     overlaps.refuse_if_rotating(binding)
+    lineage.refuse_if_store_is_busy(tx, binding)
+    lineage.refuse_if_clones_in_use(tx, binding)
     return _add(tx, model.Direction.EXPORT, binding, volume)
 
 

@@ -1,14 +1,17 @@
-"""A replicated volume's members, and the tenant's orders about them."""
+"""A replicated or dispersed volume's members, and the orders about them."""
 
 import webob
 
 from storm import db
 from storm import model
 from storm.api import currency
+from storm.api import microversion
 from storm.api import overlaps
 from storm.api import request
 from storm.api import views
 from storm.api import wanted
+from storm.api.handlers import dispersal as stores
+from storm.model import dispersal
 from storm.model import errors
 from storm.model import pipeline
 from storm.model import replication
@@ -27,13 +30,17 @@ def rebuild(
     with req.database.write() as tx:
         binding, replicas = _lock(req, tx, binding_id, rules.REBUILD)
         member = _member(tx, binding, member_id)
-        members = currency.members(tx, binding_id)
-        replication.check_rebuild(replicas, members, member)
+        if replicas:
+            members = currency.members(tx, binding_id)
+            replication.check_rebuild(replicas, members, member)
+        else:
+            dispersal.check_rebuild(member)
+            db.members.update(tx, member_id, unwanted=False, failed_at=None)
         if not member.rebuild_id:
             db.members.update(tx, member_id, rebuild_id=model.new_id())
         _order(tx, binding)
-        view = describe(tx, binding_id)
-    return _accepted(req, binding, replication=view)
+        view = _team(tx, binding)
+    return _accepted(req, binding, **view)
 
 
 def replace(
@@ -41,11 +48,15 @@ def replace(
 ) -> webob.Response:
     with req.database.write() as tx:
         binding, replicas = _lock(req, tx, binding_id, rules.REPLACE)
-        replication.check_replace(replicas, _member(tx, binding, member_id))
+        member = _member(tx, binding, member_id)
+        if replicas:
+            replication.check_replace(replicas, member)
+        else:
+            dispersal.check_replace(member)
         db.members.update(tx, member_id, unwanted=True)
         _order(tx, binding)
-        view = describe(tx, binding_id)
-    return _accepted(req, binding, replication=view)
+        view = _team(tx, binding)
+    return _accepted(req, binding, **view)
 
 
 def choose(
@@ -78,7 +89,8 @@ def verify(req: request.Request, binding_id: str) -> webob.Response:
     """Begin a verification, or join the one that is under way."""
     with req.database.write() as tx:
         binding, replicas = _lock(req, tx, binding_id, rules.VERIFY)
-        replication.check_running(replicas)
+        if replicas:
+            replication.check_running(replicas)
         latest = db.verifications.find(tx, binding_id=binding_id)
         ended = model.VerifyState.DONE, model.VerifyState.FAILED
         if latest is None or latest.state in ended:
@@ -86,18 +98,20 @@ def verify(req: request.Request, binding_id: str) -> webob.Response:
                 project_id=binding.project_id,
                 chain_id=binding.chain_id,
                 binding_id=binding_id,
+                lost_blocks=None if replicas else 0,
             )
             db.verifications.delete_all(tx, binding_id=binding_id)
             db.verifications.add(tx, latest)
             _order(tx, binding)
-    return _accepted(req, binding, verification=views.verification(latest))
+    view = views.verification(req, latest)
+    return _accepted(req, binding, verification=view)
 
 
 def verification(req: request.Request, binding_id: str) -> webob.Response:
     with req.database.read() as tx:
         req.fetch(tx, db.bindings, binding_id, rules.VERIFICATION)
         latest = db.verifications.find(tx, binding_id=binding_id)
-    return request.ok(verification=latest and views.verification(latest))
+    return request.ok(verification=latest and views.verification(req, latest))
 
 
 def describe(tx: db.Transaction, binding_id: str) -> views.View | None:
@@ -109,16 +123,35 @@ def describe(tx: db.Transaction, binding_id: str) -> views.View | None:
 
 def _lock(
     req: request.Request, tx: db.Transaction, binding_id: str, rule: str
-) -> tuple[model.Binding, model.ReplicaSet]:
+) -> tuple[model.Binding, model.ReplicaSet | None]:
+    """Give a binding that has members. A dispersed one has no replica set."""
     binding = wanted.lock(req, tx, db.bindings, binding_id, rule)
     wanted.refuse_if_deleting(binding, 'binding')
-    return binding, _replicas(tx, binding)
+    if not (req.version >= microversion.V1_6 and _disperses(tx, binding)):
+        return binding, _replicas(tx, binding)
+    dispersal.check_running(binding.store)
+    return binding, None
+
+
+def _disperses(tx: db.Transaction, binding: model.Binding) -> bool:
+    return stores.service_of(tx, binding) is not None and not binding.is_clone
+
+
+def _team(tx: db.Transaction, binding: model.Binding) -> views.View:
+    if members := stores.describe(tx, binding):
+        return {'dispersal': members}
+    return {'replication': describe(tx, binding.id)}
 
 
 def _replicas(tx: db.Transaction, binding: model.Binding) -> model.ReplicaSet:
     overlaps.refuse_if_reopening(binding)
     if replicas := db.replica_sets.find(tx, id=binding.id):
         return replicas
+    if binding.is_clone:
+        raise errors.Invalid(
+            f'{overlaps.named(binding)} is a clone, and has no members of its '
+            f'own; those of its store belong to binding {binding.first_id}'
+        )
     chain = db.chains.get(tx, binding.chain_id)
     types = db.plugins.catalogue(tx, chain.project_id)
     if pipeline.replicate(chain.services, types):

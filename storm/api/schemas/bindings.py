@@ -161,6 +161,24 @@ _RELAY_SERVICE = parts.record(
         parts.STRING, "The image that has it. Null is StorM's own.", null=True
     ),
 )
+_KIT_SNAPSHOT = parts.record(
+    version=field(parts.STRING, 'Its name in the store.'),
+    name=field(parts.STRING, "The tenant's name for it, which may be empty."),
+    volume_name=field(parts.STRING, 'Whose it is.'),
+    key_ref=field(parts.STRING, 'Its own key, if it has one.', null=True),
+    created_at=common.RECORD['created_at'],
+)
+_KIT_STORE = parts.record(
+    volume=field(
+        parts.record(
+            id=field(parts.STRING, 'Its id.'),
+            name=field(parts.STRING, 'Its name.'),
+        ),
+        "The store's first volume.",
+    ),
+    version=field(parts.STRING, 'What `storm-relay` takes as `version=`.'),
+    snapshots=field(parts.list_of(_KIT_SNAPSHOT), 'Those that are ready.'),
+)
 _RECOVERY_KIT = parts.record(
     volume=field(
         parts.record(
@@ -194,6 +212,14 @@ _RECOVERY_KIT = parts.record(
         replication.REPLICATION, 'Its copies.', '1.4', null=True
     ),
     dispersal=field(dispersal.DISPERSAL, 'Its members.', '1.6', null=True),
+    store=field(
+        _KIT_STORE,
+        'Where its data is, with `dedup` or `disperse`. For a clone, the '
+        'copies and the members are those of this volume, and so are the key '
+        'and the header if `encrypt` is below the store.',
+        '1.6',
+        null=True,
+    ),
 )
 
 LIST = Operation(
@@ -208,6 +234,9 @@ LIST = Operation(
             'Only those whose volume has this name now, so it needs Cinder.',
         ),
         provisioning_status=common.BY_STATUS,
+        store_binding_id=field(
+            parts.UUID, "Only the clones in this binding's store.", '1.6'
+        ),
     ),
     answers=common.page('bindings', BINDING),
     refusals=operation.DRIVER_REFUSALS,
@@ -232,6 +261,12 @@ CREATE = Operation(
             parts.FLAG,
             'Format nothing. An encrypting chain then needs either a key '
             'that StorM kept, or `passphrase`.',
+        ),
+        adopt_if_kept=field(
+            parts.FLAG,
+            'Adopt it if StorM remembers that it left a chain with its data, '
+            'in the format of this one.',
+            '1.6',
         ),
         passphrase=field(parts.BASE64, f'For an adoption. {_PASSPHRASE}'),
         force=field(
@@ -259,7 +294,11 @@ DELETE = Operation(
     'While a replicated volume is `stale`, a disposition is required, and '
     '`abandon` is only for a service or a volume whose key is missing. For a '
     'replicated volume, `abandon` is recorded as `keep` if that was asked '
-    'before, or if a tenant asks and no key is missing.',
+    'before, or if a tenant asks and no key is missing.\n\n'
+    "`keep` leaves a dispersed volume's members to the project, and `destroy` "
+    "deletes them. So does a service's `abandon`, unless the original has "
+    "failed; a tenant's is recorded as `keep`. Once the members have gone, "
+    'the disposition is fixed.',
     query=parts.form(
         disposition=field(
             parts.one_of(model.Disposition),
@@ -271,9 +310,12 @@ DELETE = Operation(
     answers=operation.accepted(binding=BINDING),
     refusals=(
         *operation.DRIVER_REFUSALS,
+        errors.BeingDeleted,
         errors.Converting,
         errors.DispositionRequired,
+        errors.HasClones,
         errors.KeyMissing,
+        errors.SnapshotNeeded,
         errors.StaleGeneration,
         errors.VolumeAttached,
     ),

@@ -2,9 +2,9 @@
 
 from storm import model
 from storm.api.schemas import common
+from storm.api.schemas import members
 from storm.api.schemas import operation
 from storm.api.schemas import parts
-from storm.api.schemas import replication
 from storm.api.schemas.operation import Operation
 from storm.api.schemas.parts import field
 
@@ -68,7 +68,7 @@ DISPERSAL = parts.named(
             'What a rebuild, a repair or a retirement has left to do.',
         ),
         shared_backend=_SHARED_BACKEND,
-        members=field(parts.list_of(replication.MEMBER), 'Its volumes.'),
+        members=field(parts.list_of(members.MEMBER), 'Its volumes.'),
     ),
 )
 

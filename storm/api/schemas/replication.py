@@ -2,6 +2,8 @@
 
 from storm import model
 from storm.api.schemas import common
+from storm.api.schemas import dispersal
+from storm.api.schemas import members
 from storm.api.schemas import operation
 from storm.api.schemas import parts
 from storm.api.schemas.operation import Operation
@@ -17,52 +19,6 @@ GROUP = operation.Group(
     '`degraded`.',
 )
 
-MEMBER = parts.named(
-    'Member',
-    parts.record(
-        id=common.RECORD['id'],
-        role=field(parts.one_of(model.Role), 'What it is for.'),
-        volume_id=field(parts.STRING, 'Its volume, once made.', null=True),
-        volume_name=field(parts.STRING, "That volume's name."),
-        backend=field(
-            parts.STRING,
-            'A label that members on one back end share.',
-            null=True,
-        ),
-        stage=field(
-            parts.one_of(model.Stage),
-            'What StorM wants of it. One that is `leaving` is to be deleted. '
-            'One that is `aside` is left as it is, and not used.',
-        ),
-        state=field(
-            parts.one_of(model.MemberState),
-            'What the relay says of it. A witness that votes is in sync.',
-        ),
-        status_reason=common.STATUS_REASON,
-        partial=field(parts.FLAG, 'It holds only some files.'),
-        bytes_left=field(parts.INTEGER, 'Of the rebuild under way.'),
-        bytes_total=field(parts.INTEGER, 'The whole of that rebuild.'),
-        lost=field(
-            parts.FLAG,
-            'The volume service says that it is gone or beyond use.',
-        ),
-        differs=field(
-            parts.STRING, 'What a verification holds against it.', null=True
-        ),
-        rebuild_ordered=field(
-            parts.FLAG, 'No relay has yet answered an order to rebuild it.'
-        ),
-        replace_ordered=field(parts.FLAG, 'It is to be replaced.'),
-        synced_at=field(
-            parts.TIME,
-            'When it last came into sync. Null during a rebuild.',
-            null=True,
-        ),
-        failed_at=field(
-            parts.TIME, 'When it first failed since then.', null=True
-        ),
-    ),
-)
 REPLICATION = parts.named(
     'Replication',
     parts.record(
@@ -95,7 +51,7 @@ REPLICATION = parts.named(
         choice=field(
             parts.UUID, 'The member that is being declared current.', null=True
         ),
-        members=field(parts.list_of(MEMBER), 'Its volumes.'),
+        members=field(parts.list_of(members.MEMBER), 'Its volumes.'),
     ),
 )
 _RANGE = parts.record(
@@ -113,6 +69,19 @@ _VERIFICATION = parts.named(
         bytes_done=field(parts.INTEGER, 'Its progress.'),
         bytes_total=field(parts.INTEGER, 'What there is to compare.'),
         differences=field(parts.INTEGER, 'How many ranges differ.'),
+        damaged_blocks=field(
+            parts.INTEGER,
+            'Of a dispersed volume: the blocks that lacked redundancy, and '
+            'are written anew. `differences` says the same.',
+            '1.6',
+            null=True,
+        ),
+        lost_blocks=field(
+            parts.INTEGER,
+            'Of a dispersed volume: the blocks that cannot be read.',
+            '1.6',
+            null=True,
+        ),
         ranges=field(
             parts.list_of(_RANGE),
             f'Once it is done, the first {replication.MAX_RANGES:,} of them.',
@@ -121,6 +90,14 @@ _VERIFICATION = parts.named(
         finished_at=field(parts.TIME, 'When it ended.', null=True),
     ),
 )
+_ORDERED = {
+    202: parts.form(
+        replication=field(REPLICATION, 'Given for a replicated volume.'),
+        dispersal=field(
+            dispersal.DISPERSAL, 'Given for a dispersed one.', '1.6'
+        ),
+    )
+}
 
 SHOW = Operation(
     GROUP,
@@ -142,17 +119,22 @@ REBUILD = Operation(
     'Rebuild a copy',
     'Overwrites a copy, or the original, from another that is in sync. It is '
     'done when `rebuild_ordered` is false and `state` is `in-sync`. If the '
-    'relay refuses, there is an event `rebuild-refused`.',
-    answers=operation.accepted(replication=REPLICATION),
+    'relay refuses, there is an event `rebuild-refused`.\n\n'
+    'From 1.6, a member of a dispersed volume is scrubbed, or **overwritten** '
+    'if it holds other data. An original that has left the store joins it '
+    'again.',
+    answers=_ORDERED,
     refusals=(errors.BeingDeleted, errors.Conflict, errors.NotReady),
 )
 REPLACE = Operation(
     GROUP,
     'replaceMember',
     'Replace a copy or a witness',
-    'Makes a new one, and deletes this one once that is in sync.',
-    answers=operation.accepted(replication=REPLICATION),
-    refusals=(errors.BeingDeleted, errors.NotReady),
+    'Makes a new one, and deletes this one once that is in sync.\n\n'
+    'From 1.6 this is also for a member of a dispersed volume, which is '
+    'emptied first. Its original can be replaced too, and is not deleted.',
+    answers=_ORDERED,
+    refusals=(errors.BeingDeleted, errors.Conflict, errors.NotReady),
 )
 CHOOSE = Operation(
     GROUP,
@@ -174,7 +156,8 @@ VERIFY = Operation(
     GROUP,
     'startVerification',
     'Compare the copies',
-    'Begins a verification, or gives the one that is under way.',
+    'Begins a verification, or gives the one that is under way. From 1.6, '
+    'that of a dispersed volume reads all data and parity, and mends it.',
     answers=operation.accepted(verification=_VERIFICATION),
     refusals=(errors.BeingDeleted, errors.NotReady),
 )

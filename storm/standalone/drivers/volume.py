@@ -214,6 +214,19 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
         self._members.release(tag, note)
 
     @base.failures()
+    def kept_with(
+        self, project_id: str, volume_id: str
+    ) -> list[volume.Volume]:
+        found = self._volumes.kept_with(self._volumes.get(volume_id))
+        return list(map(self._described, found))
+
+    @base.failures()
+    def reclaim_member(
+        self, spec: volume.MemberSpec, volume_id: str
+    ) -> volume.Member:
+        return self._member(self._members.reclaim(spec, volume_id))
+
+    @base.failures()
     def delete_member(self, tag: str) -> None:
         self._members.delete(tag)
 
