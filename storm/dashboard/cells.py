@@ -19,7 +19,13 @@ LOOKS = {
     path.Health.FAILED: ('danger', 'times-circle'),
     path.Health.UNKNOWN: ('muted', 'question-circle'),
 }
-_ICONS = {'encrypt': 'lock', 'monitor': 'eye', 'replicate': 'clone'}
+_ICONS = {
+    'dedup': 'compress-arrows-alt',
+    'disperse': 'expand-arrows-alt',
+    'encrypt': 'lock',
+    'monitor': 'eye',
+    'replicate': 'clone',
+}
 
 
 def mark(colour: str, icon: str, label: str) -> str:

@@ -47,6 +47,22 @@ class Form(django_forms.Form):
         return next((name for name in place[1:2] if name in self.fields), None)
 
 
+class Confirmation(Form):
+    """A form that is taken only with a tick beside its ``loss``."""
+
+    # Horizon hides a checkbox, so a browser would refuse without a word.
+    use_required_attribute = False
+    loss: str
+
+    understood = django_forms.BooleanField(
+        error_messages={'required': _('Confirm this, or cancel.')}
+    )
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.fields['understood'].label = self.loss
+
+
 class Dialog(pages.Connected, forms.ModalFormView):
     template_name = 'storm/dialog.html'
     form_class: type[Form] = Form

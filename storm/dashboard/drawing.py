@@ -7,7 +7,6 @@ from typing import TypeVar
 from django import http
 from django.utils.translation import gettext as _
 
-from storm import client
 from storm.client import path
 from storm.dashboard import cloud
 
@@ -29,7 +28,7 @@ class Drawing:
 
 
 def of(request: http.HttpRequest, whole: path.Path) -> Drawing:
-    volumes = [_renamed(request, each) for each in whole.volumes]
+    volumes = _renamed(request, whole.volumes)
     servers = list(_servers(request, whole))
     drawn_servers, drawn_volumes = _first(servers), _first(volumes)
     parts: list[path.Part] = [*drawn_servers]
@@ -45,24 +44,6 @@ def of(request: http.HttpRequest, whole: path.Path) -> Drawing:
         more_volumes=len(volumes) - len(drawn_volumes),
         reasons=_causes(parts) or _causes([whole]),
     )
-
-
-def of_binding(
-    request: http.HttpRequest,
-    storm: client.Client,
-    chain: client.Document,
-    binding: client.Document,
-) -> Drawing:
-    """Draw the path of just one of a chain's volumes."""
-    replication = storm.replication.get(binding['id'])
-    whole = path.assemble(
-        chain,
-        storm.middleboxes.list(chain_id=chain['id']),
-        [binding],
-        storm.splices.list(binding_id=binding['id']),
-        {binding['id']: replication} if replication else {},
-    )
-    return of(request, whole)
 
 
 def _causes(parts: Sequence[path.Part]) -> list[path.Part]:
@@ -89,9 +70,21 @@ def _first(parts: Sequence[P]) -> list[P]:
     return list(parts[:_MOST])
 
 
-def _renamed(request: http.HttpRequest, volume: path.Volume) -> path.Volume:
-    found = cloud.volumes(request).get(volume.volume_id)
-    return dataclasses.replace(volume, name=found.name) if found else volume
+def _renamed(
+    request: http.HttpRequest, volumes: Sequence[path.Volume]
+) -> list[path.Volume]:
+    names: dict[str | None, str] = {}
+    for each in volumes:
+        found = cloud.volumes(request).get(each.volume_id)
+        names[each.binding_id] = found.name if found else each.name
+    return [
+        dataclasses.replace(
+            each,
+            name=names[each.binding_id],
+            clone_of=names.get(each.store_binding_id),
+        )
+        for each in volumes
+    ]
 
 
 def _servers(

@@ -86,20 +86,29 @@ class LiveTab(Connected, tabs.Tab):
     #: The template of what it shows.
     body = 'horizon/common/_detail_table.html'
 
+    @property
+    def item(self) -> client.Document:
+        return self.tab_group.kwargs['item']
+
+    def allowed(self, request: http.HttpRequest) -> bool:
+        return self.applies(self.item) and super().allowed(request)
+
+    def applies(self, item: client.Document) -> bool:
+        return True
+
     def read(self, item: client.Document) -> dict[str, Any]:
         raise NotImplementedError
 
     def get_context_data(self, request: http.HttpRequest) -> dict[str, Any]:
         # Horizon does this only for whole pages.
         timezone.activate(functions.get_timezone(request))
-        item = self.tab_group.kwargs['item']
         context = {
             'url': f'{request.path}?{self.get_query_string()}',
             'body': self.body,
-            'item': item,
+            'item': self.item,
         }
         try:
-            return context | self.read(item)
+            return context | self.read(self.item)
         except client.errors.ClientError as error:
             return context | {'trouble': api.explain(error)}
 

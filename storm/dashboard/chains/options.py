@@ -147,7 +147,11 @@ class ServiceForm(dialogs.Form):
         if self.kind['name'] not in catalogue.BUILT_IN:
             return 1
         built_in = catalogue.BUILT_IN[self.kind['name']]
-        return 0 if built_in.monitors else 3 if built_in.replicates else 2
+        if built_in.monitors:
+            return 0
+        if built_in.needs_plaintext:
+            return 2
+        return 4 if built_in.fans_out else 3
 
     def service(self) -> client.Document:
         """Give the service. What was not edited stays to the byte."""

@@ -124,3 +124,38 @@
   description: List events.
   scope_types:
   - project
+- name: storm:binding:leakage
+  check_str: rule:admin or rule:project_member
+  description: Measure what a volume's captured members would reveal.
+  scope_types:
+  - project
+- name: storm:dispersal:show
+  check_str: rule:admin or rule:project_reader
+  description: Show a dispersed volume's members.
+  scope_types:
+  - project
+- name: storm:snapshot:list
+  check_str: rule:admin or rule:project_reader
+  description: List snapshots.
+  scope_types:
+  - project
+- name: storm:snapshot:create
+  check_str: rule:admin or rule:project_member
+  description: Take a snapshot of a volume that has a store.
+  scope_types:
+  - project
+- name: storm:snapshot:restore
+  check_str: rule:storm:incident:restore
+  description: Make a new bound volume from a snapshot.
+  scope_types:
+  - project
+- name: storm:snapshot:rollback
+  check_str: rule:admin or rule:project_member
+  description: Replace a volume's data with that of a snapshot.
+  scope_types:
+  - project
+- name: storm:snapshot:delete
+  check_str: rule:admin or rule:project_member
+  description: Delete a snapshot.
+  scope_types:
+  - project

@@ -1,18 +1,37 @@
-"""A row is a member, with ``store``, ``binding_id`` and ``replication``."""
-
+from django import http
 from django.template import loader
 from django.utils.translation import gettext_lazy as _
 from horizon import tables as horizon_tables
 
 from storm import client
+from storm.client import path
 from storm.dashboard import access
 from storm.dashboard import cells
+from storm.dashboard import cloud
 from storm.dashboard import tables
 from storm.dashboard import text
 
+_ROLES = 'original', 'copy', 'member', 'witness'
 
-def _served(replication: client.Document) -> bool:
-    return replication['health'] in ('healthy', 'degraded')
+
+def rows(
+    request: http.HttpRequest, binding: client.Document, whole: client.Document
+) -> list[client.Document]:
+    """Give the members of a replication or a dispersal, as a table's rows."""
+    members = sorted(whole['members'], key=lambda m: _ROLES.index(m['role']))
+    return [
+        member
+        | {
+            'store': path.store(cloud.renamed(request, member)),
+            'binding_id': binding['id'],
+            'whole': whole,
+        }
+        for member in members
+    ]
+
+
+def _served(row: client.Document) -> bool:
+    return row['whole']['health'] in ('healthy', 'degraded')
 
 
 class Verify(tables.DialogLink):
@@ -22,10 +41,10 @@ class Verify(tables.DialogLink):
     policy_rules = access.rules('replication:verify')
 
     def applies(self, datum: client.Document) -> bool:
-        return any(_served(row['replication']) for row in self.table.data)
+        return any(map(_served, self.table.data))
 
     def get_link_url(self, datum: None = None) -> str:
-        return cells.chain_url('verify', self.table.kwargs['item']['id'])
+        return cells.chain_url(self.name, self.table.kwargs['item']['id'])
 
 
 class _Order(tables.DialogLink):
@@ -41,7 +60,7 @@ class Rebuild(_Order):
     def applies(self, datum: client.Document) -> bool:
         usable = datum['role'] != 'witness' and not datum['lost']
         staying = datum['role'] == 'original' or datum['stage'] == 'active'
-        return usable and staying and _served(datum['replication'])
+        return usable and staying and _served(datum)
 
 
 class Replace(_Order):
@@ -50,9 +69,11 @@ class Replace(_Order):
     policy_rules = access.rules('replication:replace')
 
     def applies(self, datum: client.Document) -> bool:
+        return datum['role'] != 'original' and self.is_staying(datum)
+
+    def is_staying(self, datum: client.Document) -> bool:
         staying = datum['stage'] == 'active' and not datum['replace_ordered']
-        ours = datum['role'] != 'original'
-        return ours and staying and _served(datum['replication'])
+        return staying and _served(datum)
 
 
 class Choose(_Order):
@@ -64,7 +85,7 @@ class Choose(_Order):
     def applies(self, datum: client.Document) -> bool:
         whole = not (datum['lost'] or datum['partial'])
         is_copy = datum['role'] != 'witness'
-        return is_copy and whole and datum['replication']['may_choose']
+        return is_copy and whole and datum['whole']['may_choose']
 
 
 def _name(row: client.Document) -> str | None:
@@ -75,6 +96,7 @@ def _role(row: client.Document) -> str:
     roles = {
         'original': _('Original'),
         'copy': _('Partial copy') if row['partial'] else _('Copy'),
+        'member': _('Member'),
         'witness': _('Witness'),
     }
     return roles[row['role']]

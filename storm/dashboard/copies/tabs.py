@@ -5,11 +5,9 @@ from django.utils.translation import gettext_lazy as _
 from storm import client
 from storm.client import path
 from storm.dashboard import access
-from storm.dashboard import cloud
+from storm.dashboard import bindings
 from storm.dashboard import pages
 from storm.dashboard.copies import tables
-
-_ROLES = 'original', 'copy', 'witness'
 
 
 class Copies(pages.LiveTab):
@@ -18,22 +16,14 @@ class Copies(pages.LiveTab):
     body = 'storm/copies/_tab.html'
     policy_rules = access.rules('replication:show')
 
+    def applies(self, item: client.Document) -> bool:
+        return not (bindings.is_dispersed(item) or item['store_binding_id'])
+
     def read(self, item: client.Document) -> dict[str, Any]:
         replication = self.storm.replication.get(item['id'])
         if replication is None:
             return {}
-        members = sorted(
-            replication['members'], key=lambda each: _ROLES.index(each['role'])
-        )
-        rows = [
-            member
-            | {
-                'store': path.store(cloud.renamed(self.request, member)),
-                'binding_id': item['id'],
-                'replication': replication,
-            }
-            for member in members
-        ]
+        rows = tables.rows(self.request, item, replication)
         return {
             'replication': replication,
             'health': path.copies(replication),

@@ -3,69 +3,69 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from storm.dashboard import api
+from storm.client import members
+from storm.dashboard import bindings
 from storm.dashboard import cells
 from storm.dashboard import cloud
 from storm.dashboard import dialogs
 
 
-class _Order(dialogs.Dialog):
+class Order(dialogs.Dialog):
+    tab = 'copies'
+
+    @property
+    def members(self) -> members.Members:
+        return self.storm.replication
+
     def load(self, **ids: str) -> dict[str, Any]:
-        binding = self.storm.bindings.get(ids['binding_id'])
-        binding = cloud.renamed(self.request, api.own(self.request, binding))
+        binding = bindings.own(self, ids['binding_id'])
         self.binding_id = binding['id']
         if 'member_id' not in ids:
             return {'binding': binding}
-        member = self.storm.replication.find(binding['id'], ids['member_id'])
+        member = self.members.find(binding['id'], ids['member_id'])
         self.member = cloud.renamed(self.request, member)
         return {'binding': binding, 'member': self.member}
 
     def done(self, message: str) -> tuple[str, str]:
-        page = cells.chain_url('volume', self.binding_id)
-        return message, f'{page}?tab=volume__copies'
+        return message, bindings.tab_url(self.binding_id, self.tab)
 
 
-class Verify(_Order):
+class Verify(Order):
     page_title = submit_label = _('Verify Copies')
     body = 'storm/copies/_verify.html'
 
     def act(self, form: dialogs.Form) -> tuple[str, str]:
-        self.storm.replication.verify(self.binding_id)
+        self.members.verify(self.binding_id)
         return self.done(_('Comparing the copies.'))
 
 
-class Rebuild(_Order):
+class Rebuild(Order):
     page_title = _('Confirm Rebuild Copy')
     submit_label = _('Rebuild Copy')
     body = 'storm/copies/_rebuild.html'
     dangerous = True
 
     def act(self, form: dialogs.Form) -> tuple[str, str]:
-        self.storm.replication.rebuild(self.binding_id, self.member['id'])
+        self.members.rebuild(self.binding_id, self.member['id'])
         return self.done(
             _('Rebuilding "%s".') % cells.volume_name(self.member)
         )
 
 
-class Replace(_Order):
+class Replace(Order):
     page_title = _('Confirm Replace')
     submit_label = _('Replace')
     body = 'storm/copies/_replace.html'
     dangerous = True
 
     def act(self, form: dialogs.Form) -> tuple[str, str]:
-        self.storm.replication.replace(self.binding_id, self.member['id'])
+        self.members.replace(self.binding_id, self.member['id'])
         return self.done(_('Replacing "%s".') % cells.volume_name(self.member))
 
 
-class ChooseForm(dialogs.Form):
-    # Horizon hides a checkbox, so a browser would refuse without a word.
-    use_required_attribute = False
+class ChooseForm(dialogs.Confirmation):
+    loss = _('I understand that writes which it lacks are lost for good')
 
-    understood = forms.BooleanField(
-        label=_('I understand that writes which it lacks are lost for good'),
-        error_messages={'required': _('Confirm this, or cancel.')},
-    )
     force = forms.BooleanField(
         label=_('Force'),
         required=False,
@@ -73,7 +73,7 @@ class ChooseForm(dialogs.Form):
     )
 
 
-class Choose(_Order):
+class Choose(Order):
     page_title = _('Confirm Declare Current')
     submit_label = _('Declare Current')
     form_class = ChooseForm

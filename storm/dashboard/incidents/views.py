@@ -99,7 +99,6 @@ class Dismiss(_Decide):
 class Restore(_Decide):
     page_title = _('Restore to a New Volume')
     submit_label = _('Restore')
-    form_class = forms.RestoreForm
     body = 'storm/incidents/_restore.html'
 
     def load(self, **ids: str) -> dict[str, Any]:
@@ -118,10 +117,15 @@ class Restore(_Decide):
                 sort_dir='desc',
             ),
         }
-        return loaded | {'blocked': not self._offers['snapshots']}
+        kinds = {each['kind'] for each in self._offers['snapshots']}
+        self._as_clone = kinds == {'store'}
+        return loaded | {'blocked': not kinds, 'as_clone': self._as_clone}
 
-    def get_form_kwargs(self) -> dict[str, Any]:
-        return super().get_form_kwargs() | self._offers
+    def get_form(self, form_class: None = None) -> forms.RestoreForm:
+        form = forms.RestoreForm(**self.get_form_kwargs(), **self._offers)
+        if self._as_clone:
+            del form.fields['chain_id']  # A clone stays with its store.
+        return form
 
     def act(self, form: forms.RestoreForm) -> tuple[str, str]:
         binding = self.storm.incidents.restore(

@@ -14,12 +14,13 @@ from openstack_dashboard import policy
 from openstack_dashboard.dashboards.project.volumes import tables as volumes
 
 from storm import client
+from storm.client import path
 from storm.dashboard import access
 from storm.dashboard import api
 from storm.dashboard import drawing
 from storm.dashboard import pages
 
-#: The property that marks the copies and witnesses which StorM keeps.
+#: The property that marks the copies, witnesses and members which StorM keeps.
 _MEMBER = 'storm_role'
 
 
@@ -68,10 +69,7 @@ class ChainTab(pages.Connected, tabs.Tab):
         request, storm = self.request, self.storm
         for binding in storm.bindings.list(volume_id=volume.id):
             chain = storm.chains.get(binding['chain_id'])
-            return {
-                'binding': binding,
-                'chain': chain,
-                'drawing': drawing.of_binding(request, storm, chain, binding),
-            }
+            drawn = drawing.of(request, path.read(storm, chain, binding))
+            return {'binding': binding, 'chain': chain, 'drawing': drawn}
         allowed = policy.check(AddToChain.policy_rules, request)
         return {'volume': volume, 'may_join': allowed and may_join(volume)}

@@ -97,10 +97,13 @@ class RemoveForm(dialogs.Form):
         label=_('I understand that the data is lost for good'), required=False
     )
 
-    def __init__(self, ask: bool, **kwargs: Any) -> None:
+    def __init__(self, ask: bool, clone: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if not ask:
             self.fields.clear()
+        elif clone:
+            field = self.fields['disposition']
+            field.choices, field.initial = field.choices[1:], 'destroy'
         elif self.data.get('disposition') == 'abandon':
             self._offer_to_abandon()
 
@@ -110,7 +113,7 @@ class RemoveForm(dialogs.Form):
             data.get('disposition', 'keep') != 'keep'
             and not data['understood']
         ):
-            self.add_error('understood', _('Confirm this, or keep the data.'))
+            self.add_error('understood', _('Confirm this, or cancel.'))
 
     def refuse(self, error: client.errors.ClientError) -> None:
         super().refuse(error)

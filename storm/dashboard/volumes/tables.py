@@ -5,6 +5,7 @@ from horizon import tables as horizon_tables
 
 from storm import client
 from storm.dashboard import access
+from storm.dashboard import bindings
 from storm.dashboard import cells
 from storm.dashboard import tables
 from storm.dashboard import text
@@ -29,8 +30,7 @@ class Performance(tables.Link):
     policy_rules = access.rules('binding:statistics')
 
     def get_link_url(self, datum: client.Document) -> str:
-        page = cells.chain_url('volume', datum['id'])
-        return f'{page}?tab=volume__performance'
+        return bindings.tab_url(datum['id'], 'performance')
 
 
 class Remove(tables.DialogLink):
@@ -43,7 +43,8 @@ class Remove(tables.DialogLink):
 
 def _name(binding: client.Document) -> str:
     page = cells.chain_url('volume', binding['id'])
-    return text.link(page, cells.volume_name(binding))
+    link = text.link(page, cells.volume_name(binding))
+    return link + cells.note(binding['store_binding_id'] and _('Clone'))
 
 
 def _size(binding: client.Document) -> str | None:

@@ -5,12 +5,17 @@ from django.utils.translation import gettext_lazy as _
 from horizon import tabs
 
 from storm import client
+from storm.client import path
 from storm.dashboard import access
+from storm.dashboard import bindings
 from storm.dashboard import charts
 from storm.dashboard import drawing
 from storm.dashboard import pages
 from storm.dashboard.copies import tabs as copies
 from storm.dashboard.events import tabs as events
+from storm.dashboard.leakage import tabs as leakage
+from storm.dashboard.members import tabs as members
+from storm.dashboard.snapshots import tabs as snapshots
 
 
 class Overview(pages.LiveTab):
@@ -21,9 +26,17 @@ class Overview(pages.LiveTab):
     def read(self, item: client.Document) -> dict[str, Any]:
         request, storm = self.request, self.storm
         incidents = storm.incidents.list(binding_id=item['id'])
+        whole = path.read(storm, item['chain'], item)
+        first = item
+        if item['store_binding_id']:
+            first = bindings.own(self, item['store_binding_id'])
+        store = first['store']
         return {
-            'drawing': drawing.of_binding(request, storm, item['chain'], item),
+            'drawing': drawing.of(request, whole),
             'incidents': [i for i in incidents if i['state'] != 'dismissed'],
+            'first': first,
+            'store': store,
+            'store_health': store and path.store_status(store),
         }
 
 
@@ -56,4 +69,12 @@ class Events(events.Latest):
 
 class Tabs(tabs.DetailTabsGroup):
     slug = 'volume'
-    tabs = (Overview, Performance, copies.Copies, Events)
+    tabs = (
+        Overview,
+        Performance,
+        copies.Copies,
+        members.Members,
+        snapshots.Snapshots,
+        leakage.Leakage,
+        Events,
+    )

@@ -1,3 +1,4 @@
+import collections
 from typing import Any
 
 from django.utils import decorators
@@ -6,6 +7,7 @@ from django.views.decorators import debug
 
 from storm import client
 from storm.dashboard import api
+from storm.dashboard import bindings
 from storm.dashboard import cells
 from storm.dashboard import cloud
 from storm.dashboard import dialogs
@@ -127,18 +129,27 @@ class Remove(dialogs.Dialog):
             k['formats'] or k['transforms'] for k in kinds
         )
         replication = storm.replication.get(binding['id'])
-        self.ask = shaped or bool(replication and replication['stale'])
+        self.clone = bool(binding['store_binding_id'])
+        stale = bool(replication and replication['stale'])
+        self.ask = shaped or stale or self.clone
+        members = storm.dispersal.members(binding['id'])
+        clones = bindings.clones(self, binding)
+        snapshots = storm.snapshots.list(binding_id=binding['id'])
+        attached = storm.splices.list(binding_id=binding['id'])
         return {
             'binding': self.binding,
             'shaped': shaped,
             'encrypted': shaped and any(kind['needs_key'] for kind in kinds),
             'replication': replication,
-            'snapshots': len(storm.snapshots.list(binding_id=binding['id'])),
-            'blocked': bool(storm.splices.list(binding_id=binding['id'])),
+            'members': sum(each['role'] != 'original' for each in members),
+            'clones': clones,
+            'snapshots': collections.Counter(s['kind'] for s in snapshots),
+            'blocked': bool(attached or clones),
         }
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        return super().get_form_kwargs() | {'ask': self.ask}
+        about = {'ask': self.ask, 'clone': self.clone}
+        return super().get_form_kwargs() | about
 
     def act(self, form: forms.RemoveForm) -> tuple[str, str]:
         disposition = form.cleaned_data.get('disposition')

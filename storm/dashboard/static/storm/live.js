@@ -1,4 +1,7 @@
-/* Keeps the visible [data-storm-live] fresh, by fetching it again. */
+/*
+ * Keeps the visible [data-storm-live] fresh, by fetching it again until it is
+ * [data-storm-final].
+ */
 horizon.addInitFunction(function () {
   'use strict';
 
@@ -56,7 +59,7 @@ horizon.addInitFunction(function () {
   }
 
   function refresh() {
-    var $live = $('[data-storm-live]:visible');
+    var $live = $('[data-storm-live]:not([data-storm-final]):visible');
     var idle = Date.now() - lastInput > IDLE;
     if (!$live.length || document.hidden || idle) {
       $live.toggleClass('storm-is-stale', idle);

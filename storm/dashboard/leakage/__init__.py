@@ -1,0 +1,1 @@
+"""The tab about what captured members of a dispersed volume would reveal."""

@@ -1,0 +1,1 @@
+"""The tab and the dialogs about the members of a dispersed volume."""

@@ -1,0 +1,1 @@
+"""The tab and the dialogs about the snapshots and clones of a volume."""
