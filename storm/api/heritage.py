@@ -7,6 +7,7 @@ import shlex
 from storm import db
 from storm import model
 from storm.model import pipeline
+from storm.model.service_type import ServiceType
 
 Stack = tuple[model.Service, ...]
 Time = datetime.datetime
@@ -63,6 +64,15 @@ def signature(tx: db.Transaction, chain: model.Chain) -> Stack:
     return pipeline.signature(chain.services, types)
 
 
+def stores(
+    tx: db.Transaction, project_id: str, stack: Stack
+) -> list[ServiceType]:
+    """Give the types in a stack that keep a store. Others may be gone."""
+    names = {each.name for each in stack}
+    types = db.plugins.catalogue(tx, project_id)
+    return [kind for kind in types if kind.stores and kind.name in names]
+
+
 def spell(stack: Stack) -> str:
     """Give the command line's options for a chain that reads a stack."""
     return ' '.join(f'--service {shlex.quote(str(each))}' for each in stack)
@@ -85,6 +95,7 @@ def remember(
     volume_id: str,
     stack: Stack,
     used_from: Time | None,
+    chain_id: str | None = None,
 ) -> None:
     """Record the form of a volume's data, unless that is known already."""
     latest = db.kept_stacks.find(
@@ -96,8 +107,11 @@ def remember(
             volume_id=volume_id,
             services=stack,
             used_from=used_from,
+            chain_id=chain_id,
         )
         db.kept_stacks.add(tx, kept)
+    elif latest and chain_id:
+        db.kept_stacks.update(tx, latest.id, chain_id=chain_id)
 
 
 def within(
@@ -122,6 +136,9 @@ def _heritage(
     chain_ids = [key.chain_id for key in reversed(keys) if key.chain_id]
     kept = _kept_stack(tx, project_id, volume_id, taken_at)
     stack = kept.services if kept else ()
+    # An adoption can check that it is a store, but not what a plugin wrote.
+    if kept and kept.chain_id and stores(tx, project_id, stack):
+        chain_ids.insert(0, kept.chain_id)
     if binding and _holds_data(binding):
         chain_ids.insert(0, binding.chain_id)
         refused = binding.format_state is model.FormatState.REFUSED

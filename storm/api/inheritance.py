@@ -15,9 +15,11 @@ from storm.api import currency
 from storm.api import heritage
 from storm.api import membership
 from storm.api import overlaps
+from storm.api import pieces
 from storm.api import request
 from storm.api import undertaking
 from storm.api import wanted
+from storm.cinder.protocol import StoreRole
 from storm.drivers import errors as driver_errors
 from storm.model import errors
 
@@ -61,6 +63,7 @@ def record(
     source = _lock_binding(tx, copy, copy.source_volume_id)
     binding = _lock_binding(tx, copy, copy.volume_id)
     overlaps.refuse_if_plain_end(tx, copy.volume_id)
+    _refuse_if_pieces(tx, copy, source, binding)
     data = _trace(tx, copy, source)
     stale = _pass_on_doubt(tx, copy, binding)
     now = model.now()
@@ -77,7 +80,9 @@ def record(
         own_key = None
     if binding:
         return _reopen(tx, copy, binding, data, own_key)
-    if stale:
+    # No chain can open one part of a store by itself.
+    role = pieces.of_stack(tx, copy.project_id, data.stack)
+    if stale or role is StoreRole.PART:
         return None
     for chain_id in data.chain_ids:
         if _can_carry(tx, chain_id, data):
@@ -116,6 +121,22 @@ def _lock_binding(
         raise _foreign(volume_id)
     db.chains.lock(tx, found.chain_id)
     return db.bindings.find(tx, id=found.id)
+
+
+def _refuse_if_pieces(
+    tx: db.Transaction,
+    copy: Copy,
+    source: model.Binding | None,
+    binding: model.Binding | None,
+) -> None:
+    # A backup of a part exists only because its owner insisted.
+    if source and (copy.live or source.is_clone):
+        pieces.require_whole(tx, source)
+    if binding:
+        pieces.require_whole(tx, binding)
+        own_past = copy.source_volume_id == copy.volume_id
+        back_to = copy.taken_at if own_past else None
+        pieces.refuse_if_versions_would_go(tx, binding, back_to)
 
 
 def _refuse_if_changing(
@@ -222,6 +243,7 @@ def _reopen(
     wanted.refuse_if_deleting(binding, 'binding')
     overlaps.refuse_if_attached(tx, binding)
     overlaps.refuse_if_converting(tx, binding)
+    overlaps.refuse_if_rolling_back(binding)
     if not _can_carry(tx, binding.chain_id, data):
         raise _misfit(tx, copy, binding, data)
     changes: dict[str, Any] = {'source_volume_id': copy.source_volume_id}

@@ -41,7 +41,7 @@ stale_volumes = Records(
 )
 plugins = registry.Registry()
 kept_keys = keyring.Keyring()
-kept_stacks = Records('kept stack', tables.kept_stacks, model.KeptStack)
+kept_stacks = Parts('kept stack', tables.kept_stacks, model.KeptStack)
 tombstones = Records('tombstone', tables.tombstones, model.Tombstone)
 events = event_log.EventLog()
 incidents = incident_log.IncidentLog()

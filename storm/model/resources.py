@@ -145,8 +145,9 @@ class Binding(Resource):
     #: Of a clone: the binding in whose store it lives, and what it began as.
     store_binding_id: str | None = None
     source_snapshot_id: str | None = None
-    #: Of a clone: its volume's size, and the ``rescans`` when that was read.
-    handle_size: int = 0
+    #: Its bytes in the store. A clone's follow those of its volume, which
+    #: were read at so many ``rescans``.
+    version_size: int = 0
     handle_rescans: int = 0
     #: The snapshot from which its data descends, as last observed.
     parent_snapshot_id: str | None = None
@@ -297,6 +298,8 @@ class KeptStack(Record):
     services: tuple[Service, ...]
     #: Its data was not in their form before this. None sets no bound.
     used_from: datetime.datetime | None = None
+    #: The chain that it left last, which may be gone.
+    chain_id: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -10,12 +10,15 @@ from storm.api import currency
 from storm.api import heritage
 from storm.api import microversion
 from storm.api import overlaps
+from storm.api import pieces
 from storm.api import request
 from storm.api import validation
 from storm.api import views
 from storm.api import wanted
 from storm.api.handlers import bindings
+from storm.cinder.protocol import StoreRole
 from storm.drivers import volume
+from storm.model import errors
 from storm.policies import volume as rules
 
 
@@ -38,6 +41,11 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
         stale = binding and currency.of_binding(tx, binding)
         stale = stale or currency.of_released(tx, volume_id, taken_at)
         member_of = currency.owner(tx, project.id, volume_id)
+        if binding:
+            role = pieces.of_binding(tx, binding)
+        else:
+            role = pieces.of_stack(tx, project.id, past.stack)
+        first_id = binding and pieces.first_volume_id(tx, binding)
     in_force = any(not key.spent for key in kept)
     answer = {
         **views.settings(project),
@@ -54,6 +62,11 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
         answer['needs_initiator_address'] = bool(unguarded)
     if req.version >= microversion.V1_4:
         answer |= {'stale': stale, 'member_of': member_of}
+    if req.version >= microversion.V1_6:
+        answer |= {'store_role': role, 'store_volume_id': first_id}
+    elif 'stale' in answer and role and (binding or role is StoreRole.PART):
+        # It is the one word for which such a wrapper makes no copy.
+        answer['stale'] = pieces.OLD_WRAPPER
     return request.ok(admission=answer)
 
 
@@ -79,6 +92,9 @@ def export(req: request.Request, binding_id: str) -> webob.Response:
         erasing = binding.disposition is model.Disposition.DESTROY
         if not (erasing and binding.format_state.touched):
             wanted.refuse_if_deleting(binding, 'binding')
+        if req.version < microversion.V1_6 and binding.connection is None:
+            if pieces.of_binding(tx, binding):
+                raise errors.NotReady(pieces.OLD_WRAPPER)
         db.ports.allocate(tx, binding_id)
         if connection != binding.connection:
             db.bindings.update(tx, binding_id, connection=connection)

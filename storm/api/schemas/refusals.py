@@ -33,6 +33,7 @@ MEANINGS: dict[type[errors.StormError], str] = {
     errors.StaleGeneration: 'Someone changed it first.',
     errors.VolumeAttached: 'Detach the volume first.',
     errors.VolumeBound: 'The volume is already in a chain.',
+    errors.HasClones: "The volume's store holds the data of clones.",
     errors.Converting: 'An import or export has the volume.',
     errors.VolumeStale: 'The volume may hold old data.',
     faults.TooLarge: 'The body is over the limit.',

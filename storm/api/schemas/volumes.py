@@ -6,6 +6,7 @@ from storm.api.schemas import parts
 from storm.api.schemas import projects
 from storm.api.schemas.operation import Operation
 from storm.api.schemas.parts import field
+from storm.cinder.protocol import StoreRole
 from storm.model import errors
 
 GROUP = operation.Group(
@@ -40,14 +41,28 @@ _ADMISSION = parts.record(
     ),
     stale=field(
         parts.STRING,
-        'Why its own bytes may not be its latest data.',
+        'Why its own bytes may not be its latest data. Before 1.6, the '
+        'volumes of a store have one, so that Cinder copies none.',
         '1.4',
         null=True,
     ),
     member_of=field(
         parts.UUID,
-        'The binding whose copy or witness it is.',
+        'The binding whose copy, witness or member it is.',
         '1.4',
+        null=True,
+    ),
+    store_role=field(
+        parts.one_of(StoreRole),
+        'Whether it holds a `whole` store or a `part` of a dispersed one, or '
+        "is a clone's `handle`.",
+        '1.6',
+        null=True,
+    ),
+    store_volume_id=field(
+        parts.STRING,
+        "For a handle, the volume that holds the clone's data.",
+        '1.6',
         null=True,
     ),
 )
@@ -70,7 +85,8 @@ EXPORT = Operation(
     GROUP,
     'setExport',
     "Record a volume's real connection",
-    'No request can read it back.',
+    'No request can read it back. The first export of a volume with a store '
+    'needs version 1.6.',
     # The name and the user become parts of the URL that a relay is given.
     body=parts.body(
         'export',
@@ -116,7 +132,11 @@ COPY = Operation(
     'not fit the data. It is also refused for a clone of a `stale` binding, '
     'and for a restore or a revert onto one. A copy of a stale volume that '
     'is in no chain is stale too, and gets no binding. Such a volume also '
-    'stays stale when it is overwritten.',
+    'stays stale when it is overwritten.\n\n'
+    "A dispersed volume and a clone's handle can be neither cloned nor "
+    'overwritten, and a restored part of a store gets no binding. A volume '
+    'is not overwritten while its store has clones, or snapshots that would '
+    'be lost, other than scheduled ones.',
     body=parts.body(
         'copy',
         'volume_id',
@@ -149,7 +169,11 @@ COPY = Operation(
             )
         )
     ),
-    refusals=bindings.JOINING_REFUSALS,
+    refusals=(
+        *bindings.JOINING_REFUSALS,
+        errors.HasClones,
+        errors.SnapshotNeeded,
+    ),
 )
 READ = Operation(
     GROUP,
