@@ -11,7 +11,7 @@ from tempest.lib.common import rest_client
 
 Document = dict[str, Any]
 
-#: The latest microversion that the tests know.
+#: The microversion that the tests ask for, unless they need a later one.
 VERSION = '1.2'
 
 

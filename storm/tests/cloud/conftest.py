@@ -10,12 +10,16 @@ import os
 import pytest
 
 pytest.register_assert_rewrite(
-    'storm.tests.cloud.guests', 'storm.tests.cloud.users'
+    'storm.tests.cloud.cinder.hosts',
+    'storm.tests.cloud.guests',
+    'storm.tests.cloud.users',
 )
 
 from cloudlab import layout  # noqa: E402
 from storm.tests.cloud import guests  # noqa: E402
+from storm.tests.cloud import stores  # noqa: E402
 from storm.tests.cloud import users  # noqa: E402
+from storm.tests.cloud.cinder import hosts  # noqa: E402
 
 KEEP = os.environ.get('STORM_TEST_KEEP')
 SHARED = KEEP or users.unique('shared')
@@ -101,3 +105,43 @@ def bound_volume(alice, chain, new_volume):
     volume = new_volume()
     alice.bind(chain, volume)
     return volume
+
+
+@pytest.fixture
+def store(alice, chain, cleanup):
+    """The same, for a test whose ``chain`` keeps a store."""
+    return stores.Store(alice, chain, cleanup)
+
+
+@pytest.fixture
+def back_up(alice, cleanup):
+    """Make backups, which go with the test."""
+
+    def create(volume, **fields):
+        backup = alice.cinder.create_backup(volume_id=volume.id, **fields)
+        cleanup.callback(alice.cinder.delete_backup, backup)
+        hosts.wait_available(alice.cinder.get_backup, backup)
+        return backup
+
+    return create
+
+
+@pytest.fixture
+def snapshot(alice, cleanup):
+    """Make snapshots, which go with the test."""
+
+    def delete(made):
+        alice.cinder.delete_snapshot(made)
+        users.wait_for(
+            lambda: not alice.cinder.find_snapshot(made.id), 'a snapshot to go'
+        )
+
+    def create(volume):
+        made = alice.cinder.create_snapshot(
+            volume_id=volume.id, is_forced=True
+        )
+        cleanup.callback(delete, made)
+        hosts.wait_available(alice.cinder.get_snapshot, made)
+        return made
+
+    return create

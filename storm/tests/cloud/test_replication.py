@@ -1,7 +1,6 @@
 """A chain that monitors, encrypts and keeps three copies."""
 
 import hashlib
-import re
 import shutil
 import types
 
@@ -73,23 +72,6 @@ def copies(alice, chain, cleanup):
     return copies
 
 
-def lose(volume):
-    """Take a volume's data and its target, as a failing back end would."""
-    users.backing_file(volume).unlink()
-    (layout.DATA / 'cinder/targets' / f'volume-{volume.id}').unlink()
-    tgtadm = 'tgtadm', '--lld=iscsi', '--mode=target'
-    listing = harness.run(*tgtadm, '--op=show').stdout
-    (tid,) = re.findall(rf'^Target (\d+): \S+{volume.id}$', listing, re.M)
-    harness.wait_for(
-        lambda: (
-            not harness.run(
-                *tgtadm, '--op=delete', '--force', f'--tid={tid}', check=False
-            ).returncode
-        ),
-        'the target to go',
-    )
-
-
 def stored(volumes):
     """Return the different contents that those volumes have."""
     return {users.backing_file(each).read_bytes() for each in volumes}
@@ -98,11 +80,7 @@ def stored(volumes):
 def decrypt(user, original, copy, directory):
     """Return a plain image of a copy, made by cryptsetup and the key alone."""
     key, image = directory / 'key', directory / 'image'
-    secret = user.sdk.key_manager.get(
-        f'secrets/{user.binding(original)["key_ref"]}/payload',
-        headers={'Accept': 'application/octet-stream'},
-    )
-    key.write_bytes(secret.content)
+    key.write_bytes(user.passphrase(original))
     shutil.copy(users.backing_file(copy), image)
     harness.run(
         *('cryptsetup', 'reencrypt', '--decrypt', '--batch-mode', image),
@@ -122,7 +100,7 @@ def test_copies_hold_ciphertext_and_a_lost_one_is_replaced(
         assert len({admin.cinder.get_volume(v.id).host for v in before}) == 3
 
         lost = next(each for each in before if each.id != original.id)
-        lose(lost)
+        hosts.lose(lost)
         run(f'yes {SECRET} | head -c 65536 >diary2; sync')
         after = copies.wait_in_sync(without=lost)
         run('echo 3 >/proc/sys/vm/drop_caches')
@@ -207,7 +185,7 @@ def test_a_lost_original_is_served_from_its_copies_and_never_copied(
     original = copies.original
     with hosts.Attachment(alice, original) as disk:
         copies.wait_in_sync()
-        lose(original)
+        hosts.lose(original)
         disk.write(3)
 
         alice.cinder.create_snapshot(volume_id=original.id, is_forced=True)

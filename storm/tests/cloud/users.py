@@ -12,6 +12,9 @@ import harness
 from storm import client
 
 ENCRYPT = [{'name': 'encrypt'}]
+STORE = [{'name': 'dedup'}, *ENCRYPT, {'name': 'disperse'}]
+#: The smallest volume type that has room for that.
+STORE_TYPE = 'chainable-small'
 
 
 def unique(stem):
@@ -85,6 +88,13 @@ class User:
         """Return the volume's binding, or None."""
         found = self.storm.bindings.list(volume_id=volume.id)
         return found[0] if found else None
+
+    def passphrase(self, volume):
+        """Fetch a bound volume's key from Barbican."""
+        return self.sdk.key_manager.get(
+            f'secrets/{self.binding(volume)["key_ref"]}/payload',
+            headers={'Accept': 'application/octet-stream'},
+        ).content
 
     def bind(self, chain, volume, **options):
         """Add a volume to a chain, and return its binding once ACTIVE."""

@@ -206,3 +206,21 @@ class ChainTest(base.APITest):
             self.member.call('PATCH', path, settings)
             shown = self.reader.call('GET', path)
             self.assertEqual(chain_id, shown['default_chain_id'])
+
+    @decorators.attr(type='negative')
+    @decorators.idempotent_id('5e81c3f7-92ad-4b10-8c46-e0b7a3d91f28')
+    def test_a_volume_with_no_store_has_no_members_or_snapshots(self):
+        path = f'{self.binding_path}/dispersal'
+        self.assertIsNone(self.reader.call('GET', path, version='1.6'))
+        self.assert_refused(
+            *NOT_FOUND, self.stranger, 'GET', path, version='1.6'
+        )
+        snapshot = {'snapshot': {'binding_id': self.binding['id']}}
+        for refusal, client in (
+            (FORBIDDEN, self.reader),
+            (NOT_FOUND, self.stranger),
+            ((exceptions.BadRequest, 'storm.invalid'), self.member),
+        ):
+            self.assert_refused(
+                *refusal, client, 'POST', 'snapshots', snapshot, version='1.6'
+            )

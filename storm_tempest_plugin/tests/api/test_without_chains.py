@@ -169,3 +169,24 @@ class EmptyProjectTest(base.APITest):
             *(exceptions.NotFound, 'storm.not_found', self.member),
             *('GET', f'middleboxes/{data_utils.rand_uuid()}/log'),
         )
+
+    @decorators.idempotent_id('0b6f4d0e-6a53-4d57-9a57-2f3d6b1c8e41')
+    def test_the_stores_are_offered(self):
+        for name in 'dedup', 'disperse':
+            kind = self.reader.call('GET', f'service-types/{name}')
+            self.assertTrue(kind['available'])
+
+    @decorators.attr(type='negative')
+    @decorators.idempotent_id('c2a9e7b4-1f08-4c6d-b3e5-7d94a05f62c3')
+    def test_a_store_that_cannot_work_is_refused(self):
+        dedup, disperse = {'name': 'dedup'}, {'name': 'disperse'}
+        narrow = disperse | {'options': {'members': '2', 'parity': '2'}}
+        for code, services in (
+            ('storm.service.invalid', [narrow]),
+            ('storm.service.order', [*base.ENCRYPT, dedup]),
+            ('storm.service.order', [disperse, *base.ENCRYPT]),
+        ):
+            self.assert_refused(
+                *(exceptions.BadRequest, code, self.member, 'POST', 'chains'),
+                {'chain': {'name': 'a', 'services': services}},
+            )

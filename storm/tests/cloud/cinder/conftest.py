@@ -5,12 +5,10 @@ import types
 
 import pytest
 
-pytest.register_assert_rewrite('storm.tests.cloud.cinder.hosts')
-
-from storm import conf as storm_conf  # noqa: E402
-from storm.drivers.openstack import volume as cinder  # noqa: E402
-from storm.tests.cloud import users  # noqa: E402
-from storm.tests.cloud.cinder import hosts  # noqa: E402
+from storm import conf as storm_conf
+from storm.drivers.openstack import volume as cinder
+from storm.tests.cloud import users
+from storm.tests.cloud.cinder import hosts
 
 _SMALL = {'volume_backend_name': 'wrapped', 'lab:mib_per_gib': '64'}
 _CHAINABLE = _SMALL | {'storm_splice': '<is> True'}
@@ -69,37 +67,3 @@ def usage(alice, kinds):
         }
 
     return read
-
-
-@pytest.fixture
-def back_up(alice, cleanup):
-    """Make backups, which go with the test."""
-
-    def create(volume, **fields):
-        backup = alice.cinder.create_backup(volume_id=volume.id, **fields)
-        cleanup.callback(alice.cinder.delete_backup, backup)
-        hosts.wait_available(alice.cinder.get_backup, backup)
-        return backup
-
-    return create
-
-
-@pytest.fixture
-def snapshot(alice, cleanup):
-    """Make snapshots, which go with the test."""
-
-    def delete(made):
-        alice.cinder.delete_snapshot(made)
-        users.wait_for(
-            lambda: not alice.cinder.find_snapshot(made.id), 'a snapshot to go'
-        )
-
-    def create(volume):
-        made = alice.cinder.create_snapshot(
-            volume_id=volume.id, is_forced=True
-        )
-        cleanup.callback(delete, made)
-        hosts.wait_available(alice.cinder.get_snapshot, made)
-        return made
-
-    return create

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 
 from cloudlab import control
@@ -156,6 +157,23 @@ def real_connection(volume):
     }
 
 
+def lose(volume):
+    """Take a volume's data and its target, as a failing back end would."""
+    users.backing_file(volume).unlink()
+    (layout.DATA / 'cinder/targets' / f'volume-{volume.id}').unlink()
+    tgtadm = 'tgtadm', '--lld=iscsi', '--mode=target'
+    listing = harness.run(*tgtadm, '--op=show').stdout
+    (tid,) = re.findall(rf'^Target (\d+): \S+{volume.id}$', listing, re.M)
+    harness.wait_for(
+        lambda: (
+            not harness.run(
+                *tgtadm, '--op=delete', '--force', f'--tid={tid}', check=False
+            ).returncode
+        ),
+        'the target to go',
+    )
+
+
 def open_splices(user, volume):
     return user.storm.splices.list(volume_id=volume.id)
 
@@ -169,6 +187,16 @@ def wait_available(get, resource):
         return now.status == 'available'
 
     users.wait_for(available, f'{resource.id} to be available')
+
+
+def retype(user, volume, kind):
+    act(user, volume, 'os-retype', new_type=kind, migration_policy='on-demand')
+
+
+def deleted_names(admin):
+    """Name the volumes that Cinder has had, its temporary ones too."""
+    answer = call(admin, 'GET', '/volumes?all_tenants=1&deleted=1')
+    return {each['name'] for each in answer.json()['volumes']}
 
 
 def restore(user, backup, volume=None):

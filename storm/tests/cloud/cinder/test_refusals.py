@@ -16,12 +16,6 @@ def unharmed(alice, secret, usage):
     assert (usage(), hosts.real_connection(secret)) == before
 
 
-def retype(user, volume, kind):
-    hosts.act(
-        user, volume, 'os-retype', new_type=kind, migration_policy='on-demand'
-    )
-
-
 def wait_retyped(user, volume, kind):
     def retyped():
         now = user.cinder.get_volume(volume.id)
@@ -32,10 +26,10 @@ def wait_retyped(user, volume, kind):
 
 
 def test_retype(alice, kinds, unharmed):
-    retype(alice, unharmed, kinds.plain)
+    hosts.retype(alice, unharmed, kinds.plain)
     assert 'in a chain' in hosts.refusal(alice, unharmed, 'retype')
     with hosts.Attachment(alice, unharmed) as disk:
-        retype(alice, unharmed, 'elsewhere')
+        hosts.retype(alice, unharmed, 'elsewhere')
         assert 'in a chain' in hosts.refusal(
             alice, unharmed, 'retype', 'in-use'
         )
@@ -98,7 +92,7 @@ def test_ciphertext_stays_where_storm_sees_it(
     volume = bound_volume
     taken = snapshot(volume)
     alice.unbind(volume, 'destroy')
-    retype(alice, volume, kinds.plain)
+    hosts.retype(alice, volume, kinds.plain)
     assert 'key kept by StorM' in hosts.refusal(alice, volume, 'retype')
     copy = alice.cinder.create_volume(
         size=1, volume_type=kinds.plain, snapshot_id=taken.id
@@ -113,7 +107,7 @@ def test_an_unbound_volume_is_an_ordinary_one(alice, kinds, new_volume):
     volume = new_volume(kinds.chainable)
     with hosts.Attachment(alice, volume) as disk:
         disk.write(9)
-    retype(alice, volume, kinds.multiattach)
+    hosts.retype(alice, volume, kinds.multiattach)
     wait_retyped(alice, volume, kinds.multiattach)
     with hosts.Attachment(alice, volume) as disk:
         assert disk.is_direct and disk.holds(9)

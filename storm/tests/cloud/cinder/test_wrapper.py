@@ -27,10 +27,12 @@ from storm.cinder import driver  # noqa: E402
 from storm.cinder import errors  # noqa: E402
 from storm.cinder import patience  # noqa: E402
 from storm.cinder import permits  # noqa: E402
+from storm.cinder import protocol  # noqa: E402
 from storm.cinder import reads  # noqa: E402
 from storm.cinder import records  # noqa: E402
 from storm.cinder import refusals  # noqa: E402
 from storm.cinder import splices  # noqa: E402
+from storm.cinder import stores  # noqa: E402
 from storm.cinder import volume_manager  # noqa: E402
 from storm.client import errors as client_errors  # noqa: E402
 
@@ -157,6 +159,9 @@ def volume(monkeypatch):
     monkeypatch.setattr(records, 'locked', mock.MagicMock())
     monkeypatch.setattr(records, 'membership', lambda volume_id: None)
     monkeypatch.setattr(records, 'has_members', lambda volume: False)
+    monkeypatch.setattr(records, 'handles', lambda volume: [])
+    monkeypatch.setattr(records, 'store_role', lambda volume_id: None)
+    monkeypatch.setattr(records, 'set_store_role', mock.Mock())
     return volume
 
 
@@ -483,3 +488,83 @@ def test_a_volume_that_left_its_chain_stale_needs_a_waiver(
         currency.require(storm, volume, None)
     volume.metadata = {currency.WAIVER: 'true'}
     currency.require(storm, volume, None)
+
+
+@pytest.fixture
+def holding(volume, monkeypatch):
+    """Give a function that says what the volume is to a store."""
+
+    def mark(role):
+        monkeypatch.setattr(records, 'store_role', lambda volume_id: role)
+
+    return mark
+
+
+@pytest.mark.parametrize('by_snapshot', [False, True])
+def test_a_detached_store_is_backed_up_from_a_copy(
+    array, volume, holding, by_snapshot
+):
+    holding(protocol.StoreRole.WHOLE)
+    volume.previous_status = 'available'
+    array.backup_use_temp_snapshot = lambda: by_snapshot
+    array._create_temp_snapshot = lambda *_: mock.Mock(id='snapshot')
+    array._create_temp_cloned_volume = lambda *_, status: mock.Mock(id='clone')
+    backup = mock.Mock(snapshot_id=None)
+
+    device, is_snapshot = array.get_backup_device(None, backup)
+
+    noted = backup.temp_snapshot_id if by_snapshot else backup.temp_volume_id
+    assert noted == device.id == ('snapshot' if by_snapshot else 'clone')
+    assert is_snapshot == by_snapshot and backup.save.called
+
+
+def test_an_earlier_cinder_backup_is_given_no_handle(holding, monkeypatch):
+    holding(protocol.StoreRole.HANDLE)
+    monkeypatch.setattr(refusals, 'fail_backup', mock.Mock())
+    manager = object.__new__(volume_manager.VolumeManager)
+    manager._wrapped, manager._storm = True, None
+    assert manager.get_backup_device(None, mock.Mock(snapshot_id=None)) is None
+    assert 'handle' in str(refusals.fail_backup.call_args.args[2])
+
+
+def test_a_handle_is_not_copied_before_it_is_claimed(volume, storm, held):
+    storm.admission.return_value['store_role'] = 'handle'
+    with pytest.raises(errors.Refusal, match='handle'):
+        currency.require(storm, volume, None)
+
+
+@pytest.mark.parametrize(
+    ('binding', 'labels'),
+    [
+        (None, ['volume']),
+        ({'format_state': 'formatted'}, ['volume']),
+        ({'format_state': 'erased'}, [None]),
+        # An adoption that failed must find the parts again.
+        ({'format_state': 'refused'}, []),
+    ],
+)
+def test_a_part_is_labelled_while_it_has_data(
+    holding, monkeypatch, binding, labels
+):
+    holding(protocol.StoreRole.PART)
+    monkeypatch.setattr(records, 'set_property', mock.Mock())
+    stores.leave('volume', binding)
+    assert [c.args[2] for c in records.set_property.mock_calls] == labels
+
+
+def test_a_group_that_is_half_deleted_shows_what_has_lost_its_data(
+    volume, monkeypatch
+):
+    first, clone = group = [mock.Mock(id=name) for name in ('part', 'handle')]
+    monkeypatch.setattr(records, 'store_role', protocol.StoreRole)
+    monkeypatch.setattr(
+        objects.VolumeList, 'get_all_by_generic_group', lambda *_: group
+    )
+    manager = object.__new__(volume_manager.VolumeManager)
+    manager._check_unbind = manager._refuse = mock.Mock()
+    away = client_errors.Unreachable('away')
+    manager._unbind = mock.Mock(side_effect=[None, away])
+
+    manager.delete_group(mock.Mock(), mock.Mock())
+
+    assert (first.status, clone.status) == ('available', 'error')
