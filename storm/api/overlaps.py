@@ -57,8 +57,17 @@ def refuse_if_reopening(binding: model.Binding) -> None:
         )
 
 
+def refuse_if_rolling_back(binding: model.Binding) -> None:
+    if binding.rollback_snapshot_id:
+        raise errors.NotReady(
+            f'{named(binding)} is being rolled back to snapshot '
+            f'{binding.rollback_snapshot_id}; wait until it has been'
+        )
+
+
 def refuse_unless_opened(binding: model.Binding) -> None:
     refuse_if_reopening(binding)
+    refuse_if_rolling_back(binding)
     if not binding.opened:
         reason = f': {binding.status_reason}' if binding.status_reason else ''
         raise errors.NotReady(

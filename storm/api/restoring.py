@@ -1,7 +1,8 @@
 """Makes a new bound volume from a snapshot, and leaves the old one alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 import dataclasses
+import functools
 from typing import Any
 
 import webob
@@ -10,24 +11,17 @@ from storm import db
 from storm import model
 from storm.api import heritage
 from storm.api import inheritance
+from storm.api import lineage
 from storm.api import membership
 from storm.api import names
 from storm.api import request
 from storm.api import undertaking
+from storm.api import versions
 from storm.api import views
 from storm.api import wanted
 from storm.drivers import errors as driver_errors
 from storm.drivers.volume import Volume
 from storm.model import errors
-from storm.model.incident import clean_before
-
-
-def clean(
-    tx: db.Transaction, incident: model.Incident
-) -> list[model.Snapshot]:
-    """List the snapshots that hold none of its damage, the latest first."""
-    snapshots = db.snapshots.list(tx, binding_id=incident.binding_id)
-    return clean_before(snapshots, incident.started_at)
 
 
 def last_clean(
@@ -35,12 +29,12 @@ def last_clean(
 ) -> model.Snapshot:
     """Find the latest clean snapshot that the volume service still has."""
     with req.database.read() as tx:
-        candidates = clean(tx, incident)
+        candidates = lineage.clean(tx, incident)
         ready = db.snapshots.count(
             tx, binding_id=incident.binding_id, state=model.SnapshotState.READY
         )
     for snapshot in candidates:
-        if _exists(req, snapshot):
+        if snapshot.in_store or _exists(req, snapshot):
             return snapshot
     if candidates:
         cause = 'those that StorM took are gone from the volume service'
@@ -64,9 +58,14 @@ def chosen(
     """Find the snapshot that the tenant asks for, clean or not."""
     with req.database.read() as tx:
         snapshot = db.snapshots.find(
-            tx, id=snapshot_id, binding_id=incident.binding_id
+            tx,
+            id=snapshot_id,
+            project_id=incident.project_id,
+            volume_id=incident.volume_id,
         )
-    if snapshot is None:
+    if snapshot is None or not (
+        snapshot.in_store or snapshot.binding_id == incident.binding_id
+    ):
         raise errors.NotFound(
             f'the volume of this incident has no snapshot {snapshot_id!r}'
         )
@@ -80,34 +79,12 @@ def restore(
     incident: model.Incident | None = None,
 ) -> webob.Response:
     """Answer a request, which may choose a ``name`` and a ``chain_id``."""
-    if snapshot.state is not model.SnapshotState.READY:
-        raise errors.NotReady(
-            f'snapshot {snapshot.id} is not ready, but {snapshot.state}'
-        )
+    versions.refuse_unless_ready(snapshot)
     source = Volume(id=snapshot.volume_id, name=snapshot.volume_name)
-    chain_id = choices.get('chain_id', snapshot.chain_id)
-    copy = inheritance.Copy(
-        project_id=snapshot.project_id,
-        volume_id=model.new_id(),
-        source_volume_id=source.id,
-        source='snapshot',
-        taken_at=snapshot.created_at,
-        chain_id=chain_id,
-    )
-    with req.database.rehearse() as tx:
-        _bind(req, tx, copy, snapshot, None)
-        encrypts = membership.encrypts(tx, db.chains.get(tx, chain_id))
-    with undertaking.Undertaking(req, snapshot.project_id) as work:
-        name = choices.get('name') or names.derive(source, 'restored')
-        volume = work.restore_volume(snapshot, name)
-        copy = dataclasses.replace(
-            copy, volume_id=volume.id, volume_name=volume.name
-        )
-        own_key = inheritance.make_key(work, copy) if encrypts else None
-        with work.write() as tx:
-            binding = _bind(req, tx, copy, snapshot, own_key)
-            inheritance.keep_if_unused(tx, copy, binding, own_key)
-            _note(req, tx, snapshot, incident, volume)
+    choices = {'name': names.derive(source, 'restored'), **choices}
+    note = functools.partial(_note, req, snapshot, incident)
+    make = versions.clone if snapshot.in_store else _copy
+    binding = make(req, snapshot, choices, note)
     req.backend.conductor.wake(binding.chain_id)
     return request.accepted(
         restore={
@@ -117,11 +94,47 @@ def restore(
     )
 
 
+def _copy(
+    req: request.Request,
+    snapshot: model.Snapshot,
+    choices: Mapping[str, str],
+    note: Callable[[db.Transaction, Volume], None],
+) -> model.Binding:
+    for choice in sorted(choices.keys() & {'passphrase', 'volume_type'}):
+        raise errors.Invalid(
+            f'{choice} is only for a clone, and snapshot {snapshot.id} is in '
+            'no store'
+        ).at('restore', choice)
+    chain_id = choices.get('chain_id', snapshot.chain_id)
+    copy = inheritance.Copy(
+        project_id=snapshot.project_id,
+        volume_id=model.new_id(),
+        source_volume_id=snapshot.volume_id,
+        source='snapshot',
+        taken_at=snapshot.created_at,
+        chain_id=chain_id,
+    )
+    with req.database.rehearse() as tx:
+        _bind(req, tx, copy, snapshot, None)
+        encrypts = membership.encrypts(tx, db.chains.get(tx, chain_id))
+    with undertaking.Undertaking(req, snapshot.project_id) as work:
+        volume = work.restore_volume(snapshot, choices['name'])
+        copy = dataclasses.replace(
+            copy, volume_id=volume.id, volume_name=volume.name
+        )
+        own_key = inheritance.make_key(work, copy) if encrypts else None
+        with work.write() as tx:
+            binding = _bind(req, tx, copy, snapshot, own_key)
+            inheritance.keep_if_unused(tx, copy, binding, own_key)
+            note(tx, volume)
+    return binding
+
+
 def _note(
     req: request.Request,
-    tx: db.Transaction,
     snapshot: model.Snapshot,
     incident: model.Incident | None,
+    tx: db.Transaction,
     volume: Volume,
 ) -> None:
     if origin := db.bindings.find(tx, id=snapshot.binding_id):

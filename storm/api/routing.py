@@ -25,6 +25,7 @@ from storm.api.handlers import keys
 from storm.api.handlers import leakage
 from storm.api.handlers import middleboxes
 from storm.api.handlers import projects
+from storm.api.handlers import recovery
 from storm.api.handlers import replication
 from storm.api.handlers import root
 from storm.api.handlers import service_types
@@ -106,7 +107,7 @@ _SINCE_1_1 = {
         'POST': Route(encryption.rotate, schemas.bindings.ROTATE)
     },
     '/v1/bindings/{binding_id}/recovery-kit': {
-        'GET': Route(encryption.recovery_kit, schemas.bindings.RECOVERY_KIT),
+        'GET': Route(recovery.show, schemas.bindings.RECOVERY_KIT),
     },
     '/v1/bindings/{binding_id}/export': {
         'PUT': Route(volumes.export, schemas.volumes.EXPORT)
@@ -225,6 +226,12 @@ _SINCE_1_5 = {
     '/v1/gateways': {'GET': Route(gateways.index, schemas.gateways.LIST)},
 }
 _SINCE_1_6 = {
+    '/v1/snapshots': {
+        'POST': Route(snapshots.create, schemas.snapshots.CREATE)
+    },
+    '/v1/snapshots/{snapshot_id}/rollback': {
+        'POST': Route(snapshots.rollback, schemas.snapshots.ROLLBACK)
+    },
     '/v1/bindings/{binding_id}/dispersal': {
         'GET': Route(dispersal.show, schemas.dispersal.SHOW)
     },

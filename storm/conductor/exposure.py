@@ -7,6 +7,7 @@ import contextlib
 import datetime
 import functools
 import logging
+from typing import Any
 
 from storm import db
 from storm import model
@@ -38,6 +39,8 @@ def advance(ctx: context.Context, snapshot: model.Snapshot) -> None:
     """Do what is due for a snapshot, and record when more will be."""
     try:
         match snapshot.state:
+            case _ if snapshot.in_store:
+                _check_kept(ctx, snapshot)
             case SnapshotState.CREATING:
                 _create(ctx, snapshot)
             case SnapshotState.READY:
@@ -50,6 +53,20 @@ def advance(ctx: context.Context, snapshot: model.Snapshot) -> None:
         _set_back(ctx, snapshot, error)
 
 
+def completion(
+    ctx: context.Context, snapshot: model.Snapshot, storage_id: str
+) -> dict[str, Any]:
+    """Give what is recorded of a snapshot that has just been seen complete."""
+    return {
+        'state': SnapshotState.READY,
+        'status_reason': None,
+        'storage_id': storage_id,
+        'ready_at': model.now(),
+        'coverage': _coverage(ctx, snapshot),
+        'idle_generation': _idle_generation(ctx, snapshot),
+    }
+
+
 def _create(ctx: context.Context, snapshot: model.Snapshot) -> None:
     if snapshot.storage_id:
         found = ctx.drivers.volume.find_snapshot(*_name(snapshot))
@@ -59,17 +76,7 @@ def _create(ctx: context.Context, snapshot: model.Snapshot) -> None:
         raise driver_errors.NotFound('it was deleted before it was complete')
     if found.ready:
         _check_original(ctx, snapshot)
-        _update(
-            ctx,
-            snapshot,
-            CHECK,
-            state=SnapshotState.READY,
-            status_reason=None,
-            storage_id=found.id,
-            ready_at=model.now(),
-            coverage=_coverage(ctx, snapshot),
-            idle_generation=_idle_generation(ctx, snapshot),
-        )
+        _update(ctx, snapshot, CHECK, **completion(ctx, snapshot, found.id))
     elif _overdue(snapshot):
         raise driver_errors.Refused('the volume service does not finish it')
     else:
@@ -171,6 +178,18 @@ def _check(ctx: context.Context, snapshot: model.Snapshot) -> None:
         _forget(ctx, snapshot)
 
 
+def _check_kept(ctx: context.Context, snapshot: model.Snapshot) -> None:
+    """Look after the record of one whose store has left its chain."""
+    ready = snapshot.state is SnapshotState.READY
+    volume = snapshot.project_id, snapshot.volume_id
+    if ready and ctx.drivers.volume.exists(*volume):
+        _update(ctx, snapshot, CHECK)
+        return
+    with ctx.database.write() as tx:
+        # Unless the store has just been adopted.
+        db.snapshots.delete_all(tx, id=snapshot.id, store_binding_id=None)
+
+
 def _clear(ctx: context.Context, snapshot: model.Snapshot) -> None:
     """Delete what a failure left. A call that timed out may land late."""
     ctx.drivers.volume.delete_snapshot(*_name(snapshot))
@@ -212,6 +231,8 @@ def _set_back(
 def _is_fatal(snapshot: model.Snapshot, error: Exception) -> bool:
     """Once a snapshot exists, only the driver's clear word gives it up."""
     clear = isinstance(error, driver_errors.Refused | driver_errors.NotFound)
+    if snapshot.in_store:
+        return False
     if snapshot.state is not SnapshotState.CREATING:
         return clear and snapshot.state is SnapshotState.READY
     awaited = snapshot.storage_id or isinstance(error, driver_errors.Busy)

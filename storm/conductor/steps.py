@@ -221,6 +221,49 @@ class DiscardSnapshot(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class TakeSnapshot(Step):
+    """Have a store take a snapshot."""
+
+    store_binding_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class FailSnapshot(Step):
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class DeleteVersion(Step):
+    """Delete a snapshot from its store, and then its record."""
+
+    store_binding_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class SurveyStore(Step):
+    """Bring the records of a store's versions into line with the store."""
+
+    #: These two tell one step from the next.
+    revision: int
+    snapshots: int
+
+
+@dataclasses.dataclass(frozen=True)
+class MeasureHandle(Step):
+    """Record the size to which a clone is to grow."""
+
+    rescans: int
+
+
+@dataclasses.dataclass(frozen=True)
+class EndRollback(Step):
+    """Give a volume its snapshot's key, or record why it is as it was."""
+
+    count: int
+    error: str | None
+
+
+@dataclasses.dataclass(frozen=True)
 class CountMembers(Step):
     """Learn from the volume service what a restored database would lack."""
 

@@ -254,6 +254,10 @@ class World:
     def snapshots_of(self, binding: model.Binding) -> list[model.Snapshot]:
         return self._snapshots.get(binding.id, [])
 
+    def automatic_of(self, binding: model.Binding) -> list[model.Snapshot]:
+        """List the snapshots that a binding's schedule looks after."""
+        return [each for each in self.snapshots_of(binding) if not each.manual]
+
     @functools.cached_property
     def _snapshots(self) -> dict[str, list[model.Snapshot]]:
         by_binding: dict[str, list[model.Snapshot]] = {}

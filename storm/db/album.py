@@ -1,6 +1,6 @@
-"""The record of the snapshots that StorM has had the volume driver take."""
+"""The record of snapshots: the volume driver's, and those in stores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 import datetime
 
 import sqlalchemy as sa
@@ -40,6 +40,7 @@ class Album(repository.Records[model.Snapshot]):
         )
         query = (
             self._select.where(_SNAPSHOT.due_at <= now)
+            .filter_by(store_binding_id=None)
             .order_by(pressing.desc(), _SNAPSHOT.due_at)
             .limit(limit)
         )
@@ -53,15 +54,35 @@ class Album(repository.Records[model.Snapshot]):
         )
         return tx.execute(query).scalar_one()
 
+    def needing(
+        self, tx: Transaction, key: model.KeptKey, volumes: Collection[str]
+    ) -> frozenset[str]:
+        """Give the ids of those that a key, which these volumes keep, opens.
+
+        One whose key is a guess may need any key of its volume.
+        """
+        guessed = _SNAPSHOT.key_ref.is_not(None) & _SNAPSHOT.found
+        query = sa.select(_SNAPSHOT.id).where(
+            _SNAPSHOT.project_id == key.project_id,
+            _SNAPSHOT.state != SnapshotState.FAILED,
+            (_SNAPSHOT.key_ref == key.key_ref)
+            | (guessed & _SNAPSHOT.volume_id.in_(volumes)),
+        )
+        return frozenset(tx.scalars(query))
+
     def discard_unneeded(self, tx: Transaction, binding_id: str) -> None:
-        """Discard those of a binding that goes, unless an incident stands."""
+        """Discard those of a binding that goes, unless an incident stands.
+
+        A store's are part of its volume, and share its fate.
+        """
         standing = sa.select(tables.incidents.c.id).where(
             tables.incidents.c.binding_id == binding_id,
             tables.incidents.c.state != model.IncidentState.DISMISSED,
         )
         if tx.execute(standing).first() is None:
             for each in self.list(tx, binding_id=binding_id):
-                self.discard(tx, each.id)
+                if not each.in_store:
+                    self.discard(tx, each.id)
 
     def discard(self, tx: Transaction, snapshot_id: str) -> None:
         """Have a snapshot deleted, once whoever is taking it has done."""

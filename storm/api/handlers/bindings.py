@@ -95,6 +95,9 @@ def delete(req: request.Request, binding_id: str) -> webob.Response:
     if asked is model.Disposition.ABANDON and not req.from_service:
         asked = _spare_copies(req, binding)
     destroy = model.Disposition.DESTROY
+    if asked is model.Disposition.ABANDON and req.from_service:
+        # Cinder abandons what it deletes, and that is a clone's data too.
+        asked = destroy if binding.is_clone else asked
     erasing = asked is destroy and binding.disposition is not destroy
     steady = overlaps.Steady(req, binding) if erasing else None
     with req.database.write() as tx:

@@ -1,4 +1,4 @@
-"""An encrypted volume's passphrase, and the way to read it without StorM."""
+"""An encrypted volume's passphrase."""
 
 import hmac
 
@@ -7,18 +7,13 @@ import webob
 from storm import db
 from storm import model
 from storm.api import membership
-from storm.api import microversion
 from storm.api import overlaps
 from storm.api import request
 from storm.api import undertaking
-from storm.api import views
 from storm.api import wanted
 from storm.api.handlers import bindings
-from storm.api.handlers import dispersal
-from storm.api.handlers import replication
 from storm.drivers import errors as driver_errors
 from storm.model import errors
-from storm.model import pipeline
 from storm.policies import binding as rules
 
 
@@ -43,56 +38,6 @@ def rotate(req: request.Request, binding_id: str) -> webob.Response:
     return bindings.accepted(req, binding)
 
 
-def recovery_kit(req: request.Request, binding_id: str) -> webob.Response:
-    """Give all that there is, in any state. No other service is asked."""
-    with req.database.read() as tx:
-        binding = req.fetch(tx, db.bindings, binding_id, rules.RECOVERY_KIT)
-        chain = db.chains.get(tx, binding.chain_id)
-        types = db.plugins.catalogue(tx, chain.project_id)
-        kept = db.kept_keys.list(
-            tx,
-            project_id=binding.project_id,
-            volume_id=binding.volume_id,
-            newest_first=True,
-        )
-        # The header of the data before a restore would ruin the data after.
-        header = db.headers.get(tx, binding.id) if binding.opened else None
-        copies = replication.describe(tx, binding.id)
-        members = dispersal.describe(tx, binding)
-    tenant_owned = req.backend.keys.tenant_owned
-    kit: views.View = {
-        'volume': {
-            'id': binding.volume_id,
-            'name': binding.volume_name,
-            'size': binding.size,
-        },
-        'services': views.services(chain.services),
-        'key_store': 'barbican' if tenant_owned else 'standalone',
-        'key_ref': binding.key_ref,
-        'other_key_ref': binding.other_key_ref,
-        'earlier_key_refs': [
-            key.key_ref
-            for key in kept
-            if key.used and key.key_ref not in binding.key_refs
-        ],
-        'header': header and header.to_dict(),
-    }
-    if req.version >= microversion.V1_2:
-        kit['stored_through'] = [
-            {
-                **pipeline.for_relay(service, types).to_dict(),
-                'image': types[service.name].image,
-            }
-            for service in chain.services
-            if types[service.name].shapes_data
-        ]
-    if req.version >= microversion.V1_4:
-        kit['replication'] = copies
-    if req.version >= microversion.V1_6:
-        kit['dispersal'] = members
-    return request.ok(recovery_kit=kit)
-
-
 def _begin_rotation(
     tx: db.Transaction,
     seen: model.Binding,
@@ -110,6 +55,12 @@ def _begin_rotation(
         )
     wanted.refuse_if_deleting(binding, 'binding')
     overlaps.refuse_unless_opened(binding)
+    if binding.is_clone and not binding.key_ref:
+        first = db.bindings.get(tx, binding.first_id)
+        raise errors.Invalid(
+            f'{overlaps.named(binding)} is a clone in a store that is '
+            f'encrypted as a whole; rotate the key of {overlaps.named(first)}'
+        )
     if binding.other_key_ref != lost:
         overlaps.refuse_if_rotating(binding)
     overlaps.refuse_if_converting(tx, binding)

@@ -5,6 +5,7 @@ import webob
 from storm import db
 from storm import model
 from storm.api import faults
+from storm.api import lineage
 from storm.api import paging
 from storm.api import request
 from storm.api import restoring
@@ -97,5 +98,5 @@ def _record(
 
 def _view(req: request.Request, incident: model.Incident) -> views.View:
     with req.database.read() as tx:
-        clean = restoring.clean(tx, incident)
+        clean = lineage.clean(tx, incident)
     return views.incident(incident, clean[0] if clean else None)

@@ -70,6 +70,8 @@ class _Holders:
     rekeyed: frozenset[str]
     #: The copies of those that may have missed the change, by their labels.
     behind: frozenset[str]
+    #: The ids of the snapshots in stores that it opens, or may.
+    snapshots: frozenset[str]
 
 
 def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
@@ -93,7 +95,11 @@ def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
             members = currency.members(tx, binding.id)
             behind.update(each.label for each in members if each.lags)
     return _Holders(
-        records, frozenset(users), frozenset(rekeyed), frozenset(behind)
+        records,
+        frozenset(users),
+        frozenset(rekeyed),
+        frozenset(behind),
+        db.snapshots.needing(tx, key, keepers),
     )
 
 
@@ -112,6 +118,8 @@ class _Assessor:
     def needed_by(self, holders: _Holders) -> str | None:
         if holders.users:
             return f'the binding of volume {min(holders.users)}'
+        if holders.snapshots:
+            return f'snapshot {min(holders.snapshots)}'
         if holders.behind:
             return f'{min(holders.behind)}, until that is in sync'
         for record in holders.records:

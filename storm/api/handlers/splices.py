@@ -7,6 +7,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import lineage
 from storm.api import overlaps
 from storm.api import paging
 from storm.api import request
@@ -91,6 +92,8 @@ def _add(
 ) -> model.Splice:
     overlaps.refuse_if_converting(tx, binding)
     overlaps.refuse_if_reopening(binding)
+    overlaps.refuse_if_rolling_back(binding)
+    lineage.refuse_if_store_is_busy(tx, binding)
     if binding.provisioning_status is not model.ProvisioningStatus.ACTIVE:
         reason = f': {binding.status_reason}' if binding.status_reason else ''
         raise errors.NotReady(

@@ -74,7 +74,11 @@ CREATE = Operation(
         volume_type=field(parts.NAME, 'Of the new volume.'),
     ),
     answers=operation.accepted(conversion=CONVERSION),
-    refusals=(*bindings.JOINING_REFUSALS, errors.VolumeNotBound),
+    refusals=(
+        *bindings.JOINING_REFUSALS,
+        errors.HasClones,
+        errors.VolumeNotBound,
+    ),
 )
 SHOW = Operation(
     GROUP,

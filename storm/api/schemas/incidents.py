@@ -1,7 +1,6 @@
 """Incidents."""
 
 from storm import model
-from storm.api.schemas import bindings
 from storm.api.schemas import common
 from storm.api.schemas import operation
 from storm.api.schemas import parts
@@ -139,5 +138,5 @@ RESTORE = Operation(
         ),
     ),
     answers=snapshots.RESTORED,
-    refusals=(*bindings.JOINING_REFUSALS, errors.NoCleanSnapshot),
+    refusals=(*snapshots.RESTORE_REFUSALS, errors.NoCleanSnapshot),
 )

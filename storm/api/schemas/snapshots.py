@@ -9,7 +9,11 @@ from storm.api.schemas.operation import Operation
 from storm.api.schemas.parts import field
 from storm.model import errors
 
-GROUP = operation.Group('Snapshots', 'Only those that StorM has taken.')
+GROUP = operation.Group(
+    'Snapshots',
+    'Those that a monitor has had taken, and all those in the store of '
+    '`dedup` or `disperse`.',
+)
 
 SNAPSHOT = parts.named(
     'Snapshot',
@@ -75,7 +79,8 @@ SNAPSHOT = parts.named(
 )
 RESTORING = (
     "Each call makes a volume, with the caller's token. Standalone answers "
-    'once it has copied it.'
+    "once it has copied it. A store's snapshot is not copied: the new volume "
+    'is the handle of a clone, in the same chain.'
 )
 RESTORE_CHOICES = {
     'name': field(
@@ -83,7 +88,14 @@ RESTORE_CHOICES = {
         "Of the new volume. The default is the source's, with `-restored`.",
     ),
     'chain_id': field(parts.UUID, "A chain in place of the snapshot's own."),
+    'volume_type': field(parts.NAME, "That of a clone's handle.", '1.6'),
+    'passphrase': field(
+        parts.BASE64,
+        "For a clone, if StorM lacks the snapshot's key.",
+        '1.6',
+    ),
 }
+RESTORE_REFUSALS = (*bindings.JOINING_REFUSALS, errors.KeyMissing)
 RESTORED = operation.accepted(
     restore=parts.record(
         binding=field(bindings.BINDING, 'That of the new volume.'),
@@ -103,8 +115,64 @@ LIST = Operation(
         state=field(
             parts.one_of(model.SnapshotState), 'Only those in this state.'
         ),
+        name=field(parts.NAME, 'Only those with this name.', '1.6'),
+        kind=field(
+            parts.one_of(model.SnapshotKind), 'Only those of this kind.', '1.6'
+        ),
+        store_binding_id=field(
+            parts.UUID, "Only those in this binding's store.", '1.6'
+        ),
     ),
     answers=common.page('snapshots', SNAPSHOT),
+)
+CREATE = Operation(
+    GROUP,
+    'createSnapshot',
+    'Take a snapshot',
+    'For a volume whose chain has `dedup` or `disperse`, attached or not. '
+    'The snapshot has every write that was acknowledged before the request, '
+    'and none that came after it was `ready`.',
+    body=parts.body(
+        'snapshot',
+        'binding_id',
+        binding_id=field(parts.UUID, "The volume's binding."),
+        name=field(parts.NAME, 'No other snapshot of the volume may have it.'),
+    ),
+    answers=operation.accepted(snapshot=SNAPSHOT),
+    refusals=(
+        errors.NotFound,
+        errors.NotReady,
+        errors.BeingDeleted,
+        errors.Converting,
+        errors.Duplicate,
+        errors.LimitReached,
+    ),
+)
+ROLLBACK = Operation(
+    GROUP,
+    'rollBackToSnapshot',
+    "Give a volume the data of its store's snapshot",
+    '**What the volume holds now is lost.** It must be detached. The '
+    "rollback is over when the binding's `rollback_snapshot_id` is null, and "
+    'has worked unless `rollback_error` is set. Until then the request may '
+    "be repeated. If the snapshot's key is not the volume's, a rotation "
+    'follows.',
+    body=parts.body(
+        'rollback',
+        binding_id=field(
+            parts.UUID, "A volume of the same store, if not the snapshot's."
+        ),
+    ),
+    answers=operation.accepted(binding=bindings.BINDING),
+    refusals=(
+        *operation.DRIVER_REFUSALS,
+        errors.BeingDeleted,
+        errors.Converting,
+        errors.KeyMissing,
+        errors.KeyNeeded,
+        errors.StaleGeneration,
+        errors.VolumeAttached,
+    ),
 )
 SHOW = Operation(
     GROUP,
@@ -119,7 +187,7 @@ RESTORE = Operation(
     f'It needs no incident. {RESTORING}',
     body=parts.body('restore', **RESTORE_CHOICES),
     answers=RESTORED,
-    refusals=bindings.JOINING_REFUSALS,
+    refusals=RESTORE_REFUSALS,
 )
 DELETE = Operation(
     GROUP,

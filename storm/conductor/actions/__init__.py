@@ -19,6 +19,7 @@ from storm.conductor.actions import members  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
 from storm.conductor.actions import snapshots  # noqa: F401
 from storm.conductor.actions import upkeep  # noqa: F401
+from storm.conductor.actions import versions  # noqa: F401
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 

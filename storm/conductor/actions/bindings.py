@@ -11,6 +11,7 @@ from storm.conductor import steps
 from storm.conductor.actions import dispersal
 from storm.conductor.actions import keys
 from storm.conductor.actions import snapshots
+from storm.conductor.actions import versions
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import tasks
@@ -76,12 +77,14 @@ def _record_format(step: steps.RecordFormat, job: Job) -> None:
 
 @take.register
 def _refuse(step: steps.Refuse, job: Job) -> None:
+    binding = job.binding(step.subject)
+    again = 'clone the snapshot' if binding.is_clone else 'add it'
     job.update(
-        job.binding(step.subject),
+        binding,
         format_state=model.FormatState.REFUSED,
         provisioning_status=model.ProvisioningStatus.ERROR,
         status_reason=f'{step.reason}. To try again, remove the volume from '
-        f'the chain, then add it again{step.advice}',
+        f'the chain, then {again} again{step.advice}',
     )
 
 
@@ -120,6 +123,8 @@ def _disconnect(step: steps.Disconnect, job: Job) -> None:
 def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     binding = job.binding(step.subject)
     snapshots.delete_now(job, binding)
+    if binding.is_clone:
+        versions.hand_down_keys(job, binding)
     bequest = _bequest(job, binding)
     for key_ref in sorted(bequest.destroy):
         job.drivers.keys.delete(binding.project_id, key_ref)
@@ -128,6 +133,7 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
         job.drivers.volume.disconnect(binding.volume_id, binding.id)
     with job.write() as tx:
         context.update(tx, binding)
+        versions.part_with(tx, job, binding)
         db.bindings.delete(tx, binding.id)
         for incident in job.world.incidents_of(binding):
             db.incidents.update(tx, incident.id, held=False)
@@ -158,7 +164,7 @@ def _bequest(job: Job, binding: model.Binding) -> keyring.Bequest:
         binding,
         kept,
         bindings,
-        worthless=erased or (half_filled and not wanted),
+        worthless=erased or binding.is_clone or (half_filled and not wanted),
         may_destroy=may_destroy,
     )
 

@@ -1,4 +1,4 @@
-"""Records which snapshots are wanted, for the photographer to take."""
+"""Records which snapshots are wanted, for the photographer or a store."""
 
 import contextlib
 
@@ -18,7 +18,7 @@ from storm.model.project import UNLIMITED
 def _begin_snapshot(step: steps.BeginSnapshot, job: Job) -> None:
     binding = job.binding(step.subject)
     snapshot = _record(job, binding, step.incident_id)
-    with job.write() as tx:
+    with job.amend(binding) as tx:
         refusal = None if step.incident_id else _over_quota(tx, job, binding)
         db.snapshots.add(tx, snapshot)
         if step.incident_id:
@@ -61,7 +61,7 @@ def delete_now(job: Job, binding: model.Binding) -> None:
             tx, binding_id=binding.id, state=model.SnapshotState.DELETING
         )
     for each in unwanted:
-        if each.ready_at:
+        if each.ready_at and not each.in_store:
             with contextlib.suppress(driver_errors.DriverError):
                 job.drivers.volume.delete_snapshot(
                     each.project_id, each.volume_id, each.id
@@ -72,12 +72,15 @@ def _record(
     job: Job, binding: model.Binding, incident_id: str | None
 ) -> model.Snapshot:
     status = monitors.status(job.world, binding)
+    store = pipeline.top_store(job.chain.services, job.world.types)
     return model.Snapshot(
         project_id=binding.project_id,
         chain_id=binding.chain_id,
         binding_id=binding.id,
         volume_id=binding.volume_id,
         volume_name=binding.volume_name,
+        kind=model.SnapshotKind.STORE if store else model.SnapshotKind.VOLUME,
+        store_binding_id=binding.first_id if store else None,
         incident_id=incident_id,
         tainted=incident_id is not None,
         coverage=model.Coverage(status.coverage if status else 'none'),
@@ -94,7 +97,7 @@ def _over_quota(
         limit = job.ctx.conf.quota.snapshots
     settings = monitors.settings(job.world)
     assert settings
-    clean = sum(each.clean for each in job.world.snapshots_of(binding))
+    clean = sum(each.clean for each in job.world.automatic_of(binding))
     full = UNLIMITED < limit <= db.snapshots.held_by(tx, binding.project_id)
     if full and clean < settings.snapshot_keep:
         return (

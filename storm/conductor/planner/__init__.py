@@ -13,6 +13,7 @@ from storm.conductor.planner import keys
 from storm.conductor.planner import members
 from storm.conductor.planner import platform
 from storm.conductor.planner import snapshots
+from storm.conductor.planner import versions
 from storm.conductor.world import World
 
 
@@ -31,6 +32,7 @@ def plan(world: World) -> list[steps.Step]:
     for binding in world.recorded.bindings:
         due += incidents.plan(world, binding)
         due += snapshots.plan(world, binding)
+        due += versions.plan(world, binding)
         due += members.plan(world, binding)
         due += copies.plan(world, binding)
         due += dispersal.plan(world, binding)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from storm import model
 from storm.conductor import steps
+from storm.conductor.planner import versions
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import dispersal
 from storm.conductor.wanted import orders
@@ -58,6 +59,9 @@ def _shut(world: World, binding: model.Binding) -> bool:
 
 def _bind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if binding.format_state is FormatState.REFUSED or not world.answering:
+        return
+    if binding.is_clone:
+        yield from versions.bind_clone(world, binding)
         return
     outcome = orders.outcome(world, binding)
     state = outcome.state if outcome else None
@@ -117,7 +121,8 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         return
     conversion = world.conversion_of(binding)
     if tasks.must_erase(world, binding):
-        yield from _erase(world, binding)
+        erase = versions.erase_clone if binding.is_clone else _erase
+        yield from erase(world, binding)
     elif world.replicas_of(binding):
         if binding.connection is None and copies.choosing(world, binding):
             yield steps.Connect(binding.id)

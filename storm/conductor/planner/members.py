@@ -22,6 +22,7 @@ def look_for(world: World) -> Iterator[steps.Step]:
         binding.id
         for binding in world.recorded.bindings
         if binding.size is not None
+        and not binding.is_clone
         and binding.id not in world.cleared | world.counted
         and not copies.uncounted(world, binding)
     )

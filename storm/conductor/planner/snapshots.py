@@ -1,6 +1,7 @@
 """When a volume's snapshots are begun, and when they are given up.
 
-These steps only change records. The photographer calls the volume driver.
+These steps only change records. The photographer calls the volume driver,
+and ``versions`` a store.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,7 +33,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     settings = monitors.settings(world)
     if not settings or tasks.task(world, binding) is not box.Task.SERVE:
         return
-    snapshots = world.snapshots_of(binding)
+    snapshots = world.automatic_of(binding)
     standing = [each for each in world.incidents_of(binding) if each.standing]
     status = _trusted_status(world, binding)
     if standing:
@@ -62,7 +63,7 @@ def _trusted_status(
 def _for_incidents(
     world: World, binding: model.Binding, standing: list[model.Incident]
 ) -> Iterator[steps.Step]:
-    snapshots = world.snapshots_of(binding)
+    snapshots = world.automatic_of(binding)
     for incident in standing[: retention.MOST_TAINTED]:
         own = [each for each in snapshots if each.incident_id == incident.id]
         rested = _rested(world, own, incident.created_at, LAST_RETRY)
@@ -77,7 +78,7 @@ def _on_schedule(
     suspected: bool,
 ) -> Iterator[steps.Step]:
     every = settings.snapshot_every
-    own = [s for s in world.snapshots_of(binding) if s.incident_id is None]
+    own = [s for s in world.automatic_of(binding) if s.incident_id is None]
     under_way = any(each.state is SnapshotState.CREATING for each in own)
     if not every or under_way or world.conversion_of(binding):
         return
@@ -89,6 +90,9 @@ def _on_schedule(
     if last and last.idle_generation == world.chain.generation:
         return
     due = last.created_at + every if last else binding.created_at
+    if last and (rolled_back := binding.rolled_back_at):
+        # The last one is of a past that the volume no longer has.
+        due = min(due, rolled_back) if rolled_back > last.created_at else due
     postponed = bool(own) and own[-1].status_reason == _POSTPONED
     if suspected:
         if world.now >= due + every and not postponed:

@@ -63,7 +63,9 @@ def _dead_end(
             binding.format_state is model.FormatState.FORMATTED
         )
         keyless = outcome and outcome.lacks_key
-        useless = keyless or tasks.half_filled(world, binding)
+        useless = (
+            keyless or binding.is_clone or tasks.half_filled(world, binding)
+        )
         way_out = 'abandon' if useless else 'keep'
         return Verdict(
             Standing.FAILED if final else Standing.FAILING,
@@ -108,6 +110,10 @@ def _progress(
         verb = 'release' if binding.deleting or binding.reopening else 'take'
     elif task is box.Task.CHOOSE:
         verb = 'record the current copy of'
+    elif task is box.Task.ROLLBACK:
+        verb = 'roll back'
+    elif task is box.Task.FORMAT and binding.is_clone:
+        verb = 'clone'
     else:
         verb = task.value
     return Verdict(

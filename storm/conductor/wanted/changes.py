@@ -13,6 +13,7 @@ from storm import model
 from storm.conductor.wanted import lineup
 from storm.conductor.wanted import relays
 from storm.conductor.wanted import tasks
+from storm.conductor.wanted import versions
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.conductor.world import derived
@@ -112,6 +113,10 @@ def pauses(world: World) -> frozenset[tuple[str, str]]:
         bindings = tuple(troubled)
     paused = set()
     for binding in bindings:
+        clones = versions.clones(world, binding)
+        if not all(_stopped(world, each) for each in clones):
+            # They finish their I/O through its relay.
+            continue
         running = [
             n for n in world.line if not relays.ended(world, n, binding)
         ]
@@ -123,7 +128,13 @@ def pauses(world: World) -> frozenset[tuple[str, str]]:
 
 
 def _serves(world: World, binding: model.Binding) -> bool:
-    held = (node.held(binding) for node in world.line if not node.lost)
+    if binding.is_clone and not _serves(world, versions.first(world, binding)):
+        return False
+    held = (
+        node.held(binding)
+        for node in world.line
+        if versions.passes(world, node, binding) and not node.lost
+    )
     return all(each and each.state is box.State.SERVING for each in held)
 
 

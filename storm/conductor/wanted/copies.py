@@ -8,6 +8,7 @@ It runs in the last box, whichever that is.
 
 from storm import model
 from storm.conductor.wanted import rollcall
+from storm.conductor.wanted import versions
 from storm.conductor.world import World
 from storm.model import Authority
 from storm.model import pipeline
@@ -22,7 +23,8 @@ def service(world: World, binding: model.Binding) -> model.Service | None:
     formatted = binding.format_state is model.FormatState.FORMATTED
     if binding.deleting or binding.reopening or not formatted:
         return None
-    return pipeline.replicate(world.chain.running_services, world.types)
+    stack = versions.services(world, world.chain.running_services, binding)
+    return pipeline.replicate(stack, world.types)
 
 
 def authority(world: World, binding: model.Binding) -> Authority:
@@ -57,7 +59,7 @@ def by_records(world: World, binding: model.Binding) -> bool:
 
 def uncounted(world: World, binding: model.Binding) -> bool:
     """Tell whether a binding may have members that the database knows not."""
-    if binding.id in world.counted:
+    if binding.is_clone or binding.id in world.counted:
         return False
     return bool(
         world.team_of(binding)

@@ -12,6 +12,7 @@ from storm.conductor.wanted import copies
 from storm.conductor.wanted import lineup
 from storm.conductor.wanted import relays
 from storm.conductor.wanted import tasks
+from storm.conductor.wanted import versions
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.conductor.world import derived
@@ -68,6 +69,8 @@ def _orders(world: World, binding: model.Binding) -> _Orders:
 
 def _task(world: World, node: Node, binding: model.Binding) -> box.Task | None:
     """Return a box's part in a volume's task: those after its own serve."""
+    if not versions.passes(world, node, binding):
+        return None
     task, line = tasks.task(world, binding), world.line
     position = line.index(node)
     working = line.index(tasks.worker(world, task)) if task else len(line)
@@ -94,7 +97,7 @@ def _may_run(
         return False
     if relays.started(world, node, binding):
         return True
-    if after := world.after(node):
+    if after := versions.after(world, node, binding):
         status = _answer(after, binding, later.get(after.id))
         return status is not None and status.state is box.State.SERVING
     # Until the gateways follow the line, a box that has left it may write,

@@ -28,7 +28,8 @@ def gateways(world: World) -> steering.Chain | None:
     copier = frame.relays[0].id if len(frame.relays) > 1 else None
     for binding in world.recorded.bindings:
         if _keeps_leg(world, binding):
-            legs += _leg(world, binding, binding)
+            if not binding.is_clone:
+                legs += _leg(world, binding, binding)
             entrances += _entrance(world, binding)
             for member in world.members_of(binding):
                 if _keeps_member_leg(world, binding, member):

@@ -11,6 +11,7 @@ from storm.conductor.wanted import dispersal
 from storm.conductor.wanted import monitors
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import tasks
+from storm.conductor.wanted import versions
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.drivers.volume import Connection
@@ -48,16 +49,23 @@ def volume(
     world: World, node: Node, binding: model.Binding, task: box.Task
 ) -> box.Volume | None:
     """Return the orders for a task, unless something is lacking for it."""
-    storage, after = tasks.connection(binding), world.after(node)
+    storage = tasks.connection(binding)
+    after = versions.after(world, node, binding)
     if not (storage and all(each.record.address for each in world.line)):
         return None
+    clone = rollback = None
+    if versions.exported(world, node, binding):
+        if not (clone := versions.clone(world, binding, task)):
+            return None
+    if task is box.Task.ROLLBACK:
+        if not (rollback := versions.rollback(world, binding)):
+            return None
     copy = None
     if task is box.Task.COPY and not (copy := _copy(world, node, binding)):
         return None
+    needed = versions.for_task(world, node, binding, task)
     services = tuple(
-        each
-        for each in node.record.services
-        if not world.types[each.name].replicates
+        each for each in needed if not world.types[each.name].replicates
     )
     # So that neither a key nor a plugin is needed to settle the copies.
     bare = task is box.Task.CHOOSE or hands_back(world, node, binding)
@@ -88,15 +96,12 @@ def volume(
     if not after and dispersal.service(world, binding):
         if not (scattered := _dispersal(world, binding, task)):
             return None
-    if after and not world.passthrough:
-        secret = _link_secret(world, after, binding)
-        storage = dataclasses.replace(
-            storage, username=LINK_USER, secret=secret
-        )
-    host = after.record.address if after else steering.EGRESS_ADDRESS
+    host, storage = _back_end(world, node, binding, storage)
     running = stack(world, services)
     # A box that kept no key over a choice would wait for the key store.
-    keyed = not (bare and (binding.deleting or binding.reopening))
+    keyed = pipeline.needs_key(needed, world.types) and not (
+        bare and (binding.deleting or binding.reopening)
+    )
     orders = box.Volume(
         binding_id=binding.id,
         task=task,
@@ -109,12 +114,14 @@ def volume(
         mode=running.mode if task is box.Task.SERVE else box.Mode.ACTIVE,
         backend_secret=storage.secret,
         accounts=_accounts(world, node, binding),
-        key_ref=_key_ref(world, node, binding) if keyed else None,
+        key_ref=binding.key_ref if keyed else None,
         sole_lun=storage.exclusive and not (after or node.before(2)),
         copy=copy,
         monitor=monitor,
         replication=members,
         dispersal=scattered,
+        clone=clone,
+        rollback=rollback,
     )
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or node.before(2):
@@ -125,12 +132,13 @@ def volume(
         # A relay that hands back has no other before it.
         inner=node is not world.line[0] and not bare,
     )
-    if not (orders.key_ref and binding.rotation):
+    rotating = binding.rotation if orders.key_ref else None
+    if not rotating or versions.holds_header(world, binding):
         return orders
     return dataclasses.replace(
         orders,
         other_key_ref=binding.other_key_ref,
-        other_key_action=_KEY_ACTIONS[binding.rotation],
+        other_key_action=_KEY_ACTIONS[rotating],
     )
 
 
@@ -174,6 +182,24 @@ def hands_back(world: World, node: Node, binding: model.Binding) -> bool:
     return stopped or tasks.overdue(binding)
 
 
+def _back_end(
+    world: World, node: Node, binding: model.Binding, storage: Connection
+) -> tuple[str | None, Connection]:
+    """Tell to which host a volume's relay in a box logs in, and how."""
+    after = world.after(node)
+    if versions.exported(world, node, binding):
+        secret = _derive(binding, 'export')
+        return box.EXPORT_HOST, dataclasses.replace(
+            storage, username=LINK_USER, secret=secret, exclusive=False
+        )
+    if after and not world.passthrough:
+        secret = _link_secret(world, after, binding)
+        storage = dataclasses.replace(
+            storage, username=LINK_USER, secret=secret
+        )
+    return after.record.address if after else steering.EGRESS_ADDRESS, storage
+
+
 def _key_ref(world: World, node: Node, binding: model.Binding) -> str | None:
     return binding.key_ref if world.needs_keys(node.share) else None
 
@@ -198,7 +224,11 @@ def _link_secret(world: World, into: Node, binding: model.Binding) -> str:
         [n.id, *map(str, pipeline.fixed_part(n.record.services, world.types))]
         for n in world.line
     ]
-    link = json.dumps([into.id, line]).encode()
+    return _derive(binding, [into.id, line])
+
+
+def _derive(binding: model.Binding, purpose: object) -> str:
+    link = json.dumps(purpose).encode()
     return hmac.digest(binding.link_secret.encode(), link, 'sha256')[:16].hex()
 
 
@@ -207,6 +237,8 @@ def _rescans(world: World, after: Node | None, binding: model.Binding) -> int:
     if after:
         held = after.held(binding)
         visible = held is not None and held.rescanned >= binding.rescans
+    elif binding.is_clone:
+        visible = binding.handle_rescans >= binding.rescans
     else:
         visible = not any(
             rollcall.holds_up_rescan(binding, each)

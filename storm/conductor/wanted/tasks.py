@@ -3,6 +3,7 @@
 from storm import model
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import lineup
+from storm.conductor.wanted import versions
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.drivers.volume import Connection
@@ -33,6 +34,9 @@ def task(world: World, binding: model.Binding) -> box.Task | None:
             conversion = world.conversion_of(binding)
             if conversion and must_copy(binding, conversion):
                 return box.Task.COPY
+            # The last host is seen off first.
+            if binding.rollback_snapshot_id and not world.splices_of(binding):
+                return box.Task.ROLLBACK
             return box.Task.SERVE
         case model.FormatState.FORMATTING:
             return box.Task.FORMAT
@@ -70,7 +74,8 @@ def connection(of: LegOwner) -> Connection | None:
 
 def key_fits(world: World, binding: model.Binding) -> bool:
     """Tell whether the binding has a key just if the stack takes one."""
-    keyed = pipeline.needs_key(world.chain.services, world.types)
+    services = versions.services(world, world.chain.services, binding)
+    keyed = pipeline.needs_key(services, world.types)
     return keyed == (binding.key_ref is not None)
 
 
@@ -85,7 +90,7 @@ def must_erase(world: World, binding: model.Binding) -> bool:
         binding.deleting
         and binding.disposition is model.Disposition.DESTROY
         and binding.format_state.touched
-        and (accepted or binding.key_ref is not None)
+        and (accepted or binding.is_clone or binding.key_ref is not None)
         and shapes_data(world)
     )
 
