@@ -135,12 +135,17 @@ class Members(cinder.Driver):
         found = self._require(volume_id)
         if found.to_dict()[cinder.PROJECT] != spec.project_id:
             raise errors.NotFound(f'there is no volume {volume_id!r}')
+        name = found.name or found.id
+        if not (protocol.PART_OF in found.metadata or self._member(spec.tag)):
+            raise errors.NotFound(f'volume {name} is kept as a part no more')
         connector = protocol.reclaiming(spec.tag, spec.original_id)
         try:
             self._claim(found, connector)
         except errors.Refused as error:
-            name = found.name or found.id
-            raise errors.Refused(f'its member {name}: {error}') from error
+            raise errors.Refused(
+                f'its member {name}: {error}. To do without that one, unset '
+                f'its property {protocol.PART_OF}'
+            ) from error
         return _describe(self._require(volume_id), spec.tag)
 
     @cinder.failures()
