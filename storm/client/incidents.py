@@ -60,13 +60,21 @@ class Incidents(restorable.Restorable):
         name: str | None = None,
         snapshot_id: str | None = None,
         chain_id: str | None = None,
+        volume_type: str | None = None,
+        passphrase: bytes | None = None,
     ) -> Document:
         """Make a new volume, by default from the last clean snapshot.
 
         The answer has its ``binding``, and the ``snapshot`` that was used.
+        The last two choices are as for a snapshot's clone.
         """
         return self._restore(
-            incident_id, name=name, snapshot_id=snapshot_id, chain_id=chain_id
+            incident_id,
+            passphrase,
+            name=name,
+            snapshot_id=snapshot_id,
+            chain_id=chain_id,
+            volume_type=volume_type,
         )
 
     def _act(self, incident_id: str, action: str) -> Document:

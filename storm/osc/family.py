@@ -1,6 +1,6 @@
 """A store's snapshots and volumes, drawn for a terminal as a tree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 import dataclasses
 
 import wcwidth
@@ -34,7 +34,7 @@ def read(
         yield Family(first, list(nodes))
 
 
-def draw(families: Iterator[Family], encoding: str) -> str:
+def draw(families: Iterable[Family], encoding: str) -> str:
     return '\n'.join(_draw(each, encoding) for each in families)
 
 

@@ -156,8 +156,5 @@ class RestoreIncident(restoring.Restore):
 
     def begin(self, args: base.Arguments) -> client.Document:
         return self.storm.incidents.restore(
-            args.id,
-            name=args.name,
-            snapshot_id=args.snapshot,
-            chain_id=self.chain_id(args),
+            args.id, snapshot_id=args.snapshot, **self.choices(args)
         )

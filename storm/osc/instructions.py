@@ -1,13 +1,14 @@
 """The text of a recovery kit. Its indented lines are commands for bash."""
 
-import os
+from collections.abc import Iterator
 import pathlib
-import shlex
 
 from storm import client
 from storm import model
 from storm.osc import display
+from storm.osc import store_instructions
 from storm.osc.header import Backup
+from storm.osc.shell import quote
 
 HEADER_FILE = 'header.img'
 
@@ -139,17 +140,25 @@ a server to read it in. Glance refuses LUKS2, so there is no download.
         do sleep 3; done
         echo "$status"; [[ $status = available ]]
     }}
-    backup=$(openstack volume backup create --force -f value -c id {id})
-    await volume backup show "$backup"
-    size=$(openstack volume backup show -f value -c size "$backup")
-    copy=$(openstack volume create --type "$type" --size "$size" \\
-        --property storm_raw=true -f value -c id {label})
-    await volume show "$copy"
-    openstack volume backup restore --force "$backup" "$copy"
-    await volume show "$copy"
-    openstack server add volume "$server" "$copy"
+    for id in {ids}
+    do
+{insist}\
+        backup=$(openstack volume backup create --force -f value -c id $id)
+        await volume backup show "$backup"
+        size=$(openstack volume backup show -f value -c size "$backup")
+        copy=$(openstack volume create --type "$type" --size "$size" \\
+            --property storm_raw=true -f value -c id recovery-$id)
+        await volume show "$copy"
+        openstack volume backup restore --force "$backup" "$copy"
+        await volume show "$copy"
+        openstack server add volume "$server" "$copy"
+    done
 
-Delete the copy and the backup when you have your data.
+Delete each copy and backup when you have your data.
+"""
+
+_ALLOW_PART = """\
+        openstack volume set --property storm_allow_part=true $id
 """
 
 _IN_SERVER = """\
@@ -267,40 +276,18 @@ def compose(
     parts = [_INTRODUCTION.format(volume=subject)]
     if state is not None:
         parts.append(_STATE.format(state=quote(state)))
-    copying = _copying(volume, in_cloud=state is None)
-    if replication := kit.get('replication'):
-        if state is None:
-            copying.insert(0, _INSIST.format(id=quote(volume['id'])))
-        copying.insert(0, _choosing_a_copy(volume, replication))
-    through_plugins = _through_plugins(kit.get('stored_through', []))
-    if header is None:
-        return '\n'.join([*parts, *copying, through_plugins or _PLAIN])
-    parts += [
-        _PREPARE.format(
-            header_file=HEADER_FILE, header=quote(str(directory / HEADER_FILE))
-        ),
-        *_getting_the_passphrase(kit, in_cloud=state is None),
-        *copying,
-    ]
-    if through_plugins:
-        parts.append(through_plugins)
-    else:
-        convert = _CONVERT if header.version == 1 else ''
-        parts += [
-            _OPEN,
-            _DECRYPT.format(convert=convert, data_offset=header.data_offset),
-        ]
-    if earlier := kit['earlier_key_refs']:
+    if store := kit.get('store'):
+        parts += store_instructions.preface(store)
+    if header is not None:
+        path = quote(str(directory / HEADER_FILE))
+        parts.append(_PREPARE.format(header_file=HEADER_FILE, header=path))
+        parts += _getting_the_passphrase(kit, in_cloud=state is None)
+    parts += _copying(kit, in_cloud=state is None)
+    parts += _reading(kit, header)
+    if header is not None and (earlier := kit['earlier_key_refs']):
         keys = '\n'.join(f'- {model.printable(key)}' for key in earlier)
         parts.append(_EARLIER_KEYS.format(header_file=HEADER_FILE, keys=keys))
     return '\n'.join(parts)
-
-
-def quote(text: str) -> str:
-    """Make any text one word for bash, on one line that is safe to show."""
-    if text.isprintable():
-        return shlex.quote(text)
-    return "$'" + ''.join(f'\\x{byte:02x}' for byte in os.fsencode(text)) + "'"
 
 
 def _getting_the_passphrase(kit: client.Document, in_cloud: bool) -> list[str]:
@@ -321,22 +308,32 @@ def _getting_the_passphrase(kit: client.Document, in_cloud: bool) -> list[str]:
     return [*parts, _TRIM]
 
 
-def _through_plugins(stack: list[client.Document]) -> str | None:
+def _reading(kit: client.Document, header: Backup | None) -> Iterator[str]:
     plugins, services = [], []
-    for each in stack:
+    for each in kit.get('stored_through', []):
         options = each['options']
         if each['name'] == 'encrypt':
             options = {'key-file': 'passphrase'}
-        else:
+        elif each['name'] not in store_instructions.STORES:
             where = f' in image {each["image"]}' if each['image'] else ''
             plugins.append(model.printable(f'- {each["name"]}{where}'))
-        service = model.Service.from_dict({**each, 'options': options})
-        services.append(f'        --service {quote(str(service))} \\\n')
-    if not plugins:
-        return None
-    return _THROUGH_PLUGINS.format(
-        plugins='\n'.join(plugins), services=''.join(services)
-    )
+        services.append(model.Service.from_dict({**each, 'options': options}))
+    if kit.get('store'):
+        yield from store_instructions.reading(kit, services, plugins)
+    elif plugins:
+        yield _THROUGH_PLUGINS.format(
+            plugins='\n'.join(plugins),
+            services=''.join(
+                f'        --service {quote(str(each))} \\\n'
+                for each in services
+            ),
+        )
+    elif header is None:
+        yield _PLAIN
+    else:
+        convert = _CONVERT if header.version == 1 else ''
+        yield _OPEN
+        yield _DECRYPT.format(convert=convert, data_offset=header.data_offset)
 
 
 def _choosing_a_copy(
@@ -365,12 +362,35 @@ def _choosing_a_copy(
     )
 
 
-def _copying(volume: client.Document, in_cloud: bool) -> list[str]:
-    if not in_cloud:
-        return [_FROM_STATE.format(name=quote(volume['name'])), _FROM_LUN]
+def _copying(kit: client.Document, in_cloud: bool) -> Iterator[str]:
+    if dispersal := kit.get('dispersal'):
+        yield from _gathering(dispersal, in_cloud)
+        return
+    # A clone's data is in another volume.
+    volume = (kit.get('store') or kit)['volume']
     volume_id = quote(volume['id'])
-    return [
-        _AS_TENANT.format(id=volume_id, label=f'recovery-{volume_id}'),
-        _IN_SERVER,
-        _AS_OPERATOR.format(id=volume_id),
-    ]
+    if replication := kit.get('replication'):
+        yield _choosing_a_copy(volume, replication)
+        if in_cloud:
+            yield _INSIST.format(id=volume_id)
+    if in_cloud:
+        yield _AS_TENANT.format(ids=volume_id, insist='')
+        yield _IN_SERVER
+        yield _AS_OPERATOR.format(id=volume_id)
+    else:
+        yield _FROM_STATE.format(name=quote(volume['name']))
+        yield _FROM_LUN
+
+
+def _gathering(dispersal: client.Document, in_cloud: bool) -> Iterator[str]:
+    yield store_instructions.listing(dispersal, in_cloud)
+    holders = store_instructions.holders(dispersal)
+    members = [each for each in holders if not each['lost']]
+    if in_cloud:
+        ids = ' \\\n        '.join(
+            quote(each['volume_id']) for each in members
+        )
+        yield _AS_TENANT.format(ids=ids, insist=_ALLOW_PART)
+        yield from store_instructions.in_cloud(members)
+    else:
+        yield from store_instructions.in_state(members)

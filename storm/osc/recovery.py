@@ -22,8 +22,9 @@ _DEFAULT_STATE = '/var/lib/storm/standalone'
 class WriteRecoveryKit(base.Show):
     """Save what is needed to read a volume with no StorM running
 
-    That is its key's reference, a backup of its header, and the commands.
-    The passphrase stays in the key store. No file is overwritten.
+    That is its key's reference, a backup of its header, the names of its
+    copies or members, and the commands. The passphrase stays in the key store.
+    No file is overwritten.
     """
 
     examples = ('binding recovery-kit data ~/kits/data',)
@@ -63,6 +64,11 @@ class WriteRecoveryKit(base.Show):
         self, kit: client.Document, directory: pathlib.Path
     ) -> dict[str, bytes]:
         contents, backup, state = {}, None, None
+        if kit.get('store') and not kit['volume']['size']:
+            raise exceptions.CommandError(
+                'this volume has not been served yet; try again once its '
+                'binding is ACTIVE'
+            )
         if any(service['name'] == 'encrypt' for service in kit['services']):
             backup = _header(kit)
             contents[instructions.HEADER_FILE] = backup.image

@@ -95,6 +95,8 @@ class RemoveVolume(base.Command):
         within = self.storm.bindings.scope(binding)
         if not binding['store_binding_id']:
             within['store_binding_id'] = within.pop('binding_id')
+            if self.storm.bindings.list(limit=1, **within):
+                return  # The server refuses, and names the clones.
         if lost := self.storm.snapshots.list(kind='store', **within):
             self.confirm(
                 args,

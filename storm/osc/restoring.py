@@ -1,6 +1,7 @@
 """openstack storm snapshot restore, clone and rollback"""
 
 import abc
+from typing import Any
 
 from osc_lib import exceptions
 
@@ -22,21 +23,34 @@ class Restore(binding_commands.Show):
             metavar='<name>',
             help='A name for the new volume (default: VOLUME-restored)',
         )
-        self.add_choices(parser)
-        arguments.add_wait(parser)
-
-    def add_choices(self, parser: base.Parser) -> None:
         parser.add_argument(
             '--chain',
             metavar='<chain>',
             help='Put the new volume in this chain, which must store data '
-            "alike (name or ID; default: the old volume's)",
+            "alike (name or ID; default: the old volume's, where a clone "
+            'must stay)',
         )
+        parser.add_argument(
+            '--type',
+            metavar='<volume-type>',
+            help='For a clone: the type of its handle in Cinder, which holds '
+            'no data',
+        )
+        parser.add_argument(
+            '--key-file',
+            metavar='<file>',
+            help="For a clone: the snapshot's passphrase, if StorM lacks it "
+            '("-" is standard input)',
+        )
+        arguments.add_wait(parser)
 
-    def chain_id(self, args: base.Arguments) -> str | None:
-        return (
-            None if args.chain is None else self.find.chain(args.chain)['id']
-        )
+    def choices(self, args: base.Arguments) -> dict[str, Any]:
+        choices = {'name': args.name, 'volume_type': args.type}
+        if args.chain is not None:
+            choices['chain_id'] = self.find.chain(args.chain)['id']
+        if args.key_file is not None:
+            choices['passphrase'] = key.read_file(args.key_file)
+        return choices
 
     @abc.abstractmethod
     def begin(self, args: base.Arguments) -> client.Document:
@@ -82,14 +96,13 @@ class RestoreSnapshot(Restore):
         super().add_arguments(parser)
 
     def begin(self, args: base.Arguments) -> client.Document:
+        snapshot = self.find.snapshot(args.snapshot, args.volume)
         return self.storm.snapshots.restore(
-            self.find.snapshot(args.snapshot, args.volume)['id'],
-            name=args.name,
-            chain_id=self.chain_id(args),
+            snapshot['id'], **self.choices(args)
         )
 
 
-class CloneSnapshot(Restore):
+class CloneSnapshot(RestoreSnapshot):
     """Make a new volume that starts as a store's snapshot, and copy nothing
 
     The clone is in the same chain, and shares the store. The store's first
@@ -98,33 +111,9 @@ class CloneSnapshot(Restore):
 
     examples = ('snapshot clone monday --name trial --wait',)
 
-    def add_arguments(self, parser: base.Parser) -> None:
-        arguments.add_snapshot(parser)
-        super().add_arguments(parser)
-
-    def add_choices(self, parser: base.Parser) -> None:
-        parser.add_argument(
-            '--type',
-            metavar='<volume-type>',
-            help="The new volume's type in Cinder. That volume holds no data",
-        )
-        parser.add_argument(
-            '--key-file',
-            metavar='<file>',
-            help='The passphrase of a snapshot that StorM found in the store, '
-            'and has no key for ("-" is standard input)',
-        )
-
     def begin(self, args: base.Arguments) -> client.Document:
-        snapshot = self.find.snapshot(args.snapshot, args.volume)
-        _require_store(snapshot)
-        given = None if args.key_file is None else key.read_file(args.key_file)
-        return self.storm.snapshots.restore(
-            snapshot['id'],
-            name=args.name,
-            volume_type=args.type,
-            passphrase=given,
-        )
+        _require_store(self.find.snapshot(args.snapshot, args.volume))
+        return super().begin(args)
 
 
 class RollBack(binding_commands.Show):

@@ -8,6 +8,7 @@ import pytest
 import harness
 from storm.osc import header
 from storm.osc import instructions
+from storm.osc import shell
 from storm.tests import kits
 
 CHEAP_KEY = ['--pbkdf=pbkdf2', '--pbkdf-force-iterations=1000']
@@ -109,7 +110,7 @@ def test_any_text_is_one_word_for_bash():
         ''.join(generator.choices(alphabet, k=generator.randrange(8)))
         for _ in range(500)
     ]
-    line = ' '.join(map(instructions.quote, words))
+    line = ' '.join(map(shell.quote, words))
     assert line.isprintable()
 
     printed = harness.run('bash', '-c', f"printf '%s\\0' {line} | base64")
