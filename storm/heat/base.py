@@ -77,6 +77,10 @@ class Resource(resource.Resource):
     def _update(self, wanted: Properties) -> None:
         raise NotImplementedError
 
+    def _waits_for_others(self, item: Document) -> bool:
+        """Tell whether what stands in the way of its removal is going."""
+        return False
+
     def _remove(self, item: Document) -> None:
         raise NotImplementedError
 
@@ -114,6 +118,8 @@ class Resource(resource.Resource):
     def handle_delete(self) -> Action:
         def ask() -> bool:
             if item := self._fetch():
+                if self._waits_for_others(item):
+                    return False
                 with self.client_plugin().ignore_not_found:
                     self._remove(item)
             return True
@@ -149,7 +155,7 @@ class Resource(resource.Resource):
         if rival is None:
             self.data_set(_ASKED, 'yes')
         elif rival['deleting']:
-            _raise_if_stuck(rival)
+            raise_if_stuck(rival)
             return False
         elif self._take_over(rival):
             return True
@@ -208,7 +214,7 @@ class Resource(resource.Resource):
 
     def _is_gone(self) -> bool:
         if item := self._fetch():
-            _raise_if_stuck(item)
+            raise_if_stuck(item)
         return item is None
 
     def _faults(self, item: Document) -> Iterator[str]:
@@ -223,7 +229,7 @@ def _has_failed(item: Document) -> bool:
     return bool(item['provisioning_status'] == 'ERROR')
 
 
-def _raise_if_stuck(going: Document) -> None:
+def raise_if_stuck(going: Document) -> None:
     if _has_failed(going):
         state = client_base.state(going)
         raise errors.Failed(f'the removal of {going["id"]} is in {state}')

@@ -9,20 +9,34 @@ from heat.engine import properties
 from heat.engine import translation
 
 from storm.client import Document
+from storm.client import path
 from storm.heat import base
 from storm.heat import ordering
 from storm.heat import perils
+from storm.heat import services
 
 Schema = properties.Schema
 
 #: In its data: the key that StorM made for it, until that has been used.
 _UNUSED_KEY = 'unused_key'
+#: StorM's events about volumes that stay: the field that lists them, and what
+#: the stack is told.
+_KEPT = {
+    'copies-kept': (
+        'current',
+        "The volume's copies stay, as volumes of yours. Known to be current",
+    ),
+    'members-kept': (
+        'members',
+        "The volume's members stay, as volumes of yours, and hold its data",
+    ),
+}
 
 
 class Binding(base.Resource):
     """A volume's membership of a chain.
 
-    Deleting it keeps the volume's data and its key, to be adopted again.
+    Deleting it keeps the volume's data, members and key, to be adopted again.
     """
 
     entity = 'bindings'
@@ -51,8 +65,8 @@ class Binding(base.Resource):
         ADOPTING: Schema(
             Schema.BOOLEAN,
             "Take a volume that is already in the chain's format, and format "
-            'nothing. By default a volume is adopted if StorM has kept its '
-            'key.',
+            'nothing. By default a volume is adopted if it left such a chain '
+            'with its data kept.',
             update_allowed=True,
         ),
     }
@@ -76,6 +90,15 @@ class Binding(base.Resource):
         ),
         'replication': base.live_attribute(
             'The health of its copies, and their list in "members".',
+            attributes.Schema.MAP,
+        ),
+        'store': base.live_attribute(
+            'The health, the room and the space saved of the store that dedup '
+            'or disperse keeps.',
+            attributes.Schema.MAP,
+        ),
+        'dispersal': base.live_attribute(
+            'The health of its members, and their list in "members".',
             attributes.Schema.MAP,
         ),
         **base.STATUS_ATTRIBUTES,
@@ -110,6 +133,13 @@ class Binding(base.Resource):
             )
         if volume := ordering.volume_of(self):
             perils.refuse_replacement(self, volume.name)
+            backed_up = volume.t.deletion_policy() == volume.t.SNAPSHOT
+            if backed_up and chain and _disperses(chain):
+                raise exception.StackValidationFailed(
+                    path=['resources', volume.name, 'deletion_policy'],
+                    message='a backup of a dispersed volume would hold only '
+                    'one of its members, so use Retain',
+                )
 
     def handle_delete(self) -> base.Action:
         """Of records that share a binding, have the last to go remove it."""
@@ -139,7 +169,7 @@ class Binding(base.Resource):
         if binding['volume_id'] == after[self.VOLUME]:
             return False
         # Now, while the server still has it.
-        perils.refuse_deletion(self, binding['volume_id'])
+        perils.refuse_deletion(self, binding)
         return True
 
     def prepare_for_replace(self) -> None:
@@ -149,8 +179,8 @@ class Binding(base.Resource):
             self._remove(binding)
 
     def _resolve_attribute(self, name: str) -> Any:
-        if name == 'replication' and self.resource_id:
-            return self.client().replication.get(self.resource_id)
+        if name in ('replication', 'dispersal') and self.resource_id:
+            return getattr(self.client(), name).get(self.resource_id)
         return super()._resolve_attribute(name)
 
     def parse_live_resource_data(
@@ -167,7 +197,8 @@ class Binding(base.Resource):
 
     def _may_take_over(self, rival: Document) -> bool:
         chain_id = self.client_plugin().get_chain(self.properties[self.CHAIN])
-        if rival['chain_id'] != chain_id:
+        # A store's clone cannot leave its chain with its data.
+        if rival['chain_id'] != chain_id or rival.get('store_binding_id'):
             return False
         if owners := self._owners(rival['id']):
             # An update has gone back to the volume that a failed one left.
@@ -185,12 +216,16 @@ class Binding(base.Resource):
     def _create(self) -> Any:
         storm, volume_id = self.client(), self.properties[self.VOLUME]
         adopt = self.properties[self.ADOPTING]
+        chain = storm.chains.get(self.properties[self.CHAIN])
         if adopt is None:
             kept = storm.keys.list(volume_id=volume_id)
             adopt = not all(key['spent'] for key in kept)
-        return storm.bindings.create(
-            self.properties[self.CHAIN], volume_id, adopt=adopt
-        )
+            # A store may have no key to be known by.
+            if not adopt and services.stores(chain['services']):
+                return storm.bindings.create(
+                    chain['id'], volume_id, adopt_if_kept=True
+                )
+        return storm.bindings.create(chain['id'], volume_id, adopt=adopt)
 
     def _update(self, wanted: base.Properties) -> None:
         binding = self._show_resource()
@@ -205,7 +240,12 @@ class Binding(base.Resource):
 
     def _remove(self, item: Document) -> None:
         if _has_taken_volume(item) and not item['deleting']:
-            perils.refuse_deletion(self, item['volume_id'])
+            perils.refuse_deletion(self, item)
+            if path.has_members(item) and perils.is_going(self, item):
+                # Kept members would be left behind. Cinder takes a volume out
+                # of its chain as it deletes it, and they go only then.
+                self.resource_id_set(None)
+                return
         if item['key_ref'] and not (item['adopt'] or _has_taken_volume(item)):
             self.data_set(_UNUSED_KEY, item['key_ref'])
         # The owner's own choice stands, if the removal is already under way.
@@ -223,7 +263,7 @@ class Binding(base.Resource):
         if any(not each['status_reason'] for each in going):
             return False
         self._delete_unused_key()
-        self._tell_of_kept_copies()
+        self._tell_of_kept_volumes()
         return True
 
     def _delete_unused_key(self) -> None:
@@ -233,18 +273,16 @@ class Binding(base.Resource):
                 if key['spent'] and not (key['chain_id'] or key['needed']):
                     keys.delete(key['id'])
 
-    def _tell_of_kept_copies(self) -> None:
+    def _tell_of_kept_volumes(self) -> None:
         """Say it in the stack's events, since StorM's go with the chain."""
-        for event in self.client().events.list(
-            binding_id=self.resource_id, service='storm', type='copies-kept'
-        ):
-            current = ', '.join(event['details']['current']) or 'none'
-            self._add_event(
-                self.action,
-                self.status,
-                "The volume's copies stay, as volumes of yours. Known to be "
-                f'current: {current}',
-            )
+        for kind, (field, words) in _KEPT.items():
+            for event in self.client().events.list(
+                binding_id=self.resource_id, service='storm', type=kind
+            ):
+                volumes = ', '.join(event['details'][field]) or 'none'
+                self._add_event(
+                    self.action, self.status, f'{words}: {volumes}'
+                )
 
 
 def _has_taken_volume(binding: Document) -> bool:
@@ -253,6 +291,15 @@ def _has_taken_volume(binding: Document) -> bool:
         # So is one that Cinder is filling from a snapshot or a backup.
         return bool(binding['source_volume_id'] or binding['reopening'])
     return bool(binding['format_state'] != 'refused')
+
+
+def _disperses(chain: Any) -> bool:
+    """Tell whether the template is known to give a chain that service."""
+    # An environment may have put a template of its own in the type's place.
+    if 'services' not in chain.properties:
+        return False
+    stores = services.stores(ordering.value(chain, 'services'))
+    return any(kind.disperses for kind in stores)
 
 
 def _outlives_stack(chain: Any) -> bool:

@@ -168,6 +168,15 @@ class Chain(base.Resource):
     def _update(self, wanted: base.Properties) -> None:
         self.client().chains.update(self.resource_id, **self._fields(wanted))
 
+    def _waits_for_others(self, item: Document) -> bool:
+        """Cinder's deletion of a volume ends before its binding has gone."""
+        bindings = self.client().bindings.list(chain_id=item['id'])
+        if not all(each['deleting'] for each in bindings):
+            return False
+        for each in bindings:
+            base.raise_if_stuck(each)
+        return bool(bindings)
+
     def _remove(self, item: Document) -> None:
         self.client().chains.delete(self.resource_id)
 

@@ -44,23 +44,23 @@ def add(binding: Resource, deps: Dependencies) -> None:
 
 def chain_of(binding: Resource) -> Resource | None:
     """Give a binding's chain, if that is in the same stack."""
-    return _named(binding.stack, _value(binding, 'chain'), names.CHAIN)
+    return _named(binding.stack, value(binding, 'chain'), names.CHAIN)
 
 
 def volume_of(binding: Resource) -> Resource | None:
     """Give a binding's volume, if that is in the same stack."""
-    return _named(binding.stack, _value(binding, 'volume'), *names.VOLUMES)
+    return _named(binding.stack, value(binding, 'volume'), *names.VOLUMES)
 
 
 def twin_of(resource: Resource, name: str) -> Resource | None:
     """Give another of its type that is known to have the same property."""
     # Text that is made from what is not yet known may only seem alike.
     guessed = any(function.all_dep_attrs(resource.properties.data.get(name)))
-    value = _value(resource, name)
-    if value and resource.stack.strict_validate and not guessed:
+    own = value(resource, name)
+    if own and resource.stack.strict_validate and not guessed:
         for each in resource.stack.values():
             alike = type(each) is type(resource) and each is not resource
-            if alike and _value(each, name) == value:
+            if alike and value(each, name) == own:
                 return each
     return None
 
@@ -77,13 +77,13 @@ def _aliases(resource: Resource) -> set[str]:
     aliases = {resource.stack.defn[resource.name].FnGetRefId()}
     aliases |= {resource.resource_id, resource.external_id}
     if 'name' in resource.properties:
-        aliases.add(_value(resource, 'name'))
+        aliases.add(value(resource, 'name'))
     return aliases - {None, _UNKNOWN}
 
 
 def _users(binding: Resource, volume: Resource | None) -> Iterator[Resource]:
     """Give what attaches the volume, or may turn out to."""
-    reference = _value(binding, 'volume')
+    reference = value(binding, 'volume')
     ours = _aliases(volume) if volume else {reference}
     if reference and not volume:
         # Heat's attachments take only an id. Validation tells of a bad name.
@@ -98,14 +98,15 @@ def _users(binding: Resource, volume: Resource | None) -> Iterator[Resource]:
 def _attached_by(resource: Resource) -> Iterator[str]:
     for kind, name, key in _USERS:
         if resource.has_interface(kind):
-            value = _value(resource, name)
-            if key is None or value == _UNKNOWN:
-                yield value
+            given = value(resource, name)
+            if key is None or given == _UNKNOWN:
+                yield given
             else:
-                yield from (m[key] for m in value or () if m[key] is not None)
+                yield from (m[key] for m in given or () if m[key] is not None)
 
 
-def _value(resource: Resource, name: str) -> Any:
+def value(resource: Resource, name: str) -> Any:
+    """Give a property, or empty text if it cannot be known yet."""
     try:
         return resource.properties[name]
     except (TypeError, ValueError):

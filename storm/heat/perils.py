@@ -4,7 +4,7 @@ The volume is Heat's own resource, but its binding is validated before it is
 replaced and is deleted before it is, so the binding can stand in the way.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from heat.common import exception
@@ -12,10 +12,15 @@ from heat.engine import resource
 from heat.engine import template
 from heat.objects import resource as resource_records
 
+from storm import client
+from storm.client import Document
+from storm.client import path
 from storm.heat import names
 
 #: Heat's ``Resource``.
 Resource = Any
+
+_MOST_NAMED = 5
 
 
 def refuse_replacement(binding: Resource, name: str) -> None:
@@ -35,23 +40,67 @@ def refuse_replacement(binding: Resource, name: str) -> None:
             )
 
 
-def refuse_deletion(binding: Resource, volume_id: str) -> None:
+def refuse_deletion(binding: Resource, item: Document) -> None:
     """Keep a binding whose volume would be next to go, with no copy left."""
-    for volume in _deployed(binding, physical_resource_id=volume_id):
-        if peril := _peril(binding, volume):
+    volume_id, dispersed = item['volume_id'], path.has_members(item)
+    for volume in _going(binding, volume_id):
+        if peril := _peril(binding, volume, dispersed):
+            save = 'Export it' if dispersed else 'Clone it or back it up'
             raise exception.Error(
                 f'Heat would delete volume {volume_id} with no backup, '
-                f'since {peril}. Clone it or back it up, run "openstack storm '
-                f'chain remove volume --keep-data", and try again'
+                f'since {peril}. {save}, run "openstack storm chain remove '
+                f'volume --keep-data", and try again'
+            )
+        deleted = volume.t.deletion_policy() == volume.t.DELETE
+        if deleted and (held := _listed(_in_store(binding.client(), item))):
+            raise exception.Error(
+                f'Heat would delete volume {volume_id}, whose store also '
+                f'holds {held}. Delete or dismiss each, and try again'
             )
 
 
-def _peril(binding: Resource, volume: Resource) -> str | None:
-    policy = volume.t.deletion_policy()
-    stays = volume.name in binding.stack.defn.enabled_rsrc_names()
-    if policy == volume.t.RETAIN or (stays and not volume.replaced_by):
-        return None
-    if policy == volume.t.SNAPSHOT:
+def is_going(binding: Resource, item: Document) -> bool:
+    """Tell whether Heat deletes the binding's volume next."""
+    return any(True for _ in _going(binding, item['volume_id']))
+
+
+def _going(binding: Resource, volume_id: str) -> Iterator[Resource]:
+    for volume in _deployed(binding, physical_resource_id=volume_id):
+        retained = volume.t.deletion_policy() == volume.t.RETAIN
+        stays = volume.name in binding.stack.defn.enabled_rsrc_names()
+        if not retained and (volume.replaced_by or not stays):
+            yield volume
+
+
+def _in_store(storm: client.Client, item: Document) -> Iterator[str]:
+    """Name what goes with a volume, though no template has asked for it.
+
+    Cinder refuses to delete a volume that has snapshots of Cinder's own.
+    """
+    if not item.get('store'):
+        return
+    for clone in storm.bindings.list(store_binding_id=item['id']):
+        yield f'the clone {clone["volume_id"]}'
+    snapshots = storm.snapshots.list(store_binding_id=item['id'])
+    for each in snapshots:
+        if each['manual'] and each['state'] in ('creating', 'ready'):
+            yield f'the snapshot {each["name"] or each["id"]}'
+    for incident in storm.incidents.list(binding_id=item['id']):
+        if snapshots and incident['state'] != 'dismissed':
+            yield f'the snapshots of incident {incident["id"]}'
+
+
+def _listed(things: Iterable[str]) -> str:
+    every = list(things)
+    more = len(every) - _MOST_NAMED
+    named = ', '.join(every[:_MOST_NAMED])
+    return f'{named} and {more} more' if more > 0 else named
+
+
+def _peril(binding: Resource, volume: Resource, dispersed: bool) -> str | None:
+    if volume.t.deletion_policy() == volume.t.SNAPSHOT:
+        if dispersed:
+            return 'one would hold only one of its members'
         skipped = volume.state == (volume.UPDATE, volume.FAILED)
         return 'it makes none after a failed update' if skipped else None
     if volume.replaced_by and volume.status == volume.FAILED:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from storm.client import Document
+from storm.model import catalogue
+from storm.model.service_type import ServiceType
 
 #: What YAML reads as true and false. The first pair is StorM's own.
 _SWITCHES = (('on', 'off'), ('true', 'false'), ('yes', 'no'))
@@ -19,6 +21,12 @@ def for_api(
         _service(each['name'], each['options'] or {}, get_type)
         for each in services or ()
     ]
+
+
+def stores(services: Iterable[Mapping[str, Any]] | None) -> list[ServiceType]:
+    """Give the built-in types among them that keep a store."""
+    names = {each['name'] for each in services or ()}
+    return [k for k in catalogue.BUILT_IN if k.stores and k.name in names]
 
 
 def _service(
