@@ -69,8 +69,10 @@ def refuse_if_member(
     tx: db.Transaction, project_id: str, volume_id: str, named: str
 ) -> None:
     if binding_id := owner(tx, project_id, volume_id):
+        dispersed = db.dispersals.count(tx, id=binding_id)
+        kind = 'member' if dispersed else 'copy or witness'
         raise errors.VolumeBound(
-            f'{named} is a copy, witness or member of binding {binding_id}'
+            f'{named} is a {kind} of binding {binding_id}'
         )
 
 

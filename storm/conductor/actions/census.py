@@ -210,10 +210,17 @@ def _check_members(step: steps.CheckMembers, job: Job) -> None:
     changed = [
         each
         for each in job.world.members_of(binding)
-        if (each.serving or each.role is Role.ORIGINAL)
+        if (each.serving or each.role is Role.ORIGINAL or _awaited(each))
         and each.lost == (each.volume_id in usable)
     ]
     if changed:
         with job.write() as tx:
             for member in changed:
                 db.members.update(tx, member.id, lost=not member.lost)
+
+
+def _awaited(member: model.Member) -> bool:
+    """Tell whether a member has been made, and is still to join."""
+    return (
+        member.stage is Stage.NEW and bool(member.backend) and not member.lost
+    )

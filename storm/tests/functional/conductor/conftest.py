@@ -5,6 +5,7 @@ import pytest
 
 from storm import db
 from storm import model
+from storm.tests.functional.conductor import dispersed
 from storm.tests.functional.conductor import replicated
 from storm.tests.functional.conductor import simulation
 
@@ -70,3 +71,10 @@ def replicate(sim, monkeypatch):
     """Give a function that makes an attached volume with copies."""
     replicated.follow_clock(sim, monkeypatch)
     return functools.partial(replicated.Replicated, sim)
+
+
+@pytest.fixture
+def disperse(sim, monkeypatch):
+    """Give a function that makes an attached volume with members."""
+    replicated.follow_clock(sim, monkeypatch)
+    return functools.partial(dispersed.Dispersed, sim)
