@@ -243,6 +243,9 @@ struct storm_run {
     uint32_t flags;       /* enum storm_run_flag */
     const char *choice;   /* The NAME of --choose, or NULL. */
     uint64_t patience_ms; /* How long a request may wait for absent storage. */
+    /* The LUN that the relay was given, whatever lies between. Only for its
+     * geometry, whose size is 0 until it has connected. */
+    const struct storm_disk *backend;
 };
 
 /* Any thread; valid from create onwards. */

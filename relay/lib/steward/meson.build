@@ -3,6 +3,7 @@ steward_sources = files(
   'commands.c',
   'listing.c',
   'opened.c',
+  'size.c',
   'status.c',
   'steward.c',
   'words.c',

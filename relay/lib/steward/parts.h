@@ -13,6 +13,14 @@ void steward_label(const struct store_version *version,
 /* Tells those who have a version open of its size. */
 void steward_follow_growth(struct steward *steward);
 
+/* ---- size.c ---- */
+
+int steward_read_size(struct steward *steward, struct storm_error *error);
+/* Fiber. Grows the volume that is served, if size= says so. */
+int steward_settle_size(struct steward *steward, struct storm_error *error);
+/* Has that done in the background, and tells the relay. */
+void steward_follow_room(struct steward *steward);
+
 /* ---- listing.c ---- */
 
 /* Adds the fields of one version, or nothing if there is none. */

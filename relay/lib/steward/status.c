@@ -36,6 +36,7 @@ void steward_pool_changed(void *self)
         storm_stage_event(steward->stage, STORM_CRITICAL, type,
                           STORM_FIELDS(STORM_TEXT("reason", why.message)));
     steward->announced_trouble = type;
+    steward_follow_room(steward);
 }
 
 /* ---- Status ---- */
@@ -82,6 +83,7 @@ void steward_status(const struct steward *steward,
         report,
         STORM_FIELDS(STORM_TEXT("health", health),
                      STORM_TEXT("reason", why.message),
+                     STORM_NUMBER("full", status->is_full),
                      STORM_NUMBER("bytes_capacity", status->capacity),
                      STORM_NUMBER("bytes_used", status->used),
                      STORM_NUMBER("bytes_mapped", status->mapped),

@@ -1,6 +1,4 @@
 /* The options, and the life of the volume that is served. */
-#include <inttypes.h>
-
 #include "parts.h"
 
 static bool option_is(const struct steward *steward, const char *name,
@@ -18,11 +16,8 @@ int steward_init(struct steward *steward, struct storm_stage *stage,
     *steward = (struct steward){.stage = stage,
                                 .version = version ?: STORE_FIRST_VOLUME};
     steward->is_salvage = option_is(steward, "salvage", "yes");
-    if (storm_stage_number(stage, "size", 4 * KIB, STORE_MAX_SIZE,
-                           &steward->size, error) < 0)
+    if (steward_read_size(steward, error) < 0)
         return -error->code;
-    if (steward->size % (4 * KIB))
-        return storm_fail(error, EINVAL, "size must be a multiple of 4K");
     if ((purpose == STORM_TO_FORMAT || purpose == STORM_TO_ERASE) &&
         (version || steward->is_salvage))
         return storm_fail(error, EINVAL,
@@ -33,20 +28,14 @@ int steward_init(struct steward *steward, struct storm_stage *stage,
 
 /* ---- Opening ---- */
 
-static int settle_size(struct steward *steward, struct storm_error *error)
+static int check(struct steward *steward, struct storm_error *error)
 {
-    struct storm_geometry geometry = store_geometry(steward->volume);
-
-    if (steward->size && steward->size < geometry.size)
-        return storm_fail(error, EINVAL,
-                          "size is less than the volume's %" PRIu64
-                          " bytes, and a volume never shrinks",
-                          geometry.size);
-    /* What cannot be written is still worth reading. */
-    if (steward->size <= geometry.size || geometry.flags & STORM_READ_ONLY ||
-        pool_condition(store_pool(steward->store), NULL) < 0)
-        return 0;
-    return store_grow(steward->store, steward->version, steward->size, error);
+    if (option_is(steward, "check", "unused") &&
+        !pool_is_unused(store_pool(steward->store)))
+        return storm_fail(error, EEXIST,
+                          "the store has been in use, or lacks a member");
+    return option_is(steward, "check", "all") ? steward_check(steward, error)
+                                              : 0;
 }
 
 int steward_open(struct steward *steward, struct storm_error *error)
@@ -56,7 +45,7 @@ int steward_open(struct steward *steward, struct storm_error *error)
 
     if (store_attach(steward->store, steward->version, &steward->volume,
                      error) < 0 ||
-        settle_size(steward, error) < 0)
+        steward_settle_size(steward, error) < 0)
         return -error->code;
     store_find_version(steward->store, steward->version, &version);
     steward_label(&version, label);
@@ -67,19 +56,9 @@ int steward_open(struct steward *steward, struct storm_error *error)
             STORM_FIELDS(STORM_TEXT(
                 "reason", "no quorum was asked for, so the last writes may be "
                           "missing")));
-    if (storm_stage_run(steward->stage)->flags & STORM_CHECKING &&
-        option_is(steward, "check", "all"))
-        return steward_check(steward, error);
+    if (storm_stage_run(steward->stage)->flags & STORM_CHECKING)
+        return check(steward, error);
     return 0;
-}
-
-/* Larger members give more room. The volume's size is size=. */
-void steward_resize(void *self)
-{
-    struct steward *steward = self;
-
-    pool_notice_growth(store_pool(steward->store));
-    storm_stage_grow(steward->stage, store_geometry(steward->volume).size);
 }
 
 /* ---- Fibers ---- */

@@ -14,7 +14,7 @@
      .description = "The snapshot or clone to use in place of the volume."},   \
     {.name = "salvage", .choices = "yes|no", .fallback = "no",                 \
      .description = "Serve what can be read, read-only, despite damage."},     \
-    {.name = "check", .choices = "all|open", .fallback = "all",                \
+    {.name = "check", .choices = "all|open|unused", .fallback = "all",         \
      .description = "Whether --check reads all that is stored."}
 // clang-format on
 
@@ -28,17 +28,19 @@ struct steward {
     bool has_legs;           /* Not one plain disk. */
     storm_callback_fn *stop; /* Fiber. Ends its own work, before the close. */
 
-    /* From the options. size is 0 if it is not given. */
+    /* From the options. size is 0 unless it is given as a number. */
     const char *version;
     uint64_t size;
-    bool is_salvage;
+    const struct storm_disk *ceiling; /* For store_config. */
+    bool follows_room, is_salvage;
 
     /* The rest is the steward's own. */
     LIST_HEAD(, opened_version) opened;
     struct fiber_lock ordering;
     const char *rolling_back; /* The name of a volume, or NULL. */
     unsigned fibers;
-    bool is_closing;
+    bool is_started, is_closing;
+    bool is_growing, owes_size; /* The relay has yet to be told of it. */
     struct condition changed;
     const char *announced_trouble; /* The type of its event, or NULL. */
     storm_callback_fn *quiet;
@@ -72,6 +74,7 @@ int steward_command(struct steward *steward, const char *action,
                     struct storm_report *report, struct storm_error *error);
 
 /* The service's callbacks of those names. */
+void steward_start(void *self);
 void steward_resize(void *self);
 void steward_quiesce(void *self, storm_callback_fn *done, void *context);
 int steward_open_version(void *self, const char *name, struct storm_disk **disk,

@@ -115,6 +115,22 @@ static void start_upkeep(struct store *store)
     store_employ(store, mender_run);
 }
 
+uint64_t store_fitting_size(const struct store *store)
+{
+    const struct space *space = &store->space;
+    const struct storm_disk *ceiling = store->config.ceiling;
+    uint64_t for_map = howmany(2 * NODES_PER_ENTRY, space_least_width(space)) *
+                       space_full_width(space);
+    uint64_t blocks = excess(store_capacity(store), for_map);
+    uint64_t size = blocks * DEFAULT_PERCENT / 100 * store->shape->block_size;
+
+    if (size > 16 * MIB)
+        size -= size % MIB;
+    if (ceiling)
+        size = MIN(size, storm_disk_geometry(ceiling)->size);
+    return MIN(size - size % store->shape->block_size, STORE_MAX_SIZE);
+}
+
 int store_format(struct store *store, const struct pool_shape *wanted,
                  uint64_t size, unsigned flags, struct storm_error *error)
 {
@@ -127,18 +143,14 @@ int store_format(struct store *store, const struct pool_shape *wanted,
         return err;
     space_refresh(&store->space);
 
-    uint64_t room = MAX(store_room(store, FOR_DATA, 2 * NODES_PER_ENTRY), 0);
-    uint64_t fitting = room * DEFAULT_PERCENT / 100 * store->shape->block_size;
+    uint64_t fitting = store_fitting_size(store);
     if (!fitting)
         return storm_fail(
             error, ENOSPC,
             "the members are too small for a store: each has room "
             "for %" PRIu64 " blocks",
             store->shape->rows);
-    if (fitting > 16 * MIB)
-        fitting -= fitting % MIB;
-    catalogue_add(&store->catalogue, STORE_FIRST_VOLUME,
-                  size ?: MIN(fitting, STORE_MAX_SIZE));
+    catalogue_add(&store->catalogue, STORE_FIRST_VOLUME, size ?: fitting);
     catalogue_add(&store->catalogue, "", STORE_MAX_SIZE);
     store->is_loaded = true;
     err = checkpoint_take(store, NULL, error);

@@ -77,6 +77,7 @@ struct store_config {
     const struct storm_stage *stage; /* For events. It may be NULL. */
     struct pool_config pool;
     uint64_t rebuild_rate; /* Bytes a second, to scrub and repair; 0: any. */
+    const struct storm_disk *ceiling; /* For store_fitting_size, or NULL. */
     struct store_sharing sharing;
     struct store_limits limits;
 };
@@ -88,8 +89,7 @@ struct pool *store_pool(const struct store *store);
 void store_free(struct store *store);
 
 /* Fiber. Makes a store with one empty volume, and leaves it open. wanted and
- * flags are as for pool_format. A size of 0 is the most that can be filled and
- * still be overwritten. */
+ * flags are as for pool_format. A size of 0 is store_fitting_size. */
 int store_format(struct store *store, const struct pool_shape *wanted,
                  uint64_t size, unsigned flags, struct storm_error *error);
 /* Fiber. Replays the journal. Unless flags (of pool_open) say to read only, it
@@ -102,6 +102,10 @@ int store_open(struct store *store, unsigned flags, struct storm_error *error);
 int store_close(struct store *store, struct storm_error *error);
 /* Fiber. In place of store_close: leaves every member blank. */
 int store_erase(struct store *store, struct storm_error *error);
+
+/* The most that a volume can hold and still be overwritten, were it alone in
+ * the store, but no more than the ceiling's size. */
+uint64_t store_fitting_size(const struct store *store);
 
 /* ---- Requests ---- */
 

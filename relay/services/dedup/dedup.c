@@ -33,6 +33,7 @@ static void make_store(struct dedup *dedup, uint64_t index_memory)
                  .changed = steward_pool_changed,
                  .context = dedup},
         .sharing = sifter_hooks(&dedup->sifter),
+        .ceiling = dedup->steward.ceiling,
     });
 
     dedup->steward.store = dedup->sifter.store = store;
@@ -95,6 +96,7 @@ const struct storm_service storm_dedup = {
     .traits = STORM_KEEPS_FORMAT | STORM_TRANSFORMS | STORM_NEEDS_PLAINTEXT,
     .create = dedup_create,
     .open = dedup_open,
+    .start = steward_start,
     .submit = dedup_submit,
     .resize = steward_resize,
     .quiesce = steward_quiesce,

@@ -36,6 +36,7 @@ static struct store *new_store(struct disperse *disperse)
                  .member_changed = disperse_member_changed,
                  .context = disperse},
         .rebuild_rate = settings->rebuild_rate,
+        .ceiling = disperse->steward.ceiling,
     });
 }
 
@@ -80,6 +81,7 @@ const struct storm_service storm_disperse = {
     .traits = STORM_KEEPS_FORMAT | STORM_TRANSFORMS,
     .create = disperse_create,
     .assemble = disperse_assemble,
+    .start = steward_start,
     .submit = disperse_submit,
     .resize = steward_resize,
     .quiesce = steward_quiesce,

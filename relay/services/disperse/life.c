@@ -21,7 +21,7 @@ static int format(struct disperse *disperse, struct storm_error *error)
     /* The format of a service above may have been cut short. The relay looks at
      * the volume itself, and refuses one that is not blank. */
     if (err == -EALREADY && flags & STORM_BELOW_DATA_OWNER)
-        return store_open(disperse->steward.store, 0, error);
+        return store_open(disperse->steward.store, POOL_RESUME, error);
     return err;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/blame.h"
 #include "core/loop.h"
+#include "core/util.h"
 
 const struct storm_geometry *storm_disk_geometry(const struct storm_disk *disk)
 {
@@ -74,22 +75,43 @@ static int run(struct storm_disk *disk, enum storm_op op, uint64_t offset,
     return 0;
 }
 
+static int transfer(struct storm_disk *disk, enum storm_op op, uint64_t offset,
+                    uint64_t length, uint8_t *data, struct storm_error *error)
+{
+    if (!disk->held_head || offset >= DISK_HEAD_SIZE)
+        return run(disk, op, offset, length, data, error);
+
+    uint8_t *head = disk->held_head + offset;
+    size_t held = MIN(length, DISK_HEAD_SIZE - offset);
+
+    if (op == STORM_READ)
+        memcpy(data, head, held);
+    else if (op == STORM_WRITE)
+        memcpy(head, data, held);
+    else
+        memset(head, 0, held);
+    if (held == length)
+        return 0;
+    return run(disk, op, offset + held, length - held,
+               data ? data + held : NULL, error);
+}
+
 int storm_disk_read(struct storm_disk *disk, uint64_t offset, void *data,
                     size_t length, struct storm_error *error)
 {
-    return run(disk, STORM_READ, offset, length, data, error);
+    return transfer(disk, STORM_READ, offset, length, data, error);
 }
 
 int storm_disk_write(struct storm_disk *disk, uint64_t offset, const void *data,
                      size_t length, struct storm_error *error)
 {
-    return run(disk, STORM_WRITE, offset, length, (void *)data, error);
+    return transfer(disk, STORM_WRITE, offset, length, (void *)data, error);
 }
 
 int storm_disk_zero(struct storm_disk *disk, uint64_t offset, uint64_t length,
                     struct storm_error *error)
 {
-    return run(disk, STORM_ZERO, offset, length, NULL, error);
+    return transfer(disk, STORM_ZERO, offset, length, NULL, error);
 }
 
 int storm_disk_flush(struct storm_disk *disk, struct storm_error *error)

@@ -3,6 +3,8 @@
 
 #include <storm/service.h>
 
+#define DISK_HEAD_SIZE 4096
+
 struct storm_disk {
     struct storm_geometry geometry;
     const char *service; /* The name of the one that exports it, or NULL. */
@@ -16,6 +18,8 @@ struct storm_disk {
     storm_callback_fn *grew;
     void *user;
     struct storm_gate *gate; /* Or NULL. */
+    /* Unless NULL, blocking calls find the first DISK_HEAD_SIZE bytes here. */
+    uint8_t *held_head;
 };
 
 /* Does nothing unless size is more than the disk has. */

@@ -172,6 +172,45 @@ int open_volume(struct stack *stack, struct storm_error *error)
     return stack_open(stack, false, error);
 }
 
+/* The disk on which a built-in format would replace the marker while one above
+ * it has yet to be made, or NULL. A plugin may share the first block. */
+static struct storm_disk *find_early_head(struct stack *stack)
+{
+    const struct storm_stage *lowest = NULL;
+    unsigned formats = 0;
+
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct storm_stage *stage = &stack->stages[i];
+
+        if (stage->service.traits & STORM_KEEPS_FORMAT &&
+            !stage->service.assemble) {
+            lowest = stage;
+            formats++;
+        }
+    }
+    return formats > 1 && lowest->is_built_in && lowest->service.format
+               ? lowest->below
+               : NULL;
+}
+
+/* The marker stays until the last of them is whole. */
+static int lay_formats(struct stack *stack, struct storm_error *error)
+{
+    struct storm_disk *early = find_early_head(stack);
+    uint8_t head[DISK_HEAD_SIZE] = {0};
+
+    if (!early)
+        return stack_open(stack, true, error);
+    early->held_head = head;
+
+    int err = stack_open(stack, true, error)
+                  ?: storm_disk_flush(stack_top(stack), error);
+    early->held_head = NULL;
+    if (err < 0 || storm_disk_write(early, 0, head, sizeof head, error) < 0)
+        return -error->code;
+    return storm_disk_flush(early, error);
+}
+
 int format_volume(struct stack *stack, bool force, struct storm_error *error)
 {
     struct storm_disk *volume = stack_floor(stack);
@@ -189,7 +228,7 @@ int format_volume(struct stack *stack, bool force, struct storm_error *error)
         return refuse_data(&survey, error);
     if ((survey.content == BLANK ? mark : clear)(volume, error) < 0)
         return -error->code;
-    if (stack_open(stack, true, error) < 0) {
+    if (lay_formats(stack, error) < 0) {
         if (error->code != ETIMEDOUT)
             wipe(volume, &ignored);
         return -error->code;

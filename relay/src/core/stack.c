@@ -41,6 +41,7 @@ static int check_order(const struct stack *stack,
 static void describe_run(const struct stack *stack, struct storm_stage *stage)
 {
     stage->run = stack->run;
+    stage->run.backend = stack->volume;
     for (const struct storm_stage *at = stack->stages; at < stage; at++) {
         if (at->service.traits & STORM_TRANSFORMS)
             stage->run.flags |= STORM_BELOW_TRANSFORM;

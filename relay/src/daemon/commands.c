@@ -170,6 +170,20 @@ static int parse_listen(struct portal *portal, const char *text,
     return 0;
 }
 
+static int parse_lun(unsigned *lun, const json_t *given,
+                     struct storm_error *error)
+{
+    json_int_t number = json_integer_value(given);
+
+    if (!given)
+        return 0;
+    if (!json_is_integer(given) || number < 0 || number > ISCSI_LUN_MAX)
+        return storm_fail(error, EINVAL, "lun must be a number from 0 to %d",
+                          ISCSI_LUN_MAX);
+    *lun = number;
+    return 0;
+}
+
 static int parse_export(struct relay *relay, const json_t *entry,
                         struct export_order *order, struct storm_error *error)
 {
@@ -192,7 +206,9 @@ static int parse_export(struct relay *relay, const json_t *entry,
         return storm_fail(error, EINVAL,
                           "target must have 1 to %d characters, and no spaces",
                           ISCSI_NAME_MAX);
-    if (parse_listen(&order->listen, text_at(entry, "listen"), error) < 0)
+    order->lun = relay->target.lun.number;
+    if (parse_listen(&order->listen, text_at(entry, "listen"), error) < 0 ||
+        parse_lun(&order->lun, json_object_get(entry, "lun"), error) < 0)
         return -error->code;
     return parse_accounts(json_object_get(entry, "accounts"), &order->accounts,
                           error);

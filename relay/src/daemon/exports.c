@@ -77,7 +77,7 @@ static int serve(struct exported *export, struct storm_error *error)
     target->accounts = order->accounts;
     target->own_account = exports->first->own_account;
     target->socket = -1;
-    lun->number = exports->first->lun.number;
+    lun->number = order->lun;
     lun->disk->grew = version_grew;
     lun->disk->user = target;
     vary_serial(strcpy(lun->serial, exports->first->lun.lasting_serial),
@@ -212,6 +212,7 @@ static bool is_for(const struct exported *export,
                    const struct export_order *order)
 {
     return export->state < CLOSING && export->order.stage == order->stage &&
+           export->order.lun == order->lun &&
            !strcmp(export->order.version, order->version) &&
            !strcmp(export->order.target, order->target) &&
            !strcmp(export->order.listen.text, order->listen.text);

@@ -13,6 +13,7 @@ struct export_order {
     char version[STORM_LABEL_SIZE];
     char target[ISCSI_NAME_MAX + 1];
     struct portal listen; /* With a numeric address. */
+    unsigned lun;
     struct accounts accounts;
 };
 

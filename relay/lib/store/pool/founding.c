@@ -76,19 +76,29 @@ static bool holds_store(const struct member *member)
            !(survey->has_label && label_is_void(&survey->label));
 }
 
+bool pool_is_unused(const struct pool *pool)
+{
+    const struct badge *first = &pool->members[0]->survey.label.badge;
+
+    for (size_t i = 0; i < pool->given; i++) {
+        const struct survey *survey = &pool->members[i]->survey;
+
+        if (!survey->has_label || !survey->label.claim.is_founding ||
+            memcmp(survey->label.badge.store, first->store, POOL_ID_SIZE))
+            return false;
+    }
+    return true;
+}
+
 static int check_for_store(const struct pool *pool, struct storm_error *error)
 {
     const struct member *found = NULL;
-    bool is_unused = true;
 
-    EACH_MEMBER(member, pool) {
+    EACH_MEMBER(member, pool)
         found = found ?: holds_store(member) ? member : NULL;
-        is_unused &=
-            member->survey.has_label && member->survey.label.claim.term <= 1;
-    }
     if (!found)
         return 0;
-    return storm_fail(error, is_unused ? EALREADY : EEXIST,
+    return storm_fail(error, pool_is_unused(pool) ? EALREADY : EEXIST,
                       "%s is not blank: it is a member of a store; formatting "
                       "would destroy that, and needs --force",
                       found->name);
@@ -183,6 +193,7 @@ static int label_members(struct pool *pool, struct storm_error *error)
 {
     bool displaces = false;
 
+    pool->claim.is_founding = true;
     while (!pool->claim.nonce)
         fill_at_random(&pool->claim.nonce, sizeof pool->claim.nonce);
     for (size_t slot = 0; slot < pool->given; slot++) {

@@ -57,21 +57,35 @@ static unsigned choose_layout(struct pool *pool)
 
 /* ---- The next superblock ---- */
 
-static bool grow(struct pool *pool)
+/* How many there is room for, if every member is there to show it. */
+static uint64_t possible_rows(const struct pool *pool)
 {
-    struct table *table = &pool->table;
+    const struct table *table = &pool->table;
     uint64_t rows = MAX_ROWS;
 
     if (table->members & ~pool->live)
-        return false;
+        return 0;
     EACH_SLOT(slot, table->members) {
         uint64_t size = member_geometry(pool->seats[slot].holder)->size;
 
         rows = MIN(rows, rows_within(&table->shape, size));
     }
-    if (rows <= table->shape.rows)
+    return rows;
+}
+
+bool pool_is_growing(const struct pool *pool)
+{
+    return pool_condition(pool, NULL) == 0 &&
+           MAX(possible_rows(pool), pool->table.shape.rows) > pool->shape.rows;
+}
+
+static bool grow(struct pool *pool)
+{
+    uint64_t rows = possible_rows(pool);
+
+    if (rows <= pool->table.shape.rows)
         return false;
-    table->shape.rows = rows;
+    pool->table.shape.rows = rows;
     return true;
 }
 

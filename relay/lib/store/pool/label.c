@@ -172,6 +172,7 @@ void pool_label_encode(const struct label *label, uint8_t *bytes)
     put(&at, label->claim.term, 8);
     put(&at, label->claim.nonce, 8);
     put(&at, label->erase_end, 8);
+    put(&at, label->claim.is_founding, 1);
     address_and_seal(bytes, label->badge.member);
 }
 
@@ -186,6 +187,7 @@ int pool_label_decode(struct label *label, const uint8_t *bytes)
     label->claim.term = get_counter(&reader);
     label->claim.nonce = get(&reader, 8);
     label->erase_end = get_counter(&reader);
+    label->claim.is_founding = get_within(&reader, 1, 0, 1);
     return reader.is_bad ? -EBADMSG : 0;
 }
 

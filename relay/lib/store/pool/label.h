@@ -23,6 +23,7 @@ struct badge {
 struct claim {
     uint64_t term; /* 0 until the format has ended. */
     uint64_t nonce;
+    bool is_founding; /* It is a format, as were all before it. */
 };
 
 struct label {

@@ -112,6 +112,7 @@ static void begin(struct pool *pool, unsigned flags)
     }
     pool->is_running = true;
     pool->is_salvage = flags & POOL_SALVAGE;
+    pool->is_resuming = flags & POOL_RESUME;
     pool->is_read_only = flags & (POOL_READ_ONLY | POOL_SALVAGE);
     pool->stalled_at = storm_now();
 }

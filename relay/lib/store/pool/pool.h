@@ -127,6 +127,7 @@ enum pool_open_flag {
     POOL_READ_ONLY = 1 << 0, /* Write nothing; another relay may serve. */
     POOL_SALVAGE = 1 << 1,   /* Likewise, and do without a quorum. */
     POOL_FORCE = 1 << 2,     /* pool_format: overwrite what is there. */
+    POOL_RESUME = 1 << 3,    /* pool_open: for a format above, not for use. */
 };
 
 /* Fiber. Makes a new pool on all the members, and leaves it open. It counts as
@@ -152,6 +153,9 @@ int pool_erase(struct pool *pool, struct storm_error *error);
 /* Fails as that would before it writes: it must reach every member. */
 int pool_check_erase(const struct pool *pool, struct storm_error *error);
 
+/* After an open to read only: whether each member that was added is in it, and
+ * nothing but a format has written to it. */
+bool pool_is_unused(const struct pool *pool);
 /* The pointer lasts as long as the pool. */
 const struct pool_shape *pool_shape(const struct pool *pool);
 /* What the last pool_commit was given, in this relay or an earlier one. */
@@ -288,6 +292,8 @@ int pool_rebuild(struct pool *pool, const char *name,
                  struct storm_error *error);
 /* A member has grown. */
 void pool_notice_growth(struct pool *pool);
+/* Whether the shape is about to have more rows. `changed` tells the end. */
+bool pool_is_growing(const struct pool *pool);
 
 struct pool_counters {
     uint64_t commits, reconstructed_blocks, resent_writes;

@@ -125,7 +125,7 @@ struct seat {
 struct pool {
     struct pool_config config;
     struct pool_counters counters;
-    bool is_running, is_open, is_read_only, is_salvage, is_erasing;
+    bool is_running, is_open, is_read_only, is_salvage, is_resuming, is_erasing;
     bool has_given_up;
     char fenced[REASON_SIZE]; /* Why it writes no more, or empty. */
 

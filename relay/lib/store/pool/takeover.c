@@ -94,6 +94,7 @@ static int claim(struct pool *pool, struct storm_error *error)
     int result = 0;
 
     pool->claim.term = pool->highest_term + 1;
+    pool->claim.is_founding = pool->is_resuming;
     while (!pool->claim.nonce)
         fill_at_random(&pool->claim.nonce, sizeof pool->claim.nonce);
     takeover_await_members(pool);
