@@ -7,6 +7,7 @@ from storm.tests.cloud import users
 from storm.tests.cloud.dashboard.browser import MARKUP
 
 CHAINS = '/project/storm_chains/'
+INCIDENTS = '/project/storm_incidents/'
 SERVICES = [
     {
         'name': 'monitor',
@@ -21,12 +22,19 @@ ODD_NAMES = {
     "$(printf 'caf\\351.txt')": r'caf\xe9.txt',
     "$(printf 'a\\342\\200\\256txt.exe')": r'a\xe2\x80\xaetxt.exe',
 }
-_POPULATE = f"""
+POPULATE = f"""
 mkdir invoices; cd invoices
 for file in {' '.join(ODD_NAMES)} $(seq 101 127 | sed 's/.*/2026-&.txt/'); do
     yes 'To be paid within thirty days.' | head -c 16384 >"$file"
 done
 sync
+"""
+SCRAMBLE = """
+(
+    for file in invoices/[!2]* invoices/2*; do
+        dd if=/dev/urandom of="$file" bs=16k count=1 conv=notrunc,fsync
+    done
+) >/dev/null 2>&1 &
 """
 _WORK = """
 touch /tmp/working
@@ -64,7 +72,7 @@ class Scene:
         )
         #: Runs a script at the root of the volume.
         self.run = stack.enter_context(guest.mounted(self.volume, blank=True))
-        self.run(_POPULATE)
+        self.run(POPULATE)
         self.run(_WORK)
         stack.callback(guest.run, _REST)
 

@@ -6,17 +6,9 @@ from cloudlab import layout
 from storm.tests.cloud import users
 from storm.tests.cloud.dashboard import scenes
 from storm.tests.cloud.dashboard.browser import MARKUP
+from storm.tests.cloud.dashboard.scenes import INCIDENTS
 
 pytestmark = pytest.mark.thorough
-
-INCIDENTS = '/project/storm_incidents/'
-SCRAMBLE = """
-(
-    for file in invoices/[!2]* invoices/2*; do
-        dd if=/dev/urandom of="$file" bs=16k count=1 conv=notrunc,fsync
-    done
-) >/dev/null 2>&1 &
-"""
 
 
 @pytest.fixture(scope='module')
@@ -26,7 +18,7 @@ def incident(alice, scene):
         lambda: any(s['clean'] for s in storm.snapshots.list(**of_volume)),
         'a clean snapshot',
     )
-    scene.run(SCRAMBLE)
+    scene.run(scenes.SCRAMBLE)
     (found,) = users.wait_for(
         lambda: storm.incidents.list(**of_volume), 'an incident'
     )

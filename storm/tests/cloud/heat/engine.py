@@ -98,7 +98,12 @@ class Volume(resource.Resource):
 
     def handle_delete(self):
         sim = self.context.sim
-        assert not sim.all(db.bindings, volume_id=self.resource_id)
+        for binding in sim.all(db.bindings, volume_id=self.resource_id):
+            # As Cinder does, if it does not wait for the binding to go.
+            assert sim.get(db.dispersals, binding.id)
+            sim.condemned.add(self.resource_id)
+            path = f'bindings/{binding.id}?disposition=abandon'
+            assert sim.call('DELETE', path, ['service']).status_code == 202
         sim.volumes.delete(simulation.PROJECT, self.resource_id)
         sim.contents.pop(self.resource_id, None)
 

@@ -1,127 +1,28 @@
 """What the resources do with data, in mishaps that are dear in a cloud."""
 
-import contextlib
 import random
-import tempfile
-from unittest import mock
 
-from heat.common import exception
-from oslo_messaging.rpc import dispatcher
 import pytest
 import requests
-import sqlalchemy as sa
 
 from storm import db
-from storm.tests.cloud.heat import engine
-from storm.tests.functional.conductor import replicated
+from storm.tests.cloud.heat.templates import COPIES
+from storm.tests.cloud.heat.templates import ENCRYPT
+from storm.tests.cloud.heat.templates import FAILURE
+from storm.tests.cloud.heat.templates import MONITOR
+from storm.tests.cloud.heat.templates import assert_leaves_nothing
+from storm.tests.cloud.heat.templates import attachment
+from storm.tests.cloud.heat.templates import binding
+from storm.tests.cloud.heat.templates import chain
+from storm.tests.cloud.heat.templates import names
+from storm.tests.cloud.heat.templates import on_own_volume
+from storm.tests.cloud.heat.templates import only
+from storm.tests.cloud.heat.templates import ref
+from storm.tests.cloud.heat.templates import refusal
+from storm.tests.cloud.heat.templates import stack
+from storm.tests.cloud.heat.templates import succeeds
+from storm.tests.cloud.heat.templates import volume
 from storm.tests.functional.conductor import simulation
-
-ENCRYPT = {'name': 'encrypt'}
-MONITOR = {'name': 'monitor'}
-COPIES = {'name': 'replicate', 'options': {'copies': 3}}
-FAILURE = {'failure': {'type': 'Test::Failure', 'depends_on': 'attachment'}}
-
-
-@pytest.fixture(scope='module')
-def configured():
-    engine.configure()
-
-
-@pytest.fixture(scope='module')
-def database():
-    """In memory and with pooled connections, for thousands of commits."""
-    with tempfile.TemporaryDirectory(dir='/dev/shm') as directory:
-        with mock.patch.object(sa.pool, 'NullPool', sa.pool.QueuePool):
-            made = db.Database(f'sqlite:///{directory}/storm.db')
-        with contextlib.closing(made):
-            db.schema.upgrade(made)
-            yield made
-
-
-@pytest.fixture
-def sim(tmp_path, database, monkeypatch):
-    with database.write() as tx:
-        for table in reversed(db.tables.METADATA.sorted_tables):
-            tx.execute(table.delete())
-    made = simulation.Simulation(tmp_path, database, cloud=True)
-    with contextlib.closing(made):
-        replicated.follow_clock(made, monkeypatch)
-        yield made
-
-
-@pytest.fixture
-def heat(configured, sim, monkeypatch):
-    return engine.Engine(sim, monkeypatch)
-
-
-def ref(name):
-    return {'get_resource': name}
-
-
-def chain(*services, **more):
-    given = {'services': list(services), 'prune_keys': True, **more}
-    return {'type': 'OS::StorM::Chain', 'properties': given}
-
-
-def binding(chain=None, volume=None, **more):
-    given = {'chain': chain or ref('chain'), 'volume': volume or ref('volume')}
-    return {'type': 'OS::StorM::Binding', 'properties': given | more}
-
-
-def volume(policy='Delete', **given):
-    kind = 'OS::Cinder::Volume'
-    return {'type': kind, 'deletion_policy': policy, 'properties': given}
-
-
-def attachment(volume=None):
-    given = {'volume_id': volume or ref('volume')}
-    return {'type': 'OS::Cinder::VolumeAttachment', 'properties': given}
-
-
-def stack(*services, without=(), **changes):
-    """Like the examples, it leaves the order to the resources."""
-    whole = {
-        'chain': chain(*(services or [ENCRYPT])),
-        'volume': volume(),
-        'binding': binding(),
-        'attachment': attachment(),
-    }
-    return {k: v for k, v in (whole | changes).items() if k not in without}
-
-
-def on_own_volume(volume_id, name=None, **options):
-    return stack(
-        without=['volume'],
-        binding=binding(volume=name or volume_id, **options),
-        attachment=attachment(volume_id),
-    )
-
-
-def succeeds(outcome, action=''):
-    assert f'{action}_COMPLETE:' in outcome, outcome
-
-
-def refusal(action, resources):
-    with pytest.raises(dispatcher.ExpectedException) as caught:
-        action(resources)
-    error = caught.value.exc_info[1]
-    assert isinstance(error, exception.StackValidationFailed)
-    return str(error)
-
-
-def only(sim, table):
-    (record,) = sim.all(table)
-    return record
-
-
-def names(sim):
-    return [each.name for each in only(sim, db.chains).running_services]
-
-
-def assert_leaves_nothing(heat):
-    succeeds(heat.delete())
-    heat.sim.assert_nothing_left()
-    assert not heat.sim.volumes.disks and not heat.sim.keys.passphrases
 
 
 def test_a_stack_is_created_changed_in_place_and_leaves_nothing(heat, sim):

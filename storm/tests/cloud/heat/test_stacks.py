@@ -9,6 +9,7 @@ from cloudlab import control
 from cloudlab import layout
 from storm import client
 from storm.tests.cloud import guests
+from storm.tests.cloud import stores
 from storm.tests.cloud import users
 from storm.tests.cloud.heat import stacks
 from storm.tests.cloud.heat.stacks import succeeds
@@ -40,15 +41,13 @@ def stack(heat, alice):
         yield made
 
 
-def small_stack(*services):
+def small_stack(*services, volume_type='chainable-tiny'):
     def resource(kind, **properties):
         return {'type': f'OS::{kind}', 'properties': properties}
 
     return stacks.template(
         chain=resource('StorM::Chain', services=services, prune_keys=True),
-        volume=resource(
-            'Cinder::Volume', size=1, volume_type='chainable-tiny'
-        ),
+        volume=resource('Cinder::Volume', size=1, volume_type=volume_type),
         binding=resource(
             'StorM::Binding',
             chain={'get_resource': 'chain'},
@@ -177,6 +176,64 @@ def test_the_database_example(alice, stack):
         shell_in(alice, stack, '/var/lib/mysql')('head -n 1 diary2') == SECRET
     )
 
+    assert_deleted_whole(alice, stack, ids)
+
+
+def wait_for_members(user, ids, count):
+    def in_sync():
+        members = user.storm.dispersal.members(ids['binding'])
+        states = [each['state'] for each in members]
+        return states == ['in-sync'] * count and members
+
+    return users.wait_for(in_sync, f'{count} members in sync')
+
+
+def test_a_store_gains_a_member_and_goes_with_its_stack(alice, stack):
+    def request(members):
+        disperse = {'name': 'disperse', 'options': {'members': members}}
+        services = *users.STORE[:-1], disperse
+        return small_stack(*services, volume_type=users.STORE_TYPE)
+
+    succeeds(stack.create(**request(3)))
+    ids = stack.ids()
+    volume = alice.cinder.get_volume(ids['volume'])
+    stores.write(alice, volume, 1)
+    succeeds(stack.update(**request(4)))
+    assert stack.ids() == ids
+    wait_for_members(alice, ids, 4)
+    assert stores.holds(alice, volume, 1)
+    assert_deleted_whole(alice, stack, ids)
+
+
+@pytest.mark.thorough
+def test_the_archive_example(alice, stack):
+    example = stacks.example('archive.yaml')
+    parameters = LAB | {'volume_type': users.STORE_TYPE, 'size': '128M'}
+    succeeds(stack.create(**example, parameters=parameters))
+    ids, run = stack.ids(), shell_in(alice, stack, '/srv')
+    run(f'head -c 1048576 /dev/urandom >noise; cp noise twin; {WRITE}')
+    users.wait_for(
+        lambda: (stack.output('store')['bytes_saved'] or 0) >= 1 << 20,
+        'the twin to count as saved',
+    )
+    for member in wait_for_members(alice, ids, 4):
+        file = layout.VOLUMES / f'volume-{member["volume_id"]}'
+        assert SECRET.encode() not in file.read_bytes()
+
+    succeeds(stack.update(parameters={'members': 3, 'size': '256M'}))
+    assert stack.ids() == ids
+    wait_for_members(alice, ids, 3)
+    assert alice.storm.bindings.get(ids['binding'])['size'] == 256 << 20
+    run('echo 3 >/proc/sys/vm/drop_caches; cmp noise twin')
+    assert run('head -n 1 diary') == SECRET
+    with pytest.raises(exc.HTTPBadRequest, match='options.size'):
+        stack.update(parameters={'size': '128M'})
+
+    snapshots = alice.storm.snapshots
+    snapshot = snapshots.create(ids['binding'], 'monday')
+    snapshots.wait(snapshot['id'], layout.PATIENCE)
+    assert 'also holds the snapshot monday' in stack.delete()
+    snapshots.delete(snapshot['id'])
     assert_deleted_whole(alice, stack, ids)
 
 
