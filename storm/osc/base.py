@@ -95,7 +95,7 @@ class Command(command.Command):
     def confirm(self, args: Arguments, loss: str) -> None:
         """Say what is about to be lost, and at a terminal ask first."""
         self.tell(loss)
-        if args.yes or not self.app.stdin.isatty():
+        if args.yes or not (self.app.stdin and self.app.stdin.isatty()):
             return
         print('Go on? [y/N] ', end='', file=self.app.stderr, flush=True)
         if self.app.stdin.readline().strip().lower() not in ('y', 'yes'):

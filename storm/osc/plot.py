@@ -36,7 +36,8 @@ def draw(
     small_print = [line for each in notes for line in textwrap.wrap(each, 125)]
     heights = _PANEL, _TEXT_LINE * len(small_print)
     page = figure.Figure((_WIDTH, sum(heights)), dpi=150, layout='constrained')
-    above, below = page.subfigures(2, height_ratios=heights).flat
+    grid = page.add_gridspec(2, height_ratios=heights)
+    above, below = page.add_subfigure(grid[0]), page.add_subfigure(grid[1])
     above.suptitle('What captured members would reveal')
     panel = above.subplots()
     # A name may have dollar signs, which would begin a formula.

@@ -256,6 +256,7 @@ def _volume(
     )
     stores = [each for each in members if each.role != 'witness']
     store, first = binding.get('store'), binding.get('store_binding_id')
+    owner = bindings.get(first) if first else None
     return Volume(
         **_fields(part),
         binding_id=binding['id'],
@@ -265,7 +266,7 @@ def _volume(
         witnesses=tuple(each for each in members if each.role == 'witness'),
         store=summaries.store_status(store) if store else None,
         store_binding_id=first,
-        clone_of=volume_name(bindings[first]) if first in bindings else None,
+        clone_of=volume_name(owner) if owner else None,
     )
 
 

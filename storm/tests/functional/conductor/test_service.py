@@ -1,6 +1,8 @@
 """The conductor's threads and RPC, on the in-process transport."""
 
+import dataclasses
 import threading
+from unittest import mock
 
 import pytest
 import sqlalchemy as sa
@@ -174,6 +176,28 @@ def test_samples_or_the_reason_for_none_cross_the_bus(sim, start):
     sim.boxes.silent = True
     with pytest.raises(errors.Unavailable, match='does not answer'):
         samples()
+
+
+def test_leakage_or_its_refusal_crosses_the_bus(sim, start, boxes):
+    def ask(answer):
+        boxes.leakage = mock.Mock(side_effect=[answer])
+        return sim.client.get_leakage(middlebox.id, 'binding', 'first')
+
+    start()
+    wait_active(sim, db.chains, sim.create_chain())
+    (middlebox,) = sim.all(db.middleboxes)
+    found = dataclasses.replace(
+        sim.vaults.leakage,
+        transforms=('encrypt',),
+        spread=(box.Spread(members=1, files=2, bytes=3),),
+    )
+    assert ask(None) is None
+    assert ask(found) == found
+    boxes.leakage.assert_called_with(mock.ANY, 'binding', 'first')
+    with pytest.raises(errors.Conflict, match='no store'):
+        ask(box_client.Refused('no store'))
+    with pytest.raises(errors.Unavailable, match='not now'):
+        ask(box_client.BoxError('not now'))
 
 
 def test_a_gateway_is_listed_for_as_long_as_it_has_chains(

@@ -54,3 +54,17 @@ def storm(environment, capsys, monkeypatch):
 
     run.json = lambda *words: json.loads(run(*words, '-f', 'json'))
     return run
+
+
+@pytest.fixture
+def conductor(api, database, monkeypatch):
+    """Give a function that says what to write once an order is recorded."""
+
+    def on_wake(act):
+        def wake(chain_id):
+            with database.write() as tx:
+                act(tx)
+
+        monkeypatch.setattr(api.hints, 'wake', wake)
+
+    return on_wake

@@ -13,10 +13,19 @@ binding export:
   options: --name --type --wait --wait-timeout
 binding import:
   options: --name --type --wait --wait-timeout
+binding leakage:
+  options: --captured --plot --wait-timeout
+  columns: captured blocks files model_files bytes model_bytes
 binding list:
-  options: --all-projects --chain --volume
+  options: --all-projects --chain --volume --clones-of
   columns: id chain_id volume_id volume_name size provisioning_status
     operating_status
+binding member list:
+  columns: volume_id volume_name role backend state stage status_reason
+binding member rebuild:
+  options: --wait --wait-timeout
+binding member replace:
+  options: --wait --wait-timeout
 binding recovery-kit: {}
 binding rotate:
   options: --key-file --wait --wait-timeout
@@ -36,6 +45,7 @@ chain list:
   columns: id name services mode provisioning_status operating_status
 chain remove volume:
   options: --keep-data --destroy-data --abandon-data --wait --wait-timeout
+    --yes
 chain set:
   options: --name --description --mode --service --no-service --wait
     --wait-timeout
@@ -104,13 +114,19 @@ service type list:
   options: --all-projects
   columns: name available description plugin
 service type show: {}
+snapshot clone:
+  options: --volume --name --type --key-file --wait --wait-timeout
+snapshot create:
+  options: --name --wait --wait-timeout
 snapshot delete: {}
 snapshot list:
-  options: --all-projects --chain --volume
+  options: --all-projects --chain --volume --name --kind --tree
   columns: id volume_name created_at state clean coverage incident_id
     status_reason
 snapshot restore:
   options: --name --chain --wait --wait-timeout
+snapshot rollback:
+  options: --volume --yes --wait --wait-timeout
 splice list:
   options: --all-projects --chain --volume
   columns: id chain_id volume_id host portal provisioning_status

@@ -58,9 +58,10 @@ TOUR = f"""
     rule unset watch
     chain delete vault
     chain add volume vault a --adopt --force --key-file key
+    chain add volume vault a --adopt-if-kept
     chain remove volume vault attached --keep-data
     binding list --chain vault --volume idle --status active
-    binding list --limit 1
+    binding list --limit 1 --clones-of spread
     binding show idle
     binding rotate idle --key-file key
     binding recovery-kit idle kit
@@ -70,6 +71,8 @@ TOUR = f"""
     binding copy rebuild plain plain-first
     binding copy replace plain plain-first
     binding choose plain plain-first --force
+    binding member list spread
+    binding leakage spread
     conversion list {WITHIN} --plain-volume a --status active
     conversion show a
     conversion delete a
@@ -85,6 +88,7 @@ TOUR = f"""
     incident release a
     incident dismiss a
     incident restore a --name a --chain vault --snapshot a
+    incident restore a --type a --key-file key
     key list --limit 1 --volume idle --key-ref a
     key show a
     key delete a
@@ -101,9 +105,13 @@ TOUR = f"""
     service type create a --plugin /a --image missing
     service type delete a
     snapshot list {WITHIN} --incident a --state ready
+    snapshot list --name monday --kind store --tree
+    snapshot create spread --name a
     snapshot show a
-    snapshot restore a --name a --chain vault
-    snapshot delete a
+    snapshot restore monday --name a --chain vault
+    snapshot clone monday --type a --key-file key
+    snapshot rollback monday --yes
+    snapshot delete monday
     splice list {WITHIN} --host a --status active
     splice show a
     splice delete a
@@ -226,7 +234,7 @@ def test_the_commands_of_the_manual(run, tmp_path, monkeypatch):
 
 
 def test_every_route_filter_and_field_has_a_command(
-    run, conf, mirrored, replicate, tmp_path, monkeypatch
+    run, conf, mirrored, replicate, scattered, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / 'key').write_text('secret')
@@ -282,6 +290,7 @@ def give_up(seconds):
 HOSTILE = '=cmd()\x1b[2J\u202e'
 ARGUMENTS = {
     'binding copy list': 'attached-id',
+    'binding member list': 'spread',
     'binding stats list': None,
     'gateway list': None,
     'incident file list': '{attack.id}',
@@ -290,7 +299,7 @@ ARGUMENTS = {
 
 
 @pytest.fixture
-def full(api, conf, database, world, attack, replicate, report):
+def full(api, conf, database, world, attack, replicate, scattered, report):
     """Something for every list, and a hostile name for most."""
     conf.set_override('allowed_destinations', ['127.0.0.1'], 'webhooks')
     storm = api.client()

@@ -2,23 +2,7 @@
 
 import json
 
-import pytest
-
 from storm import db
-
-
-@pytest.fixture
-def conductor(api, database, monkeypatch):
-    """Give a function that says what to write once an order is recorded."""
-
-    def on_wake(act):
-        def wake(chain_id):
-            with database.write() as tx:
-                act(tx)
-
-        monkeypatch.setattr(api.hints, 'wake', wake)
-
-    return on_wake
 
 
 def test_show_and_list(storm, database, mirrored, replicate):
