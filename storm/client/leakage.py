@@ -29,12 +29,12 @@ class Caveat(enum.Enum):
         'judged only by the model.'
     )
     MODEL = (
-        "The model is HVSTO's: a file of k blocks leaks whole with the "
-        'probability (n/N)^k. It assumes no parity.'
+        "The model is HVSTO's: n of N members hold all of a file of k blocks "
+        'with the probability (n/N)^k. It assumes no parity.'
     )
     PARITY = (
-        'This volume has parity, so the figures are a lower bound: all '
-        'members but as many as the parity reveal everything.'
+        'This volume has parity, which also lets a thief rebuild blocks, so '
+        'the figures are a lower bound.'
     )
     CURRENT_ONLY = (
         'Only current blocks count. Members also hold snapshots, overwritten '

@@ -129,8 +129,10 @@ class ShowLeakage(base.List):
     def _plot(
         self, file: pathlib.Path, captured: int | None, notes: list[str]
     ) -> None:
+        to_whom = ' to a thief with the key' * self.result['encrypted']
         picture = self.draw(
             self.result['rows'],
+            title=f'What captured members would reveal{to_whom}',
             subject=model.printable(self._subject()),
             notes=[*map(model.printable, notes)],
             marked=captured,

@@ -27,6 +27,7 @@ _WIDTH, _PANEL, _TEXT_LINE = 8, 4.5, 0.16
 def draw(
     rows: Sequence[client.Document],
     *,
+    title: str,
     subject: str,
     notes: Sequence[str],
     marked: int | None,
@@ -38,7 +39,7 @@ def draw(
     page = figure.Figure((_WIDTH, sum(heights)), dpi=150, layout='constrained')
     grid = page.add_gridspec(2, height_ratios=heights)
     above, below = page.add_subfigure(grid[0]), page.add_subfigure(grid[1])
-    above.suptitle('What captured members would reveal')
+    above.suptitle(title, x=0.54)  # That is the middle of the panel.
     panel = above.subplots()
     # A name may have dollar signs, which would begin a formula.
     panel.set_title(textwrap.fill(subject, 90), size=9, parse_math=False)
@@ -70,4 +71,4 @@ def _curves(panel: axes.Axes, rows: Sequence[client.Document]) -> None:
     panel.set_ylabel('Share that is revealed')
     panel.grid(which='both', color='gainsboro', linewidth=0.5)
     if panel.lines:
-        panel.legend(loc='lower right', fontsize=9)
+        panel.legend(fontsize=9)
