@@ -114,14 +114,21 @@ class BoxClient:
         return box_replies.versions(reply, sent)
 
     def take_snapshot(
-        self, endpoint: Endpoint, binding_id: str, name: str
+        self,
+        endpoint: Endpoint,
+        binding_id: str,
+        name: str,
+        of: str | None = None,
     ) -> box.Version:
         """Take a snapshot of a store's volume or of a clone, once.
 
         It is durable when this returns, and the status has the new revision.
         After any error but :class:`Refused` it may exist, so repeat the call.
+
+        :param of: another volume of the same store, which needs no orders.
         """
-        body, sent = {'binding_id': binding_id, 'name': name}, box_clock.now()
+        body = {'binding_id': binding_id, 'name': name, 'of': of}
+        sent = box_clock.now()
         reply = self._call(
             endpoint, 'POST', '/v1/snapshot', body, box.VERSION_SECONDS
         )

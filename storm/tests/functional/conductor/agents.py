@@ -272,10 +272,10 @@ class Boxes:
         tree = tuple(vault.tree())
         return box.Versions(revision=vault.revision, versions=tree)
 
-    def take_snapshot(self, endpoint, binding_id, name):
+    def take_snapshot(self, endpoint, binding_id, name, of=None):
         agent, keeper = self._keeper_at(endpoint, binding_id, writing=True)
         is_clone = agent.volume(binding_id).clone
-        origin = binding_id if is_clone else box.FIRST_VERSION
+        origin = of or (binding_id if is_clone else box.FIRST_VERSION)
         made = self._simulation.vaults.snapshot(keeper.vault, name, origin)
         self._refresh(agent, keeper)
         return made
