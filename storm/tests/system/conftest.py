@@ -1,6 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite('storm.tests.system.instance')
+pytest.register_assert_rewrite(
+    'storm.tests.system.instance', 'storm.tests.system.tenants'
+)
 
 from storm.tests.system import instance  # noqa: E402
 

@@ -4,39 +4,30 @@ import contextlib
 import datetime
 import json
 import random
-import urllib.parse
 
 import pytest
 
 import harness
 from storm import model
-from storm.standalone import boxes
-from storm.standalone import volumes
-from storm.standalone.layout import Layout
 from storm.tests.system import instance
+from storm.tests.system import tenants
+from storm.tests.system.tenants import BACKENDS
+from storm.tests.system.tenants import CHAIN
+from storm.tests.system.tenants import VOLUME
 
-VOLUME, CHAIN = 'data', 'safe'
-BACKENDS = 'second', 'third'
 THREE = 'replicate,copies=3'
 SIZE = 24 * harness.MIB
-LOAD = {'size': '4k:64k', 'depth': 8, 'span': '8m', 'flush': 1}
 
 
 @pytest.fixture(scope='module')
 def storm(tmp_path_factory):
-    with instance.running(tmp_path_factory.mktemp('storm')) as storm:
-        for name in BACKENDS:
-            (storm.directory / name).mkdir()
-            storm.standalone('backend', 'add', name, storm.directory / name)
+    with tenants.running(tmp_path_factory.mktemp('storm')) as storm:
         yield storm
 
 
-class Tenant:
-    """One volume in one chain, and a ledger of all that was written to it."""
-
-    def __init__(self, storm, directory):
-        self.storm = storm
-        self._ledger = directory / 'ledger'
+class Tenant(tenants.Tenant):
+    def team(self):
+        return self.storm.api.replication.get(self.binding_id)
 
     def start(self, *services, copies=3):
         storm, chains = self.storm, self.storm.api.chains
@@ -63,23 +54,6 @@ class Tenant:
         self.storm.openstack('chain', 'set', CHAIN, *options, '--wait')
         self.wait_for_copies(copies)
 
-    def remove(self, *choice):
-        self.storm.standalone('detach', VOLUME)
-        self.storm.openstack(
-            'chain', 'remove', 'volume', CHAIN, VOLUME, *choice, '--wait'
-        )
-
-    def show(self, *command):
-        return json.loads(self.storm.openstack(*command, '--format=json'))
-
-    def volumes(self):
-        listed = volumes.Volumes(Layout(self.storm.state)).all()
-        return {volume.name for volume in listed}
-
-    def files(self):
-        """The names of the volume files that are on any back end."""
-        return {path.stem for path in self.storm.directory.rglob('*.img')}
-
     def members(self, *roles):
         members = self.storm.api.replication.members(self.binding_id)
         return [each for each in members if each['role'] in roles]
@@ -87,24 +61,6 @@ class Tenant:
     def in_sync(self):
         copies = self.members('original', 'copy')
         return [each for each in copies if each['state'] == 'in-sync']
-
-    def file(self, member):
-        return self.storm.stored_file(member['volume_name']).resolve()
-
-    def wait_for(self, what, condition):
-        """Wait for a condition on what the API says of the replication."""
-        api, seen = self.storm.api, None
-
-        def holds():
-            nonlocal seen
-            seen = api.replication.get(self.binding_id)
-            return condition(seen)
-
-        try:
-            harness.wait_for(holds, what, timeout=180)
-        except TimeoutError as error:
-            error.add_note(json.dumps(seen, indent=1))
-            raise
 
     def wait_for_copies(self, count, without=None):
         """Wait for so many copies in sync, each with its witness.
@@ -127,37 +83,6 @@ class Tenant:
 
         self.wait_for(f'{count} copies', settled)
 
-    def wait_for_failure(self, member):
-        self.wait_for(
-            f'{member["volume_name"]} to fail',
-            lambda replication: any(
-                (each['id'], each['state']) == (member['id'], 'failed')
-                for each in replication['members']
-            ),
-        )
-
-    @contextlib.contextmanager
-    def writing(self):
-        """Write before, during and after the block, and then check it all."""
-        with harness.Load(
-            self.url,
-            ledger=self._ledger,
-            reconnect=True,
-            patience=120,
-            rate=300,
-            **LOAD,
-        ) as load:
-            load.wait_for_writes(20)
-            yield load
-            load.wait_for_writes(20)
-            assert load.finish().verified > 0
-
-    def assert_current(self, url):
-        report = harness.run_load(
-            url, 0, ledger=self._ledger, reconnect=True, **LOAD
-        )
-        assert report.verified > 0
-
     def assert_alike(self, count):
         """The copies that are in sync are plain images of the same bytes."""
         first, *others = map(self.file, self.in_sync())
@@ -165,61 +90,13 @@ class Tenant:
         for other in others:
             harness.run('cmp', first, other)
 
-    def kill_box(self):
-        """End the box without warning, so that it has to be replaced."""
-        for role in 'box-agent', 'relay', 'guard':
-            for pid in self.storm.pids(role):
-                instance.kill(pid)
-        harness.run('ip', 'netns', 'delete', self.storm.namespace('box'))
-
-    @contextlib.contextmanager
-    def cut_off(self, *members):
-        """Break the relay's connections to members, and refuse new ones."""
-        (box,) = boxes.present(Layout(self.storm.state))
-        (orders,) = box.orders()
-        urls = {each.name: each.url for each in orders.replication.members}
-        urls[orders.replication.name] = orders.url
-        ports = [
-            str(urllib.parse.urlsplit(urls[each['volume_id']]).port)
-            for each in members
-        ]
-        table = f'ip outage{ports[0]}'
-        nft = ['ip', 'netns', 'exec', box.namespace, 'nft']
-        harness.run(
-            *nft,
-            f"""table {table} {{
-                chain out {{
-                    type filter hook output priority 0
-                    tcp dport {{ {','.join(ports)} }} reject with tcp reset
-                }}
-            }}""",
-        )
-        try:
-            yield
-        finally:
-            harness.run(*nft, f'delete table {table}')
-
 
 @pytest.fixture
 def tenant(storm, tmp_path):
     """Whatever a test has done, all of it can be deleted afterwards."""
     tenant = Tenant(storm, tmp_path)
     yield tenant
-    api = storm.api
-    for binding in api.bindings.list():
-        storm.standalone('detach', VOLUME)
-        stale = (api.replication.get(binding['id']) or {}).get('stale')
-        fate = 'destroy' if stale or binding['key_ref'] else None
-        api.bindings.delete(binding['id'], fate)
-        api.bindings.wait_deleted(binding['id'], 180)
-    for chain in api.chains.list():
-        api.chains.delete(chain['id'])
-        api.chains.wait_deleted(chain['id'], 180)
-    left = tenant.volumes()
-    for name in left:
-        storm.standalone('volume', 'delete', name)
-    assert left <= {VOLUME}
-    assert tenant.files() == set()
+    tenant.delete_everything()
 
 
 def test_a_lost_copy_of_a_monitored_and_encrypted_volume_is_replaced(tenant):

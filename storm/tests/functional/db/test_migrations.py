@@ -248,6 +248,54 @@ def test_an_older_binding_can_be_given_copies(released):
         assert db.stale_volumes.list(tx) == [stale]
 
 
+def test_sixth_release_copies_survive_and_a_store_can_be_recorded(released):
+    db.schema.upgrade(released, '0006')
+    part = {
+        'project_id': 'p',
+        'created_at': WHEN,
+        'chain_id': 'c',
+        'binding_id': 'b',
+        'bytes_total': 0,
+    }
+    copy = {
+        **part,
+        **dict.fromkeys(['grown', 'bytes_left'], 0),
+        **dict.fromkeys(['unwanted', 'lost', 'partial'], False),
+        'id': 'copy',
+        'role': 'copy',
+        'stage': 'active',
+        'state': 'in-sync',
+        'volume_name': 'copy',
+    }
+    run = {
+        **part,
+        'id': 'run',
+        'state': 'done',
+        'bytes_done': 0,
+        'differences': 3,
+        'ranges': '[]',
+    }
+    insert(released, [('members', copy), ('verifications', run)])
+    db.schema.upgrade(released)
+    check_whole(released)
+    store = model.Store(services=('dedup', 'disperse'), bytes_saved=2**50)
+    record = model.Dispersal(
+        id='b', project_id='p', chain_id='c', bytes_to_move=2**50
+    )
+    with released.write() as tx:
+        old = db.members.get(tx, 'copy')
+        assert old.in_sync and not old.on_loan
+        assert db.verifications.get(tx, 'run').lost_blocks is None
+        assert db.bindings.get(tx, 'b').store is None
+        assert db.bindings.update(tx, 'b', store=store).store == store
+        assert (
+            db.dispersals.get(tx, db.dispersals.add(tx, record).id) == record
+        )
+        db.splices.delete(tx, 's')
+        db.bindings.delete(tx, 'b')
+        assert not db.dispersals.count(tx)
+
+
 def test_older_events_can_be_searched_and_followed(released):
     alert = {
         **FIRST_RELEASE['events'],

@@ -161,3 +161,47 @@ def test_a_plain_volume_is_stored_as_the_last_release_reads_it(site):
     added = {f.name for f in dataclasses.fields(volumes.Volume)}
     added -= {'id', 'name', 'url', 'forwarder_port', 'claim', 'kept_keys'}
     assert not added & site.original.to_dict().keys()
+
+
+def dispersed(site, count=2):
+    specs = [
+        dataclasses.replace(site.spec(), role='member') for _ in range(count)
+    ]
+    return [site.members.make(spec) for spec in specs]
+
+
+def test_a_store_s_members_are_thin_and_found_again_from_any_of_them(site):
+    first, second = dispersed(site)
+    assert site.volumes.path(first).stat().st_blocks == 0
+    assert site.volumes.is_dispersed(site.original)
+    for each in first, second, site.make():
+        site.members.release(each.member.tag, 'kept')
+    assert not site.volumes.is_dispersed(site.original)
+
+    def kept_with(volume):
+        found = site.volumes.kept_with(site.volumes.get(volume.id))
+        return {each.id for each in found}
+
+    assert kept_with(site.original) == {first.id, second.id}
+    assert kept_with(first) == {site.original.id, second.id}
+    site.volumes.claim(second.id, 'another binding')
+    assert kept_with(site.original) == {first.id}
+
+
+def test_a_kept_member_is_taken_back_with_its_data_unless_it_is_in_use(site):
+    (member,) = dispersed(site, 1)
+    site.volumes.path(member).write_bytes(b'x' * SIZE)
+    site.members.mark(member.member.tag, 'admitted')
+    site.members.release(member.member.tag, 'kept')
+    spec = dataclasses.replace(site.spec(), role='member')
+
+    site.volumes.claim(member.id, None)
+    with pytest.raises(errors.VolumeAttached):
+        site.members.reclaim(spec, member.id)
+    site.volumes.release(member.id, None)
+    taken = site.members.reclaim(spec, member.id)
+
+    assert site.members.reclaim(spec, member.id) == taken
+    assert site.members.make(spec) == taken and taken.member.mark is None
+    assert site.volumes.path(taken).read_bytes() == b'x' * SIZE
+    assert not site.volumes.kept_with(site.original)
