@@ -89,8 +89,9 @@ def _deleted(
     if role == 'member':
         text = (
             f'{cause}. Its volume is dispersed, and StorM moves its blocks to '
-            'a new member: wait until "openstack storm binding member list" '
-            f'shows that it has left. Only if none can be made: {rescue}'
+            'a new member. Once "openstack storm binding member list" shows '
+            'that it has left, "down --force" loses nothing. Only if no '
+            f'member can be made: {rescue}'
         )
     elif role:
         # Only the relay knows whether another copy is current.

@@ -13,6 +13,7 @@ from storm.standalone import backends
 from storm.standalone import exports
 from storm.standalone import hazards
 from storm.standalone import luns
+from storm.standalone import snapshots
 from storm.standalone import volumes
 from storm.standalone.layout import Layout
 
@@ -103,6 +104,11 @@ class Members:
                 raise errors.Conflict(
                     f'volume {volume.name} is an existing LUN, which can only '
                     'be the first member; adopt that instead'
+                )
+            if snapshots.Snapshots(self._layout).paths(volume.id):
+                raise errors.Conflict(
+                    f'volume {volume.name} has snapshots, which a member '
+                    'cannot have; adopt that volume instead'
                 )
             member = volumes.Membership(
                 tag=spec.tag,

@@ -70,9 +70,11 @@ def _use_kept_key(step: steps.UseKeptKey, job: Job) -> None:
 @take.register
 def _record_format(step: steps.RecordFormat, job: Job) -> None:
     binding = job.binding(step.subject)
-    if step.state is model.FormatState.FORMATTED:
-        dispersal.mark_used(job, binding)
-    job.update(binding, format_state=step.state)
+    formatted = step.state is model.FormatState.FORMATTED
+    if formatted and job.world.dispersal_of(binding):
+        dispersal.record_formatted(job, binding)
+    else:
+        job.update(binding, format_state=step.state)
 
 
 @take.register

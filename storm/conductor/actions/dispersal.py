@@ -5,6 +5,7 @@ import dataclasses
 
 from storm import db
 from storm import model
+from storm.conductor import context
 from storm.conductor import steps
 from storm.conductor import sweeper
 from storm.conductor.actions import members
@@ -64,11 +65,27 @@ def _enlist(step: steps.Enlist, job: Job) -> None:
             )
 
 
-def mark_used(job: Job, binding: model.Binding) -> None:
-    """Note on the members of a new store that they may hold data from now."""
-    for member in job.world.members_of(binding):
-        if member.role is Role.MEMBER and member.serving:
-            job.drivers.volume.mark_member(member.id, members.ADMITTED)
+def record_formatted(job: Job, binding: model.Binding) -> None:
+    """Mark the members as holding data, before any can be written."""
+    volumes = job.drivers.volume
+    further = [
+        each
+        for each in job.world.members_of(binding)
+        if each.is_further and each.serving
+    ]
+    for member in further:
+        volumes.mark_member(member.id, members.ADMITTED)
+    # The binding has the keys again. Those kept for these would never go.
+    taken_back = [
+        each.volume_id
+        for each in further
+        if binding.adopt and each.volume_id
+        if not volumes.has_copies(binding.project_id, each.volume_id)
+    ]
+    with job.write() as tx:
+        context.update(tx, binding, format_state=model.FormatState.FORMATTED)
+        for volume_id in taken_back:
+            db.kept_keys.delete_all(tx, volume_id=volume_id)
 
 
 def catch_up(
@@ -115,10 +132,8 @@ def _take_in(
 @take.register
 def _forgo_erase(step: steps.ForgoErase, job: Job) -> None:
     binding = job.binding(step.subject)
-    with job.amend(binding) as tx:
-        db.bindings.update(
-            tx, binding.id, format_state=model.FormatState.ERASED
-        )
+    with job.write() as tx:
+        context.update(tx, binding, format_state=model.FormatState.ERASED)
         db.events.note(
             tx, binding, 'storm', 'erase-incomplete', reason=_NOT_ERASED
         )

@@ -213,6 +213,7 @@ def let_go(tx: db.Transaction, member: model.Member) -> None:
             tx,
             member.id,
             stage=Stage.ASIDE,
+            unwanted=False,
             state=model.MemberState.UNKNOWN,
             status_reason='it has left the store, and only names the volume',
         )
@@ -245,11 +246,6 @@ def _drop_member(step: steps.DropMember, job: Job) -> None:
     with job.write() as tx:
         sweeper.mark(tx, member)
         db.members.delete(tx, member.id)
-        stored = member.role is Role.MEMBER and member.backend
-        if stored and member.stage is Stage.LEAVING:
-            # If it was once kept, it would keep the store's keys in being.
-            db.kept_keys.delete_all(tx, volume_id=member.volume_id)
-            db.kept_stacks.delete_all(tx, volume_id=member.volume_id)
 
 
 def _release(job: Job, member: model.Member) -> None:

@@ -116,6 +116,8 @@ def hindrance(
         setback = setbacks.get(member.id)
         if setback and setback.standing is Standing.FAILING and (new or small):
             doing = f'make a {member.role}' if new else f'grow {member.label}'
+            if new and member.on_loan:
+                doing = f'take back {member.label}'
             cause = f'cannot {doing}: {setback.reason}'
             return Verdict(Standing.FAILING, cause)
     failed = [

@@ -106,7 +106,8 @@ def _store(world: World, binding: model.Binding) -> model.Store | None:
     if status and status.store:
         return _with_report(world, binding, store, status.store)
     starting = status and status.state is box.State.PENDING
-    if starting and not (status and status.crashing):
+    troubled = world.conversion_of(binding) or (status and status.crashing)
+    if starting and not troubled:
         return store
     return dataclasses.replace(
         store, health=StoreHealth.UNKNOWN, reason=_SILENT

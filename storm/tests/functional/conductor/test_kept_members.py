@@ -35,6 +35,7 @@ def test_killed_while_a_store_is_kept_and_adopted(sim, disperse):
     assert 'ReclaimMember' in taken and 'MakeMember' not in taken
     resume(volume)
     assert sorted(each.volume_id for each in volume.further) == sorted(kept)
+    assert {key.volume_id for key in sim.all(db.kept_keys)} == {volume.volume}
 
     volume.leave('destroy')
     assert list(sim.volumes.disks) == [volume.volume]
