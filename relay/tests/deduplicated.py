@@ -12,7 +12,7 @@ import harness
 MIB = harness.MIB
 BLOCK = 4096
 #: The polynomial of the store's CRC-64, as it lies in a block.
-_POLYNOMIAL = 0x192D8AF2BAF0E1E85
+_POLYNOMIAL = 0x1AD93D23594C935A9
 
 
 class Volume(dispersed.Volume):
@@ -83,8 +83,8 @@ def shuffled(data, seed=0):
 
 def colliding(block, number):
     """Another block with the same checksum, for each number from 0 on."""
-    value = int.from_bytes(block, 'little') ^ _POLYNOMIAL << 67 * number
-    return value.to_bytes(BLOCK, 'little')
+    value = int.from_bytes(block, 'big') ^ _POLYNOMIAL << 67 * number
+    return value.to_bytes(BLOCK, 'big')
 
 
 class Tenant:

@@ -9,7 +9,7 @@ endforeach
 
 more_arguments = {
   'store': [
-    '-Wl,--wrap=crc64_ecma_refl', '-Wl,--wrap=crc64_jones_refl',
+    '-Wl,--wrap=crc64_jones_norm', '-Wl,--wrap=crc64_jones_refl',
     '-Wl,--wrap=getrandom', '-Wl,--wrap=storm_leg_is_same',
     '-Wl,--wrap=storm_leg_state', '-Wl,--wrap=storm_leg_take',
   ],

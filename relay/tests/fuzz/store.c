@@ -47,14 +47,14 @@ static struct sifter sifter; /* For the store with one member. */
 
 /* ---- The linker puts these in place of the real ones ---- */
 
-__typeof__(crc64_ecma_refl) __wrap_crc64_ecma_refl, __wrap_crc64_jones_refl;
+__typeof__(crc64_jones_norm) __wrap_crc64_jones_norm, __wrap_crc64_jones_refl;
 __typeof__(getrandom) __wrap_getrandom;
 __typeof__(storm_leg_take) __wrap_storm_leg_take;
 __typeof__(storm_leg_state) __wrap_storm_leg_state;
 __typeof__(storm_leg_is_same) __wrap_storm_leg_is_same;
 
 /* The last byte is enough to tell blocks of data apart. */
-uint64_t __wrap_crc64_ecma_refl(uint64_t seed, const uint8_t *data,
+uint64_t __wrap_crc64_jones_norm(uint64_t seed, const uint8_t *data,
                                 uint64_t length)
 {
     return (data[length - 1] + 1) * UINT64_C(0x9e3779b97f4a7c15);

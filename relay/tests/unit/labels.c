@@ -1,5 +1,7 @@
 /* The pool's labels and superblocks: what is written is read, and no more. */
+#include <endian.h>
 #include <errno.h>
+#include <isa-l/crc64.h>
 
 #include "check.h"
 #include "store/pool/label.h"
@@ -97,8 +99,37 @@ static void check_label(void)
     CHECK(pool_label_decode(&found, bytes) == -ENOTSUP);
 }
 
+typedef __typeof__(pool_checksum) checksum_fn;
+
+static uint64_t crc64_xz(const void *data, size_t length)
+{
+    return crc64_ecma_refl(0, data, length);
+}
+
+static uint64_t crc64_go_iso(const void *data, size_t length)
+{
+    return crc64_iso_refl(0, data, length);
+}
+
+static uint64_t checksum_of_sealed_page(checksum_fn *seal, uint64_t content)
+{
+    uint64_t page[512] = {content};
+
+    page[511] = htole64(seal(page, sizeof page - sizeof *page));
+    return pool_checksum(page, sizeof page);
+}
+
+/* Or an old one could pass for a new one whose write was lost. */
+static void check_sealed_pages_differ(checksum_fn *seal)
+{
+    CHECK(checksum_of_sealed_page(seal, 1) != checksum_of_sealed_page(seal, 2));
+}
+
 int main(void)
 {
+    check_sealed_pages_differ(crc64_xz);
+    check_sealed_pages_differ(crc64_go_iso);
+    check_sealed_pages_differ(pool_seal);
     check_label();
     check_superblock(true);
     for (unsigned round = 0; round < 300; round++)

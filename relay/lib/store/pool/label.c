@@ -17,9 +17,11 @@
 static const char label_magic[MAGIC_SIZE] = "StorMlbl";
 static const char super_magic[MAGIC_SIZE] = "StorMsup";
 
+/* Blocks that end in a CRC of their own all have one checksum, if the two are of
+ * one kind. So this is a kind that no common format uses. */
 uint64_t pool_checksum(const void *data, size_t length)
 {
-    return crc64_ecma_refl(0, data, length);
+    return crc64_jones_norm(0, data, length);
 }
 
 uint64_t pool_seal(const void *data, size_t length)

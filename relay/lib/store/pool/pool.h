@@ -58,7 +58,7 @@ static inline unsigned address_slot(uint64_t address)
 }
 
 uint64_t pool_checksum(const void *data, size_t length);
-/* For what carries its own checksum. It has another polynomial, or all such
+/* For what carries its own checksum. It is another kind of CRC, or all such
  * blocks would have one and the same pool_checksum in a store below. */
 uint64_t pool_seal(const void *data, size_t length);
 

@@ -6,11 +6,7 @@
 #define WORDS (SECTOR / sizeof(uint64_t))
 #define STILL_OPEN UINT64_MAX
 #define ZEROES 0
-/* The second half of these have the checksums of the first, but other bytes. */
 #define COMMON_CONTENTS 6
-#define TWINS (COMMON_CONTENTS / 2)
-/* Added anywhere, this and a 65th bit leave a block's CRC as it is. */
-#define POLYNOMIAL UINT64_C(0x92d8af2baf0e1e85)
 
 struct value {
     uint32_t content; /* A number for what a whole block was filled with. */
@@ -107,23 +103,18 @@ static uint32_t any_content(void)
 
 static void stamp(uint64_t *words, uint32_t content, size_t sector)
 {
-    bool is_twin = content > TWINS && content <= COMMON_CONTENTS;
-    uint64_t word = (uint64_t)(content - is_twin * TWINS) << 32;
+    uint64_t word = (uint64_t)content << 32;
 
     if (content != ZEROES)
         word |= sector % (block_size / SECTOR);
     for (size_t i = 0; i < WORDS; i++)
         words[i] = word;
-    if (is_twin) {
-        words[0] ^= POLYNOMIAL;
-        words[1] ^= 1;
-    }
 }
 
 static uint32_t content_of(const struct history *history, const uint64_t *words,
                            size_t sector)
 {
-    uint32_t content = (words[2] >> 32) + (words[0] != words[2]) * TWINS;
+    uint32_t content = words[0] >> 32;
     uint64_t expected[WORDS];
 
     stamp(expected, content, sector);
