@@ -5,6 +5,7 @@ The archives in frozen/ are never to be made again. For a new format, add one:
 """
 
 import contextlib
+import io
 import pathlib
 import sys
 import tarfile
@@ -21,6 +22,7 @@ BLOCK = 4096
 MEMBER_SIZE = 2 * harness.MIB
 SIZE = 3 << 30
 FAR = SIZE - 8 * BLOCK
+MIDDLE = 1 << 30
 #: With so many, the list of versions has a second page.
 SPARES = [f'spare{number}' for number in range(32)]
 
@@ -39,14 +41,16 @@ CONTENTS = {
     'second': (blocks('aijdabcd'), blocks('efgh----')),
     SPARES[-1]: (blocks('aijdabcd'), blocks('efgh----')),
     'clone': (blocks('abcdabck'), blocks('efgh----')),
-    'main': (blocks('aijdlm-d'), blocks('efgh---n')),
+    'main': (blocks('aijdlm-o'), blocks('efgh---n')),
 }
+#: All have this at MIDDLE. It takes so many rows that the parity rotates.
+BULK = b''.join(b'%7d\n' % number * 512 for number in range(128))
 
 
 def blank(service, directory):
     if service == 'dedup':
         return deduplicated.volume(directory, size=MEMBER_SIZE)
-    return dispersed.volume(directory, 'abc', size=MEMBER_SIZE)
+    return dispersed.volume(directory, 'abcde', size=MEMBER_SIZE)
 
 
 def freeze(service, archive):
@@ -55,23 +59,26 @@ def freeze(service, archive):
         blank(service, pathlib.Path(directory)) as volume,
     ):
         versions = versioned.Versions(volume, service)
-        volume.format(f'size={SIZE}', *['parity=1'] * (service == 'disperse'))
+        volume.format(f'size={SIZE}', *['parity=2'] * (service == 'disperse'))
         with volume.served():
             volume.write(0, blocks('abcdabcd'))
+            volume.write(MIDDLE, BULK)
             volume.write(FAR, blocks('efgh'))
             versions.do('snapshot first', 'clone clone first')
             volume.write(BLOCK, blocks('ij'))
             versions.do(*(f'snapshot {name}' for name in ['second', *SPARES]))
         with volume.served('version=clone'):
             volume.write(7 * BLOCK, blocks('k'))
-        # These stay in the journal: a row, a hole, and a block that it carries.
+        # These stay in the journal: a row, a hole, and a block in a record.
         with volume.served() as relay:
-            volume.write(4 * BLOCK, blocks('lm-'))
+            volume.write(4 * BLOCK, blocks('lm-o'))
             volume.write(FAR + 7 * BLOCK, blocks('n'))
             relay.kill()
         with tarfile.open(archive, 'w:xz') as tar:
-            for name, target in volume.members.items():
-                tar.add(target.path, name)
+            for name, image in volume.save().items():
+                entry = tarfile.TarInfo(name)
+                entry.size = len(image)
+                tar.addfile(entry, io.BytesIO(image))
 
 
 @contextlib.contextmanager
@@ -82,8 +89,10 @@ def thawed(service, directory):
         yield volume
 
 
-def contents(volume):
-    return volume.read(0, 8 * BLOCK), volume.read(FAR, 8 * BLOCK)
+def check_first_volume(volume):
+    ends = volume.read(0, 8 * BLOCK), volume.read(FAR, 8 * BLOCK)
+    assert ends == CONTENTS['main']
+    assert volume.read(MIDDLE, len(BULK)) == BULK
 
 
 @pytest.mark.parametrize('service', ['disperse', 'dedup'])
@@ -96,7 +105,7 @@ def test_it_is_read_and_written(service, tmp_path):
 
         with volume.served() as relay:
             assert relay.events('replayed')[0]['records'] == 2
-            assert contents(volume) == CONTENTS['main']
+            check_first_volume(volume)
             listed = {version['name'] for version in versions.listed()}
             assert listed == {*CONTENTS, *SPARES}
             volume.write(0, blocks('z'))
@@ -109,12 +118,13 @@ def test_it_is_read_and_written(service, tmp_path):
         volume.act('--check')
 
 
-@pytest.mark.parametrize('lost', 'abc')
-def test_its_parity_stands_in_for_a_member(tmp_path, lost):
+def test_its_parity_stands_in_for_two_members(tmp_path):
     with thawed('disperse', tmp_path) as volume:
-        del volume.members[lost]
-        with volume.served('salvage=yes'):
-            assert contents(volume) == CONTENTS['main']
+        members = volume.members
+        for kept in 'abc', 'cde', 'ade':
+            volume.members = {name: members[name] for name in kept}
+            with volume.served('salvage=yes'):
+                check_first_volume(volume)
 
 
 if __name__ == '__main__':
