@@ -10,9 +10,8 @@
 #include "store/pool/pool.h"
 
 #define STORE_MAX_SIZE (UINT64_C(1) << 52)
-#define STORE_MAX_VERSIONS                                                     \
-    2048 /* The first and the hidden volume included.                          \
-          */
+/* The first and the hidden volume included. */
+#define STORE_MAX_VERSIONS 2048
 #define STORE_NAME_SIZE 64
 #define STORE_FIRST_VOLUME "main"
 

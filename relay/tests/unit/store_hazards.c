@@ -208,6 +208,18 @@ static void test_replay_tells_damage_from_torn_writes(struct rig *rig)
     rig_end(&copy);
 }
 
+/* Its size would be believed, and memory be spent on that. */
+static void test_a_store_must_fit_its_disk(struct rig *rig)
+{
+    rig_format(rig, SIZE);
+    CHECK(!rig_close(rig));
+    rig->disk.geometry.size -= BLOCK;
+    CHECK(rig_open(rig, POOL_SALVAGE) == -EIO);
+    CHECK(strstr(rig->error.message, "it is too small"));
+    rig->disk.geometry.size += BLOCK;
+    CHECK(!rig_open(rig, 0));
+}
+
 /* ---- Races ---- */
 
 static void collect_aside(void *rig)
@@ -305,6 +317,7 @@ static void run_tests(void *context)
         test_a_lost_leaf_costs_only_its_range,
         test_a_leaf_lost_under_a_write_holds_checkpoints_up,
         test_replay_tells_damage_from_torn_writes,
+        test_a_store_must_fit_its_disk,
         test_a_sweep_waits_for_a_slow_read,
         test_an_aborted_write_never_lands,
         test_a_share_does_not_outlast_a_sweep,

@@ -25,14 +25,15 @@ static void search_ring(void *context, unsigned slot, const uint8_t *ring)
     struct replay *replay = context;
     const struct journal *journal = &replay->store->journal;
     const struct pool_shape *shape = replay->store->shape;
+    uint32_t limit = journal_record_limit(journal);
 
     for (uint64_t at = 0, size; at < shape->ring_size;
          at += roundup(size, SECTOR)) {
         struct record record;
 
         size = SECTOR;
-        if (!record_decode(ring + at, shape->ring_size - at, journal->id,
-                           shape->block_size, &record))
+        if (!record_decode(ring + at, MIN(shape->ring_size - at, limit),
+                           journal->id, shape->block_size, &record))
             continue;
         size = record_size(&record, shape->block_size);
         if (record.sequence > journal->covered.sequence) {
