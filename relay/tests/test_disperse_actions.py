@@ -189,6 +189,24 @@ def test_an_erase_leaves_every_member_blank(tmp_path):
 
 
 @thorough
+@pytest.mark.parametrize('lost', ['a', 'ac'])
+def test_an_erase_passes_over_retired_members(tmp_path, lost):
+    with dispersed.volume(tmp_path, 'abc', size=4 * MIB) as volume:
+        volume.format('parity=1')
+        volume.options += [f'retire={name}' for name in lost]
+        for name in lost:
+            volume.lose(name)
+        for _ in range(2):
+            volume.act('--erase')
+            images = volume.save()
+            assert {n for n in images if any(images[n])} == set(lost)
+        for name in lost:
+            volume.servers[name].start()
+        volume.act('--erase')
+        assert is_blank(volume)
+
+
+@thorough
 def test_an_erase_under_encrypt_needs_the_key(tmp_path, encrypt, key_file):
     with dispersed.volume(tmp_path, size=32 * MIB) as volume:
         volume.above = encrypt

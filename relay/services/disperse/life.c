@@ -30,6 +30,8 @@ static unsigned open_flags(const struct disperse *disperse)
 {
     if (disperse->steward.is_salvage)
         return POOL_SALVAGE;
+    if (disperse->run->purpose == STORM_TO_ERASE)
+        return POOL_SALVAGE | POOL_TO_ERASE;
     return disperse->run->purpose == STORM_TO_SERVE ? 0 : POOL_READ_ONLY;
 }
 

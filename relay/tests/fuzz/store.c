@@ -55,7 +55,7 @@ __typeof__(storm_leg_is_same) __wrap_storm_leg_is_same;
 
 /* The last byte is enough to tell blocks of data apart. */
 uint64_t __wrap_crc64_jones_norm(uint64_t seed, const uint8_t *data,
-                                uint64_t length)
+                                 uint64_t length)
 {
     return (data[length - 1] + 1) * UINT64_C(0x9e3779b97f4a7c15);
 }

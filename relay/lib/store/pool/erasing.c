@@ -64,34 +64,44 @@ static bool is_to_erase(const struct member *member)
 
     if (member->standing == STANDING_AWAY || !survey->has_badge)
         return false;
-    return pool->is_open ? !memcmp(survey->label.badge.store, pool->shape.id,
-                                   POOL_ID_SIZE)
-                         : label_is_void(&survey->label);
+    if (!pool->has_table)
+        return label_is_void(&survey->label);
+    return !memcmp(survey->label.badge.store, pool->shape.id, POOL_ID_SIZE);
 }
 
-static bool is_empty(const struct member *member)
+static bool may_be_left(const struct member *member)
 {
-    return member && member->standing != STANDING_AWAY &&
-           member->survey.is_empty;
+    return member->is_retiring ||
+           (member->standing != STANDING_AWAY && member->survey.is_empty);
+}
+
+static int fail_to_reach(const char *name, const struct member *member,
+                         struct storm_error *error)
+{
+    return storm_fail(error, member && member->disk ? EAGAIN : EIO,
+                      "an erase must reach every member that retire= does not "
+                      "name, and misses %.100s: %.200s",
+                      name,
+                      member ? member_trouble(member) : "it is not given");
 }
 
 int pool_check_erase(const struct pool *pool, struct storm_error *error)
 {
-    EACH_SLOT(slot, pool->is_open ? pool->table.members & ~pool->readable : 0) {
+    EACH_SLOT(slot, pool->table.members & ~pool->readable) {
         const char *name = pool->table.entries[slot].name;
         const struct member *member = pool_find(pool, name);
 
-        if (!is_empty(member))
-            return storm_fail(
-                error, member && member->disk ? EAGAIN : EIO,
-                "an erase must reach every member, and misses %.100s: %.200s",
-                name, member ? member_trouble(member) : "it is not given");
+        if (!member || !may_be_left(member))
+            return fail_to_reach(name, member, error);
     }
     EACH_MEMBER(member, pool) {
-        if (!pool->is_open && !is_to_erase(member) && !is_empty(member))
-            return storm_fail(error, EEXIST,
-                              "nothing was erased: %s holds no store",
-                              member->name);
+        if (pool->has_table || is_to_erase(member) || may_be_left(member))
+            continue;
+        if (member->standing == STANDING_AWAY)
+            return fail_to_reach(member->name, member, error);
+        return storm_fail(error, EEXIST,
+                          "nothing was erased: %s holds no store",
+                          member->name);
     }
     return 0;
 }
@@ -108,11 +118,12 @@ static int void_label(struct member *member, struct storm_error *error)
 {
     const struct pool *pool = member->pool;
     struct label label = member->survey.label;
+    uint64_t end = pool->has_table
+                       ? row_offset(&pool->shape, pool->table.rows_written)
+                       : RING_OFFSET;
 
     label.claim.term = MAX(pool->highest_term, pool->claim.term) + 1;
-    label.erase_end = pool->is_open
-                          ? row_offset(&pool->shape, pool->table.rows_written)
-                          : MAX(label.erase_end, RING_OFFSET);
+    label.erase_end = MAX(label.erase_end, end);
 
     int err = survey_write_label(member, &label);
     return err < 0 ? fail_to_erase(member, err, error) : 0;
@@ -138,7 +149,7 @@ int pool_erase(struct pool *pool, struct storm_error *error)
     for (size_t i = 0; i < count; i++)
         if (void_label(erasures[i].member, error) < 0)
             return -error->code;
-    if (pool->is_open && !pool->was_clean && !pool->term)
+    if (pool->has_table && !pool->was_clean && !pool->term)
         fiber_sleep(LEASE_MS);
     for (size_t i = 0; i < count; i++) {
         errand_begin(&errands);

@@ -95,7 +95,8 @@ static int fail_for_want_of_store(const struct pool *pool, int code,
                                   const char *why, struct storm_error *error)
 {
     EACH_MEMBER(member, pool) {
-        if (member->standing != STANDING_SURVEYED) {
+        if (member->standing != STANDING_SURVEYED &&
+            !(pool->is_to_erase && member->is_retiring)) {
             gather_blame(member, error);
             return storm_fail(error, error->code, "cannot find the store: %s",
                               error->message);
@@ -267,27 +268,40 @@ int gather_check_rings(const struct pool *pool, slot_set rings,
                             "the last writes before an unclean stop", error);
 }
 
+/* Even a salvage needs one, to show that the store is as large as it says. */
 static int check_quorum(const struct pool *pool, struct storm_error *error)
 {
+    unsigned members = slots_count(pool->table.members);
     unsigned needed =
-        read_quorum(slots_count(pool->table.members), pool->shape.parity);
+        pool->is_salvage ? 1 : read_quorum(members, pool->shape.parity);
     slot_set voters = 0;
 
     EACH_SLOT(slot, pool->readable) {
         if (pool->seats[slot].holder->survey.super)
             voters |= SLOT_BIT(slot);
     }
-    if (!pool->is_salvage && slots_count(voters) < needed)
+    if (slots_count(voters) < needed)
         return fail_for_want_of(pool, voters, needed, "the newest state",
                                 error);
     return gather_check_rings(pool, pool->readable, error);
+}
+
+/* Whether there is no telling what the store held, nor any need to. */
+static bool is_wreck(const struct pool *pool)
+{
+    EACH_SLOT(slot, pool->readable) {
+        if (pool->seats[slot].holder->label.erase_end)
+            return true;
+    }
+    return slots_count(pool->table.members & ~pool->readable) >
+           pool->shape.parity;
 }
 
 int gather_and_load(struct pool *pool, struct storm_error *error)
 {
     const struct survey *newest = NULL;
 
-    gather_members(pool, false);
+    gather_members(pool, pool->is_to_erase);
     /* What is being served cannot be swapped for another state. */
     pool->has_table = pool->is_open;
     if (find_newest(pool, &newest, error) < 0)
@@ -303,5 +317,7 @@ int gather_and_load(struct pool *pool, struct storm_error *error)
         return storm_fail(
             error, ENODATA,
             "a --format of the store was cut short; run it again");
+    if (pool->is_to_erase && is_wreck(pool))
+        return storm_fail(error, ENODATA, "too little is left of the store");
     return check_quorum(pool, error);
 }

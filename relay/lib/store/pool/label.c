@@ -17,8 +17,8 @@
 static const char label_magic[MAGIC_SIZE] = "StorMlbl";
 static const char super_magic[MAGIC_SIZE] = "StorMsup";
 
-/* Blocks that end in a CRC of their own all have one checksum, if the two are of
- * one kind. So this is a kind that no common format uses. */
+/* Blocks that end in a CRC of their own all have one checksum, if the two are
+ * of one kind. So this is a kind that no common format uses. */
 uint64_t pool_checksum(const void *data, size_t length)
 {
     return crc64_jones_norm(0, data, length);

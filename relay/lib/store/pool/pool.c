@@ -113,6 +113,7 @@ static void begin(struct pool *pool, unsigned flags)
     pool->is_running = true;
     pool->is_salvage = flags & POOL_SALVAGE;
     pool->is_resuming = flags & POOL_RESUME;
+    pool->is_to_erase = flags & POOL_TO_ERASE;
     pool->is_read_only = flags & (POOL_READ_ONLY | POOL_SALVAGE);
     pool->stalled_at = storm_now();
 }
@@ -140,7 +141,7 @@ static int check_retiring(const struct pool *pool, struct storm_error *error)
         leaving += pool->members[i]->is_retiring;
         staying += !pool->members[i]->is_retiring && pool->members[i]->disk;
     }
-    if (leaving && staying <= pool->shape.parity)
+    if (leaving && staying <= pool->shape.parity && !pool->is_to_erase)
         return storm_fail(error, EINVAL,
                           "retiring would leave %u members, and parity=%u "
                           "needs %u",

@@ -128,6 +128,7 @@ enum pool_open_flag {
     POOL_SALVAGE = 1 << 1,   /* Likewise, and do without a quorum. */
     POOL_FORCE = 1 << 2,     /* pool_format: overwrite what is there. */
     POOL_RESUME = 1 << 3,    /* pool_open: for a format above, not for use. */
+    POOL_TO_ERASE = 1 << 4,  /* With POOL_SALVAGE: pool_erase is to follow. */
 };
 
 /* Fiber. Makes a new pool on all the members, and leaves it open. It counts as
@@ -147,10 +148,11 @@ void pool_give_up(struct pool *pool);
  * It writes no superblock. */
 void pool_close(struct pool *pool);
 /* Fiber. In place of the last commit: leaves every member blank. It may follow
- * an open to read only, or one that failed with ENODATA: there is no store, or
- * a format or erase was cut short. */
+ * an open with POOL_TO_ERASE, even one that failed with ENODATA: there is no
+ * store, a format or erase was cut short, or too many members are missing. */
 int pool_erase(struct pool *pool, struct storm_error *error);
-/* Fails as that would before it writes: it must reach every member. */
+/* Fails as that would before it writes: it must reach every member that
+ * pool_retire has not named. */
 int pool_check_erase(const struct pool *pool, struct storm_error *error);
 
 /* After an open to read only: whether each member that was added is in it, and

@@ -109,14 +109,17 @@ void roster_place(struct member *member)
 
 /* ---- Joining ---- */
 
-static bool is_given(const struct pool *pool, const char *name)
+/* One that is to retire keeps its seat while the others can write without it,
+ * for it may come back. */
+static bool is_given_up(const struct pool *pool, const char *name)
 {
     const struct member *member = pool_find(pool, name);
 
-    return member && member->disk;
+    return !member || !member->disk ||
+           (member->is_retiring && !pool_is_quorum(pool, pool->readable));
 }
 
-/* The missing member of its name, or else one that the options leave out. */
+/* The missing member of its name, or else one that the options give up. */
 static unsigned find_missing(const struct member *member)
 {
     const struct pool *pool = member->pool;
@@ -125,7 +128,7 @@ static unsigned find_missing(const struct member *member)
     if (named != NO_SLOT && !pool->seats[named].holder)
         return named;
     EACH_SLOT(slot, pool->table.members & ~pool->readable) {
-        if (!is_given(pool, pool->table.entries[slot].name))
+        if (is_given_up(pool, pool->table.entries[slot].name))
             return slot;
     }
     return NO_SLOT;

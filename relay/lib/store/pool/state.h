@@ -125,8 +125,8 @@ struct seat {
 struct pool {
     struct pool_config config;
     struct pool_counters counters;
-    bool is_running, is_open, is_read_only, is_salvage, is_resuming, is_erasing;
-    bool has_given_up;
+    bool is_running, is_open, is_read_only, is_salvage, is_resuming;
+    bool is_to_erase, is_erasing, has_given_up;
     char fenced[REASON_SIZE]; /* Why it writes no more, or empty. */
 
     struct storm_timer *timer; /* From the open or format until the close. */

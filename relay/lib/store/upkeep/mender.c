@@ -17,7 +17,7 @@ static bool has_suspects(const struct store *store)
 
 /* A member that needs a scrub may lack records too. Two roots later the pool
  * knows that those do not matter, so a scrub has one before it and one after.
- */
+ * Nor may a member leave with a record that no root covers. */
 static int give_root(struct store *store, struct storm_error *error)
 {
     return checkpoint_take(store, &(struct amendment){.is_forced = true},
@@ -177,7 +177,7 @@ static int mend(struct store *store, struct round *round,
     }
     if (!err && (chores.wants_moves || has_suspects(store)))
         err = move_all(store, error);
-    if (!err && chores.wants_scrub)
+    if (!err && (chores.wants_scrub || chores.wants_moves))
         err = give_root(store, error);
     if (!store->is_closing)
         store->verified = asked;

@@ -139,7 +139,8 @@ void audit_heal(void)
 
     TRACE("the store is healed");
     EACH_MEMBER(member) {
-        cure(member->storage);
+        if (!member->is_written_off)
+            cure(member->storage);
         was_spoilt |= member->is_spoilt;
     }
     /* One that could only read is started again, once the members are back. */
@@ -208,17 +209,28 @@ void audit_ruin(void)
     }
 }
 
+static void check_blank(const struct storage *storage)
+{
+    for (size_t i = 0; i < storage->size / SECTOR; i++)
+        if (!storage_is_blank(storage, i))
+            violation("erase", "sector %zu of %s is left", i, storage->name);
+}
+
 void audit_erasure(void)
 {
+    EACH_MEMBER(member) {
+        if (!site.is_being_erased && one_in(4))
+            harm_write_off(member);
+        else if (one_in(3))
+            cure(member->storage);
+    }
     site.is_being_erased = true;
 
     const struct storm_error *outcome = site_run("--erase");
     if (outcome->code)
         violation("erase", "%s", outcome->message);
     EACH_MEMBER(member)
-        for (size_t i = 0; i < member->storage->size / SECTOR; i++)
-            if (!storage_is_blank(member->storage, i))
-                violation("erase", "sector %zu of %s is left", i,
-                          member->storage->name);
+        if (member->storage->ailment == WELL)
+            check_blank(member->storage);
     TALLY("stores erased");
 }

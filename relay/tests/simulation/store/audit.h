@@ -18,5 +18,6 @@ void audit_emptying(void);
 /* Harms more members of a stopped store than it has parity. Reads may fail, but
  * must not lie. */
 void audit_ruin(void);
-/* Erases a stopped store, of which nothing may be left. */
+/* Erases a stopped store, of which nothing may be left on the members that are
+ * there. Some are written off first, and may be back for a second try. */
 void audit_erasure(void);

@@ -31,6 +31,10 @@ static void count_what_is_under_way(void)
     }
 
     struct store_status status = site_status(site.base);
+    if (site_status(site.store).counters.shared_blocks)
+        TALLY("crashes of a store that shares blocks");
+    if (version_count > 1)
+        TALLY("crashes of a store with snapshots or clones");
     if (status.is_checkpointing)
         TALLY("crashes in a checkpoint");
     if (status.is_collecting)

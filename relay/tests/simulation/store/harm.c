@@ -31,6 +31,12 @@ void harm_afflict(struct member *member, enum ailment ailment,
     afflict(member->storage, ailment, duration);
 }
 
+void harm_write_off(struct member *member)
+{
+    member->is_written_off = member->is_retiring = true;
+    harm_afflict(member, DOWN, FOR_GOOD);
+}
+
 void harm_cut_power(struct member *member)
 {
     struct storage *storage = member->storage;

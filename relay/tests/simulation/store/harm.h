@@ -13,6 +13,8 @@ void harm_afflict(struct member *member, enum ailment ailment,
 /* Writes on their way are torn or dropped, and any part of its cache is lost.
  * It is back at once. */
 void harm_cut_power(struct member *member);
+/* Takes it away for good, and has the next relay retire it. */
+void harm_write_off(struct member *member);
 void harm_wipe(struct member *member);
 /* Without a sign: anything from one bit to all that it holds. */
 void harm_corrupt(struct member *member);

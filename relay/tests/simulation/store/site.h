@@ -13,6 +13,7 @@ struct member {
     bool is_sound;
     bool is_spoilt; /* It was wiped or corrupted, and is yet to be healed. */
     bool is_retiring, is_retired;
+    bool is_written_off; /* It is to retire, and no healing brings it back. */
 };
 
 struct site {

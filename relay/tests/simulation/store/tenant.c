@@ -14,8 +14,8 @@ struct request {
     struct store_volume *volume; /* NULL for the first. */
     struct storm_io *io;
     struct storm_io asked;
-    uint64_t began; /* 0 once the history has been told that it is over. */
-    bool is_aborted;
+    uint64_t began; /* 0 if its relay had been replaced by then. */
+    bool is_concluded, is_aborted;
     TAILQ_ENTRY(request) link;
 };
 
@@ -78,7 +78,19 @@ static void conclude(struct request *request, enum outcome outcome)
     history_end(request->version->history, &request->asked, request->began,
                 outcome);
     request->version->users--;
-    request->began = 0;
+    request->is_concluded = true;
+}
+
+/* A read that was open at the takeover may still show that moment. */
+static void judge_late_success(const struct request *request)
+{
+    const struct storm_io *io = &request->asked;
+
+    if (io->op == STORM_READ && request->began)
+        history_end(request->version->history, io, request->began, GLIMPSED);
+    else if (io->op == STORM_READ || io->op == STORM_WRITE)
+        violation("fence", "%s served a %s after it was replaced",
+                  request->guest->process->name, describe_io(io));
 }
 
 static void answered(void *context, struct storm_io *io, int err)
@@ -89,10 +101,9 @@ static void answered(void *context, struct storm_io *io, int err)
     TRACE("%s answers #%" PRIu64 ", %s of %s: %s", guest->process->name,
           request->began, describe_io(&request->asked), request->version->name,
           err ? strerror(-err) : "done");
-    if (!request->began) {
-        if (err == 0 && (io->op == STORM_READ || io->op == STORM_WRITE))
-            violation("fence", "%s served a %s after it was replaced",
-                      guest->process->name, describe_io(io));
+    if (!request->began || request->is_concluded) {
+        if (err == 0)
+            judge_late_success(request);
     } else if (err < 0) {
         judge_failure(request, err);
         conclude(request,

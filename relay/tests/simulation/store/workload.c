@@ -5,15 +5,19 @@
 #include "harm.h"
 #include "tenant.h"
 
+static bool is_any_retiring(void)
+{
+    EACH_MEMBER(member)
+        if (member->is_retiring)
+            return true;
+    return false;
+}
+
 /* Whether one more member may fail, and the store still take writes. */
 static bool can_spare_a_member(void)
 {
-    unsigned unsound = site_survey();
-
-    EACH_MEMBER(member)
-        if (member->is_retiring)
-            return false;
-    return harm_allowance() && site.count - unsound > site_quorum();
+    return !is_any_retiring() && harm_allowance() &&
+           site.count - site_survey() > site_quorum();
 }
 
 static void restart(void)
@@ -74,13 +78,23 @@ static void add_member(void)
     site_open();
 }
 
+static void replace_member(void)
+{
+    if (!site.parity || site.is_tight || site.count == MAX_MEMBERS ||
+        site_survey() || is_any_retiring())
+        return;
+    TALLY("members lost, and replaced by one of another name");
+    site_stop();
+    harm_write_off(any_sound_member());
+    site_add_member();
+    site_open();
+}
+
 static void retire_member(void)
 {
-    if (site.is_tight || site.count < site.parity + 3 || site_survey())
+    if (site.is_tight || site.count < site.parity + 3 || site_survey() ||
+        is_any_retiring())
         return;
-    EACH_MEMBER(member)
-        if (member->is_retiring)
-            return;
     TALLY("members told to retire");
     any_sound_member()->is_retiring = true;
     restart();
@@ -107,20 +121,11 @@ void workload_begin(void)
 void workload_episode(void)
 {
     static const struct chance chances[] = {
-        {6, order_snapshot},
-        {4, order_clone},
-        {4, order_rollback},
-        {4, order_deletion},
-        {2, order_growth},
-        {1, fill},
-        {3, rest},
-        {3, lose_member_awhile},
-        {3, spoil_member},
-        {1, add_member},
-        {2, retire_member},
-        {2, restart},
-        {1, site_grow_members},
-        {4, order_collection},
+        {6, order_snapshot}, {4, order_clone},        {4, order_rollback},
+        {4, order_deletion}, {2, order_growth},       {1, fill},
+        {3, rest},           {3, lose_member_awhile}, {3, spoil_member},
+        {1, add_member},     {2, retire_member},      {2, replace_member},
+        {2, restart},        {1, site_grow_members},  {4, order_collection},
     };
 
     tenant_allow(between(2, 10));
