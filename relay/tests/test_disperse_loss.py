@@ -73,6 +73,19 @@ def test_two_may_fail_while_it_serves(six, fault, pair):
 
 
 @thorough
+@pytest.mark.parametrize('gone, liar', ['ab', 'ba', 'fc'])
+def test_one_may_be_lost_while_another_lies(six, gone, liar):
+    with six.served(), six.loaded():
+        pass
+    six.lose(gone)
+    six.spoil(liar)
+    with six.served():
+        six.assert_whole()
+        with six.loaded():
+            pass
+
+
+@thorough
 @pytest.mark.parametrize('pair', ['ab', 'cf'])
 @pytest.mark.parametrize(
     'start, end', [(0, 512), (4096, 8192), (4096, dispersed.HEAD)]

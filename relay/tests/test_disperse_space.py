@@ -101,22 +101,33 @@ def test_a_member_that_is_full_underneath_loses_nothing(tmp_path, parity):
             assert_filled(session, 0, 9 * MIB)
 
 
-@thorough
-@pytest.mark.parametrize('piece', [MIB, 4096])
-def test_thin_members_stay_thin_under_encrypt(tmp_path, encrypt, piece):
+@pytest.mark.parametrize(
+    'piece, span, most',
+    [
+        (MIB, 64 * MIB, 2.3),
+        pytest.param(4096, 64 * MIB, 2.3, marks=thorough),
+        # That needs 16 times as much of the map.
+        pytest.param(4096, 1024 * MIB, 2.5, marks=thorough),
+    ],
+)
+def test_thin_members_stay_thin(tmp_path, encrypt, piece, span, most):
+    """The pieces are written one at a time, anywhere in the span."""
     written = 64 * MIB
-    offsets = list(range(0, written, piece))
-    random.Random(1).shuffle(offsets)
+    offsets = random.Random(1).sample(range(0, span, piece), written // piece)
     with dispersed.volume(tmp_path, size=1024 * MIB) as volume:
         volume.above = encrypt
         volume.format('parity=2')
+        empty = volume.allocated()
         with volume.served(), volume.session() as session:
             for offset in offsets:
                 session.write(
                     offset // 512, b'plaintext sector' * (piece // 16)
                 )
-        print(f'{piece}: {volume.allocated() / written:.3f} times')
-        assert 1.5 * written < volume.allocated() < 2.3 * written
+        print(
+            f'{empty / MIB:.1f} MiB at first, {volume.allocated() / MIB:.1f} '
+            f'at last: {volume.allocated() / written:.3f} times'
+        )
+        assert 1.5 * written < volume.allocated() < most * written
         for target in volume.members.values():
             with target.path.open('rb') as image:
                 assert b'plaintext' not in image.read(64 * MIB)

@@ -135,9 +135,8 @@ def test_a_relay_that_outlasted_a_rollback_refuses_the_clone(versions):
         assert read(url, SIZE) == OLD
 
 
-@pytest.mark.parametrize(
-    'is_encrypted', [pytest.param(False, marks=thorough), True]
-)
+@thorough
+@pytest.mark.parametrize('is_encrypted', [False, True])
 def test_a_clone_of_a_mounted_ext4_gets_services_of_its_own(
     versions, is_encrypted, encrypt, tmp_path
 ):
