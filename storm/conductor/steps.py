@@ -405,11 +405,6 @@ class LetGo(Step):
 
 
 @dataclasses.dataclass(frozen=True)
-class ForgoErase(Step):
-    """Leave it to the deletion of its members to destroy a broken store."""
-
-
-@dataclasses.dataclass(frozen=True)
 class Disband(Step):
     """Leave a dispersed volume with its original alone."""
 

@@ -19,10 +19,6 @@ from storm.model import Stage
 from storm.rpc import box
 
 _USED = model.FormatState.FORMATTED, model.FormatState.ERASED
-_NOT_ERASED = (
-    'too many members are lost for the store to be opened, so the bound '
-    'volume may still hold its share of the blocks; delete it'
-)
 
 
 @take.register
@@ -127,16 +123,6 @@ def _take_in(
         on_loan=True,
         lost=found.state is not volume.MemberState.READY,
     )
-
-
-@take.register
-def _forgo_erase(step: steps.ForgoErase, job: Job) -> None:
-    binding = job.binding(step.subject)
-    with job.write() as tx:
-        context.update(tx, binding, format_state=model.FormatState.ERASED)
-        db.events.note(
-            tx, binding, 'storm', 'erase-incomplete', reason=_NOT_ERASED
-        )
 
 
 @take.register

@@ -15,7 +15,6 @@ from storm.conductor.world import World
 from storm.model import FormatState
 from storm.rpc import box
 
-_UNSUCCESSFUL = box.State.FAILING, box.State.REFUSED
 _IF_NOT_BLANK = (
     " with --adopt, if it is already in the chain's format. To bring other "
     'data in, remove the volume and use "openstack storm binding import"'
@@ -148,8 +147,6 @@ def _erase(world: World, binding: model.Binding) -> Iterator[steps.Step]:
             yield steps.Distrust(binding.id)
     elif lost:
         yield steps.RecordFormat(binding.id, FormatState.ERASED)
-    elif state in _UNSUCCESSFUL and dispersal.beyond_erasing(world, binding):
-        yield steps.ForgoErase(binding.id)
     elif binding.connection is None or orders.unreachable(outcome):
         yield steps.Connect(binding.id)
     elif state is box.State.DONE:

@@ -149,13 +149,6 @@ def spared(member: model.Member) -> bool:
     return member.lost or member.failed_at is not None
 
 
-def beyond_erasing(world: World, binding: model.Binding) -> bool:
-    """Tell whether too many members are gone for the store to be opened."""
-    wanted = service(world, binding)
-    lost = [e for e in world.members_of(binding) if e.serving and e.lost]
-    return wanted is not None and len(lost) > dispersal.parity(wanted)
-
-
 def _width(world: World, binding: model.Binding) -> int:
     wanted = service(world, binding)
     assert wanted

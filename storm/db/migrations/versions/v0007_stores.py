@@ -54,6 +54,7 @@ def upgrade() -> None:
 
 
 def _add_versions() -> None:
+    kind: Any
     for name, kind in (
         ('surveyed', _NAME),
         ('store_binding_id', _ID),

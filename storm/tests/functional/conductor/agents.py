@@ -284,6 +284,7 @@ class Boxes:
         agent, keeper = self._keeper_at(endpoint, binding_id, writing=True)
         if name == box.FIRST_VERSION or agent.volume(name):
             raise box_client.Refused(f"'{name}' is in use")
+        self._simulation.contents.pop(keeper.vault.handles.get(name), None)
         keeper.vault.delete(name)
         self._refresh(agent, keeper)
 
@@ -580,8 +581,12 @@ class Boxes:
                 return refusal
             if not volume.key_ref:
                 return vaults.DONE
-        elif vault and not vault.members.keys() <= reached.keys():
-            return vaults.failing('an erase must reach every member')
+        elif vault and (missing := vault.members.keys() - reached.keys()):
+            if missing - set(volume.dispersal.retired):
+                return vaults.failing('an erase must reach every member')
+            stores.erase(vault)
+            self._simulation.contents.pop(volume.serial, None)
+            return vaults.DONE
         outcome = self._run_stack(agent, volume, last)
         if volume.task is box.Task.ERASE and vault and outcome == vaults.DONE:
             stores.erase(vault)

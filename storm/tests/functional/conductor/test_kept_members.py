@@ -123,15 +123,13 @@ def test_the_disposition_is_fixed_once_the_members_have_gone(sim, disperse):
     assert volume.record.disposition == 'keep'
 
 
-def test_a_store_that_cannot_be_opened_is_destroyed_with_its_members(
-    sim, disperse
-):
+def test_a_store_that_cannot_be_opened_is_erased_all_the_same(sim, disperse):
     volume = disperse('disperse,members=4')
     for each in volume.further[:2]:
         sim.stores.destroy(each.volume_id)
     volume.leave('destroy')
     assert list(sim.volumes.disks) == [volume.volume]
-    assert volume.events('erase-incomplete')
+    assert not sim.vaults.labels
 
 
 def test_an_older_database_finds_the_members_made_since(sim, disperse):

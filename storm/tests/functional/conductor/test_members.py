@@ -144,7 +144,7 @@ def test_killed_while_the_first_and_another_are_replaced(sim, disperse):
     volume.crash()
     volume.assert_healthy()
     volume.leave('destroy')
-    assert not sim.volumes.disks and not volume.events('erase-incomplete')
+    assert not sim.volumes.disks
 
 
 def test_a_member_is_replaced_only_when_it_has_long_been_away(sim, disperse):
