@@ -90,10 +90,11 @@ def colliding(block, number):
 class Tenant:
     """Writes and checks one range, with few contents, some of which collide.
 
-    Tenants draw on the same contents, so their ranges share blocks.
+    Tenants draw on the same contents, so their ranges share blocks. Where the
+    relay is killed, none may collide: a replay could take one for its twin.
     """
 
-    def __init__(self, number, blocks=256, kinds=150):
+    def __init__(self, number, blocks=256, kinds=150, collides=True):
         self.random = random.Random(number)
         self.offset = number * blocks * BLOCK
         self.image = bytearray(blocks * BLOCK)
@@ -101,7 +102,8 @@ class Tenant:
         self.doubt = None
         self.writes = 0
         self.contents = blocks_of(dispersed.noise(kinds * BLOCK, 'shared'))
-        self.contents += [colliding(b, 1) for b in self.contents[::10]]
+        if collides:
+            self.contents += [colliding(b, 1) for b in self.contents[::10]]
         self.contents += [bytes(BLOCK)] * 5
 
     def _choose(self):

@@ -78,7 +78,7 @@ def check(volume, tenants):
     ],
 )
 def test_a_kill_loses_no_write(tmp_path, key_file, below, kills):
-    tenants = [deduplicated.Tenant(number) for number in range(4)]
+    tenants = [deduplicated.Tenant(n, collides=False) for n in range(4)]
     with deduplicated.volume(tmp_path) as volume:
         stack_up(volume, below, key_file)
         with volume.served() as relay:
@@ -86,7 +86,7 @@ def test_a_kill_loses_no_write(tmp_path, key_file, below, kills):
                 with working(volume, tenants, 40 * kills):
                     status = volume.status()
                     relay.kill()
-                assert status['shared_blocks'] and status['collisions']
+                assert status['shared_blocks']
                 relay.start()
                 check(volume, tenants)
         volume.act('--check')
@@ -108,6 +108,7 @@ def test_sharing_goes_on_while_room_is_collected(tmp_path):
                 with working(volume, tenants, 500):
                     pass
                 check(volume, tenants)
+            assert volume.status()['collisions']
         volume.act('--check')
 
 

@@ -224,6 +224,28 @@ def test_a_lost_member_can_be_retired(six):
 
 
 @thorough
+@pytest.mark.parametrize('names, parity', [('ab', 1), ('abcdef', 2)])
+def test_a_lost_first_member_gives_way_to_a_further_one(
+    tmp_path, names, parity
+):
+    """As in a chain, where the back end is given for good."""
+    with dispersed.volume(tmp_path, names, size=32 * MIB) as volume:
+        volume.format(f'parity={parity}')
+        with volume.served(), volume.loaded():
+            pass
+        volume.lose('a')
+        volume.add('g', 32 * MIB)
+        volume.options = ['retire=a']
+        with volume.served(), volume.loaded():
+            volume.wait_state('a', 'retired')
+            volume.wait_healthy()
+        volume.assert_survives_loss_of('bc'[:parity])
+        volume.act('--erase')
+        images = volume.save()
+        assert [n for n in images if images[n].strip(b'\0')] == ['a']
+
+
+@thorough
 @pytest.mark.parametrize('names, parity', [('ab', 1), ('abc', 2), ('abcd', 2)])
 def test_a_small_store_is_rebuilt_from_what_is_left(tmp_path, names, parity):
     with dispersed.volume(tmp_path, names, size=32 * MIB) as volume:
