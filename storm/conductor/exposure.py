@@ -181,8 +181,8 @@ def _check(ctx: context.Context, snapshot: model.Snapshot) -> None:
 def _check_kept(ctx: context.Context, snapshot: model.Snapshot) -> None:
     """Look after the record of one whose store has left its chain."""
     ready = snapshot.state is SnapshotState.READY
-    volume = snapshot.project_id, snapshot.volume_id
-    if ready and ctx.drivers.volume.exists(*volume):
+    driver, volume = ctx.drivers.volume, _name(snapshot)[:2]
+    if ready and (driver.exists(*volume) or driver.kept_with(*volume)):
         _update(ctx, snapshot, CHECK)
         return
     with ctx.database.write() as tx:

@@ -142,7 +142,7 @@ class Snapshot(resources.Record):
     size: int | None = None
     #: The key that opens it, if ``encrypt`` is above the store.
     key_ref: str | None = None
-    #: The store had it before the database did, so its key is a guess.
+    #: StorM did not see it taken, so its key is a guess.
     found: bool = False
     #: The version that it is of, if that is a clone which has no binding.
     #: The two are deleted together.

@@ -55,7 +55,7 @@ SNAPSHOT = parts.named(
             parts.STRING, 'The user who asked for it.', '1.6', null=True
         ),
         found=field(
-            parts.FLAG, 'Its store had it, and StorM had no record.', '1.6'
+            parts.FLAG, 'It was found in its store, or left by a clone.', '1.6'
         ),
         store_binding_id=field(
             parts.UUID,

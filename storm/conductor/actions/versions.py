@@ -221,7 +221,6 @@ def _bequeath(tx: db.Transaction, job: Job, clone: model.Binding) -> None:
             genealogy.of_stray(family, clone.id),
             name=clone.volume_name,
             key_ref=clone.key_ref,
-            found=clone.rollback_snapshot_id is not None,
         )
         db.snapshots.add(tx, remains)
     db.bindings.update(tx, first.id, surveyed=None)

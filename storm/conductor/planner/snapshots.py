@@ -33,6 +33,9 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     settings = monitors.settings(world)
     if not settings or tasks.task(world, binding) is not box.Task.SERVE:
         return
+    if binding.rollback_snapshot_id:
+        # One that was begun now might be taken on either side of that.
+        return
     snapshots = world.automatic_of(binding)
     standing = [each for each in world.incidents_of(binding) if each.standing]
     status = _trusted_status(world, binding)

@@ -110,6 +110,11 @@ def _hindrance(
     binding = bindings[snapshot.binding_id]
     if binding.deleting:
         return 'the volume is leaving its chain'
-    if versions.keyed(world) and binding.rotation and not snapshot.key_ref:
+    if snapshot.key_ref or not versions.keyed(world):
+        return None
+    if binding.rotation:
         return 'the volume is changing its key'
-    return None
+    # Only a relay that has opened it proves the key that is to be recorded.
+    outcome = orders.outcome_in(world, tasks.keeper(world), binding)
+    opened = outcome and outcome.state is box.State.SERVING
+    return None if opened else 'the volume is not served'

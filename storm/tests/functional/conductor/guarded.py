@@ -25,7 +25,7 @@ def milliseconds(moment):
 class Guarded:
     """An attached volume, encrypted below a monitor."""
 
-    def __init__(self, sim, monkeypatch, monitor=HOLD):
+    def __init__(self, sim, monkeypatch, monitor=HOLD, below=('encrypt',)):
         self.sim = sim
         self._ahead = datetime.timedelta()
         clock = types.SimpleNamespace(
@@ -33,7 +33,7 @@ class Guarded:
         )
         calendar = types.SimpleNamespace(datetime=clock, UTC=datetime.UTC)
         monkeypatch.setattr(resources, 'datetime', calendar)
-        self.chain = sim.create_chain(services=(monitor, 'encrypt'))
+        self.chain = sim.create_chain(services=(monitor, *below))
         self.volume = sim.add_disk()
         self.binding = sim.bind(self.chain, self.volume)
         sim.settle()

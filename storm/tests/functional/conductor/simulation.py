@@ -274,10 +274,15 @@ class Simulation:
             used = isinstance(luks, Luks) and luks.used
             if not used or volume_id in self.key_lost:
                 continue
-            refs = [k.key_ref for k in kept if k.volume_id == volume_id]
+            # What a clone leaves behind is the first volume's.
+            holders = volume_id, self.vaults.first_of(volume_id)
+            refs = [k.key_ref for k in kept if k.volume_id in holders]
+            if first := bindings.get(holders[1]):
+                refs += first.key_refs
             if binding := bindings.get(volume_id):
                 refs += binding.key_refs
-                if binding.opened and luks is self.contents.get(volume_id):
+                sure = binding.opened and not binding.rollback_snapshot_id
+                if sure and luks is self.contents.get(volume_id):
                     promise(opens(luks, [binding.key_ref]), 'key_ref opens')
             promise(opens(luks, refs), 'no key is lost')
 

@@ -131,6 +131,12 @@ class Vaults:
     def of(self, volume_id):
         return self.labels.get(volume_id)
 
+    def first_of(self, handle):
+        """Give the id of the volume whose store has a handle's data."""
+        vaults = self.labels.values()
+        found = (v.serial for v in vaults if handle in v.handles.values())
+        return next(found, None)
+
     def find(self, volume, reached):
         """Return the store on the members that a relay reaches, if any."""
         found = (self.of(name) for name in reached)
@@ -261,8 +267,10 @@ class Vaults:
             medium = dataclasses.replace(present, data=medium.data)
         simulation.contents[serial] = medium
         simulation.imported.pop(serial, None)
-        data = simulation.stores
-        data.data[serial] = data.latest[serial] = number
+        if serial != vault.serial:
+            # The first volume's copies, if it has any, all get the rollback.
+            data = simulation.stores
+            data.data[serial] = data.latest[serial] = number
 
 
 def wanted_size(volume, reached):
