@@ -18,6 +18,7 @@ from storm.conductor.actions import keys  # noqa: F401
 from storm.conductor.actions import members  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
 from storm.conductor.actions import snapshots  # noqa: F401
+from storm.conductor.actions import surveys  # noqa: F401
 from storm.conductor.actions import upkeep  # noqa: F401
 from storm.conductor.actions import versions  # noqa: F401
 from storm.conductor.actions.job import Job

@@ -10,8 +10,8 @@ from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor.actions import dispersal
 from storm.conductor.actions import keys
+from storm.conductor.actions import parting
 from storm.conductor.actions import snapshots
-from storm.conductor.actions import versions
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import tasks
@@ -126,7 +126,7 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     binding = job.binding(step.subject)
     snapshots.delete_now(job, binding)
     if binding.is_clone:
-        versions.hand_down_keys(job, binding)
+        parting.hand_down_keys(job, binding)
     bequest = _bequest(job, binding)
     for key_ref in sorted(bequest.destroy):
         job.drivers.keys.delete(binding.project_id, key_ref)
@@ -135,7 +135,7 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
         job.drivers.volume.disconnect(binding.volume_id, binding.id)
     with job.write() as tx:
         context.update(tx, binding)
-        versions.part_with(tx, job, binding)
+        parting.part_with(tx, job, binding)
         db.bindings.delete(tx, binding.id)
         for incident in job.world.incidents_of(binding):
             db.incidents.update(tx, incident.id, held=False)

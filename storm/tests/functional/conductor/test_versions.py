@@ -215,6 +215,7 @@ def test_a_refused_rollback_leaves_the_volume_and_says_why(sim, store):
     assert store.read(store.first) == 'old'
 
 
+@pytest.mark.thorough
 def test_a_clone_grows_with_its_handle_and_is_exported(sim, store):
     clone = store.clone(store.snapshot(store.first, 'abc'))
     handle, size = store.record(clone).volume_id, store.record(clone).size
@@ -240,6 +241,7 @@ def test_a_clone_grows_with_its_handle_and_is_exported(sim, store):
     store.rest(clone)
 
 
+@pytest.mark.thorough
 def test_clones_follow_a_chain_through_its_changes(sim, types):
     store = branched.Branched(sim, ('dedup',))
     first = store.first
@@ -265,6 +267,7 @@ def test_clones_follow_a_chain_through_its_changes(sim, types):
     store.remove_everything()
 
 
+@pytest.mark.thorough
 def test_an_abandoned_clone_needs_no_box_and_leaves_its_data(sim, store):
     clone = store.clone(store.snapshot(store.first), name='trial')
     twig = store.snapshot(clone, 'old')
@@ -308,6 +311,7 @@ def test_snapshots_leave_and_return_with_their_volume(sim, store):
     again.remove_everything()
 
 
+@pytest.mark.thorough
 def test_a_clone_whose_key_the_database_lacks_can_be_saved(sim, store):
     clone = store.clone(store.snapshot(store.first), name='trial')
     restore = sim.back_up()
