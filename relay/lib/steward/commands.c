@@ -141,6 +141,15 @@ static void announce(const struct order *order)
                      STORM_NUMBER("generation", version.generation)));
 }
 
+/* Any other failure of a change may have left it on some members. */
+static void note_refusal(const struct order *order, int err)
+{
+    if (err == -ENOENT || err == -EEXIST || err == -EINVAL || err == -EMLINK ||
+        err == -ENOSPC)
+        storm_report_add(order->report,
+                         STORM_FIELDS(STORM_NUMBER("declined", true)));
+}
+
 static void carry_out(void *context)
 {
     struct order *order = context;
@@ -161,6 +170,7 @@ static void carry_out(void *context)
         steward_describe(steward, order->words.at[0], order->report);
     storm_report_add(order->report,
                      STORM_FIELDS(STORM_NUMBER("changed", has_changed)));
+    note_refusal(order, err);
     storm_report_finish(order->report, err < 0 ? &error : NULL);
     fiber_unlock(&steward->ordering);
     free(order);
@@ -192,8 +202,12 @@ int steward_command(struct steward *steward, const char *action,
                           others);
     if (steward_split(&order.words, argument, action, order.verb->usage, error))
         return -error->code;
-    if (!order.verb->event)
-        return order.verb->run(&order, error);
+    if (!order.verb->event) {
+        int err = order.verb->run(&order, error);
+
+        note_refusal(&order, err);
+        return err;
+    }
     if (steward->fibers >= MOST_WAITING)
         return storm_fail(error, EAGAIN, "%d commands are waiting already",
                           MOST_WAITING);

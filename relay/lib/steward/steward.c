@@ -16,7 +16,9 @@ int steward_init(struct steward *steward, struct storm_stage *stage,
     *steward = (struct steward){.stage = stage,
                                 .version = version ?: STORE_FIRST_VOLUME};
     steward->is_salvage = option_is(steward, "salvage", "yes");
-    if (steward_read_size(steward, error) < 0)
+    if (steward_read_size(steward, error) < 0 ||
+        storm_stage_number(stage, "memory", 16 * MIB, STORE_MEMORY,
+                           &steward->memory, error) < 0)
         return -error->code;
     if ((purpose == STORM_TO_FORMAT || purpose == STORM_TO_ERASE) &&
         (version || steward->is_salvage))

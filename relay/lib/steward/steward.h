@@ -14,6 +14,8 @@
      .description = "The snapshot or clone to use in place of the volume."},   \
     {.name = "salvage", .choices = "yes|no", .fallback = "no",                 \
      .description = "Serve what can be read, read-only, despite damage."},     \
+    {.name = "memory",                                                         \
+     .description = "For the map's cache and unflushed writes: 16M to 128M."}, \
     {.name = "check", .choices = "all|open|unused", .fallback = "all",         \
      .description = "Whether --check reads all that is stored."}
 // clang-format on
@@ -31,7 +33,8 @@ struct steward {
     /* From the options. size is 0 unless it is given as a number. */
     const char *version;
     uint64_t size;
-    const struct storm_disk *ceiling; /* For store_config. */
+    uint64_t memory;                  /* For store_config. */
+    const struct storm_disk *ceiling; /* Likewise. */
     bool follows_room, is_salvage;
 
     /* The rest is the steward's own. */

@@ -15,11 +15,11 @@
 
 /* ---- Making ---- */
 
-static void fill_in(struct store_limits *limits)
+static void fill_in(struct store_limits *limits, uint64_t memory)
 {
     *limits = (struct store_limits){
-        .cached_nodes = limits->cached_nodes ?: 8192,
-        .log_entries = limits->log_entries ?: 131072,
+        .cached_nodes = limits->cached_nodes ?: 8192 * memory / STORE_MEMORY,
+        .log_entries = limits->log_entries ?: 131072 * memory / STORE_MEMORY,
         .dirty_nodes = limits->dirty_nodes ?: 32768,
         .reserve = limits->reserve,
         .least_garbage = limits->least_garbage ?: 32768,
@@ -58,7 +58,8 @@ struct store *store_new(const struct store_config *config)
     struct pool_config pool_config = config->pool;
 
     store->config = *config;
-    fill_in(&store->config.limits);
+    fill_in(&store->config.limits, config->memory ?: STORE_MEMORY);
+    pool_config.backlog = pool_config.backlog ?: config->memory / 8;
     pool_config.changed = pool_changed;
     pool_config.member_changed = member_changed;
     pool_config.context = store;

@@ -12,6 +12,7 @@
 #define STORE_MAX_SIZE (UINT64_C(1) << 52)
 /* The first and the hidden volume included. */
 #define STORE_MAX_VERSIONS 2048
+#define STORE_MEMORY (UINT64_C(128) << 20)
 #define STORE_NAME_SIZE 64
 #define STORE_FIRST_VOLUME "main"
 
@@ -76,6 +77,9 @@ struct store_config {
     const struct storm_stage *stage; /* For events. It may be NULL. */
     struct pool_config pool;
     uint64_t rebuild_rate; /* Bytes a second, to scrub and repair; 0: any. */
+    /* Scales the defaults of the cache, the log and the pool's backlog, which
+     * take up to STORE_MEMORY under load. 0 is that. */
+    uint64_t memory;
     const struct storm_disk *ceiling; /* For store_fitting_size, or NULL. */
     struct store_sharing sharing;
     struct store_limits limits;

@@ -33,6 +33,7 @@ static void make_store(struct dedup *dedup, uint64_t index_memory)
                  .changed = steward_pool_changed,
                  .context = dedup},
         .sharing = sifter_hooks(&dedup->sifter),
+        .memory = dedup->steward.memory,
         .ceiling = dedup->steward.ceiling,
     });
 

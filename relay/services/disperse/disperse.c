@@ -36,6 +36,7 @@ static struct store *new_store(struct disperse *disperse)
                  .member_changed = disperse_member_changed,
                  .context = disperse},
         .rebuild_rate = settings->rebuild_rate,
+        .memory = disperse->steward.memory,
         .ceiling = disperse->steward.ceiling,
     });
 }
