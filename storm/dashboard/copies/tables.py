@@ -1,4 +1,5 @@
 from django import http
+from django.template import defaultfilters
 from django.template import loader
 from django.utils.translation import gettext_lazy as _
 from horizon import tables as horizon_tables
@@ -114,6 +115,10 @@ def _state(row: client.Document) -> str:
 def _progress(row: client.Document) -> str | None:
     percent = row['store'].percent
     if percent is None:
+        # A store counts for all of its members together.
+        left = row['whole'].get('bytes_to_move')
+        if left and row['store'].state in ('rebuilding', 'retiring'):
+            return _('%s left') % defaultfilters.filesizeformat(left)
         return None
     context = {'percent': percent, 'left': row['bytes_left']}
     return loader.render_to_string('storm/_progress.html', context)
