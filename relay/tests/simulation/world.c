@@ -21,6 +21,11 @@ void world_begin(uint64_t seed, bool with_trace)
     is_tracing = with_trace;
 }
 
+uint64_t world_seed(void)
+{
+    return the_seed;
+}
+
 uint64_t world_now(void)
 {
     return now;

@@ -15,6 +15,7 @@
 void run_schedule(void);
 
 void world_begin(uint64_t seed, bool with_trace);
+uint64_t world_seed(void);
 uint64_t world_now(void);
 /* A number greater than any before, to tell what came first. */
 uint64_t world_tick(void);

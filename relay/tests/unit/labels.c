@@ -80,7 +80,8 @@ static void check_superblock(bool is_largest)
 
 static void check_label(void)
 {
-    struct label label = {{"a store's id", 5}, {6, 7}, 8}, found;
+    /* Static, so that their padding is equal too. */
+    static struct label label = {{"a store's id", 5}, {6, 7, true}, 8}, found;
 
     pool_label_encode(&label, bytes);
     CHECK(pool_label_decode(&found, bytes) == 0);

@@ -150,13 +150,15 @@ void site_init(void)
         unsigned members, parity;
         bool has_dedup;
     } shapes[] = {
-        {6, 2, false}, {1, 0, true},  {3, 0, false}, {2, 1, false},
-        {3, 1, false}, {4, 1, false}, {4, 2, false}, {5, 2, false},
-        {6, 2, false}, {7, 3, false}, {1, 0, true},  {4, 1, true},
+        {7, 3, false}, {3, 1, false}, {1, 0, true},  {6, 2, false},
+        {4, 1, true},  {3, 0, false}, {2, 1, false}, {1, 0, true},
+        {4, 2, false}, {5, 2, false},
     };
     static const uint64_t sizes[] = {SMALL_VOLUME, MEDIUM_VOLUME, LARGE_VOLUME,
                                      LARGE_VOLUME};
-    unsigned shape = below(COUNT(shapes)), members = shapes[shape].members;
+    /* In turn, so that even a few seeds have both services. */
+    unsigned shape = world_seed() % COUNT(shapes);
+    unsigned members = shapes[shape].members;
 
     /* A branch pays for each page that it has to be given afresh. */
     mallopt(M_MMAP_THRESHOLD, 16 * MIB);
@@ -166,7 +168,8 @@ void site_init(void)
     site.has_disperse = members > 1;
     site.parity = shapes[shape].parity;
     site.block_size = !site.has_dedup && one_in(5) ? 8192 : 4096;
-    site.is_tight = !(site.has_dedup && site.has_disperse) && one_in(4);
+    site.is_tight =
+        !(site.has_dedup && site.has_disperse) && world_seed() % 3 == 0;
     site.size = site.is_tight ? LARGE_VOLUME : sizes[below(COUNT(sizes))];
     choose_limits();
 

@@ -67,6 +67,14 @@ static void spoil_member(void)
         audit_heal();
 }
 
+static void rebuild_member(void)
+{
+    if (can_spare_a_member()) {
+        harm_wipe(any_sound_member());
+        audit_heal();
+    }
+}
+
 static void add_member(void)
 {
     if (!site.has_disperse || site.count == MAX_MEMBERS || site_survey())
@@ -134,6 +142,19 @@ void workload_episode(void)
         do_any(chances, COUNT(chances));
     }
     tenant_finish();
+}
+
+void workload_tour(void)
+{
+    static void (*const stops[])(void) = {order_snapshot, order_clone,
+                                          rebuild_member, order_collection};
+
+    for (size_t i = 0; i < COUNT(stops); i++) {
+        tenant_allow(between(5, 10));
+        run_steps(spread(1, 100), 100 * MS);
+        stops[i]();
+        tenant_finish();
+    }
 }
 
 void workload_end(void)
