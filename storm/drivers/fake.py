@@ -337,7 +337,8 @@ class FakeVolumes(volume.VolumeDriver):
     def kept_with(
         self, project_id: str, volume_id: str
     ) -> list[volume.Volume]:
-        stores = {volume_id, self._require(volume_id).kept_with} - {None}
+        own = self.disks.get(volume_id)
+        stores = {volume_id, own and own.kept_with} - {None}
         return [
             disk.volume
             for disk in list(self.disks.values())

@@ -383,7 +383,8 @@ class VolumeDriver(abc.ABC):
 
         Those are the members of role "member" that were released from it. If
         it is one itself, they are its fellows and their original too. Any may
-        have been put to other use since. In doubt, raise.
+        have been put to other use since, and the volume itself may be gone.
+        In doubt, raise.
         """
         return []
 

@@ -217,7 +217,12 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
     def kept_with(
         self, project_id: str, volume_id: str
     ) -> list[volume.Volume]:
-        found = self._volumes.kept_with(self._volumes.get(volume_id))
+        if self.exists(project_id, volume_id):
+            found = self._volumes.kept_with(self._volumes.get(volume_id))
+        else:
+            found = [
+                v for v in self._volumes.all() if v.kept_with == volume_id
+            ]
         return list(map(self._described, found))
 
     @base.failures()
