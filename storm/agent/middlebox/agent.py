@@ -9,13 +9,17 @@ import time
 import uuid
 
 from storm.agent.middlebox import control
+from storm.agent.middlebox import exports
 from storm.agent.middlebox import forwarding
 from storm.agent.middlebox import inspections
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import leakage
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import spool
 from storm.agent.middlebox import store
+from storm.agent.middlebox import store_calls
+from storm.agent.middlebox import stores
 from storm.agent.middlebox import supervisor
 from storm.rpc import box
 
@@ -45,6 +49,8 @@ class Agent:
         self._wanted = self._store.load()
         self._spool = spool.Spool()
         self._supervisors: dict[str, supervisor.Supervisor] = {}
+        self._exports = exports.Exports(self._relays, self._refresh)
+        self.stores = store_calls.Stores(self._exports, self._surveyor)
         self._log = journal.Journal(runtime_dir)
         self._inspector = inspections.Inspector(
             program, runtime_dir / 'inspection', self._log, self._notify
@@ -62,6 +68,8 @@ class Agent:
             if self._wanted.forward:
                 forwarding.switch(True)
             self._inspector.want(self._wanted)
+            self._exports.want(self._wanted)
+            self._exports.resume()
             self._supervise({path.name for path in self._relays.iterdir()})
 
     def apply(self, wanted: box.Wanted) -> box.Status:
@@ -77,6 +85,7 @@ class Agent:
             self._store.save(wanted)
             self._wanted = wanted
             self._inspector.want(wanted)
+            self._exports.want(wanted)
             self._supervise(set(self._live()))
             self._notify()
             return self.status()
@@ -173,7 +182,12 @@ class Agent:
             thread = self._supervisors.get(name)
             if thread is None or not thread.want(wanted):
                 thread = self._supervisors[name] = supervisor.Supervisor(
-                    self._program, self._relays / name, wanted, self._notify
+                    self._program,
+                    self._relays / name,
+                    wanted,
+                    self._notify,
+                    self._exports,
+                    self._store_memory,
                 )
                 thread.start()
             thread.events.segment_bytes = (
@@ -181,6 +195,21 @@ class Agent:
                 if name in monitored
                 else spool.SEGMENT_BYTES
             )
+
+    def _refresh(self, binding_id: str) -> None:
+        with self._changed:
+            volume = self._live().get(binding_id)
+        if volume:
+            volume.refresh()
+
+    def _surveyor(self, binding_id: str) -> leakage.Surveyor:
+        with self._changed:
+            return self._live()[binding_id].surveyor
+
+    def _store_memory(self) -> int:
+        """Together, the stores may take as much as one relay with a plugin."""
+        count = sum(len(stores.places(v)) for v in self._wanted.volumes)
+        return self._program.memory_limit // max(count, 1)
 
     def _monitored(self) -> set[str]:
         return {v.binding_id for v in self._wanted.volumes if v.monitor}

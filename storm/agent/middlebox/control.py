@@ -24,6 +24,20 @@ class Refusal(ControlError):
         self.passing = bool(reply.get('retry'))
 
 
+class Declined(Refusal):
+    """A store said no, and is sure to have done nothing."""
+
+
+def for_service(service: str, action: str, *words: object) -> dict[str, Any]:
+    """Give the arguments of a :class:`Call` that goes to a service."""
+    return {
+        'command': 'service',
+        'service': service,
+        'action': action,
+        'argument': ' '.join(map(str, words)),
+    }
+
+
 class Call:
     """A command that has been sent. Hanging up does not cancel it."""
 
@@ -57,7 +71,8 @@ class Call:
                 f'no answer to {self._command}: {error}'
             ) from None
         if not reply['ok']:
-            raise Refusal(self._command, reply)
+            kind = Declined if reply.get('declined') else Refusal
+            raise kind(self._command, reply)
         return reply
 
     def hang_up(self) -> None:

@@ -23,6 +23,8 @@ class Errand:
         self.done = False
         #: The last answer was "no", and not "not now".
         self.refused = False
+        #: A store said so, and did nothing.
+        self.declined = False
         self.error: str | None = None
         self._directory = directory
         self._request = request
@@ -35,13 +37,15 @@ class Errand:
             return
         try:
             if self._call is None:
-                self._call = control.Call(self._directory, **self._request)
+                self._call = self._send()
+                self.done = self._call is None
             elif self._call.answered():
                 call, self._call = self._call, None
                 call.reply()
                 self.done, self.refused, self.error = True, False, None
         except control.Refusal as refusal:
             self.refused, self.error = not refusal.passing, refusal.cause
+            self.declined = isinstance(refusal, control.Declined)
             pause = RETRY_SECONDS if refusal.passing else RETRY_REFUSED_SECONDS
             self._due = time.monotonic() + pause
         except control.ControlError as error:
@@ -51,12 +55,22 @@ class Errand:
         if self._call:
             self._call.hang_up()
 
+    def _send(self) -> control.Call | None:
+        """None means that nothing is left to do."""
+        return control.Call(self._directory, **self._request)
+
 
 class Errands:
     """Those that one set of orders has for one relay."""
 
-    def __init__(self, directory: pathlib.Path, volume: box.Volume) -> None:
-        self._volume = volume
+    def __init__(
+        self,
+        directory: pathlib.Path,
+        volume: box.Volume,
+        growth: Errand | None = None,
+    ) -> None:
+        """:param growth: of the back end. A rescan waits for it."""
+        self._volume, self._growth = volume, growth
         self._rescan = self._keys = None
         if volume.rescans:
             self._rescan = Errand(directory, command='rescan')
@@ -70,14 +84,16 @@ class Errands:
                 action='add-key' if adding else 'remove-key',
                 argument=other if adding else f'{other} {kept}',
             )
-        self._all = [each for each in (self._rescan, self._keys) if each]
+        self._all = list(filter(None, (growth, self._rescan, self._keys)))
 
     def __bool__(self) -> bool:
         return bool(self._all)
 
     def advance(self) -> None:
         for errand in self._all:
-            errand.advance()
+            is_growing = self._growth and not self._growth.done
+            if not (errand is self._rescan and is_growing):
+                errand.advance()
 
     def close(self) -> None:
         for errand in self._all:
@@ -90,6 +106,8 @@ class Errands:
             fields['rescanned'] = self._volume.rescans
         elif self._rescan and self._rescan.error:
             fields['reason'] = f'cannot read the size: {self._rescan.error}'
+        elif self._growth and not self._growth.done and self._growth.error:
+            fields['reason'] = f'cannot grow: {self._growth.error}'
         if self._keys:
             fields['keys_settled'] = self._keys.done
             fields['key_error'] = self._keys.error

@@ -29,10 +29,10 @@ def secrets(volume: box.Volume) -> dict[str, Any]:
         fields['backend_secret'] = volume.backend_secret
     if volume.copy and volume.copy.secret is not None:
         fields['plain_secret'] = volume.copy.secret
-    if volume.replication:
+    if volume.roster:
         fields['leg_secrets'] = [
             {'name': member.url, 'secret': member.secret}
-            for member in volume.replication.members
+            for member in volume.roster.members
             if member.secret is not None
         ]
     # A choice opens no service that could take a key.
@@ -47,8 +47,11 @@ def accounts(volume: box.Volume) -> list[dict[str, str]]:
 
 def digest(volume: box.Volume) -> str:
     """Fingerprint what it takes a new relay to change."""
-    members = volume.replication and dataclasses.replace(
+    copies = volume.replication and dataclasses.replace(
         volume.replication, verify=None, rebuild=None
+    )
+    members = volume.dispersal and dataclasses.replace(
+        volume.dispersal, verify=None, rebuild=None
     )
     return dataclasses.replace(
         volume,
@@ -59,5 +62,8 @@ def digest(volume: box.Volume) -> str:
         other_key_ref=None,
         other_key_action=None,
         monitor=None,
-        replication=members,
+        replication=copies,
+        dispersal=members,
+        # Nothing of it is on the command line.
+        clone=None,
     ).digest

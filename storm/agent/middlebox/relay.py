@@ -123,12 +123,11 @@ class Relay:
                     return cls(directory, pid, deliver)
         return None
 
-    def ended(self, timeout: float | None = 0, or_ready: int = -1) -> bool:
+    def ended(self, timeout: float | None = 0, *or_ready: int) -> bool:
         """Wait until the process ends, or another descriptor is readable."""
         poller = select.poll()
-        poller.register(self._pidfd, select.POLLIN)
-        if or_ready >= 0:
-            poller.register(or_ready, select.POLLIN)
+        for descriptor in self._pidfd, *or_ready:
+            poller.register(descriptor, select.POLLIN)
         ready = poller.poll(None if timeout is None else timeout * 1000)
         return self._pidfd in dict(ready)
 

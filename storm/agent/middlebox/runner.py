@@ -1,11 +1,16 @@
 """Starts, watches and ends the relays of one volume, one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+import contextlib
+import os
 import pathlib
+import queue
 import re
 import select
 import signal
+import threading
 import time
+import weakref
 
 from storm.agent.middlebox import control
 from storm.agent.middlebox import journal
@@ -15,6 +20,7 @@ from storm.agent.middlebox import plugins
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import replication
 from storm.agent.middlebox import spool
+from storm.agent.middlebox import stores
 from storm.rpc import box
 
 #: storm-relay's exit statuses that mean that trying again will not help.
@@ -57,6 +63,7 @@ class Runner:
         log: journal.Journal,
         watcher: monitor.Monitor,
         bell: int,
+        store_memory: Callable[[], int],
     ) -> None:
         self._program = program
         self._directory = directory
@@ -64,7 +71,18 @@ class Runner:
         self._shelf = plugins.Shelf(program, directory, log)
         self._monitor = watcher
         self._bell = bell
+        self._store_memory = store_memory
         self._relay: relay.Relay | None = None
+        self._impatient = queue.SimpleQueue[threading.Event]()
+        self._nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        weakref.finalize(self, os.close, self._nudge)
+
+    def refresh(self) -> None:
+        """Wait, on another thread, until a new status has been dealt with."""
+        dealt_with = threading.Event()
+        self._impatient.put(dealt_with)
+        os.eventfd_write(self._nudge, 1)
+        dealt_with.wait(control.TIMEOUT)
 
     def adopt(self) -> None:
         self._relay = relay.Relay.adopt(self._directory, self._shelf.record)
@@ -101,6 +119,7 @@ class Runner:
             self.finish()
         services = self._monitor.prepare(volume, services)
         services = replication.prepare(volume, services)
+        services = stores.prepare(volume, services, self._store_memory())
         (self._directory / 'launched').write_text(launch.digest(volume))
         arguments = launch.arguments(volume, services)
         self._relay = relay.Relay.spawn(
@@ -126,6 +145,7 @@ class Runner:
         delay, longest = 0.0, MONITOR_POLL if volume.monitor else LAST_POLL
         while not self.pause(delay, process):
             delay = min(max(FIRST_POLL, delay * 1.5), longest)
+            impatient = self._take_impatient()
             try:
                 status = process.call('status')
                 if status['state'] == 'waiting':
@@ -152,6 +172,8 @@ class Runner:
             ):
                 raise self._hung(process, 'its services did not open')
             yield status
+            for each in impatient:
+                each.set()
 
     def reap(self, volume: box.Volume) -> str:
         """Return the last words of a relay that has succeeded, or raise."""
@@ -181,13 +203,20 @@ class Runner:
         self, seconds: float | None, process: relay.Relay | None = None
     ) -> bool:
         """Wait, and tell whether the process has ended."""
-        ended = bool(process and process.ended(seconds, or_ready=self._bell))
+        ended = bool(
+            process and process.ended(seconds, self._bell, self._nudge)
+        )
         poller = select.poll()
         poller.register(self._bell, select.POLLIN)
         timeout = None if seconds is None else seconds * 1000
         if poller.poll(0 if process else timeout):
             raise Interrupted
         return ended
+
+    def _take_impatient(self) -> list[threading.Event]:
+        with contextlib.suppress(BlockingIOError):
+            os.eventfd_read(self._nudge)
+        return [self._impatient.get() for _ in range(self._impatient.qsize())]
 
     def _hung(self, process: relay.Relay, symptom: str) -> Failed:
         # As it aborts, it tells which service it was in, and where.

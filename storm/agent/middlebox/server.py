@@ -84,6 +84,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             status, result = self._dispatch()
         except agent.StaleGeneration as error:
             self._send(http.HTTPStatus.CONFLICT, {'error': str(error)})
+        except control.Declined as error:
+            document = {'error': error.cause, 'final': True}
+            self._send(http.HTTPStatus.CONFLICT, document)
         except (KeyError, TypeError, ValueError) as error:
             message = f'bad request: {type(error).__name__}: {error}'
             self._send(http.HTTPStatus.BAD_REQUEST, {'error': message})
@@ -129,6 +132,27 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             case 'POST', '/v1/thaw':
                 box_agent.monitor(self._body()['binding_id']).thaw()
                 result = {}
+            case 'POST', '/v1/versions':
+                tree = box_agent.stores.versions(self._body()['binding_id'])
+                result = dataclasses.asdict(tree)
+            case 'POST', '/v1/snapshot':
+                body = self._body()
+                made = box_agent.stores.take_snapshot(
+                    body['binding_id'], body['name'], body['of']
+                )
+                result = {'version': vars(made)}
+            case 'POST', '/v1/delete-version':
+                body = self._body()
+                box_agent.stores.delete_version(
+                    body['binding_id'], body['name']
+                )
+                result = {}
+            case 'POST', '/v1/leakage':
+                body = self._body()
+                found = box_agent.stores.leakage(
+                    body['binding_id'], body['id']
+                )
+                result = {'leakage': found and dataclasses.asdict(found)}
             case 'POST', '/v1/log':
                 body = self._body()
                 lines = box_agent.log(body['binding_id'], body['lines'])

@@ -10,18 +10,23 @@ import threading
 import time
 from typing import Any
 
+from storm.agent.middlebox import clones
 from storm.agent.middlebox import control
 from storm.agent.middlebox import crashes
-from storm.agent.middlebox import errands
+from storm.agent.middlebox import exports
 from storm.agent.middlebox import headers
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import leakage
 from storm.agent.middlebox import meter
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import progress
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import replication
 from storm.agent.middlebox import runner
+from storm.agent.middlebox import shifts
 from storm.agent.middlebox import spool
+from storm.agent.middlebox import stores
+from storm.agent.middlebox import versions
 from storm.rpc import box
 
 LOG = logging.getLogger(__name__)
@@ -43,6 +48,8 @@ class Supervisor(threading.Thread):
         directory: pathlib.Path,
         wanted: box.Volume | None,
         on_change: Callable[[], None],
+        shared: exports.Exports,
+        store_memory: Callable[[], int],
     ) -> None:
         super().__init__(name=directory.name, daemon=True)
         self.events = spool.EventLog(directory)
@@ -50,19 +57,28 @@ class Supervisor(threading.Thread):
         self.headers = headers.Backups(directory)
         self.monitor = monitor.Monitor(directory)
         self.meter = meter.Meter()
+        self.surveyor = leakage.Surveyor(directory)
         #: True once nothing is left of the volume.
         self.finished = False
         self._directory = directory
         self._on_change = on_change
+        self._exports = shared
         self._failures = 0
         self._crashes = crashes.Crashes()
         self._lock = threading.Lock()
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._runner = runner.Runner(
-            program, directory, self.events, self.log, self.monitor, self._bell
+            program,
+            directory,
+            self.events,
+            self.log,
+            self.monitor,
+            self._bell,
+            store_memory,
         )
         self._progress: progress.Progress | None = None
         self._unreached: tuple[str, ...] = ()
+        self._rollback: versions.Rollback | None = None
         self._wanted = wanted
         self._outcome: box.VolumeStatus | None = None
 
@@ -89,6 +105,9 @@ class Supervisor(threading.Thread):
     def differences(self, offset: int) -> control.Reply:
         return replication.differences(self._directory, offset)
 
+    def refresh(self) -> None:
+        self._runner.refresh()
+
     def run(self) -> None:
         self._runner.adopt()
         while not self.finished:
@@ -102,12 +121,21 @@ class Supervisor(threading.Thread):
                     self._persevere(wanted)
                 else:
                     self._retire()
+            if self._rollback:
+                self._rollback.abandon()
+                self._rollback = None
         self.events.close()
         os.close(self._bell)
         self._on_change()
 
-    def _retire(self) -> None:
+    def _stop(self) -> None:
+        """End the relay, between those that use it and the one it uses."""
+        self._exports.await_leavers(self.name)
         self._runner.finish()
+        self._exports.release(self.name)
+
+    def _retire(self) -> None:
+        self._stop()
         shutil.rmtree(self._directory, ignore_errors=True)
         with self._lock:
             self.finished = self._wanted is None
@@ -143,7 +171,8 @@ class Supervisor(threading.Thread):
             self.monitor.mourn(str(error))
         refused = isinstance(error, runner.Failed) and error.refused
         why = {'reason': str(error), 'doubt': replication.doubt(str(error))}
-        if refused and volume.task is not box.Task.SERVE:
+        # Only the store itself can tell that it has not been rolled back.
+        if refused and not (volume.task is box.Task.SERVE or self._rollback):
             self._report(volume, box.State.REFUSED, **why)
             self._runner.pause(None)
         self._report(volume, box.State.FAILING, **why)
@@ -155,12 +184,20 @@ class Supervisor(threading.Thread):
             # It is of another copy, or of one whose source may now change.
             progress.forget(self._directory)
         self._progress, self._unreached = None, ()
+        clone = volume.clone
+        if clone and volume.task in exports.RELAYED:
+            clones.await_export(self._runner, self._exports, volume, clone)
         if volume.copy:
             self._copy(volume, volume.copy)
         elif volume.task is box.Task.SERVE:
             self._serve(volume)
         elif volume.task is box.Task.PAUSE:
-            self._runner.finish()
+            self._stop()
+        elif clone and volume.task not in exports.RELAYED:
+            self._stop()
+            clones.change_version(self._runner, self._exports, volume, clone)
+        elif volume.rollback:
+            self._roll_back(volume, volume.rollback)
         elif volume.task is box.Task.FORMAT:
             self._format(volume)
         elif volume.replication and volume.replication.choice:
@@ -173,11 +210,11 @@ class Supervisor(threading.Thread):
 
         That the volume's key opens it proves as much. A plugin might open
         anything, so its word counts only after an attempt that was not seen
-        to fail.
+        to fail. A store can tell that nothing but a format has written to it.
         """
         resumed = self._runner.launched_for(volume)
         formats = any(plugin.formats for plugin in volume.plugins)
-        if volume.key_ref or (resumed and formats):
+        if volume.key_ref or (resumed if formats else stores.topmost(volume)):
             try:
                 self._run_job(volume, '--check')
                 return
@@ -229,7 +266,8 @@ class Supervisor(threading.Thread):
         for status in self._runner.watch(process, volume):
             if status['copy']:
                 done.note(status['copy'])
-                self._report(volume, box.State.PENDING, reason=_away(status))
+                why = shifts.stall(volume, status)
+                self._report(volume, box.State.PENDING, reason=why)
             if done.checkpoint > resumed_at:
                 self._failures = 0
         try:
@@ -253,38 +291,59 @@ class Supervisor(threading.Thread):
             # They would be stale, should this box come first again.
             reservations.unlink(missing_ok=True)
         began = None
-        side = errands.Errands(self._directory, volume)
-        copies = replication.Attendant(self._directory, volume.replication)
-        with contextlib.closing(side), contextlib.closing(copies):
+        shift = shifts.Shift(self._directory, volume, self._exports)
+        with contextlib.closing(shift):
             for status in self._runner.watch(process, volume):
                 if status['state'] != 'serving':
                     continue
                 self.meter.note(status)
                 outdated = status['protocol'] < ERRANDS_PROTOCOL
-                if side and outdated and process.adopted:
+                if shift.errands and outdated and process.adopted:
                     self._runner.finish()
                     raise runner.Failed('replacing a relay that is too old')
                 began = began or time.monotonic()
                 served = time.monotonic() - began
                 self._crashes.worked(served)
-                # In this order, a size or a digest is never older than the
-                # errand that is reported with it.
-                fields = side.results() | {
-                    'replication': copies.report(status)
-                }
-                self._report_serving(volume, status, fields)
-                side.advance()
-                copies.advance()
+                self._report_serving(volume, status, shift.results(status))
+                shift.advance(status)
                 if served > STABLE_SECONDS:
                     self._failures = 0
         self._runner.reap(volume)
         raise runner.Failed('the relay ended', crashed=bool(volume.plugins))
 
+    def _roll_back(self, volume: box.Volume, order: box.Rollback) -> None:
+        """Roll the first volume back, and go on serving the store's clones."""
+        bare = stores.without_services_above(volume)
+        errand = self._rollback = self._rollback or versions.Rollback(
+            self._directory, self._exports.tree(volume), order
+        )
+        while True:
+            was_settled = errand.is_settled
+            process = self._runner.running(bare) or self._runner.launch(
+                bare,
+                *('--listen', volume.listen),
+                *('--events', str(self.events.path)),
+            )
+            shift = shifts.Shift(self._directory, bare, self._exports)
+            with contextlib.closing(shift):
+                for status in self._runner.watch(process, bare):
+                    if status['state'] == 'serving':
+                        why = errand.error or shifts.stall(bare, status)
+                        fields = shift.results(status) | {'reason': why}
+                        self._report(volume, errand.state, **fields)
+                        errand.advance()
+                        shift.advance(status)
+            errand.collect()
+            if was_settled or not errand.is_settled:
+                self._runner.reap(bare)
+                raise runner.Failed(errand.error or 'the relay ended')
+            self._runner.finish()
+
     def _report_serving(
         self, volume: box.Volume, status: control.Reply, fields: dict[str, Any]
     ) -> None:
         state = box.State.SERVING
-        if away := _away(status):
+        if away := shifts.stall(volume, status):
             state, fields['reason'] = box.State.STALLED, away
         epoch = self._runner.epoch
         fields['monitor'] = self.monitor.attend(volume, status, epoch)
@@ -328,12 +387,3 @@ class Supervisor(threading.Thread):
 def _goal(volume: box.Volume | None) -> object:
     """Return all of the orders but a copy's checkpoint, which is only news."""
     return volume and (volume.digest, volume.key, volume.other_key)
-
-
-def _away(status: control.Reply) -> str | None:
-    """Say why a relay is holding its I/O, if it is."""
-    for leg in status['legs']:
-        if leg['state'] != 'connected' and not leg.get('optional'):
-            cause = leg.get('error') or 'connecting'
-            return f'the storage is not reachable: {cause}'
-    return replication.stall(status)

@@ -102,6 +102,9 @@ class Dispersal(Roster):
     """
 
     further: tuple[Member, ...] = ()
+    #: How many members it is to have in the end; 0 for as many as are given.
+    #: While there are more, a ``dedup`` above is given no more room.
+    width: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -187,6 +187,11 @@ class Volume:
             raise ValueError('a clone is made of a snapshot')
 
     @property
+    def first_id(self) -> str:
+        """Of the binding whose relay has the store, if there is one."""
+        return self.clone.store if self.clone else self.binding_id
+
+    @property
     def roster(self) -> members.Roster | None:
         return self.replication or self.dispersal
 

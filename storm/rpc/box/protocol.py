@@ -63,7 +63,7 @@ def check_names(*names: str | None, pattern: str = NAME_PATTERN) -> None:
     for name in names:
         if name is not None and not re.match(pattern, name):
             raise ValueError(
-                f'{name!r} is not a short name of letters, digits or ._-'
+                f'{name!r} is too long, or not of letters, digits and ._-'
             )
 
 

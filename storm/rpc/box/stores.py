@@ -66,8 +66,8 @@ class StoreStatus:
     reason: str | None = None
     #: Writes fail for want of room.
     full: bool = False
-    #: These are of the topmost store, before parity. They follow at once
-    #: when they move by a hundredth of the capacity, and otherwise seldom.
+    #: These are of the topmost store, before parity. While they keep
+    #: changing, the last three are up to a minute old.
     bytes_capacity: int = 0
     bytes_used: int = 0
     bytes_mapped: int = 0

@@ -16,6 +16,7 @@ from storm import model
 from storm.pki import authority
 from storm.rpc import box
 from storm.rpc import box_client
+from storm.tests.functional.middlebox import stored
 from storm.tests.functional.middlebox import support
 
 
@@ -144,6 +145,11 @@ def volume(target):
         key_ref='key',
         key=support.new_key(),
     )
+
+
+@pytest.fixture
+def store(middlebox, tgtd, target, volume):
+    return stored.Store(middlebox, tgtd, target, volume)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 import harness
 from storm import model
 from storm.agent.middlebox import crashes
+from storm.agent.middlebox import exports
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import probe
 from storm.agent.middlebox import relay
@@ -78,7 +79,10 @@ def io(url, *commands):
 def in_process(directory, volume):
     """A supervisor whose patience a test can shorten."""
     program = relay.Program(harness.relay.program(), 1 << 30)
-    made = supervisor.Supervisor(program, directory, volume, lambda: None)
+    shared = exports.Exports(directory.parent, lambda binding_id: None)
+    made = supervisor.Supervisor(
+        program, directory, volume, lambda: None, shared, lambda: 0
+    )
     made.start()
     return made
 

@@ -6,6 +6,7 @@ import pytest
 from storm import model
 from storm.agent.middlebox import launch
 from storm.agent.middlebox import replication
+from storm.agent.middlebox import rosters
 from storm.rpc import box
 
 URL = 'iscsi://user@192.0.2.1:{}/iqn.2026-01.test:a,b/1'
@@ -52,8 +53,8 @@ def test_orders_survive_the_wire_and_show_no_secret():
 @pytest.mark.parametrize(
     'changes, cause',
     [
-        ({'name': 'a,state=/etc'}, 'is not 1 to 64'),
-        ({'retired': ('',)}, 'is not 1 to 64'),
+        ({'name': 'a,state=/etc'}, 'not of letters'),
+        ({'retired': ('',)}, 'not of letters'),
         ({'name': 'two'}, 'the same name'),
         ({'retired': ('a',) * 13}, 'at most'),
         ({'choice': 'one'}, 'goes with the task choose'),
@@ -85,13 +86,13 @@ def test_progress_is_reported_seldom_and_a_change_at_once(
     tmp_path, monkeypatch
 ):
     attendant = replication.Attendant(tmp_path, MEMBERS)
-    monkeypatch.setattr(replication, 'REPORT_SECONDS', 3600)
+    monkeypatch.setattr(rosters, 'REPORT_SECONDS', 3600)
     first = attendant.report(said(left=90))
     assert attendant.report(said(left=80, reads=5)) == first
 
-    monkeypatch.setattr(replication, 'REPORT_SECONDS', -1)
+    monkeypatch.setattr(rosters, 'REPORT_SECONDS', -1)
     assert attendant.report(said(left=70)).copy('two').bytes_left == 70
 
-    monkeypatch.setattr(replication, 'REPORT_SECONDS', 3600)
+    monkeypatch.setattr(rosters, 'REPORT_SECONDS', 3600)
     copy = attendant.report(said('in-sync')).copy('two')
     assert (copy.state, copy.bytes_repaired) == ('in-sync', 99)
