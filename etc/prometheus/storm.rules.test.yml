@@ -143,6 +143,51 @@ tests:
             exp_annotations:
               summary: 6 webhook(s) cannot be delivered to.
 
+  - name: Stores are told of once, and not for a passing spell.
+    interval: 1m
+    input_series:
+      - series: storm_stores{health="stalled",instance="a"}
+        values: 1x70
+      - series: storm_stores{health="stalled",instance="b"}
+        values: 1x70
+      - series: storm_stores{health="degraded"}
+        values: 2x70
+      - series: storm_stores{health="healthy"}
+        values: 9x70
+      - series: storm_stores_by_room{room="exhausted"}
+        values: 3x70
+      - series: storm_stores_by_room{room="low"}
+        values: 4x70
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StormStoresStalled}
+      - {eval_time: 1m, alertname: StormStoresFull}
+      - {eval_time: 59m, alertname: StormStoresDegraded}
+      - {eval_time: 59m, alertname: StormStoresFilling}
+      - eval_time: 3m
+        alertname: StormStoresStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: 1 store(s) take no writes.
+      - eval_time: 3m
+        alertname: StormStoresFull
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Writes fail, or soon will, in 3 full store(s).
+      - eval_time: 61m
+        alertname: StormStoresDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 2 store(s) lack a member, room or upkeep.
+      - eval_time: 61m
+        alertname: StormStoresFilling
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations:
+              summary: 4 store(s) are running out of room.
+
   - name: Incidents are told at once.
     interval: 1m
     input_series:

@@ -137,6 +137,34 @@ groups:
         annotations:
           summary: '{{ $value }} replicated volume(s) lack a copy or a witness.'
 
+      - alert: StormStoresStalled
+        expr: max(storm_stores{health="stalled"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value }} store(s) take no writes.'
+
+      - alert: StormStoresDegraded
+        expr: max(storm_stores{health="degraded"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $value }} store(s) lack a member, room or upkeep.'
+
+      - alert: StormStoresFull
+        expr: max(storm_stores_by_room{room="exhausted"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Writes fail, or soon will, in {{ $value }} full store(s).
+
+      - alert: StormStoresFilling
+        expr: max(storm_stores_by_room{room="low"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: '{{ $value }} store(s) are running out of room.'
+
       - alert: StormWritesHeld
         expr: max(storm_holding_incidents) > 0
         labels: {severity: critical}

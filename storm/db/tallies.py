@@ -26,6 +26,11 @@ def _total(table: sa.Table, *conditions: Any) -> sa.Select[Any]:
     return sa.select(sa.func.count()).select_from(table).where(*conditions)
 
 
+def _sum(column: sa.Column[Any], *conditions: Any) -> sa.ScalarSelect[Any]:
+    total = sa.func.coalesce(sa.func.sum(column), 0)
+    return sa.select(total).where(*conditions).scalar_subquery()
+
+
 #: A chain that only inspects a plugin is shown to nobody.
 _SHOWN = _CHAIN.plugin_id.is_(None)
 #: An incident outlives its binding, but then there is nothing to decide.
@@ -46,8 +51,13 @@ _QUERIES = {
     'replica_sets': _count(tables.replica_sets.c.health),
     'members': _count(tables.members.c.role, tables.members.c.state),
     'rebuild_remaining_bytes': sa.select(
-        sa.func.coalesce(sa.func.sum(tables.members.c.bytes_left), 0)
-    ).where(tables.members.c.state == model.MemberState.REBUILDING),
+        _sum(
+            tables.members.c.bytes_left,
+            tables.members.c.state == model.MemberState.REBUILDING,
+        )
+        + _sum(tables.dispersals.c.bytes_to_move)
+    ),
+    'clones': _total(tables.bindings, _BINDING.store_binding_id.is_not(None)),
     'incidents': _count(_INCIDENT.state).where(_STILL_BOUND),
     'holding_incidents': _total(
         tables.incidents,
@@ -113,6 +123,14 @@ def unsettled(tx: Transaction) -> list[Unsettled]:
         ).where(status != model.ProvisioningStatus.ACTIVE, awaited)
         found += [Unsettled(kind, *row) for row in tx.execute(query)]
     return found
+
+
+def stores(tx: Transaction) -> list[model.Store]:
+    """List what relays last said of the stores. A clone is in another's."""
+    query = sa.select(_BINDING.store).where(
+        _BINDING.store.is_not(None), _BINDING.store_binding_id.is_(None)
+    )
+    return list(tx.scalars(query))
 
 
 def gateway_hosts(tx: Transaction) -> dict[str, int]:

@@ -21,6 +21,7 @@ from storm import model
 from storm.model import errors
 from storm.telemetry import ages
 from storm.telemetry import checkup
+from storm.telemetry import stores
 
 LOG = logging.getLogger(__name__)
 
@@ -51,10 +52,11 @@ _TALLIES: dict[str, tuple[str, Labels]] = {
     ),
     'replica_sets': ('Replicated volumes.', {'health': model.Health}),
     'members': (
-        'Originals, copies and witnesses.',
+        'Originals, copies, witnesses and members of stores.',
         {'role': model.Role, 'state': model.MemberState},
     ),
     'rebuild_remaining_bytes': ('What rebuilds have yet to copy.', {}),
+    'clones': ("Volumes that live in another's store.", {}),
     'incidents': (
         'Ransomware incidents of volumes that are still bound.',
         {'state': model.IncidentState},
@@ -64,6 +66,28 @@ _TALLIES: dict[str, tuple[str, Labels]] = {
     'webhooks': ('Webhooks.', {}),
     'failing_webhooks': ('Webhooks whose last delivery failed.', {}),
     'unattended_chains': ('Chains that no conductor has checked in time.', {}),
+}
+_OF_STORES: dict[str, tuple[str, Labels, stores.Count]] = {
+    'stores': (
+        'Volumes with dedup or disperse.',
+        {'health': model.StoreHealth},
+        stores.by_health,
+    ),
+    'stores_by_room': (
+        'Stores, by how much of their room is left.',
+        {'room': stores.Room},
+        stores.by_room,
+    ),
+    'store_bytes': (
+        'The space of all stores, before parity.',
+        {'kind': stores.KINDS_OF_BYTES},
+        stores.in_bytes,
+    ),
+    'exposed_stores': (
+        'Stores with more members on one back end than parity covers.',
+        {},
+        stores.exposed,
+    ),
 }
 
 
@@ -140,6 +164,11 @@ class _Collector(prometheus_client.registry.Collector):
             _UNSETTLED,
             self._ages.oldest(db.tallies.unsettled(tx), model.now()),
         )
+        found = db.tallies.stores(tx)
+        gauges += [
+            _gauge(f'storm_{name}', text, labels, count(found))
+            for name, (text, labels, count) in _OF_STORES.items()
+        ]
         return [*gauges, oldest]
 
     def _log(self, found: checkup.Findings[Any]) -> None:

@@ -144,6 +144,61 @@ def test_a_troubled_cloud_in_numbers(
     }
 
 
+@on_each_database
+def test_stores_in_numbers(cloud, database, world):
+    def store(health, used, **fields):
+        return model.Store(
+            services=('dedup', 'disperse'),
+            health=health,
+            bytes_capacity=used and 100 << 40,
+            bytes_used=used and used << 40,
+            bytes_saved=used and 7,
+            **fields,
+        )
+
+    full = store('degraded', 95, shared_backend='all are on one')
+    stores = full, store('healthy', 80), store('healthy', 79)
+    stores += store('stalled', 1), store('unknown', None)
+    volumes = [{'store': each} for each in stores]
+    volumes.append({'store': full, 'store_binding_id': world.idle.id})
+    with database.write() as tx:
+        for fields in volumes:
+            binding = model.Binding(
+                project_id='ours',
+                chain_id=world.chain.id,
+                volume_id=model.new_id(),
+                **fields,
+            )
+            db.bindings.add(tx, binding)
+        moving = model.Dispersal(
+            id=binding.id,
+            project_id='ours',
+            chain_id=world.chain.id,
+            bytes_to_move=5,
+        )
+        db.dispersals.add(tx, moving)
+    assert {
+        name: value
+        for name, value in cloud.scrape().items()
+        if re.search('store|clones|rebuild_', name)
+    } == {
+        'storm_stores healthy': 2,
+        'storm_stores degraded': 1,
+        'storm_stores stalled': 1,
+        'storm_stores unknown': 1,
+        'storm_stores_by_room ample': 2,
+        'storm_stores_by_room low': 1,
+        'storm_stores_by_room exhausted': 1,
+        'storm_store_bytes capacity': 400 << 40,
+        'storm_store_bytes used': 255 << 40,
+        'storm_store_bytes mapped': 0,
+        'storm_store_bytes saved': 28,
+        'storm_exposed_stores': 1,
+        'storm_clones': 1,
+        'storm_rebuild_remaining_bytes': 5,
+    }
+
+
 def test_an_incident_that_has_lost_its_volume_alerts_nobody(
     cloud, database, world, attack
 ):
