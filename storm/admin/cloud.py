@@ -65,8 +65,10 @@ class Holder:
 
     binding_id: str | None
     member_id: str | None
-    #: The volume of which it is a copy or witness.
+    #: The volume of which it is a copy, a witness or a member.
     original_id: str | None
+    #: What it is to a store, if anything.
+    store_role: protocol.StoreRole | None = None
 
 
 class Cloud:
@@ -148,4 +150,10 @@ class Cloud:
             f'/volumes/{volume["id"]}/action',
             json={'os-initialize_connection': {'connector': protocol.INQUIRY}},
         ).json()['connection_info']['data']
-        return Holder(*(answer[f.name] for f in dataclasses.fields(Holder)))
+        role = answer.get('store_role')
+        return Holder(
+            answer['binding_id'],
+            answer['member_id'],
+            answer['original_id'],
+            role and protocol.StoreRole(role),
+        )

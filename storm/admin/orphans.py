@@ -4,13 +4,14 @@ What the cloud lists is compared with records that are read afterwards, and a
 record's object is asked for by itself. So new things do not pass for orphans.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent import futures
 import re
 
 from keystoneauth1 import exceptions
 
 from storm import db
+from storm import model
 from storm.admin import cloud
 from storm.admin.checks import Check
 from storm.admin.checks import Finding
@@ -19,6 +20,7 @@ from storm.admin.checks import failure
 from storm.admin.preflight import identity
 from storm.admin.preflight import own
 from storm.admin.site import Site
+from storm.cinder.protocol import StoreRole
 from storm.drivers import errors
 from storm.drivers.openstack import cinder
 
@@ -71,10 +73,27 @@ def _bindings(site: Site) -> Iterator[Finding]:
         if each.volume_id in gone:
             yield failure(
                 f'Cinder no longer has volume {each.volume_id}',
-                f'openstack storm chain remove volume {each.chain_id} '
-                f'{each.volume_id} --keep-data',
+                _without_volume(each, bindings),
                 each.project_id,
             )
+
+
+def _without_volume(
+    lost: model.Binding, bindings: Sequence[model.Binding]
+) -> str:
+    remove = (
+        f'openstack storm chain remove volume {lost.chain_id} {lost.volume_id}'
+    )
+    if lost.is_clone:
+        return f'{remove} --abandon-data, which leaves its data as a snapshot'
+    if clones := [
+        b.volume_id for b in bindings if b.store_binding_id == lost.id
+    ]:
+        return (
+            f'export and remove its clones, {", ".join(clones)}; then '
+            f'{remove} --keep-data'
+        )
+    return f'{remove} --keep-data'
 
 
 def _keys(site: Site) -> Iterator[Finding]:
@@ -168,6 +187,22 @@ def _claim(
     if isinstance(holder, Exception):
         text = f'cannot ask about {name}: {explain(holder)}'
         yield failure(text, 'mend that, and run this again', owner)
+    elif holder.member_id and holder.store_role is StoreRole.PART:
+        yield failure(
+            f'{name} holds a part of the dispersed volume '
+            f'{holder.original_id}, and StorM has no record of it',
+            'add that volume to a chain that disperses, with --adopt, or: '
+            + release,
+            owner,
+        )
+    elif holder.binding_id and holder.store_role is StoreRole.HANDLE:
+        yield failure(
+            f'{name} is the empty handle of a clone that StorM has no record '
+            'of',
+            f'{release}; the data shows as a snapshot of the volume that has '
+            'the store, once that is in a chain',
+            owner,
+        )
     elif holder.member_id:
         yield failure(
             f'{name} is a copy or witness of volume {holder.original_id}, '

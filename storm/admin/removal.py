@@ -19,6 +19,8 @@ from storm.admin.checks import ok
 from storm.admin.checks import warning
 from storm.admin.site import Site
 from storm.api import heritage
+from storm.cinder import protocol
+from storm.drivers.openstack import cinder
 
 _NEEDS = orphans.NEEDS
 
@@ -39,22 +41,38 @@ def _settings(site: Site) -> Iterator[Finding]:
 def _bindings(site: Site) -> Iterator[Finding]:
     with site.database.read() as tx:
         chains = {each.id: each for each in db.chains.list(tx)}
-        for binding in db.bindings.list(tx):
-            volume_id, chain = binding.volume_id, chains[binding.chain_id]
-            steps = []
-            if db.splices.count(tx, binding_id=binding.id):
-                steps.append('detach it')
-            remove = (
-                f'openstack storm chain remove volume {chain.id} {volume_id}'
-            )
-            if heritage.signature(tx, chain):
-                steps.append(f'openstack storm binding export {volume_id}')
-                remove += ' --keep-data'
+        # Clones must leave first.
+        for each in sorted(db.bindings.list(tx), key=lambda b: not b.is_clone):
+            chain = chains[each.chain_id]
+            kind = 'clone' if each.is_clone else 'volume'
             yield failure(
-                f'volume {volume_id} is in chain {chain.name!r}',
-                '; then '.join([*steps, remove]),
-                binding.project_id,
+                f'{kind} {each.volume_id} is in chain {chain.name!r}',
+                '; then '.join(_way_out(tx, chain, each)),
+                each.project_id,
             )
+
+
+def _way_out(
+    tx: db.Transaction, chain: model.Chain, binding: model.Binding
+) -> Iterator[str]:
+    volume_id = binding.volume_id
+    remove = f'openstack storm chain remove volume {chain.id} {volume_id}'
+    if db.splices.count(tx, binding_id=binding.id):
+        yield 'detach it'
+    if count := db.snapshots.count(
+        tx, binding_id=binding.id, kind=model.SnapshotKind.STORE
+    ):
+        yield (
+            f'clone and export those of its {count} snapshots that are to '
+            'last, since an export has none'
+        )
+    if db.bindings.count(tx, store_binding_id=binding.id):
+        yield 'remove its clones'
+    if not heritage.signature(tx, chain):
+        yield remove
+        return
+    yield f'openstack storm binding export {volume_id}'
+    yield f'{remove} --{"destroy" if binding.is_clone else "keep"}-data'
 
 
 def _conversions(site: Site) -> Iterator[Finding]:
@@ -75,9 +93,12 @@ def _members(site: Site) -> Iterator[Finding]:
         members = db.members.list(tx)
     for each in members:
         if each.role is not model.Role.ORIGINAL:
+            remedy = 'remove that volume from its chain while it is in sync'
+            if each.role is model.Role.MEMBER:
+                remedy = 'export that volume, and remove it from its chain'
             yield failure(
                 f'{each.label} serves volume {originals.get(each.binding_id)}',
-                'remove that volume from its chain while it is in sync',
+                remedy,
                 each.project_id,
             )
 
@@ -108,6 +129,22 @@ def _kept_volumes(site: Site) -> Iterator[Finding]:
                     'with --adopt, to export it or to make a recovery kit',
                     project_id,
                 )
+
+
+def _kept_parts(site: Site) -> Iterator[Finding]:
+    """The volumes themselves tell, even where StorM has lost its records."""
+    parts = collections.defaultdict[tuple[str, str], list[str]](list)
+    for each in site.cloud.volumes.values():
+        if first_id := each['metadata'].get(protocol.PART_OF):
+            parts[each[cinder.PROJECT], first_id].append(each['id'])
+    for (project_id, first_id), ids in sorted(parts.items()):
+        yield warning(
+            f'the data of volume {first_id} is dispersed over '
+            f'{", ".join(sorted(ids))}, and only storm-relay reads it',
+            'delete them all if it has been exported; or add one to a chain '
+            'with --adopt, to export it or to make a recovery kit',
+            project_id,
+        )
 
 
 def _kept_copies(site: Site) -> Iterator[Finding]:
@@ -196,12 +233,13 @@ CHECKS = (
     Check('Default chains', _settings, needs=_NEEDS),
     Check('Bindings', _bindings, needs=_NEEDS),
     Check('Imports and exports', _conversions, needs=_NEEDS),
-    Check('Copies and witnesses', _members, needs=_NEEDS),
+    Check('Copies, witnesses and members', _members, needs=_NEEDS),
     Check('Chains', _chains, needs=_NEEDS),
     orphans.CLAIMS,
     orphans.ATTACHMENTS,
     orphans.LEFTOVERS,
     Check('Kept volumes', _kept_volumes, needs=_NEEDS),
+    Check('Kept parts of stores', _kept_parts, needs=_NEEDS),
     Check('Snapshots and backups', _kept_copies, needs=_NEEDS),
     Check('Stale volumes', _stale, needs=_NEEDS),
     Check('Kept keys', _keys, needs=_NEEDS),

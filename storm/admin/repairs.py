@@ -13,12 +13,23 @@ from storm import db
 from storm import model
 from storm.admin.site import Site
 from storm.api import currency
+from storm.cinder.protocol import StoreRole
 from storm.conductor import sweeper
 from storm.drivers import errors as driver_errors
 from storm.drivers.openstack import cinder
 from storm.model import errors
 
 _UNTOLD = 'StorM lost its record of which copy is current'
+_AFTER_RELEASE = {
+    StoreRole.PART: (
+        'It holds only a part of a dispersed store. To read that, add it to '
+        'a chain that disperses, with --adopt.'
+    ),
+    StoreRole.HANDLE: (
+        "It was a clone's handle, and is blank. The data is still in the "
+        'store of the volume that it was cloned from.'
+    ),
+}
 
 
 def abandon_gateway(site: Site, host: str) -> Iterator[str]:
@@ -95,8 +106,10 @@ def release_claim(site: Site, volume_id: str) -> Iterator[str]:
         raise errors.VolumeAttached('the volume is attached; detach it first')
     volumes = site.drivers.volume
     original_id = holder.original_id or volume_id
-    replicated = holder.member_id or volumes.list_members(
-        project_id, volume_id
+    # The parts of a store say themselves how current they are.
+    dispersed = holder.store_role is StoreRole.PART
+    replicated = not dispersed and (
+        holder.member_id or volumes.list_members(project_id, volume_id)
     )
     with site.database.write() as tx:
         db.projects.lock(tx, project_id)
@@ -113,10 +126,13 @@ def release_claim(site: Site, volume_id: str) -> Iterator[str]:
                 currency.remember(tx, project_id, each, _UNTOLD)
         doubts = {each: currency.of_released(tx, each) for each in related}
     if holder.member_id:
-        volumes.release_member(holder.member_id, f'Released: {_UNTOLD}.')
+        why = 'StorM lost its record of this store' if dispersed else _UNTOLD
+        volumes.release_member(holder.member_id, f'Released: {why}.')
     else:
         volumes.disconnect(volume_id, str(holder.binding_id))
     yield f'Volume {volume_id} is released, with its data as it was.'
+    if holder.store_role in _AFTER_RELEASE:
+        yield _AFTER_RELEASE[holder.store_role]
     for each, reason in doubts.items():
         if reason:
             yield model.printable(

@@ -66,9 +66,16 @@ class Site:
         return authority.Authority(directory)
 
     def has_data(self, project_id: str, volume_id: str) -> bool:
-        """Tell whether a volume, or a snapshot or backup of it, exists."""
+        """Tell whether a volume, or a snapshot or backup of it, exists.
+
+        A dispersed one also lives on in the members that were kept with it.
+        """
         volumes, volume = self.drivers.volume, (project_id, volume_id)
-        return volumes.exists(*volume) or volumes.has_copies(*volume)
+        return (
+            volumes.exists(*volume)
+            or volumes.has_copies(*volume)
+            or bool(volumes.kept_with(*volume))
+        )
 
     def answers(
         self, topic: str, server: str | None, method: str, **arguments: object

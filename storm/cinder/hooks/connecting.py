@@ -204,4 +204,5 @@ def _holder(volume_id: str) -> dict[str, Any]:
         binding_id=claim.binding_id if claim and not member else None,
         member_id=member and member.tag,
         original_id=member and member.original_id,
+        store_role=records.store_role(volume_id),
     )
