@@ -35,6 +35,12 @@ def service(world: World, binding: model.Binding) -> model.Service | None:
     return pipeline.disperse(world.chain.running_services, world.types)
 
 
+def wanted_count(world: World, binding: model.Binding) -> int:
+    wanted = service(world, binding)
+    assert wanted
+    return dispersal.width(wanted)
+
+
 def report(world: World, binding: model.Binding) -> box.DispersalStatus | None:
     status = rollcall.held(world, binding)
     return status.dispersal if status else None
@@ -65,7 +71,7 @@ def disbanded(world: World, binding: model.Binding) -> bool:
 def lacking(world: World, binding: model.Binding) -> int:
     """Tell how many members are to be made."""
     present, good = roster.staying(world, binding), _good(world, binding)
-    count = _width(world, binding) - len(good)
+    count = wanted_count(world, binding) - len(good)
     if binding.format_state is FormatState.FORMATTING:
         # A format that has ended unheard must be found with its own members.
         whole = len(good) == len(present) > 1
@@ -94,7 +100,7 @@ def surplus(world: World, binding: model.Binding) -> Members:
 
     One goes only when another has joined, or the rest might lack room.
     """
-    width, good = _width(world, binding), _good(world, binding)
+    width, good = wanted_count(world, binding), _good(world, binding)
     bad = [
         each
         for each in roster.staying(world, binding)
@@ -117,7 +123,7 @@ def surplus(world: World, binding: model.Binding) -> Members:
 
 def overfull(world: World, binding: model.Binding) -> bool:
     """Tell whether the data is too much for as few members as are wanted."""
-    status, width = rollcall.held(world, binding), _width(world, binding)
+    status, width = rollcall.held(world, binding), wanted_count(world, binding)
     if not (status and status.store and status.dispersal):
         return False
     sizes = [each.size for each in status.dispersal.members if each.size]
@@ -149,12 +155,6 @@ def spared(member: model.Member) -> bool:
     return member.lost or member.failed_at is not None
 
 
-def _width(world: World, binding: model.Binding) -> int:
-    wanted = service(world, binding)
-    assert wanted
-    return dispersal.width(wanted)
-
-
 def _good(world: World, binding: model.Binding) -> Members:
     return roster.good_copies(world, binding)
 
@@ -163,7 +163,7 @@ def _awaits_members(world: World, binding: model.Binding) -> bool:
     if binding.adopt and not binding.opened:
         return False
     made = [each for each in _good(world, binding) if each.volume_id]
-    return len(made) < _width(world, binding)
+    return len(made) < wanted_count(world, binding)
 
 
 def _has_joined(member: model.Member) -> bool:

@@ -289,6 +289,7 @@ def _dispersal(
     return box.Dispersal(
         name=binding.volume_id,
         further=_given(members, model.Role.MEMBER),
+        width=dispersal.wanted_count(world, binding),
         retired=tuple(
             str(each.volume_id)
             for each in members
