@@ -15,6 +15,7 @@ from storm.agent.middlebox import control
 from storm.agent.middlebox import crashes
 from storm.agent.middlebox import exports
 from storm.agent.middlebox import headers
+from storm.agent.middlebox import jobs
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import leakage
 from storm.agent.middlebox import meter
@@ -22,11 +23,10 @@ from storm.agent.middlebox import monitor
 from storm.agent.middlebox import progress
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import replication
+from storm.agent.middlebox import rollbacks
 from storm.agent.middlebox import runner
 from storm.agent.middlebox import shifts
 from storm.agent.middlebox import spool
-from storm.agent.middlebox import stores
-from storm.agent.middlebox import versions
 from storm.rpc import box
 
 LOG = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Supervisor(threading.Thread):
         )
         self._progress: progress.Progress | None = None
         self._unreached: tuple[str, ...] = ()
-        self._rollback: versions.Rollback | None = None
+        self._rollback: rollbacks.Rollback | None = None
         self._wanted = wanted
         self._outcome: box.VolumeStatus | None = None
 
@@ -199,33 +199,11 @@ class Supervisor(threading.Thread):
         elif volume.rollback:
             self._roll_back(volume, volume.rollback)
         elif volume.task is box.Task.FORMAT:
-            self._format(volume)
+            jobs.format_once(self._runner, volume)
         elif volume.replication and volume.replication.choice:
             self._choose(volume, volume.replication)
         else:
-            self._run_job(volume, f'--{volume.task}')
-
-    def _format(self, volume: box.Volume) -> None:
-        """Format, unless an earlier attempt finished with nobody hearing.
-
-        That the volume's key opens it proves as much. A plugin might open
-        anything, so its word counts only after an attempt that was not seen
-        to fail. A store can tell that nothing but a format has written to it.
-        """
-        resumed = self._runner.launched_for(volume)
-        formats = any(plugin.formats for plugin in volume.plugins)
-        if volume.key_ref or (resumed if formats else stores.topmost(volume)):
-            try:
-                self._run_job(volume, '--check')
-                return
-            except runner.Failed as failure:
-                if not failure.refused:
-                    raise
-        try:
-            self._run_job(volume, '--format')
-        except runner.Failed:
-            self._runner.forget_launch()
-            raise
+            jobs.run(self._runner, volume, f'--{volume.task}')
 
     def _choose(self, volume: box.Volume, members: box.Replication) -> None:
         # Apart from the volume's events, which are taken away as they come.
@@ -233,19 +211,12 @@ class Supervisor(threading.Thread):
         self._runner.finish()
         events.unlink(missing_ok=True)
         try:
-            self._run_job(
-                volume, f'--choose={members.choice}', '--events', str(events)
-            )
+            choice = f'--choose={members.choice}'
+            jobs.run(self._runner, volume, choice, '--events', str(events))
         finally:
             self._unreached = replication.unreached(
                 members, volume.url, events
             )
-
-    def _run_job(self, volume: box.Volume, *options: str) -> None:
-        process = self._runner.launch(volume, *options)
-        for _ in self._runner.watch(process, volume):
-            pass
-        self._runner.reap(volume)
 
     def _copy(self, volume: box.Volume, copy: box.Copy) -> None:
         """Copy and verify.
@@ -312,32 +283,12 @@ class Supervisor(threading.Thread):
         raise runner.Failed('the relay ended', crashed=bool(volume.plugins))
 
     def _roll_back(self, volume: box.Volume, order: box.Rollback) -> None:
-        """Roll the first volume back, and go on serving the store's clones."""
-        bare = stores.without_services_above(volume)
-        errand = self._rollback = self._rollback or versions.Rollback(
-            self._directory, self._exports.tree(volume), order
+        self._rollback = self._rollback or rollbacks.Rollback(
+            self._directory, self._exports, volume, order
         )
-        while True:
-            was_settled = errand.is_settled
-            process = self._runner.running(bare) or self._runner.launch(
-                bare,
-                *('--listen', volume.listen),
-                *('--events', str(self.events.path)),
-            )
-            shift = shifts.Shift(self._directory, bare, self._exports)
-            with contextlib.closing(shift):
-                for status in self._runner.watch(process, bare):
-                    if status['state'] == 'serving':
-                        why = errand.error or shifts.stall(bare, status)
-                        fields = shift.results(status) | {'reason': why}
-                        self._report(volume, errand.state, **fields)
-                        errand.advance()
-                        shift.advance(status)
-            errand.collect()
-            if was_settled or not errand.is_settled:
-                self._runner.reap(bare)
-                raise runner.Failed(errand.error or 'the relay ended')
-            self._runner.finish()
+        options = '--listen', volume.listen, '--events', str(self.events.path)
+        for fields in self._rollback.run(self._runner, *options):
+            self._report(volume, **fields)
 
     def _report_serving(
         self, volume: box.Volume, status: control.Reply, fields: dict[str, Any]

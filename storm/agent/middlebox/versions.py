@@ -71,44 +71,6 @@ class Growth(errands.Errand):
         return tree.send('grow', name, self._size)
 
 
-class Rollback(errands.Errand):
-    """Of a store's first volume. The relay ends for it, if it is new."""
-
-    def __init__(
-        self, directory: pathlib.Path, tree: Tree, order: box.Rollback
-    ) -> None:
-        super().__init__(directory)
-        self._tree, self._order = tree, order
-
-    @property
-    def state(self) -> box.State:
-        if self.done:
-            return box.State.DONE
-        if self.declined:
-            return box.State.REFUSED
-        return box.State.FAILING if self.error else box.State.PENDING
-
-    @property
-    def is_settled(self) -> bool:
-        return self.done or self.declined
-
-    def advance(self) -> None:
-        # What has been reported as refused must not happen after all.
-        if not self.declined:
-            super().advance()
-
-    def collect(self) -> None:
-        """Take the answer that a relay gave as it ended."""
-        if self._call:
-            self.advance()
-
-    def _send(self) -> control.Call:
-        snapshot, generation = self._order.snapshot, self._order.generation
-        return self._tree.send(
-            'rollback', box.FIRST_VERSION, snapshot, generation
-        )
-
-
 def _version(said: control.Reply) -> box.Version:
     return box.Version(
         name=said['name'],

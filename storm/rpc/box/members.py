@@ -59,7 +59,7 @@ class Roster:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        fields = dict(data, retired=tuple(data['retired']))
+        fields: dict[str, Any] = {**data, 'retired': tuple(data['retired'])}
         fields['rebuild'] = data['rebuild'] and Rebuild(**data['rebuild'])
         for name in data.keys() & {'replicas', 'witnesses', 'further'}:
             fields[name] = tuple(Member(**each) for each in data[name])
