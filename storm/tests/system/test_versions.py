@@ -85,7 +85,11 @@ class Tenant:
             loads = [
                 stack.enter_context(
                     harness.Load(
-                        self.urls[each], reconnect=True, patience=120, **LOAD
+                        self.urls[each],
+                        ledger=self.storm.directory / f'{each}.ledger',
+                        reconnect=True,
+                        patience=120,
+                        **LOAD,
                     )
                 )
                 for each in volumes
