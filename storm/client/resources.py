@@ -206,8 +206,6 @@ class Bindings(Resources):
 
     def _state(self, item: Document) -> str:
         state = super()._state(item)
-        if item.get('rollback_snapshot_id'):
-            return f'{state} (rolling back)'
         return f'{state} (rotating its key)' if item.get('rotation') else state
 
 

@@ -69,7 +69,7 @@ class RebuildMember(_Order):
     member is in sync.
     """
 
-    examples = ('binding member rebuild data data-member-1 --wait',)
+    examples = ('binding member rebuild data data-member-3f2a9c1e --wait',)
 
     def order(self, args: base.Arguments) -> None:
         self.rebuild(args)
@@ -83,7 +83,7 @@ class ReplaceMember(_Order):
     volume may be attached.
     """
 
-    examples = ('binding member replace data data-member-1 --wait',)
+    examples = ('binding member replace data data-member-3f2a9c1e --wait',)
 
     def order(self, args: base.Arguments) -> None:
         self.replace(args)

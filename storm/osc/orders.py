@@ -42,7 +42,15 @@ class Order(base.Command):
 
     def take_action(self, parsed_args: base.Arguments) -> None:
         self.binding = self.find_binding(parsed_args.volume)
-        self.member = self.calls.find(self.binding['id'], parsed_args.member)
+        try:
+            self.member = self.calls.find(
+                self.binding['id'], parsed_args.member
+            )
+        except client.errors.NotFound as error:
+            error.add_note(
+                f'"openstack storm binding {self.noun} list" shows them.'
+            )
+            raise
         self.order(parsed_args)
 
     def rebuild(self, args: base.Arguments) -> None:
@@ -85,8 +93,11 @@ class Order(base.Command):
                 meter.measure(work, so_far, total)
             finished = done(whole)
             if not (total or finished):
-                phase = f'Waiting: the volume is {whole["health"]}'
-                meter.measure(phase, 0, 0, whole['status_reason'])
+                phase = f'the volume is {whole["health"]}'
+                if whole['health'] == 'healthy':
+                    phase = 'the order is being carried out'
+                reason = whole['status_reason']
+                meter.measure(f'Waiting: {phase}', 0, 0, reason)
             return finished
 
         with contextlib.closing(progress.Meter(self.app.stderr)) as meter:

@@ -137,6 +137,12 @@ class RollBack(binding_commands.Show):
 
     def fetch(self, args: base.Arguments) -> client.Document:
         snapshot, before = self._find(args)
+        # The server sees to that too, but only after the question.
+        splices = self.storm.splices.list(binding_id=before['id'])
+        if not all(each['deleting'] for each in splices):
+            raise exceptions.CommandError(
+                f'{display.bound(before)} is attached; detach it first'
+            )
         if not snapshot['clean']:
             self.tell('That snapshot may hold damaged files.')
         self.confirm(
@@ -163,7 +169,11 @@ class RollBack(binding_commands.Show):
             try:
                 return snapshot, self.find.binding(snapshot['volume_id'])
             except client.errors.NotFound as error:
-                error.add_note('Name a volume of its store with --volume.')
+                error.add_note(
+                    'Name a volume of its store with --volume.'
+                    if snapshot['store_binding_id']
+                    else 'Take it back first, with "chain add volume --adopt".'
+                )
                 raise
         binding = self.find.binding(args.volume)
         try:

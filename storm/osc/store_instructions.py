@@ -100,6 +100,7 @@ as far as it can.
         do kill -0 $!; sleep 0.2; done
         urls=()
         serve() {{
+            : <"$1"
             tid=$((${{#urls[@]}} + 1))
             iqn=iqn.2026-12.org.openstack.storm:recovery-$tid
             tgtadm --mode target --op new --tid $tid --targetname $iqn

@@ -62,6 +62,8 @@ class VerifyBinding(base.List):
             self.tell(f'Warning: {caveat}')
         members = calls.members(binding_id)
         for each in members:
+            if self.dispersed and each['stage'] not in ('active', 'retiring'):
+                continue  # It holds nothing of the store.
             if why := _why_not_compared(each):
                 name = display.volume(each['volume_name'], each['volume_id'])
                 self.tell(f'Warning: {name} {why}, so it may be left out.')

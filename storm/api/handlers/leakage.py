@@ -9,8 +9,8 @@ from storm.api import overlaps
 from storm.api import request
 from storm.api import turnstile
 from storm.api import views
-from storm.api.handlers import dispersal
 from storm.model import errors
+from storm.model import pipeline
 from storm.policies import binding as rules
 
 _askers = turnstile.Turnstile('measurements', per_project=1, in_all=4)
@@ -48,11 +48,19 @@ def measure(req: request.Request, binding_id: str) -> webob.Response:
 def _dispersing_box(
     tx: db.Transaction, chain: model.Chain, binding: model.Binding
 ) -> model.Middlebox:
-    service = dispersal.service_of(tx, binding)
+    types = db.plugins.catalogue(tx, chain.project_id)
+    service = pipeline.disperse(chain.services, types)
     if service is None:
         raise errors.Invalid(
             f'chain {chain.name!r} does not disperse, so whoever takes '
             f'{overlaps.named(binding)} has all of its blocks'
+        )
+    top = pipeline.top_store(chain.services, types)
+    if binding.is_clone and top != service:
+        first = db.bindings.get(tx, binding.first_id)
+        raise errors.Invalid(
+            f'{overlaps.named(binding)} is a clone under dedup, and has no '
+            f'blocks of its own; measure {overlaps.named(first)}'
         )
     overlaps.refuse_unless_opened(binding)
     for each in db.middleboxes.list(tx, chain_id=chain.id, standby=False):

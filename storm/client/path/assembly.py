@@ -249,7 +249,10 @@ def _volume(
     binding: Document, whole: Document | None, bindings: Mapping[str, Document]
 ) -> Volume:
     part = status(binding, volume_name(binding))
-    members = [*map(summaries.store, whole['members'] if whole else ())]
+    members = [
+        summaries.store(each, dispersed=has_members(binding))
+        for each in (whole['members'] if whole else ())
+    ]
     members.sort(key=lambda member: member.role != 'original')
     alone = Store(
         **_fields(part), role='original', volume_id=binding['volume_id']

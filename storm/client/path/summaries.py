@@ -48,7 +48,7 @@ def status(resource: Document, name: str = '') -> Part:
     return Part(name=name, health=health, state=state, reason=reason)
 
 
-def store(member: Document) -> Store:
+def store(member: Document, *, dispersed: bool = False) -> Store:
     """Sum up one of the ``members`` of a replication or a dispersal."""
     health = _MEMBER.get(member['state'], Health.UNKNOWN)
     state = member['state'].replace('-', ' ')
@@ -62,7 +62,9 @@ def store(member: Document) -> Store:
     elif member['stage'] == 'retiring' and health is Health.OK:
         health, state = Health.BUSY, 'retiring'
     elif member['stage'] == 'aside':
-        health, state = Health.DEGRADED, 'set aside'
+        # A store has another member in its place.
+        health = Health.OK if dispersed else Health.DEGRADED
+        state = 'set aside'
     elif differs and health is Health.OK:
         health, state = Health.DEGRADED, 'differs'
     total, percent = member.get('bytes_total'), None

@@ -23,7 +23,10 @@ def rows(
     return [
         member
         | {
-            'store': path.store(cloud.renamed(request, member)),
+            'store': path.store(
+                cloud.renamed(request, member),
+                dispersed=path.has_members(binding),
+            ),
             'binding_id': binding['id'],
             'whole': whole,
         }

@@ -82,6 +82,10 @@ def test_each_lack_of_a_measurement_has_its_reason(
     with database.write() as tx:
         db.bindings.update(tx, scattered.binding.id, format_state='untouched')
     assert 'not been formatted' in refusal()
+    with database.write() as tx:
+        both = model.Service('dedup'), model.Service('disperse')
+        db.chains.update(tx, scattered.chain.id, services=both)
+    assert "measure volume 'spread'" in refusal(scattered.clone)
 
 
 def test_the_table_and_its_notes(storm, api, database, scattered):

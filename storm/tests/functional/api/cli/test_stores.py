@@ -90,6 +90,8 @@ def test_members_are_listed_and_replaced(storm, conductor, scattered):
     original = scattered.members[0]
     conductor(lambda tx: db.members.update(tx, original.id, stage='aside'))
     storm(command)
+    assert 'set aside' in storm('chain show scatter --path')
+    assert '!' not in storm.printed
 
 
 def test_a_scrub_fails_only_for_lost_blocks(storm, conductor, scattered):
@@ -180,6 +182,22 @@ def test_a_rollback_asks_first(storm, api, conductor, scattered, answer):
     ordered = storm.json('snapshot rollback monday --volume trial --yes')
     assert ordered['id'] == scattered.clone.id
     assert ordered['rollback_snapshot_id'] == scattered.snapshot.id
+
+
+def test_an_attached_volume_is_refused_without_a_question(
+    storm, database, world, scattered, answer
+):
+    splice = dataclasses.replace(
+        world.splice,
+        id=model.new_id(),
+        binding_id=scattered.binding.id,
+        volume_id=scattered.binding.volume_id,
+    )
+    with database.write() as tx:
+        db.splices.add(tx, splice)
+    answer('y\n')
+    said = storm('snapshot rollback monday', status=1)
+    assert 'detach it first' in said and 'Go on?' not in said
 
 
 def test_only_a_store_clones_and_rolls_back(storm, attack, scattered):
