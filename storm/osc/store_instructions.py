@@ -83,8 +83,7 @@ package tgt, which serves the files to the relay. While it runs, any user of
 the host can read them on that port.{plugins}
 
 The size may be too large, but not too small: the relay then says what it is.
-If the relay has too few members, add ",salvage=yes" to disperse, and it reads
-as far as it can.
+There is a plain.img only if all of the data has been read.
 
     version={version}
     size={size}
@@ -92,7 +91,8 @@ as far as it can.
     (
         set -e
         umask 077
-        dd if=/dev/null of=plain.img bs=1 seek="$size" conv=excl status=none
+        rm -f unfinished.img
+        truncate --size="$size" unfinished.img
         export TGT_IPC_SOCKET=tgtd
         tgtd --foreground --iscsi portal="$portal" 2>tgtd.log &
         trap "kill -KILL $!" EXIT
@@ -111,12 +111,13 @@ as far as it can.
             tgtadm --mode target --op bind --tid $tid --initiator-address ALL
             urls+=("iscsi://$portal/$iqn/1")
         }}
-        serve plain.img 0
+        serve unfinished.img 0
         for member in "${{members[@]}}"; do serve "$member" 1; done
 {further}\
         storm-relay --export "${{urls[0]}}" \\
 {services}\
             "${{urls[1]}}"
+        mv --backup=numbered unfinished.img plain.img
     )
 """
 

@@ -95,9 +95,11 @@ def test_any_members_that_parity_covers_give_any_version(tmp_path):
         plain = work / 'plain.img'
         assert plain.read_bytes() == data.ljust(size, b'\0')
         assert plain.stat().st_mode & 0o077 == 0
+    too_few = {'members': f'({volumes}/b.img)'}
     with harness.private_network():
-        with pytest.raises(harness.CommandFailed, match='File exists'):
-            kits.follow(tmp_path, work, *steps)
+        with pytest.raises(harness.CommandFailed, match='storm-relay: '):
+            kits.follow(tmp_path, work, *steps, corrections=too_few)
+    assert plain.read_bytes().startswith(NEW)
     assert digests(volumes) == before
 
 
