@@ -1,4 +1,4 @@
-"""A store's size as its members grow, and formats that are cut short."""
+"""A store's size and memory, and formats that are cut short."""
 
 import itertools
 import os
@@ -90,6 +90,23 @@ def test_dedup_follows_the_back_end_through_the_services_below(
             assert grow(volume, 'abcd', 128 * MIB) == 128 * MIB
             assert volume.status()['bytes_capacity'] > 256 * MIB
             assert_has_room_at_end(volume)
+
+
+@thorough
+def test_the_least_memory_replays_what_the_most_has_left(tmp_path):
+    with dispersed.volume(tmp_path, 'abc', size=64 * MIB) as volume:
+        volume.format('parity=1')
+        data = dispersed.noise(32 * MIB)
+        with volume.served() as relay:
+            volume.write(8 * MIB, data)
+            relay.kill()
+        with (
+            volume.served('memory=16M'),
+            volume.loaded(rate=5000, flush=0) as load,
+        ):
+            load.wait_for_writes(2000)
+            assert volume.read(8 * MIB, len(data)) == data
+        assert 'memory must be' in volume.refusal(options=['memory=8M'])
 
 
 # ---- Formats ----
