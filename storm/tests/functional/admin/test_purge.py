@@ -186,7 +186,7 @@ def test_nothing_goes_that_data_may_depend_on(past):
 
     of_chain = {'chain_id': past.chain.id}
     reasons = [
-        lambda v: past.volumes.disks.update({v: None}),
+        lambda v: past.volumes.disks.update({v: past.volumes.add('p', v)}),
         past.volumes.copied.add,
         lambda v: stack(v, created_at=NOW),
         lambda v: past.add(

@@ -156,6 +156,8 @@ def test_dedup_tells_what_it_saves_and_when_it_is_full(store):
     fill = 'qemu-img', 'convert', '-n', '-O', 'raw', noise
     assert harness.run(*fill, stored.url(store.first), check=False).returncode
     assert store.until(lambda s: s.store.full).store.health == 'degraded'
+    # An operator's alert goes by these.
+    store.until(lambda s: s.store.bytes_used > 0.95 * s.store.bytes_capacity)
 
 
 @thorough
