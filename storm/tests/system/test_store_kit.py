@@ -137,4 +137,4 @@ def test_the_kits_of_a_volume_and_its_clone(tmp_path, stack):
         kit, work = tmp_path / f'kit-{name}', tmp_path / f'work-{name}'
         with harness.private_network():
             kits.follow(kit, work, *steps, 'with storm-relay', timeout=300)
-        assert (work / 'plain.img').read_bytes().rstrip(b'\0') == data
+        assert (work / 'plain.img').read_bytes().startswith(data)

@@ -658,6 +658,7 @@ def ids(api, conf, database, world, attack, replicate, scattered):
         'name': 'own',
         'member_id': replicate(world.idle).first.id,
         'dispersed_id': scattered.binding.id,
+        'clone_id': scattered.clone.id,
         'version_id': scattered.snapshot.id,
         'stalled_id': world.attached.id,
         'survivor_id': replicate(world.attached, 'stalled').first.id,

@@ -42,7 +42,7 @@ def _bodies(chain_id, ids):
         'choose': {},
         'release': {},
         'dismiss': {},
-        'snapshots': {'snapshot': {'binding_id': ids['dispersed_id']}},
+        'snapshots': {'snapshot': {'binding_id': ids['clone_id']}},
         'rollback': {'rollback': {}},
         'restore': {'restore': {}},
         'service-types': {

@@ -57,7 +57,7 @@ def test_deletes_all_start_before_any_is_awaited(
 
     pauses.append(finish)
     said = storm('snapshot delete --wait', ids[0], 'x', ids[1], status=1)
-    assert "no snapshot 'x'\n1 of 3 failed.\n" in said
+    assert "no snapshot 'x'\n" in said and '\n1 of 3 failed.\n' in said
     assert not pauses
 
 

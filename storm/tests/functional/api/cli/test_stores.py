@@ -6,6 +6,7 @@ import locale
 
 import pytest
 
+import harness
 from storm import db
 from storm import model
 from storm.api import microversion
@@ -253,9 +254,19 @@ def test_the_kit_of_a_clone_in_a_cloud(
         db.chains.update(tx, scattered.chain.id, services=plain)
         db.members.update(tx, scattered.members[0].id, stage='aside')
     storm('binding recovery-kit trial', str(tmp_path))
-    backing_up = kits.commands(tmp_path, 'as a tenant')
-    assert 'for id in spread-1-id \\\n    spread-2-id\n' in backing_up
-    assert 'storm_allow_part=true' in backing_up
+    cloud = 'openstack() { echo "$*" >&2; echo available; }\n'
+    script = cloud + kits.commands(tmp_path, 'as a tenant')
+    calls = harness.run('bash', '-ec', script).stderr.splitlines()
+    assert [each for each in calls if each.endswith('-id')] == [
+        line
+        for member in ('spread-1-id', 'spread-2-id')
+        for line in (
+            f'volume set --property storm_allow_part=true {member}',
+            f'volume backup create --force -f value -c id {member}',
+            'volume create --type PLAIN_TYPE --size available --property '
+            f'storm_raw=true -f value -c id recovery-{member}',
+        )
+    ]
     reading = kits.commands(tmp_path, 'with storm-relay')
     assert f'version={scattered.clone.id}\n' in reading
     assert scattered.snapshot.id in (tmp_path / 'README.txt').read_text()
