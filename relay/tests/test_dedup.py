@@ -220,3 +220,15 @@ def test_writes_held_across_a_takeover_are_not_sent(deduped):
                 assert session.receive().sense
                 first.stop()
                 assert deduped.read(0, MIB) == data
+
+
+def test_a_large_write_passes_over_small_gaps(deduped):
+    data, large = noise(2 * MIB), noise(MIB // 4, 1)
+    with deduped.served(), deduped.session() as session:
+        deduped.write(0, data)
+        for offset in range(0, len(data), 4 * BLOCK):
+            deduplicated.discard(session, offset, 3 * BLOCK)
+        deduped.wait_figures(mapped=128, stored=128)
+        deduped.write(4 * MIB, large)
+    with deduped.members['a'].path.open('rb') as image:
+        assert large in image.read(20 * MIB)

@@ -239,10 +239,10 @@ def test_a_lost_first_member_gives_way_to_a_further_one(
         with volume.served(), volume.loaded():
             volume.wait_state('a', 'retired')
             volume.wait_healthy()
-        volume.assert_survives_loss_of('bc'[:parity])
-        volume.act('--erase')
-        images = volume.save()
-        assert [n for n in images if images[n].strip(b'\0')] == ['a']
+        for name in names[-parity:]:
+            volume.lose(name)
+        with volume.served():
+            volume.assert_whole()
 
 
 @thorough

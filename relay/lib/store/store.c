@@ -70,6 +70,7 @@ struct store *store_new(const struct store_config *config)
         .shape = store->shape,
         .wanted_reserve = store->config.limits.reserve,
         .discard_rows = store->config.limits.discard_rows,
+        .slack = 2 * store->config.limits.least_garbage,
         .tracks_writes = config->sharing.sift,
     };
     store->clock = 1;

@@ -18,6 +18,17 @@ static void check_find(const struct bits *bits, const bool *plain)
     CHECK(bits_find(bits, from, to, value) == due);
 }
 
+static void check_gap(const struct bits *bits, const bool *plain)
+{
+    uint64_t from = random_below(NUMBERS), due = from;
+    unsigned length = 1 + random_below(WORD_BITS);
+
+    for (uint64_t at = from; at < MIN(due + length, NUMBERS); at++)
+        if (plain[at])
+            due = at + 1;
+    CHECK(bits_find_gap(bits, from, length) == due);
+}
+
 static void test_bits(void)
 {
     static bool plain[NUMBERS];
@@ -35,6 +46,7 @@ static void test_bits(void)
         CHECK(bits_put(&bits, one, value) == (plain[one] != value));
         plain[one] = value;
         check_find(&bits, plain);
+        check_gap(&bits, plain);
     }
     for (uint64_t i = 0; i < NUMBERS; i++) {
         CHECK(bits_has(&bits, i) == plain[i]);

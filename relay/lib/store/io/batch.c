@@ -46,14 +46,18 @@ static size_t blocks_to_place(const struct store *store,
     return plan->blocks - record.payload_count;
 }
 
+static bool is_bulk(const struct part *part)
+{
+    return part->count >= BULK_BLOCKS;
+}
+
 static void place(struct batch *batch, const struct part *part,
                   struct store_piece *piece, struct hand *hand)
 {
     struct store *store = batch->store;
     struct twin *twin = &batch->twins[batch->placed];
 
-    piece->pointer.address =
-        space_place(&store->space, hand, part->count >= BULK_BLOCKS);
+    piece->pointer.address = space_place(&store->space, hand, is_bulk(part));
     if (!piece->pointer.address)
         abort(); /* The plan has counted the room. */
     batch->blocks[batch->placed++] = (struct pool_block){
@@ -105,9 +109,12 @@ void batch_send(struct store *store, const struct plan *plan)
     *batch = (struct batch){.store = store, .plan = *plan};
     batch->blocks = (void *)(batch + 1);
     batch->twins = (void *)(batch->blocks + to_place);
-    EACH(part, plan->parts)
+    EACH(part, plan->parts) {
+        if (is_bulk(part))
+            space_expect(&store->space, part->count);
         for (size_t i = 0; i < part->count; i++)
             add_entry(batch, part, &part->pieces[i], &hand, to_place);
+    }
     store->nodes_in_flight += batch->plan.nodes;
     STAILQ_INSERT_TAIL(&store->batches, batch, link);
 

@@ -87,6 +87,26 @@ uint64_t bits_find(const struct bits *bits, uint64_t from, uint64_t to,
     return to;
 }
 
+uint64_t bits_find_gap(const struct bits *bits, uint64_t from, unsigned length)
+{
+    for (;; from += WORD_BITS - from % WORD_BITS) {
+        uint64_t index = from / WORD_BITS, word = bits_word(bits, index);
+
+        if (word == UINT64_MAX)
+            continue;
+
+        /* A bit stays for each number that starts a gap of `found`. */
+        unsigned __int128 starts = ~(
+            (unsigned __int128)bits_word(bits, index + 1) << WORD_BITS | word);
+        for (unsigned found = 1; found < length; found *= 2)
+            starts &= starts >> MIN(found, length - found);
+
+        uint64_t hits = (uint64_t)starts >> from % WORD_BITS;
+        if (hits)
+            return from + __builtin_ctzll(hits);
+    }
+}
+
 size_t bits_memory(const struct bits *bits)
 {
     return bits->chunk_count * sizeof *bits->chunks +

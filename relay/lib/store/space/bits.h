@@ -19,6 +19,9 @@ void bits_fill(struct bits *bits, uint64_t from, uint64_t to, bool value);
 /* The first number from `from` for which bits_has gives value, or else `to`. */
 uint64_t bits_find(const struct bits *bits, uint64_t from, uint64_t to,
                    bool value);
+/* The first number from `from` that starts a gap of this length, which is from
+ * 1 to WORD_BITS. */
+uint64_t bits_find_gap(const struct bits *bits, uint64_t from, unsigned length);
 
 /* Word i has the numbers from i * WORD_BITS, lowest bit first. */
 uint64_t bits_word(const struct bits *bits, uint64_t index);

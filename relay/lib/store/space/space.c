@@ -123,20 +123,27 @@ unsigned space_least_width(const struct space *space)
 
 /* ---- Placing ---- */
 
-/* The row after the last bulk, or else the start of an empty word. */
-static uint64_t next_bulk_row(const struct bits *used, uint64_t row)
+/* The blocks in a row of every member. */
+static unsigned row_blocks(const struct space *space)
 {
-    if (!bits_has(used, row))
-        return row;
+    return MAX(space->open_count, 1) * space_width(space);
+}
 
-    uint64_t index = row / WORD_BITS + 1;
-    while (bits_word(used, index))
-        index++;
-    return index * WORD_BITS;
+void space_expect(struct space *space, uint64_t blocks)
+{
+    space->bulk_rows = MIN(howmany(blocks, row_blocks(space)), WORD_BITS);
+    for (unsigned i = 0; i < space->open_count; i++) {
+        unsigned lane = space->open_lanes[i];
+        uint64_t *bulk = &space->cursors[lane].bulk;
+
+        *bulk =
+            bits_find_gap(&space->used.lanes[lane], *bulk, space->bulk_rows);
+    }
 }
 
 /* The lowest free row keeps thin members thin. Bulk passes over small gaps, to
- * take few commands, until those add up to half of what is used. */
+ * take few commands, until those add up to the slack and half of what is used.
+ */
 static uint64_t find_row(struct space *space, unsigned lane, bool is_bulk)
 {
     const struct bits *used = &space->used.lanes[lane];
@@ -144,9 +151,11 @@ static uint64_t find_row(struct space *space, unsigned lane, bool is_bulk)
     uint64_t *bulk = &space->cursors[lane].bulk;
 
     if (is_bulk) {
-        *bulk = next_bulk_row(used, *bulk);
+        if (bits_has(used, *bulk))
+            *bulk = bits_find_gap(used, *bulk, space->bulk_rows);
         if (*bulk < space->shape->rows &&
-            (*bulk < space->frontier || *bulk <= used->count * 3 / 2))
+            (*bulk < space->frontier ||
+             *bulk <= used->count * 3 / 2 + space->slack / row_blocks(space)))
             return *bulk;
     }
     return *any = bits_find(used, *any, space->shape->rows, false);

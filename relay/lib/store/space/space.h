@@ -17,6 +17,7 @@ struct space {
     struct pool *pool;
     const struct pool_shape *shape;
     uint64_t wanted_reserve, discard_rows;
+    uint64_t slack; /* Blocks in gaps that bulk may always pass over. */
 
     struct cells used;
     uint64_t unknown;      /* So many of those are free, if one knew which. */
@@ -35,7 +36,8 @@ struct space {
 
     uint8_t open_lanes[POOL_MAX_MEMBERS]; /* They take new blocks. */
     unsigned open_count;
-    struct hand deck; /* With no parity, all writers draw from this one. */
+    struct hand deck;   /* With no parity, all writers draw from this one. */
+    unsigned bulk_rows; /* The gap that bulk looks for. */
     struct {
         uint64_t any, bulk;
     } cursors[POOL_MAX_MEMBERS];
@@ -72,8 +74,10 @@ unsigned space_least_width(const struct space *space);
 
 /* ---- Placing ---- */
 
+/* So many blocks of bulk are next, and want one run on each member. */
+void space_expect(struct space *space, uint64_t blocks);
 /* A new block's address, or 0 if all is used. With parity it is in the hand's
- * row, or opens one; a row must be written at once. Bulk goes to long runs. */
+ * row, or opens one; a row must be written at once. */
 uint64_t space_place(struct space *space, struct hand *hand, bool is_bulk);
 void space_written(struct space *space, uint64_t address);
 /* For a place to which nothing points. */
