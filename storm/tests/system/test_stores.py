@@ -156,7 +156,7 @@ def test_two_of_six_are_lost_and_the_store_is_kept_and_read_alone(
     storm.api.bindings.delete(tenant.binding_id, 'destroy')
     storm.api.bindings.wait_deleted(tenant.binding_id, 180)
     assert not any(storm.stored_file(names[0]).read_bytes())
-    assert not key.exists()
+    assert not any(each['needed'] for each in storm.api.keys.list())
     storm.standalone('volume', 'delete', names[0])
 
 

@@ -30,8 +30,11 @@ class Dispersed(replicated.Replicated):
             return False
         members = self.members()
         used = [each for each in members if each.stage != 'aside']
+        names = {each.volume_id for each in used}
+        vault = self.sim.vaults.of(self.volume)
         return (
             len(used) == self.width
+            and vault.members.keys() == names
             and all(each.in_sync and each.stage == 'active' for each in used)
             and not any(each.unwanted or each.rebuild_id for each in used)
             and all(
@@ -45,8 +48,6 @@ class Dispersed(replicated.Replicated):
         faults.assert_online(self.sim, db.bindings, self.binding)
         faults.assert_online(self.sim, db.chains, self.chain)
         assert self.health == 'healthy' and self.write()
-        serving = {each.volume_id for each in self.members() if each.serving}
-        assert self.sim.vaults.of(min(serving)).members.keys() == serving
         assert not any(each.on_loan for each in self.members())
 
     def adopt(self, volume=None):

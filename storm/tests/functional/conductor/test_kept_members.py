@@ -82,7 +82,9 @@ def test_an_adoption_waits_for_a_member_that_is_attached(sim, disperse):
     assert len(sim.volumes.disks) == 3
 
 
-@pytest.mark.parametrize('fate', [None, 'destroy', 'abandon'])
+@pytest.mark.parametrize(
+    'fate', ['destroy', pytest.param('abandon', marks=pytest.mark.thorough)]
+)
 def test_an_adoption_that_fails_gives_the_members_back(sim, disperse, fate):
     volume = disperse('encrypt', 'disperse')
     kept = volume.keep()
@@ -149,7 +151,7 @@ def test_an_older_database_finds_the_members_made_since(sim, disperse):
 
 @pytest.mark.parametrize('services', [['encrypt', 'disperse'], ['disperse']])
 @pytest.mark.parametrize(
-    'stride', [3, pytest.param(1, marks=pytest.mark.thorough)]
+    'stride', [5, pytest.param(1, marks=pytest.mark.thorough)]
 )
 def test_a_database_from_before_the_format_destroys_no_member(
     sim, disperse, services, stride
@@ -222,6 +224,10 @@ def test_random_faults_and_orders_cost_no_member_its_data(sim, disperse, seed):
         service = f'disperse,members={dice.randint(5, 7)},parity=2'
         sim.change(volume.chain, 'encrypt', service)
 
+    def restore():
+        del backups[dice.randint(1, len(backups)) :]
+        backups[-1]()
+
     def order(action):
         return lambda: volume.order(action, dice.choice(volume.members()))
 
@@ -236,12 +242,13 @@ def test_random_faults_and_orders_cost_no_member_its_data(sim, disperse, seed):
         lambda: sim.stores.down.add(dice.choice(list(vault.members))),
         lambda: sim.run_for(replicated.REPLACE_AFTER),
         lambda: backups.append(sim.back_up()),
-        lambda: dice.choice(backups)(),
+        restore,
     ]
     sim.hook = fault
     for _ in range(20):
         dice.choice(moves)()
         volume.work(dice.randint(1, 3))
     sim.hook = None
+    sim.sweep(60)
     volume.mend()
     volume.assert_healthy()

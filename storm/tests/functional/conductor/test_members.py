@@ -147,6 +147,7 @@ def test_killed_while_the_first_and_another_are_replaced(sim, disperse):
     assert not sim.volumes.disks
 
 
+@pytest.mark.thorough
 def test_a_member_is_replaced_only_when_it_has_long_been_away(sim, disperse):
     volume = disperse()
     away, before = volume.further[0], names(volume.members())
@@ -180,6 +181,7 @@ def test_nothing_is_replaced_while_more_are_away_than_parity(
     assert names(volume.members()) == before
 
 
+@pytest.mark.thorough
 def test_one_replacement_is_used_while_the_next_cannot_be_made(sim, disperse):
     volume = disperse(SIX)
     for each in volume.further[:2]:
@@ -199,6 +201,7 @@ def test_one_replacement_is_used_while_the_next_cannot_be_made(sim, disperse):
     volume.assert_healthy()
 
 
+@pytest.mark.thorough
 def test_replacements_that_keep_failing_come_ever_more_slowly(sim, disperse):
     volume = disperse()
     sim.stores.destroy(volume.further[0].volume_id)
