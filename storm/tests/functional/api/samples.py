@@ -13,8 +13,10 @@ def request(method, template, ids, chain_id):
     elif last == 'choose':
         values['binding_id'] = ids['stalled_id']
         values['member_id'] = ids['survivor_id']
-    elif last in ('dispersal', 'leakage'):
+    elif last == 'dispersal':
         values['binding_id'] = ids['dispersed_id']
+    elif last == 'leakage':
+        values['binding_id'] = ids['clone_id']
     elif last == 'rollback':
         values['snapshot_id'] = ids['version_id']
     elif last == 'admission':
