@@ -43,12 +43,19 @@ def _take_snapshot(step: steps.TakeSnapshot, job: Job) -> None:
             )
         raise
     facts = exposure.completion(job.ctx, snapshot, made.name)
+    # Whoever waits for the snapshot may look at the tree before any survey.
+    family = versions.snapshots(job.world, job.binding(step.store_binding_id))
+    parents = (each.id for each in family if each.version == made.parent)
+    facts |= {'size': made.size, 'parent_id': next(parents, None)}
     with job.write() as tx:
-        db.snapshots.update(
-            tx, snapshot.id, _CREATING, size=made.size, **facts
-        )
-        if not snapshot.stray and made.size > binding.version_size:
-            db.bindings.update(tx, binding.id, version_size=made.size)
+        taken = db.snapshots.update(tx, snapshot.id, _CREATING, **facts)
+        if taken and not snapshot.stray:
+            db.bindings.update(
+                tx,
+                binding.id,
+                parent_snapshot_id=snapshot.id,
+                version_size=max(made.size, binding.version_size),
+            )
         _resurvey(tx, job, step.store_binding_id)
 
 

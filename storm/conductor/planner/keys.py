@@ -23,6 +23,10 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if outcome is None or outcome.state is not box.State.SERVING:
         return
     digest, other = outcome.header_digest, binding.other_key_ref
+    settled = outcome.keys_settled or outcome.key_error or outcome.lacks_key
+    if other and not (settled or keeper.before(2)):
+        # The relay is at work on the header, and would refuse a backup.
+        return
     if digest and digest != world.recorded.headers.get(binding.id):
         yield steps.BackUpHeader(binding.id, digest)
     elif other and outcome.keys_settled and not keeper.before(2):

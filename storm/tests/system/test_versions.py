@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 
 import psutil
 import pytest
@@ -11,8 +12,11 @@ from storm import model
 from storm.tests.system import instance
 from storm.tests.system import test_ransomware as ransomware
 
+pytestmark = pytest.mark.thorough
+
 #: The patterns lie here, and the loads before it.
 MARK = '4M 64k'
+STORE = r'--service.(dedup|disperse)\b'
 LOAD = {'size': '4k:64k', 'depth': 4, 'span': '2m', 'rate': 300}
 
 
@@ -22,13 +26,16 @@ def storm(tmp_path_factory):
         yield storm
 
 
+def _stack(*services):
+    return [model.Service.parse(each).to_dict() for each in services]
+
+
 class Tenant:
     """Volumes go by their names, and each holds one pattern at ``MARK``."""
 
     def __init__(self, storm, name, *services):
         self.storm, self.api, self.urls = storm, storm.api, {}
-        stack = [model.Service.parse(each).to_dict() for each in services]
-        self.chain = self.api.chains.create(name, stack)['id']
+        self.chain = self.api.chains.create(name, _stack(*services))['id']
 
     def add(self, volume):
         self.storm.create_volume(volume, '96M')
@@ -61,22 +68,20 @@ class Tenant:
         self.api.snapshots.restore(snapshot, name=name)
         self.attach(name)
 
-    def destroy(self, volume):
-        self.detach(volume)
+    def remove(self, volume, disposition='destroy'):
+        self.storm.standalone('detach', volume)
         binding = self.binding(volume)['id']
-        self.api.bindings.delete(binding, disposition='destroy')
+        self.api.bindings.delete(binding, disposition)
         self.api.bindings.wait_deleted(binding, 300)
 
-    def relay(self, volume):
-        """Find the process that serves a volume."""
-        serial = self.binding(volume)['volume_id']
+    def kill_store(self):
+        """Kill the relay of the chain's one first volume."""
         (pid,) = (
             pid
             for pid in self.storm.pids('relay')
-            for word in psutil.Process(pid).cmdline()
-            if word in (serial, f'--serial={serial}')
+            if re.search(STORE, ' '.join(psutil.Process(pid).cmdline()))
         )
-        return pid
+        instance.kill(pid)
 
     @contextlib.contextmanager
     def loads(self, *volumes):
@@ -107,11 +112,8 @@ class Tenant:
     'services',
     [
         ('encrypt', 'disperse'),
-        pytest.param(('dedup', 'encrypt'), marks=pytest.mark.thorough),
-        pytest.param(
-            ('monitor,box=own', 'dedup', 'encrypt', 'disperse'),
-            marks=pytest.mark.thorough,
-        ),
+        ('dedup', 'encrypt'),
+        ('monitor,box=own', 'dedup', 'encrypt', 'disperse'),
     ],
     ids=['scatter', 'squeeze', 'boxes'],
 )
@@ -127,7 +129,7 @@ def test_a_tree_of_volumes(storm, request, services):
     tenant.io(child, 'read', 1)
     twig = tenant.snapshot(child, 3)
     with tenant.loads(first, child):
-        instance.kill(tenant.relay(first))
+        tenant.kill_store()
     parents = {s['id']: s['parent_id'] for s in api.snapshots.list()}
     assert parents == {root: None, later: root, twig: root}
 
@@ -148,21 +150,57 @@ def test_a_tree_of_volumes(storm, request, services):
     api.snapshots.delete(root)
     api.snapshots.wait_deleted(root, 300)
     tenant.clone(twig, grandchild)
-    tenant.destroy(child)
+    tenant.remove(child)
     tenant.io(grandchild, 'read', 3)
     api.snapshots.wait_deleted(twig, 300)
     assert [each['id'] for each in api.snapshots.list()] == [later]
     for path in storm.stored_file(first).parent.iterdir():
         assert harness.LOAD_MARKER not in path.read_bytes()
 
-    tenant.destroy(grandchild)
-    tenant.destroy(first)
+    tenant.remove(grandchild)
+    tenant.remove(first)
     assert not api.snapshots.list() and not api.keys.list()
     assert not list((storm.state / 'keys').iterdir())
     api.chains.delete(tenant.chain)
 
 
-@pytest.mark.thorough
+def test_a_clone_outlives_a_change_an_export_and_an_adoption(storm):
+    tenant = Tenant(storm, 'moving', 'encrypt', 'disperse')
+    api = tenant.api
+    tenant.add('base')
+    root = tenant.snapshot('base', 1)
+    tenant.clone(root, 'trial')
+    tenant.io('trial', 'write', 2)
+    with tenant.loads('base', 'trial'):
+        stack = _stack('monitor,box=own', 'encrypt', 'disperse')
+        api.chains.update(tenant.chain, services=stack)
+        api.chains.wait(tenant.chain, 300)
+    tenant.detach('trial')
+    storm.openstack('binding', 'export', 'trial', '--name=out', '--wait')
+    tenant.urls['out'] = storm.stored_file('out')
+    tenant.io('out', 'read', 2)
+
+    tenant.attach('trial')
+    tenant.remove('trial', 'abandon')
+    (remains,) = api.snapshots.list(name='trial')
+    api.snapshots.wait(remains['id'], 300)
+    tenant.remove('base', 'keep')
+    api.bindings.create(tenant.chain, 'base', adopt=True)
+    tenant.attach('base')
+    harness.wait_for(
+        lambda: api.snapshots.get(root)['store_binding_id'], 'its snapshots'
+    )
+    tenant.clone(remains['id'], 'saved')
+    tenant.io('saved', 'read', 2)
+    api.snapshots.delete(remains['id'])
+    api.snapshots.wait_deleted(remains['id'], 300)
+    assert [each['id'] for each in api.snapshots.list()] == [root]
+    assert not api.events.list(type='snapshots-found')
+    for each in 'saved', 'base':
+        tenant.remove(each)
+    api.chains.delete(tenant.chain)
+
+
 @pytest.mark.parametrize(
     'below', [('encrypt', 'disperse'), ('dedup', 'encrypt')], ids='-'.join
 )
@@ -190,7 +228,6 @@ def test_an_incident_is_restored_as_a_clone(storm, tmp_path, below):
     assert ransomware.damaged_files(storm, volume, tree, tmp_path) == []
     api.incidents.dismiss(incident)
     for each in salvage, clone, volume:
-        tenant.urls[each] = None
-        tenant.destroy(each)
+        tenant.remove(each)
     api.chains.delete(tenant.chain)
     api.chains.wait_deleted(tenant.chain, 300)
