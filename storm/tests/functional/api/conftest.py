@@ -638,8 +638,9 @@ def ids(api, conf, database, world, attack, replicate, scattered):
                 project_id=project_id, name='own', path='/a.so'
             )
             db.plugins.add(tx, plugin)
-    api.hints.logs[world.middlebox.id] = []
-    api.hints.samples[world.middlebox.id] = []
+    for middlebox in world.middlebox, scattered.middlebox:
+        api.hints.logs[middlebox.id] = []
+        api.hints.samples[middlebox.id] = []
     conf.set_override('allowed_destinations', ['127.0.0.1'], 'webhooks')
     webhook = api.client().webhooks.create('hook', 'http://127.0.0.1/')
     return {

@@ -104,6 +104,8 @@ def details(api, database, world, ids):
         box.LogLine(time='2030-01-31T12:00:00Z', binding_id=each, text='up')
         for each in (binding.id, None)
     ]
+    leak = box.Leak(captured=1, blocks_ppb=10**9, worst_blocks_ppb=10**9)
+    api.hints.leakage = [box.Leakage(members=1, rows=(leak,))]
 
 
 @pytest.fixture
