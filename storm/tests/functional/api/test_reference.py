@@ -128,7 +128,8 @@ def test_the_fields_of_incidents_and_snapshots(api, attack):
         'snapshots': 'status_reason ready_at clean incident_id storage_id '
         'coverage stored_through',
     }.items():
-        item = api.ask('reader', 'GET', f'/v1/{collection}').json()[collection]
+        answer = api.ask('reader', 'GET', f'/v1/{collection}', at='1.5')
+        item = answer.json()[collection]
         assert sorted(item[0]) == sorted(f'{of_volume}{fields}'.split())
 
 
@@ -151,10 +152,22 @@ def test_the_fields_of_replication(api, world, replicate):
         (
             storm.replication.verify(world.idle.id),
             'id binding_id state status_reason bytes_done bytes_total '
-            'differences ranges created_at finished_at',
+            'differences ranges created_at finished_at damaged_blocks '
+            'lost_blocks',
         ),
     ]:
         assert sorted(item) == sorted(fields.split())
+
+
+def test_version_1_5_has_no_counts_of_a_scrub(api, world, replicate):
+    replicate(world.idle)
+    path = f'/v1/bindings/{world.idle.id}/verification'
+    before, after = (
+        api.ask('member', 'POST', path, at=version).json()['verification']
+        for version in ('1.5', '1.6')
+    )
+    assert after == before | {'damaged_blocks': None, 'lost_blocks': None}
+    assert after.keys() - before.keys() == {'damaged_blocks', 'lost_blocks'}
 
 
 def test_version_1_3_has_nothing_of_replication(api, world, replicate):
