@@ -78,16 +78,11 @@ SUBTLE = [
 
 STORE_CLASSIC = [
     Bug(
-        'fua-is-not-flushed',
-        'io/batch.c',
-        'request->io->flags & STORM_FUA',
-        'false',
-    ),
-    Bug(
-        'one-copy-of-the-journal',
-        'store/journal/journal.c',
-        'seat->places, seat->count,',
-        'seat->places, 1,',
+        'a-mark-forgets-snapshots',
+        'upkeep/collect.c',
+        'catalogue_size(&mark->catalogue)',
+        'HIDDEN_VOLUME + 1',
+        'serve',
     ),
     Bug(
         'replay-believes-torn-writes',
@@ -99,6 +94,18 @@ STORE_CLASSIC = [
 ]
 
 STORE_SUBTLE = [
+    Bug(
+        'fua-is-not-flushed',
+        'io/batch.c',
+        'request->io->flags & STORM_FUA',
+        'false',
+    ),
+    Bug(
+        'one-copy-of-the-journal',
+        'store/journal/journal.c',
+        'seat->places, seat->count,',
+        'seat->places, 1,',
+    ),
     Bug(
         'a-lost-cache-is-not-made-good',
         'pool/backlog.c',
@@ -148,31 +155,11 @@ STORE_SUBTLE = [
         'serve',
     ),
     Bug(
-        'writes-pass-a-rollback',
-        'store/orders.c',
-        '.length = MAX_BLOCKS,',
-        '.length = 1,',
-    ),
-    Bug(
-        'the-better-superblock-goes-first',
-        'pool/survey.c',
-        'survey->worse_copy = !copy;',
-        'survey->worse_copy = copy;',
-        'open',
-    ),
-    Bug(
         'an-opener-waits-for-no-lease',
         'pool/takeover.c',
         'storm_now() + LEASE_MS + LEASE_MARGIN_MS',
         'storm_now()',
         'fence',
-    ),
-    Bug(
-        'a-mark-forgets-snapshots',
-        'upkeep/collect.c',
-        'catalogue_size(&mark->catalogue)',
-        'HIDDEN_VOLUME + 1',
-        'serve',
     ),
     Bug(
         'a-rebuild-moves-nothing',
@@ -188,12 +175,27 @@ STORE_SUBTLE = [
         'true',
         'serve',
     ),
+]
+
+#: Schedules seldom come to these, so unit/store_hazards.c must catch them.
+STORE_RARE = [
+    Bug(
+        'writes-pass-a-rollback',
+        'store/orders.c',
+        '.length = MAX_BLOCKS,',
+        '.length = 1,',
+    ),
+    Bug(
+        'the-better-superblock-goes-first',
+        'pool/survey.c',
+        'survey->worse_copy = !copy;',
+        'survey->worse_copy = copy;',
+    ),
     Bug(
         'a-sweep-frees-a-block-that-was-just-shared',
         'io/batch.c',
         'space_keep(&store->space, piece->pointer.address);',
         '',
-        'serve',
     ),
     Bug(
         'records-of-an-earlier-run-count',

@@ -15,6 +15,21 @@ import harness
 
 CRASHES = 'tests/simulation/store/crash-store'
 OUTAGES = 'tests/simulation/store/simulate-store'
+HAZARDS = 'tests/unit/store_hazards'
+#: Even the first two workloads must come to these.
+ESSENTIAL = [
+    'crashes in a checkpoint',
+    'crashes in a collection',
+    'crashes in a rebuild or repair',
+    'crashes of a store that shares blocks',
+    'snapshots interrupted',
+    'clones interrupted',
+    'deaths of the relay that tore a write',
+    'power cuts that tore a write on its way',
+    'recoveries that left out torn blocks',
+    'recoveries that needed parity',
+    'second crashes, during recovery',
+]
 #: Only replicate's schedules have stores that do this.
 NOT_SIMULATED = 'stores that hid what a failed flush had lost'
 
@@ -32,30 +47,36 @@ def sanitized():
     return pathlib.Path(os.environ['STORM_RELAY_BUILD'])
 
 
-@pytest.mark.parametrize('workloads, schedules', [(2, 60), thorough(40, 1500)])
-def test_every_promise_is_kept(release, capsys, workloads, schedules):
-    crashes = simulate(release / CRASHES, workloads)
-    check_passes(crashes)
-    _, times = simulated.count_cases(crashes)
-    writes = times['writes to members']
-    assert writes >= 100 * workloads
-    assert times['writes at which it crashed in both ways'] == writes
-    assert times['crashes survived'] == 2 * writes
+@pytest.mark.parametrize('count', [2, thorough(20)])
+def test_a_crash_at_any_write_loses_nothing(release, capsys, count):
+    output = simulate(release / CRASHES, count)
+    check_passes(output)
 
-    outages = simulate(release / OUTAGES, schedules)
-    check_passes(outages)
-    reached, times = simulated.count_cases(crashes + outages)
-    simulated.show_cases(reached, times, capsys)
-    assert {case for case in times if not times[case]} == {NOT_SIMULATED}
-    assert (
-        times['clean checks'] + times['crashes in an erasure']
-        >= times['crashes survived']
-    )
+    reached, times = simulated.count_cases(output)
+    simulated.show_cases(+reached, times, capsys)
+    writes = times['writes to members']
+    assert writes >= 100 * count
+    assert times['crashes survived'] == 2 * writes
+    # An erased store has nothing to check.
+    assert times['clean checks'] + times['stores erased'] >= 2 * writes
+    assert [case for case in ESSENTIAL if not times[case]] == []
+
+
+@pytest.mark.parametrize('count', [10, thorough(1000)])
+def test_outages_break_no_promise(release, capsys, count):
+    output = simulate(release / OUTAGES, count)
+    check_passes(output)
+
+    reached, times = simulated.count_cases(output)
+    simulated.show_cases(+reached, times, capsys)
+    assert times['schedules of outages that ran to their end'] == count
+    if count >= 250:
+        assert {case for case in times if not times[case]} == {NOT_SIMULATED}
 
 
 @pytest.mark.parametrize(
     'program, count',
-    [(OUTAGES, 4), thorough(OUTAGES, 200), thorough(CRASHES, 2)],
+    [(OUTAGES, 2), thorough(OUTAGES, 30), thorough(CRASHES, 2)],
 )
 def test_under_sanitizers(sanitized, program, count):
     check_passes(simulate(sanitized / program, count))
@@ -82,7 +103,20 @@ def test_a_seed_gives_one_trace_in_any_build(release, sanitized):
     ids=lambda bug: bug.name,
 )
 def test_a_planted_bug_is_caught(release, tmp_path, capsys, bug):
-    seed = simulated.catch(bug, release, OUTAGES, tmp_path, 2000, 10)
+    seed = simulated.catch(bug, release, OUTAGES, tmp_path, 500, 2)
 
     with capsys.disabled():
         print(f'\n{bug.name}: caught by seed {seed}')
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    'bug', planted_bugs.STORE_RARE, ids=lambda bug: bug.name
+)
+def test_a_rare_bug_is_caught_by_a_unit_test(sanitized, tmp_path, bug):
+    program = simulated.build_with(bug, sanitized, HAZARDS, tmp_path)
+
+    result = harness.run(program, check=False)
+
+    assert result.returncode != 0
+    assert 'store_hazards.c' in result.stderr

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "core/loop.h"
+#include "store/pool/label.h"
 #include "store_rig.h"
 
 #define LEAF 256 /* Blocks. */
@@ -208,6 +209,38 @@ static void test_replay_tells_damage_from_torn_writes(struct rig *rig)
     rig_end(&copy);
 }
 
+/* As if the record were on a member that the first opener could not reach. */
+static void test_a_record_of_an_earlier_run_stays_dead(struct rig *rig)
+{
+    struct rig first, second;
+
+    rig_format(rig, SIZE);
+    CHECK(!put(rig->main, 0, 1) && !put(rig->main, 0, 2));
+
+    rig_init(&first, rig);
+    find_record(&first, 2)[60] ^= 1;
+    CHECK(!rig_open(&first, 0) && get(first.main, 0) == 1);
+
+    rig_init(&second, &first);
+    find_record(&second, 2)[60] ^= 1;
+    CHECK(!rig_open(&second, POOL_READ_ONLY) && get(second.main, 0) == 1);
+    CHECK(!rig_status(&second).counters.replayed_records);
+    rig_end(&second);
+    rig_end(&first);
+}
+
+/* Or a torn write would leave none. */
+static void test_the_damaged_superblock_is_written_first(struct rig *rig)
+{
+    rig_format(rig, SIZE);
+    for (unsigned copy = 0; copy < SUPER_COPIES; copy++) {
+        CHECK(!rig_close(rig));
+        rig->image[SUPER_OFFSET(copy) + 100] ^= 1;
+        rig->first_super = 0;
+        CHECK(!rig_open(rig, 0) && rig->first_super == SUPER_OFFSET(copy));
+    }
+}
+
 /* Its size would be believed, and memory be spent on that. */
 static void test_a_store_must_fit_its_disk(struct rig *rig)
 {
@@ -263,6 +296,43 @@ static void test_an_aborted_write_never_lands(struct rig *rig)
     CHECK(job_wait(&part) == 0 && get(rig->main, 0) == 1);
 }
 
+static void roll_back_aside(void *context)
+{
+    struct rig *rig = context;
+
+    CHECK(!store_rollback(rig->store, "main", "snapshot-1", 1, &rig->error));
+}
+
+static bool is_rolled_back(const struct rig *rig)
+{
+    struct store_version version;
+
+    return store_find_version(rig->store, "main", &version) &&
+           version.generation;
+}
+
+/* The write would carry the rest of its block across. */
+static void test_a_rollback_waits_for_a_part_write(struct rig *rig)
+{
+    struct job part;
+
+    rig_format(rig, SIZE);
+    CHECK(!put(rig->main, 1, 1) && !take_snapshot(rig, 1));
+    CHECK(!put(rig->main, 1, 2));
+    rig->slow_block = rig_find_data(rig, 2);
+    job_start(&part, rig->main, STORM_WRITE, BLOCK, 512, 3);
+
+    fiber_start(roll_back_aside, rig);
+    for (unsigned turns = 0; turns < 20; turns++)
+        fiber_sleep(1);
+    CHECK(!is_rolled_back(rig));
+    rig_carry_out(rig, rig->held);
+    CHECK(!job_wait(&part));
+    while (!is_rolled_back(rig))
+        fiber_sleep(1);
+    CHECK(get(rig->main, 1) == 1);
+}
+
 static void hold_write(void *held, struct store_write *write)
 {
     *(struct store_write **)held = write;
@@ -278,22 +348,60 @@ static struct store_write *await_sift(struct store_write **held)
     return write;
 }
 
+/* Writes a block of ones, and discards it while `slow` reads it, if given. */
+static struct pointer make_garbage(struct rig *rig, struct store_write **held,
+                                   struct job *slow)
+{
+    struct job job;
+
+    rig->config.sharing =
+        (struct store_sharing){.sift = hold_write, .context = held};
+    rig_format(rig, SIZE);
+    job_start(&job, rig->main, STORM_WRITE, 0, BLOCK, 1);
+    store_sifted(await_sift(held));
+    CHECK(!job_wait(&job));
+
+    struct pointer dead = rig_pointer(rig, 0);
+    if (slow) {
+        rig->slow_block = rig_find_data(rig, 1);
+        job_start(slow, rig->main, STORM_READ, 0, BLOCK, 0);
+    }
+    job_start(&job, rig->main, STORM_DISCARD, 0, BLOCK, 0);
+    store_sifted(await_sift(held));
+    CHECK(!job_wait(&job));
+    return dead;
+}
+
+static void test_garbage_that_is_shared_in_a_mark_stays(struct rig *rig)
+{
+    static struct store_write *held;
+    struct job job, slow;
+    struct pointer dead = make_garbage(rig, &held, &slow);
+
+    fiber_start(collect_aside, rig);
+    while (!rig_status(rig).is_collecting)
+        fiber_sleep(1);
+    job_start(&job, rig->main, STORM_WRITE, BLOCK, BLOCK, 1);
+
+    struct store_write *write = await_sift(&held);
+    write->pieces->pointer = dead;
+    store_sifted(write);
+    CHECK(!job_wait(&job));
+
+    rig_carry_out(rig, rig->held);
+    CHECK(job_wait(&slow) == 1);
+    while (!rig_status(rig).counters.collections)
+        fiber_sleep(1);
+    CHECK(store_may_share(rig->store, dead.address));
+    collect(rig);
+    CHECK(get(rig->main, 1) == 1);
+}
+
 static void test_a_share_does_not_outlast_a_sweep(struct rig *rig)
 {
     static struct store_write *held;
     struct job job;
-
-    rig->config.sharing =
-        (struct store_sharing){.sift = hold_write, .context = &held};
-    rig_format(rig, SIZE);
-    job_start(&job, rig->main, STORM_WRITE, 0, BLOCK, 1);
-    store_sifted(await_sift(&held));
-    CHECK(!job_wait(&job));
-
-    struct pointer dead = rig_pointer(rig, 0);
-    job_start(&job, rig->main, STORM_DISCARD, 0, BLOCK, 0);
-    store_sifted(await_sift(&held));
-    CHECK(!job_wait(&job));
+    struct pointer dead = make_garbage(rig, &held, NULL);
 
     job_start(&job, rig->main, STORM_WRITE, BLOCK, BLOCK, 1);
     struct store_write *write = await_sift(&held);
@@ -317,9 +425,13 @@ static void run_tests(void *context)
         test_a_lost_leaf_costs_only_its_range,
         test_a_leaf_lost_under_a_write_holds_checkpoints_up,
         test_replay_tells_damage_from_torn_writes,
+        test_a_record_of_an_earlier_run_stays_dead,
+        test_the_damaged_superblock_is_written_first,
         test_a_store_must_fit_its_disk,
         test_a_sweep_waits_for_a_slow_read,
         test_an_aborted_write_never_lands,
+        test_a_rollback_waits_for_a_part_write,
+        test_garbage_that_is_shared_in_a_mark_stays,
         test_a_share_does_not_outlast_a_sweep,
     };
 

@@ -19,6 +19,7 @@ struct rig {
 
     const uint8_t *slow_block; /* The next read of it is held. */
     struct storm_io *held;
+    uint64_t first_super; /* The offset of the first superblock written. */
 };
 
 /* A request that nobody waits for yet. */
@@ -42,6 +43,9 @@ static inline void rig_submit(struct storm_disk *disk, struct storm_io *io)
 {
     struct rig *rig = (struct rig *)disk;
 
+    if (io->op == STORM_WRITE && !rig->first_super &&
+        !memcmp(io->data, "StorMsup", 8))
+        rig->first_super = io->offset;
     if (io->op == STORM_READ && rig->image + io->offset == rig->slow_block) {
         rig->slow_block = NULL;
         rig->held = io;
