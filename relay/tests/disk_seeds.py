@@ -265,6 +265,9 @@ def records():
 
 
 def store():
-    """Each way to open each store, with one byte of one sector changed."""
+    """Each way to open each store, with a byte of three sectors changed."""
     for choice in range(8):
-        yield bytes([choice]) + struct.pack('<HHBB', 7 * choice, 40, 8, 1)
+        yield bytes([choice]) + b''.join(
+            struct.pack('<HHBB', step * choice, 40, 8, 1)
+            for step in (7, 31, 101)
+        )

@@ -18,6 +18,7 @@
 #include "store/pool/label.h"
 #include "store/store.h"
 
+#define SECTOR 512u
 #define BLOCK 4096
 #define MEMBERS 3
 #define MEMBER_SIZE (1 * MIB)
@@ -100,6 +101,7 @@ static void serve(struct storm_disk *disk, struct storm_io *io)
 {
     uint8_t *bytes = contents[disk - disks] + io->offset;
 
+    REQUIRE(io->offset + io->length <= MEMBER_SIZE);
     REQUIRE(io->op == STORM_READ || !open_flags);
     if (io->op == STORM_READ)
         memcpy(io->data, bytes, io->length);
@@ -124,8 +126,9 @@ static struct store *new_store(void)
     if (image->members == 1)
         sifter.index = index_new(store, INDEX_MEMORY);
     for (unsigned i = 0; i < image->members; i++) {
-        disks[i] = (struct storm_disk){.geometry = {MEMBER_SIZE, SECTOR},
-                                       .submit = serve};
+        disks[i] = (struct storm_disk){
+            .geometry = {.size = MEMBER_SIZE, .block_size = SECTOR},
+            .submit = serve};
         if (image->members == 1)
             pool_add_disk(store_pool(store), &disks[i]);
         else
@@ -189,8 +192,10 @@ static int request(struct store *store, const char *name, enum storm_op op,
 
 static void run(storm_callback_fn *work)
 {
-    bool is_done = false;
+    static bool is_done;
 
+    pass_time(1); /* To the pool, the time 0 is never. */
+    is_done = false;
     fiber_start(work, &is_done);
     for (unsigned waited = 0; !is_done; waited += 200) {
         REQUIRE(waited < PATIENCE_MS);
@@ -202,7 +207,8 @@ static void run(storm_callback_fn *work)
 
 static void make(void *is_done)
 {
-    struct pool_shape shape = {BLOCK, image->parity, 64 * KIB};
+    struct pool_shape shape = {
+        .block_size = BLOCK, .parity = image->parity, .ring_size = 64 * KIB};
     struct store *store = new_store();
     struct storm_error error;
     char name[] = "a0";

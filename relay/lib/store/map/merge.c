@@ -134,7 +134,8 @@ static bool merge_level(const struct merge *merge, unsigned level,
                                            is_covered, NULL});
     }
 
-    read_branches(merge, branches.at, branches.count);
+    if (branches.count)
+        read_branches(merge, branches.at, branches.count);
     EACH(at, branches) {
         if (!merge->scribe->error.code &&
             merge_level(merge, level - 1, at->first, at->node->children, FANOUT,
