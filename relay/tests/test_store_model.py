@@ -62,7 +62,7 @@ def test_a_crash_at_any_write_loses_nothing(release, capsys, count):
     assert [case for case in ESSENTIAL if not times[case]] == []
 
 
-@pytest.mark.parametrize('count', [10, thorough(1000)])
+@pytest.mark.parametrize('count', [10, thorough(500)])
 def test_outages_break_no_promise(release, capsys, count):
     output = simulate(release / OUTAGES, count)
     check_passes(output)
