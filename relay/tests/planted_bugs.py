@@ -180,6 +180,12 @@ STORE_SUBTLE = [
 #: Schedules seldom come to these, so unit/store_hazards.c must catch them.
 STORE_RARE = [
     Bug(
+        'unread-superblocks-count-as-old',
+        'pool/roster.c',
+        '!survey->has_bad_sector',
+        'true',
+    ),
+    Bug(
         'writes-pass-a-rollback',
         'store/orders.c',
         '.length = MAX_BLOCKS,',

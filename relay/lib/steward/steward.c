@@ -118,7 +118,8 @@ static void close_store(struct steward *steward)
     struct storm_error error;
 
     detach(steward);
-    if (store_close(steward->store, &error) < 0 && was_serving)
+    steward->has_failed_to_close = store_close(steward->store, &error) < 0;
+    if (steward->has_failed_to_close && was_serving)
         storm_stage_event(steward->stage, STORM_WARNING, "unclean-stop",
                           STORM_FIELDS(STORM_TEXT("reason", error.message)));
     while (steward->fibers)

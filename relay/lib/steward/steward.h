@@ -43,6 +43,7 @@ struct steward {
     const char *rolling_back; /* The name of a volume, or NULL. */
     unsigned fibers;
     bool is_started, is_closing;
+    bool has_failed_to_close;   /* So the last writes may not be durable. */
     bool is_growing, owes_size; /* The relay has yet to be told of it. */
     struct condition changed;
     const char *announced_trouble; /* The type of its event, or NULL. */

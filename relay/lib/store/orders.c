@@ -38,6 +38,9 @@ static int carry_out(struct store *store, struct order *order,
                          "a part of the list of versions cannot be read");
     if (!err)
         err = checkpoint_take_locked(store, &order->amendment, error);
+    /* A member may be full too, and fail a commit that it later completes. */
+    if (err == -ENOSPC && store->is_in_doubt)
+        err = -(error->code = EIO);
     if (!err && order->amendment.replaces) {
         store->tally.churn += store_used(store);
         store->clock++;

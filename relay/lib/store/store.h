@@ -149,8 +149,8 @@ bool store_find_version(const struct store *store, const char *name,
 
 /* Fiber. Each takes one checkpoint, and is durable when it returns 0. One that
  * has been carried out already succeeds again. After an error of the members it
- * may or may not have taken effect: repeat it. Names are letters, digits and
- * any of "._:-". */
+ * may or may not have taken effect: repeat it. After ENOSPC it has not. Names
+ * are letters, digits and any of "._:-". */
 
 /* It has every write that had ended before the call. */
 int store_snapshot(struct store *store, const char *volume, const char *name,

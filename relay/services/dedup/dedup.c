@@ -69,14 +69,15 @@ static void dedup_destroy(void *self)
     free(dedup);
 }
 
-/* All that comes after the close is the relay's last flush. */
+/* All that comes after the close is the relay's last flush. The disk below
+ * cannot tell whether the store still owed it something. */
 static void dedup_submit(void *self, struct storm_io *io)
 {
     struct dedup *dedup = self;
 
     if (dedup->steward.volume)
         store_submit(dedup->steward.volume, io, NULL, NULL);
-    else if (io->op == STORM_FLUSH)
+    else if (io->op == STORM_FLUSH && !dedup->steward.has_failed_to_close)
         storm_io_forward(storm_stage_below(dedup->stage), io);
     else
         storm_io_complete(io, -EIO);

@@ -253,6 +253,52 @@ static void test_a_store_must_fit_its_disk(struct rig *rig)
     CHECK(!rig_open(rig, 0));
 }
 
+/* ---- A disk that fails for a while ---- */
+
+static int refuse_superblocks(const struct storm_io *io)
+{
+    return writes_superblock(io) ? -ENOSPC : 0;
+}
+
+static void test_an_order_in_doubt_is_not_called_refused(struct rig *rig)
+{
+    rig_format(rig, SIZE);
+    rig->fault = refuse_superblocks;
+    CHECK(take_snapshot(rig, 1) == -EIO && rig->error.code == EIO);
+    CHECK(strstr(rig->error.message, strerror(ENOSPC)));
+    rig->fault = NULL;
+    while (take_snapshot(rig, 1) < 0)
+        fiber_sleep(50);
+    CHECK(rig_status(rig).versions == 2);
+}
+
+/* Fails a heartbeat, and both superblocks in the survey that follows. */
+static int fail_a_survey(const struct storm_io *io)
+{
+    static struct table table;
+    static uint64_t next;
+    struct badge badge;
+
+    if (writes_superblock(io)) {
+        CHECK(!super_decode(&table, &badge, io->data));
+        CHECK(!(table.entries[0].flags & ENTRY_RING_GAP));
+    }
+    if (io->op != STORM_READ || io->offset != next || next == RING_OFFSET)
+        return 0;
+    next += next ? SUPER_SIZE : LABEL_SIZE;
+    return -EIO;
+}
+
+/* With no parity, a crash would then leave a store that never opens. */
+static void test_failed_reads_put_no_gap_in_the_journal(struct rig *rig)
+{
+    rig_format(rig, SIZE);
+    CHECK(!put(rig->main, 0, 1));
+    rig->fault = fail_a_survey;
+    while (!rig_status(rig).findings.checked_blocks)
+        fiber_sleep(10);
+}
+
 /* ---- Races ---- */
 
 static void collect_aside(void *rig)
@@ -428,6 +474,8 @@ static void run_tests(void *context)
         test_a_record_of_an_earlier_run_stays_dead,
         test_the_damaged_superblock_is_written_first,
         test_a_store_must_fit_its_disk,
+        test_an_order_in_doubt_is_not_called_refused,
+        test_failed_reads_put_no_gap_in_the_journal,
         test_a_sweep_waits_for_a_slow_read,
         test_an_aborted_write_never_lands,
         test_a_rollback_waits_for_a_part_write,

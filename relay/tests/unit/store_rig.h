@@ -20,6 +20,7 @@ struct rig {
     const uint8_t *slow_block; /* The next read of it is held. */
     struct storm_io *held;
     uint64_t first_super; /* The offset of the first superblock written. */
+    int (*fault)(const struct storm_io *io); /* May give it an error. */
 };
 
 /* A request that nobody waits for yet. */
@@ -39,14 +40,22 @@ static inline void rig_carry_out(struct rig *rig, struct storm_io *io)
     storm_io_complete(io, 0);
 }
 
+static inline bool writes_superblock(const struct storm_io *io)
+{
+    return io->op == STORM_WRITE && !memcmp(io->data, "StorMsup", 8);
+}
+
 static inline void rig_submit(struct storm_disk *disk, struct storm_io *io)
 {
     struct rig *rig = (struct rig *)disk;
+    int err = rig->fault ? rig->fault(io) : 0;
 
-    if (io->op == STORM_WRITE && !rig->first_super &&
-        !memcmp(io->data, "StorMsup", 8))
+    if (writes_superblock(io) && !rig->first_super)
         rig->first_super = io->offset;
-    if (io->op == STORM_READ && rig->image + io->offset == rig->slow_block) {
+    if (err < 0) {
+        storm_io_complete(io, err);
+    } else if (io->op == STORM_READ &&
+               rig->image + io->offset == rig->slow_block) {
         rig->slow_block = NULL;
         rig->held = io;
     } else {

@@ -64,10 +64,12 @@ static void notice_damage(struct member *member, unsigned slot)
     struct pool *pool = member->pool;
     struct seat *seat = &pool->seats[slot];
     const struct survey *survey = &member->survey;
-    bool is_reverted =
+    bool is_behind =
         stamp_is_before(survey->stamp, pool->table.entries[slot].stamp);
+    /* Reads that failed show no such thing, and a gap can keep a store shut. */
+    bool is_reverted = is_behind && (survey->super || !survey->has_bad_sector);
 
-    if (is_reverted || !survey->has_label)
+    if (is_behind || !survey->has_label)
         seat_doubt(seat);
     /* It may have been wiped, and have got a superblock from us since. */
     if (is_reverted || (!survey->has_label && pool->term && pool->shape.parity))

@@ -105,6 +105,7 @@ static int survey_parts(struct member *member, struct survey *survey)
             err != -EBADMSG)
             return err;
     }
+    survey->has_bad_sector = unreadable;
     survey->is_empty = empty > SUPER_COPIES;
     return unreadable && !survey->has_badge ? -EIO : 0;
 }

@@ -169,7 +169,8 @@ static bool check_claim(struct member *member)
     if (is_same && is_rival(pool, found.claim)) {
         lease_fence(member);
     } else {
-        member_resurvey(member, "its label has changed");
+        member_resurvey(member, err == -EIO ? "its label cannot be read"
+                                            : "its label has changed");
         member->was_wiped = err == -ENODATA;
     }
     return false;
