@@ -10,6 +10,7 @@ struct batch {
     struct plan plan;
     unsigned open_writes;
     int err;
+    bool is_crowded;
     STAILQ_ENTRY(batch) link;
 
     /* The blocks that got new places, and their twins if they may be shared. */
@@ -51,13 +52,29 @@ static bool is_bulk(const struct part *part)
     return part->count >= BULK_BLOCKS;
 }
 
+/* Small writes that meet on a member take one command if they are neighbours
+ * there. A store that shares blocks would rather fill its gaps. */
+static void expect_crowd(struct batch *batch)
+{
+    struct store *store = batch->store;
+    size_t blocks = 0;
+
+    EACH(part, batch->plan.parts)
+        blocks += is_bulk(part) ? 0 : part->count;
+    batch->is_crowded =
+        blocks > space_row_blocks(&store->space) && !store->config.sharing.sift;
+    if (batch->is_crowded)
+        space_expect(&store->space, blocks);
+}
+
 static void place(struct batch *batch, const struct part *part,
                   struct store_piece *piece, struct hand *hand)
 {
     struct store *store = batch->store;
     struct twin *twin = &batch->twins[batch->placed];
 
-    piece->pointer.address = space_place(&store->space, hand, is_bulk(part));
+    piece->pointer.address =
+        space_place(&store->space, hand, batch->is_crowded || is_bulk(part));
     if (!piece->pointer.address)
         abort(); /* The plan has counted the room. */
     batch->blocks[batch->placed++] = (struct pool_block){
@@ -109,6 +126,7 @@ void batch_send(struct store *store, const struct plan *plan)
     *batch = (struct batch){.store = store, .plan = *plan};
     batch->blocks = (void *)(batch + 1);
     batch->twins = (void *)(batch->blocks + to_place);
+    expect_crowd(batch);
     EACH(part, plan->parts) {
         if (is_bulk(part))
             space_expect(&store->space, part->count);

@@ -121,17 +121,16 @@ unsigned space_least_width(const struct space *space)
     return MAX(excess(space_full_width(space), space->shape->parity), 1);
 }
 
-/* ---- Placing ---- */
-
-/* The blocks in a row of every member. */
-static unsigned row_blocks(const struct space *space)
+unsigned space_row_blocks(const struct space *space)
 {
     return MAX(space->open_count, 1) * space_width(space);
 }
 
+/* ---- Placing ---- */
+
 void space_expect(struct space *space, uint64_t blocks)
 {
-    space->bulk_rows = MIN(howmany(blocks, row_blocks(space)), WORD_BITS);
+    space->bulk_rows = MIN(howmany(blocks, space_row_blocks(space)), WORD_BITS);
     for (unsigned i = 0; i < space->open_count; i++) {
         unsigned lane = space->open_lanes[i];
         uint64_t *bulk = &space->cursors[lane].bulk;
@@ -155,7 +154,8 @@ static uint64_t find_row(struct space *space, unsigned lane, bool is_bulk)
             *bulk = bits_find_gap(used, *bulk, space->bulk_rows);
         if (*bulk < space->shape->rows &&
             (*bulk < space->frontier ||
-             *bulk <= used->count * 3 / 2 + space->slack / row_blocks(space)))
+             *bulk <=
+                 used->count * 3 / 2 + space->slack / space_row_blocks(space)))
             return *bulk;
     }
     return *any = bits_find(used, *any, space->shape->rows, false);

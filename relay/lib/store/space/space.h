@@ -71,6 +71,8 @@ uint64_t space_reserve(const struct space *space);
 unsigned space_width(const struct space *space);
 unsigned space_full_width(const struct space *space);
 unsigned space_least_width(const struct space *space);
+/* The blocks in a row of all members, with parity or without. */
+unsigned space_row_blocks(const struct space *space);
 
 /* ---- Placing ---- */
 
