@@ -146,8 +146,8 @@ DISPERSE = Part(
         *targets.DISPERSE_SHARES,
         *('4k:32:read@1gbit', '4k:32:write@1gbit', '256k:8:read@1gbit'),
     ],
-    seconds=1.5,
-    pinned_rounds=5,
+    seconds=1,
+    pinned_rounds=9,
     unpinned_rounds=3,
     comparison=lambda found: '\n\n'.join(
         report.against(found, baseline) for baseline in ('direct', 'bare')
