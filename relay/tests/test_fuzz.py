@@ -25,7 +25,7 @@ PROGRAMS = {
     'layout': (500, 'map_linear'),
     'view': (150, 'check_extent'),
     'records': (3000, 'get_landmark'),
-    'store': (24, 'record_entries'),
+    'store': (24, 'search_ring'),
 }
 
 

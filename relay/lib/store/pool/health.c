@@ -100,6 +100,15 @@ static bool is_listed(const struct member *member)
     return false;
 }
 
+/* What the next opener may find: the superblock under way counts too. */
+static uint32_t recorded_flags(const struct member *member)
+{
+    const struct pool *pool = member->pool;
+
+    return pool->seats[member->slot].durable_flags |
+           pool->table.entries[member->slot].flags;
+}
+
 static bool is_serving(const struct member *member)
 {
     return member->standing == STANDING_LIVE ||
@@ -124,7 +133,7 @@ static enum member_state state_of(const struct member *member,
         *reason = "it replaces a member that was lost";
     else if (seat->doubt)
         *reason = "some of its blocks may be missing or damaged";
-    else if ((seat_flags(seat) | seat->durable_flags) & ENTRY_RING_GAP)
+    else if ((seat_flags(seat) | recorded_flags(member)) & ENTRY_RING_GAP)
         *reason = "its part of the journal may be incomplete";
     return **reason ? MEMBER_REBUILDING : MEMBER_IN_SYNC;
 }
@@ -180,7 +189,7 @@ static bool is_in_between(const struct member *member)
     case STANDING_LIVE: /* The next superblock says that it lacks nothing. */
         return member->is_announced &&
                !seat_flags(&member->pool->seats[member->slot]) &&
-               member->pool->seats[member->slot].durable_flags;
+               recorded_flags(member);
     default:
         return false;
     }

@@ -147,7 +147,7 @@ static void crash(bool has_power)
         harm_some(MIN(harm_allowance(), limit));
     /* A member that is slow to answer the opener would be one fault more. */
     EACH_MEMBER(member)
-        if (member->is_spoilt)
+        if (member->is_spoilt || member->is_written_off)
             network_hurry();
     if (site.is_being_erased)
         audit_erasure();

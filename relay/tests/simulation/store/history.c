@@ -309,14 +309,32 @@ void history_end_rollback(struct history *history, uint64_t began,
     history->rollback.began = outcome == INTERRUPTED ? began : 0;
 }
 
+/* A write that failed has taken effect by now, or never will. */
+static void end_lurking(struct value *values, uint64_t now)
+{
+    struct bar bar = bar_at(values, now);
+
+    for (struct value *at = values; at; at = at->older) {
+        if (at->standing != LURKING)
+            continue;
+        if (clears(at, bar))
+            at->ended = now;
+        at->standing = DOUBTFUL;
+    }
+}
+
 void history_restart(struct history *history, uint64_t last_loss, bool is_final)
 {
+    uint64_t now = world_tick();
+
     history->rollback.has_happened = history->rollback.has_not_happened = false;
-    for (size_t i = 0; i < sector_count; i++)
+    for (size_t i = 0; i < sector_count; i++) {
         for (struct value *at = history->sectors[i]; at; at = at->older)
-            if (at->standing == CACHED ? at->written < last_loss
-                                       : at->standing == LURKING && is_final)
+            if (at->standing == CACHED && at->written < last_loss)
                 at->standing = DOUBTFUL;
+        if (is_final)
+            end_lurking(history->sectors[i], now);
+    }
 }
 
 /* ---- Requests ---- */

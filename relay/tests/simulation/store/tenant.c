@@ -105,9 +105,12 @@ static void answered(void *context, struct storm_io *io, int err)
         if (err == 0)
             judge_late_success(request);
     } else if (err < 0) {
+        /* In a storm, it may be a member that has no room. */
+        bool was_held_back =
+            err == -ECANCELED || (err == -ENOSPC && !site.is_stormy);
+
         judge_failure(request, err);
-        conclude(request,
-                 err == -ENOSPC || err == -ECANCELED ? INTERRUPTED : FAILED);
+        conclude(request, was_held_back ? INTERRUPTED : FAILED);
     } else if (io->op == STORM_READ) {
         TALLY("reads checked");
         conclude(request,
