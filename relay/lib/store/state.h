@@ -79,7 +79,7 @@ struct store {
     struct storm_error troubles[JOB_COUNT];
     uint64_t fresh_nodes; /* Written since the last mark began. */
     bool has_swept;       /* Since free rows were last discarded. */
-    bool is_checkpointing, is_scrubbing;
+    bool is_checkpointing, is_scrubbing, is_repairing;
     unsigned movers;
     uint64_t blocks_to_move, verify_asked, verified;
     struct store_findings findings;

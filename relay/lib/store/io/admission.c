@@ -95,6 +95,11 @@ static void starve(struct request *request)
         condition_signal(&store->changed);
         return;
     }
+    /* A repair borrows the room that is kept for holes, and gives it back. */
+    if (store->is_repairing && !request->write.pieces->data) {
+        request->starved_at = 0;
+        return;
+    }
     if (!store_has_refused(store))
         store_event(store, STORM_CRITICAL, "space-full",
                     STORM_FIELDS(STORM_NUMBER("capacity_bytes",

@@ -151,6 +151,16 @@ static int move_all(struct store *store, struct storm_error *error)
     }
 }
 
+static int repair(struct store *store, struct storm_error *error)
+{
+    store->is_repairing = true;
+    int err = move_all(store, error);
+    store->is_repairing = false;
+    store->clock++;
+    store_kick(store);
+    return err;
+}
+
 /* ---- When ---- */
 
 /* If only the repairs fail, the scrub need not be done again. */
@@ -176,7 +186,7 @@ static int mend(struct store *store, struct round *round,
         round->is_scrubbed = !err;
     }
     if (!err && (chores.wants_moves || has_suspects(store)))
-        err = move_all(store, error);
+        err = repair(store, error);
     if (!err && (chores.wants_scrub || chores.wants_moves))
         err = give_root(store, error);
     if (!store->is_closing)
