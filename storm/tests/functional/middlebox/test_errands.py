@@ -21,11 +21,12 @@ replace = dataclasses.replace
 OLD_RELAY = """
 import json, socket, sys
 status = dict(ok=True, protocol=1, state='serving', size=1, legs=[])
+status |= dict(pid=1, counters={}, services=[])
 with socket.create_server(sys.argv[2], family=socket.AF_UNIX) as listener:
     while True:
         with listener.accept()[0] as caller:
             caller.recv(65536)
-            caller.sendall(json.dumps(status | {'services': []}).encode())
+            caller.sendall(json.dumps(status).encode())
 """
 
 
