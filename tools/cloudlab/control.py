@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 
+import kombu
 import psutil
 import requests
 
@@ -68,6 +69,18 @@ def _launch(service: services.Service) -> None:
         )
 
 
+def _consumed(queue: str) -> bool:
+    """The broker drops a call that comes before its queue exists."""
+    with kombu.Connection(
+        layout.CONTROLLER.address, 'lab', layout.PASSWORD
+    ) as broker:
+        try:
+            found = broker.channel().queue_declare(queue, passive=True)
+        except broker.channel_errors:
+            return False
+    return bool(found.consumer_count)
+
+
 def _answers(service: services.Service) -> bool:
     try:
         match service.ready:
@@ -75,6 +88,8 @@ def _answers(service: services.Service) -> bool:
                 socket.create_connection((service.host.address, port)).close()
             case str(url) if url.startswith('http:'):
                 return requests.get(url, timeout=10).status_code < 500
+            case str(name) if name.startswith('queue:'):
+                return _consumed(name.removeprefix('queue:'))
             case str(path):
                 with socket.socket(socket.AF_UNIX) as probe:
                     probe.connect(f'{service.host.root}{path}')

@@ -20,7 +20,8 @@ class Service:
     name: str
     line: str
     host: layout.Host = layout.CONTROLLER
-    #: It is ready when this URL answers, or this port or socket accepts.
+    #: It is ready when this URL answers, this port or socket accepts, or
+    #: this ``queue:NAME`` has a consumer.
     ready: str | int | None = None
     environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
     #: ``up`` does not start it.
@@ -101,7 +102,7 @@ def _openstack() -> Iterator[Service]:
 def _extras() -> Iterator[Service]:
     for project, service in (
         ('heat', _wsgi('heat-api', 'orchestration', 'heat.wsgi.api')),
-        ('heat', Service('heat-engine', 'heat-engine')),
+        ('heat', Service('heat-engine', 'heat-engine', ready='queue:engine')),
         (
             'horizon',
             _gunicorn('horizon', layout.HORIZON, 'cloudlab.horizon_wsgi'),
