@@ -103,10 +103,11 @@ def _refuse_if_unreadable(
     before = pipeline.imprint(old.services, types)
     after = pipeline.imprint(new.services, types)
     if before != after:
+        cause, option = _difference(before, after)
         raise errors.DataUnreadable(
             f'the volumes of chain {old.name!r} would become unreadable: '
-            f'{_difference(before, after)}. {_WAY_OUT}'
-        )
+            f'{cause}. {_WAY_OUT}'
+        ).at(*(_place(new, *option) if option else ()))
 
 
 def _refuse_if_it_shrinks(
@@ -120,17 +121,23 @@ def _refuse_if_it_shrinks(
         size = store.option_bytes(after, 'size')
         if size is None or size == least:
             continue
+        place = _place(new, after.name, 'size')
         if least is None and before is not running[0]:
             raise errors.InvalidService(
                 f'{after.name}: size cannot be set once there are volumes; '
                 f'set that of {running[0].name}'
-            )
+            ).at(*place)
         least = least or _largest(tx, old, types)
         if size < least:
             raise errors.DataUnreadable(
                 f'{after.name}: size can only rise, and the volumes of chain '
                 f'{old.name!r} need {least} bytes. {_WAY_OUT}'
-            )
+            ).at(*place)
+
+
+def _place(chain: model.Chain, name: str, key: str) -> tuple[int, str, str]:
+    """Find an option of a service among the chain's services."""
+    return [each.name for each in chain.services].index(name), 'options', key
 
 
 def _largest(tx: db.Transaction, chain: model.Chain, types: Catalogue) -> int:
@@ -164,26 +171,26 @@ def _refuse_if_it_lifts_a_hold(
 
 def _difference(
     before: Sequence[model.Service], after: Sequence[model.Service]
-) -> str:
-    """Name the first thing that keeps two imprints apart."""
+) -> tuple[str, tuple[str, str] | None]:
+    """Name the first thing that keeps two imprints apart.
+
+    If that is an option, also give its service's name and its own.
+    """
     old = {service.name: service for service in before}
     new = {service.name: service for service in after}
+    written = 'their data was written through'
     for name in old:
         if name not in new:
-            return f'their data was written through {name}, so it must stay'
+            return f'{written} {name}, so it must stay', None
     for name in new:
         if name not in old:
             return (
                 f'{name} changes what is stored, and their data was not '
                 'written through it'
-            )
+            ), None
         for key, _ in (*old[name].options, *new[name].options):
             if old[name].values(key) != new[name].values(key):
                 return (
-                    f'their data was written through {name}, so its option '
-                    f'{key} must stay as it is'
-                )
-    return (
-        f'their data was written through {", then ".join(old)}, so that '
-        'order must stay'
-    )
+                    f'{written} {name}, so its option {key} must stay as it is'
+                ), (name, key)
+    return f'{written} {", then ".join(old)}, so that order must stay', None

@@ -291,11 +291,11 @@ def _check_mode(kinds: Sequence[ServiceType], mode: Mode) -> None:
 def _check_size(services: Services, types: Catalogue) -> None:
     size = guest_size(services, types)
     if size is not None and size <= 0:
-        kept = overhead(above_store(services, types), types)
+        above = above_store(services, types)
         raise errors.InvalidService(
-            f'size must be more than the {kept >> 20}M that the services '
-            'before the store keep for themselves'
-        )
+            f'size must be more than the {overhead(above, types) >> 20}M that '
+            'the services before the store keep for themselves'
+        ).at(len(above), 'options', 'size')
 
 
 def _check_boxes(boxes: Sequence[Box], types: Catalogue) -> None:

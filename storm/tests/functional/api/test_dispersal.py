@@ -6,6 +6,7 @@ import pytest
 
 from storm import db
 from storm import model
+from storm.client import errors
 from storm.tests.functional.api.test_replication import refusal
 
 
@@ -88,6 +89,20 @@ def test_a_chain_changes_only_what_its_stores_can_follow(api, scattered):
     assert 'size can only rise' in refusal(change, 'size=1023M')
     for option in 'members=16', 'timeout=5', 'size=2G', 'size=1G':
         assert change(option)['provisioning_status'] == 'UPDATING'
+
+
+def test_a_refused_change_points_at_its_option(api, scattered):
+    for options in (
+        'members=5,parity=2',
+        'block-size=8K',
+        'size=1023M',
+        'size=4K',
+    ):
+        stack = services('encrypt', f'disperse,{options}')
+        with pytest.raises(errors.APIError) as caught:
+            api.client().chains.update(scattered.chain.id, services=stack)
+        key = options.split(',')[-1].split('=')[0]
+        assert caught.value.pointer == f'/chain/services/1/options/{key}'
 
 
 def test_the_size_below_dedup_is_not_set_later(api, database, scattered):
