@@ -28,8 +28,10 @@ def tree(
 ) -> Iterator[Node]:
     """Give each after its parent: the volumes, then the snapshots, by age.
 
+    The line that leads to the store's first volume comes last, as the trunk.
     One whose parent is not among the snapshots is a root.
     """
+    trunk = _trunk(snapshots, bindings)
     known = {each['id'] for each in snapshots}
     children = collections.defaultdict(list)
     for kind, field, items in (
@@ -41,7 +43,9 @@ def tree(
             children[parent if parent in known else None].append((kind, item))
 
     def below(parent: str | None, depth: int) -> list[Node]:
-        last_first = reversed(children.pop(parent, []))
+        siblings = children.pop(parent, [])
+        siblings.sort(key=lambda child: child[1]['id'] in trunk)
+        last_first = reversed(siblings)
         return [
             Node(kind, item, depth, last=not number)
             for number, (kind, item) in enumerate(last_first)
@@ -54,3 +58,19 @@ def tree(
         while stack:
             yield (node := stack.pop())
             stack += below(node.item['id'], node.depth + 1)
+
+
+def _trunk(
+    snapshots: Sequence[Document], bindings: Sequence[Document]
+) -> set[str]:
+    """Give the ids of the first volume, and of all that it descends from."""
+    parents = {each['id']: each.get('parent_id') for each in snapshots}
+    trunk = set()
+    for first in bindings:
+        if not first.get('store_binding_id'):
+            trunk.add(first['id'])
+            above = first.get('parent_snapshot_id')
+            while above in parents and above not in trunk:
+                trunk.add(above)
+                above = parents[above]
+    return trunk

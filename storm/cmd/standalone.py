@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
+import contextlib
 import dataclasses
 import errno
 import json
@@ -107,7 +108,12 @@ def list_volumes(layout: Layout, args: Arguments) -> None:
     """List the volumes."""
     catalogue = volumes.Volumes(layout)
     rows = [catalogue.describe(volume) for volume in catalogue.all()]
+    clones = {}
+    # Whoever has lost the database needs this list, for the keys.
+    with contextlib.suppress(errors.Unavailable):
+        clones = database.clones(layout)
     for row in rows:
+        row['clone_in'] = clones.get(row['id'])
         paths = snapshots.Snapshots(layout).paths(row['id'])
         row['snapshots'] = list(map(str, paths))
     if args.json:
@@ -117,6 +123,8 @@ def list_volumes(layout: Layout, args: Arguments) -> None:
     for row in rows:
         if original := row['member_of']:
             row['note'] = f'of {names.get(original, original)}'
+        if first := row['clone_in']:
+            row['note'] = f'a clone; its data is in {names.get(first, first)}'
         row['size'] = row['size'] and sizes.show(row['size'])
         row['source'] = row['path'] or row['url']
         row['key'] = ','.join(row['key_files'])
@@ -168,12 +176,15 @@ def add_backend(layout: Layout, args: Arguments) -> None:
     layout.state.mkdir(mode=0o700, parents=True, exist_ok=True)
     with volumes.Volumes(layout).lock():
         added = places.add(args.name, pathlib.Path(args.directory))
-    for other in places.all():
-        if other != added and other.device() == added.device():
-            _warn(
-                f'warning: back ends {added.name} and {other.name} are on one '
-                'file system, so copies on them would be lost together'
-            )
+    if beside := [
+        other.name
+        for other in places.all()
+        if other != added and other.device() == added.device()
+    ]:
+        _warn(
+            f'warning: back ends {added.name} and {", ".join(beside)} are on '
+            'one file system, so copies on them would be lost together'
+        )
 
 
 def list_backends(layout: Layout, args: Arguments) -> None:

@@ -20,6 +20,8 @@ _FORMULA = re.compile(r"'*\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _SHELL = re.compile(r'[\\$`]')
 #: A summary only counts the rules of a file that has more.
 _RULES_NAMED = 3
+#: The share of a store at which its relay first warns.
+_LOW_ON_ROOM = 0.8
 _UNITS = ('bytes', 'KiB', 'MiB', 'GiB', 'TiB')
 
 
@@ -115,6 +117,8 @@ def _store(store: dict[str, Any]) -> Iterator[str]:
             f'{size(used)} of {size(capacity)} used ({100 * used // capacity}'
             f'%), {size(max(capacity - used, 0))} free'
         )
+        if used >= _LOW_ON_ROOM * capacity:
+            yield 'for room: fstrim, delete snapshots, or extend the volume'
     saved, held = store['bytes_saved'], store['bytes_mapped']
     if saved is not None:
         share = f' ({100 * saved // held}%)' if held else ''

@@ -75,6 +75,8 @@ def _snapshot(item: client.Document) -> tuple[str, str]:
     else:
         cause = 'no name' if item['manual'] else 'scheduled'
     label = item['name'] or f'({cause})'
+    if item['binding_id'] != item['store_binding_id']:
+        label += f', of {item["volume_name"] or item["volume_id"]}'
     if item['state'] != 'ready':
         label += f', {item["state"]}'
     elif not item['clean']:

@@ -114,9 +114,10 @@ class ShowLeakage(base.List):
     def _subject(self) -> str:
         found = self.result
         files = display.count(found['files'], 'file')
+        content = f'{files} with {display.size(found["bytes"])}, in '
         return (
-            f'{display.bound(self.binding)}: {files} with '
-            f'{display.size(found["bytes"])}, in blocks of '
+            f'{display.bound(self.binding)}: '
+            f'{content if found["files"] else ""}blocks of '
             f'{display.size(found["block_size"])} on {found["members"]} '
             f'members with parity {found["parity"]}'
         )

@@ -87,7 +87,8 @@ class Lookup:
         except errors.NotFound as error:
             if uuidutils.is_uuid_like(name):
                 return name
-            if found := self._in_cinder(name):
+            search = self._in_snapshots if self.standalone else self._in_cinder
+            if found := search(name):
                 return found
             error.add_note('If it has left its chain, give its ID.')
             raise
@@ -98,15 +99,24 @@ class Lookup:
         try:
             return self._storm.snapshots.find(name, volume_id=volume_id)
         except errors.NotFound as error:
+            if volume is not None:
+                error.add_note(f'Only volume {volume!r} was searched.')
             error.add_note('"openstack storm snapshot list" shows them.')
             raise
         except errors.Conflict as error:
             error.add_note('Or say whose it is, with --volume.')
             raise
 
-    def _in_cinder(self, name: str) -> str | None:
-        if self.standalone:
+    def _in_snapshots(self, name: str) -> str | None:
+        """A kept store's snapshots still know their volume's name."""
+        try:
+            listed = self._storm.snapshots.list(limit=None)
+        except errors.TooOld:
             return None
+        ids = {s['volume_id'] for s in listed if s['volume_name'] == name}
+        return ids.pop() if len(ids) == 1 else None
+
+    def _in_cinder(self, name: str) -> str | None:
         try:
             storage = self._manager.sdk_connection.block_storage
             volume = storage.find_volume(name, details=False)

@@ -2,8 +2,10 @@
 
 from storm import client
 from storm.client import members
+from storm.client import path
 from storm.osc import arguments
 from storm.osc import base
+from storm.osc import display
 from storm.osc import notes
 from storm.osc import orders
 
@@ -46,6 +48,11 @@ class ListCopy(base.List):
     def fetch(self, args: base.Arguments) -> list[client.Document]:
         binding = self.find.binding(args.volume)
         listed = self.storm.replication.members(binding['id'])
+        if path.has_members(binding):
+            self.tell(
+                f'There are none: {display.bound(binding)} is dispersed. See '
+                '"openstack storm binding member list".'
+            )
         return [m for m in listed if args.witnesses or m['role'] != 'witness']
 
     def present(self, item: client.Document) -> client.Document:

@@ -179,11 +179,22 @@ class RollBack(binding_commands.Show):
         try:
             snapshot = self.find.snapshot(args.snapshot, binding['volume_id'])
         except client.errors.NotFound:
-            snapshot = self.storm.snapshots.find(
-                args.snapshot, store_binding_id=lineage.store_of(binding)
-            )
+            snapshot = self._in_store(args.snapshot, binding)
         _require_store(snapshot)
         return snapshot, binding
+
+    def _in_store(
+        self, name: str, binding: client.Document
+    ) -> client.Document:
+        store = lineage.store_of(binding)
+        try:
+            return self.storm.snapshots.find(name, store_binding_id=store)
+        except client.errors.NotFound as error:
+            error.add_note(
+                f'Only the store of {display.bound(binding)} was searched. '
+                '"openstack storm snapshot list --tree" shows each store.'
+            )
+            raise
 
 
 def _require_store(snapshot: client.Document) -> None:

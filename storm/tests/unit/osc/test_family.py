@@ -21,6 +21,8 @@ def snapshots(parents):
             'clean': True,
             'manual': True,
             'incident_id': None,
+            'binding_id': 'first',
+            'store_binding_id': 'first',
         }
         for number, parent in enumerate(parents)
     ]
@@ -47,6 +49,34 @@ def test_the_parents_can_be_read_from_the_drawing(seed):
         read[number] = above.get(column - 2 * ('├' in line), -1)
         above[column] = number
     assert read == dict(enumerate(parents))
+
+
+def test_the_first_volume_is_the_trunk_and_a_clones_snapshot_says_whose():
+    items = snapshots([-1, 0, 0, 1])
+    items[2] |= {'binding_id': 'trial', 'volume_name': 'trial'}
+    volumes = [
+        {
+            'id': name,
+            'volume_name': name,
+            'store_binding_id': store,
+            'parent_snapshot_id': parent,
+            'created_at': '',
+        }
+        for name, store, parent in (
+            ('data', None, 's1'),
+            ('trial', 'first', 's2'),
+        )
+    ]
+    nodes = list(lineage.tree(items, volumes))
+    drawn = family.draw([family.Family(FIRST, nodes)], 'utf-8')
+    assert [line.partition('  ')[0] for line in drawn.splitlines()[2:]] == [
+        '● s0',
+        '├─● s2, of trial',
+        '│ └─ clone trial',
+        '● s1',
+        '├─● s3',
+        '└─ volume data',
+    ]
 
 
 def test_the_longest_line_of_snapshots_is_narrow():

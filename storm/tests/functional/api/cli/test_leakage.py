@@ -132,6 +132,7 @@ def test_the_other_kinds_of_plot(storm, api, scattered, tmp_path, found):
     for name, magic in ('a.PNG', b'\x89PNG'), ('a.pdf', b'%PDF'):
         storm('binding leakage spread --plot', str(tmp_path / name))
         assert (tmp_path / name).read_bytes().startswith(magic)
+    assert '0 bytes' not in storm.said
     missing = str(tmp_path / 'missing/a.png')
     said = storm('binding leakage spread --plot', missing, status=1)
     assert 'no plot was written' in said and 'Captured' in storm.printed

@@ -49,6 +49,16 @@ def test_show_has_the_health_the_room_and_the_saving(
     assert (shown['members'], shown['members_in_sync']) == (3, 2)
 
 
+def test_a_store_that_is_low_on_room_says_what_helps(
+    storm, database, scattered
+):
+    assert 'for room' not in storm('binding show spread')
+    store = dataclasses.replace(scattered.binding.store, bytes_used=7 * 2**28)
+    with database.write() as tx:
+        db.bindings.update(tx, scattered.binding.id, store=store)
+    assert 'for room: fstrim' in storm('binding show spread')
+
+
 def test_the_path_has_members_and_clones(
     storm, api, database, scattered, monkeypatch
 ):
@@ -81,6 +91,8 @@ def test_members_are_listed_and_replaced(storm, conductor, scattered):
     assert "shares the store of volume 'spread'" in storm.said
     assert storm.json('binding member list idle') == []
     assert 'not dispersed' in storm.said
+    assert storm.json('binding copy list spread') == []
+    assert 'binding member list' in storm.said
 
     command = 'binding member replace spread spread --wait --wait-timeout=1'
     moving = {'bytes_to_move': 2**22}
@@ -129,6 +141,23 @@ def test_snapshots_go_by_name(storm, database, conductor, scattered):
     assert storm.json('snapshot show monday --volume trial') == taken
     assert 'monday' in storm('snapshot list')
     assert 'monday' not in storm('snapshot list -f csv')
+
+
+def test_a_snapshot_of_another_volume_is_not_denied(storm, scattered):
+    said = storm('snapshot show monday --volume idle', status=1)
+    assert "Only volume 'idle' was searched" in said
+    said = storm('snapshot rollback monday --volume idle', status=1)
+    assert "Only the store of volume 'idle' was searched" in said
+
+
+def test_a_kept_stores_snapshots_are_listed_by_its_name(
+    storm, database, scattered
+):
+    with database.write() as tx:
+        kept = {'volume_id': 'kept-id', 'volume_name': 'kept'}
+        db.snapshots.update(tx, scattered.snapshot.id, **kept)
+    (listed,) = storm.json('snapshot list --volume kept')
+    assert listed['ID'] == scattered.snapshot.id
 
 
 def test_the_tree(storm, database, attack, scattered, monkeypatch):
