@@ -143,8 +143,11 @@ def leave_as_clone(
         'another volume'
     )
     if clone.format_state is not model.FormatState.FORMATTED:
-        if asked is not model.Disposition.ABANDON:
-            asked = model.Disposition.DESTROY
+        # To a restored database, one that has long been in use looks so too.
+        spare = asked in (model.Disposition.KEEP, model.Disposition.ABANDON)
+        asked = (
+            model.Disposition.ABANDON if spare else model.Disposition.DESTROY
+        )
     elif asked is model.Disposition.KEEP:
         raise errors.Invalid(f'{what}; {way_out}')
     elif asked is None:
@@ -152,7 +155,7 @@ def leave_as_clone(
     if asked is model.Disposition.DESTROY:
         for each in db.snapshots.list(tx, binding_id=clone.id):
             db.snapshots.discard(tx, each.id)
-    return wanted.delete(tx, db.bindings, clone, disposition=asked)
+    return wanted.unbind(tx, clone, asked)
 
 
 def _refuse_unless_serving(tx: db.Transaction, first: model.Binding) -> None:

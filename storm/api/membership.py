@@ -114,7 +114,7 @@ def leave(
         heritage.remember(tx, *volume, stack, start, chain.id)
         if disposition is model.Disposition.DESTROY:
             heritage.remember(tx, *volume, (), model.now())
-    return wanted.delete(tx, db.bindings, binding, disposition=disposition)
+    return wanted.unbind(tx, binding, disposition)
 
 
 def copies_matter(binding: model.Binding, stale: str) -> errors.Conflict:

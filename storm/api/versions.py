@@ -266,6 +266,7 @@ def _order_rollback(
         binding.id,
         rollback_snapshot_id=target.id,
         rollback_error=None,
+        ordered_at=wanted.order_time(binding),
         rotation=model.Rotation.ADDING if new_key else None,
         other_key_ref=new_key,
         provisioning_status=model.ProvisioningStatus.UPDATING,

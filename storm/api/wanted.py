@@ -1,5 +1,6 @@
 """The steps that every change of wanted state shares."""
 
+import datetime
 from typing import TypeVar
 
 from storm import db
@@ -26,6 +27,25 @@ def lock(
 def refuse_if_deleting(record: model.Resource, noun: str) -> None:
     if record.deleting:
         raise errors.BeingDeleted(f'{noun} {record.id} is being deleted')
+
+
+def order_time(binding: model.Binding) -> datetime.datetime:
+    """Date an order to destroy data after all before it, on any clock."""
+    known = binding.created_at, binding.ordered_at, binding.settled_at
+    latest = max(filter(None, known))
+    return max(model.now(), latest + datetime.timedelta.resolution)
+
+
+def unbind(
+    tx: db.Transaction,
+    binding: model.Binding,
+    disposition: model.Disposition | None,
+) -> model.Binding:
+    changes: dict[str, object] = {'disposition': disposition}
+    destroy = model.Disposition.DESTROY
+    if disposition is destroy and binding.disposition is not destroy:
+        changes['ordered_at'] = order_time(binding)
+    return delete(tx, db.bindings, binding, **changes)
 
 
 def delete(

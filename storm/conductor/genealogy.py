@@ -14,6 +14,8 @@ from storm.model import SnapshotState
 from storm.model.incident import box_time
 from storm.rpc import box
 
+_UNMADE = model.FormatState.UNTOUCHED, model.FormatState.FORMATTING
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Family:
@@ -75,10 +77,18 @@ def volumes(
         if binding.is_clone:
             # It may have yet to grow.
             facts['version_size'] = max(version.size, binding.version_size)
+            if binding.format_state in _UNMADE and not binding.deleting:
+                facts['format_state'] = model.FormatState.FORMATTED
         if not binding.rollback_snapshot_id:
             # A new count would make a new order of one that has been obeyed.
             facts['rollbacks'] = version.generation
         yield binding, facts
+
+
+def overtaken(binding: model.Binding, tree: box.Versions) -> bool:
+    """Tell whether a volume has had a rollback that its record lacks."""
+    version = tree.find(binding.id if binding.is_clone else box.FIRST_VERSION)
+    return version is not None and version.generation > binding.rollbacks
 
 
 def of_stray(family: Family, name: str) -> model.Snapshot:

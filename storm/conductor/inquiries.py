@@ -16,10 +16,7 @@ from storm.rpc import steering
 def calling(
     ctx: context.Context, middlebox_id: str
 ) -> Iterator[box_client.Endpoint]:
-    """Find a box. Raise Unavailable if that fails, or the call does.
-
-    :raises Conflict: if the box refuses the call for good.
-    """
+    """Find a box. Raise Unavailable if that fails, or the call does."""
     with ctx.database.read() as tx:
         middlebox = db.middleboxes.find(tx, id=middlebox_id)
         if middlebox is None:
@@ -30,8 +27,6 @@ def calling(
         raise errors.Unavailable('the middle-box is not running')
     try:
         yield endpoint
-    except box_client.Refused as error:
-        raise errors.Conflict(str(error)) from None
     except box_client.BoxError as error:
         raise errors.Unavailable(str(error)) from None
 

@@ -52,6 +52,7 @@ class Observer:
         self._reports: list[steering.Report] | None = None
         self._vetted: frozenset[str] = frozenset()
         self._counted: frozenset[str] = frozenset()
+        self._audited: frozenset[str] = frozenset()
         self._cleared: frozenset[str] = frozenset()
         self._checked_at: dict[str, float] = {}
         self._revision = 0
@@ -89,6 +90,9 @@ class Observer:
     def note_counted(self, binding_id: str) -> None:
         self._counted |= {binding_id}
 
+    def note_audited(self, binding_id: str) -> None:
+        self._audited |= {binding_id}
+
     def note_cleared(self, *binding_ids: str) -> None:
         self._cleared |= {*binding_ids}
 
@@ -125,7 +129,7 @@ class Observer:
             )
             for each in boxes
         )
-        self._forget_members(recorded)
+        self._forget_answers(recorded)
         line = [node for node in nodes if not node.record.standby]
         last = max(line, key=lambda node: node.record.position, default=None)
         if last and last.status:
@@ -138,18 +142,20 @@ class Observer:
             report=report,
             vetted=self._vetted,
             counted=self._counted,
+            audited=self._audited,
             cleared=self._cleared,
             checked=frozenset(self._checked_at),
             replace_after=datetime.timedelta(seconds=patience),
             now=model.now(),
         )
 
-    def _forget_members(self, recorded: Recorded) -> None:
+    def _forget_answers(self, recorded: Recorded) -> None:
         """A revision goes back only if the database has been restored."""
         restored = recorded.chain.revision < self._revision
         self._revision = recorded.chain.revision
         known = {each.id for each in recorded.bindings if not restored}
         self._counted &= known
+        self._audited &= known
         self._cleared &= known
         interval = min(self._ctx.conf.conductor.replace_after, MEMBER_INTERVAL)
         self._checked_at = {

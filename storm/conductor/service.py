@@ -26,6 +26,7 @@ from storm.conductor import reconciler
 from storm.conductor import sweeper
 from storm.conductor import watcher
 from storm.drivers import loading
+from storm.model import errors
 from storm.model import steering
 from storm.pki import authority
 from storm.rpc import box
@@ -167,7 +168,11 @@ class Conductor:
         self, middlebox_id: str, binding_id: str, leakage_id: str
     ) -> box.Leakage | None:
         with inquiries.calling(self._ctx, middlebox_id) as endpoint:
-            return self._ctx.boxes.leakage(endpoint, binding_id, leakage_id)
+            boxes = self._ctx.boxes
+            try:
+                return boxes.leakage(endpoint, binding_id, leakage_id)
+            except box_client.Refused as error:
+                raise errors.Conflict(str(error)) from None
 
     def get_gateways(self) -> list[steering_rpc.Gateway]:
         return inquiries.gateways(self._ctx)

@@ -259,8 +259,14 @@ class MeasureHandle(Step):
 class EndRollback(Step):
     """Give a volume its snapshot's key, or record why it is as it was."""
 
+    #: It tells one step from the next.
     count: int
     error: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadReceipt(Step):
+    """Learn from the volume service which orders to destroy data are over."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -133,6 +133,8 @@ class World:
     #: The bindings whose members the volume service has listed, since this
     #: conductor took the chain on and since the database last went back ...
     counted: frozenset[str] = frozenset()
+    #: ... those whose receipts it has shown since then ...
+    audited: frozenset[str] = frozenset()
     #: ... and those about whose members it was asked a short while ago.
     checked: frozenset[str] = frozenset()
     #: The bindings for which there is no more cause to look for members.
@@ -269,6 +271,10 @@ class World:
         """Tell whether its unfinished copy may in truth be long over."""
         copy = self.conversion_of(binding)
         return bool(copy and not copy.verified and copy.id not in self.vetted)
+
+    def order_in_doubt(self, binding: model.Binding) -> bool:
+        """Tell the same of its rollback or its erase."""
+        return binding.has_open_order and binding.id not in self.audited
 
     def conversion_of(self, binding: model.Binding) -> model.Conversion | None:
         """Return the binding's unfinished conversion, if it has one."""

@@ -173,6 +173,8 @@ bindings = _resource(
     _required('rollbacks', sa.BigInteger, server_default='0'),
     sa.Column('rolled_back_at', _TIME),
     sa.Column('rollback_error', sa.Text),
+    sa.Column('ordered_at', _TIME),
+    sa.Column('settled_at', _TIME),
     sa.UniqueConstraint('chain_id', 'port'),
 )
 

@@ -137,6 +137,7 @@ class FakeVolumes(volume.VolumeDriver):
         self.copying: dict[str, str] = {}
         #: By the ids of volume and conversion.
         self.outcomes: dict[tuple[str, str], volume.Outcome] = {}
+        self.receipts: dict[str, str] = {}
         #: By the volume's id and the tag.
         self.snapshots: dict[tuple[str, str], volume.Snapshot] = {}
         #: The tag of the snapshot from which each volume was made.
@@ -245,6 +246,14 @@ class FakeVolumes(volume.VolumeDriver):
         self, volume_id: str, conversion_id: str
     ) -> volume.Outcome | None:
         return self.outcomes.get((volume_id, conversion_id))
+
+    def note_receipt(self, volume_id: str, receipt: str) -> None:
+        if volume_id in self.disks:
+            self.receipts[volume_id] = receipt
+
+    def find_receipt(self, volume_id: str) -> str | None:
+        there = volume_id in self.disks
+        return self.receipts.get(volume_id) if there else None
 
     def take_snapshot(
         self, project_id: str, volume_id: str, tag: str, still: volume.Still

@@ -241,6 +241,17 @@ class VolumeDriver(abc.ABC):
     ) -> Outcome | None:
         """Return what ``note_outcome`` noted, if anything. In doubt, raise."""
 
+    def note_receipt(self, volume_id: str, receipt: str) -> None:  # noqa: B027
+        """Store up to 64 characters on a volume, if it exists.
+
+        They take the place of the last, and must lie where restoring StorM's
+        database cannot undo them.
+        """
+
+    def find_receipt(self, volume_id: str) -> str | None:
+        """Return what ``note_receipt`` stored last. In doubt, raise."""
+        return None
+
     def take_snapshot(
         self, project_id: str, volume_id: str, tag: str, still: Still
     ) -> Snapshot:

@@ -17,6 +17,7 @@ from storm.model.member import Stage
 from storm.model.plugin import Declaration
 from storm.model.plugin import Plugin
 from storm.model.project import Project
+from storm.model.receipt import Receipt
 from storm.model.replication import Authority
 from storm.model.replication import Health
 from storm.model.replication import ReplicaSet
@@ -82,6 +83,7 @@ __all__ = [
     'Plugin',
     'Project',
     'ProvisioningStatus',
+    'Receipt',
     'Record',
     'ReplicaSet',
     'Resource',

@@ -7,6 +7,7 @@ import secrets
 from typing import Any
 import uuid
 
+from storm.model.receipt import Receipt
 from storm.model.service import Service
 from storm.model.status import Coverage
 from storm.model.status import Direction
@@ -141,6 +142,7 @@ class Binding(Resource):
     #: As last observed. None in a chain that keeps no store.
     store: Store | None = None
     #: The revision of its store's tree with which the records last agreed.
+    #: Empty if they are to be compared again, and None if they never were.
     surveyed: str | None = None
     #: Of a clone: the binding in whose store it lives, and what it began as.
     store_binding_id: str | None = None
@@ -159,6 +161,16 @@ class Binding(Resource):
     rolled_back_at: datetime.datetime | None = None
     #: Why the latest rollback was not carried out.
     rollback_error: str | None = None
+    #: When a rollback or an erase was last ordered, and the time of the last
+    #: such order that is known to be over. See ``Receipt``.
+    ordered_at: datetime.datetime | None = None
+    settled_at: datetime.datetime | None = None
+
+    @property
+    def has_open_order(self) -> bool:
+        """Whether its volume is still to get a receipt."""
+        since = self.settled_at or self.created_at
+        return self.ordered_at is not None and self.ordered_at > since
 
     @property
     def is_clone(self) -> bool:
@@ -210,6 +222,12 @@ class Binding(Resource):
         untouched = self.format_state is FormatState.UNTOUCHED
         unclaimed = self.adopt and untouched and self.connection is None
         return self.reopening or bool(self.source_volume_id and unclaimed)
+
+    def receipt(self, rolled_back: bool) -> Receipt:
+        """Give the one that says how its latest order has ended."""
+        assert self.ordered_at
+        erased = self.format_state is FormatState.ERASED
+        return Receipt(self.ordered_at, self.rollbacks + rolled_back, erased)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

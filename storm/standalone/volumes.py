@@ -81,6 +81,8 @@ class Volume:
     kept_keys: tuple[str, ...] = ()
     #: How the import or export ended for which the volume was made.
     outcome: str | None = None
+    #: Tells which orders to roll it back or to erase it are over.
+    receipt: str | None = None
     member: Membership | None = None
     #: What a former member holds.
     note: str | None = None
@@ -94,7 +96,8 @@ class Volume:
         if self.claim and not self.claim.converting:
             # An older daemon may still run, and knows no such field.
             del data['claim']['converting']
-        for name in 'outcome', 'member', 'note', 'kept_with', 'block_size':
+        newer = 'outcome', 'receipt', 'member', 'note', 'kept_with'
+        for name in *newer, 'block_size':
             if data[name] == getattr(Volume, name):
                 del data[name]
         return data
@@ -351,6 +354,12 @@ class Volumes:
         with self.lock():
             volume = dataclasses.replace(self.get(name_or_id), outcome=outcome)
             # A full disk is a common reason to cancel a copy.
+            self._shrink(self._with(volume))
+
+    def note_receipt(self, name_or_id: str, receipt: str) -> None:
+        with self.lock():
+            volume = dataclasses.replace(self.get(name_or_id), receipt=receipt)
+            # The volume may be leaving to make room.
             self._shrink(self._with(volume))
 
     def lock(self) -> contextlib.AbstractContextManager[None]:

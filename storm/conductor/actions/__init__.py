@@ -17,6 +17,8 @@ from storm.conductor.actions import inspection  # noqa: F401
 from storm.conductor.actions import keys  # noqa: F401
 from storm.conductor.actions import members  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
+from storm.conductor.actions import receipts  # noqa: F401
+from storm.conductor.actions import rollbacks  # noqa: F401
 from storm.conductor.actions import snapshots  # noqa: F401
 from storm.conductor.actions import surveys  # noqa: F401
 from storm.conductor.actions import upkeep  # noqa: F401

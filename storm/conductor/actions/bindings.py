@@ -104,6 +104,7 @@ def _reopen(step: steps.Reopen, job: Job) -> None:
             adopt=True,
             format_state=model.FormatState.UNTOUCHED,
             key_ref=None,
+            surveyed=None,
             rotation=binding.rotation if adding else None,
             other_key_ref=binding.other_key_ref if adding else None,
             provisioning_status=model.ProvisioningStatus.UPDATING,
@@ -124,6 +125,8 @@ def _disconnect(step: steps.Disconnect, job: Job) -> None:
 @take.register
 def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
     binding = job.binding(step.subject)
+    if binding.has_open_order:
+        _leave_receipt(job, binding)
     snapshots.delete_now(job, binding)
     if binding.is_clone:
         parting.hand_down_keys(job, binding)
@@ -145,6 +148,15 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
         for key in db.kept_keys.list(tx, volume_id=binding.volume_id):
             if key.key_ref in lost | bequest.forget:
                 db.kept_keys.delete(tx, key.id)
+
+
+def _leave_receipt(job: Job, binding: model.Binding) -> None:
+    """Whatever the volume comes to hold, no restored database may erase it."""
+    try:
+        job.leave_receipt(binding, rolled_back=False)
+    except driver_errors.DriverError:
+        if job.must_release(binding):
+            raise
 
 
 def _bequest(job: Job, binding: model.Binding) -> keyring.Bequest:

@@ -91,6 +91,8 @@ def catch_up(
 
     Whatever may hold data that the database knows nothing of is on loan.
     """
+    if dispersal.settled(job.world, binding):
+        return
     known = {each.id: each for each in job.world.members_of(binding)}
     known_used = binding.format_state in _USED
     spare = dispersal.room(job.world, binding)
@@ -102,6 +104,13 @@ def catch_up(
                     _take_in(tx, member, found)
             elif spare > 0 and not sweeper.is_doomed(tx, found.tag):
                 spare -= 1
+                # An adoption since has given the same volume another tag.
+                db.members.delete_all(
+                    tx,
+                    binding_id=binding.id,
+                    role=Role.MEMBER,
+                    volume_id=found.id,
+                )
                 member = dataclasses.replace(
                     members.new(binding, Role.MEMBER), id=found.tag, grown=0
                 )

@@ -59,6 +59,16 @@ class Job:
         with self.ctx.database.read() as tx:
             return not sweeper.is_marked(tx, owner)
 
+    def receipt(self, binding: model.Binding) -> model.Receipt | None:
+        text = self.drivers.volume.find_receipt(binding.volume_id)
+        return model.Receipt.parse(text)
+
+    def leave_receipt(self, binding: model.Binding, rolled_back: bool) -> None:
+        """Note on a volume that its latest order is over."""
+        new, old = binding.receipt(rolled_back), self.receipt(binding)
+        if old is None or old.ordered_at <= new.ordered_at:
+            self.drivers.volume.note_receipt(binding.volume_id, str(new))
+
     def write(self) -> contextlib.AbstractContextManager[db.Transaction]:
         return self.ctx.write(self._lease)
 

@@ -21,10 +21,12 @@ def hand_down_keys(job: Job, clone: model.Binding) -> None:
         for each in job.world.snapshots_of(clone)
         if each.state is not SnapshotState.DELETING
     }
-    if clone.format_state.touched:
-        needed |= {*clone.key_refs}
     first = versions.first(job.world, clone)
     with job.write() as tx:
+        if clone.disposition is not model.Disposition.DESTROY:
+            # In a rollback, it may have gone back to an earlier one.
+            kept = db.kept_keys.list(tx, volume_id=clone.volume_id)
+            needed |= {*clone.key_refs, *(each.key_ref for each in kept)}
         for key_ref in sorted(filter(None, needed - {*first.key_refs})):
             db.kept_keys.keep(tx, keyring.record(first, key_ref, spent=True))
 
@@ -78,4 +80,4 @@ def _bequeath(tx: db.Transaction, job: Job, clone: model.Binding) -> None:
             key_ref=clone.key_ref,
         )
         db.snapshots.add(tx, remains)
-    db.bindings.update(tx, first.id, surveyed=None)
+    surveys.ask_again(tx, first.id)

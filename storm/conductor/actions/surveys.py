@@ -1,5 +1,7 @@
 """Brings the records of a store's versions into line with the store."""
 
+import datetime
+
 from storm import db
 from storm import model
 from storm.conductor import genealogy
@@ -27,11 +29,47 @@ def _survey_store(step: steps.SurveyStore, job: Job) -> None:
         )
         _replace(tx, family.first, old, new)
         for binding, facts in genealogy.volumes(family, new, tree):
+            # The count of a store that was adopted is news, but no rollback.
+            if family.first.surveyed is not None and genealogy.overtaken(
+                binding, tree
+            ):
+                send_hosts_away(tx, binding, before=model.now())
             if any(getattr(binding, k) != v for k, v in facts.items()):
                 db.bindings.update(tx, binding.id, if_generation=None, **facts)
         db.bindings.update(tx, step.subject, surveyed=str(tree.revision))
     if tree.revision != step.revision:
         job.seen.note_status(box_id, None)
+
+
+def ask_again(tx: db.Transaction, first_id: str) -> None:
+    """Have a store surveyed, even if its tree is as it was."""
+    if db.bindings.get(tx, first_id).surveyed:
+        db.bindings.update(tx, first_id, surveyed='')
+
+
+def look_again(tx: db.Transaction, job: Job, first_id: str) -> None:
+    """Do that after a step that has changed the tree, or may have."""
+    ask_again(tx, first_id)
+    if node := versions.home(job.world):
+        job.seen.note_status(node.id, None)
+
+
+def send_hosts_away(
+    tx: db.Transaction, binding: model.Binding, before: datetime.datetime
+) -> None:
+    """Delete the splices from before a rollback that the database missed.
+
+    A host that came back with what it had cached would ruin the volume.
+    """
+    for each in db.splices.list(tx, binding_id=binding.id, deleting=False):
+        if each.created_at <= before:
+            db.splices.bump(
+                tx,
+                each.id,
+                deleting=True,
+                provisioning_status=model.ProvisioningStatus.DELETING,
+                status_reason=None,
+            )
 
 
 def family_of(tx: db.Transaction, job: Job, first_id: str) -> genealogy.Family:

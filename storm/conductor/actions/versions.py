@@ -1,12 +1,11 @@
-"""Takes and deletes a store's snapshots, and records a rollback."""
+"""Takes and deletes a store's snapshots, and measures a clone's handle."""
 
 from storm import db
 from storm import model
-from storm.conductor import context
 from storm.conductor import exposure
-from storm.conductor import keyring
 from storm.conductor import mishaps
 from storm.conductor import steps
+from storm.conductor.actions import surveys
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
 from storm.conductor.wanted import tasks
@@ -56,7 +55,7 @@ def _take_snapshot(step: steps.TakeSnapshot, job: Job) -> None:
                 parent_snapshot_id=snapshot.id,
                 version_size=max(made.size, binding.version_size),
             )
-        _resurvey(tx, job, step.store_binding_id)
+        surveys.look_again(tx, job, step.store_binding_id)
 
 
 @take.register
@@ -66,7 +65,7 @@ def _fail_snapshot(step: steps.FailSnapshot, job: Job) -> None:
     with job.write() as tx:
         mishaps.fail(tx, snapshot, step.reason)
         # It may exist all the same.
-        _resurvey(tx, job, snapshot.store_binding_id)
+        surveys.look_again(tx, job, snapshot.store_binding_id)
 
 
 @take.register
@@ -83,7 +82,7 @@ def _delete_version(step: steps.DeleteVersion, job: Job) -> None:
         raise
     with job.write() as tx:
         db.snapshots.delete(tx, snapshot.id)
-        _resurvey(tx, job, step.store_binding_id)
+        surveys.look_again(tx, job, step.store_binding_id)
 
 
 @take.register
@@ -95,55 +94,6 @@ def _measure_handle(step: steps.MeasureHandle, job: Job) -> None:
         version_size=max(clone.version_size, size - size % _LARGEST_BLOCK),
         handle_rescans=step.rescans,
     )
-
-
-@take.register
-def _end_rollback(step: steps.EndRollback, job: Job) -> None:
-    binding = job.binding(step.subject)
-    target = None if step.error else versions.source(job.world, binding)
-    with job.amend(binding) as tx:
-        if target:
-            _record_rollback(tx, binding, target, step.count)
-        else:
-            db.events.note(
-                tx,
-                binding,
-                'storm',
-                'rollback-failed',
-                snapshot=binding.rollback_snapshot_id,
-                reason=step.error,
-            )
-        context.update(
-            tx, binding, rollback_snapshot_id=None, rollback_error=step.error
-        )
-        _resurvey(tx, job, binding.first_id)
-
-
-def _record_rollback(
-    tx: db.Transaction,
-    binding: model.Binding,
-    target: model.Snapshot,
-    count: int,
-) -> None:
-    context.update(
-        tx,
-        binding,
-        rollbacks=count,
-        rolled_back_at=model.now(),
-        parent_snapshot_id=target.id,
-        key_ref=target.key_ref or binding.key_ref,
-    )
-    if binding.key_ref and target.key_ref not in (None, binding.key_ref):
-        old = keyring.record(binding, binding.key_ref, spent=True)
-        db.kept_keys.keep(tx, old)
-        db.headers.delete(tx, binding.id)
-    db.events.note(tx, binding, 'storm', 'rollback-done', snapshot=target.id)
-
-
-def _resurvey(tx: db.Transaction, job: Job, first_id: str) -> None:
-    db.bindings.update(tx, first_id, surveyed=None)
-    if node := versions.home(job.world):
-        job.seen.note_status(node.id, None)
 
 
 def _snapshot(job: Job, snapshot_id: str) -> model.Snapshot:

@@ -12,6 +12,7 @@ from storm.conductor.planner import inspection
 from storm.conductor.planner import keys
 from storm.conductor.planner import members
 from storm.conductor.planner import platform
+from storm.conductor.planner import receipts
 from storm.conductor.planner import snapshots
 from storm.conductor.planner import versions
 from storm.conductor.world import World
@@ -28,7 +29,8 @@ def plan(world: World) -> list[steps.Step]:
     due = [*inspection.plan(world), *changes.plan(world)]
     due += platform.build(world)
     # Records go before the agents, who then hear of many changes at once.
-    due += [*members.look_for(world), *conversions.plan(world)]
+    due += [*receipts.plan(world), *members.look_for(world)]
+    due += conversions.plan(world)
     for binding in world.recorded.bindings:
         due += incidents.plan(world, binding)
         due += snapshots.plan(world, binding)

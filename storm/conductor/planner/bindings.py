@@ -121,7 +121,8 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     conversion = world.conversion_of(binding)
     if tasks.must_erase(world, binding):
         erase = versions.erase_clone if binding.is_clone else _erase
-        yield from erase(world, binding)
+        if not world.order_in_doubt(binding):
+            yield from erase(world, binding)
     elif world.replicas_of(binding):
         if binding.connection is None and copies.choosing(world, binding):
             yield steps.Connect(binding.id)

@@ -110,7 +110,7 @@ def _part(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     """Settle the members, once nothing in the chain can reach the store."""
     if binding.connection or tasks.must_erase(world, binding):
         return
-    if rollcall.original(world, binding).stage is Stage.LEAVING:
+    if dispersal.settled(world, binding):
         return
     formatted = binding.format_state is FormatState.FORMATTED
     if binding.disposition is Disposition.KEEP:

@@ -13,6 +13,7 @@ from storm.conductor import steps
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import monitors
 from storm.conductor.wanted import tasks
+from storm.conductor.wanted import versions
 from storm.conductor.world import World
 from storm.model import SnapshotState
 from storm.model import monitoring
@@ -46,7 +47,7 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
         if suspected := box_time(status.suspect_ms):
             if last := retention.to_guard(snapshots, suspected, world.now):
                 yield steps.GuardSnapshot(last.id)
-        elif settings.snapshot_every:
+        elif settings.snapshot_every and versions.surveyed(world, binding):
             keep = settings.snapshot_keep
             for each in retention.surplus(snapshots, keep, world.now):
                 yield steps.DiscardSnapshot(each.id)

@@ -56,6 +56,8 @@ def erase_clone(world: World, clone: model.Binding) -> Iterator[steps.Step]:
 def _rollback(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     if tasks.task(world, binding) is not box.Task.ROLLBACK:
         return
+    if world.order_in_doubt(binding):
+        return
     outcome, count = orders.outcome(world, binding), binding.rollbacks + 1
     if versions.source(world, binding) is None:
         yield steps.EndRollback(binding.id, count, _GONE)

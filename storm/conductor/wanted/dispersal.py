@@ -60,6 +60,11 @@ def assembled(world: World, binding: model.Binding) -> bool:
     return not (any(each.lost for each in further) or lacking(world, binding))
 
 
+def settled(world: World, binding: model.Binding) -> bool:
+    """Tell whether a volume that leaves has parted with its members."""
+    return rollcall.original(world, binding).stage is Stage.LEAVING
+
+
 def disbanded(world: World, binding: model.Binding) -> bool:
     """Tell whether a volume that leaves has none but its original left."""
     return all(

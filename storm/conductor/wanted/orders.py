@@ -51,7 +51,7 @@ def _orders(world: World, binding: model.Binding) -> _Orders:
         task = _task(world, node, binding)
         if not (task and binding.connection):
             continue
-        volume = relays.volume(world, node, binding, task)
+        volume = _volume(world, node, binding, task)
         if (node.id, binding.id) in changes.pauses(world):
             # An older agent cannot pause, but it can stop.
             if not node.before(3):
@@ -65,6 +65,17 @@ def _orders(world: World, binding: model.Binding) -> _Orders:
             if spare and spare.record.standby and not spare.before(3):
                 orders[spare.id] = relays.pause(world, spare, binding)
     return orders
+
+
+def _volume(
+    world: World, node: Node, binding: model.Binding, task: box.Task
+) -> box.Volume | None:
+    volume = relays.volume(world, node, binding, task)
+    if task is box.Task.ROLLBACK and world.order_in_doubt(binding):
+        if not _answer(node, binding, volume):
+            # It must not begin yet, and the store's clones must go on.
+            return relays.volume(world, node, binding, box.Task.SERVE)
+    return volume
 
 
 def _task(world: World, node: Node, binding: model.Binding) -> box.Task | None:
@@ -90,7 +101,10 @@ def _may_run(
     later: _Orders,
 ) -> bool:
     destructive = volume.task in (box.Task.COPY, box.Task.ERASE)
-    if destructive and world.in_doubt(binding):
+    erasing = volume.task is box.Task.ERASE
+    if (destructive and world.in_doubt(binding)) or (
+        erasing and world.order_in_doubt(binding)
+    ):
         # A box may go on with these, but not begin.
         return _answer(node, binding, volume) is not None
     if node is world.line[-1] and not _vouched(world, node, binding, volume):

@@ -85,6 +85,17 @@ def snapshots(world: World, binding: model.Binding) -> list[model.Snapshot]:
     return [each for each in recorded if each.store_binding_id == binding.id]
 
 
+def surveyed(world: World, binding: model.Binding) -> bool:
+    """Tell whether the records agree with a volume's store, if it has one."""
+    if (node := home(world)) is None:
+        return True
+    owner = first(world, binding)
+    held = node.held(owner)
+    return bool(
+        held and held.store and str(held.store.revision) == owner.surveyed
+    )
+
+
 def awaited(binding: model.Binding) -> str | None:
     """Give the id of the snapshot whose data a volume is about to get."""
     if binding.deleting:

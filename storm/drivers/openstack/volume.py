@@ -23,6 +23,8 @@ from storm.drivers.openstack import session
 _SNAPSHOT_OWNER = 'os-extended-snapshot-attributes:project_id'
 #: A key in the metadata of a conversion's target.
 _OUTCOME = 'storm-conversion-{}'
+#: One in that of a volume that was to be rolled back or erased.
+_RECEIPT = 'storm_receipt'
 #: Seconds to wait for a new volume to become one that can be deleted.
 _CREATE_WAIT = 20
 
@@ -200,6 +202,16 @@ class CinderDriver(members.Members):
             return volume.Outcome.DONE
         # The tenant can edit it, and whatever it says, the copy is over.
         return None if note is None else volume.Outcome.CANCELLED
+
+    @cinder.failures()
+    def note_receipt(self, volume_id: str, receipt: str) -> None:
+        if found := self._get(volume_id):
+            self._own().volumes.set_metadata(found, {_RECEIPT: receipt})
+
+    @cinder.failures()
+    def find_receipt(self, volume_id: str) -> str | None:
+        found = self._get(volume_id)
+        return found.metadata.get(_RECEIPT) if found else None
 
     @cinder.failures(403, 413)
     def take_snapshot(

@@ -127,6 +127,17 @@ class LocalDriver(base.Driver, volume.VolumeDriver):
         return None
 
     @base.failures()
+    def note_receipt(self, volume_id: str, receipt: str) -> None:
+        with contextlib.suppress(errors.NotFound):
+            self._volumes.note_receipt(volume_id, receipt)
+
+    @base.failures()
+    def find_receipt(self, volume_id: str) -> str | None:
+        with contextlib.suppress(errors.NotFound):
+            return self._volumes.get(volume_id).receipt
+        return None
+
+    @base.failures()
     def take_snapshot(
         self, project_id: str, volume_id: str, tag: str, still: volume.Still
     ) -> volume.Snapshot:

@@ -63,6 +63,8 @@ def _add_versions() -> None:
         ('rollback_snapshot_id', _ID),
         ('rolled_back_at', _TIME),
         ('rollback_error', sa.Text()),
+        ('ordered_at', _TIME),
+        ('settled_at', _TIME),
     ):
         _add('bindings', name, kind)
     for name in 'version_size', 'handle_rescans', 'rollbacks':

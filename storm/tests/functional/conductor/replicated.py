@@ -1,6 +1,7 @@
 """A replicated volume in the simulation, and what its tenant can do."""
 
 import datetime
+import itertools
 import types
 
 from storm import db
@@ -14,12 +15,17 @@ REPLACE_AFTER = 120
 
 
 def follow_clock(sim, monkeypatch):
-    """Have the calendar move on with the simulation's clock."""
-    start = sim.now
+    """Have the calendar move with the simulation's clock, and no other.
+
+    So a run does not depend on the machine's speed. No two readings are equal,
+    because records are listed in the order of their making.
+    """
+    start, date, readings = sim.now, model.now(), itertools.count(1)
 
     def now(zone):
-        ahead = datetime.timedelta(seconds=sim.now - start)
-        return datetime.datetime.now(zone) + ahead
+        return date + datetime.timedelta(
+            seconds=sim.now - start, microseconds=next(readings)
+        )
 
     clock = types.SimpleNamespace(now=now)
     calendar = types.SimpleNamespace(datetime=clock, UTC=datetime.UTC)

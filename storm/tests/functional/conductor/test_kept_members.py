@@ -125,6 +125,20 @@ def test_the_disposition_is_fixed_once_the_members_have_gone(sim, disperse):
     assert volume.record.disposition == 'keep'
 
 
+@pytest.mark.thorough
+def test_members_that_wait_to_be_released_hold_up_no_removal(sim, disperse):
+    volume = disperse()
+    volume.detach()
+    sim.failing = {'volume.disconnect', 'volume.release_member'}
+    sim.unbind(volume.binding, 'keep')
+    sim.run_until(lambda: not volume.further)
+    sim.restart()
+    sim.failing.clear()
+    sim.run_until(lambda: not volume.record)
+    sim.sweep(60)
+    assert len(sim.volumes.disks) == 3 and not sim.volumes.members()
+
+
 def test_a_store_that_cannot_be_opened_is_erased_all_the_same(sim, disperse):
     volume = disperse('disperse,members=4')
     for each in volume.further[:2]:

@@ -198,6 +198,10 @@ def test_leakage_or_its_refusal_crosses_the_bus(sim, start, boxes):
         ask(box_client.Refused('no store'))
     with pytest.raises(errors.Unavailable, match='not now'):
         ask(box_client.BoxError('not now'))
+    # A box may call any refusal final.
+    boxes.log = mock.Mock(side_effect=box_client.Refused('no log'))
+    with pytest.raises(errors.Unavailable, match='no log'):
+        sim.client.get_log(middlebox.id, None, 1)
 
 
 def test_a_gateway_is_listed_for_as_long_as_it_has_chains(

@@ -286,6 +286,23 @@ def test_an_abandoned_clone_needs_no_box_and_leaves_its_data(sim, store):
     store.remove_everything()
 
 
+@pytest.mark.thorough
+def test_a_clone_abandoned_in_a_rollback_leaves_the_key_it_may_have(
+    sim, store
+):
+    clone = store.clone(store.snapshot(store.first), name='trial')
+    twig = store.snapshot(clone, 'old')
+    passphrase = sim.passphrase(clone)
+    store.rotate(clone)
+    store.ask_rollback(twig)
+    sim.request('DELETE', f'snapshots/{twig}')
+    sim.run_until(lambda: store.vault.versions[clone].generation)
+    store.remove(clone, 'abandon')
+    store.work()
+    sim.prune()
+    assert passphrase in sim.keys.passphrases.values()
+
+
 def test_snapshots_leave_and_return_with_their_volume(sim, store):
     old = store.snapshot(store.first, 'old', name='monday')
     store.rotate(store.first)

@@ -115,6 +115,17 @@ def test_a_rotated_key_is_listed_without_the_database(load, tmp_path):
     assert [path.stem for path in listed] == [new, TAG]
 
 
+def test_a_receipt_outlasts_the_daemon_and_the_claim(load, tmp_path):
+    catalogue = volumes.Volumes(Layout(tmp_path))
+    volume = catalogue.claim(catalogue.create('disk', 512).id, TAG)
+    assert load().volume.find_receipt(volume.id) is None
+    for volume_id, text in (volume.id, 'a'), (volume.id, 'b'), (TAG, 'c'):
+        load().volume.note_receipt(volume_id, text)
+    catalogue.release(volume.id, TAG)
+    assert load().volume.find_receipt(volume.id) == 'b'
+    assert load().volume.find_receipt(TAG) is None
+
+
 def test_the_plain_end_of_a_conversion_is_nobody_elses(load, tmp_path):
     catalogue = volumes.Volumes(Layout(tmp_path))
     catalogue.create('disk', 512)
