@@ -27,6 +27,7 @@ static int awaited_replies;
 
 static struct task_queue deferred = TAILQ_HEAD_INITIALIZER(deferred);
 static struct task_queue late = TAILQ_HEAD_INITIALIZER(late);
+static struct task_queue last = TAILQ_HEAD_INITIALIZER(last);
 
 static struct task_queue posted = TAILQ_HEAD_INITIALIZER(posted);
 static pthread_mutex_t posted_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,6 +65,11 @@ void task_defer_late(struct task *task)
     enqueue(&late, task);
 }
 
+void task_defer_last(struct task *task)
+{
+    enqueue(&last, task);
+}
+
 void task_cancel(struct task *task)
 {
     if (task->queue)
@@ -97,7 +103,8 @@ static void run_tasks(void)
 {
     struct task *task;
 
-    while ((task = TAILQ_FIRST(&deferred)) || (task = TAILQ_FIRST(&late))) {
+    while ((task = TAILQ_FIRST(&deferred)) || (task = TAILQ_FIRST(&late)) ||
+           (task = TAILQ_FIRST(&last))) {
         task_cancel(task);
         task->run(task);
     }

@@ -1,8 +1,8 @@
 /* The process's one event loop.
  *
- * Each turn handles every ready descriptor, then the deferred tasks, then the
- * late tasks. Connections send in a late task, so one system call carries all
- * that the turn produced.
+ * Each turn handles every ready descriptor, then the deferred tasks, the late
+ * ones and the last ones. Services make batches in a late task. Connections
+ * send in a last one, so one system call carries all that the turn produced.
  */
 #pragma once
 
@@ -48,6 +48,7 @@ void loop_await_replies(int change);
 /* A task that is already waiting keeps its place. */
 void task_defer(struct task *task);
 void task_defer_late(struct task *task);
+void task_defer_last(struct task *task);
 void task_cancel(struct task *task);
 /* The one call that other threads may make. */
 void task_post(struct task *task);

@@ -70,7 +70,7 @@ static struct frame *queue_frame(struct wire *wire, uint8_t opcode,
     TAILQ_INSERT_TAIL(&wire->frames, frame, link);
     wire->backlog += sizeof *frame + length;
     if (!(wire->watch.events & EPOLLOUT))
-        task_defer_late(&wire->flush);
+        task_defer_last(&wire->flush);
     return frame;
 }
 
@@ -377,7 +377,7 @@ static void ready(struct watch *watch, uint32_t events)
     struct wire *wire = CONTAINER(watch, struct wire, watch);
 
     if (events & EPOLLOUT || !may_read(wire))
-        task_defer_late(&wire->flush);
+        task_defer_last(&wire->flush);
     if (events & ~EPOLLOUT && may_read(wire))
         receive(wire);
 }
@@ -397,7 +397,7 @@ void wire_open(struct wire *wire, int socket)
 void wire_finish(struct wire *wire)
 {
     wire->finishing = true;
-    task_defer_late(&wire->flush);
+    task_defer_last(&wire->flush);
 }
 
 void wire_close(struct wire *wire)

@@ -27,6 +27,11 @@ void task_defer_late(struct task *task)
     enqueue(&running->late, task);
 }
 
+void task_defer_last(struct task *task)
+{
+    enqueue(&running->last, task);
+}
+
 void task_post(struct task *task)
 {
     task_defer(task);
@@ -107,6 +112,7 @@ void process_start(struct process *process)
     process->alarm.ring = expire_timers;
     TAILQ_INIT(&process->deferred);
     TAILQ_INIT(&process->late);
+    TAILQ_INIT(&process->last);
     TAILQ_INIT(&process->timers);
 }
 
@@ -133,7 +139,8 @@ void turn_end(void)
     struct task *task;
 
     while ((task = TAILQ_FIRST(&process->deferred)) ||
-           (task = TAILQ_FIRST(&process->late))) {
+           (task = TAILQ_FIRST(&process->late)) ||
+           (task = TAILQ_FIRST(&process->last))) {
         task_cancel(task);
         task->run(task);
     }

@@ -13,7 +13,7 @@ struct process {
     void (*stopped)(struct process *process);
 
     bool is_alive, is_stopping;
-    struct task_queue deferred, late;
+    struct task_queue deferred, late, last;
     TAILQ_HEAD(, timer) timers; /* Soonest first. */
     struct alarm alarm;
 };
