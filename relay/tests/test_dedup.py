@@ -168,6 +168,13 @@ def test_only_format_makes_a_store_and_only_on_a_blank_disk(tmp_path):
         volume.format()
 
 
+def test_a_store_with_larger_blocks_is_refused(tmp_path):
+    with deduplicated.volume(tmp_path, size=4 * MIB) as volume:
+        service = '--service=disperse,block-size=8K'
+        harness.run_relay('--format', service, volume.backend)
+        assert 'blocks of 8192 bytes' in volume.refusal('--check')
+
+
 @thorough
 def test_a_disk_that_is_too_small_is_left_blank(tmp_path):
     with deduplicated.volume(tmp_path, size=MIB // 4) as volume:

@@ -27,9 +27,22 @@ static int open_store(struct dedup *dedup, struct storm_error *error)
                       error);
 }
 
+/* disperse makes the same kind of store, and may give it larger blocks. */
+static int check_shape(const struct dedup *dedup, struct storm_error *error)
+{
+    uint32_t size = pool_shape(store_pool(dedup->steward.store))->block_size;
+
+    if (size == DEDUP_BLOCK)
+        return 0;
+    return storm_fail(error, EINVAL,
+                      "the store has blocks of %u bytes, so it is not dedup's; "
+                      "open it with disperse",
+                      size);
+}
+
 static int open_volume(struct dedup *dedup, struct storm_error *error)
 {
-    if (open_store(dedup, error) < 0 ||
+    if (open_store(dedup, error) < 0 || check_shape(dedup, error) < 0 ||
         steward_open(&dedup->steward, error) < 0)
         return -error->code;
     if (may_write(dedup))
