@@ -1,9 +1,14 @@
 """Six members with parity=2, of which two or three are lost or lie."""
 
 import itertools
+import re
+import signal
 
 import dispersed
 import pytest
+import rawiscsi
+
+import harness
 
 thorough = pytest.mark.thorough
 
@@ -241,3 +246,84 @@ def test_a_scrub_that_had_no_parity_to_spare_proves_nothing(blank_six):
     volume.lose('b')
     with volume.served():
         assert volume.read(0, MIB) == data
+
+
+@thorough
+@pytest.mark.parametrize('gone', 'bc')
+def test_a_write_that_one_member_missed_waits_for_the_others(blank_six, gone):
+    """Replay must not take its rows for torn, wherever its record went."""
+    volume, old, new = blank_six, b'o' * 20 * 4096, b'n' * 20 * 4096
+    volume.format('parity=1', 'size=1M')
+    with volume.served():
+        volume.write(0, old)
+    with volume.served('timeout=1') as relay, volume.session() as session:
+        volume.servers['a'].process.signal(signal.SIGSTOP)
+        session.write(0, new)
+        assert not session.run(rawiscsi.cdb_10(0x35, 0, 0)).sense
+        relay.kill()
+    volume.servers['a'].restart()
+    volume.lose(gone)
+
+    # It may refuse, but must not give the old data.
+    copy = volume.target('copy', MIB)
+    for option in 'salvage=no', 'salvage=yes':
+        arguments = '--export', copy.url, *volume.arguments(option)
+        result = harness.run_relay(*arguments, volume.backend, check=False)
+        if result.returncode:
+            assert re.search('too few members|cannot read', result.stderr)
+        assert copy.path.read_bytes().count(b'o') == 0
+
+    volume.servers[gone].start()
+    with volume.served():
+        assert volume.read(0, len(new)) == new
+
+
+@thorough
+def test_members_that_are_rebuilding_excuse_no_write(three):
+    with three.served():
+        three.write(0, dispersed.noise(MIB))
+    # The scrub is so slow that both stay flagged.
+    with three.served('rebuild-rate=4K'), three.session() as session:
+        for name in 'ab':
+            three.corrupt(name, 0, 512)
+            three.wait_state(name, 'rebuilding')
+        session.write(0, b'o' * 8192)
+        for name in 'ab':
+            three.servers[name].process.signal(signal.SIGSTOP)
+        writes = three.copy('c')['writes']
+        session.start_write(0, b'n' * 8192)
+        three.until(lambda: three.copy('c')['writes'] > writes, 'the write')
+        strike(three, 'lose', 'ab')
+        three.wait_stalled()
+        assert session.is_quiet()
+        for name in 'ab':
+            three.servers[name].start()
+        assert not session.receive().sense
+        assert session.read(0, 16) == b'n' * 8192
+
+
+@thorough
+def test_a_verify_tells_of_its_own_scrub_and_of_what_it_waited_for(three):
+    data = dispersed.noise(MIB)
+    with three.served():
+        three.write(0, data)
+    with three.served('rebuild-rate=512K'):
+        assert three.verify('first')['verify_done'] >= MIB
+        three.spoil('b')
+        assert three.read(0, MIB) == data
+        assert three.status()['verify_done'] >= MIB
+        assert three.status()['damaged_blocks'] == 0
+
+        assert three.command('verify', 'second')['ok']
+        seen = []
+
+        def is_done():
+            status = three.status()
+            seen.append(status['verify_done'])
+            return status['verify_state'] == 'done'
+
+        scrubs = len(three.relay.events('scrubbed'))
+        three.until(is_done, 'the verify')
+        assert seen == sorted(seen) and seen[-1] >= MIB
+        found = [e['damaged_blocks'] for e in three.relay.events('scrubbed')]
+        assert three.status()['damaged_blocks'] >= max([0, *found[scrubs:]])

@@ -28,6 +28,7 @@ ESSENTIAL = [
     'power cuts that tore a write on its way',
     'recoveries that left out torn blocks',
     'recoveries that needed parity',
+    'recoveries that began with other members away',
     'second crashes, during recovery',
 ]
 #: Only replicate's schedules have stores that do this.

@@ -82,7 +82,9 @@ struct store {
     bool is_checkpointing, is_scrubbing, is_repairing;
     unsigned movers;
     uint64_t blocks_to_move, verify_asked, verified;
+    uint64_t scrubbed_for; /* verify_asked, when the last scrub began. */
     struct store_findings findings;
+    struct store_findings verification; /* Without the scrub under way. */
     struct store_counters counters;
 };
 

@@ -1,5 +1,5 @@
 /* What a store tells of itself. */
-#include "state.h"
+#include "upkeep/mender.h"
 
 void store_status(const struct store *store, struct store_status *status)
 {
@@ -26,6 +26,7 @@ void store_status(const struct store *store, struct store_status *status)
         .findings = store->findings,
         .blocks_to_check =
             MAX(tally->mapped + tally->nodes, store->findings.checked_blocks),
+        .verification = mender_verification(store),
         .versions = catalogue_count(&store->catalogue) - 1,
         .memory = sizeof *store + cache_memory(&store->cache) +
                   log_memory(&store->log) + store->log.unplaced * size +

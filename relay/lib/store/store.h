@@ -238,6 +238,9 @@ struct store_status {
     uint64_t verified;
     struct store_findings findings; /* Of the scrub under way, or the last. */
     uint64_t blocks_to_check;       /* Roughly, in all. */
+    /* Of the last store_verify's own scrub. Its damaged blocks are at least
+     * those of one that it had to wait for, which are mended by then. */
+    struct store_findings verification;
 
     uint64_t versions, memory;
     struct store_counters counters;

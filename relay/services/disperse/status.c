@@ -65,7 +65,7 @@ static void describe_verify(const struct disperse *disperse,
                             const struct store_status *status,
                             struct storm_report *report)
 {
-    const struct store_findings *found = &status->findings;
+    const struct store_findings *found = &status->verification;
     uint64_t block_size =
         pool_shape(store_pool(disperse->steward.store))->block_size;
     bool is_done = status->verified >= disperse->verify_ticket;

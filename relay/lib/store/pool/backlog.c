@@ -246,6 +246,8 @@ uint8_t *order_add(struct order *order, unsigned slot, uint64_t offset,
 
     piece->offset = offset;
     piece->flags = flags;
+    /* Replay judges by rows too: one that lacks shards would pass for torn. */
+    piece->seat->backlog_gap_until = pool_gap_end(order->pool);
     return piece->data;
 }
 
@@ -270,7 +272,8 @@ void order_start(struct order *order)
         pool_wake(pool);
 }
 
-/* A flag that is about to be cleared is no excuse. */
+/* A flag that is about to be cleared is no excuse. Nor is any without a quorum,
+ * for more members may have been flagged, while live, than there is parity. */
 static bool is_excused(const struct seat *seat)
 {
     const struct pool *pool = seat->pool;
@@ -278,7 +281,7 @@ static bool is_excused(const struct seat *seat)
         seat->durable_flags & pool->table.entries[seat_slot(seat)].flags;
 
     return !seat_is_live(seat) && pool->shape.parity &&
-           !(seat_flags(seat) & ~recorded);
+           !(seat_flags(seat) & ~recorded) && pool_is_quorum(pool, pool->live);
 }
 
 void pool_flush(struct pool *pool, pool_done_fn *done, void *context)

@@ -46,7 +46,7 @@ struct stamp {
 enum entry_flag {
     /* Rows may lack its shard, or have a bad one. */
     ENTRY_INCOMPLETE = 1 << 0,
-    /* Its ring may lack a record that no root covers yet. */
+    /* It may lack a record that no root covers yet, or a shard of its rows. */
     ENTRY_RING_GAP = 1 << 1,
 };
 

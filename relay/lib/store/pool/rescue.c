@@ -79,15 +79,22 @@ static bool take_if_sound(const struct pool *pool, struct pool_block *block,
 static void give_up(struct rescue *rescue, const struct job *job,
                     struct pool_block *block)
 {
-    unsigned missing = 0;
-    slot_set absent = 0;
+    const struct pool *pool = rescue->pool;
+    slot_set missing = 0, absent = 0, behind = 0;
 
     for (unsigned i = 0; i < job->width; i++) {
-        missing += job->cells[i].err != 0;
-        absent |= is_absent(&job->cells[i]) ? SLOT_BIT(job->cells[i].slot) : 0;
+        const struct cell *cell = &job->cells[i];
+        slot_set bit = SLOT_BIT(cell->slot);
+
+        missing |= cell->err ? bit : 0;
+        absent |= is_absent(cell) ? bit : 0;
+        if (seat_flags(&pool->seats[cell->slot]) & ENTRY_RING_GAP)
+            behind |= bit;
     }
-    /* A row that was written whole would have given the block. */
-    block->err = missing <= rescue->pool->shape.parity ? -EBADMSG : -EIO;
+    /* A row that was written whole would have given the block. One that went
+     * without a member may take those that are absent now. */
+    missing |= absent ? behind : 0;
+    block->err = slots_count(missing) <= pool->shape.parity ? -EBADMSG : -EIO;
     if (block->err == -EIO || !(rescue->flags & POOL_QUIET))
         rescue->absent |= absent;
 }

@@ -17,7 +17,6 @@ void pool_write_rings(struct pool *pool, const struct ring_place *places,
         memcpy(
             order_add(order, at->slot, RING_OFFSET + at->offset, length, flags),
             data, length);
-        pool->seats[at->slot].backlog_gap_until = pool_gap_end(pool);
     }
     order_start(order);
 }

@@ -24,15 +24,30 @@ static int give_root(struct store *store, struct storm_error *error)
                            error);
 }
 
+struct store_findings mender_verification(const struct store *store)
+{
+    struct store_findings all = store->verification;
+
+    if (!store->is_scrubbing || store->verified >= store->verify_asked)
+        return all;
+    if (store->scrubbed_for == store->verify_asked)
+        all = store->findings;
+    all.damaged_blocks =
+        MAX(store->verification.damaged_blocks, store->findings.damaged_blocks);
+    return all;
+}
+
 static int scrub(struct store *store, struct storm_error *error)
 {
     const struct store_findings *found = &store->findings;
 
+    store->scrubbed_for = store->verify_asked;
     /* If this fails, the log is inspected as it is. */
     give_root(store, error);
     store->is_scrubbing = true;
     int err = inspect_store(store, store->config.rebuild_rate, &store->findings,
                             NULL, NULL, error);
+    store->verification = mender_verification(store);
     store->is_scrubbing = false;
     if (err < 0)
         return err;
@@ -251,6 +266,7 @@ int store_verify(struct store *store, uint64_t *ticket,
     if (!store->is_writer)
         return storm_fail(error, EROFS, "the store is open to be read only");
     *ticket = ++store->verify_asked;
+    store->verification = (struct store_findings){0};
     condition_signal(&store->changed);
     return 0;
 }

@@ -85,6 +85,27 @@ static void check_offline(void)
         violation("check", "--check: %s", outcome->message);
 }
 
+/* Those that were away are back, and any others are away for a while. The relay
+ * may refuse to start, or fail reads, but must not settle for older data. */
+static void start_with_other_members(void)
+{
+    EACH_MEMBER(member)
+        if (member->is_spoilt || member->is_written_off)
+            return;
+    TALLY("recoveries that began with other members away");
+    EACH_MEMBER(member)
+        cure(member->storage);
+    for (unsigned i = between(1, site.parity + 1); i > 0; i--)
+        harm_afflict(site.members[below(site.count)], DOWN, FOR_GOOD);
+    site.is_stormy = true;
+    if (site_try_open())
+        audit_contents();
+    site_kill();
+    site.is_stormy = false;
+    EACH_MEMBER(member)
+        cure(member->storage);
+}
+
 static void recover(void)
 {
     if (!site.is_formatted)
@@ -143,8 +164,12 @@ static void crash(bool has_power)
         network_resume(member->storage);
     }
     site.is_stormy = false;
-    if (site.is_formatted && !site.is_being_erased && !one_in(3))
-        harm_some(MIN(harm_allowance(), limit));
+    if (site.is_formatted && !site.is_being_erased) {
+        if (!one_in(3))
+            harm_some(MIN(harm_allowance(), limit));
+        else if (site.parity && one_in(2))
+            start_with_other_members();
+    }
     /* A member that is slow to answer the opener would be one fault more. */
     EACH_MEMBER(member)
         if (member->is_spoilt || member->is_written_off)
