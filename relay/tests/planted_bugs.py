@@ -209,4 +209,10 @@ STORE_RARE = [
         'journal_new_id(journal)',
         '1',
     ),
+    Bug(
+        'an-erase-forgets-replayed-rows',
+        'journal/replay.c',
+        'pool_note_written(store->pool, store->space.frontier);',
+        '',
+    ),
 ]

@@ -229,6 +229,30 @@ static void test_a_record_of_an_earlier_run_stays_dead(struct rig *rig)
     rig_end(&first);
 }
 
+/* Past that count it stops at a blank stretch, which a discard may leave. */
+static void test_an_erase_is_told_of_replayed_rows(struct rig *rig)
+{
+    static struct table table;
+    struct badge badge;
+    struct rig copy;
+
+    /* The next checkpoints fit in these gaps, and the large write does not. */
+    rig_format(rig, SIZE);
+    CHECK(!run(rig->main, STORM_WRITE, 0, 32, 1));
+    for (unsigned block = 0; block < 32; block += 2)
+        CHECK(!run(rig->main, STORM_DISCARD, block, 1, 0));
+    collect(rig);
+    reopen(rig);
+    CHECK(!run(rig->main, STORM_WRITE, 32, 128, 2));
+
+    uint64_t last_row = address_row(rig_pointer(rig, 159).address);
+    rig_init(&copy, rig);
+    CHECK(!rig_open(&copy, 0));
+    CHECK(!super_decode(&table, &badge, copy.image + SUPER_OFFSET(0)));
+    CHECK(table.rows_written > last_row);
+    rig_end(&copy);
+}
+
 /* Or a torn write would leave none. */
 static void test_the_damaged_superblock_is_written_first(struct rig *rig)
 {
@@ -472,6 +496,7 @@ static void run_tests(void *context)
         test_a_leaf_lost_under_a_write_holds_checkpoints_up,
         test_replay_tells_damage_from_torn_writes,
         test_a_record_of_an_earlier_run_stays_dead,
+        test_an_erase_is_told_of_replayed_rows,
         test_the_damaged_superblock_is_written_first,
         test_a_store_must_fit_its_disk,
         test_an_order_in_doubt_is_not_called_refused,

@@ -199,6 +199,7 @@ int replay_journal(struct store *store, bool is_salvage,
         return err;
 
     log_apply(&store->log, store->log.entries.count);
+    pool_note_written(store->pool, store->space.frontier);
     /* The pool has flushed what the last relay left. */
     journal->flushed = journal->applied.sequence = journal->issued.sequence;
     return 0;

@@ -235,6 +235,9 @@ void pool_read(struct pool *pool, struct pool_block *blocks, size_t count,
 void pool_write(struct pool *pool, const struct pool_block *blocks,
                 size_t count, unsigned flags, pool_done_fn *done,
                 void *context);
+/* Rows below this one may have been written by an earlier relay, after its last
+ * commit. An erase must go so far. */
+void pool_note_written(struct pool *pool, uint64_t end_row);
 /* Covers the writes, to rings too, that have ended. Free if there are none. */
 void pool_flush(struct pool *pool, pool_done_fn *done, void *context);
 /* Gives rows back on every member. It never fails. Do not write to them before

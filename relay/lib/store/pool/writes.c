@@ -29,12 +29,17 @@ static unsigned layout_of(const struct pool_block *block)
     return address_layout(block->pointer.address);
 }
 
+void pool_note_written(struct pool *pool, uint64_t end_row)
+{
+    pool->table.rows_written = MAX(pool->table.rows_written, end_row);
+}
+
 static uint8_t *add_run(const struct writing *writing, unsigned slot,
                         uint64_t row, uint64_t rows)
 {
     struct pool *pool = writing->pool;
 
-    pool->table.rows_written = MAX(pool->table.rows_written, row + rows);
+    pool_note_written(pool, row + rows);
     return order_add(writing->order, slot, row_offset(&pool->shape, row),
                      rows * pool->shape.block_size, writing->flags);
 }
