@@ -82,6 +82,34 @@ def test_a_member_that_fails_writes_is_dropped_until_it_works(six, built, op):
     six.assert_survives_loss_of('ac')
 
 
+@thorough
+def test_labels_that_were_unreadable_keep_no_store_shut(three, built):
+    with three.served():
+        three.write(0, b'x' * MIB)
+    failing = f'{built}/../examples/inject.so,fault=error,op=read,length=512'
+    relays = {name: three.put_behind(name, failing) for name in 'ab'}
+
+    def inject(name, action):
+        reply = relays[name].control(
+            'service', service='inject', action=action
+        )
+        assert reply['ok']
+
+    for name in relays:
+        inject(name, 'pause')
+    # The scrub is so slow that both are still rebuilding at the kill.
+    with three.served('rebuild-rate=4K') as relay:
+        for name in relays:
+            inject(name, 'resume')
+            three.until(lambda n=name: 'rebuilding' in three.history(n), name)
+            inject(name, 'pause')
+            three.wait_state(name, 'rebuilding')
+        three.write(0, b'y' * 8192)
+        relay.kill()
+    with three.served():
+        assert three.read(0, MIB) == b'y' * 8192 + b'x' * (MIB - 8192)
+
+
 # ---- Caches that are lost ----
 
 

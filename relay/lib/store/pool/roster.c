@@ -68,11 +68,12 @@ static void notice_damage(struct member *member, unsigned slot)
         stamp_is_before(survey->stamp, pool->table.entries[slot].stamp);
     /* Reads that failed show no such thing, and a gap can keep a store shut. */
     bool is_reverted = is_behind && (survey->super || !survey->has_bad_sector);
+    bool has_lost_label = !survey->has_label && !survey->is_label_unread;
 
     if (is_behind || !survey->has_label)
         seat_doubt(seat);
     /* It may have been wiped, and have got a superblock from us since. */
-    if (is_reverted || (!survey->has_label && pool->term && pool->shape.parity))
+    if (is_reverted || (has_lost_label && pool->term && pool->shape.parity))
         seat->gap_until = pool_gap_end(pool);
 }
 

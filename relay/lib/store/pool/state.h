@@ -52,7 +52,7 @@ enum standing {
 
 /* What the start of a member held. */
 struct survey {
-    bool is_empty, is_later_format, has_bad_sector;
+    bool is_empty, is_later_format, has_bad_sector, is_label_unread;
     bool has_label, has_badge; /* The superblock has the badge too. */
     struct label label;
     uint8_t *super; /* Its newest valid one, or NULL. */

@@ -98,6 +98,7 @@ static int survey_parts(struct member *member, struct survey *survey)
             survey->label = (struct label){0};
         else if (part == 0)
             survey->has_badge = survey->has_label = true;
+        survey->is_label_unread |= part == 0 && err == -EIO;
         survey->is_later_format |= err == -ENOTSUP && !survey->has_label;
         empty += err == -ENODATA;
         unreadable += err == -EIO;
