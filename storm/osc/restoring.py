@@ -168,13 +168,15 @@ class RollBack(binding_commands.Show):
             _require_store(snapshot)
             try:
                 return snapshot, self.find.binding(snapshot['volume_id'])
-            except client.errors.NotFound as error:
-                error.add_note(
-                    'Name a volume of its store with --volume.'
+            except client.errors.NotFound:
+                remedy = (
+                    'name a volume of its store with --volume'
                     if snapshot['store_binding_id']
-                    else 'Take it back first, with "chain add volume --adopt".'
+                    else 'take it back first, with "chain add volume --adopt"'
                 )
-                raise
+                raise exceptions.CommandError(
+                    f'{display.bound(snapshot)} is in no chain; {remedy}'
+                ) from None
         binding = self.find.binding(args.volume)
         try:
             snapshot = self.find.snapshot(args.snapshot, binding['volume_id'])

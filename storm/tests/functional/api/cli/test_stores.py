@@ -150,14 +150,14 @@ def test_a_snapshot_of_another_volume_is_not_denied(storm, scattered):
     assert "Only the store of volume 'idle' was searched" in said
 
 
-def test_a_kept_stores_snapshots_are_listed_by_its_name(
-    storm, database, scattered
-):
+def test_a_kept_store_goes_by_its_volumes_name(storm, database, scattered):
     with database.write() as tx:
         kept = {'volume_id': 'kept-id', 'volume_name': 'kept'}
         db.snapshots.update(tx, scattered.snapshot.id, **kept)
     (listed,) = storm.json('snapshot list --volume kept')
     assert listed['ID'] == scattered.snapshot.id
+    said = storm('snapshot rollback monday', status=1)
+    assert "volume 'kept' is in no chain" in said
 
 
 def test_the_tree(storm, database, attack, scattered, monkeypatch):
