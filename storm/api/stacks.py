@@ -190,7 +190,9 @@ def _difference(
             ), None
         for key, _ in (*old[name].options, *new[name].options):
             if old[name].values(key) != new[name].values(key):
+                had = ','.join(f'{key}={v}' for v in old[name].values(key))
                 return (
-                    f'{written} {name}, so its option {key} must stay as it is'
+                    f'{written} {name}, so its option {key} must stay as it '
+                    f'is ({had or "unset"})'
                 ), (name, key)
     return f'{written} {", then ".join(old)}, so that order must stay', None

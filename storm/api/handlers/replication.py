@@ -156,8 +156,9 @@ def _replicas(tx: db.Transaction, binding: model.Binding) -> model.ReplicaSet:
     types = db.plugins.catalogue(tx, chain.project_id)
     if pipeline.replicate(chain.services, types):
         raise errors.NotReady(f'{overlaps.named(binding)} has no copies yet')
+    nor = '' if pipeline.disperse(chain.services, types) else ' or disperse'
     raise errors.Invalid(
-        f'chain {chain.name!r} does not replicate, so '
+        f'chain {chain.name!r} does not replicate{nor}, so '
         f'{overlaps.named(binding)} has no copies'
     )
 

@@ -55,10 +55,13 @@ def of_members(
     if failing:
         return setback
     width = rules.width(service)
-    if dispersal.overfull(world, binding):
+    # While a change is pending, that number is no longer the tenant's.
+    changing = world.chain.outgoing_services is not None
+    if dispersal.overfull(world, binding) and not changing:
         cause = (
-            f'the volume keeps its members, for {width} would be too full; '
-            'discard data, delete snapshots or extend the volume'
+            f'volume {binding.volume_name or binding.volume_id!r} keeps its '
+            f'members, for {width} would be too full; discard data, delete '
+            'snapshots or extend the volume'
         )
         return Verdict(Standing.FAILED, cause)
     members = [e for e in rollcall.members(world, binding) if e.serving]

@@ -244,6 +244,11 @@ def test_members_stay_while_fewer_would_be_too_full(sim, disperse):
     sim.change(volume.chain, 'disperse,members=3')
     faults.assert_error(sim, db.chains, volume.chain, 'would be too full')
     assert len(vault.members) == 5 and volume.write()
+    sim.change(volume.chain, 'disperse,members=6')
+    for _ in range(5):
+        sim.round()
+        assert sim.get(db.chains, volume.chain).provisioning_status != 'ERROR'
+    sim.change(volume.chain, 'disperse,members=3')
     vault.bytes_used = 0
     volume.assert_healthy()
 
