@@ -38,13 +38,15 @@ _SCHEMAS = {
 }
 
 
-def _execute(*statements: str) -> None:
+def execute(*statements: str) -> list[tuple[object, ...]]:
+    """Run statements as root, and give the rows of the last."""
     with (
         pymysql.connect(user='root', unix_socket=_SOCKET) as connection,
         connection.cursor() as cursor,
     ):
         for statement in statements:
             cursor.execute(statement)
+        return list(cursor.fetchall())
 
 
 def _run(line: str) -> None:
@@ -60,7 +62,7 @@ def start() -> None:
         ),
     )
     control.start('mariadb')
-    _execute(f"GRANT ALL ON *.* TO lab@'%' IDENTIFIED BY '{layout.PASSWORD}'")
+    execute(f"GRANT ALL ON *.* TO lab@'%' IDENTIFIED BY '{layout.PASSWORD}'")
 
 
 def prepare(project: str) -> None:
@@ -69,7 +71,7 @@ def prepare(project: str) -> None:
     def create() -> None:
         others = ('nova_api', 'nova_cell0') if project == 'nova' else ()
         for name in project, *others:
-            _execute(
+            execute(
                 f'DROP DATABASE IF EXISTS {name}',
                 f'CREATE DATABASE {name} CHARACTER SET utf8',
             )

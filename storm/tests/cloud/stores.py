@@ -101,8 +101,15 @@ def delete(user, volume):
         user.delete_volume(volume)
 
 
-def change(user, chain, services):
-    """Give a chain other services, once its last volume has left."""
+@contextlib.contextmanager
+def running(user, chain, services):
+    """Lend the shared chain, with other services."""
+    _change(user, chain, services)
+    yield chain
+    _change(user, chain, users.ENCRYPT)
+
+
+def _change(user, chain, services):
     users.wait_for(
         lambda: not user.storm.bindings.list(chain_id=chain['id']),
         "the chain's bindings to go",

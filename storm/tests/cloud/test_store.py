@@ -18,9 +18,8 @@ HANDLE = "clone's empty handle"
 @pytest.fixture(scope='module')
 def chain(alice, chain):
     """The shared chain, with a store for the length of the module."""
-    stores.change(alice, chain, users.STORE)
-    yield chain
-    stores.change(alice, chain, users.ENCRYPT)
+    with stores.running(alice, chain, users.STORE):
+        yield chain
 
 
 def test_a_store_from_its_first_write_to_storm_relay_alone(
@@ -85,25 +84,30 @@ def test_the_command_line(alice, store, cleanup, tmp_path):
         return json.loads(storm(*words, '--format', 'json'))
 
     volume, name = store.volume, users.unique('clone')
+    monday = users.unique('monday')
     stores.write(alice, volume, 1)
     old = next(each for each in store.wait_healthy() if each.id != volume.id)
     storm('binding', 'member', 'replace', volume.id, old.id, '--wait')
     store.wait_healthy(without=old)
     assert len(listed('binding', 'member', 'list', volume.id)) == 3
-    storm('binding', 'verify', volume.id, '--wait')
+    storm('binding', 'verify', volume.id)
     assert 'healthy' in storm('binding', 'show', volume.id)
     assert listed('binding', 'leakage', volume.id)
 
-    storm('snapshot', 'create', volume.id, '--name', 'monday', '--wait')
+    storm('snapshot', 'create', volume.id, '--name', monday, '--wait')
     stores.write(alice, volume, 2)
-    storm('snapshot', 'clone', 'monday', '--name', name, '--wait')
+    storm('snapshot', 'clone', monday, '--name', name, '--wait')
     clone = alice.cinder.find_volume(name)
     cleanup.callback(alice.delete_volume, clone)
     assert stores.holds(alice, clone, 1) and stores.holds(alice, volume, 2)
     tree = storm('snapshot', 'list', '--tree')
-    assert 'monday' in tree and name in tree
-    storm('snapshot', 'rollback', 'monday', '--yes', '--wait')
+    assert monday in tree and name in tree
+    storm('snapshot', 'rollback', monday, '--yes', '--wait')
     assert stores.holds(alice, volume, 1)
+    users.wait_for(
+        lambda: 'storm_receipt' in alice.cinder.get_volume(volume.id).metadata,
+        "the rollback's receipt",
+    )
 
 
 @pytest.mark.thorough
@@ -210,7 +214,9 @@ def test_kept_parts_are_guarded_and_adopted_by_any_of_them(
 
     alice.unbind(member, 'destroy')
     users.wait_for(lambda: not store.further(), 'the members to go')
-    assert 'storm_part_of' not in alice.cinder.get_volume(member.id).metadata
+    left = alice.cinder.get_volume(member.id).metadata
+    assert 'storm_part_of' not in left
+    assert left['storm_receipt'].endswith('erased')
 
 
 @pytest.mark.thorough

@@ -1,7 +1,5 @@
 """Each of the services that keep a store, with no other."""
 
-import contextlib
-
 import pytest
 
 from cloudlab import layout
@@ -15,17 +13,11 @@ pytestmark = pytest.mark.thorough
 ONES = b'\1' * 65536
 
 
-@contextlib.contextmanager
-def running(user, chain, service):
-    stores.change(user, chain, [{'name': service}])
-    yield chain
-    stores.change(user, chain, users.ENCRYPT)
-
-
 class TestDisperse:
     @pytest.fixture(scope='class')
-    def chain(self, alice, chain):
-        with running(alice, chain, 'disperse'):
+    @classmethod
+    def chain(cls, alice, chain):
+        with stores.running(alice, chain, [{'name': 'disperse'}]):
             yield chain
 
     def test_leakage_is_traced_and_storm_relay_reads_it_back(
@@ -47,8 +39,9 @@ class TestDisperse:
 
 class TestDedup:
     @pytest.fixture(scope='class')
-    def chain(self, alice, chain):
-        with running(alice, chain, 'dedup'):
+    @classmethod
+    def chain(cls, alice, chain):
+        with stores.running(alice, chain, [{'name': 'dedup'}]):
             yield chain
 
     def test_storm_relay_reads_it_back(self, alice, store, tmp_path):
@@ -95,13 +88,13 @@ class TestDedup:
         assert stores.holds(alice, volume, 1)
 
     def test_a_backup_is_of_one_instant_and_finds_its_chain(
-        self, admin, alice, store, back_up, new_volume
+        self, alice, store, back_up, new_volume
     ):
         volume = store.volume
         stores.write(alice, volume, 1)
         backup = back_up(volume)
         alice.delete_volume(alice.wait_for_volume(volume))
-        assert f'backup-vol-{volume.id}' in hosts.deleted_names(admin)
+        assert f'backup-vol-{volume.id}' in hosts.all_names()
 
         stray = hosts.restore(alice, backup)
         reason = hosts.refusal(alice, stray, 'restore', 'error')

@@ -7,6 +7,7 @@ import re
 import subprocess
 
 from cloudlab import control
+from cloudlab import databases
 from cloudlab import layout
 import harness
 from storm.tests.cloud import users
@@ -193,10 +194,13 @@ def retype(user, volume, kind):
     act(user, volume, 'os-retype', new_type=kind, migration_policy='on-demand')
 
 
-def deleted_names(admin):
-    """Name the volumes that Cinder has had, its temporary ones too."""
-    answer = call(admin, 'GET', '/volumes?all_tenants=1&deleted=1')
-    return {each['name'] for each in answer.json()['volumes']}
+def all_names():
+    """Name the volumes that Cinder has had, its temporary ones too.
+
+    Its API lists none that has been deleted.
+    """
+    rows = databases.execute('SELECT display_name FROM cinder.volumes')
+    return {name for (name,) in rows}
 
 
 def restore(user, backup, volume=None):

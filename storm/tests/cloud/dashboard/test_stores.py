@@ -33,7 +33,7 @@ head -c 4194304 /dev/urandom >scan
 def archive(alice, guest):
     """A detached volume with files, in a chain of its own."""
     with contextlib.ExitStack() as stack:
-        chain = alice.storm.chains.create(users.unique('archive'), SERVICES)
+        chain = alice.storm.chains.create('archive', SERVICES)
         stack.callback(alice.delete_chain, chain)
         store = stores.Store(alice, chain, stack)
         alice.cinder.update_volume(store.volume.id, name='records')
@@ -169,10 +169,11 @@ def test_snapshots_are_cloned_rolled_back_to_and_deleted(
     browser.submit()
     clone = wait_for_clone(alice, cleanup, 'audit')
     assert day(clone) == 'monday'
+    # The monitor's own snapshots of both volumes lie between these.
+    tree = ['monday', 'audit', 'tuesday', 'records']
     browser.wait(
         lambda: (
-            browser.texts('.storm-version')[-4:]
-            == ['monday', 'audit', 'tuesday', 'records']
+            [n for n in browser.texts('.storm-version') if n in tree] == tree
         ),
         'the tree',
     )
