@@ -10,6 +10,7 @@ from cloudlab import control
 import harness
 from storm.tests import kits
 from storm.tests.cloud import guests
+from storm.tests.cloud import stores
 from storm.tests.cloud import users
 
 PASSPHRASE = ('Prepare', 'Get the passphrase')
@@ -132,3 +133,40 @@ def test_a_kit_recovers_a_rotated_volume(
         )
         assert digest(work / 'plain.img', harness.MIB) == written
         assert (work / 'plain.img').stat().st_size == size
+
+
+@pytest.mark.thorough
+def test_a_kit_recovers_a_dispersed_volume(
+    alice, guest, chain, cleanup, tmp_path
+):
+    cleanup.enter_context(stores.running(alice, chain, users.STORE))
+    store, kit = stores.Store(alice, chain, cleanup), tmp_path / 'kit'
+    members = store.wait_healthy()
+    stores.write(alice, store.volume, 1)
+    alice.cli('storm', 'binding', 'recovery-kit', store.volume.id, kit)
+
+    for member in members:
+        cleanup.callback(delete_copies, alice, guest, member)
+    control.stop('storm-api')
+    cleanup.callback(control.start, 'storm-api')
+    kits.follow(
+        *(kit, tmp_path, *PASSPHRASE, 'as a tenant'),
+        corrections={'type': 'plain-small', 'server': guest.id},
+        env=os.environ | {'OS_CLOUD': alice.name},
+        timeout=1000,
+    )
+
+    # The guest has no storm-relay, so files stand in for the disks it sees.
+    copies = [alice.cinder.find_volume(f'recovery-{m.id}') for m in members]
+    for way, volumes in (
+        ('in that server', copies),
+        ('as an operator', members),
+    ):
+        files = ' '.join(str(users.backing_file(each)) for each in volumes)
+        kits.follow(
+            *(kit, tmp_path, way, 'with storm-relay'),
+            corrections={'members': f'({files})'},
+        )
+        plain = tmp_path / 'plain.img'
+        assert plain.read_bytes().startswith(b'\1' * 65536)
+        plain.unlink()
