@@ -168,11 +168,17 @@ def test_only_format_makes_a_store_and_only_on_a_blank_disk(tmp_path):
         volume.format()
 
 
-def test_a_store_with_larger_blocks_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    'maker, opener',
+    [('disperse,block-size=8K', 'dedup'), ('dedup', 'disperse')],
+)
+def test_the_other_services_store_is_refused(tmp_path, refusal, maker, opener):
     with deduplicated.volume(tmp_path, size=4 * MIB) as volume:
-        service = '--service=disperse,block-size=8K'
-        harness.run_relay('--format', service, volume.backend)
-        assert 'blocks of 8192 bytes' in volume.refusal('--check')
+        harness.run_relay('--format', f'--service={maker}', volume.backend)
+        before = volume.save()
+        line = refusal(f'--service={opener}', volume.backend)
+        assert f'this is a store of {maker.partition(",")[0]};' in line
+        assert volume.save() == before
 
 
 @thorough

@@ -219,7 +219,7 @@ def test_an_old_image_of_a_member_brings_nothing_back(six):
     with six.served():
         assert six.read(0, MIB) == b'n' * MIB
         six.wait_healthy()
-        assert six.history('a') == BACK
+        six.until(lambda: six.history('a') == BACK, 'the news of a')
     six.lose('c')
     six.lose('d')
     with six.served():

@@ -27,7 +27,7 @@ static int open_store(struct dedup *dedup, struct storm_error *error)
                       error);
 }
 
-/* disperse makes the same kind of store, and may give it larger blocks. */
+/* The format allows larger blocks, for disperse. */
 static int check_shape(const struct dedup *dedup, struct storm_error *error)
 {
     uint32_t size = pool_shape(store_pool(dedup->steward.store))->block_size;
@@ -35,8 +35,7 @@ static int check_shape(const struct dedup *dedup, struct storm_error *error)
     if (size == DEDUP_BLOCK)
         return 0;
     return storm_fail(error, EINVAL,
-                      "the store has blocks of %u bytes, so it is not dedup's; "
-                      "open it with disperse",
+                      "the store has blocks of %u bytes, so it is not dedup's",
                       size);
 }
 

@@ -1,5 +1,7 @@
 #include "gathering.h"
 
+#include <isa-l/mem_routines.h>
+
 #include "keeper.h"
 #include "lease.h"
 #include "member.h"
@@ -227,6 +229,24 @@ static void load(struct pool *pool, const uint8_t *super)
     keeper_adopt(pool);
 }
 
+/* dedup keeps its store on a plain disk, and disperse on legs. Either would
+ * spoil the other's, so this comes before anything is written. */
+static int check_maker(struct pool *pool, struct storm_error *error)
+{
+    struct table *table = &pool->table;
+    bool is_for_disk =
+        table->members == SLOT_BIT(0) &&
+        !strcmp(table->entries[0].name, DISK_NAME) &&
+        !isal_zero_detect(table->shape.identity, sizeof table->shape.identity);
+    const char *maker = is_for_disk ? "dedup" : "disperse";
+
+    if (is_for_disk != pool->members[0]->is_leg)
+        return 0;
+    return storm_fail(error, EINVAL,
+                      "this is a store of %s; it needs --service %s%s", maker,
+                      maker, is_for_disk ? "" : ", as the last service");
+}
+
 /* ---- Whether there are enough ---- */
 
 static int fail_for_want_of(const struct pool *pool, slot_set there,
@@ -313,6 +333,8 @@ int gather_and_load(struct pool *pool, struct storm_error *error)
         return storm_fail(error, ESTALE, "%s", pool->fenced);
     }
     load(pool, newest->super);
+    if (check_maker(pool, error) < 0)
+        return -error->code;
     if (!pool->table.root_length)
         return storm_fail(
             error, ENODATA,

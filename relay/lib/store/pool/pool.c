@@ -76,7 +76,7 @@ void pool_add_leg(struct pool *pool, const char *name, struct storm_disk *leg)
 
 void pool_add_disk(struct pool *pool, struct storm_disk *disk)
 {
-    add_member(pool, "the volume", disk);
+    add_member(pool, DISK_NAME, disk);
 }
 
 void pool_retire(struct pool *pool, const char *name)

@@ -28,6 +28,8 @@
 #define HEARTBEAT_MS 500
 #define LEASE_MS 1500
 #define REASON_SIZE 256
+/* Of a plain disk, as a member. */
+#define DISK_NAME "the volume"
 /* Those that are given, and those that only the superblock or retire= name. */
 #define MAX_KNOWN (3 * POOL_MAX_MEMBERS)
 
