@@ -127,13 +127,17 @@ def _progress(row: client.Document) -> str | None:
     return loader.render_to_string('storm/_progress.html', context)
 
 
+def _in_sync_since(row: client.Document) -> str | None:
+    return row['synced_at'] if row['state'] == 'in-sync' else None
+
+
 class Copies(tables.Table):
     name = horizon_tables.Column(_name, verbose_name=_('Volume'))
     role = horizon_tables.Column(_role, verbose_name=_('Role'))
-    backend = tables.Text('backend', verbose_name=_('Back End'))
+    backend = tables.Word('backend', verbose_name=_('Back End'))
     state = horizon_tables.Column(_state, verbose_name=_('State'))
     progress = horizon_tables.Column(_progress, verbose_name=_('Rebuild'))
-    synced = tables.Time('synced_at', verbose_name=_('In Sync Since'))
+    synced = tables.Time(_in_sync_since, verbose_name=_('In Sync Since'))
 
     class Meta:
         name = 'copies'
