@@ -245,3 +245,17 @@ def test_a_large_write_passes_over_small_gaps(deduped):
         deduped.write(4 * MIB, large)
     with deduped.members['a'].path.open('rb') as image:
         assert large in image.read(20 * MIB)
+
+
+def test_a_large_write_fills_a_gap_of_its_own_size(deduped):
+    data, large = noise(2 * MIB), noise(MIB // 4, 1)
+    with deduped.served(), deduped.session() as session:
+        deduped.write(0, data)
+        # The map's own blocks go to the small gaps, which come first.
+        for offset in range(0, MIB, 4 * BLOCK):
+            deduplicated.discard(session, offset, 3 * BLOCK)
+        deduplicated.discard(session, 5 * MIB // 4, len(large))
+        deduped.wait_figures(mapped=256, stored=256)
+        deduped.write(4 * MIB, large)
+    with deduped.members['a'].path.open('rb') as image:
+        assert data[MIB : 5 * MIB // 4] + large in image.read(20 * MIB)

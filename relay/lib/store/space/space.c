@@ -156,7 +156,7 @@ static uint64_t find_row(struct space *space, unsigned lane, bool is_bulk)
             (*bulk < space->frontier ||
              *bulk <=
                  used->count * 3 / 2 + space->slack / space_row_blocks(space)))
-            return *bulk;
+            return (*bulk)++;
     }
     return *any = bits_find(used, *any, space->shape->rows, false);
 }
