@@ -190,9 +190,8 @@ def _difference(
             ), None
         for key, _ in (*old[name].options, *new[name].options):
             if old[name].values(key) != new[name].values(key):
-                had = ','.join(f'{key}={v}' for v in old[name].values(key))
+                # A value may be a plugin's secret, so none is quoted.
                 return (
-                    f'{written} {name}, so its option {key} must stay as it '
-                    f'is ({had or "unset"})'
+                    f'{written} {name}, so its option {key} must stay as it is'
                 ), (name, key)
     return f'{written} {", then ".join(old)}, so that order must stay', None
