@@ -44,7 +44,7 @@ static void test_sheaf(size_t expected)
 }
 
 /* It may forget a key, but never gives an old address, or another key's. */
-static void test_recent(uint64_t bytes)
+static void test_recent(uint64_t bytes, unsigned least_percent)
 {
     uint64_t newest[KEYS] = {0};
     struct recent recent;
@@ -65,7 +65,7 @@ static void test_recent(uint64_t bytes)
         held += address != 0;
     }
     CHECK(held <= recent.capacity);
-    CHECK(held > MIN(recent.capacity, KEYS) * 9 / 10);
+    CHECK(held > MIN(recent.capacity, KEYS) * least_percent / 100);
     recent_clear(&recent);
 }
 
@@ -92,10 +92,13 @@ int main(void)
     keys[0] = 0;
     keys[1] = UINT64_MAX;
 
-    for (size_t expected = 1; expected <= 4096; expected *= 8) {
+    for (size_t expected = 1; expected <= 4096; expected *= 8)
         test_sheaf(expected);
-        test_recent(expected * 64);
-    }
+    for (uint64_t bytes = 64; bytes <= 4096; bytes *= 8)
+        test_recent(bytes, 90);
+    /* With just room for all keys, sets of four keep 81% on average. */
+    test_recent(32 << 10, 77);
+    test_recent(256 << 10, 90);
     test_filter(0, 1000);
     test_filter(2, 420);
     test_filter(8, 40);

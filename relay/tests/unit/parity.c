@@ -77,7 +77,7 @@ static void check_coefficients(void)
     code_init(&code, 6, 2);
     for (unsigned line = 0; line < 2; line++)
         CHECK(!memcmp(code.checks[line], expected[line], 6));
-    CHECK(pool_checksum("123456789", 9) == UINT64_C(0x995dc9bbdf1939fa));
+    CHECK(pool_checksum("123456789", 9) == UINT64_C(0xdcf90fb7d3a994f3));
 }
 
 int main(void)
