@@ -64,4 +64,8 @@ def start_ovn() -> None:
     for name in 'ovn-nb', 'ovn-sb':
         _create_database(layout.DATA / f'{name}.db', f'ovn/{name}.ovsschema')
     control.start('ovn-nb', 'ovn-sb')
+    # ovn-controller 23.03 crashes if it finds another host before the global
+    # row, which ovn-northd would add in its own time.
+    for command in 'ovn-nbctl', 'ovn-sbctl':
+        harness.run(command, 'init', timeout=layout.PATIENCE)
     control.start('ovn-northd')
