@@ -40,6 +40,7 @@ subdir('examples')
 subdir('lib/flow')
 subdir('lib/naming')
 subdir('lib/paths')
+subdir('lib/shelf')
 subdir('lib/steward')
 subdir('lib/store')
 subdir('lib/view')
@@ -61,6 +62,9 @@ flow = static_library('flow', flow_sources)
 
 # Legs with names.
 naming = static_library('naming', naming_sources, include_directories: public)
+
+# How a store reaches a cache above it.
+shelf = static_library('shelf', shelf_sources, include_directories: public)
 
 # Globs and file names, for the services that take paths.
 paths = static_library('paths',
@@ -103,7 +107,7 @@ store = static_library('store',
   store_sources,
   pool_sources,
   include_directories: [public, shared],
-  link_with: flow,
+  link_with: [flow, shelf],
   dependencies: isal,
 )
 

@@ -1,0 +1,1 @@
+shelf_sources = files('shelf.c')
