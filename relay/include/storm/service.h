@@ -97,13 +97,20 @@ enum storm_op {
     STORM_FLUSH,   /* Makes every completed write durable. Has no range. */
     STORM_ZERO,    /* The range reads as zeroes afterwards. */
     STORM_DISCARD, /* A hint: the range reads as anything afterwards. */
+    /* "The range has this class and these hints now", for what is learnt after
+     * its data has passed. It has no data, changes none, and is never waited
+     * for by the guest. Only a service that names it in its ops gets it. It
+     * goes around any other that keeps bytes in their places, and ends, with
+     * success, at the rest and at a leg. */
+    STORM_CLASSIFY,
 };
 
 #define STORM_OP_BIT(op) (UINT64_C(1) << (op))
 #define STORM_BASIC_OPS                                                        \
     (STORM_OP_BIT(STORM_READ) | STORM_OP_BIT(STORM_WRITE) |                    \
      STORM_OP_BIT(STORM_FLUSH))
-/* Those of this header: one that is added later is not among them. */
+/* Those that read or change data. STORM_CLASSIFY is not among them, nor is one
+ * that is added later. */
 #define STORM_ALL_OPS                                                          \
     (STORM_BASIC_OPS | STORM_OP_BIT(STORM_ZERO) | STORM_OP_BIT(STORM_DISCARD))
 
@@ -111,15 +118,41 @@ enum storm_io_flag {
     STORM_FUA = 1 << 0, /* Complete only once the data is durable. */
 };
 
+/* What the blocks of a request are. A class or hint may be wrong, late or
+ * hostile, so it may decide how fast data is served, but never which. Users may
+ * give any number up to STORM_CLASS_MAX. Take a greater one for 0. */
+enum storm_class {
+    STORM_CLASS_OTHER = 0, /* A larger file, or nothing is known. */
+    STORM_CLASS_UNDER_10MB = 1,
+    STORM_CLASS_UNDER_5MB = 2,
+    STORM_CLASS_UNDER_2MB = 3,
+    STORM_CLASS_UNDER_1MB = 4,
+    STORM_CLASS_METADATA = 5,
+    STORM_CLASS_UNIQUE = 32, /* No other block has this content. */
+};
+
+#define STORM_CLASS_MAX 32
+
+/* Pass over those that you do not know. */
+enum storm_hint {
+    STORM_HINT_JOURNAL = 1 << 0, /* Written once, and not worth keeping. */
+    STORM_HINT_MAP = 1 << 1,     /* A store's own map. */
+    STORM_HINT_BASE = 1 << 2,    /* A block that a snapshot has. */
+    STORM_HINT_COPY = 1 << 3,    /* What is read is likely to be written. */
+    /* The class is a guess, which STORM_CLASSIFY is likely to correct. */
+    STORM_HINT_PROVISIONAL = 1 << 4,
+};
+
 /* Only the relay allocates these. Requests that are open at the same time may
  * take effect in any order. */
 struct storm_io {
     uint32_t op;       /* enum storm_op */
     uint32_t flags;    /* enum storm_io_flag */
-    uint32_t io_class; /* A label for the services below; 0 is none. */
+    uint32_t io_class; /* enum storm_class, for the services below. */
     uint64_t offset;   /* Bytes; whole blocks, within the disk. */
     uint64_t length;
     void *data; /* Lent until completion. Never alter the data of a write. */
+    uint32_t hints; /* enum storm_hint */
 };
 
 /* Gives a request back to its maker. Never runs inside storm_io_submit. */
@@ -146,13 +179,13 @@ void storm_io_free(struct storm_io *io);
 /* Starts a request that you made. */
 void storm_io_submit(struct storm_disk *disk, struct storm_io *io,
                      storm_done_fn *done, void *context);
-/* Hands on a request that you received, unaltered but for its class. The
- * result goes straight up. */
+/* Hands on a request that you received, unaltered but for its class and hints.
+ * The result goes straight up. */
 void storm_io_forward(struct storm_disk *disk, struct storm_io *io);
 /* Ends a request that you received: once, after its clones are back. */
 void storm_io_complete(struct storm_io *io, int err);
 
-/* ---- Timers and workers ---- */
+/* ---- Timers, descriptors and workers ---- */
 
 typedef void storm_callback_fn(void *context);
 
@@ -168,6 +201,14 @@ void storm_timer_start(struct storm_timer *timer, uint64_t milliseconds);
  * brought have been seen. The loop waits for nothing in between. */
 void storm_timer_soon(struct storm_timer *timer);
 void storm_timer_free(struct storm_timer *timer);
+
+struct storm_watch;
+
+/* Calls ready in each turn in which fd, a socket or pipe that does not block,
+ * can be read or has ended. The watch owns fd, and freeing it closes that. */
+struct storm_watch *storm_watch_new(int fd, storm_callback_fn *ready,
+                                    void *context);
+void storm_watch_free(struct storm_watch *watch);
 
 /* Runs work on a thread of its own, then done on the loop. */
 void storm_work(storm_callback_fn *work, storm_callback_fn *done,
@@ -235,6 +276,7 @@ enum storm_run_flag {
     STORM_BELOW_TRANSFORM = 1 << 1,  /* The stage does not see plaintext. */
     STORM_BELOW_DATA_OWNER = 1 << 2, /* --format is for a service above too. */
     STORM_CHECKING = 1 << 3,         /* It is --check that reads. */
+    STORM_IMPORTING = 1 << 4,        /* It is --import that serves. */
 };
 
 /* What the relay was started for, and where the stage stands in it. */
@@ -415,6 +457,8 @@ enum storm_trait {
     STORM_TRANSFORMS = 1 << 1,
     /* It reads the guest's data, so no service above it may transform. */
     STORM_NEEDS_PLAINTEXT = 1 << 2,
+    /* It reads classes, so a stack that does not name insight gets one. */
+    STORM_USES_CLASSES = 1 << 3,
 };
 
 /* A service needs a name, and either submit or pass. The rest is optional. */
@@ -489,6 +533,10 @@ struct storm_service {
     int (*open_version)(void *self, const char *name, struct storm_disk **disk,
                         struct storm_error *error);
     void (*close_version)(void *self, struct storm_disk *disk);
+
+    /* With STORM_USES_CLASSES: whether these options want them after all. It
+     * comes before create, and may only read options. */
+    bool (*wants_classes)(const struct storm_stage *stage);
 };
 
 /* What a plugin defines:

@@ -76,7 +76,8 @@ void storm_view_destroy(struct storm_view *view)
 
 static bool is_write(const struct storm_io *io)
 {
-    return io->op != STORM_READ && io->op != STORM_FLUSH;
+    return io->op == STORM_WRITE || io->op == STORM_ZERO ||
+           io->op == STORM_DISCARD;
 }
 
 void storm_view_send(struct storm_view *view, struct storm_io *io,

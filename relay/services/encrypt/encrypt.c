@@ -242,7 +242,8 @@ const struct storm_service storm_encrypt = {
             {0},
         },
     /* Not STORM_ZERO: zeroes must be encrypted like any other data. */
-    .ops = STORM_BASIC_OPS | STORM_OP_BIT(STORM_DISCARD),
+    .ops = STORM_BASIC_OPS | STORM_OP_BIT(STORM_DISCARD) |
+           STORM_OP_BIT(STORM_CLASSIFY),
     .create = encrypt_create,
     .format = encrypt_format,
     .open = encrypt_open,

@@ -1,4 +1,4 @@
-/* Timers and worker threads, as services see them. */
+/* Timers, watches and worker threads, as services see them. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +76,53 @@ void storm_timer_free(struct storm_timer *timer)
     timer_stop(&timer->timer);
     task_cancel(&timer->soon);
     free(timer);
+}
+
+struct storm_watch {
+    struct watch watch;
+    struct task release;
+    storm_callback_fn *ready;
+    void *context;
+    const char *service;
+};
+
+static void became_ready(struct watch *inner, uint32_t events)
+{
+    struct storm_watch *watch = CONTAINER(inner, struct storm_watch, watch);
+    BLAME(watch->service);
+
+    watch->ready(watch->context);
+}
+
+static void release_watch(struct task *task)
+{
+    free(CONTAINER(task, struct storm_watch, release));
+}
+
+struct storm_watch *storm_watch_new(int fd, storm_callback_fn *ready,
+                                    void *context)
+{
+    REQUIRE_LOOP();
+
+    struct storm_watch *watch = NEW(struct storm_watch);
+    *watch = (struct storm_watch){
+        .watch.ready = became_ready,
+        .release.run = release_watch,
+        .ready = ready,
+        .context = context,
+        .service = blamed,
+    };
+    watch_open(&watch->watch, fd, EPOLLIN);
+    return watch;
+}
+
+void storm_watch_free(struct storm_watch *watch)
+{
+    REQUIRE_LOOP();
+    if (!watch)
+        return;
+    watch_close(&watch->watch);
+    task_defer(&watch->release);
 }
 
 struct worker {

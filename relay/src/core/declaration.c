@@ -80,8 +80,9 @@ int declaration_check(const struct storm_service *service,
     if (check_name(service->name, "a service", error) < 0 ||
         check_text(service->description, "description", error) < 0)
         return -error->code;
-    if (service->traits & ~(uint64_t)(STORM_KEEPS_FORMAT | STORM_TRANSFORMS |
-                                      STORM_NEEDS_PLAINTEXT))
+    if (service->traits &
+        ~(uint64_t)(STORM_KEEPS_FORMAT | STORM_TRANSFORMS |
+                    STORM_NEEDS_PLAINTEXT | STORM_USES_CLASSES))
         return storm_fail(error, EINVAL,
                           "it has a trait that only a newer relay knows");
     if (service->assemble && (service->format || service->open))

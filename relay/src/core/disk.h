@@ -9,6 +9,8 @@ struct storm_disk {
     struct storm_geometry geometry;
     const char *service; /* The name of the one that exports it, or NULL. */
     bool can_zero;       /* Otherwise STORM_ZERO arrives as writes. */
+    bool can_classify;   /* Otherwise STORM_CLASSIFY goes to around, if any. */
+    struct storm_disk *around;
     bool is_leg;
     char label[STORM_LABEL_SIZE];
     /* The request has been checked against the geometry. */

@@ -98,6 +98,7 @@ struct storm_io *storm_io_clone(const struct storm_io *io, bool own_buffer)
 
     clone->flags = io->flags;
     clone->io_class = io->io_class;
+    clone->hints = io->hints;
     if (!own_buffer && io->data && request_of(io)->state == OPEN) {
         request_of(clone)->lender = request_of(io);
         request_of(clone)->submitted = *clone;
@@ -237,17 +238,23 @@ static void zero_by_writing(struct storm_disk *disk, struct storm_io *io)
     storm_io_submit(disk, piece, piece_zeroed, zeroing);
 }
 
+static bool changes_data(const struct storm_io *io)
+{
+    return io->op == STORM_WRITE || io->op == STORM_ZERO ||
+           io->op == STORM_DISCARD;
+}
+
 static int check(const struct storm_geometry *disk, const struct storm_io *io)
 {
     if (io->op == STORM_FLUSH)
         return 0;
     if (disk->size == 0) /* A leg that has never connected. */
         return -ENOTCONN;
-    if (io->op > STORM_DISCARD ||
+    if (io->op > STORM_CLASSIFY ||
         (io->offset | io->length) & (disk->block_size - 1) ||
         io->offset > disk->size || io->length > disk->size - io->offset)
         return -EINVAL;
-    if (io->op != STORM_READ && disk->flags & STORM_READ_ONLY)
+    if (changes_data(io) && disk->flags & STORM_READ_ONLY)
         return -EROFS;
     if (io->op == STORM_DISCARD && !(disk->flags & STORM_CAN_DISCARD))
         return -EOPNOTSUPP;
@@ -256,7 +263,7 @@ static int check(const struct storm_geometry *disk, const struct storm_io *io)
 
 static bool passes_gate(struct storm_gate *gate, struct storm_io *io)
 {
-    if (!gate || io->op == STORM_READ || io->op == STORM_FLUSH)
+    if (!gate || !changes_data(io))
         return true;
     if (!gate_admits(gate, io))
         return false;
@@ -268,8 +275,11 @@ void storm_io_forward(struct storm_disk *disk, struct storm_io *io)
 {
     check_held(request_of(io), __func__);
 
-    int err = check(&disk->geometry, io);
-    if (err < 0 || (io->length == 0 && io->op != STORM_FLUSH)) {
+    while (io->op == STORM_CLASSIFY && disk && !disk->can_classify)
+        disk = disk->around;
+
+    int err = disk ? check(&disk->geometry, io) : 0;
+    if (!disk || err < 0 || (io->length == 0 && io->op != STORM_FLUSH)) {
         storm_io_complete(io, err);
         return;
     }

@@ -16,6 +16,7 @@
 #define FIRST_SERVICE_SIZE offsetof(struct storm_service, description)
 #define FIRST_OPTION_SIZE offsetof(struct storm_option, description)
 #define SECOND_SERVICE_SIZE offsetof(struct storm_service, assemble)
+#define SIZE_BEFORE_CLASSES offsetof(struct storm_service, wants_classes)
 
 static bool is_first(const struct storm_service *service)
 {
@@ -37,6 +38,16 @@ bool service_owns_data(const struct storm_service *service)
 {
     return service->traits & STORM_KEEPS_FORMAT ||
            (service->traits & STORM_TRANSFORMS && !is_first(service));
+}
+
+bool service_keeps_places(const struct storm_service *service)
+{
+    if (service->assemble)
+        return false;
+    if (!service->submit)
+        return true;
+    return !(service->traits & STORM_KEEPS_FORMAT) &&
+           (service->pass || !(service->traits & STORM_TRANSFORMS));
 }
 
 bool service_follows_growth(const struct storm_service *service)
@@ -87,6 +98,9 @@ static int adopt(struct storm_service *service,
     if (!service->ops && !service->submit)
         service->ops = STORM_OP_BIT(STORM_DISCARD);
     service->ops |= STORM_BASIC_OPS;
+    /* It may have set every bit, and would take this for a write. */
+    if (service->size <= SIZE_BEFORE_CLASSES)
+        service->ops &= ~STORM_OP_BIT(STORM_CLASSIFY);
     if (service->format)
         service->traits |= STORM_KEEPS_FORMAT;
     if (is_first(service)) /* It had no way to say that it does not. */

@@ -20,5 +20,7 @@ bool service_can_be_passive(const struct storm_service *service);
 /* Whether it is known to keep a format or to transform. That a plugin on the
  * first header might transform is no ground for erasing a volume. */
 bool service_owns_data(const struct storm_service *service);
+/* Whether each byte is known to have the same offset above and below it. */
+bool service_keeps_places(const struct storm_service *service);
 /* Whether it grows with the disk below, though it has no resize. */
 bool service_follows_growth(const struct storm_service *service);

@@ -189,6 +189,8 @@ static int settle_geometry(struct storm_stage *stage, struct storm_error *error)
     if (!(service->ops & STORM_OP_BIT(STORM_DISCARD)))
         exported->flags &= ~STORM_CAN_DISCARD;
     stage->disk.can_zero = service->ops & STORM_OP_BIT(STORM_ZERO);
+    stage->disk.can_classify = service->ops & STORM_OP_BIT(STORM_CLASSIFY);
+    stage->disk.around = service_keeps_places(service) ? stage->below : NULL;
     return 0;
 }
 

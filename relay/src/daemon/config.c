@@ -25,7 +25,8 @@ struct storm_run config_run(const struct config *config)
     return (struct storm_run){
         .purpose = purposes[config->action],
         .flags = (config->force ? STORM_FORCED : 0) |
-                 (config->action == ACTION_CHECK ? STORM_CHECKING : 0),
+                 (config->action == ACTION_CHECK ? STORM_CHECKING : 0) |
+                 (config->action == ACTION_IMPORT ? STORM_IMPORTING : 0),
         .choice = config->choice,
         .patience_ms = config->backend_timeout * 1000,
     };
