@@ -31,6 +31,8 @@ from harness.process import pss
 from harness.process import run
 from harness.relay import Relay
 from harness.relay import run_relay
+from harness.spindle import SpinningDisk
+from harness.spindle import SpinningDisks
 from harness.store import Store
 from harness.store import stores
 from harness.tgt import MIB
@@ -49,6 +51,8 @@ __all__ = [
     'Namespace',
     'Process',
     'Relay',
+    'SpinningDisk',
+    'SpinningDisks',
     'Store',
     'Sysbench',
     'Target',

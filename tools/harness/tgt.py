@@ -1,6 +1,6 @@
 """A private tgtd that serves files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 import dataclasses
 import os
 import pathlib
@@ -42,11 +42,21 @@ class Target:
 
 
 class Tgtd:
-    """tgtd, started in the caller's namespace, with files in *directory*."""
+    """tgtd, started in the caller's namespace, with files in *directory*.
+
+    :param launcher: a command that execs tgtd, such as ``env``.
+    :param options: further ones of tgtd's.
+    """
 
     def __init__(
-        self, directory: pathlib.Path, portal: str = '127.0.0.1:3261'
+        self,
+        directory: pathlib.Path,
+        portal: str = '127.0.0.1:3261',
+        *,
+        launcher: Sequence[str] = (),
+        options: Sequence[str] = (),
     ) -> None:
+        self._command = [*launcher, 'tgtd', '--foreground', *options]
         self.directory = directory
         self.portal = portal
         self.targets: list[Target] = []
@@ -70,7 +80,7 @@ class Tgtd:
         """Start, or start again after kill(), with the same targets."""
         with self._namespace.entered():
             self.process = process.Process(
-                ['tgtd', '--foreground', '--iscsi', f'portal={self.portal}'],
+                [*self._command, '--iscsi', f'portal={self.portal}'],
                 self.directory / 'tgtd.log',
                 env=self._environment,
             )
