@@ -116,6 +116,10 @@ enum storm_op {
 
 enum storm_io_flag {
     STORM_FUA = 1 << 0, /* Complete only once the data is durable. */
+    /* A read that must see the storage itself, as a scrub or a lease must. A
+     * cache answers it only with what it has yet to write back, and neither
+     * keeps it nor reads ahead of it. */
+    STORM_UNCACHED = 1 << 1,
 };
 
 /* What the blocks of a request are. A class or hint may be wrong, late or
