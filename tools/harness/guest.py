@@ -17,6 +17,10 @@ from harness import process
 #: The address at which the guest reaches the caller's 127.0.0.1.
 HOST_LOOPBACK = '10.0.2.2'
 
+#: What a guest finds in its working directory, by name: texts, or copies of
+#: files and directories.
+Files = Mapping[str, str | pathlib.Path]
+
 _SOURCES = pathlib.Path(__file__).parent.parent / 'guest'
 _KERNEL_ARGUMENTS = (
     'root=/dev/vda rw init=/init console=ttyS0 quiet panic=-1 net.ifnames=0 '
@@ -35,7 +39,9 @@ def image() -> pathlib.Path:
     The first call builds them from Debian's archive, which takes a minute or
     two, and so must be made outside any private network.
     """
-    return cache.cached('guest', _SOURCES.iterdir(), _build)
+    return cache.cached(
+        'guest', [_SOURCES / 'build', _SOURCES / 'init'], _build
+    )
 
 
 def _accelerators() -> str:
@@ -44,13 +50,36 @@ def _accelerators() -> str:
     return 'kvm:tcg' if {'vmx', 'svm'} & set(flags) else 'tcg'
 
 
-def _pack(archive: pathlib.Path, files: Mapping[str, str]) -> None:
-    with tarfile.open(archive, 'w') as tar:
-        for name, text in files.items():
-            content = text.encode()
+def _pack(archive: pathlib.Path, files: Files) -> None:
+    with tarfile.open(archive, 'w', dereference=True) as tar:
+        for name, source in files.items():
+            if isinstance(source, pathlib.Path):
+                tar.add(source, name)
+                continue
+            content = source.encode()
             member = tarfile.TarInfo(name)
             member.size, member.mode = len(content), 0o755
             tar.addfile(member, io.BytesIO(content))
+
+
+def boot_options(
+    scratch: pathlib.Path, files: Files, kernel_arguments: str = ''
+) -> list[process.Argument]:
+    """QEMU's options to boot, and to start the one of *files* called run.
+
+    They add the first serial port, which goes to ``console`` in *scratch*.
+    """
+    guest = image()
+    _pack(scratch / 'job.tar', files)
+    return [
+        *('-nodefaults', '-no-reboot', '-display', 'none'),
+        *('-kernel', guest / 'vmlinuz', '-initrd', guest / 'initrd'),
+        *('-append', f'{_KERNEL_ARGUMENTS} {kernel_arguments}'),
+        *('-drive', f'file={guest}/root.img,format=raw,if=virtio,snapshot=on'),
+        *('-drive', f'file={scratch}/job.tar,format=raw,if=virtio'),
+        *('-device', 'virtio-rng-pci'),
+        *('-serial', f'file:{scratch}/console'),
+    ]
 
 
 def run_in_guest(
@@ -61,26 +90,17 @@ def run_in_guest(
     :param script: the text of a program, starting with ``#!``.
     :param files: further texts, by name, for its working directory.
     """
-    guest = image()
     with tempfile.TemporaryDirectory(prefix='guest-') as scratch:
-        job, console, output, status = (
+        console, output, status = (
             pathlib.Path(scratch, name)
-            for name in ('job.tar', 'console', 'output', 'status')
+            for name in ('console', 'output', 'status')
         )
-        _pack(job, {'run': script, **(files or {})})
+        job = {'run': script, **(files or {})}
         qemu = process.run(
-            *('timeout', '--foreground', timeout),
-            *('qemu-system-x86_64', '-nodefaults', '-no-reboot'),
+            *('timeout', '--foreground', timeout, 'qemu-system-x86_64'),
             *('-machine', f'q35,accel={_accelerators()}', '-cpu', 'Westmere'),
-            *('-m', '1G', '-display', 'none'),
-            *('-kernel', guest / 'vmlinuz', '-initrd', guest / 'initrd'),
-            *('-append', _KERNEL_ARGUMENTS),
-            '-drive',
-            f'file={guest}/root.img,format=raw,if=virtio,snapshot=on',
-            *('-drive', f'file={job},format=raw,if=virtio'),
-            *('-nic', 'user,model=virtio-net-pci,ipv6=off'),
-            *('-device', 'virtio-rng-pci'),
-            *('-serial', f'file:{console}'),
+            *('-m', '1G', '-nic', 'user,model=virtio-net-pci,ipv6=off'),
+            *boot_options(pathlib.Path(scratch), job),
             *('-serial', f'file:{output}'),
             *('-serial', f'file:{status}'),
             env=os.environ | {'TMPDIR': scratch},
