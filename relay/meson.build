@@ -47,6 +47,7 @@ subdir('lib/view')
 subdir('services/dedup')
 subdir('services/disperse')
 subdir('services/encrypt')
+subdir('services/insight')
 subdir('services/monitor')
 subdir('services/replicate')
 subdir('src/core')
@@ -77,6 +78,13 @@ encrypt = static_library('encrypt',
   encrypt_sources,
   include_directories: public,
   dependencies: [blkid, gcrypt, jansson],
+)
+
+insight = static_library('insight',
+  insight_sources,
+  include_directories: [public, shared],
+  link_with: paths,
+  dependencies: isal,
 )
 
 monitor = static_library('monitor',
@@ -140,7 +148,9 @@ engine = static_library('engine',
   dependencies: libraries,
 )
 
-relay_parts = [engine, view, dedup, disperse, encrypt, monitor, replicate]
+relay_parts = [
+  engine, view, dedup, disperse, encrypt, insight, monitor, replicate,
+]
 relay = executable('storm-relay',
   daemon_sources,
   include_directories: [public, private],

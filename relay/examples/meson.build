@@ -1,6 +1,7 @@
 # Each sees the public header alone, and builds outside the tree as it is.
 examples = {}
 foreach name, needs : {
+  'classes': [],
   'inject': [],
   'rate-limit': [],
   'stream-cipher': gcrypt,

@@ -281,6 +281,8 @@ enum storm_run_flag {
     STORM_BELOW_DATA_OWNER = 1 << 2, /* --format is for a service above too. */
     STORM_CHECKING = 1 << 3,         /* It is --check that reads. */
     STORM_IMPORTING = 1 << 4,        /* It is --import that serves. */
+    STORM_CLASSIFIED = 1 << 5,       /* An insight above it gives classes. */
+    STORM_CLASSES_WANTED_BELOW = 1 << 6, /* A stage below it uses them. */
 };
 
 /* What the relay was started for, and where the stage stands in it. */

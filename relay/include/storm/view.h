@@ -157,6 +157,14 @@ struct storm_observer {
     void (*claimed)(void *context, uint64_t offset, uint64_t length);
     /* Any block may have a new use, and any file a new name, untold. */
     void (*reindexed)(void *context);
+
+    /* These come before claimed. A file or directory has lost a range of its
+     * written content: because it has no name left, or else by truncation. */
+    void (*released)(void *context, uint64_t offset, uint64_t length,
+                     bool is_deleted);
+    /* A regular file that was there before has another size. */
+    void (*resized)(void *context, struct storm_file file, uint64_t before,
+                    uint64_t after);
 };
 
 /* ---- Life: a service calls each from its callback of the same name ---- */
@@ -169,6 +177,9 @@ struct storm_view *storm_view_create(struct storm_stage *stage,
 /* Worker. Builds the index. What it cannot read is a gap, told at start; so is
  * what is not done in 20 s, until it has been indexed in the background. */
 int storm_view_open(struct storm_view *view, struct storm_error *error);
+/* Likewise, with another limit than 20 s. */
+int storm_view_open_within(struct storm_view *view, uint64_t milliseconds,
+                           struct storm_error *error);
 void storm_view_start(struct storm_view *view);
 /* In place of storm_io_forward. */
 void storm_view_submit(struct storm_view *view, struct storm_io *io);

@@ -1,5 +1,6 @@
 view_sources = files(
   'census.c',
+  'claims.c',
   'disk/channel.c',
   'disk/copies.c',
   'disk/device.c',

@@ -1,5 +1,6 @@
 #include "view/update.h"
 
+#include "view/claims.h"
 #include "view/traffic.h"
 
 /* Most commits are small, and bring all the blocks that their plan needs. They
@@ -297,43 +298,12 @@ static void tell_damage(struct storm_view *view, struct filesystem *fs,
         view, (struct storm_gap){"damaged", fs->damage, filesystem_name(fs)});
 }
 
-/* A run that another's claim has hidden looked free, and may come back. */
-static run_vector claims_of(const struct plan *plan)
-{
-    const struct runs *runs = &plan->model->runs;
-    run_vector claims = {0};
-
-    EACH(run, plan->gained)
-        PUSH(claims, *run);
-    EACH(item, plan->items)
-        if (!item->id && !run_is_content(&item->run))
-            PUSH(claims, item->run);
-    EACH(id, runs->displaced)
-        if (id->value)
-            PUSH(claims, *run_at(runs, id->key));
-    return claims;
-}
-
-static void tell_claim(struct storm_view *view, const struct filesystem *fs,
-                       const struct run *run)
-{
-    uint64_t size = fs->shape.block_size, end = run_end(run) * size;
-
-    for (uint64_t at = run->start * size, offset, length; at < end;
-         at += length) {
-        length = layout_map(fs->device.area, at, &offset);
-        length = MIN(length, end - at);
-        view->observer.claimed(view->context, offset, length);
-    }
-}
-
 static void apply(struct update *update)
 {
     struct storm_view *view = update->view;
     struct filesystem *fs = update->fs;
     struct plan *plan = &update->plan;
-    run_vector claims =
-        view->observer.claimed ? claims_of(plan) : (run_vector){0};
+    struct claims claims = claims_gather(view, plan);
 
     /* With data=journal, a commit carries content too. */
     for (size_t i = 0; update->commit && i < update->commit->block_count; i++)
@@ -352,12 +322,11 @@ static void apply(struct update *update)
             }
         tell_content(view, fs, plan);
         tell_damage(view, fs, plan);
-        EACH(run, claims)
-            tell_claim(view, fs, run);
+        claims_tell(view, fs, plan, &claims);
     } else {
         view_tell_reindexed(view);
     }
-    CLEAR(claims);
+    claims_clear(&claims);
     if (view->observer.updated)
         view->observer.updated(view->context);
     if (plan->reshapes)

@@ -25,9 +25,15 @@ struct storm_view *storm_view_create(struct storm_stage *stage,
 
 int storm_view_open(struct storm_view *view, struct storm_error *error)
 {
+    return storm_view_open_within(view, OPEN_MS, error);
+}
+
+int storm_view_open_within(struct storm_view *view, uint64_t milliseconds,
+                           struct storm_error *error)
+{
     struct device device = view->device;
 
-    device.deadline = device_clock() + OPEN_MS;
+    device.deadline = device_clock() + MIN(milliseconds, UINT32_MAX);
     volume_scan(&view->opened, &device, &(struct volume){0},
                 view->memory_limit);
     return 0;

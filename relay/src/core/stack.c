@@ -10,6 +10,8 @@
 #include "core/pass.h"
 #include "core/util.h"
 
+#define INSIGHT "insight"
+
 static void submit_to_stage(struct storm_disk *disk, struct storm_io *io)
 {
     struct storm_stage *stage = CONTAINER(disk, struct storm_stage, disk);
@@ -50,17 +52,20 @@ static void describe_run(const struct stack *stack, struct storm_stage *stage)
     }
 }
 
-int stack_add(struct stack *stack, const char *text, struct storm_error *error)
+/* Until stack_create, nothing but its neighbour points to a stage. */
+static int insert(struct stack *stack, size_t index, const char *text,
+                  struct storm_error *error)
 {
-    assert(stack->count < STACK_MAX_STAGES);
+    struct storm_stage *stage = &stack->stages[index];
 
-    struct storm_stage *stage = &stack->stages[stack->count++];
-    stage->stack = stack;
+    assert(stack->count < COUNT(stack->stages));
+    memmove(stage + 1, stage, (stack->count++ - index) * sizeof *stage);
+    *stage = (struct storm_stage){.stack = stack};
     describe_run(stack, stage);
     stage->disk.submit = submit_to_stage;
-    stage->below = stack->volume;
-    if (stack->count > 1)
-        stage[-1].below = &stage->disk;
+    for (size_t i = 0; i < stack->count; i++)
+        stack->stages[i].below =
+            i + 1 < stack->count ? &stack->stages[i + 1].disk : stack->volume;
 
     if (spec_parse(&stage->spec, text, error) < 0 ||
         service_load(&stage->service, stage->spec.name, stack->builtins,
@@ -73,16 +78,58 @@ int stack_add(struct stack *stack, const char *text, struct storm_error *error)
     return check_order(stack, stage, error);
 }
 
-struct storm_stage *stack_find(struct stack *stack, const char *name)
+int stack_add(struct stack *stack, const char *text, struct storm_error *error)
 {
-    /* A built-in service goes before a plugin that has the same name. */
+    return insert(stack, stack->count, text, error);
+}
+
+static bool is_insight(const struct storm_stage *stage)
+{
+    return !strcmp(stage->spec.name, INSIGHT);
+}
+
+const struct storm_stage *stack_insight(const struct stack *stack)
+{
     for (size_t i = 0; i < stack->count; i++)
-        if (!strcmp(stack->stages[i].spec.name, name) && !strchr(name, '/'))
-            return &stack->stages[i];
-    for (size_t i = 0; i < stack->count; i++)
-        if (!strcmp(stack->stages[i].service.name, name))
+        if (is_insight(&stack->stages[i]))
             return &stack->stages[i];
     return NULL;
+}
+
+int stack_supply_classes(struct stack *stack, struct storm_error *error)
+{
+    size_t user = 0, index = 0;
+
+    while (user < stack->count && !stage_uses_classes(&stack->stages[user]))
+        user++;
+    if (user == stack->count || stack_insight(stack))
+        return 0;
+    while (index < user &&
+           !(stack->stages[index].service.traits & STORM_TRANSFORMS))
+        index++;
+    if (insert(stack, index, INSIGHT, error) < 0)
+        return -error->code;
+    stack->stages[index].is_unasked = true;
+    return 0;
+}
+
+/* Of services with one name, a built-in one goes before a plugin, unless it is
+ * there unasked. */
+static int precedence(const struct storm_stage *stage)
+{
+    return stage->is_unasked ? 0 : stage->is_built_in ? 2 : 1;
+}
+
+struct storm_stage *stack_find(struct stack *stack, const char *name)
+{
+    struct storm_stage *found = NULL;
+
+    for (struct storm_stage *at = stack->stages;
+         at < stack->stages + stack->count; at++)
+        if (!strcmp(at->service.name, name) &&
+            (!found || precedence(at) > precedence(found)))
+            found = at;
+    return found;
 }
 
 struct storm_disk *stack_top(struct stack *stack)
@@ -157,12 +204,32 @@ const struct storm_stage *stack_laggard(const struct stack *stack)
     return NULL;
 }
 
+static bool gives_classes(const struct storm_stage *stage)
+{
+    return is_insight(stage) && stage->run.purpose == STORM_TO_SERVE &&
+           !(stage->run.flags & STORM_IMPORTING) &&
+           strcmp(storm_stage_option(stage, "source", 0) ?: "", "off");
+}
+
+static void describe_classes(struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        if (gives_classes(&stack->stages[i]))
+            for (size_t below = i + 1; below < stack->count; below++)
+                stack->stages[below].run.flags |= STORM_CLASSIFIED;
+        if (stage_uses_classes(&stack->stages[i]))
+            for (size_t above = 0; above < i; above++)
+                stack->stages[above].run.flags |= STORM_CLASSES_WANTED_BELOW;
+    }
+}
+
 int stack_create(struct stack *stack, struct storm_error *error)
 {
     /* A choice concerns the base alone, and so needs no key. */
     size_t first =
         stack->run.purpose == STORM_TO_CHOOSE ? count_above_base(stack) : 0;
 
+    describe_classes(stack);
     for (size_t i = first; i < stack->count; i++)
         if (stage_create(&stack->stages[i], error) < 0)
             return fail_about(error, stack->stages[i].service.name);

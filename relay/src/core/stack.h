@@ -14,7 +14,7 @@ struct stack {
                    struct storm_disk **leg, struct storm_error *error);
     int (*stop)(struct stack *stack, struct storm_error *error);
 
-    struct storm_stage stages[STACK_MAX_STAGES];
+    struct storm_stage stages[STACK_MAX_STAGES + 1]; /* One comes unasked. */
     size_t count;
 
     unsigned plaintext_reads; /* No stage quiesces while one is open. */
@@ -26,6 +26,11 @@ struct stack {
 
 /* Adds a service below the others, and checks its options. */
 int stack_add(struct stack *stack, const char *text, struct storm_error *error);
+/* After the last stack_add. If a stage uses classes and none is insight, puts
+ * that above the first stage that does, or that transforms. */
+int stack_supply_classes(struct stack *stack, struct storm_error *error);
+/* The first built-in insight, asked for or not, or NULL. */
+const struct storm_stage *stack_insight(const struct stack *stack);
 struct storm_stage *stack_find(struct stack *stack, const char *name);
 /* The disk that the initiator sees. */
 struct storm_disk *stack_top(struct stack *stack);

@@ -161,6 +161,15 @@ static int explained(int err, struct storm_error *error)
     return -error->code;
 }
 
+bool stage_uses_classes(const struct storm_stage *stage)
+{
+    const struct storm_service *service = &stage->service;
+    BLAME(service->name);
+
+    return service->traits & STORM_USES_CLASSES &&
+           (!service->wants_classes || service->wants_classes(stage));
+}
+
 int stage_create(struct storm_stage *stage, struct storm_error *error)
 {
     const struct storm_service *service = &stage->service;

@@ -14,7 +14,7 @@ struct storm_stage {
     struct storm_run run;
     const void *key;
     size_t key_length;
-    bool is_built_in;
+    bool is_built_in, is_unasked;
     bool created, started, is_quiescing;
     bool is_behind; /* Something below grew, and the stage has not followed. */
     bool keeps_order; /* If it transforms: it only adds shift to offsets. */
@@ -35,6 +35,7 @@ struct storm_stage {
 };
 
 /* These stand in for callbacks that a service lacks. stage_open blocks. */
+bool stage_uses_classes(const struct storm_stage *stage);
 int stage_create(struct storm_stage *stage, struct storm_error *error);
 int stage_open(struct storm_stage *stage, bool format,
                struct storm_error *error);

@@ -16,11 +16,15 @@
 #define FAIR_DIALLING_MS 2000
 
 extern const struct storm_service storm_dedup, storm_disperse, storm_encrypt,
-    storm_monitor, storm_replicate;
+    storm_insight, storm_monitor, storm_replicate;
 
-const struct storm_service *const relay_builtins[] = {
-    &storm_dedup,   &storm_disperse,  &storm_encrypt,
-    &storm_monitor, &storm_replicate, NULL};
+const struct storm_service *const relay_builtins[] = {&storm_dedup,
+                                                      &storm_disperse,
+                                                      &storm_encrypt,
+                                                      &storm_insight,
+                                                      &storm_monitor,
+                                                      &storm_replicate,
+                                                      NULL};
 
 static void close_legs(void *context)
 {
@@ -331,6 +335,9 @@ int relay_init(struct relay *relay, const struct config *config,
     for (size_t i = 0; i < config->service_count; i++)
         if (stack_add(&relay->stack, config->services[i], error) < 0)
             return -error->code;
+    if (config->action == ACTION_SERVE && !config->is_passive &&
+        stack_supply_classes(&relay->stack, error) < 0)
+        return -error->code;
     if (config->action == ACTION_CHOOSE && !stack_base(&relay->stack))
         return storm_fail(error, EINVAL,
                           "nothing to choose: no --service keeps copies");

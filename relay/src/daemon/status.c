@@ -55,21 +55,31 @@ static json_t *describe_sessions(const struct relay *relay)
     return list;
 }
 
+static json_t *describe_stage(const struct relay *relay,
+                              const struct storm_stage *stage)
+{
+    if (!stage)
+        return json_null();
+
+    struct storm_report report = {
+        .object = report_fields(
+            STORM_FIELDS(STORM_TEXT("name", stage->service.name)))};
+
+    if (relay->state == RELAY_SERVING ||
+        (relay->state == RELAY_COPYING && stage->is_live))
+        stage_status(stage, &report);
+    return report.object;
+}
+
+/* Each has the place of its --service. */
 static json_t *describe_services(const struct relay *relay)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < relay->stack.count; i++) {
-        const struct storm_stage *stage = &relay->stack.stages[i];
-        struct storm_report report = {
-            .object = report_fields(
-                STORM_FIELDS(STORM_TEXT("name", stage->service.name)))};
-
-        if (relay->state == RELAY_SERVING ||
-            (relay->state == RELAY_COPYING && stage->is_live))
-            stage_status(stage, &report);
-        json_array_append_new(list, report.object);
-    }
+    for (size_t i = 0; i < relay->stack.count; i++)
+        if (!relay->stack.stages[i].is_unasked)
+            json_array_append_new(
+                list, describe_stage(relay, &relay->stack.stages[i]));
     return list;
 }
 
@@ -118,6 +128,8 @@ void status_report(const struct relay *relay, struct storm_report *reply)
     json_object_set_new(reply->object, "legs", describe_legs(relay));
     json_object_set_new(reply->object, "sessions", describe_sessions(relay));
     json_object_set_new(reply->object, "services", describe_services(relay));
+    json_object_set_new(reply->object, "insight",
+                        describe_stage(relay, stack_insight(&relay->stack)));
     json_object_set_new(reply->object, "counters",
                         describe_counters(&lun->counters));
     json_object_set_new(reply->object, "copy", describe_copy(&relay->copy));

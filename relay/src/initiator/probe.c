@@ -38,6 +38,8 @@ static int parse_inquiry(struct probe *probe, struct storm_error *error)
     if (probe->reply[0] != 0)
         return storm_fail(error, ENOTBLK, "LUN %u is not a disk",
                           probe->exchange->lun);
+    probe->facts.is_relay = !memcmp(probe->reply + 8, OUR_VENDOR OUR_PRODUCT,
+                                    strlen(OUR_VENDOR OUR_PRODUCT));
     return 0;
 }
 

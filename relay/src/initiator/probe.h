@@ -10,6 +10,7 @@ struct lun_facts {
     uint32_t max_transfer; /* Bytes, as is max_discard. */
     uint32_t max_discard;
     bool supports_fua;
+    bool is_relay; /* And so may be told classes. */
     /* A hash of the serial number and the first designator. */
     uint8_t identity[32];
     /* It is one that tgt made up, and other hosts have the same. */

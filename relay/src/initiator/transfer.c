@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "scsi/group.h"
+
 static void prepare_data(struct transfer *transfer, uint64_t first,
                          uint32_t count, bool fua)
 {
@@ -62,6 +64,8 @@ void transfer_prepare(struct transfer *transfer, const struct lun_facts *facts)
         transfer->owes_flush |= fua && !facts->supports_fua;
         prepare_data(transfer, first, transfer->piece / block_size,
                      fua && facts->supports_fua);
+        if (facts->is_relay)
+            group_put(transfer->task.cdb, io);
     }
 }
 

@@ -6,8 +6,6 @@
 #include "scsi/compare.h"
 
 #define REPLY_SIZE 256
-#define VENDOR "StorM   "
-#define PRODUCT "Volume          "
 #define REVISION "1   "
 #define NO_DEVICE 0x7f
 
@@ -25,7 +23,7 @@ static size_t standard_page(uint8_t *page)
     page[3] = 0x12; /* Hierarchical LUNs; response format 2. */
     page[4] = 96 - 5;
     page[7] = 0x02; /* Command queueing. */
-    put_text(page + 8, VENDOR PRODUCT REVISION);
+    put_text(page + 8, OUR_VENDOR OUR_PRODUCT REVISION);
     put16(page + 58, 0x0960); /* iSCSI */
     put16(page + 60, 0x0460); /* SPC-4 */
     put16(page + 62, 0x04c0); /* SBC-3 */
@@ -48,7 +46,7 @@ static size_t identification_page(const struct lun *lun, uint8_t *page)
     naa[4] = 0x30 | (hash[0] & 0x0f); /* Locally assigned. */
 
     put16(t10, 0x0201); /* ASCII, T10 vendor id. */
-    t10[3] = put_text(t10 + 4, VENDOR);
+    t10[3] = put_text(t10 + 4, OUR_VENDOR);
     t10[3] += put_text(t10 + 4 + t10[3], lun->serial);
     return t10 + 4 + t10[3] - page;
 }

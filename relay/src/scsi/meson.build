@@ -2,6 +2,7 @@ scsi_sources = files(
   'block.c',
   'compare.c',
   'describe.c',
+  'group.c',
   'lun.c',
   'modes.c',
   'operations.c',

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/event.h"
+#include "scsi/group.h"
 
 void progress_leave(struct scsi_command *command)
 {
@@ -93,6 +94,8 @@ uint32_t progress_request(struct scsi_command *command, enum storm_op op,
     command->io = storm_io_new(op, command->extent.first * size,
                                command->extent.count * size, data);
     command->io->flags = flags;
+    if (op == STORM_READ || op == STORM_WRITE)
+        group_get(command->cdb, command->io);
     command->next = next;
     command->is_busy = true;
     command->submitted_us = loop_now_us();

@@ -86,6 +86,7 @@ enum mode_page {
 };
 
 #define CDB_FUA 0x08
+#define CDB_DPO 0x10
 #define MODE_WRITE_PROTECTED 0x80
 #define MODE_SUPPORTS_FUA 0x10
 #define CAPACITY_THIN 0x80
@@ -137,6 +138,10 @@ enum sense {
 };
 
 /* The opcode's top three bits give the CDB's length, for the known groups. */
+/* What INQUIRY says of a relay. */
+#define OUR_VENDOR "StorM   "
+#define OUR_PRODUCT "Volume          "
+
 static inline unsigned cdb_length(uint8_t opcode)
 {
     return opcode < 0x20 ? 6 : opcode < 0x80 ? 10 : opcode < 0xa0 ? 16 : 12;
