@@ -38,18 +38,18 @@ static bool serves_guest(const struct storm_stage *stage)
 static int insight_create(struct storm_stage *stage, void **self,
                           struct storm_error *error)
 {
-    struct policy policy;
+    struct rulebook rulebook;
     const char *name;
 
     if (choose_source(stage, &name, error) < 0 ||
-        policy_load(&policy, stage, error) < 0)
+        rulebook_load(&rulebook, stage, error) < 0)
         return -error->code;
 
     struct insight *insight = *self = storm_allocate(sizeof *insight);
     struct storm_disk *below = storm_stage_below(stage);
 
     *insight = (struct insight){
-        .means = {stage, below, policy, .late.disk = below},
+        .means = {stage, below, rulebook, .late.disk = below},
         .source_name = serves_guest(stage) ? name : "off",
     };
     if (strcmp(insight->source_name, "off")) {
@@ -147,7 +147,7 @@ static void insight_destroy(void *self)
 
     if (insight->source)
         insight->source->destroy(insight->state);
-    policy_free(&insight->means.policy);
+    rulebook_free(&insight->means.rulebook);
     free(insight);
 }
 

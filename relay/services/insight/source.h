@@ -2,14 +2,14 @@
 #pragma once
 
 #include "late.h"
-#include "policy.h"
+#include "rulebook.h"
 #include "tally.h"
 
 /* What a source works with. */
 struct means {
     struct storm_stage *stage;
     struct storm_disk *below;
-    struct policy policy;
+    struct rulebook rulebook;
     struct tally tally;
     struct late late;
 };

@@ -57,7 +57,7 @@ static const struct override *look_up_names(struct viewing *viewing,
             break;
 
         const struct override *override =
-            policy_find(&viewing->means->policy, path);
+            rulebook_find(&viewing->means->rulebook, path);
 
         if (override && (!first || override < first))
             first = override;
@@ -68,7 +68,7 @@ static const struct override *look_up_names(struct viewing *viewing,
 static const struct override *override_of(struct viewing *viewing,
                                           struct storm_file file)
 {
-    if (!viewing->means->policy.count)
+    if (!viewing->means->rulebook.count)
         return NULL;
 
     uint32_t hash = (file.inode ^ file.filesystem << 24) * UINT32_C(0x9e3779b1);
@@ -248,18 +248,18 @@ static int revise_file(void *context, struct storm_file file)
 static void changed(void *context, const struct storm_change *change)
 {
     struct viewing *viewing = context;
-    const struct policy *policy = &viewing->means->policy;
+    const struct rulebook *rulebook = &viewing->means->rulebook;
 
     if (!change->before || !change->after || change->kind == STORM_TRUNCATE ||
         change->kind == STORM_ATTR)
         return;
     if (S_ISDIR(change->after->mode)) {
         if (change->old_path &&
-            policy_tells_apart(policy, change->old_path, change->path))
+            rulebook_tells_apart(rulebook, change->old_path, change->path))
             storm_view_descend(viewing->view, change->file, revise_file,
                                viewing);
-    } else if (policy_find(policy, change->path) !=
-               (change->old_path ? policy_find(policy, change->old_path)
+    } else if (rulebook_find(rulebook, change->path) !=
+               (change->old_path ? rulebook_find(rulebook, change->old_path)
                                  : NULL)) {
         revise_file(viewing, change->file);
     }
@@ -318,7 +318,7 @@ static void *viewing_create(struct means *means)
 {
     const struct storm_observer observer = {
         .size = sizeof observer,
-        .changed = means->policy.count ? changed : NULL,
+        .changed = means->rulebook.count ? changed : NULL,
         .resized = resized,
         .released = released,
         .claimed = claimed,

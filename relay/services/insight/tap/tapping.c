@@ -6,7 +6,7 @@
 #include "../split.h"
 #include "ages.h"
 #include "listener.h"
-#include "recent.h"
+#include "sums.h"
 
 #define TOLD_BITS 18 /* 1 GiB that the guest has yet to write out. */
 #define SEEN_BITS 17
@@ -15,8 +15,8 @@
 struct tapping {
     struct means *means;
     struct listener *listener;
-    struct recent told; /* By the tap: the class of each checksum. */
-    struct recent seen; /* Blocks that passed, and that it may yet tell of. */
+    struct sums told; /* By the tap: the class of each checksum. */
+    struct sums seen; /* Blocks that passed, and that it may yet tell of. */
     struct ages ages;
     uint64_t copies_until;
     uint64_t matched, matched_late;
@@ -42,7 +42,7 @@ static uint32_t class_of_chunks(const struct tapping *tapping,
     const struct override *override = NULL;
 
     if (!(message->flags & TAP_NAMED) && *message->path == '/')
-        override = policy_find(&tapping->means->policy, message->path);
+        override = rulebook_find(&tapping->means->rulebook, message->path);
     return override ? override->io_class : message->io_class;
 }
 
@@ -58,10 +58,9 @@ static void hear_chunks(struct tapping *tapping, const struct message *message)
 
         memcpy(&sum, message->sums + i * sizeof sum, sizeof sum);
         sum = le64toh(sum);
-        recent_take(&tapping->told, sum, &note);
-        recent_add(&tapping->told, sum,
-                   (struct note){.io_class = mark.io_class});
-        while (recent_take(&tapping->seen, sum, &note)) {
+        sums_take(&tapping->told, sum, &note);
+        sums_add(&tapping->told, sum, (struct note){.io_class = mark.io_class});
+        while (sums_take(&tapping->seen, sum, &note)) {
             tapping->matched_late++;
             correct(tapping, note, mark);
         }
@@ -148,11 +147,11 @@ static uint64_t mark_write(void *context, const struct storm_io *io,
     struct note told;
 
     *mark = (struct mark){class_of_unmatched(tapping), 0};
-    if (recent_find(&tapping->told, sum, &told)) {
+    if (sums_find(&tapping->told, sum, &told)) {
         tapping->matched++;
         mark->io_class = told.io_class;
     } else {
-        recent_add(&tapping->seen, sum, note_at(io, offset, mark->io_class));
+        sums_add(&tapping->seen, sum, note_at(io, offset, mark->io_class));
     }
     tally_count(&tapping->means->tally, STORM_WRITE, *mark, end - offset);
     return end;
@@ -171,11 +170,11 @@ static void match_read(struct tapping *tapping, const struct storm_io *io)
         struct note block = note_at(io, at, io->io_class), told;
         uint64_t sum = sum_at(io, at);
 
-        if (recent_find(&tapping->told, sum, &told)) {
+        if (sums_find(&tapping->told, sum, &told)) {
             correct(tapping, block, (struct mark){told.io_class, 0});
             block.io_class = told.io_class;
         }
-        recent_add(&tapping->seen, sum, block);
+        sums_add(&tapping->seen, sum, block);
     }
     late_flush(&tapping->means->late);
 }
@@ -250,8 +249,8 @@ static void *tapping_create(struct means *means)
     tapping->means = means;
     tapping->listener = listener_new(storm_stage_option(means->stage, "tap", 0),
                                      &audience, tapping);
-    recent_init(&tapping->told, TOLD_BITS);
-    recent_init(&tapping->seen, SEEN_BITS);
+    sums_init(&tapping->told, TOLD_BITS);
+    sums_init(&tapping->seen, SEEN_BITS);
     ages_init(&tapping->ages, &means->tally);
     return tapping;
 }
@@ -292,8 +291,8 @@ static void tapping_destroy(void *self)
     struct tapping *tapping = self;
 
     listener_free(tapping->listener);
-    recent_free(&tapping->told);
-    recent_free(&tapping->seen);
+    sums_free(&tapping->told);
+    sums_free(&tapping->seen);
     ages_free(&tapping->ages);
     free(tapping);
 }

@@ -13,19 +13,19 @@ struct note {
     uint64_t is_write : 1;
 };
 
-struct recent {
-    struct recent_entry *entries; /* A ring, by serial number. */
-    uint64_t *chains;             /* The serial number of each one's latest. */
+struct sums {
+    struct sum_entry *entries; /* A ring, by serial number. */
+    uint64_t *chains;          /* The serial number of each one's latest. */
     unsigned bits;
     uint64_t latest;
     uint64_t multiplier; /* Secret, so that nobody can fill one chain. */
 };
 
 /* It keeps 2 to the power of bits. */
-void recent_init(struct recent *recent, unsigned bits);
-void recent_free(struct recent *recent);
+void sums_init(struct sums *sums, unsigned bits);
+void sums_free(struct sums *sums);
 
 /* A checksum may be there several times. These two find the latest. */
-void recent_add(struct recent *recent, uint64_t sum, struct note note);
-bool recent_find(struct recent *recent, uint64_t sum, struct note *note);
-bool recent_take(struct recent *recent, uint64_t sum, struct note *note);
+void sums_add(struct sums *sums, uint64_t sum, struct note note);
+bool sums_find(struct sums *sums, uint64_t sum, struct note *note);
+bool sums_take(struct sums *sums, uint64_t sum, struct note *note);

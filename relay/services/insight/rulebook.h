@@ -4,27 +4,27 @@
 #include "mark.h"
 #include "paths/pathglob.h"
 
-#define POLICY_MAX_OVERRIDES 256
+#define RULEBOOK_MAX_OVERRIDES 256
 
 struct override {
     struct glob glob;
     uint32_t io_class;
 };
 
-struct policy {
+struct rulebook {
     struct override *overrides; /* The first that covers a path counts. */
     size_t count;
 };
 
 /* Reads the options. There is nothing to free after a failure. */
-int policy_load(struct policy *policy, const struct storm_stage *stage,
-                struct storm_error *error);
-void policy_free(struct policy *policy);
+int rulebook_load(struct rulebook *rulebook, const struct storm_stage *stage,
+                  struct storm_error *error);
+void rulebook_free(struct rulebook *rulebook);
 
 uint32_t class_of_size(uint64_t size);
 /* NULL if none covers the path. */
-const struct override *policy_find(const struct policy *policy,
-                                   const char *path);
+const struct override *rulebook_find(const struct rulebook *rulebook,
+                                     const char *path);
 /* Whether moving a directory may change the class of a file beneath it. */
-bool policy_tells_apart(const struct policy *policy, const char *directory,
-                        const char *other);
+bool rulebook_tells_apart(const struct rulebook *rulebook,
+                          const char *directory, const char *other);

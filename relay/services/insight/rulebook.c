@@ -1,4 +1,4 @@
-#include "policy.h"
+#include "rulebook.h"
 
 #include <errno.h>
 #include <string.h>
@@ -22,32 +22,33 @@ static int parse_override(struct override *override, const char *text,
     return 0;
 }
 
-int policy_load(struct policy *policy, const struct storm_stage *stage,
-                struct storm_error *error)
+int rulebook_load(struct rulebook *rulebook, const struct storm_stage *stage,
+                  struct storm_error *error)
 {
     const char *text;
 
-    if (storm_stage_option(stage, "class", POLICY_MAX_OVERRIDES))
+    if (storm_stage_option(stage, "class", RULEBOOK_MAX_OVERRIDES))
         return storm_fail(error, EINVAL,
                           "class may be given at most %d times; use globs",
-                          POLICY_MAX_OVERRIDES);
-    *policy = (struct policy){
-        new_table(POLICY_MAX_OVERRIDES, sizeof *policy->overrides), 0};
-    while ((text = storm_stage_option(stage, "class", policy->count))) {
-        if (parse_override(&policy->overrides[policy->count], text, error)) {
-            policy_free(policy);
+                          RULEBOOK_MAX_OVERRIDES);
+    *rulebook = (struct rulebook){
+        new_table(RULEBOOK_MAX_OVERRIDES, sizeof *rulebook->overrides), 0};
+    while ((text = storm_stage_option(stage, "class", rulebook->count))) {
+        if (parse_override(&rulebook->overrides[rulebook->count], text,
+                           error)) {
+            rulebook_free(rulebook);
             return -error->code;
         }
-        policy->count++;
+        rulebook->count++;
     }
     return 0;
 }
 
-void policy_free(struct policy *policy)
+void rulebook_free(struct rulebook *rulebook)
 {
-    for (size_t i = 0; i < policy->count; i++)
-        glob_free(&policy->overrides[i].glob);
-    free(policy->overrides);
+    for (size_t i = 0; i < rulebook->count; i++)
+        glob_free(&rulebook->overrides[i].glob);
+    free(rulebook->overrides);
 }
 
 uint32_t class_of_size(uint64_t size)
@@ -59,20 +60,20 @@ uint32_t class_of_size(uint64_t size)
                             : STORM_CLASS_OTHER;
 }
 
-const struct override *policy_find(const struct policy *policy,
-                                   const char *path)
+const struct override *rulebook_find(const struct rulebook *rulebook,
+                                     const char *path)
 {
-    for (size_t i = 0; i < policy->count; i++)
-        if (glob_covers(&policy->overrides[i].glob, path))
-            return &policy->overrides[i];
+    for (size_t i = 0; i < rulebook->count; i++)
+        if (glob_covers(&rulebook->overrides[i].glob, path))
+            return &rulebook->overrides[i];
     return NULL;
 }
 
-bool policy_tells_apart(const struct policy *policy, const char *directory,
-                        const char *other)
+bool rulebook_tells_apart(const struct rulebook *rulebook,
+                          const char *directory, const char *other)
 {
-    for (size_t i = 0; i < policy->count; i++)
-        if (glob_tells_apart(&policy->overrides[i].glob, directory, other))
+    for (size_t i = 0; i < rulebook->count; i++)
+        if (glob_tells_apart(&rulebook->overrides[i].glob, directory, other))
             return true;
     return false;
 }
