@@ -4,6 +4,7 @@ import logging
 import threading
 
 from storm.api import request
+from storm.rpc.box import Insight
 from storm.rpc.box import Leakage
 from storm.rpc.box import LogLine
 from storm.rpc.box import Sample
@@ -46,6 +47,11 @@ class Courier:
         return self._conductor.get_leakage(
             middlebox_id, binding_id, leakage_id
         )
+
+    def get_insight(
+        self, middlebox_id: str, binding_id: str
+    ) -> Insight | None:
+        return self._conductor.get_insight(middlebox_id, binding_id)
 
     def get_gateways(self) -> list[Gateway]:
         return self._conductor.get_gateways()

@@ -11,12 +11,12 @@ SERVICE_TYPE = 'storage-middlebox'
 HEADER = 'OpenStack-API-Version'
 
 #: Oldest first. Any change that a client can see adds one.
-VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5', '1.6')
+VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5', '1.6', '1.7')
 
 Version = microversion_parse.Version
 parse = microversion_parse.parse_version_string
 
-V1_0, V1_1, V1_2, V1_3, V1_4, V1_5, V1_6 = map(parse, VERSIONS)
+V1_0, V1_1, V1_2, V1_3, V1_4, V1_5, V1_6, V1_7 = map(parse, VERSIONS)
 NEWEST = parse(VERSIONS[-1])
 
 

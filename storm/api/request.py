@@ -20,6 +20,7 @@ from storm.drivers.caller import Caller
 from storm.drivers.keys import KeyDriver
 from storm.drivers.volume import VolumeDriver
 from storm.model import errors
+from storm.rpc.box import Insight
 from storm.rpc.box import Leakage
 from storm.rpc.box import LogLine
 from storm.rpc.box import Sample
@@ -46,6 +47,11 @@ class Conductor(Protocol):
         self, middlebox_id: str, binding_id: str, leakage_id: str
     ) -> Leakage | None:
         """Start a measurement or fetch it, or raise Conflict if refused."""
+
+    def get_insight(
+        self, middlebox_id: str, binding_id: str
+    ) -> Insight | None:
+        """Fetch what a relay has counted, or None if the box is too old."""
 
     def get_gateways(self) -> list[Gateway]:
         """Have the steering agent of every gateway host asked."""

@@ -21,6 +21,7 @@ from storm.api.handlers import encryption
 from storm.api.handlers import events
 from storm.api.handlers import gateways
 from storm.api.handlers import incidents
+from storm.api.handlers import insight
 from storm.api.handlers import keys
 from storm.api.handlers import leakage
 from storm.api.handlers import middleboxes
@@ -239,6 +240,11 @@ _SINCE_1_6 = {
         'POST': Route(leakage.measure, schemas.leakage.MEASURE)
     },
 }
+_SINCE_1_7 = {
+    '/v1/bindings/{binding_id}/insight': {
+        'GET': Route(insight.show, schemas.insight.SHOW)
+    },
+}
 _ADDED = {
     microversion.V1_0: _SINCE_1_0,
     microversion.V1_1: _SINCE_1_1,
@@ -247,6 +253,7 @@ _ADDED = {
     microversion.V1_4: _SINCE_1_4,
     microversion.V1_5: _SINCE_1_5,
     microversion.V1_6: _SINCE_1_6,
+    microversion.V1_7: _SINCE_1_7,
 }
 
 

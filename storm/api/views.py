@@ -392,5 +392,9 @@ def _infrastructure(req: Request, record: object, *names: str) -> View:
     return dict.fromkeys(names)
 
 
+def ago(ms: int) -> str:
+    return _time(model.now() - datetime.timedelta(milliseconds=ms))
+
+
 def _time(moment: datetime.datetime) -> str:
     return moment.isoformat(timespec='microseconds').replace('+00:00', 'Z')

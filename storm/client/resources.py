@@ -132,6 +132,16 @@ class Bindings(Resources):
         )['recovery_kit']
         return kit
 
+    def insight(self, binding_id: str) -> Document:
+        """Give the ``io`` by class with its lifetimes, and the ``cache``.
+
+        Where one is None, ``io_reason`` or ``cache_reason`` says why.
+        """
+        found: Document = self._request(
+            'GET', f'{self._item_path(binding_id)}/insight', since='1.7'
+        )['insight']
+        return found
+
     def statistics(
         self, binding_id: str, since: str | None = None
     ) -> Document:

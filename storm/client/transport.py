@@ -13,7 +13,7 @@ from storm.client import errors
 
 SERVICE_TYPE = 'storage-middlebox'
 #: The microversions that this client speaks.
-VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5', '1.6')
+VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5', '1.6', '1.7')
 OLDEST, VERSION = VERSIONS[0], VERSIONS[-1]
 
 Document = dict[str, Any]

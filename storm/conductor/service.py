@@ -174,6 +174,12 @@ class Conductor:
             except box_client.Refused as error:
                 raise errors.Conflict(str(error)) from None
 
+    def get_insight(
+        self, middlebox_id: str, binding_id: str
+    ) -> box.Insight | None:
+        with inquiries.calling(self._ctx, middlebox_id) as endpoint:
+            return self._ctx.boxes.insight(endpoint, binding_id)
+
     def get_gateways(self) -> list[steering_rpc.Gateway]:
         return inquiries.gateways(self._ctx)
 

@@ -139,12 +139,45 @@ SERVICE_TYPES = (
     ),
     ServiceType(
         'cache',
-        'Caches blocks in the middle-box.',
+        "Keeps the blocks that matter most on the middle-box's own disk.",
         options=(
-            _size('size', 'Size of the cache.'),
-            Option('policy', 'What to keep.', choices=('insight', 'lru')),
+            _size(
+                'size',
+                "The most that each volume's cache takes (default 1G). It "
+                "gets less if the box's disk is short.",
+            ),
+            Option(
+                'policy',
+                'Keep blocks by their class, or by their last use alone '
+                '(default insight).',
+                choices=('insight', 'lru'),
+                default='insight',
+            ),
+            Option(
+                'shares',
+                "Percent for a store's map, base images and active data "
+                '(default 25:50:25).',
+                '[0-9]{1,3}:[0-9]{1,3}:[0-9]{1,3}',
+                'three percentages, such as 25:50:25',
+            ),
+            Option(
+                'prefetch',
+                'How far to read ahead of sequential reads (default 1M).',
+                '0|[1-9][0-9]{0,6}[KM]?',
+                '0, or a size such as 256K',
+            ),
+            Option(
+                'write',
+                'Whether a write ends on the volume, or in a log on a further '
+                'volume of 1 GiB (default through).',
+                choices=('through', 'back'),
+                default='through',
+            ),
         ),
-        local_options=('file',),
+        local_options=('adopt-log', 'file', 'log', 'volume'),
+        available=True,
+        caches=True,
+        uses_classes=True,
         keeps_data_in_box=True,
     ),
     ServiceType(
@@ -163,6 +196,7 @@ SERVICE_TYPES = (
         formats=True,
         transforms=True,
         needs_plaintext=True,
+        uses_classes=True,
         stores=True,
     ),
     ServiceType(
@@ -204,6 +238,32 @@ SERVICE_TYPES = (
         disperses=True,
         stores=True,
         fans_out=True,
+    ),
+    ServiceType(
+        'insight',
+        'Gives each request a class, and measures how long data lives. A '
+        'chain with cache or dedup has it unasked.',
+        options=(
+            Option(
+                'source',
+                'Read classes from the file system, or give none (default '
+                'view).',
+                choices=('view', 'off'),
+                default='view',
+            ),
+            Option(
+                'class',
+                'A class for the content of some files, whatever their size.',
+                r'(?:[12]?[0-9]|3[0-2]):[^\x00-\x08\x0a-\x1f\x7f]+',
+                'a number from 0 to 32, a colon and a path or a glob, such as '
+                '0:/var/log',
+                repeatable=True,
+            ),
+        ),
+        local_options=('tap',),
+        available=True,
+        needs_plaintext=True,
+        classifies=True,
     ),
 )
 

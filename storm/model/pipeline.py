@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import dataclasses
 import itertools
 
+from storm.model import caching
+from storm.model import classes
 from storm.model import dispersal
 from storm.model import errors
 from storm.model import monitoring
@@ -240,6 +242,10 @@ def _check_service(service: Service, kind: ServiceType) -> None:
         store_rules.check(service)
     if kind.disperses:
         dispersal.check(service)
+    if kind.caches:
+        caching.check(service)
+    if kind.classifies:
+        classes.check(service)
 
 
 def _misorder(first: Service, second: Service, types: Catalogue) -> str | None:

@@ -76,6 +76,11 @@ class ServiceType:
     replicates: bool = False
     #: Whether it is StorM's disperse, likewise.
     disperses: bool = False
+    #: Whether it is StorM's cache, or its insight, likewise.
+    caches: bool = False
+    classifies: bool = False
+    #: Whether it does better for knowing the classes of requests.
+    uses_classes: bool = False
     #: Whether it keeps a store, and so can keep snapshots and clones.
     stores: bool = False
     #: Whether it writes data to the middle-box's disk.

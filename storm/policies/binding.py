@@ -5,6 +5,7 @@ from storm.policies import base
 LIST = 'storm:binding:list'
 SHOW = 'storm:binding:show'
 STATISTICS = 'storm:binding:statistics'
+INSIGHT = 'storm:binding:insight'
 LEAKAGE = 'storm:binding:leakage'
 CREATE = 'storm:binding:create'
 DELETE = 'storm:binding:delete'
@@ -26,6 +27,12 @@ RULES = [
         base.READER,
         "Show a volume's IOPS, throughput and latency.",
         'GET /v1/bindings/{id}/statistics',
+    ),
+    base.rule(
+        INSIGHT,
+        base.READER,
+        "Show a volume's I/O by class, its cache and its data's lifetimes.",
+        'GET /v1/bindings/{id}/insight',
     ),
     base.rule(
         LEAKAGE,

@@ -230,6 +230,16 @@ class BoxClient:
             raise BoxError(box_replies.MALFORMED)
         return samples
 
+    def insight(
+        self, endpoint: Endpoint, binding_id: str
+    ) -> box.Insight | None:
+        """Fetch what a volume's relay has counted. None: the agent is old."""
+        query = parse.urlencode({'binding_id': binding_id})
+        reply = self._call(endpoint, 'GET', f'/v1/insight?{query}')
+        if reply.code == http.HTTPStatus.NOT_FOUND:
+            return None
+        return box_replies.insight(reply)
+
     def renew(self, endpoint: Endpoint, identity: str) -> None:
         """Give a box a new identity, even if its old one has expired."""
         body = {'identity': identity}

@@ -1,6 +1,9 @@
 """Turns what a box says into checked, printable values."""
 
+from collections.abc import Iterable
+import dataclasses
 import http
+import itertools
 import json
 from typing import Any
 
@@ -105,14 +108,16 @@ def _description(data: dict[str, Any]) -> box.Description:
 
 
 def _tidy(value: Any) -> Any:
-    """Make all the texts in a document printable."""
+    """Make all the texts in a document printable, and its numbers whole."""
     match value:
         case dict():
             return {name: _tidy(part) for name, part in value.items()}
-        case list():
+        case list() | tuple():
             return [_tidy(item) for item in value]
         case str():
             return printable(value)
+        case float():
+            return int(value)
     return value
 
 
@@ -316,3 +321,25 @@ def leakage(reply: Reply, sent: int) -> box.Leakage | None:
             for each in data['spread']
         ),
     )
+
+
+def insight(reply: Reply) -> box.Insight:
+    """Read a report whose rows are in order, and so each there once."""
+    said = box.Insight.from_dict(read(reply, box_schemas.INSIGHT))
+    found = box.Insight.from_dict(_tidy(dataclasses.asdict(said)))
+    if traffic := found.traffic:
+        _require_ascending(each.io_class for each in traffic.classes)
+        _require_ascending(
+            edge
+            for each in traffic.lifetimes
+            for edge in (each.from_ms, each.to_ms - 0.5)
+        )
+    if cache := found.cache:
+        _require_ascending(each.io_class for each in cache.classes)
+        _require_ascending(box.SHARES.index(e.share) for e in cache.shares)
+    return found
+
+
+def _require_ascending(numbers: Iterable[float]) -> None:
+    if any(a >= b for a, b in itertools.pairwise(numbers)):
+        raise BoxError(MALFORMED)

@@ -294,5 +294,63 @@ _LEAKAGE = _object(
 MEASUREMENT = _object(
     leakage={**_LEAKAGE, 'type': ['object', 'null']}, now_ms=_TIME
 )
+_CLASS = {**_NUMBER, 'maximum': box.MAX_CLASS}
+#: The relay's counts of bytes stop here, whatever a tap claims.
+_TALLY = {**_NUMBER, 'maximum': (1 << 63) - 1}
+_USE = dict.fromkeys(['hits', 'misses', 'held_bytes'], _NUMBER)
+_TRAFFIC = _object(
+    source={'enum': list(box.ClassSource)},
+    coverage={'enum': [*box.Coverage, None]},
+    coverage_reason=_REASON,
+    classes=_array(
+        _object(io_class=_CLASS, read_bytes=_NUMBER, written_bytes=_NUMBER),
+        box.MAX_CLASS + 1,
+    ),
+    journal_bytes=_NUMBER,
+    provisional_bytes=_NUMBER,
+    lifetimes=_array(
+        _object(
+            from_ms=_TIME,
+            to_ms=_TIME,
+            overwritten=_TALLY,
+            truncated=_TALLY,
+            deleted=_TALLY,
+        ),
+        box.MAX_SPANS,
+    ),
+    live_bytes=_TALLY,
+    sampling={**_NUMBER, 'minimum': 1},
+)
+_CACHE = _object(
+    **_USE,
+    policy={'enum': ['insight', 'lru']},
+    size=_NUMBER,
+    block_size=_BLOCK_SIZE,
+    disk={'enum': list(box.DiskState)},
+    disk_reason=_REASON,
+    ahead_bytes=_NUMBER,
+    prefetched=_NUMBER,
+    prefetch_hits=_NUMBER,
+    evicted=_NUMBER,
+    damaged=_NUMBER,
+    classes=_array(_object(**_USE, io_class=_CLASS), box.MAX_CLASS + 1),
+    shares=_array(
+        _object(
+            **_USE,
+            share={'enum': list(box.SHARES)},
+            percent={**_NUMBER, 'maximum': 100},
+        ),
+        len(box.SHARES),
+    ),
+    log={'enum': list(box.LogState)},
+    log_reason=_REASON,
+    log_size=_NUMBER,
+    log_used=_NUMBER,
+)
+INSIGHT = _object(
+    age_ms={**_NUMBER, 'maximum': 1 << 40},
+    traffic={**_TRAFFIC, 'type': ['object', 'null']},
+    cache={**_CACHE, 'type': ['object', 'null']},
+)
 ANYTHING = _object()
 ERROR = _object({'final': _FLAG}, error={'type': 'string'})

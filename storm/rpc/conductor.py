@@ -4,6 +4,7 @@ Version 1.0: ``wake`` and ``get_steering``.
 Version 1.1: ``get_log``.
 Version 1.2: ``get_samples``, ``get_gateways`` and ``ping``.
 Version 1.3: ``get_leakage``.
+Version 1.4: ``get_insight``.
 """
 
 import dataclasses
@@ -21,7 +22,7 @@ from storm.rpc import transport as bus
 LOG = logging.getLogger(__name__)
 
 TOPIC = 'storm-conductor'
-VERSION = '1.3'
+VERSION = '1.4'
 TIMEOUT = 30
 PING_TIMEOUT = 5
 
@@ -55,6 +56,14 @@ class Conductor(Protocol):
         """Start a measurement, or return it. None says that it still runs.
 
         :raises Conflict: if the box refuses.
+        :raises Unavailable: if the box cannot be asked.
+        """
+
+    def get_insight(
+        self, middlebox_id: str, binding_id: str
+    ) -> box.Insight | None:
+        """Return what a relay has counted, or None if the box is too old.
+
         :raises Unavailable: if the box cannot be asked.
         """
 
@@ -115,6 +124,17 @@ class ConductorClient:
             leakage_id=leakage_id,
         )['leakage']
         return box.Leakage.from_dict(leakage) if leakage else None
+
+    def get_insight(
+        self, middlebox_id: str, binding_id: str
+    ) -> box.Insight | None:
+        insight = self._ask(
+            '1.4',
+            'get_insight',
+            middlebox_id=middlebox_id,
+            binding_id=binding_id,
+        )['insight']
+        return box.Insight.from_dict(insight) if insight else None
 
     def get_gateways(self) -> list[steering_rpc.Gateway]:
         gateways = self._ask('1.2', 'get_gateways')['gateways']
@@ -196,6 +216,15 @@ class _Endpoint:
         except errors.Unavailable as error:
             return {'error': str(error)}
         return {'leakage': found and dataclasses.asdict(found)}
+
+    def get_insight(
+        self, context: object, middlebox_id: str, binding_id: str
+    ) -> dict[str, Any]:
+        try:
+            found = self._conductor.get_insight(middlebox_id, binding_id)
+        except (errors.Conflict, errors.Unavailable) as error:
+            return {'error': str(error)}
+        return {'insight': found and dataclasses.asdict(found)}
 
     def get_gateways(self, context: object) -> dict[str, Any]:
         found = self._conductor.get_gateways()

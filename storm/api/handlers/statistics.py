@@ -21,7 +21,7 @@ _TOO_OLD = (
     'replace the box'
 )
 
-_readers = turnstile.Turnstile('statistics', per_project=4, in_all=16)
+readers = turnstile.Turnstile('statistics', per_project=4, in_all=16)
 
 
 def show(req: request.Request, binding_id: str) -> webob.Response:
@@ -37,7 +37,7 @@ def show(req: request.Request, binding_id: str) -> webob.Response:
     if first is None or first.compute_id is None:
         return _none(binding, 'the chain has no middle-box yet')
     reach = min(_age(since) + _MARGIN_SECONDS, box.HISTORY_SECONDS)
-    with _readers.admit(binding.project_id):
+    with readers.admit(binding.project_id):
         samples = req.backend.conductor.get_samples(
             first.id, binding.id, int(reach)
         )

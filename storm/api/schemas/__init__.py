@@ -11,6 +11,7 @@ from storm.api.schemas import dispersal
 from storm.api.schemas import events
 from storm.api.schemas import gateways
 from storm.api.schemas import incidents
+from storm.api.schemas import insight
 from storm.api.schemas import keys
 from storm.api.schemas import leakage
 from storm.api.schemas import middleboxes
@@ -32,6 +33,7 @@ __all__ = [
     'events',
     'gateways',
     'incidents',
+    'insight',
     'keys',
     'leakage',
     'middleboxes',

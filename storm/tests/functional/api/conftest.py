@@ -23,6 +23,7 @@ from storm.drivers import volume
 from storm.model import errors as model_errors
 from storm.model import replication
 from storm.model.service_type import Option
+from storm.tests import insights
 
 #: Each token's project and roles.
 TOKENS = {
@@ -136,6 +137,8 @@ class Hints(list):
         self.leakage = [None]
         #: The box, the binding and the id of each such call.
         self.measured = []
+        #: What each box that answers has counted, or None if it is too old.
+        self.insights = {}
 
     def wake(self, chain_id):
         self.append(chain_id)
@@ -157,6 +160,11 @@ class Hints(list):
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    def get_insight(self, middlebox_id, binding_id):
+        if middlebox_id not in self.insights:
+            raise model_errors.Unavailable('the middle-box does not answer')
+        return self.insights[middlebox_id]
 
     def get_gateways(self):
         return self.gateways
@@ -187,7 +195,7 @@ class API:
                 **options,
             )
 
-    def ask(self, token, method, path, headers=(), at='1.6', **body):
+    def ask(self, token, method, path, headers=(), at='1.7', **body):
         """Call a version, with the other keywords as the body."""
         version = {'OpenStack-API-Version': f'storage-middlebox {at}'}
         headers = {**version, **dict(headers)}
@@ -267,6 +275,16 @@ def api(conf, parts, serve):
             )
         url = serve(keystone.KeystoneAuth(app.make_app(conf, **parts), conf))
         yield API(url, parts['keys'], parts['conductor'], parts['volumes'])
+
+
+@pytest.fixture
+def cached(api, database, world):
+    """Give "vault" a cache, and its box the counts of ``tests.insights``."""
+    services = (*world.chain.services, model.Service('cache'))
+    with database.write() as tx:
+        db.chains.update(tx, world.chain.id, services=services)
+        db.middleboxes.update(tx, world.middlebox.id, services=services)
+    api.hints.insights[world.middlebox.id] = insights.REPORT
 
 
 @pytest.fixture

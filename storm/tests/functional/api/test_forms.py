@@ -30,7 +30,6 @@ FAULTS = [
     ({'services': [MONITOR, {}]}, '/services/1/name'),
     ({'services': [MONITOR, service('missing')]}, '/services/1/name'),
     ({'services': [service('cipher'), service('x')]}, '/services/1/name'),
-    ({'services': [service('cache')]}, '/services/0/name'),
 ]
 OPTION_FAULTS = [
     (service('encrypt', discard='yes'), 'discard'),
@@ -39,6 +38,8 @@ OPTION_FAULTS = [
     (service('encrypt', colour='red'), 'colour'),
     (service('encrypt', key_file='/key'), 'key-file'),
     (service('cipher'), 'key'),
+    (service('cache', shares='50:50:50'), 'shares'),
+    (service('insight', **{'class': ['0:/a', '1:/[']}), 'class/1'),
     (service('monitor', rules='watch /a\nnonsense'), 'rules'),
     (service('monitor', watch='/a/['), 'watch'),
     (service('monitor', watch=['/a', '/b\n']), 'watch/1'),

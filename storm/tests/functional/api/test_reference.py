@@ -99,7 +99,7 @@ def test_older_versions_have_nothing_new(api, conf, world, plugins, version):
     )
 
     listed = api.ask('member', 'GET', '/v1/service-types', at=version).json()
-    assert len(listed['service_types']) == 6
+    assert len(listed['service_types']) == 7
     assert listed['service_types'][0]['options'][1] == {
         'name': 'discard',
         'description': 'Pass discards to the storage, which shows it what is '

@@ -14,7 +14,14 @@ def stack(text):
 
 
 @pytest.mark.parametrize(
-    'text', ['', 'encrypt', 'encrypt,sector-size=4096,discard=on']
+    'text',
+    [
+        '',
+        'encrypt',
+        'encrypt,sector-size=4096,discard=on',
+        'monitor insight,class=32:*.gpg,class=0:/var/log dedup encrypt cache',
+        'cache,size=1T,policy=lru,shares=0:0:100,prefetch=0 disperse',
+    ],
 )
 def test_stacks_that_run(text):
     pipeline.check(stack(text), model.Mode.ACTIVE, BUILT_IN)
@@ -34,7 +41,15 @@ def test_stacks_that_run(text):
         ('cache encrypt', errors.InvalidOrder, 'after encrypt'),
         ('replicate encrypt', errors.InvalidOrder, 'last'),
         ('replicate disperse', errors.InvalidOrder, 'not both'),
-        ('encrypt cache', errors.Unsupported, 'cache'),
+        ('encrypt insight', errors.InvalidOrder, 'plaintext'),
+        ('insight,source=tap', errors.InvalidService, 'view or off'),
+        ('insight,class=33:/a', errors.InvalidService, 'from 0 to 32'),
+        ('insight,class=4:/a/../b', errors.InvalidService, 'cannot have'),
+        ('insight' + ',class=0:/a' * 257, errors.InvalidService, 'most 256'),
+        ('cache,size=1023K', errors.InvalidService, 'from 1M to 1T'),
+        ('cache,size=2T', errors.InvalidService, 'from 1M to 1T'),
+        ('cache,prefetch=9M', errors.InvalidService, 'at most 8M'),
+        ('cache,shares=1:2:3', errors.InvalidService, 'add up to 100'),
     ],
 )
 def test_refusals_name_the_cause(text, error, cause):
@@ -50,6 +65,8 @@ def test_refusals_name_the_cause(text, error, cause):
         'replicate,replica=iscsi://192.0.2.1/iqn/1',
         'replicate,state=/state',
         'cache,file=/dev/vda',
+        'cache,write=back,log=iscsi://192.0.2.1/iqn/1',
+        'insight,tap=/run/tap',
         'disperse,member=iscsi://192.0.2.1/iqn/1',
     ],
 )
@@ -66,7 +83,11 @@ def test_every_order_of_every_service():
             sound, plaintext, fanned_out = True, True, False
             for name in names:
                 sound &= not fanned_out
-                sound &= plaintext or name not in ('monitor', 'dedup')
+                sound &= plaintext or name not in (
+                    'monitor',
+                    'insight',
+                    'dedup',
+                )
                 if name == 'cache' and 'encrypt' in names:
                     sound &= names.index('encrypt') < names.index(name)
                 plaintext &= name not in ('encrypt', 'dedup')
