@@ -44,7 +44,10 @@ struct store_sharing {
      * and placing, the addresses are cleared and the write is sifted again. */
     void (*sift)(void *context, struct store_write *write);
     /* A block has been written to a new place. */
-    void (*placed)(void *context, const struct store_piece *piece);
+    void (*placed)(void *context, const struct pool_block *block);
+    /* A read or STORM_CLASSIFY of so many blocks is about to succeed. */
+    void (*passed)(void *context, const struct storm_io *io, uint64_t position,
+                   uint64_t count);
     /* A mark has met this block, for the first time in its walk. It may wait a
      * while, but writes that lack room wait for the mark. */
     void (*seen)(void *context, struct pointer pointer);
@@ -58,6 +61,10 @@ struct store_sharing {
  * address, however stale or wild. */
 bool store_may_share(const struct store *store, uint64_t address);
 void store_sifted(struct store_write *write);
+/* A position names a block of a version. It is never 0, and the next block has
+ * the next. This takes any number, and gives the pointer that is there now. It
+ * is null for a hole, and if the map there is not in memory. */
+struct pointer store_peek(const struct store *store, uint64_t position);
 
 /* ---- Making one ---- */
 
@@ -121,9 +128,11 @@ int store_attach(struct store *store, const char *name,
 void store_detach(struct store_volume *volume);
 struct storm_geometry store_geometry(const struct store_volume *volume);
 
-/* Takes any of STORM_ALL_OPS. With done NULL, io is one that the service
- * received, and is completed. Otherwise it is the caller's own, and done never
- * runs inside this call. A discard zeroes the whole blocks in its range. */
+#define STORE_OPS (STORM_ALL_OPS | STORM_OP_BIT(STORM_CLASSIFY))
+
+/* Takes any of STORE_OPS. With done NULL, io is one that the service received,
+ * and is completed. Otherwise it is the caller's own, and done never runs
+ * inside this call. A discard zeroes the whole blocks in its range. */
 void store_submit(struct store_volume *volume, struct storm_io *io,
                   storm_done_fn *done, void *context);
 

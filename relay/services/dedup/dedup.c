@@ -1,6 +1,7 @@
 /* The dedup service: a store on the disk below, in which equal blocks share a
  * place. lib/store keeps the data; sift.c and index/ find what is equal. */
 #include "life.h"
+#include "shelf/shelf.h"
 #include "status.h"
 
 #define MOST_INDEX_MEMORY (UINT64_C(1) << 36)
@@ -26,10 +27,13 @@ static int read_options(struct dedup *dedup, uint64_t *index_memory,
 
 static void make_store(struct dedup *dedup, uint64_t index_memory)
 {
+    uint32_t flags = dedup->run->flags;
     struct store *store = store_new(&(struct store_config){
         .stage = dedup->stage,
         .pool = {.timeout_ms = TIMEOUT_MS,
                  .patience_ms = dedup->run->patience_ms,
+                 .shelf = shelf_take(dedup->stage),
+                 .is_heeded_below = flags & STORM_CLASSES_WANTED_BELOW,
                  .changed = steward_pool_changed,
                  .context = dedup},
         .sharing = sifter_hooks(&dedup->sifter),
@@ -40,6 +44,8 @@ static void make_store(struct dedup *dedup, uint64_t index_memory)
     dedup->steward.store = dedup->sifter.store = store;
     dedup->steward.stop = dedup_stop;
     dedup->sifter.index = index_new(store, index_memory);
+    if (flags & STORM_CLASSIFIED)
+        index_expect_classes(dedup->sifter.index);
     pool_add_disk(store_pool(store), storm_stage_below(dedup->stage));
 }
 
@@ -80,7 +86,7 @@ static void dedup_submit(void *self, struct storm_io *io)
     else if (io->op == STORM_FLUSH && !dedup->steward.has_failed_to_close)
         storm_io_forward(storm_stage_below(dedup->stage), io);
     else
-        storm_io_complete(io, -EIO);
+        storm_io_complete(io, io->op == STORM_CLASSIFY ? 0 : -EIO);
 }
 
 static int dedup_command(void *self, const char *action, const char *argument,
@@ -94,8 +100,9 @@ const struct storm_service storm_dedup = {
     .name = "dedup",
     .description = "Stores equal blocks once.",
     .options = options,
-    .ops = STORM_ALL_OPS,
-    .traits = STORM_KEEPS_FORMAT | STORM_TRANSFORMS | STORM_NEEDS_PLAINTEXT,
+    .ops = STORE_OPS,
+    .traits = STORM_KEEPS_FORMAT | STORM_TRANSFORMS | STORM_NEEDS_PLAINTEXT |
+              STORM_USES_CLASSES,
     .create = dedup_create,
     .open = dedup_open,
     .start = steward_start,

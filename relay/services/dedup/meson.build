@@ -10,6 +10,7 @@ dedup_sources = files(
   'index/sheaf.c',
   'index/state.c',
   'index/tidy.c',
+  'index/trail.c',
   'index/warden.c',
   'life.c',
   'sift.c',

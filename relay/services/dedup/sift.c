@@ -200,21 +200,34 @@ static struct sifting *new_sifting(struct sifter *sifter,
     return sifting;
 }
 
-/* A write of which memory says that all is new needs nothing, and goes on. */
-static void sift(void *context, struct store_write *write)
+/* Such blocks are neither looked for nor put in the index. A wrong guess would
+ * cost their room for good, so none is taken. */
+static bool is_one_of_a_kind(struct tag tag)
 {
-    struct sifter *sifter = context;
+    return (tag.io_class == STORM_CLASS_METADATA ||
+            tag.io_class == STORM_CLASS_UNIQUE) &&
+           !(tag.hints & STORM_HINT_PROVISIONAL);
+}
+
+/* NULL if memory says that all is new. */
+static struct sifting *find_leads(struct sifter *sifter,
+                                  struct store_write *write)
+{
     struct sifting *sifting = NULL;
 
     for (size_t i = 0; i < write->count; i++)
         index_prefetch(sifter->index, write->pieces[i].pointer.checksum);
+
+    uint64_t *sources = index_retrace(sifter->index, write);
     for (size_t i = 0; i < write->count; i++) {
         uint64_t checksum = write->pieces[i].pointer.checksum;
 
         if (!write->pieces[i].data)
             continue;
 
-        uint64_t address = index_recall(sifter->index, checksum);
+        uint64_t source = sources ? sources[i] : 0;
+        uint64_t address = source ?: index_recall(sifter->index, checksum);
+        sifter->retraced += source != 0;
         if (!address && !index_may_have(sifter->index, checksum))
             continue;
         sifting = sifting ?: new_sifting(sifter, write);
@@ -222,6 +235,16 @@ static void sift(void *context, struct store_write *write)
         sifting->doubts += !address;
         sifting->has_candidate |= address != 0;
     }
+    free(sources);
+    return sifting;
+}
+
+static void sift(void *context, struct store_write *write)
+{
+    struct sifting *sifting = is_one_of_a_kind(get_tag(write->io))
+                                  ? NULL
+                                  : find_leads(context, write);
+
     if (!sifting) {
         store_sifted(write);
         return;
@@ -231,9 +254,31 @@ static void sift(void *context, struct store_write *write)
     search(sifting);
 }
 
-static void placed(void *context, const struct store_piece *piece)
+static void placed(void *context, const struct pool_block *block)
 {
-    index_placed(((struct sifter *)context)->index, piece->pointer);
+    struct sifter *sifter = context;
+
+    if (is_one_of_a_kind(block->tag))
+        sifter->skipped++;
+    else
+        index_placed(sifter->index, block->pointer);
+}
+
+/* Any read may be for a copy, and noting one costs little. So this waits for no
+ * STORM_HINT_COPY, which only the tap gives, and not from the first block. */
+static void passed(void *context, const struct storm_io *io, uint64_t position,
+                   uint64_t count)
+{
+    struct sifter *sifter = context;
+    bool is_lone = is_one_of_a_kind(get_tag(io));
+
+    /* A file that is unique so far may be copied too. */
+    if (io->op == STORM_READ &&
+        (!is_lone || io->io_class == STORM_CLASS_UNIQUE))
+        index_note_read(sifter->index, position, count);
+    for (uint64_t i = 0; io->op == STORM_CLASSIFY && is_lone && i < count; i++)
+        sifter->skipped += index_withdraw(
+            sifter->index, store_peek(sifter->store, position + i));
 }
 
 static void seen(void *context, struct pointer pointer)
@@ -248,5 +293,5 @@ static void swept(void *context)
 
 struct store_sharing sifter_hooks(struct sifter *sifter)
 {
-    return (struct store_sharing){sift, placed, seen, swept, sifter};
+    return (struct store_sharing){sift, placed, passed, seen, swept, sifter};
 }

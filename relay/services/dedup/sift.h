@@ -11,6 +11,8 @@ struct sifter {
     /* Blocks, since the start. */
     uint64_t collisions; /* The candidate had the checksum, but other bytes. */
     uint64_t unsearched; /* A sample of their write had found nothing. */
+    uint64_t skipped;    /* Their class kept them out of the index. */
+    uint64_t retraced; /* The candidate was a block that had just been read. */
 };
 
 /* For store_config. The sifter is to be filled in before the store opens. */

@@ -15,6 +15,8 @@ void dedup_status(void *self, struct storm_report *report)
             STORM_NUMBER("shared_blocks", status.counters.shared_blocks),
             STORM_NUMBER("collisions", dedup->sifter.collisions),
             STORM_NUMBER("unsearched_blocks", dedup->sifter.unsearched),
+            STORM_NUMBER("skipped_blocks", dedup->sifter.skipped),
+            STORM_NUMBER("retraced_blocks", dedup->sifter.retraced),
             STORM_NUMBER("store_memory", status.memory),
             STORM_NUMBER("index_memory", index.memory),
             STORM_NUMBER("index_bytes", index.bytes),

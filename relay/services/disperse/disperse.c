@@ -2,6 +2,7 @@
  * done in lib/store; this reads the options, and tells what goes on. */
 #include "life.h"
 #include "options.h"
+#include "shelf/shelf.h"
 #include "status.h"
 
 static void disperse_destroy(void *self)
@@ -32,6 +33,7 @@ static struct store *new_store(struct disperse *disperse)
         .stage = disperse->stage,
         .pool = {.timeout_ms = settings->timeout_ms,
                  .patience_ms = patience,
+                 .shelf = shelf_take(disperse->stage),
                  .changed = steward_pool_changed,
                  .member_changed = disperse_member_changed,
                  .context = disperse},
@@ -78,7 +80,7 @@ const struct storm_service storm_disperse = {
     .name = "disperse",
     .description = "Scatters the volume's blocks over several, with parity.",
     .options = disperse_options,
-    .ops = STORM_ALL_OPS,
+    .ops = STORE_OPS,
     .traits = STORM_KEEPS_FORMAT | STORM_TRANSFORMS,
     .create = disperse_create,
     .assemble = disperse_assemble,

@@ -60,7 +60,7 @@ foreach name : ['labels', 'parity']
   )
 endforeach
 
-foreach name : ['store_hazards', 'store_parts']
+foreach name : ['store_caching', 'store_hazards', 'store_parts']
   test(name,
     executable(name, name + '.c',
       include_directories: [public, private, shared],

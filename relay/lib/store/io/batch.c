@@ -80,6 +80,7 @@ static void place(struct batch *batch, const struct part *part,
     batch->blocks[batch->placed++] = (struct pool_block){
         .pointer = piece->pointer,
         .data = (void *)piece->data,
+        .tag = part->request->tag,
     };
     twin->piece = is_shareable(part->request) ? piece : NULL;
     if (twin->piece)
@@ -94,6 +95,7 @@ static void add_entry(struct batch *batch, const struct part *part,
     uint32_t block_size = store->shape->block_size;
     struct entry entry = {
         .volume = part->request->volume,
+        .tag = part->request->tag,
         .block = piece->block,
         .count = piece->count,
     };
@@ -173,8 +175,10 @@ static void settle_places(struct batch *batch)
             continue;
         space_written(&batch->store->space, batch->blocks[i].pointer.address);
         if (twin->piece && sharing->placed)
-            sharing->placed(sharing->context, twin->piece);
+            sharing->placed(sharing->context, &batch->blocks[i]);
     }
+    if (!batch->err)
+        pool_offer(batch->store->pool, batch->blocks, batch->placed);
 }
 
 static void end_part(struct request *request, int err)

@@ -1,5 +1,7 @@
 #include "gather.h"
 
+#include "store/map/peek.h"
+
 static void end(struct gather *gather, int err)
 {
     store_unpin(gather->store, gather->seek.pin);
@@ -15,7 +17,7 @@ static void blocks_read(void *context, int err)
 }
 
 static void settle(struct gather *gather, struct want *want,
-                   struct pointer pointer, const void *payload)
+                   struct pointer pointer, const void *payload, struct tag tag)
 {
     uint32_t block_size = gather->store->shape->block_size;
 
@@ -27,15 +29,19 @@ static void settle(struct gather *gather, struct want *want,
     else if (!pointer.address)
         memset(want->buffer, 0, block_size);
     else
-        gather->reads[gather->read_count++] =
-            (struct pool_block){.pointer = pointer, .data = want->buffer};
+        gather->reads[gather->read_count++] = (struct pool_block){
+            .pointer = pointer, .data = want->buffer, .tag = tag};
 }
 
 /* Settles the want that was sought, and those that follow it in its leaf. */
 static void use_node(struct gather *gather)
 {
     const struct seek *seek = &gather->seek;
+    struct ancestry ancestry = {0};
 
+    if (seek->node && gather->wants[gather->next].buffer)
+        ancestry = peek_ancestry(gather->store, gather->volume, seek->block,
+                                 seek->pin);
     do {
         struct want *want = &gather->wants[gather->next++];
         struct pointer pointer = {0};
@@ -43,7 +49,9 @@ static void use_node(struct gather *gather)
         if (seek->node)
             pointer = seek->node->children[child_index(1, want->block)];
         if (!want->is_settled)
-            settle(gather, want, pointer, NULL);
+            settle(
+                gather, want, pointer, NULL,
+                tag_by_ancestry(&ancestry, gather->tag, want->block, pointer));
     } while (seek->goal == 1 && gather->next < gather->count &&
              gather->wants[gather->next].block / FANOUT ==
                  seek->block / FANOUT);
@@ -65,7 +73,8 @@ static void go_on(struct gather *gather)
         use_node(gather);
     }
     if (gather->read_count)
-        pool_read(gather->store->pool, gather->reads, gather->read_count, 0,
+        pool_read(gather->store->pool, gather->reads, gather->read_count,
+                  gather->tie->flags & STORM_UNCACHED ? 0 : POOL_CACHED,
                   gather->tie, blocks_read, gather);
     else
         end(gather, 0);
@@ -89,6 +98,7 @@ void gather_start(struct gather *gather, struct store *store, unsigned volume,
                   bool reads_ahead)
 {
     gather->store = store;
+    gather->volume = volume;
     gather->tree = store->catalogue.versions[volume].tree;
     gather->seek = (struct seek){
         .pin = store_pin(store),
@@ -100,7 +110,7 @@ void gather_start(struct gather *gather, struct store *store, unsigned volume,
         const struct entry *entry = log_find(&store->log, volume, want->block);
 
         if (entry)
-            settle(gather, want, entry->pointer, entry->payload);
+            settle(gather, want, entry->pointer, entry->payload, gather->tag);
     }
     go_on(gather);
 }

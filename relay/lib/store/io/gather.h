@@ -18,10 +18,12 @@ struct gather {
     struct pool_block *reads; /* Room for as many. */
     size_t count;
     const struct storm_io *tie;
+    struct tag tag;
     /* It may run inside gather_start. */
     void (*done)(struct gather *gather, int err);
 
     struct store *store;
+    unsigned volume;
     struct tree tree;
     size_t next, read_count;
     struct seek seek;

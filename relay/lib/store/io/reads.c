@@ -52,6 +52,7 @@ static void read_gathered(struct gather *gather, int err)
     }
     copy_edge(request, &extent, extent.first);
     copy_edge(request, &extent, extent.end - 1);
+    request_tell_passed(request, extent.first, extent.end);
     answer(request);
 }
 

@@ -1,5 +1,7 @@
 #include "request.h"
 
+#include "store/map/peek.h"
+
 #define QUIET_MS 10000
 
 struct extent extent_of(const struct store *store, const struct storm_io *io)
@@ -26,6 +28,7 @@ struct request *request_make(struct store_volume *volume, struct storm_io *io,
         .store = volume->store,
         .volume = volume->number,
         .io = io,
+        .tag = volume->number == HIDDEN_VOLUME ? TAG_MAP : get_tag(io),
         .is_stream = io->offset && io->offset == volume->last_end,
         .gather.tie = io,
         .write.io = io,
@@ -33,7 +36,9 @@ struct request *request_make(struct store_volume *volume, struct storm_io *io,
     request->gather.wants = (void *)(request + 1);
     request->gather.reads = (void *)(request->gather.wants + wants);
     request->write.pieces = (void *)(request->gather.reads + wants);
-    volume->last_end = io->offset + io->length;
+    request->gather.tag = request->tag;
+    if (io->op != STORM_CLASSIFY)
+        volume->last_end = io->offset + io->length;
     TAILQ_INSERT_TAIL(&volume->store->open, request, open_link);
     return request;
 }
@@ -68,6 +73,16 @@ size_t request_overlap(const struct request *request, uint64_t block,
     *in_block = from - block * size;
     *in_data = from - io->offset;
     return MIN(io->offset + io->length, (block + 1) * size) - from;
+}
+
+void request_tell_passed(const struct request *request, uint64_t first,
+                         uint64_t end)
+{
+    const struct store_sharing *sharing = &request->store->config.sharing;
+
+    if (sharing->passed && request->volume != HIDDEN_VOLUME)
+        sharing->passed(sharing->context, request->io,
+                        position_of(request->volume, first), end - first);
 }
 
 void request_queue_in(struct request *request, struct request_queue *queue)

@@ -10,6 +10,7 @@ struct request {
     storm_done_fn *done;
     void *context;
     int err;
+    struct tag tag;
     bool is_stream; /* It begins where the volume's last one ended. */
     TAILQ_ENTRY(request) open_link, link;
     struct request_queue *queue; /* Where link is, if anywhere. */
@@ -57,6 +58,10 @@ uint8_t *request_buffer(struct request *request, const struct extent *extent,
  * in the block and in the request's data. */
 size_t request_overlap(const struct request *request, uint64_t block,
                        size_t *in_block, size_t *in_data);
+
+/* For store_sharing's passed. */
+void request_tell_passed(const struct request *request, uint64_t first,
+                         uint64_t end);
 
 /* Moves it to the end of a queue, or with NULL out of its own. */
 void request_queue_in(struct request *request, struct request_queue *queue);

@@ -2,6 +2,7 @@
 
 #include "admission.h"
 #include "batch.h"
+#include "classify.h"
 #include "flushes.h"
 #include "reads.h"
 #include "writes.h"
@@ -18,10 +19,11 @@ static int check(const struct store_volume *volume, const struct storm_io *io)
         return -ESTALE;
     if (io->op == STORM_FLUSH)
         return 0;
-    if (io->op > STORM_DISCARD || io->offset > geometry.size ||
+    if (io->op > STORM_CLASSIFY || io->offset > geometry.size ||
         io->length > geometry.size - io->offset)
         return -EINVAL;
-    if (io->op != STORM_READ && geometry.flags & STORM_READ_ONLY)
+    if (io->op != STORM_READ && io->op != STORM_CLASSIFY &&
+        geometry.flags & STORM_READ_ONLY)
         return -EROFS;
     return 0;
 }
@@ -29,7 +31,7 @@ static int check(const struct store_volume *volume, const struct storm_io *io)
 static struct request *make_request(struct store_volume *volume,
                                     struct storm_io *io, int err)
 {
-    if (err < 0 || io->op == STORM_FLUSH)
+    if (err < 0 || io->op == STORM_FLUSH || io->op == STORM_CLASSIFY)
         return request_make(volume, io, 0, 0);
     return io->op == STORM_READ ? read_new(volume, io) : write_new(volume, io);
 }
@@ -53,6 +55,8 @@ void store_submit(struct store_volume *volume, struct storm_io *io,
         flushes_add(request);
     else if (io->op == STORM_READ)
         read_start(request);
+    else if (io->op == STORM_CLASSIFY)
+        classify_start(request);
     else
         write_start(request);
 }

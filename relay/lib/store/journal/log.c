@@ -88,6 +88,27 @@ const struct entry *log_find(const struct log *log, unsigned volume,
     return slot ? &log->entries.at[slot - 1] : NULL;
 }
 
+bool log_touches_leaf(const struct log *log, unsigned volume, uint64_t block)
+{
+    uint64_t key = key_of(volume, block);
+    uint32_t slot = log->index.count ? IS_TWIG : 0;
+
+    for (unsigned shift = TOP_SHIFT; slot & IS_TWIG && shift >= FANOUT_BITS;
+         shift -= TWIG_BITS)
+        slot = log->index.at[slot & ~IS_TWIG]
+                   .slots[key >> shift & (TWIG_SLOTS - 1)];
+    return slot;
+}
+
+bool log_retag(struct log *log, unsigned volume, uint64_t block, struct tag tag)
+{
+    const struct entry *entry = log_find(log, volume, block);
+
+    if (entry)
+        log->entries.at[entry - log->entries.at].tag = tag;
+    return entry;
+}
+
 static void list_changes(const struct log *log, uint32_t twig, unsigned shift,
                          uint64_t key, entry_vector *changes)
 {

@@ -11,6 +11,7 @@ struct entry {
     struct pointer pointer;
     void *payload; /* A block that the next checkpoint is to place. */
     uint16_t volume;
+    struct tag tag;
     bool is_weak; /* Its row is incomplete, so it is to be placed anew. */
     bool is_void; /* It failed. Its record may exist, so its place is kept. */
 };
@@ -41,6 +42,11 @@ void log_apply(struct log *log, size_t count);
 /* The last that was applied to a block, or NULL. It lasts until log changes. */
 const struct entry *log_find(const struct log *log, unsigned volume,
                              uint64_t block);
+/* Whether any was applied to a block that is under one leaf with this. */
+bool log_touches_leaf(const struct log *log, unsigned volume, uint64_t block);
+/* Gives a block's last entry another tag. Returns whether there is one. */
+bool log_retag(struct log *log, unsigned volume, uint64_t block,
+               struct tag tag);
 /* What the applied entries come to: in order of volume and block, with no
  * overlaps. The payloads are lent. */
 entry_vector log_changes(const struct log *log);

@@ -82,7 +82,7 @@ static void read_branches(const struct merge *merge, struct branch *branches,
         }
     }
     if (read_count)
-        nodes_read(merge->scribe->store, reads, read_count);
+        nodes_read(merge->scribe->store, reads, read_count, POOL_CACHED);
     for (size_t i = 0; i < read_count; i++)
         if (reads[i].err)
             fail_at(merge, firsts[i], reads[i].err);

@@ -162,12 +162,12 @@ static struct cached_node *fetch(struct store *store, struct pointer pointer,
     *load = (struct load){
         .store = store,
         .pin = pin,
-        .block = {.pointer = pointer, .data = load->bytes},
+        .block = {.pointer = pointer, .data = load->bytes, .tag = TAG_MAP},
     };
     store->readers[pin]++;
     cached = add(&store->cache, pointer);
     cached->load = load;
-    pool_read(store->pool, &load->block, 1, 0, NULL, loaded, cached);
+    pool_read(store->pool, &load->block, 1, POOL_CACHED, NULL, loaded, cached);
     return cached;
 }
 
@@ -218,9 +218,35 @@ void nodes_cancel_seek(struct seek *seek)
     seek->is_waiting = false;
 }
 
+/* ---- For hints ---- */
+
+const struct node *nodes_peek(const struct node_cache *cache, struct tree tree,
+                              uint64_t block, struct pointer *absent)
+{
+    *absent = block < span_of(tree.height) ? tree.root : (struct pointer){0};
+    for (unsigned level = tree.height; absent->address; level--) {
+        const struct cached_node *cached = find(cache, *absent);
+
+        if (!cached || cached->load)
+            break;
+        if (level == 1) {
+            *absent = (struct pointer){0};
+            return &cached->node;
+        }
+        *absent = cached->node.children[child_index(level, block)];
+    }
+    return NULL;
+}
+
+void nodes_prefetch(struct store *store, struct pointer pointer, unsigned pin)
+{
+    fetch(store, pointer, pin);
+}
+
 /* ---- For fibers ---- */
 
-void nodes_read(struct store *store, struct pool_block *nodes, size_t count)
+void nodes_read(struct store *store, struct pool_block *nodes, size_t count,
+                unsigned flags)
 {
     struct basket basket = {0};
 
@@ -233,7 +259,9 @@ void nodes_read(struct store *store, struct pool_block *nodes, size_t count)
         else
             basket_add(&basket, node->pointer, node);
     }
-    basket_read(&basket, store, 0);
+    EACH(block, basket.blocks)
+        block->tag = TAG_MAP;
+    basket_read(&basket, store, flags);
     EACH(block, basket.blocks) {
         struct pool_block *node = basket_owner(&basket, block);
 
@@ -255,7 +283,7 @@ struct pointer nodes_write(struct scribe *scribe, const struct node *node)
     if (!has_children)
         return (struct pointer){0};
 
-    struct pointer pointer = scribe_put(scribe, bytes, sizeof bytes);
+    struct pointer pointer = scribe_put(scribe, bytes, sizeof bytes, TAG_MAP);
     if (pointer.address) {
         struct cached_node *cached = find(cache, pointer);
 

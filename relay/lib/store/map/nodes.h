@@ -43,8 +43,16 @@ bool nodes_seek(struct store *store, struct tree tree, struct seek *seek);
 /* For one that is waiting. */
 void nodes_cancel_seek(struct seek *seek);
 
+/* The leaf over a block, if the way to it is in the cache. Otherwise NULL, and
+ * absent is the first node that is not there, or null in a hole. */
+const struct node *nodes_peek(const struct node_cache *cache, struct tree tree,
+                              uint64_t block, struct pointer *absent);
+/* Has a node brought into the cache. pin is the caller's. */
+void nodes_prefetch(struct store *store, struct pointer pointer, unsigned pin);
+
 /* Fiber. Each data is a struct node. Sets each err. What it has to read from
- * the members stays out of the cache. */
-void nodes_read(struct store *store, struct pool_block *nodes, size_t count);
+ * the pool, with these flags, stays out of the cache. */
+void nodes_read(struct store *store, struct pool_block *nodes, size_t count,
+                unsigned flags);
 /* Fiber. A node with no children is not written: its pointer is null. */
 struct pointer nodes_write(struct scribe *scribe, const struct node *node);

@@ -36,9 +36,10 @@ bool pages_write(struct scribe *scribe, struct catalogue *catalogue,
     for (unsigned page = 1; page < catalogue->page_count; page++) {
         if (catalogue_same_page(catalogue, old, page) && !(stale >> page & 1))
             continue;
-        catalogue->pages[page] = catalogue_encode_page(catalogue, page, bytes)
-                                     ? scribe_put(scribe, bytes, sizeof bytes)
-                                     : (struct pointer){0};
+        catalogue->pages[page] =
+            catalogue_encode_page(catalogue, page, bytes)
+                ? scribe_put(scribe, bytes, sizeof bytes, TAG_UNWANTED)
+                : (struct pointer){0};
         is_changed = true;
     }
     return is_changed;

@@ -124,7 +124,7 @@ static void *read_nodes(struct walk *walk, const spot_vector *spots)
     for (size_t i = 0; i < spots->count; i++)
         reads[i] = (struct pool_block){.pointer = spots->at[i].pointer,
                                        .data = &nodes[i]};
-    nodes_read(walk->store, reads, spots->count);
+    nodes_read(walk->store, reads, spots->count, 0);
     for (size_t i = 0; i < spots->count; i++) {
         spots->at[i].err = reads[i].err;
         spots->at[i].node = reads[i].err ? NULL : &nodes[i];

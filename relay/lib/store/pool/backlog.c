@@ -33,6 +33,7 @@ struct piece {
         DURABLE
     } state;
     uint32_t flags;
+    struct tag tag;
     bool is_throttled; /* The backlog was full, so it ends with a flush. */
     uint64_t offset, length;
     uint64_t done_at; /* On the seat's clock. */
@@ -234,18 +235,20 @@ static void send_piece(struct piece *piece)
         storm_io_new(STORM_WRITE, piece->offset, piece->length, piece->data);
 
     io->flags = piece->flags;
+    put_tag(io, piece->tag);
     set_state(piece, SENT);
     piece->command.done = written;
     member_send(piece->seat->holder, &piece->command, io);
 }
 
 uint8_t *order_add(struct order *order, unsigned slot, uint64_t offset,
-                   size_t length, unsigned flags)
+                   size_t length, unsigned flags, struct tag tag)
 {
     struct piece *piece = add_piece(order, &order->pool->seats[slot], length);
 
     piece->offset = offset;
     piece->flags = flags;
+    piece->tag = tag;
     /* Replay judges by rows too: one that lacks shards would pass for torn. */
     piece->seat->backlog_gap_until = pool_gap_end(order->pool);
     return piece->data;

@@ -9,7 +9,7 @@ struct order;
 struct order *order_new(struct pool *pool, pool_done_fn *done, void *context);
 /* Adds a write to one seat. Fill in the data that it returns. */
 uint8_t *order_add(struct order *order, unsigned slot, uint64_t offset,
-                   size_t length, unsigned flags);
+                   size_t length, unsigned flags, struct tag tag);
 void order_start(struct order *order);
 
 /* Fiber. Brings a seat's holder, which is not live, up to date. On success it

@@ -1,5 +1,6 @@
 #include "fetch.h"
 
+#include "caching.h"
 #include "member.h"
 
 #define LONGEST_RUN MIB
@@ -75,6 +76,8 @@ static void start_run(struct fetch *fetch, struct cell **cells, size_t count)
                         .cells = cells,
                         .count = count,
                         .is_direct = is_direct};
+    io->flags = fetch->is_cached ? 0 : STORM_UNCACHED;
+    put_tag(io, cells[0]->tag);
     if (fetch->tie)
         storm_io_tie(io, fetch->tie);
     fetch->open++;
@@ -98,7 +101,8 @@ static size_t run_length(const struct pool *pool, struct cell *const *cells,
 
     while (count < most && cells[count]->slot == cells[0]->slot &&
            cells[count]->row - cells[count - 1]->row <= LONGEST_GAP + 1 &&
-           offset_in_run(pool, cells, count) < LONGEST_RUN)
+           offset_in_run(pool, cells, count) < LONGEST_RUN &&
+           may_share_command(pool, cells[count]->tag, cells[0]->tag))
         count++;
     return count;
 }

@@ -8,6 +8,7 @@ struct cell {
     unsigned slot;
     int err; /* A cell that has one at the start is skipped. */
     uint8_t *data;
+    struct tag tag;
 };
 
 struct fetch {
@@ -15,6 +16,7 @@ struct fetch {
     const struct storm_io *tie; /* May be NULL. */
     pool_done_fn *done;         /* Its err is 0: the cells have theirs. */
     void *context;
+    bool is_cached; /* A cache below the member may answer. */
 
     unsigned open;
     struct cell **sorted, *only;

@@ -236,6 +236,9 @@ void member_send(struct member *member, struct command *command,
 {
     member->reads += io->op == STORM_READ;
     member->writes += io->op == STORM_WRITE;
+    /* Tags would show those who hold the members which blocks matter. */
+    if (member->is_leg)
+        put_tag(io, (struct tag){0});
     /* After an outage, another relay may have the store. */
     if (!member->is_leg && (io->op == STORM_WRITE || io->op == STORM_DISCARD))
         storm_io_abort_on_loss(io, member->cache_losses);
@@ -271,6 +274,8 @@ int member_do(struct member *member, enum storm_op op, uint64_t offset,
 
     struct storm_io *io = storm_io_new(op, offset, length, data);
     io->flags = op == STORM_WRITE ? STORM_FUA : 0;
+    io->flags |= op == STORM_READ ? STORM_UNCACHED : 0;
+    put_tag(io, TAG_JOURNAL);
     errand_begin(&awaited.errands);
     member_send(member, &awaited.command, io);
 

@@ -8,7 +8,8 @@ void member_send(struct member *member, struct command *command,
                  struct storm_io *io);
 /* Whether its member may have lost it since, or be another disk by now. */
 bool command_is_void(const struct command *command);
-/* Fiber. Writes are FUA. Fails with -ENOTCONN if the command is void. */
+/* Fiber. Writes are FUA, and reads pass any cache. Fails with -ENOTCONN if the
+ * command is void. */
 int member_do(struct member *member, enum storm_op op, uint64_t offset,
               uint64_t length, void *data);
 

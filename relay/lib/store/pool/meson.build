@@ -1,5 +1,6 @@
 pool_sources = files(
   'backlog.c',
+  'caching.c',
   'chores.c',
   'erasing.c',
   'fetch.c',

@@ -5,6 +5,7 @@
  *   member, lease           commands to one disk, and the right to send them
  *   backlog, writes, rings  writing, until it is flushed
  *   fetch, reads, rescue    reading, until the checksum matches
+ *   caching                 the shelf of a cache above, and late classes
  *   survey, roster, tending which disk is which member, and its upkeep
  *   keeper, chores, health  superblocks, and what the store is told
  *   gathering, takeover, founding, erasing
@@ -12,6 +13,7 @@
 #include <assert.h>
 
 #include "backlog.h"
+#include "caching.h"
 #include "founding.h"
 #include "gathering.h"
 #include "health.h"
@@ -121,6 +123,7 @@ static void begin(struct pool *pool, unsigned flags)
 static int opened(struct pool *pool)
 {
     pool->is_open = true;
+    caching_begin(pool);
     health_advance(pool);
     pool_wake(pool);
     return 0;

@@ -20,6 +20,8 @@
 
 #include <storm/service.h>
 
+#include "tag.h"
+
 #define POOL_MAX_MEMBERS 128
 #define POOL_MAX_PARITY 4
 #define POOL_MAX_WIDTH 32 /* Of members, if there is parity. */
@@ -65,6 +67,7 @@ uint64_t pool_seal(const void *data, size_t length);
 /* ---- Making one ---- */
 
 struct pool;
+struct shelf;
 
 enum member_state {
     MEMBER_FAILED,
@@ -88,6 +91,9 @@ struct pool_config {
     /* Unflushed bytes at which the pool flushes by itself; 0 for the default.
      * At four times as many, writes wait for that. */
     uint64_t backlog;
+
+    struct shelf *shelf;  /* Of a cache above, or NULL. */
+    bool is_heeded_below; /* A service under its one disk uses classes. */
 
     /* These may be NULL, and run between open and close. changed: the
      * condition, the layout, the shape or the chores may be others. */
@@ -206,6 +212,7 @@ uint32_t pool_random(struct pool *pool, uint32_t limit);
 struct pool_block {
     struct pointer pointer;
     void *data;
+    struct tag tag;
 
     /* A read sets these. -EBADMSG: all was read, and nothing matches the
      * checksum. -EIO: what it takes cannot be read. Also -ECANCELED. */
@@ -218,6 +225,8 @@ enum pool_read_flag {
     POOL_WHOLE_ROWS = 1 << 0,
     /* Damage is no news, as in a replay or a repair: no member is blamed. */
     POOL_QUIET = 1 << 1,
+    /* A cache may answer, above the pool or below. Other reads see members. */
+    POOL_CACHED = 1 << 2,
 };
 
 /* err is the first of any block's. */
@@ -244,6 +253,20 @@ void pool_flush(struct pool *pool, pool_done_fn *done, void *context);
  * it is done. */
 void pool_discard(struct pool *pool, uint64_t row, uint64_t count,
                   pool_done_fn *done, void *context);
+
+/* ---- Telling a cache ---- */
+
+/* Whether the calls that follow have any effect. */
+bool pool_has_listener(const struct pool *pool);
+/* These have been written with success, and their places are still theirs. */
+void pool_offer(struct pool *pool, const struct pool_block *blocks,
+                size_t count);
+/* A block and those in the next rows of its member have this tag now. */
+void pool_retag(struct pool *pool, uint64_t address, uint64_t count,
+                struct tag tag);
+/* What these rows of a member hold is dead. */
+void pool_forsake(struct pool *pool, unsigned slot, uint64_t row,
+                  uint64_t count);
 
 /* ---- Rings ---- */
 

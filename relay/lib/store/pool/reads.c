@@ -1,5 +1,6 @@
 /* The quick way to read: each block from its own member. What that does not
  * give is left to rescue.c. */
+#include "caching.h"
 #include "fetch.h"
 #include "rescue.h"
 
@@ -70,6 +71,11 @@ void pool_read(struct pool *pool, struct pool_block *blocks, size_t count,
                unsigned flags, const struct storm_io *tie, pool_done_fn *done,
                void *context)
 {
+    if (flags & POOL_CACHED && pool->config.shelf) {
+        caching_read(pool, blocks, count, flags, tie, done, context);
+        return;
+    }
+
     struct reading *reading =
         storm_allocate(sizeof *reading + count * sizeof(struct cell));
 
@@ -77,7 +83,8 @@ void pool_read(struct pool *pool, struct pool_block *blocks, size_t count,
         .fetch = {.pool = pool,
                   .tie = tie,
                   .done = fetched,
-                  .context = reading},
+                  .context = reading,
+                  .is_cached = flags & POOL_CACHED},
         .blocks = blocks,
         .count = count,
         .flags = flags,
@@ -88,8 +95,9 @@ void pool_read(struct pool *pool, struct pool_block *blocks, size_t count,
         uint64_t address = blocks[i].pointer.address;
         int err = why_not_direct(pool, address, flags);
 
-        reading->cells[i] = (struct cell){
-            address_row(address), address_slot(address), err, blocks[i].data};
+        reading->cells[i] =
+            (struct cell){address_row(address), address_slot(address), err,
+                          blocks[i].data, blocks[i].tag};
         blocks[i].err = err ?: -EAGAIN;
         blocks[i].is_damaged = false;
     }

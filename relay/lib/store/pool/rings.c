@@ -14,9 +14,9 @@ void pool_write_rings(struct pool *pool, const struct ring_place *places,
     for (const struct ring_place *at = places; at < places + count; at++) {
         assert(pool->table.members & SLOT_BIT(at->slot));
         assert(length && at->offset + length <= pool->shape.ring_size);
-        memcpy(
-            order_add(order, at->slot, RING_OFFSET + at->offset, length, flags),
-            data, length);
+        memcpy(order_add(order, at->slot, RING_OFFSET + at->offset, length,
+                         flags, TAG_JOURNAL),
+               data, length);
     }
     order_start(order);
 }

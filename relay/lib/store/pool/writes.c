@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "backlog.h"
+#include "caching.h"
 #include "lease.h"
 #include "member.h"
 #include "rows.h"
@@ -35,13 +36,13 @@ void pool_note_written(struct pool *pool, uint64_t end_row)
 }
 
 static uint8_t *add_run(const struct writing *writing, unsigned slot,
-                        uint64_t row, uint64_t rows)
+                        uint64_t row, uint64_t rows, struct tag tag)
 {
     struct pool *pool = writing->pool;
 
     pool_note_written(pool, row + rows);
     return order_add(writing->order, slot, row_offset(&pool->shape, row),
-                     rows * pool->shape.block_size, writing->flags);
+                     rows * pool->shape.block_size, writing->flags, tag);
 }
 
 /* ---- With no parity ---- */
@@ -64,10 +65,12 @@ static size_t write_blocks(const struct writing *writing,
 
     while (count < MIN(most, LONGEST_RUN / size) &&
            slot_of(blocks[count]) == slot_of(blocks[0]) &&
-           row_of(blocks[count]) == row_of(blocks[0]) + count)
+           row_of(blocks[count]) == row_of(blocks[0]) + count &&
+           may_share_command(writing->pool, blocks[count]->tag, blocks[0]->tag))
         count++;
 
-    uint8_t *run = add_run(writing, slot_of(*blocks), row_of(*blocks), count);
+    uint8_t *run = add_run(writing, slot_of(*blocks), row_of(*blocks), count,
+                           blocks[0]->tag);
     for (size_t i = 0; i < count; i++)
         memcpy(run + i * size, blocks[i]->data, size);
     return count;
@@ -124,9 +127,10 @@ static size_t write_rows(const struct writing *writing,
     /* A shard that is lost still counts towards the parity. */
     uint64_t rows = row_of(blocks[count - 1]) - first + 1;
     EACH_SLOT(slot, layout->members)
-        places[slot] = layout->lost & SLOT_BIT(slot)
-                           ? storm_allocate(rows * size)
-                           : add_run(writing, slot, first, rows);
+        places[slot] =
+            layout->lost & SLOT_BIT(slot)
+                ? storm_allocate(rows * size)
+                : add_run(writing, slot, first, rows, (struct tag){0});
     for (size_t at = 0; at < count;) {
         at += fill_row(pool, blocks + at, count - at, places);
         EACH_SLOT(slot, layout->members)
@@ -149,6 +153,7 @@ void pool_write(struct pool *pool, const struct pool_block *blocks,
         assert(pool_has_address(pool, blocks[i].pointer.address));
         sorted[i] = &blocks[i];
     }
+    caching_forget(pool, blocks, count);
     qsort(sorted, count, sizeof *sorted,
           has_parity ? compare_by_row : compare_by_slot);
     for (size_t at = 0; at < count;)

@@ -20,12 +20,14 @@ void scribe_drain(struct scribe *scribe)
     int err = errands_wait(&errands);
     if (err < 0)
         store_fail(store, err, "write a checkpoint", &scribe->error);
+    if (!scribe->error.code)
+        pool_offer(store->pool, scribe->blocks, scribe->count);
     scribe->count = 0;
     scribe->hand.count = 0;
 }
 
 struct pointer scribe_put(struct scribe *scribe, const void *data,
-                          size_t length)
+                          size_t length, struct tag tag)
 {
     struct store *store = scribe->store;
     uint32_t block_size = store->shape->block_size;
@@ -56,7 +58,7 @@ struct pointer scribe_put(struct scribe *scribe, const void *data,
 
     struct pointer pointer = {address, pool_checksum(copy, block_size)};
     scribe->blocks[scribe->count++] =
-        (struct pool_block){.pointer = pointer, .data = copy};
+        (struct pool_block){.pointer = pointer, .data = copy, .tag = tag};
     return pointer;
 }
 

@@ -17,7 +17,7 @@ struct scribe {
 
 /* Gives a place to a copy of data, padded to a block. Null after an error. */
 struct pointer scribe_put(struct scribe *scribe, const void *data,
-                          size_t length);
+                          size_t length, struct tag tag);
 void scribe_fail(struct scribe *scribe, const struct storm_error *error);
 /* Afterwards what was put can be read. */
 void scribe_drain(struct scribe *scribe);

@@ -255,6 +255,13 @@ static uint64_t live_word(const struct space *space, const struct cells *seen,
     return word;
 }
 
+uint64_t space_dead_word(const struct space *space, const struct cells *seen,
+                         unsigned lane, uint64_t index)
+{
+    return bits_word(&space->used.lanes[lane], index) &
+           ~live_word(space, seen, lane, index);
+}
+
 void space_sweep(struct space *space, const struct cells *seen,
                  uint64_t first_word, uint64_t end_word)
 {

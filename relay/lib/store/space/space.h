@@ -89,6 +89,9 @@ void space_keep(struct space *space, uint64_t address);
 
 /* ---- Freeing ---- */
 
+/* The cells of a word that a sweep would free. */
+uint64_t space_dead_word(const struct space *space, const struct cells *seen,
+                         unsigned lane, uint64_t index);
 /* Frees the cells of these words that were neither kept nor seen. seen has a
  * lane for each member, whatever the parity. */
 void space_sweep(struct space *space, const struct cells *seen,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "checkpoint.h"
+#include "obituary.h"
 #include "store/map/walk.h"
 
 #define WORDS_PER_TURN 65536
@@ -213,6 +214,8 @@ static int mark_and_sweep(struct store *store, struct mark *mark)
     uint64_t churn = store->tally.churn;
     int err = run_mark(mark);
 
+    if (!err)
+        obituary_tell(store, &mark->census->seen);
     /* Readers from before the mark may hold pointers that it did not see. */
     while (store->readers[store->epoch ^ 1])
         condition_wait(&store->changed, NEVER);

@@ -24,8 +24,8 @@ static void copy_weak(struct scribe *scribe, struct entry *changes,
         struct entry *change = basket_owner(&basket, block);
 
         if (!block->err)
-            change->pointer =
-                scribe_put(scribe, block->data, store->shape->block_size);
+            change->pointer = scribe_put(scribe, block->data,
+                                         store->shape->block_size, change->tag);
     }
     basket_clear(&basket);
 }
@@ -38,8 +38,9 @@ static void give_places(struct scribe *scribe, struct entry *changes,
 
     for (size_t i = 0; i < count; i++)
         if (changes[i].payload)
-            changes[i].pointer = scribe_put(scribe, changes[i].payload,
-                                            store->shape->block_size);
+            changes[i].pointer =
+                scribe_put(scribe, changes[i].payload, store->shape->block_size,
+                           changes[i].tag);
     for (size_t i = 0; copies_weak && i < count && !scribe->error.code;
          i += batch)
         copy_weak(scribe, changes + i, MIN(count - i, batch));

@@ -58,7 +58,7 @@ static void move_data(struct relocation *relocation, struct spot *spots,
 
         if (!block->err)
             spot->moved = scribe_put(relocation->scribe, block->data,
-                                     store->shape->block_size);
+                                     store->shape->block_size, TAG_UNWANTED);
     }
     relocation->moved += basket.blocks.count;
     basket_clear(&basket);

@@ -5,6 +5,9 @@
 
 #define DEFAULT_RECENT_BYTES (8 * MIB)
 #define RECENT_SHARE 4 /* Of the memory. */
+#define TRAIL_SHARE 16
+/* That leads back over 8 GiB, which is as much as the map in memory covers. */
+#define MOST_TRAIL_BYTES MIB
 /* A start waits so long for the filters and a refill, and then serves. */
 #define LONGEST_START_MS 2000
 
@@ -17,6 +20,11 @@ struct index *index_new(struct store *store, uint64_t memory)
     return index;
 }
 
+void index_expect_classes(struct index *index)
+{
+    index->expects_classes = true;
+}
+
 void index_start(struct index *index)
 {
     const struct pool_shape *shape = pool_shape(store_pool(index->store));
@@ -27,6 +35,10 @@ void index_start(struct index *index)
     index->salt = le64(shape->id);
     recent_init(&index->recent,
                 index->memory / RECENT_SHARE ?: DEFAULT_RECENT_BYTES);
+    if (index->expects_classes)
+        recent_init(&index->trail.landmarks,
+                    MIN(index->memory / TRAIL_SHARE ?: MOST_TRAIL_BYTES,
+                        MOST_TRAIL_BYTES));
     index->batch = MIN(index->recent.capacity / 4, LARGEST_BATCH);
     if (store_attach(index->store, NULL, &index->hidden, &error) < 0)
         abort(); /* Every open store has it. */
@@ -65,6 +77,7 @@ void index_free(struct index *index)
     CLEAR(index->retired);
     sheaf_clear(&index->unsaved);
     recent_clear(&index->recent);
+    recent_clear(&index->trail.landmarks);
     free(index);
 }
 

@@ -17,6 +17,9 @@ struct index;
 
 /* With a memory of 0, it takes some more as the store fills. */
 struct index *index_new(struct store *store, uint64_t memory);
+/* Before the start: requests will have classes, so it is to keep a trail of
+ * what is read, and some blocks are meant to have no hint. */
+void index_expect_classes(struct index *index);
 /* Fiber. Once the store is open for writing. It cannot fail: what cannot be
  * read is made anew from the map. */
 void index_start(struct index *index);
@@ -30,6 +33,10 @@ void index_free(struct index *index);
 void index_placed(struct index *index, struct pointer pointer);
 void index_seen(struct index *index, struct pointer pointer);
 void index_swept(struct index *index);
+/* These blocks may be copied soon. */
+void index_note_read(struct index *index, uint64_t position, uint64_t count);
+/* Takes back index_placed, if that hint is yet to be saved. Returns whether. */
+bool index_withdraw(struct index *index, struct pointer pointer);
 
 /* ---- Asking ---- */
 
@@ -39,6 +46,9 @@ void index_remember(struct index *index, struct pointer pointer);
 void index_prefetch(const struct index *index, uint64_t checksum);
 /* From memory alone: the address, or 0. */
 uint64_t index_recall(const struct index *index, uint64_t checksum);
+/* Likewise, from what was just read: an address or 0 for each piece, or NULL if
+ * there is none. Free it. */
+uint64_t *index_retrace(struct index *index, const struct store_write *write);
 /* Likewise: whether a search may find it. */
 bool index_may_have(const struct index *index, uint64_t checksum);
 

@@ -9,12 +9,17 @@
 #define LONGEST_WAIT_MS 5000
 #define REST_AFTER_FAILURE_MS 60000
 
+static bool lacks_many(const struct index *index)
+{
+    return index->missing &&
+           index->missing >= index_used_blocks(index) / MISSING_SHARE;
+}
+
 static bool is_wanted(const struct index *index)
 {
     uint64_t used = index_used_blocks(index);
 
-    return ((index->missing && index->missing >= used / MISSING_SHARE) ||
-            index_count(index) > 2 * used + SPARE_HINTS) &&
+    return (lacks_many(index) || index_count(index) > 2 * used + SPARE_HINTS) &&
            index_has_room(index, 2 * run_pages_for(used));
 }
 
@@ -23,11 +28,18 @@ bool refill_is_due(const struct index *index)
     return !index->is_collecting && (!index->believes_runs || is_wanted(index));
 }
 
+static bool may_have_hint(const struct index *index, uint64_t checksum)
+{
+    return index_recall(index, checksum) ||
+           index_filters_pass(index, index_key(index, checksum));
+}
+
 void index_seen(struct index *index, struct pointer pointer)
 {
     uint64_t end = storm_now() + LONGEST_WAIT_MS;
 
-    if (!index->refiller || index->refiller != fiber_self())
+    if (!index->refiller || index->refiller != fiber_self() ||
+        (index->is_thinning && !may_have_hint(index, pointer.checksum)))
         return;
     while (index->unsaved.hints.count >= index->batch) {
         if (index->is_stopping || storm_now() >= end) {
@@ -61,14 +73,19 @@ static bool retire_superseded(struct index *index)
     return is_done;
 }
 
-/* The old runs answer searches until the new ones have it all. */
+/* The old runs answer searches until the new ones have it all.
+ *
+ * The map does not say which blocks were left out for their class. But unless
+ * many hints were lost, those are the ones that have none now. */
 static bool refill(struct index *index)
 {
-    uint64_t missing = index->missing;
+    bool is_thinning = index->expects_classes && !lacks_many(index);
+    uint64_t missing = is_thinning ? 0 : index->missing;
     struct storm_error error; /* The store tells of it. */
 
     mark_superseded(index, true);
     index->refiller = fiber_self();
+    index->is_thinning = is_thinning;
 
     bool is_whole = !store_collect(index->store, &error) && index->refiller;
     index->refiller = NULL;

@@ -19,6 +19,8 @@ void index_prefetch(const struct index *index, uint64_t checksum)
     uint64_t key = index_key(index, checksum);
 
     recent_prefetch(&index->recent, key);
+    if (index->trail.is_trodden)
+        recent_prefetch(&index->trail.landmarks, key);
     EACH(run, index->runs)
         filter_prefetch(&(*run)->filter, key);
 }
@@ -34,12 +36,8 @@ uint64_t index_recall(const struct index *index, uint64_t checksum)
 
 bool index_may_have(const struct index *index, uint64_t checksum)
 {
-    uint64_t key = index_key(index, checksum);
-
-    EACH(run, index->runs)
-        if (filter_passes(&(*run)->filter, key))
-            return index->believes_runs;
-    return false;
+    return index->believes_runs &&
+           index_filters_pass(index, index_key(index, checksum));
 }
 
 static void suspect(struct index *index, unsigned region)

@@ -12,14 +12,31 @@ void sheaf_add(struct sheaf *sheaf, struct hint hint, size_t expected)
     *head = PUSH(sheaf->hints, hint) + 1;
 }
 
-uint64_t sheaf_find(const struct sheaf *sheaf, uint64_t key)
+static struct hint *newest(const struct sheaf *sheaf, uint64_t key)
 {
     uint32_t at =
         sheaf->heads ? sheaf->heads[key_share(key, sheaf->buckets)] : 0;
 
     while (at && sheaf->hints.at[at - 1].key != key)
         at = sheaf->links.at[at - 1];
-    return at ? sheaf->hints.at[at - 1].address : 0;
+    return at ? &sheaf->hints.at[at - 1] : NULL;
+}
+
+uint64_t sheaf_find(const struct sheaf *sheaf, uint64_t key)
+{
+    const struct hint *hint = newest(sheaf, key);
+
+    return hint ? hint->address : 0;
+}
+
+bool sheaf_blank(struct sheaf *sheaf, struct hint hint)
+{
+    struct hint *held = newest(sheaf, hint.key);
+
+    if (!held || !held->address || held->address != hint.address)
+        return false;
+    held->address = 0;
+    return true;
 }
 
 /* Returns whether the key was not there yet. */

@@ -20,4 +20,6 @@ void sheaf_add(struct sheaf *sheaf, struct hint hint, size_t expected);
 uint64_t sheaf_find(const struct sheaf *sheaf, uint64_t key);
 /* The newest hint of each key, by rising key, in an array to free. */
 struct hint *sheaf_sorted(const struct sheaf *sheaf, size_t *count);
+/* If this is its key's newest hint, its address becomes 0. Returns whether. */
+bool sheaf_blank(struct sheaf *sheaf, struct hint hint);
 void sheaf_clear(struct sheaf *sheaf);

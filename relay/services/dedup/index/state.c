@@ -26,9 +26,18 @@ uint64_t index_count(const struct index *index)
     return count;
 }
 
+bool index_filters_pass(const struct index *index, uint64_t key)
+{
+    EACH(run, index->runs)
+        if (filter_passes(&(*run)->filter, key))
+            return true;
+    return false;
+}
+
 uint64_t index_hint_bytes(const struct index *index)
 {
-    return index->recent.capacity * sizeof(struct hint) +
+    return (index->recent.capacity + index->trail.landmarks.capacity) *
+               sizeof(struct hint) +
            2 * index->batch * SHEAF_BYTES_PER_HINT;
 }
 
@@ -46,6 +55,13 @@ void index_placed(struct index *index, struct pointer pointer)
     if (index->unsaved.hints.count == 1 ||
         index->unsaved.hints.count == index->batch)
         condition_signal(&index->changed);
+}
+
+bool index_withdraw(struct index *index, struct pointer pointer)
+{
+    return sheaf_blank(
+        &index->unsaved,
+        (struct hint){index_key(index, pointer.checksum), pointer.address});
 }
 
 /* ---- Room ---- */
@@ -107,7 +123,8 @@ static uint64_t filter_budget(const struct index *index)
 {
     if (index->memory)
         return excess(index->memory, index_hint_bytes(index));
-    return DEFAULT_FILTER_BYTES +
+    return DEFAULT_FILTER_BYTES -
+           index->trail.landmarks.capacity * sizeof(struct hint) +
            index_used_blocks(index) * DEFAULT_BITS_PER_BLOCK / 8;
 }
 

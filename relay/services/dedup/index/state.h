@@ -1,6 +1,7 @@
 /* What the parts of the index share.
  *
  *   sheaf, recent, run, filter  where hints are kept
+ *   trail                       what was just read
  *   manifest                    the list of runs, on the store
  *   tidy                        saving, merging and scanning runs
  *   refill                      making it all anew, from the store's map
@@ -14,6 +15,7 @@
 #include "run.h"
 #include "sheaf.h"
 #include "store/fiber.h"
+#include "trail.h"
 
 #define MANIFEST_REGION 0
 #define MAX_RUNS 24
@@ -27,8 +29,10 @@ struct index {
     struct store_volume *hidden; /* From the start to the stop. */
     uint64_t memory;             /* As it was given. */
     uint64_t salt;
+    bool expects_classes;
 
     struct recent recent;
+    struct trail trail;
     struct sheaf unsaved, saving; /* For the next run, and the one under way. */
     size_t batch;
     uint64_t unsaved_since;
@@ -54,6 +58,7 @@ struct index {
 
     bool is_collecting;     /* On a fiber of the index's own. */
     struct fiber *refiller; /* That fiber, while it takes what is seen. */
+    bool is_thinning;       /* It takes only what seems to have a hint. */
     uint64_t collect_after;
 
     uint64_t page_reads, refills;
@@ -61,6 +66,8 @@ struct index {
 
 uint64_t index_key(const struct index *index, uint64_t checksum);
 uint64_t index_count(const struct index *index);
+/* Whether any run's filter lets the key through. */
+bool index_filters_pass(const struct index *index, uint64_t key);
 /* The memory that is set aside for hints. Filters have the rest. */
 uint64_t index_hint_bytes(const struct index *index);
 

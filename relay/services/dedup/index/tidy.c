@@ -35,7 +35,8 @@ static int write_sheaf(struct index *index, struct run *run)
     struct hint *sorted = sheaf_sorted(&index->saving, &count);
 
     for (size_t i = 0; i < count; i++)
-        recent_put(&index->recent, sorted[i]);
+        if (sorted[i].address)
+            recent_put(&index->recent, sorted[i]);
     index_make_filter(index, &run->filter, count);
     for (size_t i = 0; i < count; i++)
         pass_on(index, &writer, sorted[i]);
