@@ -3,6 +3,7 @@ import os
 import pathlib
 import secrets
 
+import classified
 import cryptsetup
 import deduplicated
 import dispersed
@@ -91,6 +92,12 @@ def tapped(tap, tmp_path):
 
     with stack:
         yield start
+
+
+@pytest.fixture
+def log(tmp_path):
+    """A ``classified.Log``."""
+    return classified.Log(tmp_path / 'classes')
 
 
 @pytest.fixture

@@ -79,4 +79,13 @@ test('dedup_hints',
   ),
 )
 
+test('insight_tables',
+  executable('insight_tables', 'insight_tables.c',
+    include_directories: [public, private, shared, '../../services/insight'],
+    dependencies: libraries,
+    link_with: [insight, engine],
+  ),
+  timeout: 300,
+)
+
 subdir('records')
