@@ -217,7 +217,8 @@ def test_the_monitor_reports_the_same_above_it(attach, log, tmp_path):
         (tree / str(number)).mkdir(parents=True)
         (tree / f'{number}/file').write_bytes(b'x' * BLOCK)
     monitor = '--service=monitor,watch=/,ransomware=off'
-    vm = monitored.Monitored(*attach(monitor, log.service, tree=tree))
+    services = monitor, log.service
+    vm = monitored.Monitored(*attach(*services, mkfs=EXT4, tree=tree))
     vm.read('3/file')
     (vm / 'new').write_text('new')
     (vm / '4/file').unlink()
@@ -256,17 +257,18 @@ def test_a_raw_volume_has_lifetimes_and_grows(tgtd, tmp_path, log):
         session.login()
         for sector in range(16):  # No sector overwrites its neighbour.
             classified.write(session, 4 * MIB + sector * 512, b'x' * 512)
+        deduplicated.discard(session, 4 * MIB + BLOCK, MIB)
         tgtd.grow(volume, 16 * MIB)
         assert relay.control('rescan')['size'] == 16 * MIB
         session.attentions()
         classified.write(session, 12 * MIB, b'x' * BLOCK)
         classified.write(session, 4 * MIB, b'y' * BLOCK)
-        deduplicated.discard(session, 0, 16 * MIB)
         report = classified.settled(relay)
     assert classified.deaths(report) == {
         'overwritten': BLOCK,
-        'deleted': 3 * BLOCK,
+        'deleted': BLOCK,
     }
+    assert report['live_bytes'] == 2 * BLOCK
     assert {request[3:] for request in log.requests()} == {(0, 0)}
 
 

@@ -22,7 +22,7 @@ import harness
 
 MIB = harness.MIB
 GREETING = b'StorMtap' + struct.pack('<II', 1, BLOCK)
-WRITING, READ, WROTE, CUT, DELETED, COPYING, LOST = range(1, 8)
+WRITING, READ, WROTE, CUT, DELETED, COPYING, LOST, PARTIAL = range(1, 9)
 NAMED, TO_COPY = 1, 2
 TO_THE_END = 2**64 - 1
 A, B, C, D = (bytes([letter]) * BLOCK for letter in b'abcd')
@@ -138,6 +138,21 @@ def test_writes_get_the_class_of_their_checksums(rig):
         9: BLOCK,
         32: 1024,
     }
+
+
+def test_a_tap_that_misses_things_is_not_taken_at_its_silence(rig):
+    def unmatched_after(*messages):
+        rig.connect()
+        rig.tell(chunks(WRITING, 2, A), *messages)
+        rig.write(0, A + B)
+        matched, unmatched = rig.log.requests('write')
+        assert matched[3:] == (2, 0)
+        return unmatched[3:]
+
+    assert unmatched_after(message(PARTIAL)) == (METADATA, PROVISIONAL)
+    assert unmatched_after() == (METADATA, 0)
+    lost = message(LOST, struct.pack('<Q', 1))
+    assert unmatched_after(lost) == (METADATA, PROVISIONAL)
 
 
 def test_what_was_sent_first_is_heard_first(rig):

@@ -30,6 +30,7 @@ enum tap_type {
     TAP_DELETED = 5, /* tap_range: the whole file is gone. */
     TAP_COPYING = 6, /* Only a header: what is read now will be written. */
     TAP_LOST = 7,    /* tap_lost */
+    TAP_PARTIAL = 8, /* Only a header: this connection leaves some files out. */
 };
 
 struct tap_header {

@@ -11,6 +11,9 @@
 #define INPUT_ROOM (8 * TAP_MAX_MESSAGE)
 /* At one go, so that a tap that never pauses does not stop all I/O. */
 #define MAX_READS 64
+/* The blocks that lost messages were about may come until the guest has written
+ * out its cache. */
+#define LOSS_MS 60000
 
 struct peer {
     struct storm_watch *watch; /* NULL if there is no such peer. */
@@ -33,6 +36,8 @@ struct listener {
     struct peer tap;
     uint8_t input[INPUT_ROOM];
     size_t length;
+    bool is_partial;
+    uint64_t lossy_until;
 
     uint64_t connections, messages, lost, refusals;
     const char *refusal; /* The reason for the last. */
@@ -124,6 +129,7 @@ static const char *note_loss(struct listener *listener, const uint8_t *data,
         return TOO_SHORT;
     memcpy(&lost, data, sizeof lost);
     listener->lost += MIN(le64toh(lost.messages), INT64_MAX - listener->lost);
+    listener->lossy_until = storm_now() + LOSS_MS;
     return NULL;
 }
 
@@ -149,6 +155,9 @@ static const char *take_message(struct listener *listener, uint32_t type,
         break;
     case TAP_LOST:
         return note_loss(listener, data, length);
+    case TAP_PARTIAL:
+        listener->is_partial = true;
+        return NULL;
     default:
         return NULL;
     }
@@ -235,6 +244,7 @@ static void read_greeting(struct listener *listener)
     listener->tap = listener->caller;
     listener->caller = (struct peer){.fd = -1};
     listener->length = 0;
+    listener->is_partial = false;
     listener->connections++;
 }
 
@@ -274,6 +284,11 @@ void listener_drain(struct listener *listener)
 bool listener_is_connected(const struct listener *listener)
 {
     return listener->tap.watch;
+}
+
+bool listener_hears_all(const struct listener *listener)
+{
+    return !listener->is_partial && storm_now() >= listener->lossy_until;
 }
 
 /* ---- Life ---- */

@@ -6,7 +6,7 @@
 
 /* A message that keeps the protocol's limits. It lasts for the call. */
 struct message {
-    uint32_t type; /* enum tap_type, but never TAP_LOST. */
+    uint32_t type; /* enum tap_type, up to TAP_COPYING. */
 
     /* Of chunks. */
     uint8_t io_class, flags;
@@ -35,6 +35,8 @@ void listener_start(struct listener *listener);
 /* Hears what has come, without waiting for the loop to get to it. */
 void listener_drain(struct listener *listener);
 bool listener_is_connected(const struct listener *listener);
+/* False if the tap leaves files out, or has dropped messages of late. */
+bool listener_hears_all(const struct listener *listener);
 void listener_status(const struct listener *listener,
                      struct storm_report *report);
 void listener_stop(struct listener *listener);

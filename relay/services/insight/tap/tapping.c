@@ -132,11 +132,14 @@ static struct note note_at(const struct storm_io *io, uint64_t offset,
     };
 }
 
-/* With no tap to say otherwise, everything would be taken for metadata. */
-static uint32_t class_of_unmatched(const struct tapping *tapping)
+/* Metadata is not deduplicated, so data must not pass for it unquestioned. */
+static struct mark mark_unmatched(const struct listener *listener)
 {
-    return listener_is_connected(tapping->listener) ? STORM_CLASS_METADATA
-                                                    : STORM_CLASS_OTHER;
+    if (!listener_is_connected(listener))
+        return (struct mark){STORM_CLASS_OTHER, 0};
+    return (struct mark){STORM_CLASS_METADATA, listener_hears_all(listener)
+                                                   ? 0
+                                                   : STORM_HINT_PROVISIONAL};
 }
 
 static uint64_t mark_write(void *context, const struct storm_io *io,
@@ -146,11 +149,11 @@ static uint64_t mark_write(void *context, const struct storm_io *io,
     uint64_t sum = sum_at(io, offset), end = chunk_end(io, offset);
     struct note told;
 
-    *mark = (struct mark){class_of_unmatched(tapping), 0};
     if (sums_find(&tapping->told, sum, &told)) {
         tapping->matched++;
-        mark->io_class = told.io_class;
+        *mark = (struct mark){told.io_class, 0};
     } else {
+        *mark = mark_unmatched(tapping->listener);
         sums_add(&tapping->seen, sum, note_at(io, offset, mark->io_class));
     }
     tally_count(&tapping->means->tally, STORM_WRITE, *mark, end - offset);
