@@ -145,8 +145,12 @@ static inline void trust_read(struct shelf *shelf, struct shelf_read *read)
 static inline struct trusting_shelf *trusting_shelf_new(void)
 {
     static const struct shelf_calls calls = {
-        trust_begin, trust_read,   trust_fetched,
-        trust_keep,  trust_forget, trust_classify,
+        .begin = trust_begin,
+        .read = trust_read,
+        .fetched = trust_fetched,
+        .keep = trust_keep,
+        .forget = trust_forget,
+        .classify = trust_classify,
     };
     struct trusting_shelf *self = storm_allocate(sizeof *self);
 
