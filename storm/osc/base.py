@@ -6,6 +6,7 @@ import contextlib
 import functools
 import io
 import re
+import textwrap
 from typing import Any, Protocol, TypeVar
 
 from keystoneauth1 import exceptions as keystone_errors
@@ -91,6 +92,15 @@ class Command(command.Command):
     def tell(self, text: str) -> None:
         """Say something to the user, apart from the command's output."""
         print(model.printable(text), file=self.app.stderr, flush=True)
+
+    def tell_notes(self, notes: Iterable[str]) -> None:
+        """Say how to read the output, after it."""
+        self.app.stdout.flush()
+        for note in map(model.printable, notes):
+            for line in textwrap.wrap(
+                note, 79, initial_indent='* ', subsequent_indent='  '
+            ):
+                self.tell(line)
 
     def confirm(self, args: Arguments, loss: str) -> None:
         """Say what is about to be lost, and at a terminal ask first."""

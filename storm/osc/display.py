@@ -127,9 +127,15 @@ def _store(store: dict[str, Any]) -> Iterator[str]:
         yield store['shared_backend']
 
 
-def size(length: int) -> str:
+def unit(length: int) -> tuple[int, str]:
+    """Give the bytes and the name of the unit that suits a length."""
     power = min(max(length.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
-    return f'{length / 1024**power:.4g} {_UNITS[power]}'
+    return 1024**power, _UNITS[power]
+
+
+def size(length: int) -> str:
+    each, name = unit(length)
+    return f'{length / each:.4g} {name}'
 
 
 def count(number: int, noun: str) -> str:

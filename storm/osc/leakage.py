@@ -1,20 +1,14 @@
 """openstack storm binding leakage"""
 
-import argparse
-from collections.abc import Callable
-import pathlib
-import textwrap
-
 from osc_lib import exceptions
 
 from storm import client
-from storm import model
 from storm.client import leakage
 from storm.osc import arguments
 from storm.osc import base
 from storm.osc import display
+from storm.osc import plotting
 
-_FORMATS = 'png', 'svg', 'pdf'
 _SHARES = (
     'blocks',
     'files',
@@ -57,18 +51,11 @@ class ShowLeakage(base.List):
             help='Show only the row for so many members, and mark it in a '
             'plot',
         )
-        parser.add_argument(
-            '--plot',
-            metavar='<file>',
-            type=_plot_file,
-            help='Also draw it, in a .png, .svg or .pdf file (needs '
-            'matplotlib)',
-        )
+        plotting.add_argument(parser)
         arguments.add_wait_timeout(parser, 'the measurement takes longer')
 
     def fetch(self, args: base.Arguments) -> list[client.Document]:
-        # First, so that nobody waits for a measurement in vain.
-        self.draw = args.plot and _drawer()
+        self.plot = args.plot and plotting.Plot(args.plot)
         self.as_table = args.formatter == 'table'
         self.binding = self.find.binding(args.volume)
         self.result = self.wait(
@@ -100,15 +87,18 @@ class ShowLeakage(base.List):
 
     def run(self, parsed_args: base.Arguments) -> int:
         status = super().run(parsed_args)
-        self.app.stdout.flush()
         notes = [*map(self._worded, leakage.caveats(self.result))]
-        for note in [_COLUMNS, *notes] if self.as_table else notes:
-            for line in textwrap.wrap(
-                note, 79, initial_indent='* ', subsequent_indent='  '
-            ):
-                self.tell(line)
-        if parsed_args.plot:
-            self._plot(parsed_args.plot, parsed_args.captured, notes)
+        self.tell_notes([_COLUMNS, *notes] if self.as_table else notes)
+        if self.plot:
+            to_whom = ' to a thief with the key' * self.result['encrypted']
+            page = self.plot.kinds.leakage.draw(
+                self.result['rows'],
+                title=f'What captured members would reveal{to_whom}',
+                subject=self._subject(),
+                notes=notes,
+                marked=parsed_args.captured,
+            )
+            self.plot.save(page, self.tell)
         return status
 
     def _subject(self) -> str:
@@ -126,47 +116,3 @@ class ShowLeakage(base.List):
         blind = leakage.Caveat.NO_FILES, leakage.Caveat.SOME_FILES
         reason = caveat in blind and self.result['coverage_reason']
         return f'{caveat.text[:-1]}: {reason}.' if reason else caveat.text
-
-    def _plot(
-        self, file: pathlib.Path, captured: int | None, notes: list[str]
-    ) -> None:
-        to_whom = ' to a thief with the key' * self.result['encrypted']
-        picture = self.draw(
-            self.result['rows'],
-            title=f'What captured members would reveal{to_whom}',
-            subject=model.printable(self._subject()),
-            notes=[*map(model.printable, notes)],
-            marked=captured,
-            kind=_format(file),
-        )
-        try:
-            file.write_bytes(picture)
-        except OSError as error:
-            raise exceptions.CommandError(
-                f'no plot was written: {str(file)!r}: {error.strerror}'
-            ) from None
-        self.tell(f'The plot is in {file}.')
-
-
-def _drawer() -> Callable[..., bytes]:
-    try:
-        from storm.osc import plot
-    except ModuleNotFoundError as error:
-        raise exceptions.CommandError(
-            f'--plot needs matplotlib ({error}); to install it: pip install '
-            'matplotlib'
-        ) from None
-    return plot.draw
-
-
-def _format(file: pathlib.Path) -> str:
-    return file.suffix.removeprefix('.').lower()
-
-
-def _plot_file(text: str) -> pathlib.Path:
-    file = pathlib.Path(text)
-    if _format(file) not in _FORMATS:
-        raise argparse.ArgumentTypeError(
-            f'{text!r} must end in .png, .svg or .pdf'
-        )
-    return file

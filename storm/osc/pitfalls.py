@@ -38,6 +38,9 @@ def in_globs(globs: Iterable[str]) -> Iterator[str]:
 def in_service(service: Mapping[str, Any]) -> Iterator[str]:
     for key in _GLOBS.get(service['name'], ()):
         yield from in_globs(service['options'].get(key, []))
+    if service['name'] == 'insight':
+        overrides = service['options'].get('class', [])
+        yield from in_globs(each.partition(':')[2] for each in overrides)
 
 
 def in_file(text: str) -> Iterator[str]:

@@ -46,6 +46,28 @@ def load(tmp_path, monkeypatch):
     return read
 
 
+def test_a_cache_and_its_classes_stay_text(load):
+    chain = load(
+        'services:\n'
+        '- name: insight\n'
+        '  options: {source: off, class: [0:/var/log, 32:~/keys]}\n'
+        '- name: cache\n'
+        '  options: {shares: 25:50:25, prefetch: 0}\n'
+    )
+    assert [each['options'] for each in chain['services']] == [
+        {'source': ['off'], 'class': ['0:/var/log', '32:~/keys']},
+        {'shares': ['25:50:25'], 'prefetch': ['0']},
+    ]
+    (warning,) = load.warnings
+    assert '~ is not a home directory' in warning
+    written = chain_files.dump({'name': '', **chain})
+    assert load(written) == chain
+    assert (
+        yaml.safe_load(written)['services'][1]['options']['shares']
+        == '25:50:25'
+    )
+
+
 def test_the_example_is_a_valid_chain():
     chain = chain_files.load(f'{ETC}/chains/vault.yaml', pytest.fail).settings
     services = [model.Service.from_dict(each) for each in chain['services']]

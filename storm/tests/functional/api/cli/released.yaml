@@ -13,6 +13,8 @@ binding export:
   options: --name --type --wait --wait-timeout
 binding import:
   options: --name --type --wait --wait-timeout
+binding insight:
+  options: --plot
 binding leakage:
   options: --captured --plot --wait-timeout
   columns: captured blocks files model_files bytes model_bytes

@@ -67,6 +67,7 @@ TOUR = f"""
     binding recovery-kit idle kit
     binding import vault in-use --name a --type a
     binding stats list idle
+    binding insight idle
     binding verify plain
     binding copy rebuild plain plain-first
     binding copy replace plain plain-first

@@ -141,8 +141,10 @@ def test_the_other_kinds_of_plot(storm, api, scattered, tmp_path, found):
 def test_a_plot_that_cannot_be_is_refused_first(storm, api, monkeypatch):
     assert '.png' in storm('binding leakage a --plot a.gif', status=2)
     monkeypatch.setitem(sys.modules, 'matplotlib', None)
-    monkeypatch.delitem(sys.modules, 'storm.osc.plot', raising=False)
-    monkeypatch.delattr('storm.osc.plot', raising=False)
+    for name in [*sys.modules]:
+        if name.startswith('storm.osc.plots'):
+            monkeypatch.delitem(sys.modules, name)
+    monkeypatch.delattr('storm.osc.plots', raising=False)
     said = storm('binding leakage a --plot a.png', status=1)
     assert 'pip install matplotlib' in said and not api.hints.measured
 

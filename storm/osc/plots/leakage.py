@@ -1,9 +1,7 @@
-"""The plot of leakage. Only this needs matplotlib, which is optional."""
+"""The plot of leakage."""
 
 from collections.abc import Sequence
-import io
 import math
-import textwrap
 
 from matplotlib import axes
 from matplotlib import figure
@@ -11,6 +9,7 @@ from matplotlib import ticker
 
 from storm import client
 from storm.client import leakage
+from storm.osc.plots import pages
 
 #: Each field's label, and its style.
 _LINES = {
@@ -21,7 +20,7 @@ _LINES = {
     'model_bytes': ("Their bytes, by HVSTO's model", 'C1x--'),
 }
 #: In inches.
-_WIDTH, _PANEL, _TEXT_LINE = 8, 4.5, 0.16
+_HEIGHT = 4
 
 
 def draw(
@@ -31,27 +30,13 @@ def draw(
     subject: str,
     notes: Sequence[str],
     marked: int | None,
-    kind: str,
-) -> bytes:
-    """Give the picture as a file of a ``kind``, such as png."""
-    small_print = [line for each in notes for line in textwrap.wrap(each, 125)]
-    heights = _PANEL, _TEXT_LINE * len(small_print)
-    page = figure.Figure((_WIDTH, sum(heights)), dpi=150, layout='constrained')
-    grid = page.add_gridspec(2, height_ratios=heights)
-    above, below = page.add_subfigure(grid[0]), page.add_subfigure(grid[1])
-    above.suptitle(title, x=0.54)  # That is the middle of the panel.
-    panel = above.subplots()
-    # A name may have dollar signs, which would begin a formula.
-    panel.set_title(textwrap.fill(subject, 90), size=9, parse_math=False)
+) -> figure.Figure:
+    page, body = pages.start(title, subject, notes, _HEIGHT)
+    panel = body.subplots()
     _curves(panel, rows)
     if marked:
         panel.axvline(marked, color='black', linestyle=':')
-    below.text(
-        0.02, 0.95, '\n'.join(small_print), size=8, va='top', parse_math=False
-    )
-    picture = io.BytesIO()
-    page.savefig(picture, format=kind)
-    return picture.getvalue()
+    return page
 
 
 def _curves(panel: axes.Axes, rows: Sequence[client.Document]) -> None:
