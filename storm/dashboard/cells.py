@@ -20,9 +20,11 @@ LOOKS = {
     path.Health.UNKNOWN: ('muted', 'question-circle'),
 }
 _ICONS = {
+    'cache': 'bolt',
     'dedup': 'compress-arrows-alt',
     'disperse': 'expand-arrows-alt',
     'encrypt': 'lock',
+    'insight': 'tags',
     'monitor': 'eye',
     'replicate': 'clone',
 }

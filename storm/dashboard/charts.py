@@ -59,15 +59,12 @@ class Charts:
         return self._chart('latency_ms', 'ms')
 
     def _chart(self, measure: str, unit: str, per_unit: int = 1) -> Chart:
-        top = _round_up(self._peak(measure) / per_unit)
+        top = round_up(self._peak(measure) / per_unit)
         return Chart(
             unit=unit,
             read=self._line(f'read_{measure}', top, per_unit),
             write=self._line(f'write_{measure}', top, per_unit),
-            values=[
-                (f'{100 * (1 - share):g}', f'{top * share:,g}')
-                for share in _shares(_VALUE_STEPS)
-            ],
+            values=scale(top),
             times=[
                 (f'{100 * share:g}', self._end - self._span * (1 - share))
                 for share in _shares(_TIME_STEPS)
@@ -115,7 +112,15 @@ def _shares(steps: int) -> Iterator[float]:
     return (step / steps for step in range(steps + 1))
 
 
-def _round_up(value: float) -> float:
+def scale(top: float) -> list[tuple[str, str]]:
+    """Give the marks of an axis of values, for ``storm/_values.html``."""
+    return [
+        (f'{100 * (1 - share):g}', f'{top * share:,g}')
+        for share in _shares(_VALUE_STEPS)
+    ]
+
+
+def round_up(value: float) -> float:
     """Give a top for the axis whose quarters are round numbers."""
     if value <= 0:
         return 1

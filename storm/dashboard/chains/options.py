@@ -145,13 +145,17 @@ class ServiceForm(dialogs.Form):
     def rank(self) -> int:
         """Tell where it goes when it is added: the lowest nearest the VM."""
         if self.kind['name'] not in catalogue.BUILT_IN:
-            return 1
+            return 2
         built_in = catalogue.BUILT_IN[self.kind['name']]
         if built_in.monitors:
             return 0
+        if built_in.classifies:
+            return 1
         if built_in.needs_plaintext:
-            return 2
-        return 4 if built_in.fans_out else 3
+            return 3
+        if built_in.caches:
+            return 5
+        return 6 if built_in.fans_out else 4
 
     def service(self) -> client.Document:
         """Give the service. What was not edited stays to the byte."""

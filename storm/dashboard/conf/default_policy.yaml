@@ -124,6 +124,11 @@
   description: List events.
   scope_types:
   - project
+- name: storm:binding:insight
+  check_str: rule:admin or rule:project_reader
+  description: Show a volume's I/O by class, its cache and its data's lifetimes.
+  scope_types:
+  - project
 - name: storm:binding:leakage
   check_str: rule:admin or rule:project_member
   description: Measure what a volume's captured members would reveal.

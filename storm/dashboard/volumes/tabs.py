@@ -13,6 +13,7 @@ from storm.dashboard import drawing
 from storm.dashboard import pages
 from storm.dashboard.copies import tabs as copies
 from storm.dashboard.events import tabs as events
+from storm.dashboard.insight import tabs as insight
 from storm.dashboard.leakage import tabs as leakage
 from storm.dashboard.members import tabs as members
 from storm.dashboard.snapshots import tabs as snapshots
@@ -72,6 +73,7 @@ class Tabs(tabs.DetailTabsGroup):
     tabs = (
         Overview,
         Performance,
+        insight.Insight,
         copies.Copies,
         members.Members,
         snapshots.Snapshots,

@@ -1,0 +1,1 @@
+"""The tab about a volume's classes, its cache and its lifetimes."""
