@@ -273,6 +273,19 @@ def test_a_raw_volume_has_lifetimes_and_grows(tgtd, tmp_path, log):
 
 
 @pytest.mark.thorough
+def test_a_slow_index_is_finished_in_the_background(volume, tmp_path, log):
+    harness.run('mke2fs', '-qF', *EXT4.split(), volume.path)
+    root = int(harness.run('debugfs', '-Rblocks /', volume.path).stdout)
+    slow = f'{plugins.example("inject")},op=read,delay=800'
+    services = log.service, f'--service={slow}'
+    with harness.Relay(volume.url, tmp_path, *services) as relay:
+        assert 'slow to index' in classified.status(relay)['coverage_reason']
+        relay.control('service', service='inject', action='pause')
+        assert classified.settled(relay)['coverage'] == 'full'
+    assert log.marks([root], 'classify') == {(METADATA, 0)}
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     'mkfs, mount',
     [
