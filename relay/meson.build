@@ -162,6 +162,7 @@ relay = executable('storm-relay',
 )
 
 subdir('guard')
+subdir('tap')
 # It needs an optimized build too, where it is built on demand.
 subdir('tests/simulation')
 

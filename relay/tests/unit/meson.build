@@ -89,3 +89,5 @@ test('insight_tables',
 )
 
 subdir('records')
+
+subdir('tap')

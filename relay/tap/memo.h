@@ -1,0 +1,30 @@
+/* Remembers what has been said or seen lately, so that it need not be again. It
+ * may forget at any time, and forgets all when another relay connects. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MEMO_SLOTS (1 << 20)
+
+struct memo {
+    uint32_t slots[MEMO_SLOTS];
+};
+
+enum topic {
+    MEMO_CONTENT,    /* Of a page of a file: its checksum, when written. */
+    MEMO_ARRIVAL,    /* Of a page of a file: where it was, when read. */
+    MEMO_SUM_READ,   /* Of a checksum: that it was read. */
+    MEMO_BYTES_READ, /* Of a thread: how much it has asked of disks. */
+};
+
+struct fact {
+    enum topic topic;
+    uint64_t subject, value;
+};
+
+struct tap;
+
+bool memo_has(const struct tap *tap, struct fact fact);
+/* Returns whether it is news. It replaces what was known of the subject. */
+bool memo_add(struct tap *tap, struct fact fact);
