@@ -44,6 +44,7 @@ subdir('lib/shelf')
 subdir('lib/steward')
 subdir('lib/store')
 subdir('lib/view')
+subdir('services/cache')
 subdir('services/dedup')
 subdir('services/disperse')
 subdir('services/encrypt')
@@ -125,6 +126,13 @@ steward = static_library('steward',
   link_with: store,
 )
 
+cache = static_library('cache',
+  cache_sources,
+  include_directories: [public, shared],
+  link_with: [shelf, store],
+  dependencies: [gcrypt, isal],
+)
+
 dedup = static_library('dedup',
   dedup_sources,
   include_directories: [public, shared],
@@ -149,7 +157,7 @@ engine = static_library('engine',
 )
 
 relay_parts = [
-  engine, view, dedup, disperse, encrypt, insight, monitor, replicate,
+  engine, view, cache, dedup, disperse, encrypt, insight, monitor, replicate,
 ]
 relay = executable('storm-relay',
   daemon_sources,

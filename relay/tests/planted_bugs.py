@@ -216,3 +216,58 @@ STORE_RARE = [
         '',
     ),
 ]
+
+CACHE = [
+    Bug(
+        'a-fill-outlives-a-write',
+        'cache/blocks/blocks.c',
+        '} else if (fill) {',
+        '} else if (false) {',
+    ),
+    Bug(
+        'a-read-during-a-write-is-kept',
+        'cache/blocks/lookup.c',
+        '(meets_change && ',
+        '(false && ',
+    ),
+    Bug(
+        'overlapping-writes-are-kept',
+        'cache/blocks/blocks.c',
+        'return !change->is_overlapped && ',
+        'return ',
+        'stale',
+    ),
+    Bug(
+        'losses-are-ignored',
+        'cache/blocks/blocks.c',
+        'if (blocks->is_by_place || blocks->losses ==',
+        'if (true || blocks->losses ==',
+        'stale',
+    ),
+    Bug(
+        'the-file-is-trusted',
+        'cache/blocks/lookup.c',
+        'blocks->checksum(data, blocks->block_size) == entry->checksum',
+        'true',
+    ),
+    Bug(
+        'a-drain-is-not-durable',
+        'cache/log/batch.c',
+        'io->flags = STORM_FUA;',
+        ';',
+        'durable',
+    ),
+    Bug(
+        'a-drain-retires-later-writes',
+        'cache/log/extents.c',
+        'if (extent->position < position)',
+        '',
+    ),
+    Bug(
+        'a-replaced-relay-drains',
+        'cache/log/ring.c',
+        'log->is_lost = true;',
+        ';',
+        'fence',
+    ),
+]

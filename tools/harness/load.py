@@ -38,6 +38,8 @@ class Report:
     p999_us: float
     longest_pause: float
     cpu_seconds: float
+    discards: int
+    zeroes: int
     reconnects: int
     errors: int
     verified: int

@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <linux/fs.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,8 +47,26 @@ static void release(struct request *request)
     free(request);
 }
 
+static bool has_data(const struct command *command)
+{
+    return command->operation == OP_READ || command->operation == OP_WRITE;
+}
+
+/* AIO has no zero or discard. So those block, and then end as a flush. */
+static bool blank(const struct command *command)
+{
+    uint64_t range[] = {command->offset, command->length};
+
+    return ioctl(device,
+                 command->operation == OP_ZERO ? BLKZEROOUT : BLKDISCARD,
+                 range) == 0;
+}
+
 static bool device_submit(struct command *command)
 {
+    if (!has_data(command) && command->operation != OP_FLUSH && !blank(command))
+        return false;
+
     struct request *request = calloc(1, sizeof(*request));
 
     if (!request ||
@@ -57,7 +77,7 @@ static bool device_submit(struct command *command)
     struct iocb block = {.aio_data = (uintptr_t)request,
                          .aio_fildes = device,
                          .aio_lio_opcode = IOCB_CMD_FDSYNC};
-    if (command->operation != OP_FLUSH) {
+    if (has_data(command)) {
         block.aio_lio_opcode = IOCB_CMD_PREAD;
         block.aio_buf = (uintptr_t)request->buffer;
         block.aio_nbytes = command->length;
@@ -80,7 +100,7 @@ static void finish(const struct io_event *event)
 {
     struct request *request = (struct request *)(uintptr_t)event->data;
     struct command *command = request->command;
-    int64_t expected = command->operation == OP_FLUSH ? 0 : command->length;
+    int64_t expected = has_data(command) ? command->length : 0;
     bool done = event->res == expected;
 
     if (!done)

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <string.h>
 
 #include <iscsi/iscsi.h>
 #include <iscsi/scsi-lowlevel.h>
@@ -74,7 +75,9 @@ static enum outcome outcome_of(int status, const struct scsi_task *task)
 {
     switch (status) {
     case SCSI_STATUS_GOOD:
-        if (task->residual_status == SCSI_RESIDUAL_NO_RESIDUAL)
+        /* tgt calls the list of an UNMAP a residual. */
+        if (task->residual_status == SCSI_RESIDUAL_NO_RESIDUAL ||
+            task->cdb[0] == SCSI_OPCODE_UNMAP)
             return OUTCOME_DONE;
         warnx("the target reported a residual of %zu bytes", task->residual);
         return OUTCOME_FAILED;
@@ -123,6 +126,16 @@ static bool session_submit(struct command *command)
         task = iscsi_write16_task(session, lun, block, command->data,
                                   command->length, block_size, 0, 0,
                                   command->fua, 0, 0, on_response, command);
+    } else if (command->operation == OP_DISCARD) {
+        struct unmap_list range = {block, command->length / block_size};
+
+        task = iscsi_unmap_task(session, lun, 0, 0, &range, 1, on_response,
+                                command);
+    } else if (command->operation == OP_ZERO) {
+        task = iscsi_writesame16_task(session, lun, block,
+                                      memset(command->data, 0, block_size),
+                                      block_size, command->length / block_size,
+                                      0, 0, 0, 0, on_response, command);
     } else {
         task = iscsi_synchronizecache10_task(session, lun, 0, 0, 0, 0,
                                              on_response, command);

@@ -10,7 +10,7 @@
 
 #include "util.h"
 
-#define MAGIC "StLedgr1" /* The last character is the format's version. */
+#define MAGIC "StLedgr2" /* The last character is the format's version. */
 
 struct sector {
     char marker[16]; /* Lets a test look for plaintext where none should be. */
@@ -90,6 +90,11 @@ void ledger_send(struct ledger *ledger, uint64_t unit, void *data)
         compose(ledger, sector++, unit * ledger->unit_size + at, version);
 }
 
+void ledger_send_blank(struct ledger *ledger, uint64_t unit)
+{
+    ledger->versions[unit].blank = ++ledger->versions[unit].sent;
+}
+
 void ledger_acknowledge(struct ledger *ledger, uint64_t unit)
 {
     ledger->versions[unit].acknowledged = ledger->versions[unit].sent;
@@ -105,11 +110,16 @@ bool ledger_check(const struct ledger *ledger, uint64_t unit, const void *data)
     uint32_t oldest = ledger->versions[unit].acknowledged;
     uint32_t newest = ledger->versions[unit].sent;
     const struct sector *found = data;
+    static const struct sector blank;
     struct sector genuine;
 
-    for (uint64_t at = 0; at < ledger->unit_size; at += LEDGER_SECTOR) {
+    for (uint64_t at = 0; at < ledger->unit_size;
+         at += LEDGER_SECTOR, found++) {
         uint64_t offset = unit * ledger->unit_size + at;
 
+        if (ledger->versions[unit].blank >= oldest &&
+            memcmp(found, &blank, sizeof(blank)) == 0)
+            continue;
         compose(ledger, &genuine, found->offset, found->version);
         if (memcmp(found, &genuine, sizeof(genuine)) != 0) {
             warnx("byte %" PRIu64 ": corrupt data", offset);
@@ -126,7 +136,6 @@ bool ledger_check(const struct ledger *ledger, uint64_t unit, const void *data)
                   offset, found->version, oldest);
             return false;
         }
-        found++;
     }
     return true;
 }

@@ -5,7 +5,8 @@
  * Every write of a unit has a new version, and its bytes follow from the
  * ledger's salt, the position and that version. A unit may hold any version
  * from the last that was acknowledged to the last that was sent, sector by
- * sector. Anything else is a lost write, a misplaced one, or corruption.
+ * sector. Anything else is a lost write, a misplaced one, or corruption. A zero
+ * or a discard is a version too, whose bytes are zeroes.
  */
 #ifndef LOAD_LEDGER_H
 #define LOAD_LEDGER_H
@@ -22,6 +23,7 @@ struct ledger {
     uint64_t units;
     struct {
         uint32_t sent, acknowledged;
+        uint32_t blank; /* The last version that is zeroes, or 0. */
     } versions[];
 };
 
@@ -35,6 +37,8 @@ struct ledger *ledger_open(const char *path, uint64_t unit_size,
 
 /* Fills data with the unit's next version, and records it as sent. */
 void ledger_send(struct ledger *ledger, uint64_t unit, void *data);
+/* Likewise for a zero or a discard. */
+void ledger_send_blank(struct ledger *ledger, uint64_t unit);
 void ledger_acknowledge(struct ledger *ledger, uint64_t unit);
 
 /* Until a write is acknowledged, a unit may hold anything. */

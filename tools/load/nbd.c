@@ -68,6 +68,12 @@ static bool client_submit(struct command *command)
         return nbd_aio_pwrite(client, command->data, command->length,
                               command->offset, reply,
                               command->fua ? LIBNBD_CMD_FLAG_FUA : 0) >= 0;
+    if (command->operation == OP_DISCARD)
+        return nbd_aio_trim(client, command->length, command->offset, reply,
+                            0) >= 0;
+    if (command->operation == OP_ZERO)
+        return nbd_aio_zero(client, command->length, command->offset, reply,
+                            0) >= 0;
     return nbd_aio_flush(client, reply, 0) >= 0;
 }
 

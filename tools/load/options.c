@@ -25,6 +25,9 @@ static const char usage[] =
     "  --rate N          at most N commands a second, in bursts of --depth\n"
     "  --read PERCENT    share of reads among reads and writes (50)\n"
     "  --flush PERCENT   share of flushes among all commands (0)\n"
+    "  --zero PERCENT    share of writes that are WRITE SAME of zeroes (0)\n"
+    "  --discard PERCENT share of writes that are discards (0); to --verify,\n"
+    "                    the volume must read as zeroes after those\n"
     "  --fua             set FUA on every write\n"
     "  --sequential      go through the volume in order, and start again\n"
     "  --unique          never write the same 4 KiB twice, in any run\n"
@@ -50,6 +53,8 @@ static const struct option known[] = {
     {"rate", required_argument, NULL, 'a'},
     {"read", required_argument, NULL, 'r'},
     {"flush", required_argument, NULL, 'f'},
+    {"zero", required_argument, NULL, 'z'},
+    {"discard", required_argument, NULL, 'D'},
     {"fua", no_argument, NULL, 'F'},
     {"sequential", no_argument, NULL, 'Q'},
     {"unique", no_argument, NULL, 'u'},
@@ -136,6 +141,12 @@ struct options options_parse(int argc, char **argv)
         case 'f':
             options.flush_percent = number("flush", optarg, 0, 100);
             break;
+        case 'z':
+            options.zero_percent = number("zero", optarg, 0, 100);
+            break;
+        case 'D':
+            options.discard_percent = number("discard", optarg, 0, 100);
+            break;
         case 'F':
             options.fua = true;
             break;
@@ -192,6 +203,8 @@ struct options options_parse(int argc, char **argv)
              "--verify chooses the order, so leave out --sequential");
     if (options.unique && options.verify)
         errx(EXIT_USAGE, "--verify chooses the data, so leave out --unique");
+    if (options.zero_percent + options.discard_percent > 100)
+        errx(EXIT_USAGE, "--zero and --discard come to more than 100");
     if (options.rate && options.rate < options.depth)
         errx(EXIT_USAGE, "--rate must be at least --depth");
     options.endpoint.url = argv[optind];

@@ -8,6 +8,7 @@ struct options {
     struct endpoint endpoint;
     uint64_t min_size, max_size, start, span;
     uint64_t depth, read_percent, flush_percent, seed;
+    uint64_t discard_percent, zero_percent;
     uint64_t rate;               /* Commands a second; 0 for no limit. */
     uint64_t duration, patience; /* Nanoseconds. */
     const char *ledger;

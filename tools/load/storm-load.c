@@ -43,7 +43,8 @@ static bool timing;
 static volatile sig_atomic_t stop_requested;
 
 static struct {
-    uint64_t reads, writes, flushes, bytes, errors, verified, mismatches;
+    uint64_t reads, writes, flushes, discards, zeroes;
+    uint64_t bytes, errors, verified, mismatches;
     uint64_t started, elapsed, cpu, longest_pause;
     struct latency latency;
 } totals;
@@ -70,6 +71,8 @@ static void report(bool final)
            latency_quantile(&totals.latency, 0.99) / 1e3,
            latency_quantile(&totals.latency, 0.999) / 1e3,
            (double)totals.longest_pause / SECOND, (double)totals.cpu / SECOND);
+    printf(", \"discards\": %" PRIu64 ", \"zeroes\": %" PRIu64, totals.discards,
+           totals.zeroes);
     printf(", \"reconnects\": %" PRIu32 ", \"errors\": %" PRIu64
            ", \"verified\": %" PRIu64 ", \"mismatches\": %" PRIu64 "}\n",
            connection - 1, totals.errors, totals.verified, totals.mismatches);
@@ -90,7 +93,7 @@ static void settle_units(const struct slot *slot, bool done)
         units[unit].busy = false;
         if (!done)
             continue;
-        if (slot->command.operation == OP_WRITE) {
+        if (slot->command.operation != OP_READ) {
             ledger_acknowledge(ledger, unit);
         } else if (ledger_knows(ledger, unit)) {
             units[unit].checked_on = connection;
@@ -113,7 +116,11 @@ static void count_completion(const struct slot *slot)
     totals.reads += slot->command.operation == OP_READ;
     totals.writes += slot->command.operation == OP_WRITE;
     totals.flushes += slot->command.operation == OP_FLUSH;
-    totals.bytes += slot->command.length;
+    totals.discards += slot->command.operation == OP_DISCARD;
+    totals.zeroes += slot->command.operation == OP_ZERO;
+    if (slot->command.operation == OP_READ ||
+        slot->command.operation == OP_WRITE)
+        totals.bytes += slot->command.length;
     totals.elapsed = time - totals.started;
     latency_record(&totals.latency, time - slot->started);
 }
@@ -177,6 +184,18 @@ static void follow_last(struct slot *slot)
     next = slot->first + slot->count;
 }
 
+static enum operation any_change(void)
+{
+    if (!options.discard_percent && !options.zero_percent)
+        return OP_WRITE;
+
+    uint64_t draw = random_next(&generator) % 100;
+    if (draw < options.discard_percent)
+        return OP_DISCARD;
+    return draw < options.discard_percent + options.zero_percent ? OP_ZERO
+                                                                 : OP_WRITE;
+}
+
 static bool choose_random(struct slot *slot)
 {
     if (stop_requested || last_progress - totals.started >= options.duration)
@@ -186,7 +205,8 @@ static bool choose_random(struct slot *slot)
         slot->first = slot->count = 0;
         return true;
     }
-    slot->command.operation = chance(options.read_percent) ? OP_READ : OP_WRITE;
+    slot->command.operation =
+        chance(options.read_percent) ? OP_READ : any_change();
     slot->count = 1 + random_next(&generator) % (options.max_size / unit_size);
     slot->first = random_next(&generator) % (unit_count - slot->count + 1);
     if (options.sequential)
@@ -226,9 +246,12 @@ static void claim_units(const struct slot *slot)
         if (slot->command.operation == OP_WRITE) {
             units[unit].checked_on = 0;
             ledger_send(ledger, unit, data_of(slot, unit));
+        } else if (slot->command.operation != OP_READ) {
+            units[unit].checked_on = 0;
+            ledger_send_blank(ledger, unit);
         } else {
             /* A read that delivers nothing must not pass on stale bytes. */
-            memset(data_of(slot, unit), 0, unit_size);
+            memset(data_of(slot, unit), 0xff, unit_size);
         }
     }
 }

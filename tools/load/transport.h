@@ -9,7 +9,9 @@
 enum operation {
     OP_READ,
     OP_WRITE,
-    OP_FLUSH
+    OP_FLUSH,
+    OP_DISCARD,
+    OP_ZERO,
 };
 
 enum outcome {

@@ -117,6 +117,7 @@ def test_catches_a_flipped_bit(target, ledger, offset):
 
 def test_a_device_is_checked_like_a_target(target, ledger):
     options = SMALL | {'ledger': ledger, 'flush': 5, 'fua': True}
+    options |= {'zero': 10, 'discard': 10}
     device = harness.run('losetup', '--find', '--show', target.path).stdout
     device = device.strip()
     try:
@@ -237,3 +238,19 @@ def test_a_sequential_load_leaves_no_gap(target):
         at for at in range(0, len(image), 4096) if any(image[at : at + 64])
     ]
     assert written == [harness.MIB + 4096 * n for n in range(count)] != []
+
+
+def test_zeroes_and_discards_are_verified(tgtd, ledger):
+    target = tgtd.add_target('thin', lun_parameters={'thin_provisioning': 1})
+    options = SMALL | {'ledger': ledger, 'zero': 30, 'discard': 30}
+    write_everywhere(target, ledger)
+    before = target.path.read_bytes()[: 256 * 1024]
+    with harness.Load(target.url, **options) as load:
+        load.wait_for_writes(500)
+        report = load.finish()
+    assert report.zeroes and report.discards
+
+    for wrong in before, bytes(len(before)):
+        overwrite(target, 0, wrong)
+        with pytest.raises(harness.CommandFailed, match='status 1'):
+            check(target, ledger)

@@ -366,6 +366,18 @@ void storm_stage_label(struct storm_stage *stage, const char *label);
  * Fails if an initiator is logged in, or went away without logging out. */
 int storm_stage_stop(struct storm_stage *stage, struct storm_error *error);
 
+/* Hashes, for a service that keeps some of the volume's data elsewhere. */
+struct storm_footing {
+    uint8_t
+        volume[32]; /* Of the LUN's names, as the last service knows them. */
+    /* Of the labels below the stage, and the services there that own data. */
+    uint8_t version[32];
+};
+
+/* Any thread, from format or open onwards. */
+void storm_stage_identify(const struct storm_stage *stage,
+                          struct storm_footing *identity);
+
 /* A further disk of the service's. submit gets the context for self, and
  * otherwise what the service's own submit would. */
 struct storm_disk *storm_disk_new(struct storm_stage *stage,
@@ -543,6 +555,10 @@ struct storm_service {
     /* With STORM_USES_CLASSES: whether these options want them after all. It
      * comes before create, and may only read options. */
     bool (*wants_classes)(const struct storm_stage *stage);
+
+    /* Worker. --erase has wiped the volume: wipes what the service keeps of it
+     * on further legs. open has not run if the volume was blank already. */
+    int (*erase)(void *self, struct storm_error *error);
 };
 
 /* What a plugin defines:

@@ -19,12 +19,19 @@ void shelf_withdraw(struct shelf *shelf)
         *at = shelf->next;
 }
 
-struct shelf *shelf_take(const struct storm_stage *stage)
+struct shelf *shelf_above(const struct storm_stage *stage)
 {
     struct shelf *shelf = offered;
 
     while (shelf && shelf->backend != storm_stage_run(stage)->backend)
         shelf = shelf->next;
+    return shelf;
+}
+
+struct shelf *shelf_take(const struct storm_stage *stage)
+{
+    struct shelf *shelf = shelf_above(stage);
+
     if (!shelf || shelf->is_taken)
         return NULL;
     shelf->is_taken = true;
@@ -62,4 +69,14 @@ void shelf_classify(struct shelf *shelf, uint64_t place, uint32_t io_class,
                     uint32_t hints)
 {
     shelf->calls->classify(shelf, place, io_class, hints);
+}
+
+void shelf_pause(struct shelf *shelf, shelf_paused_fn *done, void *context)
+{
+    shelf->calls->pause(shelf, done, context);
+}
+
+void shelf_resume(struct shelf *shelf)
+{
+    shelf->calls->resume(shelf);
 }

@@ -68,6 +68,18 @@ void shelf_forget(struct shelf *shelf, uint64_t place);
 void shelf_classify(struct shelf *shelf, uint64_t place, uint32_t io_class,
                     uint32_t hints);
 
+/* ---- Snapshots ---- */
+
+typedef void shelf_paused_fn(void *context, int err);
+
+/* In create. The shelf of a cache above the stage, whoever has it, or NULL. */
+struct shelf *shelf_above(const struct storm_stage *stage);
+/* Has the cache write back every write that has ended, and then calls done,
+ * perhaps inside this call. After a success it writes back nothing more until
+ * shelf_resume, so a snapshot in between is of one moment. */
+void shelf_pause(struct shelf *shelf, shelf_paused_fn *done, void *context);
+void shelf_resume(struct shelf *shelf);
+
 /* ---- The cache's side ---- */
 
 /* Each stands behind the call of its name. */
@@ -81,6 +93,8 @@ struct shelf_calls {
     void (*forget)(struct shelf *shelf, uint64_t place);
     void (*classify)(struct shelf *shelf, uint64_t place, uint32_t io_class,
                      uint32_t hints);
+    void (*pause)(struct shelf *shelf, shelf_paused_fn *done, void *context);
+    void (*resume)(struct shelf *shelf);
 };
 
 struct shelf {

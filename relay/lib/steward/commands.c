@@ -43,13 +43,33 @@ static int show(struct order *order, struct storm_error *error)
 
 /* ---- Changes ---- */
 
+/* The store must have all that the cache has acknowledged. */
+static int pause_cache(struct shelf *cache, struct storm_error *error)
+{
+    struct errands errands = {0};
+
+    shelf_pause(cache, errand_done, errand_begin(&errands));
+
+    int err = errands_wait(&errands);
+    return err < 0 ? storm_fail(error, -err, "the cache's log cannot drain: %s",
+                                strerror(-err))
+                   : 0;
+}
+
 static int take_snapshot(struct order *order, struct storm_error *error)
 {
-    const char *volume = order->words.at[1];
+    struct steward *steward = order->steward;
+    const char *volume =
+        *order->words.at[1] ? order->words.at[1] : steward->version;
+    bool is_cached = steward->cache && !strcmp(volume, steward->version);
 
-    return store_snapshot(order->steward->store,
-                          *volume ? volume : order->steward->version,
-                          order->words.at[0], error);
+    if (is_cached && pause_cache(steward->cache, error) < 0)
+        return -error->code;
+
+    int err = store_snapshot(steward->store, volume, order->words.at[0], error);
+    if (is_cached)
+        shelf_resume(steward->cache);
+    return err;
 }
 
 static int make_clone(struct order *order, struct storm_error *error)

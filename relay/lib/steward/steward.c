@@ -15,6 +15,7 @@ int steward_init(struct steward *steward, struct storm_stage *stage,
 
     *steward = (struct steward){.stage = stage,
                                 .version = version ?: STORE_FIRST_VOLUME};
+    steward->cache = shelf_above(stage);
     steward->is_salvage = option_is(steward, "salvage", "yes");
     if (steward_read_size(steward, error) < 0 ||
         storm_stage_number(stage, "memory", 16 * MIB, STORE_MEMORY,

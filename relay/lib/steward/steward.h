@@ -3,6 +3,7 @@
  * --check finds. doc/source/admin/versions.rst says what users see. */
 #pragma once
 
+#include "shelf/shelf.h"
 #include "store/base.h"
 #include "store/fiber.h"
 #include "store/store.h"
@@ -39,6 +40,7 @@ struct steward {
 
     /* The rest is the steward's own. */
     LIST_HEAD(, opened_version) opened;
+    struct shelf *cache; /* One above, which may hold writes back; or NULL. */
     struct fiber_lock ordering;
     const char *rolling_back; /* The name of a volume, or NULL. */
     unsigned fibers;

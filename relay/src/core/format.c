@@ -218,7 +218,7 @@ int format_volume(struct stack *stack, bool force, struct storm_error *error)
     struct survey survey;
 
     if (!stack_owns_data(stack)) {
-        if (!stack_base(stack))
+        if (!stack_base(stack) && !stack_has_log(stack))
             log_line("nothing to format: no --service keeps a format on disk");
         return stack_open(stack, false, error);
     }
@@ -254,6 +254,11 @@ int erase_volume(struct stack *stack, struct storm_error *error)
         (survey.content == DATA && stack_open(stack, false, error) < 0))
         return -error->code;
     /* What a base reads as blank need not be so on each of its legs. */
-    return survey.content == BLANK && !stack_base(stack) ? 0
-                                                         : wipe(volume, error);
+    if ((survey.content != BLANK || stack_base(stack)) &&
+        wipe(volume, error) < 0)
+        return -error->code;
+    for (size_t i = 0; i < stack->count; i++)
+        if (stage_erase(&stack->stages[i], error) < 0)
+            return -error->code;
+    return 0;
 }

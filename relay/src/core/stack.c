@@ -22,6 +22,43 @@ static void submit_to_stage(struct storm_disk *disk, struct storm_io *io)
         submit_by_passing(stage, io);
 }
 
+static bool is_built_in(const struct storm_stage *stage, const char *name)
+{
+    return stage->is_built_in && !strcmp(stage->service.name, name);
+}
+
+static bool writes_back(const struct storm_stage *stage)
+{
+    return is_built_in(stage, "cache") &&
+           !strcmp(storm_stage_option(stage, "write", 0), "back");
+}
+
+static bool follows_files(const struct storm_stage *stage)
+{
+    if (is_built_in(stage, "replicate"))
+        return storm_stage_option(stage, "only", 0);
+    return stage->service.traits & STORM_NEEDS_PLAINTEXT &&
+           !is_built_in(stage, "dedup");
+}
+
+static int check_below_cache(const struct storm_stage *cache,
+                             const struct storm_stage *last,
+                             struct storm_error *error)
+{
+    if (is_built_in(last, "cache"))
+        return storm_fail(error, EINVAL, "a stack may have only one cache");
+    if (is_built_in(last, "encrypt"))
+        return storm_fail(error, EINVAL,
+                          "cache must come after encrypt, or plaintext would "
+                          "reach its disk");
+    if (writes_back(cache) && follows_files(last))
+        return storm_fail(error, EINVAL,
+                          "%s needs writes in the guest's order, so it cannot "
+                          "follow cache,write=back",
+                          last->service.name);
+    return 0;
+}
+
 static int check_order(const struct stack *stack,
                        const struct storm_stage *last,
                        struct storm_error *error)
@@ -30,6 +67,9 @@ static int check_order(const struct stack *stack,
         return storm_fail(error, EINVAL,
                           "%s must be the last service, so %s cannot follow it",
                           last[-1].service.name, last->service.name);
+    for (const struct storm_stage *at = stack->stages; at < last; at++)
+        if (is_built_in(at, "cache") && check_below_cache(at, last, error) < 0)
+            return -error->code;
     if (last->service.traits & STORM_NEEDS_PLAINTEXT)
         for (const struct storm_stage *at = stack->stages; at < last; at++)
             if (at->service.traits & STORM_TRANSFORMS)
@@ -194,6 +234,14 @@ bool stack_base_owns_data(const struct stack *stack)
 bool stack_transforms(const struct stack *stack)
 {
     return stack_has_trait(stack, STORM_TRANSFORMS);
+}
+
+bool stack_has_log(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (writes_back(&stack->stages[i]))
+            return true;
+    return false;
 }
 
 const struct storm_stage *stack_laggard(const struct stack *stack)

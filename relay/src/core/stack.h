@@ -45,6 +45,10 @@ bool stack_transforms(const struct stack *stack);
 bool stack_owns_data(const struct stack *stack);
 /* Likewise for the base: its legs are not plain copies. */
 bool stack_base_owns_data(const struct stack *stack);
+/* Whether a cache writes back. Its log has a format, though the volume has
+ * none.
+ */
+bool stack_has_log(const struct stack *stack);
 void stack_forget_keys(struct stack *stack);
 /* The lowest stage that has yet to follow a growth, or NULL. */
 const struct storm_stage *stack_laggard(const struct stack *stack);

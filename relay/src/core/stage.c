@@ -222,6 +222,18 @@ int stage_open(struct storm_stage *stage, bool format,
     return settle_geometry(stage, error);
 }
 
+int stage_erase(struct storm_stage *stage, struct storm_error *error)
+{
+    const struct storm_service *service = &stage->service;
+    BLAME(service->name);
+
+    *error = (struct storm_error){0};
+    if (service->erase &&
+        explained(service->erase(stage->self, error), error) < 0)
+        return fail_about(error, service->name);
+    return 0;
+}
+
 void stage_assemble(struct storm_stage *stage, struct task *done)
 {
     BLAME(stage->service.name);

@@ -34,11 +34,13 @@ struct storm_stage {
     struct local_file *files;
 };
 
-/* These stand in for callbacks that a service lacks. stage_open blocks. */
+/* These stand in for callbacks that a service lacks. stage_open and
+ * stage_erase block. */
 bool stage_uses_classes(const struct storm_stage *stage);
 int stage_create(struct storm_stage *stage, struct storm_error *error);
 int stage_open(struct storm_stage *stage, bool format,
                struct storm_error *error);
+int stage_erase(struct storm_stage *stage, struct storm_error *error);
 /* For a service that has assemble. When done runs, failure has the result. */
 void stage_assemble(struct storm_stage *stage, struct task *done);
 void stage_start(struct storm_stage *stage);

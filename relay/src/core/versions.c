@@ -56,7 +56,7 @@ struct storm_disk *storm_disk_new(struct storm_stage *stage,
     *further = (struct further_disk){
         .disk = {.geometry = *geometry,
                  .service = stage->service.name,
-                 .can_zero = stage->disk.can_zero,
+                 .can_zero = stage->service.ops & STORM_OP_BIT(STORM_ZERO),
                  .can_classify = stage->disk.can_classify,
                  .submit = submit_to_further},
         .submit = submit,

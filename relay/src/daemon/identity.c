@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/loader.h"
+#include "daemon/relay.h"
 #include "scsi/lun.h"
 
 /* Hashes a label together with the name of the leg's LUN. */
@@ -68,4 +70,34 @@ void vary_serial(char *serial, const struct storm_disk *disk,
     for (size_t i = stack->count; i-- > first;)
         add_label(serial, stack->stages[i].disk.label);
     add_label(serial, disk->label);
+}
+
+/* These are stored, so later releases must come to the same. */
+void storm_stage_identify(const struct storm_stage *stage,
+                          struct storm_footing *identity)
+{
+    struct relay *relay = CONTAINER(stage->stack, struct relay, stack);
+    const struct storm_stage *base = stack_base(&relay->stack);
+    const struct leg *backend = &relay->legs[0]->leg;
+    char text[LUN_SERIAL_MAX + 1];
+
+    /* Any leg of a base may be the back end. tgt gives many LUNs one identity,
+     * so the target's name counts too where it can. */
+    if (base) {
+        memcpy(identity->volume, base->identity, sizeof identity->volume);
+    } else {
+        char hex[2 * sizeof backend->facts.identity + 1];
+
+        storm_hex_encode(hex, backend->facts.identity,
+                         sizeof backend->facts.identity);
+        derive(identity->volume, backend, hex);
+    }
+
+    *text = '\0';
+    while (++stage < relay->stack.stages + relay->stack.count) {
+        if (service_owns_data(&stage->service))
+            add_label(text, stage->service.name);
+        add_label(text, stage->disk.label);
+    }
+    gcry_md_hash_buffer(GCRY_MD_SHA256, identity->version, text, strlen(text));
 }

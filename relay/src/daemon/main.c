@@ -75,6 +75,7 @@ static int watch_signals(struct storm_error *error)
     sigset_t set;
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* If inherited as ignored, waitpid would fail. */
     sigemptyset(&set);
     sigaddset(&set, SIGHUP);

@@ -15,16 +15,12 @@
 
 #define FAIR_DIALLING_MS 2000
 
-extern const struct storm_service storm_dedup, storm_disperse, storm_encrypt,
-    storm_insight, storm_monitor, storm_replicate;
+extern const struct storm_service storm_cache, storm_dedup, storm_disperse,
+    storm_encrypt, storm_insight, storm_monitor, storm_replicate;
 
-const struct storm_service *const relay_builtins[] = {&storm_dedup,
-                                                      &storm_disperse,
-                                                      &storm_encrypt,
-                                                      &storm_insight,
-                                                      &storm_monitor,
-                                                      &storm_replicate,
-                                                      NULL};
+const struct storm_service *const relay_builtins[] = {
+    &storm_cache,   &storm_dedup,   &storm_disperse,  &storm_encrypt,
+    &storm_insight, &storm_monitor, &storm_replicate, NULL};
 
 static void close_legs(void *context)
 {

@@ -35,6 +35,7 @@ struct guest {
 static LIST_HEAD(, guest) guests;
 static unsigned allowed;
 static bool is_rushing;
+static void (*labeller)(struct storm_io *io);
 
 static struct {
     unsigned depth, reads_in, flushes_in, fua_in, pauses_in;
@@ -51,6 +52,11 @@ void guests_init(uint64_t spared)
     habits.pauses_in = spread(4, 40);
     for (size_t i = 0; i < HOT_SPOTS; i++)
         habits.hot_spots[i] = one_in(6) ? 0 : below(UINT32_MAX);
+}
+
+void guests_label(void (*label)(struct storm_io *io))
+{
+    labeller = label;
 }
 
 /* ---- Requests ---- */
@@ -99,6 +105,8 @@ static void send_request(struct guest *guest, struct storm_io *io)
 {
     struct request *request = NEW(struct request);
 
+    if (labeller)
+        labeller(io);
     *request = (struct request){.guest = guest, .io = io, .asked = *io};
     if (!guest->is_superseded)
         request->began = model_begin(io);

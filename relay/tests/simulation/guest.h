@@ -10,6 +10,8 @@ struct guest;
 /* Chooses how guests behave in this schedule. They start at rest, and leave so
  * many bytes at the volume's start alone. */
 void guests_init(uint64_t spared);
+/* Has each request shown to label first, which may give it a class or flags. */
+void guests_label(void (*label)(struct storm_io *io));
 /* Lets the guests send so many more requests, in bursts. 0 calls a halt. */
 void guests_allow(unsigned requests);
 /* Likewise, with no pauses and many flushes. */

@@ -45,4 +45,20 @@ executable('simulate-replicate',
   build_by_default: get_option('tests'),
 )
 
+executable('simulate-cache',
+  'guest.c',
+  'model.c',
+  'cache/disk.c',
+  'cache/schedule.c',
+  'cache/scene.c',
+  include_directories: [public, private, shared],
+  dependencies: libraries,
+  link_whole: [simulation] + relay_parts,
+  link_with: daemon,
+  link_args: simulation_arguments + [
+    '-Wl,--wrap=pread64', '-Wl,--wrap=preadv64v2', '-Wl,--wrap=pwrite64',
+  ],
+  build_by_default: get_option('tests'),
+)
+
 subdir('store')

@@ -26,6 +26,7 @@ struct version {
 static struct version **histories, *cached;
 static size_t sector_count, used_sectors;
 static excuse_fn *is_excused;
+static bool discards_waver;
 
 /* ---- Sectors ---- */
 
@@ -129,17 +130,20 @@ static void check(size_t sector, uint32_t value, uint64_t began, uint64_t ended)
 {
     const struct version *due = latest(sector, began, binds);
     const struct version *source = source_of(sector, value, due);
-    bool had_choice = false;
+    bool had_choice = false, may_waver = false;
 
-    for (struct version *at = histories[sector]; at; at = at->older)
+    for (struct version *at = histories[sector]; at; at = at->older) {
         had_choice |= at->ended >= due->began && at->value != value;
+        may_waver |=
+            discards_waver && at->ended >= due->began && at->value == ANYTHING;
+    }
     if (!source)
         violation("read",
                   "sector %zu holds version %u, but version %u was %s%s",
                   sector, value, due->value,
                   due->written == due->began ? "acknowledged" : "read",
                   due->standing == DURABLE ? " and is durable" : "");
-    if (had_choice) {
+    if (had_choice && !may_waver) {
         struct version *seen = add(sector, value, began);
 
         TALLY("sectors read that could rightly hold one of several versions");
@@ -156,6 +160,11 @@ void model_init(uint64_t size, uint64_t room, excuse_fn *excuse)
     sector_count = room / SECTOR;
     histories = allocate_zeroed(sector_count * sizeof *histories);
     is_excused = excuse;
+}
+
+void model_let_discards_waver(void)
+{
+    discards_waver = true;
 }
 
 void model_adopt(const struct storage *store)

@@ -17,6 +17,8 @@ typedef bool excuse_fn(uint64_t written, uint64_t promised);
 
 /* For a volume that can grow up to room. A new part may hold anything. */
 void model_init(uint64_t size, uint64_t room, excuse_fn *excuse);
+/* A sector that was discarded need not read the same each time. */
+void model_let_discards_waver(void);
 /* Forgets the past: the volume is what this store holds, as far as the volume
  * is known to reach. The store may be larger. */
 void model_adopt(const struct storage *store);

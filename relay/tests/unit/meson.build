@@ -88,6 +88,16 @@ test('insight_tables',
   timeout: 300,
 )
 
+foreach name : ['cache_log', 'cache_policy']
+  test(name,
+    executable(name, name + '.c',
+      include_directories: [public, shared, '../../services/cache'],
+      dependencies: libraries,
+      link_with: [cache, engine],
+    ),
+  )
+endforeach
+
 subdir('records')
 
 subdir('tap')
