@@ -36,6 +36,8 @@ def _service(
         if isinstance(value, bool):
             true, false = _switch(get_type(name), key)
             return true if value else false
+        if (name, key) == ('cache', 'shares') and isinstance(value, int):
+            return _sexagesimal(value)
         # Anything else that is not text is for the API to refuse.
         return str(value) if isinstance(value, int | float) else value
 
@@ -51,6 +53,13 @@ def _service(
             for key, values in lists.items()
         },
     }
+
+
+def _sexagesimal(number: int) -> str:
+    """YAML reads 25:50:25 as a number in base 60."""
+    if number < 60 * 60:
+        return str(number)
+    return f'{number // 3600}:{number // 60 % 60}:{number % 60}'
 
 
 def _switch(kind: Document, key: str) -> tuple[str, str]:

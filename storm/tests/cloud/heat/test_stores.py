@@ -1,6 +1,7 @@
 """What the resources do with a store's members, snapshots and clones."""
 
 import pytest
+import yaml
 
 from storm import db
 from storm.tests.cloud.heat.templates import ENCRYPT
@@ -27,6 +28,24 @@ def take_snapshot(heat, name):
     made = heat.storm.snapshots.create(first.id, name)
     heat.sim.settle()
     return made['id']
+
+
+@pytest.mark.parametrize(
+    'shares',
+    ['25:50:25', pytest.param('100:0:0', marks=pytest.mark.thorough)],
+)
+def test_a_cache_is_taken_as_yaml_reads_it(heat, sim, shares):
+    services = yaml.safe_load(f"""
+        - name: insight
+          options: {{source: off, class: [0:/var/log]}}
+        - name: cache
+          options: {{shares: {shares}, prefetch: 0}}
+    """)
+    succeeds(heat.create({'chain': chain(*services)}))
+    assert [str(each) for each in only(sim, db.chains).services] == [
+        'insight,class=0:/var/log,source=off',
+        f'cache,prefetch=0,shares={shares}',
+    ]
 
 
 def test_a_store_changes_in_place_and_leaves_nothing(heat, sim):
