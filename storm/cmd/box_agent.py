@@ -57,6 +57,13 @@ def _parser() -> argparse.ArgumentParser:
             type=pathlib.Path,
         )
     parser.add_argument(
+        '--cache-dir',
+        metavar='DIR',
+        type=pathlib.Path,
+        help='a file system for caches alone; without one, they take a part '
+        "of the state directory's",
+    )
+    parser.add_argument(
         '--relay',
         metavar='PATH',
         default=os.path.join(sysconfig.get_path('scripts'), 'storm-relay'),
@@ -94,7 +101,9 @@ def _run(args: argparse.Namespace) -> None:
         raise ValueError(f'another agent is using {runtime_dir}') from None
 
     program = relay.Program(args.relay, args.relay_memory * memory.MIB)
-    box_agent = agent.Agent(program, args.state_dir, runtime_dir)
+    box_agent = agent.Agent(
+        program, args.state_dir, runtime_dir, args.cache_dir
+    )
     box_identity = identity.Identity(boot, args.state_dir)
     https = server.Server(args.listen, box_identity, box_agent)
     box_agent.start()

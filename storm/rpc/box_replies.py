@@ -150,6 +150,8 @@ def _volume_status(
         store=store and _store_status(store),
         doubt=doubt and box.Doubt(doubt),
         unreached=tuple(data.get('unreached', ())),
+        has_log=data.get('has_log', False),
+        log_error=_reason(data.get('log_error')),
     )
 
 

@@ -168,6 +168,8 @@ STATUS = _object(
                 'store': {**_STORE, 'type': ['object', 'null']},
                 'doubt': {'enum': [*box.Doubt, None]},
                 'unreached': _array(_NAME, 2 * box.MAX_MEMBERS),
+                'has_log': _FLAG,
+                'log_error': _REASON,
             },
             binding_id=_text(36),
             digest=_text(64, 'null'),

@@ -41,7 +41,7 @@ def _flavor(site: Site) -> Iterator[Finding]:
     if flavor is None:
         yield failure(
             f"StorM's project has no flavor {name!r}",
-            f'openstack flavor create {name} --vcpus 2 --ram 2048 --disk 1',
+            f'openstack flavor create {name} --vcpus 2 --ram 2048 --disk 20',
         )
     elif flavor['ram'] < _LEAST_MEMORY:
         yield failure(

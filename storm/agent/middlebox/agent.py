@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 
+from storm.agent.middlebox import caches
 from storm.agent.middlebox import control
 from storm.agent.middlebox import exports
 from storm.agent.middlebox import forwarding
@@ -39,8 +40,14 @@ class Agent:
         program: relay.Program,
         state_dir: pathlib.Path,
         runtime_dir: pathlib.Path,
+        cache_dir: pathlib.Path | None = None,
     ) -> None:
         self._program = program
+        self._disk = caches.Disk(
+            cache_dir or state_dir,
+            program.memory_limit,
+            is_own=cache_dir is not None,
+        )
         self._relays = runtime_dir / 'relays'
         socket = self._relays / str(uuid.UUID(int=0)) / 'control'
         if len(bytes(socket)) > MAX_SOCKET_PATH:
@@ -70,7 +77,9 @@ class Agent:
             self._inspector.want(self._wanted)
             self._exports.want(self._wanted)
             self._exports.resume()
-            self._supervise({path.name for path in self._relays.iterdir()})
+            existing = {path.name for path in self._relays.iterdir()}
+            self._disk.sweep(keep=existing)
+            self._supervise(existing)
 
     def apply(self, wanted: box.Wanted) -> box.Status:
         with self._changed:
@@ -157,6 +166,11 @@ class Agent:
             volume = self._live().get(binding_id)
         return volume.meter.samples(seconds) if volume else []
 
+    def insight(self, binding_id: str) -> box.Insight:
+        with self._changed:
+            volume = self._live().get(binding_id)
+        return volume.insight() if volume else box.Insight()
+
     def log(self, binding_id: str | None, count: int) -> list[box.LogLine]:
         """Return the last lines of one volume, or of the whole box."""
         if not 0 < count <= box.MAX_LOG_LINES:
@@ -177,6 +191,7 @@ class Agent:
     def _supervise(self, existing: set[str]) -> None:
         volumes = {each.binding_id: each for each in self._wanted.volumes}
         monitored = self._monitored()
+        self._disk.want(self._wanted)
         for name in sorted(existing | volumes.keys()):
             wanted = volumes.get(name)
             thread = self._supervisors.get(name)
@@ -188,6 +203,7 @@ class Agent:
                     self._notify,
                     self._exports,
                     self._store_memory,
+                    self._disk,
                 )
                 thread.start()
             thread.events.segment_bytes = (

@@ -7,6 +7,7 @@ import shutil
 import threading
 import time
 
+from storm.agent.middlebox import caches
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import plugins
@@ -120,6 +121,7 @@ class Inspector(threading.Thread):
         rules.touch()
         supplied = {
             'encrypt': monitor.option('key-file', key),
+            caches.NAME: monitor.option('file', self._directory / 'cache'),
             monitor.NAME: monitor.option('rules', rules),
             replication.NAME: replication.options(_NOBODY),
         }

@@ -1,5 +1,8 @@
 """Tasks for which a relay does one thing, and ends."""
 
+import dataclasses
+
+from storm.agent.middlebox import caches
 from storm.agent.middlebox import runner
 from storm.agent.middlebox import stores
 from storm.rpc import box
@@ -33,3 +36,26 @@ def format_once(relays: runner.Runner, volume: box.Volume) -> None:
     except runner.Failed:
         relays.forget_launch()
         raise
+
+
+def format_log(relays: runner.Runner, volume: box.Volume) -> None:
+    """Format a fresh log. The relay refuses one that holds anything.
+
+    That is no failure: it may have been served with nobody hearing.
+    """
+    if not (volume.log and volume.log.fresh):
+        return
+    alone = dataclasses.replace(
+        volume,
+        task=box.Task.FORMAT,
+        services=(caches.NAME,),
+        plugins=(),
+        monitor=None,
+        key_ref=None,
+        key=None,
+    )
+    try:
+        run(relays, alone, '--format')
+    except runner.Failed as failure:
+        if not failure.refused:
+            raise

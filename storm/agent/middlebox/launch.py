@@ -29,14 +29,16 @@ def secrets(volume: box.Volume) -> dict[str, Any]:
         fields['backend_secret'] = volume.backend_secret
     if volume.copy and volume.copy.secret is not None:
         fields['plain_secret'] = volume.copy.secret
-    if volume.roster:
+    members = volume.roster.members if volume.roster else ()
+    if legs := (*members, volume.log) if volume.log else members:
         fields['leg_secrets'] = [
-            {'name': member.url, 'secret': member.secret}
-            for member in volume.roster.members
-            if member.secret is not None
+            {'name': each.url, 'secret': each.secret}
+            for each in legs
+            if each.secret is not None
         ]
-    # A choice opens no service that could take a key.
-    if volume.key is not None and volume.task is not box.Task.CHOOSE:
+    # These two open no service that could take a key.
+    keyless = volume.task in (box.Task.CHOOSE, box.Task.DRAIN)
+    if volume.key is not None and not keyless:
         fields['keys'] = {'encrypt': volume.key}
     return fields
 
@@ -64,6 +66,7 @@ def digest(volume: box.Volume) -> str:
         monitor=None,
         replication=copies,
         dispersal=members,
+        log=volume.log and dataclasses.replace(volume.log, fresh=False),
         # Nothing of it is on the command line.
         clone=None,
     ).digest

@@ -12,6 +12,7 @@ import threading
 import time
 import weakref
 
+from storm.agent.middlebox import caches
 from storm.agent.middlebox import control
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import launch
@@ -64,6 +65,7 @@ class Runner:
         watcher: monitor.Monitor,
         bell: int,
         store_memory: Callable[[], int],
+        disk: caches.Disk,
     ) -> None:
         self._program = program
         self._directory = directory
@@ -72,6 +74,7 @@ class Runner:
         self._monitor = watcher
         self._bell = bell
         self._store_memory = store_memory
+        self._disk = disk
         self._relay: relay.Relay | None = None
         self._impatient = queue.SimpleQueue[threading.Event]()
         self._nudge = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
@@ -120,6 +123,7 @@ class Runner:
         services = self._monitor.prepare(volume, services)
         services = replication.prepare(volume, services)
         services = stores.prepare(volume, services, self._store_memory())
+        services = self._disk.prepare(volume, services)
         (self._directory / 'launched').write_text(launch.digest(volume))
         arguments = launch.arguments(volume, services)
         self._relay = relay.Relay.spawn(
@@ -193,10 +197,9 @@ class Runner:
     def finish(self) -> relay.Ending | None:
         """End the present relay, if there is one."""
         process, self._relay = self._relay, None
-        if process is None:
-            return None
-        ending = process.finish()
+        ending = process.finish() if process else None
         (self._directory / 'pid').unlink(missing_ok=True)
+        self._disk.release(self._directory.name)
         return ending
 
     def pause(

@@ -162,6 +162,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 seconds = int(asked['seconds'])
                 samples = box_agent.samples(asked['binding_id'], seconds)
                 result = {'samples': list(map(vars, samples))}
+            case 'GET', '/v1/insight':
+                binding_id = dict(parse.parse_qsl(query))['binding_id']
+                result = dataclasses.asdict(box_agent.insight(binding_id))
             case 'PUT', '/v1/identity':
                 self.server.identity.renew(self._body()['identity'])
                 result = {}

@@ -28,6 +28,16 @@ def _name(service: str) -> str:
     return service.partition(',')[0]
 
 
+def options(service: str) -> dict[str, str]:
+    """Read those of a service to which no tenant can give a comma."""
+    return dict(each.partition('=')[::2] for each in service.split(',')[1:])
+
+
+def size(text: str) -> int | None:
+    found = _SIZE.match(text)
+    return int(found[1]) << _UNITS[found[2]] if found else None
+
+
 def places(volume: box.Volume) -> dict[str, int]:
     """Tell where each store is among a volume's services, topmost first."""
     names = enumerate(map(_name, volume.services))
@@ -72,21 +82,18 @@ def prepare(
 
 
 def _prepare(volume: box.Volume, service: str, share: int) -> str:
-    # No value that a tenant can give has a comma.
-    name, *fields = service.split(',')
-    options = dict(field.partition('=')[::2] for field in fields)
-    if 'size' not in options and (size := _size(volume, name)):
-        options['size'] = size
+    name, given = _name(service), options(service)
+    if 'size' not in given and (fitting := _size(volume, name)):
+        given['size'] = fitting
     if volume.task in (box.Task.FORMAT, box.Task.CHECK):
         unproven = volume.task is box.Task.FORMAT and not volume.key_ref
-        options['check'] = 'unused' if unproven else 'open'
+        given['check'] = 'unused' if unproven else 'open'
     if name == 'dedup':
         share //= 2
-        asked = _SIZE.match(options.get('index-memory', f'{USUAL_INDEX}'))
-        if asked and int(asked[1]) << _UNITS[asked[2]] > share:
-            options['index-memory'] = f'{max(share, memory.MIB)}'
-    options['memory'] = f'{min(max(share, LEAST_MEMORY), MOST_MEMORY)}'
-    text = name + ''.join(monitor.option(*pair) for pair in options.items())
+        if (size(given.get('index-memory', '')) or USUAL_INDEX) > share:
+            given['index-memory'] = f'{max(share, memory.MIB)}'
+    given['memory'] = f'{min(max(share, LEAST_MEMORY), MOST_MEMORY)}'
+    text = name + ''.join(monitor.option(*pair) for pair in given.items())
     if name == dispersal.NAME and volume.dispersal:
         text += dispersal.options(volume.dispersal)
     return text

@@ -10,11 +10,13 @@ import threading
 import time
 from typing import Any
 
+from storm.agent.middlebox import caches
 from storm.agent.middlebox import clones
 from storm.agent.middlebox import control
 from storm.agent.middlebox import crashes
 from storm.agent.middlebox import exports
 from storm.agent.middlebox import headers
+from storm.agent.middlebox import insights
 from storm.agent.middlebox import jobs
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import leakage
@@ -50,6 +52,7 @@ class Supervisor(threading.Thread):
         on_change: Callable[[], None],
         shared: exports.Exports,
         store_memory: Callable[[], int],
+        disk: caches.Disk,
     ) -> None:
         super().__init__(name=directory.name, daemon=True)
         self.events = spool.EventLog(directory)
@@ -75,6 +78,7 @@ class Supervisor(threading.Thread):
             self.monitor,
             self._bell,
             store_memory,
+            disk,
         )
         self._progress: progress.Progress | None = None
         self._unreached: tuple[str, ...] = ()
@@ -100,7 +104,21 @@ class Supervisor(threading.Thread):
                 state=box.State.PENDING if wanted else box.State.STOPPING,
                 lacks_key=bool(wanted and wanted.lacks_key),
                 crashing=self._crashes.loop(wanted) if wanted else None,
+                has_log=bool(wanted and wanted.log),
             )
+
+    def insight(self) -> box.Insight:
+        """Ask the relay what it has counted, if one serves."""
+        with self._lock:
+            volume, outcome = self._wanted, self._outcome
+        serving = box.State.SERVING, box.State.STALLED
+        if not (volume and outcome and outcome.state in serving):
+            return box.Insight()
+        status = control.Call(self._directory, 'status').reply()
+        if status['state'] != 'serving' or not self._runner.running(volume):
+            return box.Insight()
+        age_ms = (time.time_ns() // 1000 - self._runner.epoch) // 1000
+        return insights.report(volume, status, max(age_ms, 0))
 
     def differences(self, offset: int) -> control.Reply:
         return replication.differences(self._directory, offset)
@@ -171,8 +189,9 @@ class Supervisor(threading.Thread):
             self.monitor.mourn(str(error))
         refused = isinstance(error, runner.Failed) and error.refused
         why = {'reason': str(error), 'doubt': replication.doubt(str(error))}
+        lasting = volume.task in (box.Task.SERVE, box.Task.DRAIN)
         # Only the store itself can tell that it has not been rolled back.
-        if refused and not (volume.task is box.Task.SERVE or self._rollback):
+        if refused and not (lasting or self._rollback):
             self._report(volume, box.State.REFUSED, **why)
             self._runner.pause(None)
         self._report(volume, box.State.FAILING, **why)
@@ -191,6 +210,8 @@ class Supervisor(threading.Thread):
             self._copy(volume, volume.copy)
         elif volume.task is box.Task.SERVE:
             self._serve(volume)
+        elif volume.task is box.Task.DRAIN:
+            self._drain(volume)
         elif volume.task is box.Task.PAUSE:
             self._stop()
         elif clone and volume.task not in exports.RELAYED:
@@ -255,6 +276,8 @@ class Supervisor(threading.Thread):
         reservations = self._directory / 'reservations'
         if volume.mode is box.Mode.ACTIVE and not volume.inner:
             options += ['--reservations-file', str(reservations)]
+        if not self._runner.running(volume):
+            jobs.format_log(self._runner, volume)
         process = self._runner.running(volume) or self._runner.launch(
             volume, *options
         )
@@ -282,6 +305,28 @@ class Supervisor(threading.Thread):
         self._runner.reap(volume)
         raise runner.Failed('the relay ended', crashed=bool(volume.plugins))
 
+    def _drain(self, volume: box.Volume) -> None:
+        """Only a relay's exit status shows that the log is empty for good.
+
+        So none is adopted. And since a stop has little time, that comes last.
+        """
+        jobs.format_log(self._runner, volume)
+        options = '--listen', volume.listen, '--events', str(self.events.path)
+        process = self._runner.launch(volume, *options)
+        for status in self._runner.watch(process, volume):
+            if status['state'] != 'serving':
+                continue
+            cache = caches.said(volume, status)
+            if cache and cache['log'] == box.LogState.CLEAN:
+                self._runner.reap(volume)
+                return
+            why = shifts.stall(volume, status)
+            why = why or caches.log_error(volume, status)
+            state = box.State.FAILING if why else box.State.PENDING
+            self._report(volume, state, reason=why)
+        self._runner.reap(volume)
+        raise runner.Failed('the relay ended')
+
     def _roll_back(self, volume: box.Volume, order: box.Rollback) -> None:
         self._rollback = self._rollback or rollbacks.Rollback(
             self._directory, self._exports, volume, order
@@ -296,6 +341,7 @@ class Supervisor(threading.Thread):
         state = box.State.SERVING
         if away := shifts.stall(volume, status):
             state, fields['reason'] = box.State.STALLED, away
+        fields['log_error'] = caches.log_error(volume, status)
         epoch = self._runner.epoch
         fields['monitor'] = self.monitor.attend(volume, status, epoch)
         if self.monitor.has_lost_hold(volume, fields['monitor']):
@@ -323,6 +369,7 @@ class Supervisor(threading.Thread):
             digest=volume.digest,
             state=state,
             lacks_key=volume.lacks_key,
+            has_log=volume.log is not None,
             **fields,
         )
         with self._lock:

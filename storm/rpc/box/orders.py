@@ -27,6 +27,9 @@ class Task(enum.StrEnum):
     #: no initiator and runs no service above the store, so it needs a key only
     #: for ``encrypt`` below ``dedup``. A store's clones are served meanwhile.
     ROLLBACK = 'rollback'
+    #: Empty a cache's log into the volume. It admits no initiator, needs no
+    #: key, and runs no other service.
+    DRAIN = 'drain'
 
 
 class Mode(enum.StrEnum):
@@ -67,6 +70,14 @@ class Copy:
                 'checkpoint': int(data['checkpoint']),
             }
         )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WriteLog(members.Member):
+    """The volume to which a cache writes back."""
+
+    #: No relay is known to have had it, so it is formatted if it is blank.
+    fresh: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -164,6 +175,8 @@ class Volume:
     clone: stores.Clone | None = None
     #: For :attr:`Task.ROLLBACK`.
     rollback: stores.Rollback | None = None
+    #: Without one, ``cache`` writes through.
+    log: WriteLog | None = None
 
     def __post_init__(self) -> None:
         choice = self.replication and self.replication.choice
@@ -179,6 +192,8 @@ class Volume:
             raise ValueError(
                 'rollback goes with the task rollback, and no other'
             )
+        if self.task is Task.DRAIN and self.log is None:
+            raise ValueError('the task drain needs a log')
         if sum(map(bool, (self.replication, self.dispersal, self.clone))) > 1:
             raise ValueError(
                 'a volume is at most one of replicated, dispersed and a clone'
@@ -226,7 +241,7 @@ class Volume:
         action, copy = data.get('other_key_action'), data.get('copy')
         monitor, copies = data.get('monitor'), data.get('replication')
         dispersal, clone = data.get('dispersal'), data.get('clone')
-        rollback = data.get('rollback')
+        rollback, log = data.get('rollback'), data.get('log')
         return cls(
             **{
                 **data,
@@ -247,6 +262,7 @@ class Volume:
                 and members.Dispersal.from_dict(dispersal),
                 'clone': clone and stores.Clone(**clone),
                 'rollback': rollback and stores.Rollback(**rollback),
+                'log': log and WriteLog(**log),
             }
         )
 
@@ -266,6 +282,7 @@ _AFTER_REVISION_1 = (
     'dispersal',
     'clone',
     'rollback',
+    'log',
 )
 
 

@@ -13,8 +13,9 @@ VERSION = 1
 #: rescan, change keys, back up headers nor renew their certificates. Those of
 #: revision 2 know no modes, pauses, plugins' traits, trials or logs. Those
 #: of revision 3 run no monitor, those of revision 4 do not replicate,
-#: those of revision 5 keep no statistics, and those of revision 6 no stores.
-REVISION = 7
+#: those of revision 5 keep no statistics, those of revision 6 no stores, and
+#: those of revision 7 neither cache nor classify.
+REVISION = 8
 AGENT_PORT = 9443
 
 MAX_VOLUMES = 256

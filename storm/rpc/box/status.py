@@ -105,6 +105,9 @@ class VolumeStatus:
     doubt: members.Doubt | None = None
     #: The members that the latest attempt at a choice could not reach.
     unreached: tuple[str, ...] = ()
+    #: Whether the orders name a log, and why a relay's log does not work.
+    has_log: bool = False
+    log_error: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from storm import model
+from storm.agent.middlebox import caches
 from storm.agent.middlebox import crashes
 from storm.agent.middlebox import exports
 from storm.agent.middlebox import journal
@@ -80,8 +81,9 @@ def in_process(directory, volume):
     """A supervisor whose patience a test can shorten."""
     program = relay.Program(harness.relay.program(), 1 << 30)
     shared = exports.Exports(directory.parent, lambda binding_id: None)
+    disk = caches.Disk(directory.parent, 1 << 30, is_own=True)
     made = supervisor.Supervisor(
-        program, directory, volume, lambda: None, shared, lambda: 0
+        program, directory, volume, lambda: None, shared, lambda: 0, disk
     )
     made.start()
     return made

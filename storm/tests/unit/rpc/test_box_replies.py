@@ -1,4 +1,4 @@
-"""What a box says of stores, checked without a connection."""
+"""What a box says of stores and caches, checked without a connection."""
 
 import dataclasses
 import json
@@ -9,6 +9,7 @@ from storm import model
 from storm.rpc import box
 from storm.rpc import box_replies
 from storm.rpc.box_transport import Reply
+from storm.tests import insights
 
 NOW = 1_700_000_000_000
 MAIN = box.Version(name='main', kind='volume', parent='s', time_ms=NOW)
@@ -101,3 +102,35 @@ def test_only_a_final_no_is_a_refusal():
         with pytest.raises(box_replies.BoxError, match='full') as caught:
             box_replies.versions(reply(409, error='full', final=final), NOW)
         assert isinstance(caught.value, box_replies.Refused) == final
+
+
+def insight(part, **changes):
+    said = replace(getattr(insights.REPORT, part), **changes)
+    report = replace(insights.REPORT, **{part: said})
+    return box_replies.insight(reply(**vars(report)))
+
+
+def test_a_report_comes_through_whole_and_printable():
+    assert insight('cache') == insights.REPORT
+    cache = insight('cache', disk_reason='a\x1bb', hits=2.0).cache
+    assert (cache.disk_reason, repr(cache.hits)) == ('a?b', '2')
+
+
+@pytest.mark.parametrize(
+    ('part', 'changes'),
+    [
+        ('traffic', {'classes': insights.TRAFFIC.classes * 2}),
+        ('traffic', {'classes': (box.ClassTraffic(io_class=33),)}),
+        ('traffic', {'lifetimes': insights.TRAFFIC.lifetimes[::-1]}),
+        ('traffic', {'lifetimes': (box.Lifetime(from_ms=5, to_ms=5),)}),
+        ('traffic', {'source': '<b>'}),
+        ('traffic', {'live_bytes': float('nan')}),
+        ('cache', {'shares': insights.CACHE.shares[:1] * 2}),
+        ('cache', {'classes': insights.CACHE.classes[::-1]}),
+        ('cache', {'misses': -1}),
+        ('cache', {'log_reason': 'x' * 501}),
+    ],
+)
+def test_a_report_that_makes_no_sense_is_refused(part, changes):
+    with pytest.raises(box_replies.BoxError, match='malformed'):
+        insight(part, **changes)
