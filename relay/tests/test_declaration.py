@@ -57,6 +57,7 @@ def test_the_whole_description(tmp_path):
         'transforms': False,
         'passive': True,
         'needs_plaintext': False,
+        'uses_classes': False,
     }
 
 

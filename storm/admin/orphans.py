@@ -20,6 +20,7 @@ from storm.admin.checks import failure
 from storm.admin.preflight import identity
 from storm.admin.preflight import own
 from storm.admin.site import Site
+from storm.cinder import protocol
 from storm.cinder.protocol import StoreRole
 from storm.drivers import errors
 from storm.drivers.openstack import cinder
@@ -204,10 +205,13 @@ def _claim(
             owner,
         )
     elif holder.member_id:
+        kind, does = 'a copy or witness', 'replicates'
+        if volume['metadata'].get(protocol.ROLE) == protocol.LOG:
+            kind, does = 'the log', 'writes back'
         yield failure(
-            f'{name} is a copy or witness of volume {holder.original_id}, '
-            'which StorM has no record of',
-            'add that volume to a chain that replicates, with --adopt, or: '
+            f'{name} is {kind} of volume {holder.original_id}, which StorM '
+            'has no record of',
+            f'add that volume to a chain that {does}, with --adopt, or: '
             + release,
             owner,
         )

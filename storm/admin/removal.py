@@ -96,6 +96,8 @@ def _members(site: Site) -> Iterator[Finding]:
             remedy = 'remove that volume from its chain while it is in sync'
             if each.role is model.Role.MEMBER:
                 remedy = 'export that volume, and remove it from its chain'
+            elif each.role is model.Role.LOG:
+                remedy = 'remove that volume from its chain'
             yield failure(
                 f'{each.label} serves volume {originals.get(each.binding_id)}',
                 remedy,

@@ -6,12 +6,33 @@ import datetime
 from storm import db
 from storm import model
 from storm.api import heritage
+from storm.model import caching
 from storm.model import errors
 from storm.model import replication
 
+_UNDRAINED = (
+    'its cache writes back, to a log that is drained when it is detached or '
+    'its chain is set to write=through'
+)
+
 
 def members(tx: db.Transaction, binding_id: str) -> Sequence[model.Member]:
-    return db.members.list(tx, binding_id=binding_id)
+    """List all but a cache's log."""
+    listed = db.members.list(tx, binding_id=binding_id)
+    return [each for each in listed if each.role is not model.Role.LOG]
+
+
+def log(tx: db.Transaction, binding_id: str) -> model.Member | None:
+    """Find the log, unless it is on its way out or has no volume yet."""
+    logs = db.members.list(tx, binding_id=binding_id, role=model.Role.LOG)
+    closed = (e for e in logs if e.stage is model.Stage.NEW and e.volume_id)
+    return caching.unclosed_log(logs) or next(closed, None)
+
+
+def of_log(tx: db.Transaction, binding: model.Binding) -> str | None:
+    """Tell why a bound volume's own bytes may lack its latest writes."""
+    found = log(tx, binding.id)
+    return _UNDRAINED if found and found.stage is not model.Stage.NEW else None
 
 
 def is_replicated(tx: db.Transaction, binding: model.Binding) -> bool:
@@ -71,6 +92,8 @@ def refuse_if_member(
     if binding_id := owner(tx, project_id, volume_id):
         dispersed = db.dispersals.count(tx, id=binding_id)
         kind = 'member' if dispersed else 'copy or witness'
+        if db.members.count(tx, volume_id=volume_id, role=model.Role.LOG):
+            kind = 'log'
         raise errors.VolumeBound(
             f'{named} is a {kind} of binding {binding_id}'
         )

@@ -150,6 +150,11 @@ def _refuse_if_changing(
     overlaps.refuse_if_converting(tx, source)
     overlaps.refuse_unless_opened(source)
     overlaps.refuse_if_rotating(source)
+    if undrained := currency.of_log(tx, source):
+        raise errors.VolumeStale(
+            f'{overlaps.named(source)} cannot be copied as it is stored, '
+            f'since {undrained}'
+        )
     if stale := currency.of_binding(tx, source):
         raise errors.VolumeStale(
             f'{overlaps.named(source)} cannot be copied as it is stored, '
@@ -271,6 +276,10 @@ def _reopen(
 
 def _refuse_if_behind(tx: db.Transaction, binding: model.Binding) -> None:
     """The original would be declared current, even if Cinder then failed."""
+    if currency.of_log(tx, binding):
+        raise errors.NotReady(
+            f'the log of {overlaps.named(binding)} has yet to be drained'
+        )
     if stale := currency.of_binding(tx, binding):
         raise errors.VolumeStale(
             f'{overlaps.named(binding)} cannot be overwritten while {stale}; '

@@ -25,6 +25,11 @@ def refuse(volume_id: str) -> None:
     member = records.membership(volume_id)
     if member is None:
         return
+    if records.volume(volume_id).metadata.get(protocol.ROLE) == protocol.LOG:
+        raise errors.Refusal(
+            'StorM keeps the volume as the log of the cache of volume '
+            f'{member.original_id}, until that no longer writes back'
+        )
     if records.store_role(volume_id):
         kind, noun = 'member', 'member'
     else:

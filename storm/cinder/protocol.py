@@ -47,6 +47,8 @@ MEMBER = 'storm_member'
 MEMBER_OF = 'storm_member_of'
 #: The ``ROLE`` of a member that holds a part of a dispersed store.
 STORE_MEMBER = 'member'
+#: That of the log of a cache.
+LOG = 'log'
 #: The property of such a part that was left to its owner. The parts of one
 #: store are linked by it: each names the volume that was bound.
 PART_OF = 'storm_part_of'

@@ -155,7 +155,8 @@ def delete_volume(layout: Layout, args: Arguments) -> None:
     rest = catalogue.kept_with(volume) + catalogue.members_of(volume.id)
     copies.delete_all(volume.id)
     catalogue.delete(volume.id)
-    if names := [e.name for e in rest if e.state not in ('copy', 'witness')]:
+    apart = 'copy', 'witness', 'log'
+    if names := [e.name for e in rest if e.state not in apart]:
         _warn(
             f'it was part of a store, whose other members stay: '
             f'{", ".join(names)}'
@@ -269,8 +270,11 @@ def detach(layout: Layout, args: Arguments) -> None:
     if not host.detach(volume, args.force):
         return
     _warn(f'released volume {volume.name}, whose binding the database lacks')
-    if others := [each.name for each in catalogue.members_of(volume.id)]:
+    members = catalogue.members_of(volume.id)
+    if others := [each.name for each in members]:
         how = 'replicated, and a copy may be newer'
+        if any(each.state == 'log' for each in members):
+            how = 'written back, and its log may hold writes that it lacks'
         if catalogue.is_dispersed(volume):
             how = 'dispersed, and holds only a part, until it is adopted'
         _warn(f'warning: it was {how}; its members are {", ".join(others)}')

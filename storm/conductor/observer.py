@@ -250,10 +250,8 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
     inspected = chain.plugin_id
     sets = db.replica_sets.list(tx, chain_id=chain_id)
     dispersals = db.dispersals.list(tx, chain_id=chain_id)
-    members: Sequence[model.Member] = ()
     verifications: Sequence[model.Verification] = ()
     if sets or dispersals:
-        members = db.members.list(tx, chain_id=chain_id)
         verifications = db.verifications.list(
             tx, chain_id=chain_id, finished_at=None
         )
@@ -266,7 +264,7 @@ def _read(tx: db.Transaction, chain_id: str) -> Recorded | None:
         conversions=tuple(db.conversions.list(tx, chain_id=chain_id)),
         replica_sets={each.id: each for each in sets},
         dispersals={each.id: each for each in dispersals},
-        members=tuple(members),
+        members=tuple(db.members.list(tx, chain_id=chain_id)),
         verifications=tuple(verifications),
         incidents=tuple(db.incidents.of_chain(tx, chain_id)),
         snapshots=tuple(db.snapshots.list(tx, chain_id=chain_id)),

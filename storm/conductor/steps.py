@@ -419,6 +419,36 @@ class Disband(Step):
 
 
 @dataclasses.dataclass(frozen=True)
+class AddLog(Step):
+    """Record a log for a binding's cache, to be made."""
+
+
+@dataclasses.dataclass(frozen=True)
+class OpenLog(Step):
+    """Mark a log as holding writes, before any relay gets it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordLogUsed(Step):
+    """Keep a log that a relay has had from ever being formatted again."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RecordDrained(Step):
+    """Take a log from the relays, now that one has emptied it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CloseLog(Step):
+    """Mark a log that no relay has as empty."""
+
+
+@dataclasses.dataclass(frozen=True)
+class GiveUpLog(Step):
+    """Do without a log that cannot be drained, as the tenant has allowed."""
+
+
+@dataclasses.dataclass(frozen=True)
 class EndRebuildOrder(Step):
     rebuild_id: str
     error: str | None

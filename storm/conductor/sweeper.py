@@ -62,7 +62,11 @@ def mark(tx: db.Transaction, owner: _Owner) -> None:
 
 def is_marked(tx: db.Transaction, owner: _Owner) -> bool:
     """Tell whether an operator has left a record's claim to the sweeper."""
-    return bool(db.tombstones.count(tx, owner_id=owner.id))
+    return is_buried(tx, owner.id)
+
+
+def is_buried(tx: db.Transaction, owner_id: str) -> bool:
+    return bool(db.tombstones.count(tx, owner_id=owner_id))
 
 
 def is_doomed(tx: db.Transaction, member_id: str) -> bool:

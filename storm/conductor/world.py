@@ -227,7 +227,13 @@ class World:
         return self.replicas_of(binding) or self.dispersal_of(binding)
 
     def members_of(self, binding: model.Binding) -> list[model.Member]:
-        return self._members.get(binding.id, [])
+        """List all but the logs."""
+        members = self._members.get(binding.id, [])
+        return [each for each in members if each.role is not model.Role.LOG]
+
+    def logs_of(self, binding: model.Binding) -> list[model.Member]:
+        members = self._members.get(binding.id, [])
+        return [each for each in members if each.role is model.Role.LOG]
 
     @functools.cached_property
     def _members(self) -> dict[str, list[model.Member]]:

@@ -77,7 +77,7 @@ class MemberSpec:
     original_id: str
     #: The id of another copy, which stands in if the original is gone.
     like: str | None = None
-    #: A word for the member's name: "copy", "witness" or "member".
+    #: A word for the member's name: "copy", "witness", "member" or "log".
     role: str
     #: The least bytes, or None for as many as the original has.
     size: int | None = None

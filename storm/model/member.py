@@ -17,6 +17,8 @@ class Role(enum.StrEnum):
     WITNESS = 'witness'
     #: One of the further volumes over which a volume is dispersed.
     MEMBER = 'member'
+    #: Where a cache puts writes first. See ``caching`` for its stages.
+    LOG = 'log'
 
 
 class Stage(enum.StrEnum):
@@ -107,7 +109,7 @@ class Member(Record):
     @property
     def is_copy(self) -> bool:
         """Whether it holds data. The original counts as a copy."""
-        return self.role is not Role.WITNESS
+        return self.role not in (Role.WITNESS, Role.LOG)
 
     @property
     def is_further(self) -> bool:

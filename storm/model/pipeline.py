@@ -58,6 +58,8 @@ def for_relay(service: Service, types: Catalogue) -> Service:
     kind = types[service.name]
     if kind.disperses:
         service = dispersal.for_relay(service)
+    if kind.caches:
+        service = caching.for_relay(service)
     ours = (BOX.name, 'copies') if kind.replicates else (BOX.name,)
     options = tuple(pair for pair in service.options if pair[0] not in ours)
     return Service(kind.path or service.name, options)
@@ -80,6 +82,7 @@ def check(services: Services, mode: Mode, types: Catalogue) -> None:
             _check_service(service, kinds[index])
     check_order(services, types)
     _check_mode(kinds, mode)
+    _check_writing_back(services, types)
     with errors.within('services'):
         _check_size(services, types)
         _check_boxes(layout(services, types), types)
@@ -210,6 +213,8 @@ def _kinds(services: Services, types: Catalogue) -> list[ServiceType]:
 def _fixed(service: Service, kind: ServiceType) -> Service:
     if kind.monitors:
         return monitoring.for_relay(service)
+    if kind.caches:
+        return caching.for_relay(service)
     return dispersal.for_relay(service) if kind.disperses else service
 
 
@@ -265,6 +270,20 @@ def _misorder(first: Service, second: Service, types: Catalogue) -> str | None:
             f'{upper.name} must come after {lower.name}, so that no '
             "plaintext reaches the middle-box's disk"
         )
+    if lower.monitors and (upper.caches or upper.classifies):
+        return (
+            f'{lower.name} must come before {upper.name}, so that it sees '
+            "the guest's reads, and no others"
+        )
+    if lower.classifies and upper.uses_classes:
+        return (
+            f'{lower.name} must come before {upper.name}, which uses classes'
+        )
+    if upper.caches and caching.writes_back(first):
+        return (
+            f'with write=back, {upper.name} must come last, since a write '
+            f'would end in its log before {lower.name} has had it'
+        )
     if not upper.transforms:
         return None
     if lower.needs_plaintext:
@@ -292,6 +311,20 @@ def _check_mode(kinds: Sequence[ServiceType], mode: Mode) -> None:
             raise errors.InvalidService(
                 f'{kind.name} cannot run in passive mode; use mode active'
             ).at('services', index)
+
+
+def _check_writing_back(services: Services, types: Catalogue) -> None:
+    """Only a store's snapshots are taken through the cache."""
+    watch = monitor(services, types)
+    if not (watch and (watch.snapshot_every or watch.ransomware.snapshots)):
+        return
+    cache = caching.service(services, types)
+    if caching.writes_back(cache) and not stores(services, types):
+        raise errors.InvalidService(
+            "the monitor's snapshots would lack the writes that are in the "
+            "cache's log; use write=through, or add dedup, which keeps the "
+            'snapshots itself'
+        ).at('services', len(services) - 1, 'options', 'write')
 
 
 def _check_size(services: Services, types: Catalogue) -> None:

@@ -33,8 +33,9 @@ class Declaration:
     formats: bool = False
     transforms: bool = False
     passive: bool = False
-    #: Earlier relays leave it out.
+    #: Earlier relays leave these out.
     needs_plaintext: bool = False
+    uses_classes: bool = False
 
     @classmethod
     def from_dict(cls, document: object) -> Self:
@@ -57,6 +58,7 @@ class Declaration:
             transforms=_field(document, 'transforms', bool),
             passive=_field(document, 'passive', bool),
             needs_plaintext=_get(document, 'needs_plaintext') is True,
+            uses_classes=_get(document, 'uses_classes') is True,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -94,6 +96,7 @@ class Plugin(Resource):
             transforms=declared.transforms,
             passive=declared.passive,
             needs_plaintext=declared.needs_plaintext,
+            uses_classes=declared.uses_classes,
             overhead=FORMAT_ALLOWANCE if declared.formats else 0,
             path=self.path,
             image=self.image,

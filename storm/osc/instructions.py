@@ -115,6 +115,36 @@ _MEMBER = """\
     service+=,{option}=${variable}#{id}
 """
 
+_WRITTEN_BACK = """\
+== First: was the volume attached? ==
+
+Its cache writes back. From an attach until shortly after the detach, the
+latest writes may be only in the log, and the volume is not whole without that.
+If the volume was detached while StorM still ran, skip this. The log is:
+
+- {log}
+
+If you can reach both volumes by iSCSI, give their URLs, and as "out" that of a
+blank LUN that is as large as the volume. The relay fills it with the volume
+and the log's writes. Then use it below, in place of the volume.
+
+    url=iscsi://HOST/IQN/LUN
+    log=iscsi://HOST/IQN/LUN
+    out=iscsi://HOST/IQN/LUN
+    service=cache,file=unused,write=back,log=$log,volume={id}
+    storm-relay --export "$out" --service "$service" "$url"
+"""
+
+_INSIST_ON_LOG = """\
+== In a cloud: backing up the volume and its log ==
+
+While StorM is down, Cinder backs up neither, unless you insist. That holds for
+one backup. To get at the log, put its id in place of the volume's, here and
+below.
+
+    openstack volume set --property storm_allow_stale=true {id}
+"""
+
 _INSIST = """\
 == In a cloud: finding and backing up a copy ==
 
@@ -373,6 +403,11 @@ def _copying(kit: client.Document, in_cloud: bool) -> Iterator[str]:
         yield _choosing_a_copy(volume, replication)
         if in_cloud:
             yield _INSIST.format(id=volume_id)
+    if log := kit.get('log'):
+        name = display.volume(log['volume_name'], log['volume_id'])
+        yield _WRITTEN_BACK.format(log=model.printable(name), id=volume_id)
+        if in_cloud:
+            yield _INSIST_ON_LOG.format(id=volume_id)
     if in_cloud:
         yield _AS_TENANT.format(ids=volume_id, insist='')
         yield _IN_SERVER

@@ -86,7 +86,13 @@ def _deleted(
     )
     if role == 'witness':
         return Hazard(f'{cause}. It is a witness, which StorM replaces.')
-    if role == 'member':
+    if role == 'log':
+        text = (
+            f'{cause}. It is the log of a cache, and tgtd has the last copy '
+            'of its writes. Detach its volume, which drains it; then "down '
+            '--force" loses nothing.'
+        )
+    elif role == 'member':
         text = (
             f'{cause}. Its volume is dispersed, and StorM moves its blocks to '
             'a new member. Once "openstack storm binding member list" shows '
@@ -110,7 +116,11 @@ def _role(layout: Layout, path: pathlib.Path) -> str | None:
     with contextlib.suppress(errors.StormError):
         catalogue = volumes.Volumes(layout)
         listed = catalogue.all()
-        originals = {each.member.original_id for each in listed if each.member}
+        originals = {
+            each.member.original_id
+            for each in listed
+            if each.member and each.member.role != 'log'
+        }
         for each in listed:
             if not each.url and catalogue.path(each).resolve() == path:
                 if each.member:

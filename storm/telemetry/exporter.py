@@ -53,7 +53,10 @@ _TALLIES: dict[str, tuple[str, Labels]] = {
     'replica_sets': ('Replicated volumes.', {'health': model.Health}),
     'members': (
         'Originals, copies, witnesses and members of stores.',
-        {'role': model.Role, 'state': model.MemberState},
+        {
+            'role': [r for r in model.Role if r is not model.Role.LOG],
+            'state': model.MemberState,
+        },
     ),
     'rebuild_remaining_bytes': ('What rebuilds have yet to copy.', {}),
     'clones': ("Volumes that live in another's store.", {}),

@@ -43,12 +43,13 @@ static json_t *describe_service(const struct storm_service *service)
     for (const struct storm_option *at = service->options; at->name; at++)
         json_array_append_new(options, describe_option(at));
     return must(json_pack(
-        "{si ss ss so sb sb sb sb}", "version", DESCRIPTION_VERSION, "name",
+        "{si ss ss so sb sb sb sb sb}", "version", DESCRIPTION_VERSION, "name",
         service->name, "description", service->description ?: "", "options",
         options, "formats", !!(service->traits & STORM_KEEPS_FORMAT),
         "transforms", !!(service->traits & STORM_TRANSFORMS), "passive",
         service_can_be_passive(service), "needs_plaintext",
-        !!(service->traits & STORM_NEEDS_PLAINTEXT)));
+        !!(service->traits & STORM_NEEDS_PLAINTEXT), "uses_classes",
+        !!(service->traits & STORM_USES_CLASSES)));
 }
 
 static int print(int output, const struct storm_service *service,

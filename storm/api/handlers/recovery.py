@@ -4,6 +4,7 @@ import webob
 
 from storm import db
 from storm import model
+from storm.api import currency
 from storm.api import microversion
 from storm.api import request
 from storm.api import views
@@ -33,6 +34,7 @@ def show(req: request.Request, binding_id: str) -> webob.Response:
         header = db.headers.get(tx, keyed.id) if keyed.opened else None
         copies = replication.describe(tx, first.id)
         members = dispersal.describe(tx, first)
+        log = currency.log(tx, first.id)
         has_store = pipeline.top_store(chain.services, types)
         store = _store(tx, binding, first) if has_store else None
     tenant_owned = req.backend.keys.tenant_owned
@@ -66,6 +68,12 @@ def show(req: request.Request, binding_id: str) -> webob.Response:
         kit['replication'] = copies
     if req.version >= microversion.V1_6:
         kit |= {'dispersal': members, 'store': store}
+    if req.version >= microversion.V1_7:
+        kit['log'] = log and {
+            'volume_id': log.volume_id,
+            'volume_name': log.volume_name,
+            'open': log.stage is not model.Stage.NEW,
+        }
     return request.ok(recovery_kit=kit)
 
 

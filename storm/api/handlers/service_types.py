@@ -27,8 +27,15 @@ def index(req: request.Request) -> webob.Response:
     if req.query.get('all_projects') == 'true':
         req.authorize(base.ALL_PROJECTS)
         filters = {}
-    kinds = [views.service_type(req, kind) for kind in catalogue.BUILT_IN]
-    kinds += [views.plugin(req, each) for each in _plugins(req, **filters)]
+    plugins = _plugins(req, **filters)
+    # A project's type keeps its name if a later release builds one in.
+    taken = {each.name for each in plugins if filters}
+    kinds = [
+        views.service_type(req, kind)
+        for kind in catalogue.BUILT_IN
+        if kind.name not in taken
+    ]
+    kinds += [views.plugin(req, each) for each in plugins]
     return request.ok(service_types=kinds, links=[])
 
 

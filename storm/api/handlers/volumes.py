@@ -39,6 +39,7 @@ def admission(req: request.Request, volume_id: str) -> webob.Response:
         as_bound = binding and overlaps.unfinished(tx, binding_id=binding.id)
         unguarded = binding and _has_no_secret(tx, binding)
         stale = binding and currency.of_binding(tx, binding)
+        stale = stale or (binding and currency.of_log(tx, binding))
         stale = stale or currency.of_released(tx, volume_id, taken_at)
         member_of = currency.owner(tx, project.id, volume_id)
         if binding:
@@ -90,7 +91,8 @@ def export(req: request.Request, binding_id: str) -> webob.Response:
         # A late call must not reconnect a volume that is being let go.
         overlaps.refuse_if_reopening(binding)
         erasing = binding.disposition is model.Disposition.DESTROY
-        if not (erasing and binding.format_state.touched):
+        draining = currency.of_log(tx, binding)
+        if not (draining or (erasing and binding.format_state.touched)):
             wanted.refuse_if_deleting(binding, 'binding')
         if req.version < microversion.V1_6 and binding.connection is None:
             if pieces.of_binding(tx, binding):

@@ -220,6 +220,20 @@ _RECOVERY_KIT = parts.record(
         '1.6',
         null=True,
     ),
+    log=field(
+        parts.record(
+            volume_id=field(parts.STRING, 'The volume that it is on.'),
+            volume_name=field(parts.STRING, "That volume's name."),
+            open=field(
+                parts.FLAG,
+                'Whether it may hold writes just now. It does from an attach '
+                'until it has drained after the last detach.',
+            ),
+        ),
+        'The log of a cache that writes back.',
+        '1.7',
+        null=True,
+    ),
 )
 
 LIST = Operation(

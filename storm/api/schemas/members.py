@@ -10,7 +10,7 @@ MEMBER = parts.named(
     parts.record(
         id=common.RECORD['id'],
         role=field(
-            parts.one_of(model.Role),
+            parts.one_of(r for r in model.Role if r is not model.Role.LOG),
             'What it is for. Only a dispersed volume has a `member`.',
         ),
         volume_id=field(parts.STRING, 'Its volume, once made.', null=True),

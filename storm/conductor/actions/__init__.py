@@ -15,6 +15,7 @@ from storm.conductor.actions import dispersal  # noqa: F401
 from storm.conductor.actions import incidents  # noqa: F401
 from storm.conductor.actions import inspection  # noqa: F401
 from storm.conductor.actions import keys  # noqa: F401
+from storm.conductor.actions import logs  # noqa: F401
 from storm.conductor.actions import members  # noqa: F401
 from storm.conductor.actions import platform  # noqa: F401
 from storm.conductor.actions import receipts  # noqa: F401

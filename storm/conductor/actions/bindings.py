@@ -10,6 +10,7 @@ from storm.conductor import keyring
 from storm.conductor import steps
 from storm.conductor.actions import dispersal
 from storm.conductor.actions import keys
+from storm.conductor.actions import logs
 from storm.conductor.actions import parting
 from storm.conductor.actions import snapshots
 from storm.conductor.actions.job import Job
@@ -140,6 +141,10 @@ def _remove_binding(step: steps.RemoveBinding, job: Job) -> None:
         context.update(tx, binding)
         parting.part_with(tx, job, binding)
         db.bindings.delete(tx, binding.id)
+        if binding.format_state is model.FormatState.ERASED:
+            db.stale_volumes.delete_all(
+                tx, volume_id=binding.volume_id, reason=logs.UNDRAINED
+            )
         for incident in job.world.incidents_of(binding):
             db.incidents.update(tx, incident.id, held=False)
         db.snapshots.discard_unneeded(tx, binding.id)

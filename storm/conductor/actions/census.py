@@ -18,6 +18,7 @@ from storm.conductor import steps
 from storm.conductor.actions import choices
 from storm.conductor.actions import copies
 from storm.conductor.actions import dispersal
+from storm.conductor.actions import logs
 from storm.conductor.actions import members
 from storm.conductor.actions.job import Job
 from storm.conductor.actions.job import take
@@ -46,6 +47,7 @@ def _count_members(step: steps.CountMembers, job: Job) -> None:
         dispersal.catch_up(job, binding, listed)
     else:
         _count_copies(job, binding, listed)
+    logs.catch_up(job, binding, listed)
     job.seen.note_counted(binding.id)
 
 

@@ -156,7 +156,7 @@ def _dissolve(step: steps.Dissolve, job: Job) -> None:
                 db.members.update(tx, member.id, stage=Stage.LEAVING)
         erased = binding.format_state is model.FormatState.ERASED
         if not erased and (doubt := _doubt(own, step.current, current)):
-            _mark_stale(tx, own, doubt)
+            members.mark_stale(tx, own, doubt)
         if kept:
             rest = [e.volume_id for e in (own, *kept)]
             db.events.note(
@@ -193,16 +193,7 @@ def set_aside(
     note = f'a copy of volume {binding.volume_id}; {doubt or "it is current"}'
     members.hand_over(tx, job, member, note)
     if doubt and not member.partial:
-        _mark_stale(tx, member, doubt)
-
-
-def _mark_stale(tx: db.Transaction, member: model.Member, why: str) -> None:
-    assert member.volume_id
-    stale = model.StaleVolume(
-        project_id=member.project_id, volume_id=member.volume_id, reason=why
-    )
-    db.stale_volumes.delete_all(tx, volume_id=member.volume_id)
-    db.stale_volumes.add(tx, stale)
+        members.mark_stale(tx, member, doubt)
 
 
 @take.register

@@ -18,6 +18,7 @@ from storm.drivers import errors as driver_errors
 from storm.drivers import volume
 from storm.model import Role
 from storm.model import Stage
+from storm.model import caching
 from storm.model import pipeline
 from storm.model import replication
 
@@ -100,6 +101,16 @@ def exists(job: Job, member: model.Member) -> bool:
 def _spec(
     job: Job, binding: model.Binding, member: model.Member
 ) -> volume.MemberSpec:
+    if member.role is Role.LOG:
+        return volume.MemberSpec(
+            tag=member.id,
+            project_id=member.project_id,
+            original_id=binding.volume_id,
+            role=member.role.value,
+            size=caching.LOG_BYTES,
+            # Anywhere else, one more back end could stop the volume.
+            beside=job.drivers.volume.backend_of(binding.volume_id),
+        )
     others = [
         each
         for each in rollcall.members(job.world, binding)
@@ -204,6 +215,17 @@ def hand_over(
             services=stack,
         )
         db.kept_stacks.add(tx, written)
+
+
+def mark_stale(
+    tx: db.Transaction, owner: model.Binding | model.Member, why: str
+) -> None:
+    assert owner.volume_id
+    stale = model.StaleVolume(
+        project_id=owner.project_id, volume_id=owner.volume_id, reason=why
+    )
+    db.stale_volumes.delete_all(tx, volume_id=owner.volume_id)
+    db.stale_volumes.add(tx, stale)
 
 
 def let_go(tx: db.Transaction, member: model.Member) -> None:

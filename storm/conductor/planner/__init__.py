@@ -10,6 +10,7 @@ from storm.conductor.planner import dispersal
 from storm.conductor.planner import incidents
 from storm.conductor.planner import inspection
 from storm.conductor.planner import keys
+from storm.conductor.planner import logs
 from storm.conductor.planner import members
 from storm.conductor.planner import platform
 from storm.conductor.planner import receipts
@@ -36,6 +37,7 @@ def plan(world: World) -> list[steps.Step]:
         due += snapshots.plan(world, binding)
         due += versions.plan(world, binding)
         due += members.plan(world, binding)
+        due += logs.plan(world, binding)
         due += copies.plan(world, binding)
         due += dispersal.plan(world, binding)
         due += bindings.plan(world, binding)
@@ -45,4 +47,5 @@ def plan(world: World) -> list[steps.Step]:
         due += incidents.follow_up(world, binding)
     for binding in world.recorded.bindings:
         due += members.follow_up(world, binding)
+        due += logs.follow_up(world, binding)
     return due

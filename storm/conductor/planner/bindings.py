@@ -7,6 +7,7 @@ from storm.conductor import steps
 from storm.conductor.planner import versions
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import dispersal
+from storm.conductor.wanted import logs
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
 from storm.conductor.wanted import rollcall
@@ -32,7 +33,11 @@ def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     leaving = binding.deleting or binding.reopening
     if leaving and copies.uncounted(world, binding):
         return
-    if binding.deleting:
+    if logs.must_drain(world, binding):
+        outcome = orders.outcome(world, binding)
+        if binding.connection is None or orders.unreachable(outcome):
+            yield steps.Connect(binding.id)
+    elif binding.deleting:
         if not world.in_doubt(binding):
             yield from _unbind(world, binding)
     elif binding.reopening:
@@ -129,7 +134,7 @@ def _unbind(world: World, binding: model.Binding) -> Iterator[steps.Step]:
     elif binding.connection is not None:
         if _cut_off(world, binding):
             yield steps.Disconnect(binding.id)
-    elif not dispersal.disbanded(world, binding):
+    elif world.logs_of(binding) or not dispersal.disbanded(world, binding):
         return
     elif conversion is None or conversion.port is None:
         yield steps.RemoveBinding(binding.id)

@@ -6,6 +6,7 @@ import dataclasses
 from storm import model
 from storm.conductor.verdicts import boxes
 from storm.conductor.verdicts import copies
+from storm.conductor.verdicts import logs
 from storm.conductor.verdicts import monitors
 from storm.conductor.verdicts import reports
 from storm.conductor.verdicts import stores
@@ -37,13 +38,15 @@ def judge(
         )
         verdict = volumes.of_binding(world, binding, path, setback)
         verdict = copies.if_stopped(world, binding, verdict, setback)
+        verdict = logs.if_stopped(world, binding, verdict)
         if conversion := world.conversion_of(binding):
             cause = setbacks.get(conversion.id) or verdict
             copy = volumes.of_conversion(world, binding, conversion, cause)
             parts.append((conversion, copy))
         watched = monitors.with_coverage(world, binding, verdict)
         trouble = copies.of_copies(world, binding, setbacks)
-        if trouble := trouble or stores.of_members(world, binding, setbacks):
+        trouble = trouble or stores.of_members(world, binding, setbacks)
+        if trouble := trouble or logs.of_log(world, binding, setbacks):
             amiss.append(trouble)
             watched = copies.with_trouble(world, binding, watched, trouble)
         watched = stores.with_store(world, binding, watched)

@@ -8,6 +8,7 @@ from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
 from storm.conductor.wanted import changes
 from storm.conductor.wanted import lineup
+from storm.conductor.wanted import logs
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.drivers import compute
@@ -108,6 +109,9 @@ def of_chain(
     if copies and serving.standing is Standing.READY and not serving.reason:
         noun = 'members' if world.recorded.dispersals else 'copies'
         reason = f'{len(copies)} of its volumes lack {noun}, or have too many'
+        if not (world.recorded.dispersals or world.recorded.replica_sets):
+            if logs.writes_back(world, world.chain.services):
+                reason = f'{len(copies)} of its volumes lack a working log'
         serving = Verdict(Standing.READY, reason).with_facts(
             operating_status=OperatingStatus.DEGRADED
         )
@@ -159,6 +163,8 @@ def _unfinished(
             'give up copies; take replicate out of the chain by itself first'
         )
         yield _with_old_stack(world, Verdict(Standing.FAILED, cause))
+    if lineup.changing(world) and logs.hold_up_change(world):
+        yield Verdict(Standing.WAITING, 'draining the logs of its volumes')
     if lineup.changing(world):
         yield Verdict(Standing.WAITING, 'going over to the new services')
 

@@ -8,6 +8,7 @@ from storm.conductor.verdicts import reports
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
 from storm.conductor.wanted import copies
+from storm.conductor.wanted import logs
 from storm.conductor.wanted import orders
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import roster
@@ -148,7 +149,8 @@ def with_trouble(
 ) -> Verdict:
     """Add to the verdict on a volume, if that is served.
 
-    Only a new binding waits for its copies. Any other can still be attached.
+    Only a new binding waits for its copies or its log. Any other can still
+    be attached.
     """
     if verdict.standing is not Standing.READY:
         return verdict
@@ -156,10 +158,11 @@ def with_trouble(
     if facts.get('operating_status') is OperatingStatus.ONLINE:
         facts['operating_status'] = OperatingStatus.DEGRADED
     reason = verdict.reason or trouble.reason
-    waits = binding.provisioning_status in _NOT_YET_ACTIVE and bool(
-        copies.service(world, binding)
-        and not copies.by_records(world, binding)
+    uncopied = copies.service(world, binding) and not copies.by_records(
+        world, binding
     )
+    lacking = uncopied or logs.wanted(world, binding)
+    waits = lacking and binding.provisioning_status in _NOT_YET_ACTIVE
     standing = trouble.standing if waits else Standing.READY
     return dataclasses.replace(
         verdict, standing=standing, reason=reason, facts=facts

@@ -11,6 +11,7 @@ asks for yet another, the pause is no longer wanted and the old one resumes.
 
 from storm import model
 from storm.conductor.wanted import lineup
+from storm.conductor.wanted import logs
 from storm.conductor.wanted import relays
 from storm.conductor.wanted import tasks
 from storm.conductor.wanted import versions
@@ -70,6 +71,7 @@ def _ready(world: World) -> bool:
         lineup.changing(world)
         and all(_prepared(world, place.node) for place in places)
         and not lineup.strands_copies(world, places[-1].node)
+        and not logs.hold_up_change(world)
     )
 
 

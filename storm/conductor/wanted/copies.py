@@ -7,6 +7,7 @@ It runs in the last box, whichever that is.
 """
 
 from storm import model
+from storm.conductor.wanted import logs
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import versions
 from storm.conductor.world import World
@@ -40,17 +41,19 @@ def report(
 
 
 def contradicted(world: World, binding: model.Binding) -> bool:
-    """Tell whether a box replicates a volume that the database says not to."""
+    """Tell whether a box uses copies or a log that the database denies."""
     status = rollcall.held(world, binding)
     replicating = status is not None and (status.replication or status.doubt)
-    return bool(replicating) and not by_records(world, binding)
+    unrecorded = bool(replicating) and not by_records(world, binding)
+    return unrecorded or logs.contradicted(world, binding)
 
 
 def serves_alone(world: World, binding: model.Binding) -> bool:
-    """Tell whether a relay serves the original, and knows of no copies."""
+    """Tell whether a relay serves the original, with no copies or log."""
     status = rollcall.held(world, binding)
-    relayed = box.State.SERVING, box.State.STALLED
-    return bool(status and status.state in relayed and not status.replication)
+    if status is None or status.replication or status.has_log:
+        return False
+    return status.state in (box.State.SERVING, box.State.STALLED)
 
 
 def by_records(world: World, binding: model.Binding) -> bool:
@@ -64,6 +67,7 @@ def uncounted(world: World, binding: model.Binding) -> bool:
     return bool(
         world.team_of(binding)
         or pipeline.replicate(world.chain.running_services, world.types)
+        or logs.suspected(world, binding)
         or contradicted(world, binding)
     )
 

@@ -6,6 +6,7 @@ import dataclasses
 from storm import model
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import dispersal
+from storm.conductor.wanted import logs
 from storm.conductor.world import Node
 from storm.conductor.world import World
 from storm.conductor.world import derived
@@ -32,7 +33,11 @@ def layout(
 def places(world: World) -> tuple[Place, ...]:
     """Find the boxes for the wanted stack, and keep as many as can be."""
     shares = layout(world, world.chain.services)
-    usable = [node for node in world.line if not too_old(world, node, shares)]
+    usable = [
+        node
+        for node in world.line
+        if not (too_old(world, node, shares) or _outgrown(world, node, shares))
+    ]
     spares = [
         node
         for node in world.nodes
@@ -51,6 +56,23 @@ def places(world: World) -> tuple[Place, ...]:
     assign([*spares, *usable], lambda node, share: node.share == share)
     assign(usable, lambda node, share: _can_take(world, node, share))
     return tuple(Place(s, chosen.get(n)) for n, s in enumerate(shares))
+
+
+def _outgrown(
+    world: World, node: Node, shares: Sequence[pipeline.Box]
+) -> bool:
+    """Tell whether a change had better replace a box that can do its share.
+
+    A cache in another box may need it to give classes, or to pass them on.
+    """
+    old = node.before(logs.REVISION) and node.share.image is None
+    changes = list(shares) != [each.share for each in world.line]
+    return old and changes and any(_of_classes(world, s) for s in shares)
+
+
+def _of_classes(world: World, share: pipeline.Box) -> str | None:
+    kinds = (world.types[each.name] for each in share.services)
+    return next((k.name for k in kinds if k.caches or k.classifies), None)
 
 
 def _can_take(world: World, node: Node, share: pipeline.Box) -> bool:
@@ -106,6 +128,8 @@ def unknown_service(
         return 'monitor'
     if node.before(copies.REVISION) and world.replicates(share):
         return 'replicate'
+    if node.before(logs.REVISION) and (name := _of_classes(world, share)):
+        return name
     if node.before(dispersal.REVISION):
         store = pipeline.top_store(share.services, world.types)
         return store.name if store else None

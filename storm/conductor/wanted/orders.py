@@ -50,6 +50,8 @@ def _orders(world: World, binding: model.Binding) -> _Orders:
     for node in reversed(world.line):
         task = _task(world, node, binding)
         if not (task and binding.connection):
+            if _awaits_drain(world, node, binding):
+                orders[node.id] = relays.pause(world, node, binding)
             continue
         volume = _volume(world, node, binding, task)
         if (node.id, binding.id) in changes.pauses(world):
@@ -65,6 +67,12 @@ def _orders(world: World, binding: model.Binding) -> _Orders:
             if spare and spare.record.standby and not spare.before(3):
                 orders[spare.id] = relays.pause(world, spare, binding)
     return orders
+
+
+def _awaits_drain(world: World, node: Node, binding: model.Binding) -> bool:
+    """An earlier box keeps its keys and its events over so short a task."""
+    draining = tasks.task(world, binding) is box.Task.DRAIN
+    return draining and bool(binding.connection) and not node.before(3)
 
 
 def _volume(
@@ -132,9 +140,9 @@ def _vouched(
         return world.steered and all(
             map(world.has_leg, filter(None, [binding.port, *ports]))
         )
-    if volume.roster or not copies.uncounted(world, binding):
+    if volume.roster or volume.log or not copies.uncounted(world, binding):
         return True
-    # The database may be older than the copies, and the original stale.
+    # The database may be older than copies or a log, and the original stale.
     return copies.serves_alone(world, binding)
 
 

@@ -31,7 +31,7 @@ def gateways(world: World) -> steering.Chain | None:
             if not binding.is_clone:
                 legs += _leg(world, binding, binding)
             entrances += _entrance(world, binding)
-            for member in world.members_of(binding):
+            for member in *world.members_of(binding), *world.logs_of(binding):
                 if _keeps_member_leg(world, binding, member):
                     legs += _leg(world, binding, member)
         conversion = world.conversion_of(binding)

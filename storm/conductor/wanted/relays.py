@@ -8,6 +8,8 @@ import json
 from storm import model
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import dispersal
+from storm.conductor.wanted import insights
+from storm.conductor.wanted import logs
 from storm.conductor.wanted import monitors
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import tasks
@@ -67,8 +69,9 @@ def volume(
     services = tuple(
         each for each in needed if not world.types[each.name].replicates
     )
-    # So that neither a key nor a plugin is needed to settle the copies.
-    bare = task is box.Task.CHOOSE or hands_back(world, node, binding)
+    # So that neither a key nor a plugin is needed to settle copies or a log.
+    settling = task in (box.Task.CHOOSE, box.Task.DRAIN)
+    bare = settling or hands_back(world, node, binding)
     if bare:
         services = ()
     if task is box.Task.ERASE:
@@ -97,7 +100,15 @@ def volume(
         if not (scattered := _dispersal(world, binding, task)):
             return None
     host, storage = _back_end(world, node, binding, storage)
-    running = stack(world, services)
+    running, log = stack(world, services), None
+    if watched:
+        running = insights.supply(world, node, services, running)
+    if task is box.Task.DRAIN:
+        running = box.Trial(services=('cache',))
+    if node is world.line[-1] and (member := logs.opened(world, binding)):
+        # Never around the log.
+        if not (log := _log(node, member, running)):
+            return None
     # A box that kept no key over a choice would wait for the key store.
     keyed = pipeline.needs_key(needed, world.types) and not (
         bare and (binding.deleting or binding.reopening)
@@ -113,7 +124,9 @@ def volume(
         plugins=running.plugins,
         mode=running.mode if task is box.Task.SERVE else box.Mode.ACTIVE,
         backend_secret=storage.secret,
-        accounts=_accounts(world, node, binding),
+        accounts=()
+        if task is box.Task.DRAIN
+        else _accounts(world, node, binding),
         key_ref=binding.key_ref if keyed else None,
         sole_lun=storage.exclusive and not (after or node.before(2)),
         copy=copy,
@@ -122,6 +135,7 @@ def volume(
         dispersal=scattered,
         clone=clone,
         rollback=rollback,
+        log=log,
     )
     # An older agent would refuse all of its orders over one unknown field.
     if task is not box.Task.SERVE or node.before(2):
@@ -299,6 +313,18 @@ def _dispersal(
         verify=_verify(world, binding, task),
         rebuild=_rebuild(members, task),
     )
+
+
+def _log(
+    node: Node, member: model.Member, running: box.Trial
+) -> box.WriteLog | None:
+    """Give an open log, unless this relay cannot be given it."""
+    last = [each.partition(',')[0] for each in running.services[-1:]]
+    if node.before(logs.REVISION) or last != ['cache']:
+        return None
+    for given in _given([member], model.Role.LOG):
+        return box.WriteLog(**vars(given), fresh=member.synced_at is None)
+    return None
 
 
 def _named(world: World, binding: model.Binding) -> list[model.Member]:

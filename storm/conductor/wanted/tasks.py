@@ -3,6 +3,7 @@
 from storm import model
 from storm.conductor.wanted import copies
 from storm.conductor.wanted import lineup
+from storm.conductor.wanted import logs
 from storm.conductor.wanted import versions
 from storm.conductor.world import Node
 from storm.conductor.world import World
@@ -18,6 +19,8 @@ def task(world: World, binding: model.Binding) -> box.Task | None:
     """Return what the chain should do with a volume, if anything."""
     if not lineup.fit(world):
         return None
+    if logs.must_drain(world, binding):
+        return box.Task.DRAIN
     if copies.choosing(world, binding):
         return box.Task.CHOOSE
     if not key_fits(world, binding):
@@ -47,7 +50,7 @@ def task(world: World, binding: model.Binding) -> box.Task | None:
 
 def worker(world: World, task: box.Task) -> Node:
     """Return the box that does a task. A copy passes every service."""
-    if task is box.Task.CHOOSE:
+    if task in (box.Task.CHOOSE, box.Task.DRAIN):
         return world.line[-1]
     whole = task in (box.Task.SERVE, box.Task.COPY)
     return world.line[0] if whole else keeper(world)

@@ -44,9 +44,11 @@ def services(
     world: World, stack: pipeline.Services, binding: model.Binding
 ) -> tuple[model.Service, ...]:
     """Give those of some services that a volume's own relays run."""
-    if binding.is_clone:
-        return pipeline.above_store(stack, world.types)
-    return tuple(stack)
+    if not (binding.is_clone and pipeline.stores(stack, world.types)):
+        return tuple(stack)
+    # The store reaches the first volume's cache, for all of its versions.
+    above = pipeline.above_store(stack, world.types)
+    return tuple(each for each in above if not world.types[each.name].caches)
 
 
 def for_task(

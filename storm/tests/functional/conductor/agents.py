@@ -163,6 +163,7 @@ class Boxes(store_relays.StoreRelays):
                     binding_id=volume.binding_id,
                     digest=volume.digest,
                     lacks_key=volume.lacks_key,
+                    has_log=volume.log is not None,
                     **agent.outcomes.get(volume.digest, pending),
                 )
                 for volume in agent.wanted.volumes
@@ -193,6 +194,13 @@ class Boxes(store_relays.StoreRelays):
         if self.revisions.get(agent.id, self.revision) < 7:
             unknown = (v.clone or vaults.services(v) for v in wanted.volumes)
             promise(not any(unknown), 'only services it knows')
+        if self.revisions.get(agent.id, self.revision) < 8:
+            given = (s for volume in wanted.volumes for s in volume.services)
+            unknown = {s.partition(',')[0] for s in given} & {
+                'cache',
+                'insight',
+            }
+            promise(not unknown, 'only services it knows')
         services = self._simulation.get(db.middleboxes, agent.id).services
         if any(volume.key for volume in wanted.volumes):
             names = [service.name for service in services]
@@ -320,6 +328,8 @@ class Boxes(store_relays.StoreRelays):
             keeper = volume and agent.keepers.get(volume.first_id)
             if keeper and keeper.vault.full:
                 return False
+            if volume and volume.log:
+                return stores.write_back(volume.serial, volume.log.name)
             if volume and volume.clone:
                 return stores.write(volume.serial, [volume.serial])
             if volume and self._line(agent)[-1:] == [agent.id]:
@@ -358,7 +368,7 @@ class Boxes(store_relays.StoreRelays):
         return box.Description(path=path, error=f'cannot load {path}')
 
     def _try(self, trial):
-        unfit = self.unfit.intersection(map(_name, trial.services))
+        unfit = self.unfit.intersection(map(store_relays.name, trial.services))
         error = f'{min(unfit)} objects' if unfit else None
         return box.Verdict(digest=trial.digest, error=error)
 
@@ -391,18 +401,18 @@ class Boxes(store_relays.StoreRelays):
         """Return the disk that a URL leads to, and the services on the way."""
         if volume.clone and url == volume.url:
             return self._follow_clone(
-                agent, volume, tuple(map(_name, volume.services))
+                agent, volume, store_relays.names(volume)
             )
         if volume.dispersal and url == volume.url:
             reached = self._reached(agent, volume)
             keeper = agent.keepers.get(volume.binding_id)
             usable = keeper.can_write(reached) if keeper else reached
             disk = usable and self._simulation.stores.disk(volume.serial)
-            return disk, tuple(map(_name, volume.services))
+            return disk, store_relays.names(volume)
         if volume.replication and url == volume.url:
             mirror = agent.mirrors.get(volume.binding_id)
             disk = mirror and mirror.disk(self._reached(agent, volume))
-            return disk, tuple(map(_name, volume.services))
+            return disk, store_relays.names(volume)
         return self._dial(agent, volume, url)
 
     def _reached(self, agent, volume):
@@ -414,7 +424,7 @@ class Boxes(store_relays.StoreRelays):
 
     def _dial(self, agent, volume, url):
         chain, parts = self._steering(agent), urllib.parse.urlsplit(url)
-        services = tuple(map(_name, volume.services))
+        services = store_relays.names(volume)
         if chain is None:
             return None, services
         for hop, after in itertools.pairwise(chain.relays):
@@ -441,6 +451,13 @@ class Boxes(store_relays.StoreRelays):
         return None, services
 
     def _run(self, agent, volume, last):
+        if volume.log:
+            urls = volume.url, volume.log.url
+            if not all(self._dial(agent, volume, url)[0] for url in urls):
+                return _failing(last)
+            self._simulation.stores.use_log(volume)
+        if volume.task is box.Task.DRAIN:
+            return {'state': box.State.DONE}
         if volume.clone:
             return self._run_clone(agent, volume, last)
         run = self._run_store if vaults.services(volume) else self._run_stack
@@ -474,7 +491,7 @@ class Boxes(store_relays.StoreRelays):
 
     def _run_stack(self, agent, volume, last):
         culprit = self.crashing.get(volume.serial)
-        if culprit in map(_name, volume.services):
+        if culprit in store_relays.names(volume):
             return _failing({'crashing': f'{culprit} crashed: SIGSEGV'})
         disk, services = self._follow(agent, volume, volume.url)
         if self.storage_away or not disk:
@@ -484,15 +501,14 @@ class Boxes(store_relays.StoreRelays):
         simulation = self._simulation
         content = simulation.contents.get(volume.serial)
         if self._line(agent)[0] == agent.id and volume.task is box.Task.SERVE:
-            # Each volume takes replicate up, and gives it up, by itself.
-            stacks = set(map(_unreplicated, simulation.stacks))
-            promise(_unreplicated(services) in stacks, 'one whole stack')
+            stacks = set(map(_essential, simulation.stacks))
+            promise(_essential(services) in stacks, 'one whole stack')
             promise(
                 'encrypt' in services or not isinstance(content, Luks),
                 'no plaintext over it',
             )
         reads = volume.task in (box.Task.SERVE, box.Task.COPY)
-        if reads and not volume.replication:
+        if reads and not (volume.replication or volume.log):
             if self._line(agent)[-1] == agent.id:
                 simulation.stores.check_alone(volume.serial)
         if not volume.key_ref:
@@ -599,13 +615,11 @@ class Boxes(store_relays.StoreRelays):
         }
 
 
-def _name(service):
-    """Turn "/plugins/cipher.so,key=1" into "cipher"."""
-    return service.partition(',')[0].rpartition('/')[2].removesuffix('.so')
-
-
-def _unreplicated(names):
-    return tuple(name for name in names if name != 'replicate')
+def _essential(names):
+    """Leave out what some of a chain's volumes run, and others do not."""
+    return tuple(
+        n for n in names if n not in ('replicate', 'insight', 'cache')
+    )
 
 
 def _relay(agent, binding_id):

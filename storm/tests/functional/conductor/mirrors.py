@@ -30,7 +30,8 @@ def command_line(volume):
     members = volume.roster and dataclasses.replace(
         volume.roster, verify=None, rebuild=None
     )
-    return volume.task, volume.url, volume.services, members
+    log = volume.log and volume.log.url
+    return volume.task, volume.url, volume.services, members, log
 
 
 class Stores:
@@ -58,6 +59,7 @@ class Stores:
         #: A copy whose landmarks keep a relay from opening.
         self.altered = None
         self.openings = collections.Counter()
+        self._formatted_logs = set()
 
     def disk(self, volume_id):
         disks = self._simulation.volumes.disks
@@ -79,6 +81,24 @@ class Stores:
             self.data[name] = number
         self.latest[original] = number
         return True
+
+    def write_back(self, original, log):
+        """The write stays in the log until an order to drain that."""
+        self.data[log] = self.latest[original] = next(self._numbers)
+        return True
+
+    def use_log(self, volume):
+        original, log = volume.serial, volume.log.name
+        if volume.log.fresh:
+            self._formatted_logs.add(log)
+        promise(log in self._formatted_logs, 'a log is formatted')
+        self.check_current(original, log if log in self.data else original)
+        if volume.task is box.Task.DRAIN:
+            promise(not volume.accounts, 'nobody writes during a drain')
+            if log in self.data:
+                self.data[original] = self.data.pop(log)
+        elif not self._simulation.restored:
+            promise(self.disk(log).mark == 'open', 'a log in use is marked')
 
     def overwrite(self, original):
         """Write an original as Cinder does, behind any relay's back."""

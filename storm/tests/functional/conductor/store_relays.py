@@ -10,6 +10,17 @@ from storm.tests.functional.conductor import vaults
 from storm.tests.functional.conductor.promises import promise
 
 
+def name(service):
+    """Turn "/plugins/cipher.so,key=1" into "cipher"."""
+    return service.partition(',')[0].rpartition('/')[2].removesuffix('.so')
+
+
+def names(volume):
+    """Name a relay's services, but for StorM's insight."""
+    services = volume.services
+    return tuple(name(s) for s in services if s.split(',')[0] != 'insight')
+
+
 class StoreRelays:
     """A part of ``agents.Boxes``, which has the paths and other services."""
 
@@ -61,7 +72,7 @@ class StoreRelays:
         if not (keeper and volume.binding_id in keeper.vault.versions):
             return None, services
         below, passed = self._follow(agent, first, first.url)
-        above = len(first.services) - len(vaults.from_store_down(first))
+        above = len(names(first)) - len(vaults.from_store_down(first))
         handle = below and self._simulation.stores.disk(volume.serial)
         return handle, services + passed[above:]
 

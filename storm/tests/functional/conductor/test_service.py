@@ -19,6 +19,7 @@ from storm.rpc import box_client
 from storm.rpc import conductor as conductor_rpc
 from storm.rpc import steering as steering_rpc
 from storm.rpc import transport
+from storm.tests import insights
 
 EVENT = (
     '{"time":"2026-01-01T00:00:00Z","epoch":1,"sequence":1,'
@@ -176,6 +177,15 @@ def test_samples_or_the_reason_for_none_cross_the_bus(sim, start):
     sim.boxes.silent = True
     with pytest.raises(errors.Unavailable, match='does not answer'):
         samples()
+
+
+def test_an_insight_crosses_the_bus(sim, start, boxes):
+    start()
+    wait_active(sim, db.chains, sim.create_chain())
+    (middlebox,) = sim.all(db.middleboxes)
+    for answer in insights.REPORT, box.Insight(), None:
+        boxes.insight = mock.Mock(return_value=answer)
+        assert sim.client.get_insight(middlebox.id, 'binding') == answer
 
 
 def test_leakage_or_its_refusal_crosses_the_bus(sim, start, boxes):

@@ -17,6 +17,7 @@ from storm.rpc import box_client
 from storm.tests.functional.conductor import branched
 from storm.tests.functional.conductor import faults
 from storm.tests.functional.conductor import guarded
+from storm.tests.functional.conductor import store_relays
 from storm.tests.functional.conductor.branched import SCATTER
 from storm.tests.functional.conductor.branched import SQUEEZE
 
@@ -263,7 +264,7 @@ def test_clones_follow_a_chain_through_its_changes(sim, types):
         assert (store.read(first), store.read(clone)) == ('old', 'own')
         assert not sim.all(db.members, binding_id=clone)
         above = [v for v in sim.boxes.volumes() if v.binding_id == clone]
-        assert sum(len(each.services) for each in above) == 1
+        assert sum(len(store_relays.names(each)) for each in above) == 1
     store.remove_everything()
 
 

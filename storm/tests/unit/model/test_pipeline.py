@@ -21,6 +21,7 @@ def stack(text):
         'encrypt,sector-size=4096,discard=on',
         'monitor insight,class=32:*.gpg,class=0:/var/log dedup encrypt cache',
         'cache,size=1T,policy=lru,shares=0:0:100,prefetch=0 disperse',
+        'monitor,ransomware=hold dedup encrypt cache,write=back',
     ],
 )
 def test_stacks_that_run(text):
@@ -41,6 +42,14 @@ def test_stacks_that_run(text):
         ('cache encrypt', errors.InvalidOrder, 'after encrypt'),
         ('replicate encrypt', errors.InvalidOrder, 'last'),
         ('replicate disperse', errors.InvalidOrder, 'not both'),
+        ('cache monitor', errors.InvalidOrder, 'before cache'),
+        ('cache insight', errors.InvalidOrder, 'uses classes'),
+        ('cache,write=back replicate', errors.InvalidOrder, 'come last'),
+        (
+            'monitor,ransomware=hold cache,write=back',
+            errors.InvalidService,
+            'snapshots would lack',
+        ),
         ('encrypt insight', errors.InvalidOrder, 'plaintext'),
         ('insight,source=tap', errors.InvalidService, 'view or off'),
         ('insight,class=33:/a', errors.InvalidService, 'from 0 to 32'),
@@ -90,6 +99,9 @@ def test_every_order_of_every_service():
                 )
                 if name == 'cache' and 'encrypt' in names:
                     sound &= names.index('encrypt') < names.index(name)
+                above = set(names[: names.index(name)])
+                sound &= name != 'monitor' or not above & {'cache', 'insight'}
+                sound &= name != 'insight' or 'cache' not in above
                 plaintext &= name not in ('encrypt', 'dedup')
                 fanned_out |= name in ('replicate', 'disperse')
             try:

@@ -60,7 +60,7 @@ def stack(text):
 
 
 def test_a_declaration_is_stored_as_it_came():
-    answer = ANSWER | {'needs_plaintext': True}
+    answer = ANSWER | {'needs_plaintext': True, 'uses_classes': True}
     declaration = model.Declaration.from_dict(answer)
     assert json.loads(json.dumps(declaration.to_dict())) == answer
 
