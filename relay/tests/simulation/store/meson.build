@@ -1,5 +1,6 @@
 store_simulation = static_library('store-simulation',
   'audit.c',
+  'caches.c',
   'crash.c',
   'harm.c',
   'history.c',
@@ -23,7 +24,7 @@ foreach name, source : {
     link_with: daemon,
     link_args: simulation_arguments + [
       '-Wl,--wrap=index_new', '-Wl,--wrap=store_format',
-      '-Wl,--wrap=store_new',
+      '-Wl,--wrap=store_new', '-Wl,--wrap=claim_file',
     ],
     build_by_default: get_option('tests'),
   )

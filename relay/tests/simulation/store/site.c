@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "../../../services/dedup/index/index.h"
+#include "caches.h"
 #include "history.h"
 #include "network.h"
 #include "store/fiber.h"
@@ -27,6 +28,7 @@ struct site site;
 static struct store_limits limits;
 static uint64_t backlog, ring_size, member_size, timeout, rebuild_rate;
 static uint64_t index_memory;
+static bool is_cache_on_top;
 
 /* ---- Small stores, which go through everything in a few requests ---- */
 
@@ -41,6 +43,10 @@ struct store *__wrap_store_new(const struct store_config *config)
 
     small.limits = limits;
     small.pool.backlog = backlog;
+    if (site.caching == TRUSTING_CACHE && is_dedups && site.has_disperse)
+        small.pool.is_heeded_below = true;
+    else if (site.caching == TRUSTING_CACHE)
+        small.pool.shelf = new_trusting_shelf();
 
     struct store *store = __real_store_new(&small);
     if (is_dedups || !site.has_dedup)
@@ -62,7 +68,11 @@ int __wrap_store_format(struct store *store, const struct pool_shape *wanted,
 
 struct index *__wrap_index_new(struct store *store, uint64_t memory)
 {
-    return __real_index_new(store, index_memory);
+    struct index *index = __real_index_new(store, index_memory);
+
+    if (site.caching)
+        index_expect_classes(index);
+    return index;
 }
 
 static void choose_limits(void)
@@ -156,6 +166,10 @@ void site_init(void)
     };
     static const uint64_t sizes[] = {SMALL_VOLUME, MEDIUM_VOLUME, LARGE_VOLUME,
                                      LARGE_VOLUME};
+    static const enum caching cachings[] = {
+        REAL_CACHE, NO_CACHE,       TRUSTING_CACHE, NO_CACHE,
+        REAL_CACHE, TRUSTING_CACHE, NO_CACHE,
+    };
     /* In turn, so that even a few seeds have both services. */
     unsigned shape = world_seed() % COUNT(shapes);
     unsigned members = shapes[shape].members;
@@ -166,12 +180,14 @@ void site_init(void)
 
     site.has_dedup = shapes[shape].has_dedup;
     site.has_disperse = members > 1;
+    site.caching = cachings[(shape + world_seed() / 30) % COUNT(cachings)];
     site.parity = shapes[shape].parity;
     site.block_size = !site.has_dedup && one_in(5) ? 8192 : 4096;
     site.is_tight =
         !(site.has_dedup && site.has_disperse) && world_seed() % 3 == 0;
     site.size = site.is_tight ? LARGE_VOLUME : sizes[below(COUNT(sizes))];
     choose_limits();
+    is_cache_on_top = site.caching == REAL_CACHE && one_in(3);
 
     uint64_t rows = site.parity ? ROOMY_ROWS : 2 * ROOMY_ROWS / members;
     if (site.is_tight)
@@ -249,15 +265,21 @@ void site_start(const char *action)
 {
     static const struct observer observer = {.event = heard};
     const struct member *backend = site.members[below(site.count)];
-    const char *arguments[6] = {"--backend-timeout=8"}, **next = arguments + 1;
+    const char *arguments[8] = {"--backend-timeout=8"}, **next = arguments + 1;
     char dedup[64], disperse[2048];
     FILE *text = must(fmemopen(disperse, sizeof disperse, "w"));
 
     snprintf(dedup, sizeof dedup, "--service=dedup,size=%" PRIu64, site.size);
     describe_disperse(text, backend);
     fclose(text);
+    /* The tenant gives the classes. */
+    *next++ = "--service=insight,source=off";
+    if (site.caching == REAL_CACHE && is_cache_on_top)
+        *next++ = cache_service();
     if (site.has_dedup)
         *next++ = dedup;
+    if (site.caching == REAL_CACHE && !is_cache_on_top)
+        *next++ = cache_service();
     if (site.has_disperse)
         *next++ = disperse;
     *next++ = network_url(backend->storage);

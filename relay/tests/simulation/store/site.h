@@ -21,6 +21,12 @@ struct site {
     unsigned parity, block_size;
     uint64_t size; /* Of the first volume. */
     bool is_tight; /* The volumes can hold more than the members. */
+    /* With a cache, requests have random classes. */
+    enum caching {
+        NO_CACHE,
+        REAL_CACHE,
+        TRUSTING_CACHE, /* trusting_shelf.h, above the lowest store. */
+    } caching;
     struct member *members[MAX_MEMBERS];
     unsigned count;
 

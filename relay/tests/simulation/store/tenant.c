@@ -113,6 +113,10 @@ static void answered(void *context, struct storm_io *io, int err)
         conclude(request, was_held_back ? INTERRUPTED : FAILED);
     } else if (io->op == STORM_READ) {
         TALLY("reads checked");
+        if (site.caching == REAL_CACHE)
+            TALLY("reads checked with the cache in the stack");
+        else if (site.caching == TRUSTING_CACHE)
+            TALLY("reads checked with a cache that trusts the store");
         conclude(request,
                  pool_term(store_pool(guest->store)) ? SUCCEEDED : GLIMPSED);
     } else {
@@ -130,6 +134,30 @@ static void answered(void *context, struct storm_io *io, int err)
     plan_next();
 }
 
+/* They have nothing to do with what the blocks hold. */
+static void give_any_class(struct storm_io *io)
+{
+    static const uint32_t classes[] = {0, 0, 1, 2, 3, 4, 5, 32, UINT32_MAX};
+
+    io->io_class = classes[below(COUNT(classes))];
+    io->hints = one_in(3) ? below(256) : 0;
+}
+
+static void classified(void *context, struct storm_io *io, int err)
+{
+    storm_io_free(io);
+}
+
+static void classify(struct guest *guest, const struct storm_io *like)
+{
+    struct storm_io *io =
+        storm_io_new(STORM_CLASSIFY, like->offset, like->length, NULL);
+
+    TALLY("late classes");
+    give_any_class(io);
+    storm_io_submit(guest->disk, io, classified, NULL);
+}
+
 /* In the relay's turn. */
 static void submit(struct guest *guest, struct version *version,
                    struct storm_io *io)
@@ -137,6 +165,10 @@ static void submit(struct guest *guest, struct version *version,
     struct request *request = NEW(struct request);
     struct storm_error error;
 
+    if (site.caching)
+        give_any_class(io);
+    if (site.caching && io->op == STORM_READ && one_in(2))
+        classify(guest, io);
     *request = (struct request){
         .guest = guest, .version = version, .io = io, .asked = *io};
     if (guest == current) {
