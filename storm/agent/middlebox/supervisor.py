@@ -114,7 +114,10 @@ class Supervisor(threading.Thread):
         serving = box.State.SERVING, box.State.STALLED
         if not (volume and outcome and outcome.state in serving):
             return box.Insight()
-        status = control.Call(self._directory, 'status').reply()
+        try:
+            status = control.Call(self._directory, 'status').reply()
+        except control.ControlError:
+            return box.Insight()
         if status['state'] != 'serving' or not self._runner.running(volume):
             return box.Insight()
         age_ms = (time.time_ns() // 1000 - self._runner.epoch) // 1000

@@ -46,7 +46,7 @@ def if_stopped(
 def _is_refused(outcome: box.VolumeStatus | None) -> bool:
     """Tell whether a relay has read the log, and will not apply it."""
     reason = outcome.reason if outcome else None
-    return bool(reason and reason.startswith('cache: the log'))
+    return bool(reason and reason.startswith('cache: '))
 
 
 def of_log(

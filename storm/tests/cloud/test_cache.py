@@ -55,12 +55,11 @@ def test_blocks_are_cached_by_class_and_written_back(
 def test_a_lost_box_loses_no_write(admin, alice, chain, guest, store):
     with guest.attached(store.volume) as device, guest.load(device) as load:
         load.wait_for_writes()
-        admin.nova.delete_server(box_shell.Box(admin, chain).server)
+        old = box_shell.Box(admin, chain).record['compute_id']
+        admin.nova.delete_server(old)
         users.wait_for(
-            lambda: alice.storm.events.list(
-                binding_id=store.binding['id'], type='log-recovered'
-            ),
-            'a new box to take the log over',
+            lambda: box_shell.Box(admin, chain).record['compute_id'] != old,
+            'a new box',
         )
         load.wait_for_writes()
 

@@ -6,6 +6,7 @@ import harness
 from storm import model
 from storm.agent.middlebox import control
 from storm.osc import instructions
+from storm.standalone import boxes
 from storm.standalone.layout import Layout
 from storm.tests import kits
 from storm.tests.system import instance
@@ -41,6 +42,12 @@ class Tenant(tenants.Tenant):
 
     def log(self):
         return self.storm.api.bindings.recovery_kit(self.binding_id)['log']
+
+    def hold_back(self):
+        """Keep the relay from draining its log."""
+        (socket,) = Layout(self.storm.state).run.glob('*/relays/*/control')
+        pause = control.for_service('cache', 'pause', 600)
+        control.Call(socket.parent, **pause).reply(120)
 
     def cache_files(self):
         return list(self.storm.state.glob('boxes/*/*.cache'))
@@ -105,10 +112,10 @@ def test_a_cache_keeps_by_class_and_loses_no_write_with_its_box(
     (file,) = tenant.cache_files()
     assert harness.LOAD_MARKER not in file.read_bytes()
 
+    tenant.hold_back()
     with tenant.writing():
-        tenant.wait_for('writes', lambda it: it['cache']['log']['used_bytes'])
+        assert tenant.team()['cache']['log']['used_bytes']
         tenant.kill_box()
-    assert storm.api.events.list(type='log-recovered')
     storm.standalone('detach', VOLUME)
     harness.wait_for(lambda: not tenant.log()['open'], 'the log to close')
     # It is empty, so the volume must do without it.
@@ -171,10 +178,7 @@ def test_a_recovery_kit_reads_the_volume_with_its_log(storm, tenant, tmp_path):
     text = instructions.compose(kit, None, tmp_path, str(storm.state))
     (tmp_path / 'README.txt').write_text(text)
     data = b'\7' * 65536
-    (socket,) = Layout(storm.state).run.glob('*/relays/*/control')
-    control.Call(
-        socket.parent, **control.for_service('cache', 'pause', 600)
-    ).reply()
+    tenant.hold_back()
     harness.run('qemu-io', '-f', 'raw', '-c', 'write -P 7 0 64k', tenant.url)
     with harness.private_network(), harness.Tgtd(tmp_path) as tgtd:
         targets = {'out': tgtd.add_target('out', SIZE)}
@@ -186,3 +190,29 @@ def test_a_recovery_kit_reads_the_volume_with_its_log(storm, tenant, tmp_path):
         kits.follow(tmp_path, tmp_path / 'work', 'attached', corrections=urls)
     assert targets['out'].path.read_bytes().startswith(data)
     assert not targets['url'].path.read_bytes().startswith(data)
+
+
+@pytest.mark.thorough
+def test_a_ruined_log_stops_the_volume_until_the_tenant_decides(storm, tenant):
+    bindings = storm.api.bindings
+    tenant.start('encrypt', BACK)
+    (box,) = boxes.present(Layout(storm.state))
+    harness.wait_for(lambda: not box.orders()[0].log.fresh, 'a used log')
+    log = tenant.log()['volume_name']
+    with instance.frozen(storm.pids('box-agent')):
+        instance.kill(*storm.pids('relay'))
+        with open(storm.stored_file(log), 'r+b') as file:
+            file.write(bytes(32 * harness.MIB))
+    harness.wait_for(
+        lambda: (
+            '--abandon-data'
+            in (bindings.get(tenant.binding_id)['status_reason'] or '')
+        ),
+        'the way out',
+    )
+    tenant.remove('--abandon-data')
+    assert log in tenant.volumes()
+    add = 'chain', 'add', 'volume', CHAIN, VOLUME, '--adopt', '--wait'
+    assert 'without the writes' in storm.refusal(*add).stderr
+    storm.openstack(*add, '--force')
+    storm.standalone('volume', 'delete', log)

@@ -19,6 +19,10 @@ BACK = 'cache,write=back'
 APART = 'cache,write=back,box=own'
 
 
+def thorough(*values):
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
 def stacks(sim, binding):
     """List the services that each of a volume's relays is given."""
     boxes = sorted(sim.all(db.middleboxes), key=lambda each: each.position)
@@ -167,6 +171,7 @@ def test_a_lost_box_is_replaced_with_the_volume_service_away(sim, cached):
     assert not volume.is_whole
 
 
+@pytest.mark.parametrize('either', ['cloud', thorough('sim')], indirect=True)
 def test_every_step_can_be_killed(either, monkeypatch):
     replicated.follow_clock(either, monkeypatch)
     with faults.killed_everywhere(either) as taken:
@@ -251,8 +256,8 @@ def test_a_volume_without_its_log_writes_through_and_says_why(sim, cached):
     volume.dirty()
 
 
-@pytest.mark.parametrize('fault', ['away', 'lost'])
-@pytest.mark.parametrize('way_out', ['abandon', 'destroy'])
+@pytest.mark.parametrize('fault', ['away', thorough('lost')])
+@pytest.mark.parametrize('way_out', ['abandon', thorough('destroy')])
 def test_only_the_tenant_gives_up_writes(sim, cached, fault, way_out):
     volume = cached()
     log = volume.log
@@ -274,7 +279,7 @@ def test_only_the_tenant_gives_up_writes(sim, cached, fault, way_out):
     assert bool(volume.stale) == (way_out == 'abandon')
 
 
-@pytest.mark.parametrize('rebooted', [False, True])
+@pytest.mark.parametrize('rebooted', [thorough(False), True])
 @pytest.mark.parametrize('age', ['no log', 'closed', 'earlier log'])
 def test_a_restored_database_finds_the_open_log(sim, cached, age, rebooted):
     volume = cached()
@@ -344,13 +349,6 @@ def wander(sim, volume, seed, steps):
     sim.assert_nothing_left()
 
 
-@pytest.mark.parametrize(
-    'seed',
-    [
-        0,
-        1,
-        *(pytest.param(n, marks=pytest.mark.thorough) for n in range(2, 40)),
-    ],
-)
+@pytest.mark.parametrize('seed', [0, *map(thorough, range(1, 40))])
 def test_no_history_loses_a_write(sim, cached, seed):
     wander(sim, cached(), seed, steps=30)
