@@ -24,37 +24,46 @@ static struct label label_of(struct tap *tap, const struct write *write,
     return label;
 }
 
+enum outcome {
+    FORETOLD,
+    GUESSED,
+    LACKS_OLD_BYTES,
+    LACKS_NEW_BYTES,
+};
+
 /* Fills a chunk with what the write leaves of it. */
-static bool read_surroundings(const struct tap *tap, const struct write *write,
-                              uint64_t index, uint8_t chunk[TAP_CHUNK])
+static enum outcome read_surroundings(const struct tap *tap,
+                                      const struct write *write, uint64_t index,
+                                      uint8_t chunk[TAP_CHUNK])
 {
     uint64_t start = index * TAP_CHUNK, end = write->offset + write->length;
     uint64_t old_end = MIN(write->file.inode.size, start + TAP_CHUNK);
 
     if (write->offset <= start && end >= start + TAP_CHUNK)
-        return true;
+        return FORETOLD;
     memset(chunk, 0, TAP_CHUNK);
     if (write->file.is_direct || old_end <= start ||
         (write->offset <= start && end >= old_end))
-        return true;
-    return pages_read(&tap->kernel, write->file.mapping, start, chunk,
-                      old_end - start);
-}
+        return FORETOLD;
 
-enum outcome {
-    FORETOLD,
-    LACKS_OLD_BYTES,
-    LACKS_NEW_BYTES
-};
+    struct page page = pages_find(&tap->kernel, write->file.mapping, index);
+    bool is_whole = page_state(&tap->kernel, &page) != PAGE_EMPTY;
+    if (!kernel_read(page.content, chunk, old_end - start))
+        return LACKS_OLD_BYTES;
+    /* ext4 calls a page whole only once it has changed it, which is too late
+     * for a synchronous write. A wrong guess matches no block. */
+    return is_whole ? FORETOLD : GUESSED;
+}
 
 static enum outcome foretell(struct tap *tap, struct write *write,
                              struct reader *reader, struct batch *batch,
                              uint64_t index)
 {
     uint8_t chunk[TAP_CHUNK];
+    enum outcome outcome = read_surroundings(tap, write, index, chunk);
 
-    if (!read_surroundings(tap, write, index, chunk))
-        return LACKS_OLD_BYTES;
+    if (outcome == LACKS_OLD_BYTES)
+        return outcome;
     if (!reader_fill(reader, write->offset, write->offset + write->length,
                      index, chunk))
         return LACKS_NEW_BYTES;
@@ -63,9 +72,10 @@ static enum outcome foretell(struct tap *tap, struct write *write,
     uint64_t page = hash_pair(write->file.inode.id, index);
     bool is_echo = memo_has(tap, (struct fact){MEMO_SUM_READ, sum, 0});
     write->process->echoes = is_echo ? write->process->echoes + 1 : 0;
-    memo_add(tap, (struct fact){MEMO_CONTENT, page, sum});
-    batch_add(batch, sum);
-    return FORETOLD;
+    if (memo_add(tap, (struct fact){MEMO_CONTENT, page, sum}) ||
+        outcome == FORETOLD)
+        batch_add(batch, sum);
+    return outcome;
 }
 
 /* Within one call, the kernel may copy gigabytes from file to file. */
@@ -106,9 +116,9 @@ static bool advance(struct tap *tap, struct write *write, struct reader *reader)
             foretell(tap, write, reader, &batch, untold->first);
         if (outcome == LACKS_NEW_BYTES)
             break;
-        if (outcome == LACKS_OLD_BYTES && untold->first == all.first)
+        if (outcome != FORETOLD && untold->first == all.first)
             write->lacks_first = true;
-        else if (outcome == LACKS_OLD_BYTES)
+        else if (outcome != FORETOLD)
             write->lacks_last = true;
     }
     batch_end(&batch);

@@ -118,18 +118,25 @@ static void keep(void *context, const struct page *page)
     *(struct page *)context = *page;
 }
 
+struct page pages_find(const struct kernel *kernel, uint64_t mapping,
+                       uint64_t index)
+{
+    struct page page = {0};
+
+    pages_walk(kernel, &(struct page_walk){mapping, index, index + 1,
+                                           .visit = keep, .context = &page});
+    return page;
+}
+
 bool pages_read(const struct kernel *kernel, uint64_t mapping, uint64_t offset,
                 void *data, size_t length)
 {
     for (size_t done = 0, step; done < length; done += step) {
-        uint64_t index = (offset + done) / MACHINE_PAGE;
         uint64_t within = (offset + done) % MACHINE_PAGE;
-        struct page page = {0};
+        struct page page =
+            pages_find(kernel, mapping, (offset + done) / MACHINE_PAGE);
 
         step = MIN(length - done, MACHINE_PAGE - within);
-        pages_walk(kernel,
-                   &(struct page_walk){mapping, index, index + 1, .visit = keep,
-                                       .context = &page});
         if (page_state(kernel, &page) == PAGE_EMPTY ||
             !kernel_read(page.content + within, (char *)data + done, step))
             return false;

@@ -25,6 +25,9 @@ struct page_walk {
 
 /* Visits the pages that are present, in order. */
 void pages_walk(const struct kernel *kernel, const struct page_walk *walk);
+/* All zeroes if it is not present, which makes it PAGE_EMPTY. */
+struct page pages_find(const struct kernel *kernel, uint64_t mapping,
+                       uint64_t index);
 enum page_state page_state(const struct kernel *kernel,
                            const struct page *page);
 

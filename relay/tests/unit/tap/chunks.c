@@ -134,7 +134,8 @@ static void test_a_synchronous_write_is_told_before_it_starts(bool sleeps)
     ENTER(tap, CALL_PWRITE, FD, to_user("new", 3), 3, 10);
     relay_read();
     CHECK(heard.sum_count == 0);
-    set_page(file, 0, CLEAN); /* The kernel has fetched the old bytes. */
+    /* The kernel has fetched the old bytes, and may or may not say so. */
+    set_page(file, 0, sleeps ? CLEAN : COMING);
     if (sleeps)
         tap_switch(tap);
     else
