@@ -119,6 +119,8 @@ def main() -> int:
         'leakage': parts.leakage_of(options.tree),
         'database': parts.DATABASE,
         'dedup': parts.DEDUP,
+        'dedup-hints': parts.DEDUP_HINTS,
+        'clones': parts.CLONES,
         'dedup-space': parts.DEDUP_SPACE,
         'dedup-memory': parts.DEDUP_MEMORY,
     }

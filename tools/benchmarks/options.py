@@ -10,7 +10,7 @@ from benchmarks import targets
 
 _PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
 _PARTS += ['disperse', 'snapshots', 'leakage']
-_PARTS += ['dedup', 'dedup-space', 'dedup-memory']
+_PARTS += ['dedup', 'dedup-space', 'dedup-memory', 'dedup-hints', 'clones']
 
 
 def _load(text: str) -> str:

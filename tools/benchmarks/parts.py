@@ -8,6 +8,8 @@ import pathlib
 from matplotlib import figure
 
 from benchmarks import chains
+from benchmarks import clones
+from benchmarks import copying
 from benchmarks import database
 from benchmarks import deduplication
 from benchmarks import dispersal
@@ -205,6 +207,22 @@ DEDUP_SPACE = Part(
     plots=lambda found: {},
     checks=targets.dedup_space,
     extras=lambda rounds, seconds: deduplication.space(),
+)
+
+DEDUP_HINTS = dataclasses.replace(
+    DEDUP_SPACE,
+    comparison=copying.table,
+    plots=lambda found: {'dedup-hints': copying.plot(found)},
+    checks=lambda found: (),
+    extras=lambda rounds, seconds: copying.measure(rounds),
+)
+
+CLONES = dataclasses.replace(
+    DEDUP_SPACE,
+    unpinned_rounds=3,
+    comparison=clones.table,
+    checks=targets.clones,
+    extras=lambda rounds, seconds: clones.measure(rounds),
 )
 
 DEDUP_MEMORY = dataclasses.replace(

@@ -143,6 +143,12 @@ def dedup(found: results.Results) -> Iterator[Check]:
         yield _at_least(f'{load} dedup / bare', share, limit)
 
 
+def clones(found: results.Results) -> Iterator[Check]:
+    for disk in 'simulated', 'undelayed':
+        times = max(found.extras[f'{disk}: insight bases'])
+        yield _at_most(f'reads of the base by ten clones, {disk}', times, 1.1)
+
+
 def dedup_space(found: results.Results) -> Iterator[Check]:
     [ratio] = found.extras['dedup_over_distinct']
     yield _at_most('space taken / distinct blocks', ratio, 1.1)

@@ -261,3 +261,11 @@ def test_stores_carry_their_loads_and_leak_what_they_say(bench, tmp_path):
     assert leakage['extras']['files_that_differ'] == [0]
     assert is_png(tmp_path / 'snapshots.png')
     assert is_png(tmp_path / 'leakage.png')
+
+
+@pytest.mark.thorough
+def test_ten_clones_read_their_base_once_with_a_cache(bench):
+    [clones] = bench('--unpinned', '--rounds=1', '--parts', 'clones')
+
+    assert clones['extras']['undelayed: no cache bases'][0] >= 10
+    assert [check['met'] for check in clones['checks']] == [True, True]
