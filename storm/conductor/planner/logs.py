@@ -67,23 +67,19 @@ def _while_open(
         yield steps.RecordDrained(log.id)
     elif state is box.State.SERVING and log.synced_at is None:
         yield steps.RecordLogUsed(log.id)
-    elif _may_give_up(world, binding, log):
+    elif _may_give_up(world, binding) and (
+        log.lost or state is box.State.FAILING or tasks.overdue(binding)
+    ):
         yield steps.GiveUpLog(log.id)
     elif not log.lost and (orders.unreachable(outcome) or not log.connection):
         yield steps.ConnectMember(log.id)
 
 
-def _may_give_up(
-    world: World, binding: model.Binding, log: model.Member
-) -> bool:
+def _may_give_up(world: World, binding: model.Binding) -> bool:
     """Even then a drain is tried first: an erase may yet be called off."""
-    if binding.disposition is Disposition.DESTROY:
-        allowed = not (
-            tasks.must_erase(world, binding) and world.order_in_doubt(binding)
-        )
-    else:
-        allowed = binding.disposition is Disposition.ABANDON
-    return allowed and (log.lost or tasks.overdue(binding))
+    if tasks.must_erase(world, binding):
+        return not world.order_in_doubt(binding)
+    return binding.disposition in (Disposition.ABANDON, Disposition.DESTROY)
 
 
 def _is_useless(

@@ -8,6 +8,8 @@ from storm.tests.cloud import stores
 from storm.tests.cloud import users
 from storm.tests.cloud.cinder import hosts
 
+pytestmark = pytest.mark.thorough
+
 SECRET = 'Nobody else may read this.'
 WRITES_BACK = 'its cache writes back'
 CACHE = model.Service.parse('cache,size=1T,write=back').to_dict()
@@ -32,7 +34,7 @@ def test_blocks_are_cached_by_class_and_written_back(
         )
         report = alice.storm.bindings.insight(binding_id)
         found = box_shell.Box(admin, chain).run(
-            f"cd /var/cache/storm; ls; grep -c '{SECRET}' *.cache; true"
+            f"cd /var/cache/storm; ls *.cache; grep -c '{SECRET}' *.cache; true"
         )
         alice.cinder.create_snapshot(volume_id=volume.id, is_forced=True)
         assert WRITES_BACK in hosts.refusal(
@@ -51,7 +53,6 @@ def test_blocks_are_cached_by_class_and_written_back(
     snapshot(volume)
 
 
-@pytest.mark.thorough
 def test_a_lost_box_loses_no_write(admin, alice, chain, guest, store):
     with guest.attached(store.volume) as device, guest.load(device) as load:
         load.wait_for_writes()
@@ -64,7 +65,6 @@ def test_a_lost_box_loses_no_write(admin, alice, chain, guest, store):
         load.wait_for_writes()
 
 
-@pytest.mark.thorough
 def test_cinder_copies_and_reverts_only_a_volume_that_is_whole(
     alice, store, snapshot, back_up, new_volume, cleanup
 ):

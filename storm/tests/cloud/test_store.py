@@ -1,4 +1,4 @@
-"""A chain that deduplicates, encrypts and disperses."""
+"""A chain that deduplicates, encrypts, caches and disperses."""
 
 import hashlib
 import json
@@ -18,7 +18,8 @@ HANDLE = "clone's empty handle"
 @pytest.fixture(scope='module')
 def chain(alice, chain):
     """The shared chain, with a store for the length of the module."""
-    with stores.running(alice, chain, users.STORE):
+    *above, disperse = users.STORE
+    with stores.running(alice, chain, [*above, {'name': 'cache'}, disperse]):
         yield chain
 
 
@@ -37,6 +38,10 @@ def test_a_store_from_its_first_write_to_storm_relay_alone(
         after = store.wait_healthy(without=lost)
         run('echo 3 >/proc/sys/vm/drop_caches')
         written = run('cat noise twin diary | sha256sum').split()[0]
+        report = alice.storm.bindings.insight(binding_id)
+    cache = report['cache']
+    assert (report['io']['coverage'], cache['disk']) == ('full', 'ok')
+    assert any(each['hits'] for each in cache['classes'] if each['class'])
     users.wait_for(lambda: len(store.further()) == 2, 'the lost member to go')
     users.wait_for(
         lambda: (store.binding['store']['bytes_saved'] or 0) >= 524288,
