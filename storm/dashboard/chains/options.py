@@ -144,7 +144,11 @@ class ServiceForm(dialogs.Form):
 
     def rank(self) -> int:
         """Tell where it goes when it is added: the lowest nearest the VM."""
-        if self.kind['name'] not in catalogue.BUILT_IN:
+        # A plugin may have had its name before a built-in type did.
+        if (
+            self.kind.get('plugin')
+            or self.kind['name'] not in catalogue.BUILT_IN
+        ):
             return 2
         built_in = catalogue.BUILT_IN[self.kind['name']]
         if built_in.monitors:
