@@ -1,8 +1,8 @@
 heat_template_version: 2021-04-16
 
 description: >
-  A MariaDB server whose data is encrypted and kept in three copies, on
-  different back ends where the cloud has enough.
+  A MariaDB server whose data is encrypted, cached, and kept in three copies,
+  on different back ends where the cloud has enough.
 
 parameters:
   image:
@@ -60,6 +60,10 @@ parameters:
     default: 10.0.0.0/8
     constraints:
       - custom_constraint: net_cidr
+  cache_size:
+    type: string
+    description: How much of the middle-box's own disk may cache the volume.
+    default: 1G
   rebuild_rate:
     type: string
     description: Bytes a second at which a lost copy is made again.
@@ -70,7 +74,15 @@ resources:
     type: OS::StorM::Chain
     properties:
       services:
+        - name: insight
+          options:
+            # InnoDB reads its log only after a crash. Whatever else is here
+            # is worth caching, however large.
+            class: ['0:/ib_logfile*', '4:/**']
         - name: encrypt
+        - name: cache
+          options:
+            size: {get_param: cache_size}
         - name: replicate
           options:
             copies: 3

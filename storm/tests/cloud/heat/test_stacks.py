@@ -160,6 +160,7 @@ def test_the_database_example(alice, stack):
     run(f'{WRITE}; mount -o remount,ro $PWD')
     before = copies()
     assert len(before) == 3 and len(set(before)) == 1
+    assert alice.storm.bindings.insight(ids['binding'])['cache']['held_bytes']
 
     succeeds(stack.update(parameters={'rebuild_rate': '1G', 'volume_size': 2}))
     assert stack.ids() == ids
