@@ -282,6 +282,19 @@ def test_discards_get_past_writes_to_a_full_store(blank):
         assert blank.read(offset, 64 * PAGE) == pages(64, offset)
 
 
+@thorough
+def test_erase_takes_the_log_above_disperse(blank):
+    blank.add('bc')
+    blank.spread('disperse', 'member', 'parity=1')
+    blank.write_back()
+    blank.leave_undrained(*THREE)
+    blank.act('--check')
+
+    for _ in range(2):
+        blank.act('--erase')
+        assert not any(blank.log.path.read_bytes())
+
+
 # ---- Format 1 ----
 
 

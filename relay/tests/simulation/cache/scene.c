@@ -251,8 +251,11 @@ void scene_init(void)
         uint64_t log_size = spread(512, 2048) * SECTOR;
 
         scene.log = new_storage("log", log_size, log_size);
-        model_let_discards_waver();
     }
+    /* Until it drains, a discard reads as zeroes. And storage that ignores one
+     * may go on showing what it has failed to store. */
+    if (scene.log || scene.volume->hides_losses)
+        model_let_discards_waver();
     describe_service();
     model_init(size, room, is_excused);
     model_adopt(scene.volume);
