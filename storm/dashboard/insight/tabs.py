@@ -10,7 +10,6 @@ from storm.dashboard import access
 from storm.dashboard import pages
 from storm.dashboard.insight import histogram
 
-_size = defaultfilters.filesizeformat
 _CAUSES = {
     'overwritten': _('Overwritten'),
     'truncated': _('Truncated'),
@@ -56,6 +55,11 @@ class Insight(pages.LiveTab):
             ],
             'notes': insight.notes(report, _size),
         }
+
+
+def _size(length: int) -> str:
+    # In a sentence, ``plain`` would spell out an invisible character.
+    return defaultfilters.filesizeformat(length).replace('\xa0', ' ')
 
 
 def _classes(

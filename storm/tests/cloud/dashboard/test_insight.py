@@ -60,8 +60,8 @@ def test_a_cached_chain_is_built_and_watched(
             browser.wait(lambda c=cause: browser.all(f'rect.storm-{c}'), cause)
         classes = browser.texts('#classes tbody strong')
         assert {'32', '5', '4', '0'} <= set(classes)
-        assert 'of 16.0\xa0MB, by the policy insight' in browser.text()
         browser.look('insight')
+        assert 'of 16.0 MB, by the policy insight' in browser.text()
 
         report = alice.cli_json('storm', 'binding', 'insight', volume.id)
     assert [str(row['class']) for row in report['io']['classes']] == [
