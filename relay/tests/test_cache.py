@@ -56,11 +56,11 @@ def test_what_was_read_or_written_is_a_hit(site):
 @pytest.mark.parametrize('policy', ['insight', 'lru'])
 def test_a_high_class_outlasts_a_scan_only_by_insight(site, policy):
     site.size = '1M'
+    cached.poke(site.image, 0, pages(1024))
     with site.served(f'policy={policy}'), site.session() as session:
         cached.read_as(session, 5, 0, 16 * PAGE)
         for offset in range(MIB, 4 * MIB, MIB // 8):
-            cached.read_as(session, 1, offset, MIB // 8)
-            site.until(lambda: site.file.stat().st_size, 'a write')
+            site.wait_for_file(cached.read_as(session, 1, offset, MIB // 8))
         site.do('reset')
         cached.read_as(session, 5, 0, 16 * PAGE)
 

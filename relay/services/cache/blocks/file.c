@@ -86,17 +86,20 @@ static uint8_t *staged_at(const struct file *file, uint32_t index)
     return file->staged + (size_t)index * file->block_size;
 }
 
-static int write_fully(int fd, const void *data, size_t length, off_t offset)
+/* Returns how much was written. If that is not all, errno says why. */
+static size_t write_fully(int fd, const void *data, size_t length, off_t offset)
 {
-    for (size_t done = 0; done < length;) {
+    size_t done = 0;
+
+    while (done < length) {
         ssize_t moved =
             pwrite(fd, (const char *)data + done, length - done, offset + done);
 
         if (moved < 0)
-            return -errno;
+            break;
         done += moved;
     }
-    return 0;
+    return done;
 }
 
 /* On a worker. The first slot that the file may not have now. */
@@ -130,13 +133,14 @@ static void write_staged(void *context)
                run[count].slot == run->slot + count && run[count].slot < limit)
             count++;
 
-        int err = run->slot >= limit
-                      ? -ENOSPC
-                      : write_fully(file->fd, staged_at(file, index),
-                                    count * file->block_size,
-                                    (off_t)run->slot * file->block_size);
-        for (size_t i = 0; i < count; i++)
-            run[i].err = err;
+        size_t length = 0;
+        errno = ENOSPC;
+        if (run->slot < limit)
+            length = write_fully(file->fd, staged_at(file, index),
+                                 count * file->block_size,
+                                 (off_t)run->slot * file->block_size);
+        for (size_t i = length / file->block_size; i < count; i++)
+            run[i].err = -errno;
     }
 }
 
