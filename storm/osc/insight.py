@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 import textwrap
 from typing import Any
 
+from cliff.formatters import table
 from osc_lib import exceptions
 
 from storm import client
@@ -62,7 +63,7 @@ class ShowInsight(base.Show):
                 print(lines, file=self.app.stdout)
             elif part:
                 rows = [list(row.values()) for row in part]
-                self.formatter.emit_list(
+                table.TableFormatter().emit_list(
                     list(part[0]), rows, self.app.stdout, parsed_args
                 )
         return 0
