@@ -41,6 +41,11 @@ static uint64_t *chain_of(const struct sums *sums, uint64_t sum)
     return &sums->chains[hash >> (64 - sums->bits)];
 }
 
+void sums_prefetch(const struct sums *sums, uint64_t sum)
+{
+    __builtin_prefetch(chain_of(sums, sum));
+}
+
 /* NULL if another has taken its place, which is how a chain ends. */
 static struct sum_entry *entry_at(const struct sums *sums, uint64_t serial)
 {

@@ -29,3 +29,5 @@ void sums_free(struct sums *sums);
 void sums_add(struct sums *sums, uint64_t sum, struct note note);
 bool sums_find(struct sums *sums, uint64_t sum, struct note *note);
 bool sums_take(struct sums *sums, uint64_t sum, struct note *note);
+/* Says that it will be looked for soon. The tables are larger than caches. */
+void sums_prefetch(const struct sums *sums, uint64_t sum);

@@ -51,13 +51,18 @@ static void hear_chunks(struct tapping *tapping, const struct message *message)
     bool is_copy = message->type == TAP_READ && message->flags & TAP_COPY;
     struct mark mark = {class_of_chunks(tapping, message),
                         is_copy ? STORM_HINT_COPY : 0};
+    uint64_t sums[TAP_MAX_SUMS];
     struct note note;
 
+    memcpy(sums, message->sums, message->count * sizeof *sums);
     for (size_t i = 0; i < message->count; i++) {
-        uint64_t sum;
+        sums[i] = le64toh(sums[i]);
+        sums_prefetch(&tapping->told, sums[i]);
+        sums_prefetch(&tapping->seen, sums[i]);
+    }
+    for (size_t i = 0; i < message->count; i++) {
+        uint64_t sum = sums[i];
 
-        memcpy(&sum, message->sums + i * sizeof sum, sizeof sum);
-        sum = le64toh(sum);
         sums_take(&tapping->told, sum, &note);
         sums_add(&tapping->told, sum, (struct note){.io_class = mark.io_class});
         while (sums_take(&tapping->seen, sum, &note)) {
