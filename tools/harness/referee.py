@@ -21,11 +21,12 @@ _IIO = _RELAY / 'tap' / 'iio'
 
 
 def _compile(directory: pathlib.Path) -> None:
-    for output, *inputs in (
-        ('mail', 'mail.c'),
-        ('ways', 'ways.c', f'-I{_IIO}', f'{_IIO}/iio.c'),
-        ('referee.so', 'referee.c', f'-I{_RELAY}/include', '-shared', '-fPIC'),
-    ):
+    recipes = {
+        'mail': ['mail.c'],
+        'ways': ['ways.c', f'-I{_IIO}', f'{_IIO}/iio.c'],
+        'referee.so': ['referee.c', f'-I{_RELAY}/include', '-shared', '-fPIC'],
+    }
+    for output, inputs in recipes.items():
         process.run(
             *('cc', '-O2', '-Wall', '-Wextra', '-Werror', '-D_GNU_SOURCE'),
             *('-Wno-unused-parameter', '-o', directory / output, *inputs),
