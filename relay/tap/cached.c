@@ -27,10 +27,21 @@ static bool sum_page(const struct telling *telling, const struct page *page,
     return true;
 }
 
-static uint64_t subject_of(const struct telling *telling,
-                           const struct page *page)
+static struct fact content_of(const struct telling *telling,
+                              const struct page *page, uint64_t sum)
 {
-    return hash_pair(telling->file->inode.id, page->index);
+    return (struct fact){MEMO_CONTENT, telling->file->inode.id, sum,
+                         page->index};
+}
+
+static struct fact arrival_of(const struct telling *telling,
+                              const struct page *page)
+{
+    const struct label *label = &telling->batch.label;
+    uint64_t named = label->flags & TAP_NAMED ? label->io_class + 1 : 0;
+
+    return (struct fact){MEMO_ARRIVAL, telling->file->inode.id,
+                         page->content + named, page->index};
 }
 
 static void include(struct span *span, uint64_t index)
@@ -66,12 +77,7 @@ static void begin(struct telling *telling, struct tap *tap,
 static void visit_read(void *context, const struct page *page)
 {
     struct telling *telling = context;
-    const struct label *label = &telling->batch.label;
-    struct fact arrival = {
-        MEMO_ARRIVAL,
-        subject_of(telling, page),
-        page->content + (label->io_class << 2 | (label->flags & TAP_NAMED)),
-    };
+    struct fact arrival = arrival_of(telling, page);
     uint64_t sum;
 
     if (memo_has(telling->tap, arrival))
@@ -81,7 +87,7 @@ static void visit_read(void *context, const struct page *page)
         include(&telling->found, page->index);
     if (state == PAGE_CLEAN && sum_page(telling, page, &sum)) {
         memo_add(telling->tap, arrival);
-        memo_add(telling->tap, (struct fact){MEMO_SUM_READ, sum, 0});
+        memo_add(telling->tap, sum_was_read(sum));
         batch_add(&telling->batch, sum);
     }
 }
@@ -103,8 +109,7 @@ static void visit_writing(void *context, const struct page *page)
 
     if (page_state(&telling->tap->kernel, page) != PAGE_EMPTY &&
         sum_page(telling, page, &sum)) {
-        memo_add(telling->tap,
-                 (struct fact){MEMO_CONTENT, subject_of(telling, page), sum});
+        memo_add(telling->tap, content_of(telling, page, sum));
         batch_add(&telling->batch, sum);
     }
 }
@@ -116,6 +121,31 @@ void cached_tell_writing(struct tap *tap, const struct file *file,
 
     begin(&telling, tap, file, TAP_WRITING, label);
     tell(&telling, span, false, visit_writing);
+}
+
+static void visit_copied(void *context, const struct page *page)
+{
+    struct telling *telling = context;
+    uint64_t sum;
+
+    if (page->index == telling->found.end &&
+        page_state(&telling->tap->kernel, page) != PAGE_EMPTY &&
+        sum_page(telling, page, &sum)) {
+        memo_add(telling->tap, arrival_of(telling, page));
+        batch_add(&telling->batch, sum);
+        telling->found.end++;
+    }
+}
+
+uint64_t cached_tell_copied(struct tap *tap, const struct file *source,
+                            struct label label, struct span span)
+{
+    struct telling telling;
+
+    begin(&telling, tap, source, TAP_WRITING, label);
+    telling.found.end = span.first;
+    tell(&telling, span, false, visit_copied);
+    return telling.found.end - span.first;
 }
 
 static void end_changed_run(struct telling *telling)
@@ -137,8 +167,7 @@ static void visit_changed(void *context, const struct page *page)
         !sum_page(telling, page, &sum))
         return;
     telling->is_dirty = true;
-    if (!memo_add(telling->tap,
-                  (struct fact){MEMO_CONTENT, subject_of(telling, page), sum}))
+    if (!memo_add(telling->tap, content_of(telling, page, sum)))
         return;
     batch_add(&telling->batch, sum);
     if (page->index != telling->found.end)

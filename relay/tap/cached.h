@@ -30,6 +30,10 @@ struct span cached_tell_read(struct tap *tap, const struct file *file,
 /* All that are there, as about to be written. */
 void cached_tell_writing(struct tap *tap, const struct file *file,
                          struct label label, struct span span);
+/* As about to be written to the label's file, up to the first that is missing.
+ * Returns how many. */
+uint64_t cached_tell_copied(struct tap *tap, const struct file *source,
+                            struct label label, struct span span);
 /* Those that were changed through a mapping. Returns whether any is dirty. */
 bool cached_tell_changed(struct tap *tap, const struct file *file,
                          struct label label, struct span span);

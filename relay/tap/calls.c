@@ -220,6 +220,20 @@ static bool enter_exit(struct tap *tap, const struct call *call)
 
 /* ---- Truncating ---- */
 
+static void tell_truncated(struct tap *tap, uint64_t file, uint64_t size)
+{
+    outbox_range(&tap->outbox, TAP_CUT, file, size, TAP_TO_THE_END);
+    memo_add(tap, (struct fact){MEMO_TRUNCATED, .subject = file});
+}
+
+static bool enter_close(struct tap *tap, const struct call *call)
+{
+    if (tap->records.close_writes_back)
+        outbox_flush(&tap->outbox);
+    tap->records.close_writes_back = false;
+    return false;
+}
+
 static bool enter_open(struct tap *tap, const struct call *call)
 {
     uint64_t flags = call->argument[call->number == CALL_OPEN ? 1 : 2];
@@ -236,7 +250,7 @@ static void leave_open(struct tap *tap, const struct call *call)
     if (call->result >= 0 &&
         files_open(tap, vfs_descriptor(&tap->kernel, call->task, call->result),
                    &file))
-        outbox_range(&tap->outbox, TAP_CUT, file.inode.id, 0, TAP_TO_THE_END);
+        tell_truncated(tap, file.inode.id, 0);
 }
 
 /* The new last chunk is written again, with zeroes past the end. */
@@ -260,8 +274,7 @@ static void leave_ftruncate(struct tap *tap, const struct call *call)
 
     if (call->result == 0 && enter_ftruncate(tap, call) &&
         files_open(tap, file_of(tap, call, 0), &file))
-        outbox_range(&tap->outbox, TAP_CUT, file.inode.id, call->argument[1],
-                     TAP_TO_THE_END);
+        tell_truncated(tap, file.inode.id, call->argument[1]);
 }
 
 static void leave_fallocate(struct tap *tap, const struct call *call)
@@ -304,8 +317,7 @@ static void leave_truncate(struct tap *tap, const struct call *call)
     uint64_t file = path_of(tap, call, 0, path) ? names_file(tap, path) : 0;
 
     if (file && call->argument[1] <= VFS_MAX_SIZE)
-        outbox_range(&tap->outbox, TAP_CUT, file, call->argument[1],
-                     TAP_TO_THE_END);
+        tell_truncated(tap, file, call->argument[1]);
 }
 
 static void leave_unlink(struct tap *tap, const struct call *call)
@@ -373,7 +385,7 @@ static const struct handler handlers[] = {
     [CALL_SYNCFS] = {enter_sync, WRITES_BACK},
     [CALL_MOUNT] = {enter_sync, WRITES_BACK},
     [CALL_UMOUNT] = {enter_sync, WRITES_BACK},
-    [CALL_CLOSE] = {WRITES_BACK},
+    [CALL_CLOSE] = {.enter = enter_close},
     [CALL_DUP2] = {WRITES_BACK},
     [CALL_DUP3] = {WRITES_BACK},
     [CALL_IOCTL] = {WRITES_BACK},

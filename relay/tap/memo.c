@@ -5,12 +5,12 @@
 
 static uint64_t key_of(struct fact fact)
 {
-    return hash_pair(fact.topic, fact.subject);
+    return hash_pair(fact.topic, fact.subject) + fact.page;
 }
 
 static uint32_t mark_of(const struct tap *tap, uint64_t key, struct fact fact)
 {
-    return hash_add(key + tap->outbox.connections, fact.value) | 1;
+    return hash_add(hash_pair(key, tap->outbox.connections), fact.value) | 1;
 }
 
 bool memo_has(const struct tap *tap, struct fact fact)

@@ -14,14 +14,22 @@ struct memo {
 enum topic {
     MEMO_CONTENT,    /* Of a page of a file: its checksum, when written. */
     MEMO_ARRIVAL,    /* Of a page of a file: where it was, when read. */
-    MEMO_SUM_READ,   /* Of a checksum: that it was read. */
+    MEMO_TRUNCATED,  /* Of a file: that it was. */
+    MEMO_SUM_READ,   /* See sum_was_read. */
     MEMO_BYTES_READ, /* Of a thread: how much it has asked of disks. */
 };
 
 struct fact {
     enum topic topic;
     uint64_t subject, value;
+    uint64_t page; /* Neighbours are kept together, which is much quicker. */
 };
+
+/* Only the last few thousand are kept. */
+static inline struct fact sum_was_read(uint64_t sum)
+{
+    return (struct fact){MEMO_SUM_READ, .value = sum, .page = sum % 4096};
+}
 
 struct tap;
 

@@ -12,8 +12,8 @@ bool reads_went_to_disk(struct tap *tap, uint64_t task)
     uint64_t bytes = kernel_get(&tap->kernel, task, TASK_BYTES_READ);
 
     return !tap->kernel.has[TASK_BYTES_READ] ||
-           (bytes > 0 &&
-            memo_add(tap, (struct fact){MEMO_BYTES_READ, task, bytes}));
+           (bytes > 0 && memo_add(tap, (struct fact){MEMO_BYTES_READ, task,
+                                                     .value = bytes}));
 }
 
 void reads_expect_copy(struct tap *tap)
@@ -42,7 +42,7 @@ static void tell_direct(struct tap *tap, const struct buffer *buffer,
         if (!reader_fill(&reader, offset, offset + length, index, chunk))
             break;
         uint64_t sum = tap_checksum(chunk);
-        memo_add(tap, (struct fact){MEMO_SUM_READ, sum, 0});
+        memo_add(tap, sum_was_read(sum));
         batch_add(&batch, sum);
     }
     batch_end(&batch);

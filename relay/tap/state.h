@@ -34,6 +34,8 @@ struct records {
     struct followed followed;
     struct memo memo;
     uint64_t next_copy_notice;
+    /* File systems write a file out as it is closed, if it was truncated. */
+    bool close_writes_back;
 };
 
 struct tap {

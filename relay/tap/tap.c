@@ -10,7 +10,7 @@
 #include "util.h"
 
 /* Messages wait this long for company, unless the disk could overtake them. */
-#define TICK (5 * MILLISECOND)
+#define TICK (20 * MILLISECOND)
 
 struct tap *tap_new(int count, char **options)
 {

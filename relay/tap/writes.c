@@ -11,7 +11,7 @@
 /* In one stop of the guest: 64 MiB. */
 #define MAX_CHUNKS_AT_ONCE 16384
 /* Checksums that may wait for a switch of threads, or for the next tick. */
-#define MAX_URGENT 64
+#define MAX_URGENT 256
 
 static struct label label_of(struct tap *tap, const struct write *write,
                              uint64_t size)
@@ -69,31 +69,33 @@ static enum outcome foretell(struct tap *tap, struct write *write,
         return LACKS_NEW_BYTES;
 
     uint64_t sum = tap_checksum(chunk);
-    uint64_t page = hash_pair(write->file.inode.id, index);
-    bool is_echo = memo_has(tap, (struct fact){MEMO_SUM_READ, sum, 0});
+    struct fact content = {MEMO_CONTENT, write->file.inode.id, sum, index};
+    bool is_echo = memo_has(tap, sum_was_read(sum));
     write->process->echoes = is_echo ? write->process->echoes + 1 : 0;
-    if (memo_add(tap, (struct fact){MEMO_CONTENT, page, sum}) ||
-        outcome == FORETOLD)
+    if (memo_add(tap, content) || outcome == FORETOLD)
         batch_add(batch, sum);
     return outcome;
 }
 
-/* Within one call, the kernel may copy gigabytes from file to file. */
-static void tell_of_source(struct tap *tap, const struct write *write,
-                           struct span span)
+/* The usual copy within the kernel moves whole pages. Their checksums then
+ * serve for the reading too. */
+static void foretell_copy(struct tap *tap, struct write *write,
+                          struct label label)
 {
-    const struct buffer *source = &write->request.buffer;
-    uint64_t from = MAX(span.first * TAP_CHUNK, write->offset);
-    uint64_t to = MIN(span.end * TAP_CHUNK, write->offset + write->length);
-    struct request read = {
-        .is_copy = true,
-        .file = source->address,
-        .offset = source->offset + (from - write->offset),
-        .io_class = NO_CLASS,
-        .buffer.kind = BUFFER_PIPE,
-    };
+    const struct buffer *buffer = &write->request.buffer;
+    struct span *untold = &write->untold;
+    uint64_t start = untold->first * TAP_CHUNK;
+    uint64_t from = buffer->offset + (start - write->offset);
+    uint64_t end = MIN((write->offset + write->length) / TAP_CHUNK,
+                       untold->first + MAX_CHUNKS_AT_ONCE);
+    struct file source;
 
-    reads_done(tap, write->process, &read, span_is_empty(span) ? 0 : to - from);
+    if (start < write->offset || from % TAP_CHUNK != 0 ||
+        end <= untold->first ||
+        !vfs_file(&tap->kernel, buffer->address, &source))
+        return;
+    untold->first += cached_tell_copied(tap, &source, label,
+                                        span_of(from, end * TAP_CHUNK - start));
 }
 
 static bool advance(struct tap *tap, struct write *write, struct reader *reader)
@@ -101,9 +103,14 @@ static bool advance(struct tap *tap, struct write *write, struct reader *reader)
     struct span all = span_of(write->offset, write->length);
     struct span *untold = &write->untold, told = *untold;
     uint64_t size = MAX(write->file.inode.size, write->offset + write->length);
+    struct label label = label_of(tap, write, size);
     struct batch batch;
 
-    batch_begin(&batch, &tap->outbox, TAP_WRITING, label_of(tap, write, size));
+    if (write->request.buffer.kind == BUFFER_FILE) {
+        reads_expect_copy(tap);
+        foretell_copy(tap, write, label);
+    }
+    batch_begin(&batch, &tap->outbox, TAP_WRITING, label);
     if (write->lacks_first)
         write->lacks_first =
             foretell(tap, write, reader, &batch, all.first) != FORETOLD;
@@ -124,8 +131,6 @@ static bool advance(struct tap *tap, struct write *write, struct reader *reader)
     batch_end(&batch);
     told.end = untold->first;
 
-    if (write->request.buffer.kind == BUFFER_FILE)
-        tell_of_source(tap, write, told);
     if (tap->outbox.urgent > (write->file.is_synchronous ? 0 : MAX_URGENT))
         outbox_flush(&tap->outbox);
     return !span_is_empty(told);
@@ -151,6 +156,8 @@ bool write_begin(struct tap *tap, struct write *write)
     write->space = kernel_space();
     write->untold = span_of(write->offset, write->length);
     files_note_written(tap, file);
+    if (memo_has(tap, (struct fact){MEMO_TRUNCATED, .subject = file->inode.id}))
+        tap->records.close_writes_back = true;
     advance(tap, write, &reader);
     return true;
 }

@@ -145,6 +145,18 @@ static void test_a_synchronous_write_is_told_before_it_starts(bool sleeps)
     rig_stop();
 }
 
+static void test_a_truncated_file_is_told_before_it_is_closed(void)
+{
+    uint64_t file = start_with_file(O_WRONLY);
+
+    ENTER(tap, CALL_OPENAT, AT_FDCWD, 0, O_TRUNC);
+    leave_call(tap, FD);
+    write_some(file, FD, 0, 100);
+    ENTER(tap, CALL_CLOSE, FD);
+    CHECK(knows_dirty_pages(file) && count_ranges(TAP_CUT) == 1);
+    rig_stop();
+}
+
 static void test_appends_that_race(void)
 {
     uint64_t file = start_with_file(O_WRONLY | O_APPEND);
@@ -308,9 +320,13 @@ static void test_a_long_copy_is_told_as_its_source_arrives(void)
         store(target, index * 4096, page_content(source, index),
               index < 100 ? 4096 : 5);
         CHECK(knows_dirty_pages(target));
-        CHECK(told_of(TAP_READ, page_content(source, index))->flags ==
-              TAP_COPY);
     }
+    go_to_disk();
+    set(source, FILE_POSITION, 100 * 4096 + 5);
+    leave_call(tap, 100 * 4096 + 5);
+    settle();
+    CHECK(told_of(TAP_READ, page_content(source, 100))->flags == TAP_COPY);
+    CHECK(heard.sum_count == 102);
     rig_stop();
 }
 
@@ -399,6 +415,7 @@ int main(void)
     test_dirty_pages_are_known_in_time(true);
     test_a_synchronous_write_is_told_before_it_starts(true);
     test_a_synchronous_write_is_told_before_it_starts(false);
+    test_a_truncated_file_is_told_before_it_is_closed();
     test_appends_that_race();
     test_results();
     test_classes();
