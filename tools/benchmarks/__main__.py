@@ -123,6 +123,8 @@ def main() -> int:
         'clones': parts.CLONES,
         'dedup-space': parts.DEDUP_SPACE,
         'dedup-memory': parts.DEDUP_MEMORY,
+        'misclassified': parts.MISCLASSIFIED,
+        'tap-cost': parts.TAP_COST,
     }
     placements = []
     if options.pinned:

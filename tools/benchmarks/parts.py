@@ -16,6 +16,7 @@ from benchmarks import dispersal
 from benchmarks import indexing
 from benchmarks import leakage
 from benchmarks import measure
+from benchmarks import misclassified
 from benchmarks import monitoring
 from benchmarks import paths
 from benchmarks import published
@@ -23,6 +24,7 @@ from benchmarks import replication
 from benchmarks import report
 from benchmarks import results
 from benchmarks import snapshots
+from benchmarks import tap_cost
 from benchmarks import targets
 
 
@@ -229,4 +231,19 @@ DEDUP_MEMORY = dataclasses.replace(
     DEDUP_SPACE,
     checks=targets.dedup_memory,
     extras=lambda rounds, seconds: deduplication.memory(),
+)
+
+MISCLASSIFIED = dataclasses.replace(
+    DEDUP_SPACE,
+    comparison=misclassified.table,
+    checks=misclassified.checks,
+    extras=lambda rounds, seconds: misclassified.measure(rounds),
+)
+
+TAP_COST = dataclasses.replace(
+    DEDUP_SPACE,
+    unpinned_rounds=2,
+    comparison=tap_cost.table,
+    checks=tap_cost.checks,
+    extras=lambda rounds, seconds: tap_cost.measure(rounds),
 )
