@@ -317,6 +317,14 @@ def stored(site):
     return site
 
 
+def test_insight_for_a_store_goes_above_a_cache_that_writes_back(site):
+    site.below, site.options = ['dedup'], ['policy=lru']
+    site.write_back()
+    with site.served():
+        site.write(0, pages(4))
+        assert site.read(0, 4 * PAGE) == pages(4)
+
+
 def test_clones_share_one_copy_of_their_base(stored):
     base, versions = pages(64), versioned.Versions(stored, 'dedup')
     with stored.served():

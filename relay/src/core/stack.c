@@ -144,7 +144,7 @@ int stack_supply_classes(struct stack *stack, struct storm_error *error)
         user++;
     if (user == stack->count || stack_insight(stack))
         return 0;
-    while (index < user &&
+    while (index < user && !writes_back(&stack->stages[index]) &&
            !(stack->stages[index].service.traits & STORM_TRANSFORMS))
         index++;
     if (insert(stack, index, INSIGHT, error) < 0)
