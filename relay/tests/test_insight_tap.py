@@ -9,12 +9,14 @@ import socket
 import stat
 import struct
 import tempfile
+import types
 
 import classified
 from classified import BLOCK
 from classified import COPY
 from classified import METADATA
 from classified import PROVISIONAL
+import plugins
 import pytest
 import rawiscsi
 
@@ -165,6 +167,20 @@ def test_what_was_sent_first_is_heard_first(rig):
     rig.relay.process.signal(signal.SIGCONT)
     assert not rig.session.receive().sense
     assert rig.log.requests() == [('write', 0, BLOCK, 2, 0)]
+
+
+def test_a_class_set_below_does_not_enter_the_count(volume, tmp_path):
+    setter = types.SimpleNamespace(
+        service=f'--service={plugins.example("classes")},set=9'
+    )
+    with volume.path.open('r+b') as image:
+        image.write(A)
+    with contextlib.ExitStack() as stack:
+        rig = Rig(stack, volume, tmp_path, setter)
+        rig.connect()
+        assert rig.session.read(0, 8) == A
+        status = rig.tell(chunks(READ, 4, A))
+    assert classified.by_class(status, 'read_bytes') == {4: BLOCK}
 
 
 def test_reads_are_classed_late(rig):

@@ -175,7 +175,7 @@ static void match_read(struct tapping *tapping, const struct storm_io *io)
 {
     for (uint64_t at = io->offset; at < io->offset + io->length;
          at = chunk_end(io, at)) {
-        struct note block = note_at(io, at, io->io_class), told;
+        struct note block = note_at(io, at, STORM_CLASS_METADATA), told;
         uint64_t sum = sum_at(io, at);
 
         if (sums_find(&tapping->told, sum, &told)) {
@@ -192,7 +192,7 @@ static void was_read(void *context, struct storm_io *clone, int err)
     struct reading *reading = context;
 
     if (!err)
-        match_read(reading->tapping, clone);
+        match_read(reading->tapping, reading->io);
     storm_io_free(clone);
     storm_io_complete(reading->io, err);
     free(reading);
