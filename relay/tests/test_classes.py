@@ -151,6 +151,30 @@ def test_classes_and_hints_ride_between_relays(tap, tmp_path, log):
     assert {cdb[6] for cdb in to_tgt} == {0}
 
 
+def test_a_guess_of_metadata_does_not_ride_on_a_write(volume, tmp_path, log):
+    guessing = """
+        static void submit(void *stage, struct storm_io *io)
+        {
+            io->hints |= STORM_HINT_PROVISIONAL;
+            storm_io_forward(storm_stage_below(stage), io);
+        }
+    """
+    fields = 'STORM_ABI, .name = "guessing", .submit = submit'
+    service = f'--service={plugins.build(tmp_path / "g.so", fields, guessing)}'
+    with (
+        harness.Relay(
+            volume.url, tmp_path, log.service, listen='127.0.0.1:3263'
+        ) as later,
+        serving(later.url, tmp_path, service) as (_, session),
+    ):
+        for group in 4, 5:
+            classified.write(session, 8 * MIB, DATA, group)
+    assert [request[3:] for request in log.requests('write')] == [
+        (4, 0),
+        (0, 0),
+    ]
+
+
 def test_only_a_relay_is_asked_to_pass_its_cache(tap, tmp_path):
     uncached = """
         static void submit(void *stage, struct storm_io *io)

@@ -32,6 +32,10 @@ static uint8_t group_of(const struct storm_io *io)
         return GROUP_JOURNAL;
     if (io->hints & STORM_HINT_MAP)
         return GROUP_MAP;
+    /* The next relay would take the guess for sure, and never share it. */
+    if (io->op == STORM_WRITE && io->hints & STORM_HINT_PROVISIONAL &&
+        io_class == STORM_CLASS_METADATA)
+        return STORM_CLASS_OTHER;
     for (size_t set = 0; hints && set < COUNT(hint_sets); set++)
         for (size_t i = 0; i < COUNT(usual); i++)
             if (hint_sets[set] == hints && usual[i] == io_class)
