@@ -11,7 +11,6 @@ from benchmarks import targets
 _PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
 _PARTS += ['disperse', 'snapshots', 'leakage']
 _PARTS += ['dedup', 'dedup-space', 'dedup-memory', 'dedup-hints', 'clones']
-_PARTS += ['dedup', 'dedup-space', 'dedup-memory']
 _PARTS += ['misclassified', 'tap-cost']
 
 
