@@ -101,6 +101,20 @@ static void test_higher_classes_outlast_a_stream(void)
     }
 }
 
+static void test_a_guess_yields_to_the_class_that_is_known(void)
+{
+    const struct label guess = {.io_class = 4, .hints = STORM_HINT_PROVISIONAL};
+
+    begin(false);
+    read_keys(0, 800, CLASS(4));
+    read_keys(1000, 800, guess);
+    CHECK(held(0, 800) == 800 && held(1600, 200) == 200);
+    for (uint64_t key = 1600; key < 1800; key++)
+        policy_relabel(&policy, table_find(&table, key), CLASS(4));
+    read_keys(2000, 100, CLASS(4));
+    CHECK(held(1600, 200) == 200);
+}
+
 static void test_a_class_that_is_never_read_gives_way(void)
 {
     begin(false);
@@ -198,6 +212,7 @@ int main(void)
     test_shares_are_lent_and_taken_back();
     test_a_share_of_nothing_only_borrows();
     test_higher_classes_outlast_a_stream();
+    test_a_guess_yields_to_the_class_that_is_known();
     test_a_class_that_is_never_read_gives_way();
     test_a_late_class_counts();
     test_only_lru_keeps_the_journal();

@@ -223,6 +223,14 @@ static void enter(struct policy *policy, uint32_t slot, uint8_t io_class,
     enqueue(policy, slot, queue_for(policy, entry, is_hot));
 }
 
+/* A file's size is guessed until a commit names it, and a database's pages can
+ * look like small files. */
+static bool is_guess(struct label label)
+{
+    return label.hints & STORM_HINT_PROVISIONAL && label.io_class > 0 &&
+           label.io_class < STORM_CLASS_METADATA;
+}
+
 void policy_add(struct policy *policy, uint32_t slot, struct label label)
 {
     enum share share = share_of(label);
@@ -231,6 +239,10 @@ void policy_add(struct policy *policy, uint32_t slot, struct label label)
           share == SHARE_BASE &&
               (!lacks_cold(policy) ||
                left_recently(policy, entry_at(policy, slot)->key)));
+    if (!policy->is_lru && share == SHARE_ACTIVE && is_guess(label)) {
+        dequeue(policy, slot);
+        enqueue(policy, slot, label.io_class - 1);
+    }
 }
 
 void policy_remove(struct policy *policy, uint32_t slot)
