@@ -66,7 +66,7 @@ def for_relay(service: Service, types: Catalogue) -> Service:
 
 
 def check(services: Services, mode: Mode, types: Catalogue) -> None:
-    """Refuse a stack that is wrong, or that this release cannot run.
+    """Refuse a stack that is wrong.
 
     A refusal's place is one in the chain, as the API writes that.
     """
@@ -86,11 +86,6 @@ def check(services: Services, mode: Mode, types: Catalogue) -> None:
     with errors.within('services'):
         _check_size(services, types)
         _check_boxes(layout(services, types), types)
-    for index, kind in enumerate(kinds):
-        if not kind.available:
-            raise errors.Unsupported(
-                f'service {kind.name} is not available in this release'
-            ).at('services', index, 'name')
 
 
 def check_order(services: Services, types: Catalogue) -> None:

@@ -70,6 +70,10 @@ class _Holders:
     rekeyed: frozenset[str]
     #: The copies of those that may have missed the change, by their labels.
     behind: frozenset[str]
+    #: Those whose own header may be older than the one in their cache's log.
+    undrained: frozenset[str]
+    #: The volumes that have left their chains, and may have missed a change.
+    stale: frozenset[str]
     #: The ids of the snapshots in stores that it opens, or may.
     snapshots: frozenset[str]
 
@@ -81,7 +85,7 @@ def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
         tx, project_id=key.project_id, key_ref=key.key_ref
     )
     keepers = {record.volume_id for record in records}
-    users, rekeyed, behind = set(), set(), set[str]()
+    users, rekeyed, undrained, behind = set(), set(), set(), set[str]()
     for binding in bindings:
         keeps = binding.volume_id in keepers
         untouched = binding.format_state is model.FormatState.UNTOUCHED
@@ -94,11 +98,15 @@ def _holders(tx: db.Transaction, key: model.KeptKey) -> _Holders:
                 rekeyed.add(binding.volume_id)
             members = currency.members(tx, binding.id)
             behind.update(each.label for each in members if each.lags)
+            if currency.of_log(tx, binding):
+                undrained.add(binding.volume_id)
     return _Holders(
         records,
         frozenset(users),
         frozenset(rekeyed),
         frozenset(behind),
+        frozenset(undrained),
+        frozenset(each for each in keepers if currency.of_released(tx, each)),
         db.snapshots.needing(tx, key, keepers),
     )
 
@@ -122,9 +130,11 @@ class _Assessor:
             return f'snapshot {min(holders.snapshots)}'
         if holders.behind:
             return f'{min(holders.behind)}, until that is in sync'
+        if holders.undrained:
+            return f'volume {min(holders.undrained)}, until its log is closed'
         for record in holders.records:
             volume = record.project_id, record.volume_id
-            in_force = not (
+            in_force = record.volume_id in holders.stale or not (
                 record.spent or record.volume_id in holders.rekeyed
             )
             if in_force and self._exists(*volume):

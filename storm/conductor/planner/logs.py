@@ -22,6 +22,9 @@ from storm.rpc import box
 
 #: From the making of a log that turns out useless to that of the next.
 PAUSE = datetime.timedelta(minutes=1)
+#: A drain may fail for this long before the log is given up. That should come
+#: before the binding's ERROR, at which whoever waits for it would stop.
+PATIENCE = datetime.timedelta(seconds=10)
 
 
 def plan(world: World, binding: model.Binding) -> Iterator[steps.Step]:
@@ -67,9 +70,7 @@ def _while_open(
         yield steps.RecordDrained(log.id)
     elif state is box.State.SERVING and log.synced_at is None:
         yield steps.RecordLogUsed(log.id)
-    elif _may_give_up(world, binding) and (
-        log.lost or state is box.State.FAILING or tasks.overdue(binding)
-    ):
+    elif _may_give_up(world, binding) and _is_hopeless(world, binding, log):
         yield steps.GiveUpLog(log.id)
     elif not log.lost and (orders.unreachable(outcome) or not log.connection):
         yield steps.ConnectMember(log.id)
@@ -80,6 +81,14 @@ def _may_give_up(world: World, binding: model.Binding) -> bool:
     if tasks.must_erase(world, binding):
         return not world.order_in_doubt(binding)
     return binding.disposition in (Disposition.ABANDON, Disposition.DESTROY)
+
+
+def _is_hopeless(
+    world: World, binding: model.Binding, log: model.Member
+) -> bool:
+    failing = orders.unreachable(orders.from_copies(world, binding))
+    tried = failing and world.now - binding.updated_at >= PATIENCE
+    return log.lost or tried or tasks.overdue(binding)
 
 
 def _is_useless(

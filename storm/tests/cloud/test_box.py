@@ -76,7 +76,11 @@ def test_the_image_has_no_way_in_and_nothing_of_its_builder(box):
     assert not box.run('find /etc/apt /var/lib/apt /var/log -type f 2>&- || :')
     mounts = [line.split() for line in box.run('cat /proc/mounts').split('\n')]
     on_disk = {m[1]: m[3][:2] for m in mounts if m[0].startswith('/dev/')}
-    assert on_disk == {'/': 'ro', '/var/lib/storm': 'rw'}
+    assert on_disk == {
+        '/': 'ro',
+        '/var/lib/storm': 'rw',
+        '/var/cache/storm': 'rw',
+    }
     sockets = box.run('busybox netstat -lntu 2>/dev/null | tail -n +3')
     ports = {line.split()[3] for line in sockets.split('\n')}
     relays = box.run('cat /proc/[0-9]*/cmdline 2>/dev/null || :').split('\0')

@@ -34,7 +34,8 @@ def test_blocks_are_cached_by_class_and_written_back(
         )
         report = alice.storm.bindings.insight(binding_id)
         found = box_shell.Box(admin, chain).run(
-            f"cd /var/cache/storm; ls *.cache; grep -c '{SECRET}' *.cache; true"
+            'cd /var/cache/storm; ls *.cache; '
+            f"grep -c '{SECRET}' *.cache || true"
         )
         alice.cinder.create_snapshot(volume_id=volume.id, is_forced=True)
         assert WRITES_BACK in hosts.refusal(

@@ -230,6 +230,36 @@ def test_clones_write_back_through_their_first_volume(sim, cached):
     assert volume.log.stage == 'active' and tree.read(clone) == 'abc'
 
 
+@pytest.mark.parametrize('drained', [True, False])
+def test_an_old_key_outlasts_the_log_that_has_its_successor(
+    sim, cached, drained
+):
+    def is_kept():
+        sim.prune()
+        return bool(sim.all(db.kept_keys, key_ref=old))
+
+    volume = cached()
+    old = volume.record.key_ref
+    sim.rotate(volume.binding)
+    volume.until(lambda: volume.record.rotation is None)
+    assert is_kept()
+    if not drained:
+        sim.stores.destroy(volume.log.volume_id)
+    volume.leave('abandon')
+    assert is_kept() != drained
+
+
+def test_a_brief_outage_costs_no_log(sim, cached):
+    volume = cached()
+    sim.stores.down.add(volume.log.volume_id)
+    volume.detach()
+    sim.unbind(volume.binding, 'abandon')
+    volume.work()
+    volume.mend()
+    sim.run_until(lambda: volume.record is None)
+    assert volume.is_whole
+
+
 def test_no_log_is_opened_under_a_copy(sim, cached, monkeypatch):
     volume = cached()
     volume.detach()
@@ -272,7 +302,9 @@ def test_only_the_tenant_gives_up_writes(sim, cached, fault, way_out):
 
     sim.condemned.add(volume.volume)
     sim.unbind(volume.binding, way_out)
-    sim.run_until(lambda: volume.record is None)
+    while volume.record:
+        assert volume.record.provisioning_status != 'ERROR' or fault == 'lost'
+        sim.round()
     kept = (fault, way_out) == ('away', 'abandon')
     assert (log.volume_id in sim.volumes.disks) == kept
     assert not sim.volumes.members()

@@ -29,7 +29,7 @@ tests:
 - name: the services that run
   GET: /v1/service-types
   response_json_paths:
-    $.service_types[?available = true].name: [encrypt, monitor, replicate, dedup, disperse]
+    $.service_types[?available = true].name: [encrypt, monitor, replicate, cache, dedup, disperse, insight]
 
 - name: and their options
   GET: /v1/service-types/encrypt
