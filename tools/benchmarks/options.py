@@ -9,6 +9,7 @@ from benchmarks import paths
 from benchmarks import targets
 
 _PARTS = ['relay', 'chain', 'modes', 'monitor', 'replicate', 'database']
+_PARTS += ['find', 'join', 'lifetimes']
 _PARTS += ['disperse', 'snapshots', 'leakage']
 _PARTS += ['dedup', 'dedup-space', 'dedup-memory', 'dedup-hints', 'clones']
 _PARTS += ['misclassified', 'tap-cost']

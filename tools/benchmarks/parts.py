@@ -13,12 +13,16 @@ from benchmarks import copying
 from benchmarks import database
 from benchmarks import deduplication
 from benchmarks import dispersal
+from benchmarks import finding
 from benchmarks import indexing
+from benchmarks import joining
 from benchmarks import leakage
+from benchmarks import lifetimes
 from benchmarks import measure
 from benchmarks import misclassified
 from benchmarks import monitoring
 from benchmarks import paths
+from benchmarks import policies
 from benchmarks import published
 from benchmarks import replication
 from benchmarks import report
@@ -246,4 +250,28 @@ TAP_COST = dataclasses.replace(
     comparison=tap_cost.table,
     checks=tap_cost.checks,
     extras=lambda rounds, seconds: tap_cost.measure(rounds),
+)
+
+FIND = dataclasses.replace(
+    DEDUP_SPACE,
+    comparison=finding.table,
+    plots=lambda found: {'find': policies.plot(found, finding.JOBS)},
+    checks=finding.checks,
+    extras=lambda rounds, seconds: finding.measure(rounds),
+)
+
+JOIN = dataclasses.replace(
+    DEDUP_SPACE,
+    comparison=joining.table,
+    plots=lambda found: {'join': policies.plot(found, joining.JOBS)},
+    checks=lambda found: (),
+    extras=lambda rounds, seconds: joining.measure(rounds),
+)
+
+LIFETIMES = dataclasses.replace(
+    DEDUP_SPACE,
+    comparison=lifetimes.table,
+    plots=lambda found: {'lifetimes': lifetimes.plot(found)},
+    checks=lifetimes.checks,
+    extras=lambda rounds, seconds: lifetimes.measure(),
 )

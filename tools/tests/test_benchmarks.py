@@ -269,3 +269,15 @@ def test_ten_clones_read_their_base_once_with_a_cache(bench):
 
     assert clones['extras']['undelayed: no cache bases'][0] >= 10
     assert [check['met'] for check in clones['checks']] == [True, True]
+
+
+@pytest.mark.thorough
+def test_classes_spare_a_join_its_seeks(bench, tmp_path):
+    [join] = bench('--unpinned', '--parts', 'join')
+
+    [theirs], [ours] = (
+        join['extras'][f'by key, undelayed: {policy} seeks']
+        for policy in ('lru', 'insight')
+    )
+    assert theirs > 1000 > 10 * ours
+    assert is_png(tmp_path / 'join.png')
