@@ -129,7 +129,7 @@ def test_meson_installs_what_a_plugin_is_built_with(tmp_path):
     'old, new, call, reason',
     [
         ('MAJOR 1', 'MAJOR 2', '', 'for interface 2; this relay has 1'),
-        ('stage);\n};', 'stage); int more; };', '', 'for a newer relay'),
+        ('};\n\n/* What a plugin', 'int more; }; /*', '', 'for a newer relay'),
         (
             'void storm_io_free(',
             'void storm_later(void); void storm_io_free(',

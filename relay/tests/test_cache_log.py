@@ -190,6 +190,25 @@ def test_a_stop_that_cannot_drain_says_so_and_loses_nothing(site, built):
     assert site.on_disk(0, 3 * MIB) == 3 * data
 
 
+def test_zeroes_do_not_pile_up_beyond_the_logs_size(site):
+    with site.served(), site.session() as session:
+        for first in range(0, 16 * 2048, 2048):
+            zero = rawiscsi.cdb_16(0x93, first, 2048)
+            assert not session.run(zero, data=bytes(512)).sense
+            assert site.status()['log_requests'] <= 4
+
+
+def test_a_read_only_volume_is_served_but_not_called_drained(site):
+    site.leave_undrained(*THREE)
+    site.servers['a'].admin(
+        'logicalunit', 'update', tid=1, lun=1, params='readonly=1'
+    )
+    with site.served() as relay:
+        assert site.read(MIB + PAGE, PAGE) == A
+        assert relay.stop() == 1
+        assert 'read-only' in relay.events('undrained')[0]['reason']
+
+
 @thorough
 def test_a_second_relay_takes_the_log(site):
     with site.served() as first, site.session() as session:

@@ -5,6 +5,10 @@
 /* A disk that is full or failing is tried again after this long. */
 #define RETRY_MS 10000
 #define DAMAGE_EVENT_MS 60000
+/* Once so many keys were classified in one turn, long ranges are passed over.
+ */
+#define MOST_CLASSIFIED (1 << 17)
+#define SHORT_RANGE 256
 
 /* ---- The disk ---- */
 
@@ -247,6 +251,12 @@ void blocks_forget(struct blocks *blocks, uint64_t first, uint64_t end)
 void blocks_classify(struct blocks *blocks, uint64_t first, uint64_t end,
                      struct label label)
 {
+    if (blocks->classified_at != storm_now())
+        blocks->classified = 0;
+    blocks->classified_at = storm_now();
+    if (blocks->classified > MOST_CLASSIFIED && end - first > SHORT_RANGE)
+        return;
+    blocks->classified += MIN(end - first, blocks->table.highest);
     revise_range(blocks, first, end, &label);
 }
 

@@ -61,6 +61,7 @@ struct blocks {
     size_t fill_count;
     LIST_HEAD(, change) changes;
     struct counters counters;
+    uint64_t classified_at, classified; /* The keys of that millisecond. */
 
     enum disk_state state;
     struct storm_error trouble;

@@ -57,6 +57,16 @@ void append_watch(void *context)
 
 /* ---- One record ---- */
 
+/* A zero takes no room in the ring, but may drain as slowly as a write. On a
+ * disk that is full, it may make room. */
+static bool has_enough_zeroes(const struct log *log,
+                              const struct record *record)
+{
+    return record->zero_length >= record_limit(log->header.ring_size) ||
+           (log->zero_bytes >= log->header.ring_size &&
+            log->drain_trouble.code != ENOSPC);
+}
+
 /* Adds as much of a request as there is room for. */
 static void take(struct log *log, struct record *record,
                  struct waiting *waiting)
@@ -70,7 +80,8 @@ static void take(struct log *log, struct record *record,
         MOST_ENTRIES - (is_write ? MOST_ENTRIES / RESERVE_PART : 0);
 
     room = MIN(room - room % LOG_BLOCK, record_limit(ring));
-    if (room < LOG_BLOCK)
+    if (room < LOG_BLOCK ||
+        (io->op == STORM_ZERO && has_enough_zeroes(log, record)))
         return;
     waiting->taken = io->length - waiting->logged;
     if (io->op == STORM_FLUSH) {
@@ -175,7 +186,7 @@ void append_run(struct log *log)
 
     while (!log->is_closing) {
         record.position = log->head;
-        record.count = record.data_length = 0;
+        record.count = record.data_length = record.zero_length = 0;
         if (compose(log, &record))
             append(log, &record);
         else if (!TAILQ_EMPTY(&log->waiting))

@@ -13,7 +13,7 @@
 struct batch {
     struct log *log;
     uint8_t *bytes;
-    uint64_t start, end;
+    uint64_t start, end, zero_bytes;
     extent_list entries; /* In the log's order. */
     extent_list plan;    /* What they come to, in the volume's. */
 
@@ -33,9 +33,11 @@ static int load(struct batch *batch, struct storm_error *error)
     if (ring_read(log, batch->start, length, &batch->bytes, error) < 0)
         return -error->code;
     while (batch->entries.count < MOST_BATCH_ENTRIES &&
+           batch->zero_bytes < MOST_BYTES &&
            record_parse(&record, batch->bytes + at, length - at)) {
         for (size_t i = 0; i < record.count; i++)
             PUSH(batch->entries, record.entries[i]);
+        batch->zero_bytes += record.zero_length;
         at += record_size(&record);
         record.position = batch->start + at;
     }
@@ -218,6 +220,7 @@ static int retire(struct batch *batch, struct storm_error *error)
         extents_retire(&log->index, entry->offset, extent_end(entry),
                        batch->end);
     log->entries -= batch->entries.count;
+    log->zero_bytes -= batch->zero_bytes;
     log->drained_bytes += batch->end - batch->start;
     log->is_unsure = false;
     return 0;

@@ -59,7 +59,7 @@ static uint64_t time_to_wait(struct log *log)
     }
     if (log->is_closing || log->is_unsure || log->header.tail < log->goal ||
         !TAILQ_EMPTY(&log->pauses) || log->entries > MOST_ENTRIES / 2 ||
-        log_used(log) > log->header.ring_size / 2)
+        log_used(log) + log->zero_bytes > log->header.ring_size / 2)
         return 0;
     return excess(MIN(log->appended_at + IDLE_MS, log->dirty_since + OLDEST_MS),
                   storm_now());
@@ -68,10 +68,11 @@ static uint64_t time_to_wait(struct log *log)
 /* Waits for storage that is away as long as a request would. */
 static int drain_patiently(struct log *log, struct storm_error *error)
 {
-    uint64_t deadline = storm_now() + log->run->patience_ms;
+    uint64_t deadline = NEVER;
     int err;
 
     while ((err = batch_drain(log, error)) == -ECANCELED) {
+        deadline = MIN(deadline, storm_now() + log->run->patience_ms);
         if (storm_now() >= deadline)
             return storm_fail(error, ETIMEDOUT,
                               "cannot drain the log: the volume is away");

@@ -123,6 +123,8 @@ void record_append(struct record *record, struct extent entry)
         entry.position += LOG_BLOCK + record->data_length;
         record->data_length += entry.length;
     }
+    if (entry.op == STORM_ZERO)
+        record->zero_length += entry.length;
     record->entries[record->count++] = entry;
 }
 
@@ -164,7 +166,7 @@ bool record_parse(struct record *record, const uint8_t *bytes, size_t length)
         le64(bytes + 24) != record->position ||
         le32(bytes + 32) > RECORD_ENTRIES)
         return false;
-    record->count = record->data_length = 0;
+    record->count = record->data_length = record->zero_length = 0;
     while (record->count < le32(bytes + 32)) {
         const uint8_t *at = bytes + ENTRIES_AT + record->count * ENTRY_BYTES;
         struct extent entry = {.op = at[0],

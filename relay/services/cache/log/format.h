@@ -36,7 +36,7 @@ struct record {
     uint64_t id, position;
     size_t count;
     struct extent entries[RECORD_ENTRIES];
-    uint64_t data_length;
+    uint64_t data_length, zero_length;
 };
 
 uint32_t sector_sum(const void *sector);

@@ -101,6 +101,14 @@ static void run_appender(void *context)
 void log_close(struct log *log, storm_callback_fn *done, void *context)
 {
     if (log->mode != LOG_SERVING) {
+        if (log->mode == LOG_READING && log->run->purpose == STORM_TO_SERVE &&
+            log->entries) {
+            storm_fail(&log->drain_trouble, EROFS,
+                       "cannot drain the log: the volume is read-only");
+            tell_undrained(log, STORM_ERROR, "undrained",
+                           log->drain_trouble.message);
+            log->mode = LOG_CLOSED;
+        }
         done(context);
         return;
     }

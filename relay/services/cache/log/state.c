@@ -12,6 +12,7 @@ void log_enter(struct log *log, const struct record *record,
         log->dirty_since = storm_now();
     log->appended_at = storm_now();
     log->entries += record->count;
+    log->zero_bytes += record->zero_length;
     log->last = log->head;
     log->head += record_size(record);
 }

@@ -40,7 +40,8 @@ struct log {
     bool is_lost;
 
     uint64_t head, entries;
-    uint64_t last; /* The position of the newest record. */
+    uint64_t zero_bytes; /* What its zeroes cover. */
+    uint64_t last;       /* The position of the newest record. */
     struct extents index;
     uint32_t *sums; /* For each sector of the ring. */
 
