@@ -27,7 +27,7 @@ tap_logic = static_library('tap',
   dependencies: isal,
 )
 
-shared_module('storm-tap', 'qemu/plugin.c',
+shared_module('storm-tap', 'qemu/plugin.c', 'qemu/search.c',
   name_prefix: '',
   include_directories: tap_includes,
   link_with: tap_logic,

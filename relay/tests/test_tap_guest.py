@@ -264,6 +264,20 @@ def test_two_processors_and_isolated_page_tables(tmp_path):
         check_every_way(rig, late=WAYS)
 
 
+@pytest.mark.thorough
+def test_lost_translations_and_a_new_boot(tmp_path):
+    """With so little room, QEMU often throws its translations away."""
+    with booted(
+        emulator='tcg,tb-size=32', options=['-action', 'reboot=reset']
+    ) as rig:
+        with rig.mounted(tmp_path):
+            check_every_way(rig)
+        rig.guest.run('rm -r /job; sync; echo b >/proc/sysrq-trigger')
+        with rig.mounted(tmp_path, 'xfs'):
+            check_every_way(rig)
+        assert rig.guest.process.output.count('storm-tap: watching') == 2
+
+
 @pytest.mark.parametrize(
     'options, words',
     [('', 'give socket=PATH'), (',socket=s,path=x', 'path=x: give a plain')],

@@ -87,9 +87,10 @@ class Guest:
     """A running guest, whose disks QEMU reaches from the caller's namespace.
 
     :param files: for its working directory, /job.
-    :param tap: the tap's options, such as ``socket=PATH,path=/mnt``. The tap
+    :param tap: the tap's options, such as ``socket=PATH,volume=/mnt``. The tap
         connects whenever something listens there, so relays may come and go.
     :param options: further options for QEMU.
+    :param emulator: ``tcg``, perhaps with options of its own.
     """
 
     def __init__(
@@ -99,6 +100,7 @@ class Guest:
         memory: str = '1G',
         options: Sequence[process.Argument] = (),
         kernel_arguments: str = '',
+        emulator: str = 'tcg',
     ) -> None:
         self._mark = secrets.token_hex(8)
         self._free_slots = list(range(_SLOTS))
@@ -109,7 +111,7 @@ class Guest:
             job = {'run': _SHELL.format(mark=self._mark), **(files or {})}
             command: list[process.Argument] = [
                 qemu(),
-                *('-machine', 'q35,accel=tcg', '-cpu', 'Westmere'),
+                *('-machine', 'q35', '-accel', emulator, '-cpu', 'Westmere'),
                 *('-m', memory),
                 *guest.boot_options(
                     scratch, job, f'initiator=no {kernel_arguments}'

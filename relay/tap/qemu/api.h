@@ -13,11 +13,12 @@
 #define QEMU_INTERFACE 4
 extern int qemu_plugin_version;
 
-/* The start of what QEMU says of itself. */
+/* What QEMU says of itself. */
 struct qemu_facts {
     const char *architecture;
     int oldest_interface, newest_interface;
     bool emulates_a_machine;
+    int processors, most_processors;
 };
 
 /* Each option is "key=value". Anything but 0 makes QEMU end. */
@@ -44,11 +45,21 @@ struct qemu_instruction; /* Within that. */
 void qemu_plugin_register_vcpu_init_cb(uint64_t plugin,
                                        void (*started)(uint64_t plugin,
                                                        unsigned processor));
+/* NULL for the function ends these calls. */
 void qemu_plugin_register_vcpu_tb_trans_cb(
     uint64_t plugin, void (*translating)(uint64_t plugin, struct qemu_block *));
 void qemu_plugin_register_atexit_cb(uint64_t plugin,
                                     void (*ending)(uint64_t plugin, void *),
                                     void *context);
+
+void qemu_plugin_register_vcpu_idle_cb(uint64_t plugin,
+                                       void (*sleeping)(uint64_t plugin,
+                                                        unsigned processor));
+/* All translations have been thrown away. */
+void qemu_plugin_register_flush_cb(uint64_t plugin,
+                                   void (*flushed)(uint64_t plugin));
+/* Soon throws away all translations and all callbacks, and then calls done. */
+void qemu_plugin_reset(uint64_t plugin, void (*done)(uint64_t plugin));
 
 #define QEMU_READS_REGISTERS 1
 /* Has a function called each time before the instruction runs. */

@@ -8,6 +8,7 @@
 #include "guest/code.h"
 #include "machine.h"
 #include "qemu/api.h"
+#include "qemu/search.h"
 #include "tap.h"
 #include "util.h"
 
@@ -67,6 +68,7 @@ void machine_say(const char *format, ...)
 
 static void entering(unsigned processor, void *code)
 {
+    search_note(HOOK_ENTER);
     pthread_mutex_lock(&lock);
     if (tap)
         tap_enter(tap, (uintptr_t)code);
@@ -75,6 +77,7 @@ static void entering(unsigned processor, void *code)
 
 static void leaving(unsigned processor, void *code)
 {
+    search_note(HOOK_LEAVE);
     pthread_mutex_lock(&lock);
     if (tap)
         tap_leave(tap);
@@ -83,6 +86,7 @@ static void leaving(unsigned processor, void *code)
 
 static void switching(unsigned processor, void *code)
 {
+    search_note(HOOK_SWITCH);
     pthread_mutex_lock(&lock);
     if (tap)
         tap_switch(tap);
@@ -147,6 +151,12 @@ static void ending(uint64_t plugin, void *context)
     pthread_mutex_unlock(&lock);
 }
 
+static void subscribe(uint64_t plugin)
+{
+    qemu_plugin_register_vcpu_init_cb(plugin, processor_started);
+    qemu_plugin_register_atexit_cb(plugin, ending, NULL);
+}
+
 int qemu_plugin_install(uint64_t plugin, const struct qemu_facts *facts,
                         int count, char **options)
 {
@@ -161,8 +171,6 @@ int qemu_plugin_install(uint64_t plugin, const struct qemu_facts *facts,
     if (!(tap = tap_new(count, options)))
         return -1;
     bytes = g_byte_array_sized_new(MACHINE_PAGE);
-    qemu_plugin_register_vcpu_init_cb(plugin, processor_started);
-    qemu_plugin_register_vcpu_tb_trans_cb(plugin, translating);
-    qemu_plugin_register_atexit_cb(plugin, ending, NULL);
+    search_start(plugin, facts, translating, subscribe);
     return 0;
 }
