@@ -16,6 +16,7 @@ void store_status(const struct store *store, struct store_status *status)
         .saved = excess(tally->mapped, tally->stored) * size,
         .is_full = store_has_refused(store) &&
                    store_room(store, FOR_DATA, NODES_PER_ENTRY) <= 0,
+        .is_starved = store->is_starved,
         .is_room_unknown = store->is_room_unknown,
         .is_checkpointing = store->is_checkpointing,
         .is_collecting = store->space.is_marking,

@@ -235,7 +235,8 @@ struct store_status {
     /* As of the last collection. mapped counts what versions have in common
      * once. saved is the part of it that sharing made needless to store. */
     uint64_t mapped, saved;
-    bool is_full; /* A write has found no room, and nothing has changed. */
+    bool is_full;    /* A write has found no room, and nothing has changed. */
+    bool is_starved; /* A write waits for a collection to make room. */
     /* Some free places pass for used: after an open, until a collection. */
     bool is_room_unknown;
 

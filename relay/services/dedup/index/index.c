@@ -6,7 +6,7 @@
 #define DEFAULT_RECENT_BYTES (8 * MIB)
 #define RECENT_SHARE 4 /* Of the memory. */
 #define TRAIL_SHARE 16
-/* That leads back over 8 GiB, which is as much as the map in memory covers. */
+/* That leads back over 8 GiB, which is all that the map in memory can cover. */
 #define MOST_TRAIL_BYTES MIB
 /* A start waits so long for the filters and a refill, and then serves. */
 #define LONGEST_START_MS 2000

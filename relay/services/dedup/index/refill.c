@@ -7,6 +7,7 @@
 
 /* The hints may wait for room, and the room for this very mark. */
 #define LONGEST_WAIT_MS 5000
+#define REVIEW_MS 50
 #define REST_AFTER_FAILURE_MS 60000
 
 static bool lacks_many(const struct index *index)
@@ -34,6 +35,17 @@ static bool may_have_hint(const struct index *index, uint64_t checksum)
            index_filters_pass(index, index_key(index, checksum));
 }
 
+static bool holds_up_writes(const struct index *index)
+{
+    struct store_status status;
+
+    store_status(index->store, &status);
+    return status.is_starved;
+}
+
+/* The refill has a batch of each run to itself, however fast the guest writes.
+ * But nothing is freed until its mark ends, so it gives way if room runs out.
+ */
 void index_seen(struct index *index, struct pointer pointer)
 {
     uint64_t end = storm_now() + LONGEST_WAIT_MS;
@@ -41,13 +53,15 @@ void index_seen(struct index *index, struct pointer pointer)
     if (!index->refiller || index->refiller != fiber_self() ||
         (index->is_thinning && !may_have_hint(index, pointer.checksum)))
         return;
-    while (index->unsaved.hints.count >= index->batch) {
-        if (index->is_stopping || storm_now() >= end) {
+    while (index->refilled >= index->batch) {
+        if (index->is_stopping || storm_now() >= end ||
+            holds_up_writes(index)) {
             index->refiller = NULL;
             return;
         }
-        condition_wait(&index->changed, end - storm_now());
+        condition_wait(&index->changed, REVIEW_MS);
     }
+    index->refilled++;
     index_placed(index, pointer);
 }
 
@@ -87,7 +101,9 @@ static bool refill(struct index *index)
     index->refiller = fiber_self();
     index->is_thinning = is_thinning;
 
-    bool is_whole = !store_collect(index->store, &error) && index->refiller;
+    bool has_collected = !store_collect(index->store, &error);
+    bool is_whole = has_collected && index->refiller;
+    index->believes_runs |= has_collected;
     index->refiller = NULL;
     while (is_whole && !index->is_stopping && !retire_superseded(index))
         condition_wait(&index->changed, NEVER);

@@ -58,6 +58,7 @@ struct index {
 
     bool is_collecting;     /* On a fiber of the index's own. */
     struct fiber *refiller; /* That fiber, while it takes what is seen. */
+    size_t refilled;        /* Its part of the unsaved hints. */
     bool is_thinning;       /* It takes only what seems to have a hint. */
     uint64_t collect_after;
 

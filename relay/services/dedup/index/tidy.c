@@ -54,6 +54,7 @@ int tidy_save(struct index *index)
         return -ENOSPC;
     index->saving = index->unsaved;
     index->unsaved = (struct sheaf){0};
+    index->refilled = 0;
     condition_signal(&index->changed);
 
     int err = write_sheaf(index, run);
