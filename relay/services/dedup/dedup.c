@@ -6,6 +6,8 @@
 
 #define MOST_INDEX_MEMORY (UINT64_C(1) << 36)
 #define TIMEOUT_MS 10000
+/* By default, the map's cache makes up for the 10 MiB that insight takes. */
+#define NODES_BESIDE_INSIGHT 5632
 
 static const struct storm_option options[] = {
     {.name = "size",
@@ -28,6 +30,7 @@ static int read_options(struct dedup *dedup, uint64_t *index_memory,
 static void make_store(struct dedup *dedup, uint64_t index_memory)
 {
     uint32_t flags = dedup->run->flags;
+    bool yields = flags & STORM_CLASSIFIED && !dedup->steward.memory;
     struct store *store = store_new(&(struct store_config){
         .stage = dedup->stage,
         .pool = {.timeout_ms = TIMEOUT_MS,
@@ -39,6 +42,7 @@ static void make_store(struct dedup *dedup, uint64_t index_memory)
         .sharing = sifter_hooks(&dedup->sifter),
         .memory = dedup->steward.memory,
         .ceiling = dedup->steward.ceiling,
+        .limits.cached_nodes = yields ? NODES_BESIDE_INSIGHT : 0,
     });
 
     dedup->steward.store = dedup->sifter.store = store;
