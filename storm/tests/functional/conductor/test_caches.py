@@ -59,9 +59,9 @@ def test_a_chain_gives_classes_once(sim, types, services, given):
     ('services', 'given'),
     [
         ('encrypt cache disperse', ['insight encrypt']),
-        ('cache dedup', ['insight']),
+        thorough('cache dedup', ['insight']),
         ('dedup encrypt cache', ['insight']),
-        ('cache,box=own dedup', ['cache', '']),
+        thorough('cache,box=own dedup', ['cache', '']),
     ],
 )
 def test_a_clone_has_classes_and_shares_the_cache(sim, services, given):
@@ -89,7 +89,7 @@ def test_a_project_keeps_its_own_type_called_insight(sim):
     assert paths == [plugin.path]
 
 
-@pytest.mark.parametrize('cache', ['cache', 'cache,box=own'])
+@pytest.mark.parametrize('cache', ['cache', thorough('cache,box=own')])
 def test_a_box_that_is_too_old_is_replaced(sim, binding, cache):
     (old,) = sim.all(db.middleboxes)
     sim.boxes.revisions[old.id] = 7
@@ -140,7 +140,7 @@ def cached(sim, monkeypatch):
     return make
 
 
-@pytest.mark.parametrize('cache', [BACK, APART])
+@pytest.mark.parametrize('cache', [thorough(BACK), APART])
 def test_a_volume_is_whole_while_it_is_detached(sim, cached, cache):
     volume = cached('encrypt', cache)
     faults.assert_serves(sim, volume.binding, 'encrypt', 'cache')
@@ -187,6 +187,7 @@ def test_every_step_can_be_killed(either, monkeypatch):
     assert volume.is_whole
 
 
+@pytest.mark.thorough
 def test_replication_and_writing_back_take_turns(sim, cached):
     volume = cached(BACK)
     sim.change(volume.chain, 'cache', 'replicate')
@@ -196,6 +197,7 @@ def test_replication_and_writing_back_take_turns(sim, cached):
     assert volume.replicas is None
 
 
+@pytest.mark.thorough
 def test_an_export_and_a_revert_wait_for_the_drain(sim, cached):
     volume = cached()
     snapshot = sim.snapshot(volume.volume)
@@ -214,6 +216,7 @@ def test_an_export_and_a_revert_wait_for_the_drain(sim, cached):
     volume.dirty()
 
 
+@pytest.mark.thorough
 def test_clones_write_back_through_their_first_volume(sim, cached):
     volume = cached('dedup', 'encrypt', BACK)
     tree = branched.Branched(sim, first=volume.binding)
@@ -230,7 +233,7 @@ def test_clones_write_back_through_their_first_volume(sim, cached):
     assert volume.log.stage == 'active' and tree.read(clone) == 'abc'
 
 
-@pytest.mark.parametrize('drained', [True, False])
+@pytest.mark.parametrize('drained', [thorough(True), False])
 def test_an_old_key_outlasts_the_log_that_has_its_successor(
     sim, cached, drained
 ):
@@ -249,6 +252,7 @@ def test_an_old_key_outlasts_the_log_that_has_its_successor(
     assert is_kept() != drained
 
 
+@pytest.mark.thorough
 def test_a_brief_outage_costs_no_log(sim, cached):
     volume = cached()
     sim.stores.down.add(volume.log.volume_id)
@@ -272,6 +276,7 @@ def test_no_log_is_opened_under_a_copy(sim, cached, monkeypatch):
     volume.dirty()
 
 
+@pytest.mark.thorough
 def test_a_volume_without_its_log_writes_through_and_says_why(sim, cached):
     volume = cached()
     volume.detach()
@@ -312,7 +317,9 @@ def test_only_the_tenant_gives_up_writes(sim, cached, fault, way_out):
 
 
 @pytest.mark.parametrize('rebooted', [thorough(False), True])
-@pytest.mark.parametrize('age', ['no log', 'closed', 'earlier log'])
+@pytest.mark.parametrize(
+    'age', [thorough('no log'), 'closed', thorough('earlier log')]
+)
 def test_a_restored_database_finds_the_open_log(sim, cached, age, rebooted):
     volume = cached()
     if age == 'no log':
@@ -336,6 +343,7 @@ def test_a_restored_database_finds_the_open_log(sim, cached, age, rebooted):
     assert volume.is_whole and not sim.volumes.members()
 
 
+@pytest.mark.thorough
 def test_a_restored_database_lets_go_of_a_drained_log(sim, cached):
     volume = cached()
     restore = sim.back_up()
