@@ -29,7 +29,8 @@ def _compile(directory: pathlib.Path) -> None:
     for output, inputs in recipes.items():
         process.run(
             *('cc', '-O2', '-Wall', '-Wextra', '-Werror', '-D_GNU_SOURCE'),
-            *('-Wno-unused-parameter', '-o', directory / output, *inputs),
+            *('-Wno-unused-parameter', '-o', directory / output),
+            *inputs,
             cwd=_SOURCES,
         )
 

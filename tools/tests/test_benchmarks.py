@@ -8,10 +8,12 @@ import pytest
 
 from benchmarks import database
 from benchmarks import measure
+from benchmarks import misclassified
 from benchmarks import published
 from benchmarks import results
 from benchmarks import targets
 import harness
+from harness import referee
 
 BENCH = pathlib.Path(__file__).parents[1] / 'bench'
 
@@ -281,3 +283,23 @@ def test_classes_spare_a_join_its_seeks(bench, tmp_path):
     )
     assert theirs > 1000 > 10 * ours
     assert is_png(tmp_path / 'join.png')
+
+
+def test_a_late_class_does_not_excuse_a_misclassified_write(tmp_path):
+    judging = referee.Referee(tmp_path)
+    (tmp_path / 'referee.log').write_text(
+        'write 0 4096 4 0 mail\n'
+        'write 4096 4096 5 0 mail\n'
+        'classify 4096 4096 4 0 -\n'
+        'write 8192 4096 0 0 mail\n'
+        'write 12288 4096 4 0 -\n'
+        'write 12288 4096 5 0 -\n'
+        'read 0 4096 5 0 mail\n'
+    )
+    assert misclassified.judge(judging.passages()) == {
+        'data': 3,
+        'missed': 1,
+        'unsized': 1,
+        'others': 2,
+        'mistaken': 1,
+    }
