@@ -79,6 +79,15 @@ test('dedup_hints',
   ),
 )
 
+test('dedup_refill',
+  executable('dedup_refill', 'dedup_refill.c',
+    include_directories: [public, private, shared, '../../services/dedup'],
+    dependencies: libraries,
+    link_with: [dedup, store, engine],
+  ),
+  timeout: 300,
+)
+
 test('insight_tables',
   executable('insight_tables', 'insight_tables.c',
     include_directories: [public, private, shared, '../../services/insight'],
