@@ -279,6 +279,8 @@ def test_insight_only_works_for_a_guest(tgtd, volume, tmp_path, log, named):
         (f'insight,class={2**64 + 1}:/etc', 'a number from 0 to 32'),
         ('insight,class=1:/a,class=1:', 'class: a path is empty'),
         ('insight' + ',class=1:/a' * 257, 'at most 256 times'),
+        ('insight,memory=1K', 'memory must be a whole number from 1048576'),
+        ('insight --insight-memory=x', 'memory must be a whole number'),
         ('insight,source=tap', 'source=tap needs tap=SOCKET'),
         ('insight,source=view,tap=s', 'does not go with source=view'),
         ('insight,tap=' + 'x' * 108, 'must have 1 to 107 bytes'),

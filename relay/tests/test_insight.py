@@ -272,6 +272,30 @@ def test_a_raw_volume_has_lifetimes_and_grows(tgtd, tmp_path, log):
     assert {request[3:] for request in log.requests()} == {(0, 0)}
 
 
+def test_past_its_memory_it_says_so_and_io_goes_on(guest, log):
+    vm = guest('--insight-memory=1M', mkfs=f'{EXT4} -N 16384')
+    vm.write('small', BLOCK)
+    assert vm.classes('small') == [4]
+
+    for number in range(10_000):
+        (vm / str(number)).touch()
+    report = vm.settle()
+    assert report['coverage'] == 'none'
+    assert 'more memory than it may use' in report['coverage_reason']
+    assert report['memory'] < report['memory_limit'] == MIB
+
+    vm.write('later', BLOCK)
+    assert vm.classes('small', 'later') == [0, 0]
+    vm.disk.unmount()
+    harness.run('e2fsck', '-fn', vm.disk.path)
+
+
+def test_its_own_memory_goes_before_the_relays(volume, tmp_path):
+    stack = '--insight-memory=1M', '--service=insight,memory=2M'
+    with harness.Relay(volume.url, tmp_path, *stack) as relay:
+        assert classified.status(relay)['memory_limit'] == 2 * MIB
+
+
 @pytest.mark.thorough
 def test_a_slow_index_is_finished_in_the_background(volume, tmp_path, log):
     harness.run('mke2fs', '-qF', *EXT4.split(), volume.path)
@@ -283,6 +307,28 @@ def test_a_slow_index_is_finished_in_the_background(volume, tmp_path, log):
         relay.control('service', service='inject', action='pause')
         assert classified.settled(relay)['coverage'] == 'full'
     assert log.marks([root], 'classify') == {(METADATA, 0)}
+
+
+@pytest.mark.thorough
+def test_for_dedup_alone_a_slow_index_is_given_up(tmp_path):
+    slow = f'{plugins.example("inject")},op=read,delay=300'
+    with deduplicated.volume(tmp_path) as volume:
+        volume.format()
+        with volume.served(), harness.Disk(volume.relay.url, tmp_path) as disk:
+            disk.mkfs(EXT4)
+        volume.below = [slow]
+        with volume.served() as relay:
+            relay.control('service', service='inject', action='pause')
+            volume.write(32 * MIB, b'x' * BLOCK)
+            assert volume.shares(33 * MIB, b'x' * BLOCK) == 1
+            report = classified.settled(relay)
+        assert report['coverage'] == 'none'
+        assert 'add the service insight' in report['coverage_reason']
+
+        volume.above = ('--service=insight',)
+        with volume.served() as relay:
+            relay.control('service', service='inject', action='pause')
+            assert classified.settled(relay)['coverage'] == 'full'
 
 
 @pytest.mark.thorough

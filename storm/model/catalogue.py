@@ -260,7 +260,7 @@ SERVICE_TYPES = (
                 repeatable=True,
             ),
         ),
-        local_options=('tap',),
+        local_options=('indexing', 'memory', 'tap'),
         available=True,
         needs_plaintext=True,
         classifies=True,

@@ -13,6 +13,8 @@ NAME = 'insight'
 MAX_OVERRIDES = 256
 #: It keeps a relay from adding one of its own, and lets classes pass.
 OFF = Service(NAME, (('source', 'off'),))
+#: dedup gains less from classes than a long indexing would cost the guest.
+_FOR_DEDUP = Service(NAME, (('indexing', 'quick'),))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,10 +63,11 @@ def place(
     for number, service in stack:
         if types[service.name].classifies:
             return Place(number, service)
-    if any(are_used(share, types) for share in shares):
+    if users := {each.name for _, each in stack if _uses(each, types)}:
+        due = _FOR_DEDUP if users == {'dedup'} else Service(NAME)
         for number, service in stack:
             if types[service.name].transforms or _uses(service, types):
-                return Place(number, Service(NAME), above=service)
+                return Place(number, due, above=service)
     return None
 
 

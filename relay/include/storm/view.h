@@ -174,12 +174,15 @@ struct storm_observer {
 struct storm_view *storm_view_create(struct storm_stage *stage,
                                      const struct storm_observer *observer,
                                      void *context);
+/* In create, for a service that can do without answers. A file system that
+ * needs more than memory bytes is a gap. The open has index_ms in place of 20
+ * s. With an excuse, so has every later indexing, and what takes longer is not
+ * indexed in the background: it is a gap, with that text, which is borrowed. */
+void storm_view_limit(struct storm_view *view, uint64_t memory,
+                      uint32_t index_ms, const char *excuse);
 /* Worker. Builds the index. What it cannot read is a gap, told at start; so is
  * what is not done in 20 s, until it has been indexed in the background. */
 int storm_view_open(struct storm_view *view, struct storm_error *error);
-/* Likewise, with another limit than 20 s. */
-int storm_view_open_within(struct storm_view *view, uint64_t milliseconds,
-                           struct storm_error *error);
 void storm_view_start(struct storm_view *view);
 /* In place of storm_io_forward. */
 void storm_view_submit(struct storm_view *view, struct storm_io *io);

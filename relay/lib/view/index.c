@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #define BATCH_BYTES (4u << 20)
+/* With the directories that it leads to, a batch takes many times its size. */
+#define BATCH_SHARE 64
 #define GROUPS_AT_ONCE 256u
 /* Reads bridge gaps, so that even a sound file system may be read over again.
  * Past this many times, its metadata leads in circles. */
@@ -68,6 +70,7 @@ static int index_group(struct indexing *indexing, uint32_t group,
     uint32_t first = first_inode(shape, group);
     uint64_t block = shape_bitmap_block(shape, first);
     const uint8_t *bitmap = stock_get(bitmaps, block);
+    size_t batch = MIN(BATCH_BYTES, indexing->room / BATCH_SHARE);
 
     for (uint32_t i = 0; i < shape->super->s_inodes_per_group; i++) {
         if (!bitmap[i / 8])
@@ -77,7 +80,7 @@ static int index_group(struct indexing *indexing, uint32_t group,
         stock_put(&plan->stock, block, bitmap);
         plan_add_block(plan, shape_table_block(shape, first + i), NULL);
         i = roundup(i + 1, shape->inodes_per_block) - 1;
-        if (plan->blocks.count * shape->block_size >= BATCH_BYTES &&
+        if (plan->blocks.count * shape->block_size >= batch &&
             end_batch(indexing) < 0)
             return -indexing->error->code;
     }

@@ -267,8 +267,11 @@ static void finish(void *context)
 static void read_volume(void *context)
 {
     struct scan *scan = context;
+    struct device device = scan->view->device;
 
-    volume_scan(&scan->found, &scan->view->device, &scan->kept, scan->room);
+    if (device.excuse)
+        device.deadline = device_clock() + scan->view->index_ms;
+    volume_scan(&scan->found, &device, &scan->kept, scan->room);
 }
 
 static void volume_was_read(void *context)

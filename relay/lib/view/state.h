@@ -28,6 +28,7 @@ struct storm_view {
     struct device device; /* With no area. */
     atomic_bool cancelled;
     size_t memory_limit;
+    uint32_t index_ms; /* For the open; with an excuse, for any scan. */
 
     struct volume volume;
     struct volume opened; /* The worker's, until the view starts. */

@@ -5,6 +5,7 @@
 #define MAX_DIRTY_BYTES (256u << 20)
 #define MAX_DOUBTFUL 65536
 #define MAX_RACES (4u << 20)
+#define RACES_SHARE 4 /* Of the view's memory. */
 
 /* A file system that is damaged is tried again once it has been written to, but
  * that takes no more than a twentieth of the time. */
@@ -398,12 +399,18 @@ static void check_layout(struct storm_view *view, const struct storm_io *io)
         view->is_scan_urgent = true;
 }
 
+static size_t most_races(const struct storm_view *view)
+{
+    return MIN(MAX_RACES,
+               view->memory_limit / RACES_SHARE / sizeof(struct range));
+}
+
 void traffic_written(struct storm_view *view, const struct storm_io *io,
                      bool failed)
 {
     struct piece piece;
 
-    if (view->records_races && view->races.count < MAX_RACES)
+    if (view->records_races && view->races.count < most_races(view))
         PUSH(view->races, (struct range){io->offset, io->length});
     if (view->is_blind)
         return;
@@ -450,7 +457,7 @@ static void settle_race(struct storm_view *view, const struct range *race)
 
 void traffic_settle_races(struct storm_view *view)
 {
-    if (view->races.count == MAX_RACES)
+    if (view->races.count == most_races(view))
         EACH(fs, view->volume.filesystems)
             filesystem_make_stale(*fs,
                                   "too much was written while it was read");

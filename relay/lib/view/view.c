@@ -19,21 +19,24 @@ struct storm_view *storm_view_create(struct storm_stage *stage,
     view->device.disk = storm_stage_below(stage);
     view->device.cancelled = &view->cancelled;
     view->memory_limit = volume_memory_limit();
+    view->index_ms = OPEN_MS;
     lane_init(view);
     return view;
 }
 
-int storm_view_open(struct storm_view *view, struct storm_error *error)
+void storm_view_limit(struct storm_view *view, uint64_t memory,
+                      uint32_t index_ms, const char *excuse)
 {
-    return storm_view_open_within(view, OPEN_MS, error);
+    view->memory_limit = MIN(memory, volume_memory_limit());
+    view->index_ms = index_ms;
+    view->device.excuse = excuse;
 }
 
-int storm_view_open_within(struct storm_view *view, uint64_t milliseconds,
-                           struct storm_error *error)
+int storm_view_open(struct storm_view *view, struct storm_error *error)
 {
     struct device device = view->device;
 
-    device.deadline = device_clock() + MIN(milliseconds, UINT32_MAX);
+    device.deadline = device_clock() + view->index_ms;
     volume_scan(&view->opened, &device, &(struct volume){0},
                 view->memory_limit);
     return 0;

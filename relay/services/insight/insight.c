@@ -5,6 +5,10 @@
 #include "source.h"
 #include "tap/listener.h"
 
+#define LEAST_MEMORY (UINT64_C(1) << 20)
+#define USUAL_MEMORY (256 * LEAST_MEMORY)
+#define MOST_MEMORY (UINT64_C(1) << 40)
+
 struct insight {
     struct means means;
     const char *source_name;
@@ -38,10 +42,14 @@ static bool serves_guest(const struct storm_stage *stage)
 static int insight_create(struct storm_stage *stage, void **self,
                           struct storm_error *error)
 {
+    uint64_t memory = USUAL_MEMORY;
+    bool is_quick = !strcmp(storm_stage_option(stage, "indexing", 0), "quick");
     struct rulebook rulebook;
     const char *name;
 
     if (choose_source(stage, &name, error) < 0 ||
+        storm_stage_number(stage, "memory", LEAST_MEMORY, MOST_MEMORY, &memory,
+                           error) < 0 ||
         rulebook_load(&rulebook, stage, error) < 0)
         return -error->code;
 
@@ -49,7 +57,7 @@ static int insight_create(struct storm_stage *stage, void **self,
     struct storm_disk *below = storm_stage_below(stage);
 
     *insight = (struct insight){
-        .means = {stage, below, rulebook, .late.disk = below},
+        .means = {stage, below, rulebook, memory, is_quick, .late.disk = below},
         .source_name = serves_guest(stage) ? name : "off",
     };
     if (strcmp(insight->source_name, "off")) {
@@ -155,9 +163,11 @@ const struct storm_service storm_insight = {
     STORM_ABI,
     .name = "insight",
     .traits = STORM_NEEDS_PLAINTEXT,
-    .options = STORM_OPTIONS({.name = "source", .choices = "view|tap|off"},
-                             {.name = "tap"},
-                             {.name = "class", .flags = STORM_REPEATABLE}),
+    .options = STORM_OPTIONS(
+        {.name = "source", .choices = "view|tap|off"}, {.name = "tap"},
+        {.name = "memory"},
+        {.name = "indexing", .choices = "whole|quick", .fallback = "whole"},
+        {.name = "class", .flags = STORM_REPEATABLE}),
     .ops = STORM_ALL_OPS,
     .create = insight_create,
     .open = insight_open,

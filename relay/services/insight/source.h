@@ -10,6 +10,8 @@ struct means {
     struct storm_stage *stage;
     struct storm_disk *below;
     struct rulebook rulebook;
+    uint64_t memory; /* For a view. */
+    bool is_quick;   /* It indexes nothing while the guest works. */
     struct tally tally;
     struct late late;
 };

@@ -10,8 +10,11 @@
 #include "split.h"
 
 /* Hints are not worth keeping a guest waiting. What takes longer is indexed
- * while it works. */
+ * while it works, or with indexing=quick not at all. */
 #define OPEN_MS 2000
+#define QUICK_MS 500
+#define TOO_SLOW                                                               \
+    "it is slow to index; add the service insight to do that anyway"
 #define VERDICT_BITS 10
 #define MAX_NAMES 64 /* The hard links of a file that overrides look at. */
 #define STREAMS 8
@@ -329,6 +332,9 @@ static void *viewing_create(struct means *means)
 
     viewing->means = means;
     viewing->view = storm_view_create(means->stage, &observer, viewing);
+    storm_view_limit(viewing->view, means->memory,
+                     means->is_quick ? QUICK_MS : OPEN_MS,
+                     means->is_quick ? TOO_SLOW : NULL);
     viewing->revision = revision_new(&means->late, judge, viewing);
     viewing->births.tally = &means->tally;
     return viewing;
@@ -340,7 +346,7 @@ static int viewing_open(void *self, struct storm_error *error)
 
     births_cover(&viewing->births,
                  storm_disk_geometry(viewing->means->below)->size);
-    return storm_view_open_within(viewing->view, OPEN_MS, error);
+    return storm_view_open(viewing->view, error);
 }
 
 static void viewing_start(void *self)
@@ -376,7 +382,8 @@ static void viewing_status(void *self, struct storm_report *report)
         report,
         STORM_FIELDS(STORM_NUMBER("late_pending", pending),
                      STORM_NUMBER("live_bytes", births->live * births->span),
-                     STORM_NUMBER("sampling", births->span / GRAIN)));
+                     STORM_NUMBER("sampling", births->span / GRAIN),
+                     STORM_NUMBER("memory_limit", viewing->means->memory)));
     storm_view_status(viewing->view, report);
 }
 

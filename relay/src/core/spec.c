@@ -20,6 +20,13 @@ static char *next_field(char **rest)
     return field;
 }
 
+static void add(struct spec *spec, struct setting setting)
+{
+    spec->settings = must(
+        reallocarray(spec->settings, spec->count + 1, sizeof *spec->settings));
+    spec->settings[spec->count++] = setting;
+}
+
 int spec_parse(struct spec *spec, const char *text, struct storm_error *error)
 {
     char *rest = must(strdup(text));
@@ -40,11 +47,15 @@ int spec_parse(struct spec *spec, const char *text, struct storm_error *error)
         if (spec->count == SPEC_MAX_SETTINGS)
             return storm_fail(error, EINVAL, "%s: more than %d options",
                               spec->name, SPEC_MAX_SETTINGS);
-        spec->settings = must(reallocarray(spec->settings, spec->count + 1,
-                                           sizeof *spec->settings));
-        spec->settings[spec->count++] = (struct setting){key, value};
+        add(spec, (struct setting){key, value});
     }
     return 0;
+}
+
+void spec_default(struct spec *spec, const char *key, const char *value)
+{
+    if (!spec_value(spec, NULL, key, 0))
+        add(spec, (struct setting){key, value});
 }
 
 void spec_free(struct spec *spec)

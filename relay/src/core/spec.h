@@ -17,6 +17,8 @@ struct spec {
 
 /* Call spec_free whether or not this succeeds. */
 int spec_parse(struct spec *spec, const char *text, struct storm_error *error);
+/* Adds a setting, unless the key has one. The texts are borrowed. */
+void spec_default(struct spec *spec, const char *key, const char *value);
 void spec_free(struct spec *spec);
 
 /* Checks the settings against what a service declares. */

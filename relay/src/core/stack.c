@@ -11,6 +11,8 @@
 #include "core/util.h"
 
 #define INSIGHT "insight"
+/* dedup gains less from classes than a long indexing would cost the guest. */
+#define INSIGHT_FOR_DEDUP INSIGHT ",indexing=quick"
 
 static void submit_to_stage(struct storm_disk *disk, struct storm_io *io)
 {
@@ -136,6 +138,15 @@ const struct storm_stage *stack_insight(const struct stack *stack)
     return NULL;
 }
 
+static bool only_dedup_uses_classes(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (stage_uses_classes(&stack->stages[i]) &&
+            !is_built_in(&stack->stages[i], "dedup"))
+            return false;
+    return true;
+}
+
 int stack_supply_classes(struct stack *stack, struct storm_error *error)
 {
     size_t user = 0, index = 0;
@@ -147,10 +158,19 @@ int stack_supply_classes(struct stack *stack, struct storm_error *error)
     while (index < user && !writes_back(&stack->stages[index]) &&
            !(stack->stages[index].service.traits & STORM_TRANSFORMS))
         index++;
-    if (insert(stack, index, INSIGHT, error) < 0)
+    if (insert(stack, index,
+               only_dedup_uses_classes(stack) ? INSIGHT_FOR_DEDUP : INSIGHT,
+               error) < 0)
         return -error->code;
     stack->stages[index].is_unasked = true;
     return 0;
+}
+
+void stack_limit_insight(struct stack *stack, const char *memory)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (is_insight(&stack->stages[i]))
+            spec_default(&stack->stages[i].spec, "memory", memory);
 }
 
 /* Of services with one name, a built-in one goes before a plugin, unless it is

@@ -29,6 +29,8 @@ int stack_add(struct stack *stack, const char *text, struct storm_error *error);
 /* After the last stack_add. If a stage uses classes and none is insight, puts
  * that above the first stage that does, or that transforms. */
 int stack_supply_classes(struct stack *stack, struct storm_error *error);
+/* After that. Gives memory= to an insight that has none. */
+void stack_limit_insight(struct stack *stack, const char *memory);
 /* The first built-in insight, asked for or not, or NULL. */
 const struct storm_stage *stack_insight(const struct stack *stack);
 struct storm_stage *stack_find(struct stack *stack, const char *name);

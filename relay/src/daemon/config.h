@@ -34,7 +34,7 @@ struct config {
     struct networks redirects;
 
     /* Each may be NULL. */
-    const char *describe, *control, *events, *serial, *choice;
+    const char *describe, *control, *events, *serial, *choice, *insight_memory;
     const char *backend_secret_file, *plain_secret_file;
     const char *backend_account_file, *leg_secrets_file;
     const char *accounts_file, *target_account_file, *reservations_file;

@@ -162,6 +162,8 @@ static const struct row rows[] = {
              "services.\n")},
     {"service", "NAME[,KEY=VALUE]...",
      "add a service, nearest the initiator first", CALLS(add_service)},
+    {"insight-memory", "SIZE", "for insight's view, even unasked (256M)",
+     SETS(insight_memory)},
     {"mode", "active|passive", "end sessions (the default), or pass them on",
      CALLS(set_mode)},
     {"control", "SOCKET", "answer control commands on this socket",

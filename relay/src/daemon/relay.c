@@ -334,6 +334,8 @@ int relay_init(struct relay *relay, const struct config *config,
     if (config->action == ACTION_SERVE && !config->is_passive &&
         stack_supply_classes(&relay->stack, error) < 0)
         return -error->code;
+    if (config->insight_memory)
+        stack_limit_insight(&relay->stack, config->insight_memory);
     if (config->action == ACTION_CHOOSE && !stack_base(&relay->stack))
         return storm_fail(error, EINVAL,
                           "nothing to choose: no --service keeps copies");

@@ -12,9 +12,11 @@ from storm.agent.middlebox import caches
 from storm.agent.middlebox import control
 from storm.agent.middlebox import exports
 from storm.agent.middlebox import forwarding
+from storm.agent.middlebox import insights
 from storm.agent.middlebox import inspections
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import leakage
+from storm.agent.middlebox import memory
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import spool
@@ -202,7 +204,7 @@ class Agent:
                     wanted,
                     self._notify,
                     self._exports,
-                    self._store_memory,
+                    self._shares,
                     self._disk,
                 )
                 thread.start()
@@ -222,10 +224,13 @@ class Agent:
         with self._changed:
             return self._live()[binding_id].surveyor
 
-    def _store_memory(self) -> int:
+    def _shares(self) -> memory.Shares:
         """Together, the stores may take as much as one relay with a plugin."""
-        count = sum(len(stores.places(v)) for v in self._wanted.volumes)
-        return self._program.memory_limit // max(count, 1)
+        wanted, limit = self._wanted, self._program.memory_limit
+        count = sum(len(stores.places(v)) for v in wanted.volumes)
+        return memory.Shares(
+            store=limit // max(count, 1), view=insights.share(wanted, limit)
+        )
 
     def _monitored(self) -> set[str]:
         return {v.binding_id for v in self._wanted.volumes if v.monitor}

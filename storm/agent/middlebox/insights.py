@@ -1,9 +1,30 @@
-"""What a relay's ``insight`` and ``cache`` have counted."""
+"""A relay's ``insight``: its memory, and what it and ``cache`` counted."""
 
 from storm.agent.middlebox import caches
 from storm.agent.middlebox import control
+from storm.agent.middlebox import memory
 from storm.agent.middlebox import monitor
 from storm.rpc import box
+
+#: The views of a box have this part of its limit, and each at least so much.
+MEMORY_DIVISOR = 4
+LEAST_MEMORY = memory.MIB
+
+_BRINGS_A_VIEW = {'insight', 'dedup', caches.NAME}
+
+
+def _may_have_view(volume: box.Volume) -> bool:
+    """A plugin may use classes, and a paused volume is to get services."""
+    names = {each.partition(',')[0] for each in volume.services}
+    return volume.task is box.Task.PAUSE or bool(
+        names & _BRINGS_A_VIEW or volume.plugins
+    )
+
+
+def share(wanted: box.Wanted, memory_limit: int) -> int:
+    """Tell how much memory the view of each relay's insight may take."""
+    count = max(sum(map(_may_have_view, wanted.volumes)), 1)
+    return max(memory_limit // MEMORY_DIVISOR // count, LEAST_MEMORY)
 
 
 def report(

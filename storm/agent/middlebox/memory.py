@@ -7,6 +7,7 @@ meets the kernel's killer instead, which also picks the largest.
 
 from collections.abc import Callable
 import contextlib
+import dataclasses
 import os
 import pathlib
 import threading
@@ -20,6 +21,14 @@ _PAGE = os.sysconf('SC_PAGE_SIZE')
 def default_limit() -> int:
     """Return half of the machine's memory, but at most 2 GiB."""
     return min(os.sysconf('SC_PHYS_PAGES') * _PAGE // 2, 2048 * MIB)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shares:
+    """The bytes that each store, and the view of each insight, may take."""
+
+    store: int
+    view: int
 
 
 class Watch(threading.Thread):

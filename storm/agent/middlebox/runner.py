@@ -16,6 +16,7 @@ from storm.agent.middlebox import caches
 from storm.agent.middlebox import control
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import launch
+from storm.agent.middlebox import memory
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import plugins
 from storm.agent.middlebox import relay
@@ -64,7 +65,7 @@ class Runner:
         log: journal.Journal,
         watcher: monitor.Monitor,
         bell: int,
-        store_memory: Callable[[], int],
+        shares: Callable[[], memory.Shares],
         disk: caches.Disk,
     ) -> None:
         self._program = program
@@ -73,7 +74,7 @@ class Runner:
         self._shelf = plugins.Shelf(program, directory, log)
         self._monitor = watcher
         self._bell = bell
-        self._store_memory = store_memory
+        self._shares = shares
         self._disk = disk
         self._relay: relay.Relay | None = None
         self._impatient = queue.SimpleQueue[threading.Event]()
@@ -122,10 +123,12 @@ class Runner:
             self.finish()
         services = self._monitor.prepare(volume, services)
         services = replication.prepare(volume, services)
-        services = stores.prepare(volume, services, self._store_memory())
+        shares = self._shares()
+        services = stores.prepare(volume, services, shares.store)
         services = self._disk.prepare(volume, services)
         (self._directory / 'launched').write_text(launch.digest(volume))
         arguments = launch.arguments(volume, services)
+        options += '--insight-memory', f'{shares.view}'
         self._relay = relay.Relay.spawn(
             self._directory,
             [self._program.path, *options, *arguments],

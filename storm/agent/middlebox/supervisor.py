@@ -20,6 +20,7 @@ from storm.agent.middlebox import insights
 from storm.agent.middlebox import jobs
 from storm.agent.middlebox import journal
 from storm.agent.middlebox import leakage
+from storm.agent.middlebox import memory
 from storm.agent.middlebox import meter
 from storm.agent.middlebox import monitor
 from storm.agent.middlebox import progress
@@ -51,7 +52,7 @@ class Supervisor(threading.Thread):
         wanted: box.Volume | None,
         on_change: Callable[[], None],
         shared: exports.Exports,
-        store_memory: Callable[[], int],
+        shares: Callable[[], memory.Shares],
         disk: caches.Disk,
     ) -> None:
         super().__init__(name=directory.name, daemon=True)
@@ -77,7 +78,7 @@ class Supervisor(threading.Thread):
             self.log,
             self.monitor,
             self._bell,
-            store_memory,
+            shares,
             disk,
         )
         self._progress: progress.Progress | None = None

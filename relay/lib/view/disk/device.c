@@ -40,10 +40,11 @@ int device_check(const struct device *device, struct storm_error *error)
 {
     if (*device->cancelled)
         return storm_fail(error, ECANCELED, "the relay is stopping");
-    if (device->deadline && device_clock() >= device->deadline)
-        return storm_fail(error, ETIMEDOUT,
-                          "it was slow to index at the start");
-    return 0;
+    if (!device->deadline || device_clock() < device->deadline)
+        return 0;
+    if (device->excuse)
+        return storm_fail(error, EFBIG, "%s", device->excuse);
+    return storm_fail(error, ETIMEDOUT, "it was slow to index at the start");
 }
 
 int device_read(const struct device *device, uint64_t offset, void *data,

@@ -9,7 +9,8 @@ struct device {
     struct storm_disk *disk;
     const struct layout_area *area;
     const atomic_bool *cancelled; /* Once it is set, reads fail. */
-    uint64_t deadline; /* Unless it is 0, they fail then too: ETIMEDOUT. */
+    uint64_t deadline;  /* Unless it is 0, they fail then too: ETIMEDOUT. */
+    const char *excuse; /* If there is one, it is EFBIG with this text. */
 };
 
 struct device_request {

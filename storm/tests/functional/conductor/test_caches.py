@@ -61,6 +61,7 @@ def test_a_chain_gives_classes_once(sim, types, services, given):
         ('encrypt cache disperse', ['insight encrypt']),
         thorough('cache dedup', ['insight']),
         ('dedup encrypt cache', ['insight']),
+        ('dedup', ['insight,indexing=quick']),
         thorough('cache,box=own dedup', ['cache', '']),
     ],
 )

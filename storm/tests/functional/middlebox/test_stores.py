@@ -6,6 +6,7 @@ import random
 import pytest
 
 import harness
+from storm.agent.middlebox import memory
 from storm.rpc import box
 from storm.rpc import box_client
 from storm.tests.functional.middlebox import stored
@@ -145,6 +146,9 @@ def test_a_store_is_degraded_and_then_stalled(store, tmp_path):
 @thorough
 def test_dedup_tells_what_it_saves_and_when_it_is_full(store):
     store.stack('dedup,size=1G,index-memory=64G').start()
+    words = store.relay_of(store.first).cmdline()
+    share = int(words[words.index('--insight-memory') + 1])
+    assert share == memory.default_limit() // 4
     stored.write(store.first, 7)
     store.until(lambda s: s.store.bytes_saved == (256 - 4) << 10)
     store.call('take_snapshot', 'early')

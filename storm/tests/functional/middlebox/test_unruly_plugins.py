@@ -13,6 +13,7 @@ from storm.agent.middlebox import caches
 from storm.agent.middlebox import crashes
 from storm.agent.middlebox import exports
 from storm.agent.middlebox import journal
+from storm.agent.middlebox import memory
 from storm.agent.middlebox import probe
 from storm.agent.middlebox import relay
 from storm.agent.middlebox import runner
@@ -82,8 +83,9 @@ def in_process(directory, volume):
     program = relay.Program(harness.relay.program(), 1 << 30)
     shared = exports.Exports(directory.parent, lambda binding_id: None)
     disk = caches.Disk(directory.parent, 1 << 30, is_own=True)
+    shares = memory.Shares(store=1 << 30, view=1 << 30)
     made = supervisor.Supervisor(
-        program, directory, volume, lambda: None, shared, lambda: 0, disk
+        program, directory, volume, lambda: None, shared, lambda: shares, disk
     )
     made.start()
     return made
