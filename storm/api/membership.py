@@ -12,6 +12,8 @@ from storm.api import overlaps
 from storm.api import quotas
 from storm.api import wanted
 from storm.api.request import Request
+from storm.drivers.volume import Volume
+from storm.model import caching
 from storm.model import errors
 from storm.model import pipeline
 from storm.model import replication
@@ -53,6 +55,33 @@ def refuse_if_stored_otherwise(
             'to a chain with those services, with --adopt, or, if it has been '
             'rewritten since, use --adopt --force'
         )
+
+
+def refuse_if_log_is_left(
+    req: Request, project_id: str, volume: Volume
+) -> None:
+    """Refuse a volume whose open log outlasted the record of its binding."""
+    with req.database.read() as tx:
+        if db.bindings.count(tx, volume_id=volume.id):
+            return
+    for each in req.backend.volumes.list_members(project_id, volume.id):
+        if each.role == model.Role.LOG and each.mark == caching.OPEN:
+            raise errors.VolumeStale(
+                f'volume {volume.name or volume.id!r} may lack writes that '
+                f'are in the log of its cache, volume {each.name!r}. Add it '
+                'to a chain whose cache has write=back, which drains the '
+                'log. To do without those writes, delete the log'
+            )
+
+
+def takes_data_as_is(
+    tx: db.Transaction, chain: model.Chain, adopt: bool
+) -> bool:
+    """Tell whether a chain would use a volume's data, and look for no log."""
+    types = db.plugins.catalogue(tx, chain.project_id)
+    if caching.writes_back(caching.service(chain.services, types)):
+        return False
+    return adopt or not pipeline.shapes_data(chain.services, types)
 
 
 def was_kept(tx: db.Transaction, chain: model.Chain, volume_id: str) -> bool:

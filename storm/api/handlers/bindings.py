@@ -46,9 +46,13 @@ def create(req: request.Request) -> webob.Response:
     with faults.about('binding', 'volume'):
         volume = req.backend.volumes.find(chain.project_id, body['volume'])
     adopt = body.get('adopt', False)
-    if body.get('adopt_if_kept'):
-        with req.database.read() as tx:
+    with req.database.read() as tx:
+        if body.get('adopt_if_kept'):
             adopt = adopt or membership.was_kept(tx, chain, volume.id)
+        as_is = membership.takes_data_as_is(tx, chain, adopt)
+    # Cinder adds only what nothing holds, and is waiting for the answer.
+    if as_is and not req.from_service:
+        membership.refuse_if_log_is_left(req, chain.project_id, volume)
     binding = model.Binding(
         project_id=chain.project_id,
         chain_id=chain.id,

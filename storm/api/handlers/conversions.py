@@ -88,6 +88,7 @@ def _import(req: request.Request, body: dict[str, Any]) -> model.Conversion:
             f'the size of volume {body["volume"]!r} is not known, so StorM '
             'cannot make room for its data'
         )
+    membership.refuse_if_log_is_left(req, project_id, source)
     fixed = pipeline.guest_size(chain.services, types)
     if fixed and fixed < source.size:
         raise errors.Conflict(
