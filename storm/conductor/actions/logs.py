@@ -48,7 +48,7 @@ def _open_log(step: steps.OpenLog, job: Job) -> None:
     if copy := volumes.copy_under_way(binding.project_id, binding.volume_id):
         raise driver_errors.Busy(f'{copy} of the volume is being made')
     volumes.mark_member(log.id, caching.OPEN)
-    _update(job, log, stage=Stage.ACTIVE)
+    _update(job, log, stage=Stage.ACTIVE, failed_at=None)
 
 
 @take.register

@@ -16,14 +16,13 @@ from storm.conductor.wanted import orders
 from storm.conductor.wanted import paths
 from storm.conductor.wanted import tasks
 from storm.conductor.world import World
-from storm.model import Disposition
 from storm.model import Stage
 from storm.rpc import box
 
 #: From the making of a log that turns out useless to that of the next.
 PAUSE = datetime.timedelta(minutes=1)
-#: A drain may fail for this long before the log is given up. That should come
-#: before the binding's ERROR, at which whoever waits for it would stop.
+#: A drain may fail for this long on end before the log is given up. That
+#: should come before the binding's ERROR, at which whoever waits would stop.
 PATIENCE = datetime.timedelta(seconds=10)
 
 
@@ -80,14 +79,14 @@ def _may_give_up(world: World, binding: model.Binding) -> bool:
     """Even then a drain is tried first: an erase may yet be called off."""
     if tasks.must_erase(world, binding):
         return not world.order_in_doubt(binding)
-    return binding.disposition in (Disposition.ABANDON, Disposition.DESTROY)
+    return logs.is_expendable(binding)
 
 
 def _is_hopeless(
     world: World, binding: model.Binding, log: model.Member
 ) -> bool:
-    failing = orders.unreachable(orders.from_copies(world, binding))
-    tried = failing and world.now - binding.updated_at >= PATIENCE
+    since = orders.failing_since(world, binding, log)
+    tried = since is not None and world.now - since >= PATIENCE
     return log.lost or tried or tasks.overdue(binding)
 
 

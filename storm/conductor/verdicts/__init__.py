@@ -51,6 +51,7 @@ def judge(
             watched = copies.with_trouble(world, binding, watched, trouble)
         watched = stores.with_store(world, binding, watched)
         heard = reports.of_parts(world, binding, setbacks)
+        heard += logs.of_parts(world, binding)
         parts.append((binding, dataclasses.replace(watched, parts=heard)))
         parts += [
             (splice, volumes.of_splice(world, binding, splice, verdict))

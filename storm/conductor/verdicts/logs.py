@@ -4,6 +4,7 @@ from collections.abc import Mapping
 import dataclasses
 
 from storm import model
+from storm.conductor.verdicts.verdict import Report
 from storm.conductor.verdicts.verdict import Standing
 from storm.conductor.verdicts.verdict import Verdict
 from storm.conductor.wanted import logs
@@ -34,9 +35,9 @@ def if_stopped(
         )
     if logs.must_drain(world, binding) and outcome and outcome.reason:
         cause = f'cannot drain the log of its cache: {outcome.reason}'
-        return Verdict(Standing.FAILING, f'{cause}. {_WAY_OUT}').with_facts(
-            **verdict.facts
-        )
+        if not logs.is_expendable(binding):
+            cause = f'{cause}. {_WAY_OUT}'
+        return Verdict(Standing.FAILING, cause).with_facts(**verdict.facts)
     if verdict.standing is Standing.FAILING and _is_refused(outcome):
         cause = f'{verdict.reason}. {_WAY_OUT}'
         return dataclasses.replace(verdict, reason=cause)
@@ -47,6 +48,13 @@ def _is_refused(outcome: box.VolumeStatus | None) -> bool:
     """Tell whether a relay has read the log, and will not apply it."""
     reason = outcome.reason if outcome else None
     return bool(reason and reason.startswith('cache: '))
+
+
+def of_parts(world: World, binding: model.Binding) -> tuple[Report, ...]:
+    log = logs.opened(world, binding)
+    if log is None:
+        return ()
+    return ((log, {'failed_at': orders.failing_since(world, binding, log)}),)
 
 
 def of_log(

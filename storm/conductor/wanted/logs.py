@@ -8,6 +8,7 @@ from storm import model
 from storm.conductor.wanted import rollcall
 from storm.conductor.wanted import versions
 from storm.conductor.world import World
+from storm.model import Disposition
 from storm.model import Stage
 from storm.model import caching
 from storm.model import pipeline
@@ -58,6 +59,11 @@ def wanted_open(world: World, binding: model.Binding) -> bool:
 
 def must_drain(world: World, binding: model.Binding) -> bool:
     return bool(opened(world, binding)) and not wanted_open(world, binding)
+
+
+def is_expendable(binding: model.Binding) -> bool:
+    """Tell whether the tenant would do without what cannot be drained."""
+    return binding.disposition in (Disposition.ABANDON, Disposition.DESTROY)
 
 
 def hold_up_change(world: World) -> bool:

@@ -5,6 +5,7 @@ host towards the storage. So each has a way out for as long as it runs.
 """
 
 import dataclasses
+import datetime
 
 from storm import model
 from storm.conductor.wanted import changes
@@ -239,3 +240,12 @@ def from_copies(
 ) -> box.VolumeStatus | None:
     """Return what the box that reaches the copies says of its orders."""
     return outcome_in(world, world.line[-1], binding) if world.line else None
+
+
+def failing_since(
+    world: World, binding: model.Binding, log: model.Member
+) -> datetime.datetime | None:
+    """Tell since when the relay that has a log has failed without a break."""
+    if not unreachable(from_copies(world, binding)):
+        return None
+    return log.failed_at or world.now

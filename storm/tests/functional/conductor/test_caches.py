@@ -10,6 +10,7 @@ import pytest
 
 from storm import db
 from storm import model
+from storm.rpc import box
 from storm.tests.functional.conductor import branched
 from storm.tests.functional.conductor import faults
 from storm.tests.functional.conductor import replicated
@@ -265,6 +266,28 @@ def test_a_brief_outage_costs_no_log(sim, cached):
     assert volume.is_whole
 
 
+def test_a_late_break_in_a_drain_costs_no_log(sim, cached, monkeypatch):
+    volume = cached()
+    run = sim.boxes._run
+
+    def slowly(agent, orders, last):
+        if orders.task == 'drain':
+            return {'state': box.State.PENDING}
+        return run(agent, orders, last)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sim.boxes, '_run', slowly)
+        volume.detach()
+        sim.unbind(volume.binding, 'abandon')
+        sim.run_for(60)
+        sim.stores.down.add(volume.log.volume_id)
+    sim.run_until(lambda: 'waiting' not in volume.record.status_reason)
+    assert 'cannot drain' in volume.record.status_reason
+    volume.mend()
+    sim.run_until(lambda: volume.record is None)
+    assert volume.is_whole and not volume.stale
+
+
 def test_no_log_is_opened_under_a_copy(sim, cached, monkeypatch):
     volume = cached()
     volume.detach()
@@ -342,6 +365,28 @@ def test_a_restored_database_finds_the_open_log(sim, cached, age, rebooted):
     faults.assert_serves(sim, volume.binding, 'encrypt', 'cache')
     sim.remove_everything('keep')
     assert volume.is_whole and not sim.volumes.members()
+
+
+def test_a_forgotten_volume_is_not_taken_without_its_log(sim, cached):
+    plain = sim.create_chain('plain', ['cache'])
+    back = sim.create_chain('back', [BACK])
+    sim.settle()
+    restore = sim.back_up()
+    volume = cached(BACK)
+    restore()
+    sim.volumes.disconnect(volume.volume, volume.binding)
+    asked = {'chain_id': plain, 'volume': volume.volume}
+    for refusal in (
+        sim.call('POST', 'bindings', binding=asked),
+        sim.call('POST', 'bindings', binding=asked | {'adopt': True}),
+        sim.call(
+            'POST', 'conversions', conversion=asked | {'direction': 'import'}
+        ),
+    ):
+        assert refusal.status_code == 409 and 'write=back' in refusal.text
+    sim.bind(back, volume.volume, adopt=True)
+    sim.settle()
+    assert volume.is_whole
 
 
 @pytest.mark.thorough
