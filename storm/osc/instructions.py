@@ -116,23 +116,32 @@ _MEMBER = """\
 """
 
 _WRITTEN_BACK = """\
-== First: was the volume attached? ==
+== First: the volume has a log ==
 
 Its cache writes back. From an attach until shortly after the detach, the
 latest writes may be only in the log, and the volume is not whole without that.
-If the volume was detached while StorM still ran, skip this. The log is:
+If the volume was detached while StorM still ran, you can do without this log:
 
 - {log}
+"""
 
-If you can reach both volumes by iSCSI, give their URLs, and as "out" that of a
-blank LUN that is as large as the volume. The relay fills it with the volume
-and the log's writes. Then use it below, in place of the volume.
+_ADD_LOG = """\
+== Add the writes that are in the log ==
 
-    url=iscsi://HOST/IQN/LUN
-    log=iscsi://HOST/IQN/LUN
-    out=iscsi://HOST/IQN/LUN
-    service=cache,file=unused,write=back,log=$log,volume={id}
-    storm-relay --export "$out" --service "$service" "$url"
+This makes a new volume.img, and keeps the old one. It takes root, storm-relay
+and the package tgt, which serves the files to the relay. While it runs, any
+user of the host can read them on that port. Name the log's file or device.
+
+    log={log}
+    size=$(stat --format=%s volume.img)
+{serving}\
+        serve volume.img 1
+        serve "$log" 1
+        cache=cache,file=unused,write=back,volume={id}
+        storm-relay --export "${{urls[0]}}" \\
+            --service "$cache,log=${{urls[2]}}" "${{urls[1]}}"
+        mv --backup=numbered unfinished.img volume.img
+    )
 """
 
 _INSIST_ON_LOG = """\
@@ -140,7 +149,7 @@ _INSIST_ON_LOG = """\
 
 While StorM is down, Cinder backs up neither, unless you insist. That holds for
 one backup. To get at the log, put its id in place of the volume's, here and
-below.
+in the next step.
 
     openstack volume set --property storm_allow_stale=true {id}
 """
@@ -405,7 +414,7 @@ def _copying(kit: client.Document, in_cloud: bool) -> Iterator[str]:
             yield _INSIST.format(id=volume_id)
     if log := kit.get('log'):
         name = display.volume(log['volume_name'], log['volume_id'])
-        yield _WRITTEN_BACK.format(log=model.printable(name), id=volume_id)
+        yield _WRITTEN_BACK.format(log=model.printable(name))
         if in_cloud:
             yield _INSIST_ON_LOG.format(id=volume_id)
     if in_cloud:
@@ -415,6 +424,13 @@ def _copying(kit: client.Document, in_cloud: bool) -> Iterator[str]:
     else:
         yield _FROM_STATE.format(name=quote(volume['name']))
         yield _FROM_LUN
+    if log:
+        file = f'"$state"/volumes/{quote(log["volume_name"])}.img'
+        yield _ADD_LOG.format(
+            log='/dev/DEVICE' if in_cloud else file,
+            serving=store_instructions.SERVING,
+            id=volume_id,
+        )
 
 
 def _gathering(dispersal: client.Document, in_cloud: bool) -> Iterator[str]:

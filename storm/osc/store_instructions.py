@@ -75,18 +75,9 @@ _RESTORE_HEADER = """\
     cryptsetup luksHeaderRestore -q --header-backup-file "$header" volume.img
 """
 
-_READ = """\
-== Read the data: with storm-relay ==
-
-This makes plain.img, a raw disk image. It takes root, storm-relay and the
-package tgt, which serves the files to the relay. While it runs, any user of
-the host can read them on that port.{plugins}
-
-The size may be too large, but not too small: the relay then says what it is.
-There is a plain.img only if all of the data has been read.
-
-    version={version}
-    size={size}
+#: It opens a subshell, in which ``serve FILE READ_ONLY`` adds to ``urls``. The
+#: first is that of unfinished.img, a blank file of ``$size`` bytes.
+SERVING = """\
     portal=127.0.0.1:3262
     (
         set -e
@@ -99,9 +90,9 @@ There is a plain.img only if all of the data has been read.
         until tgtadm --mode system --op show >/dev/null 2>&1
         do kill -0 $!; sleep 0.2; done
         urls=()
-        serve() {{
+        serve() {
             : <"$1"
-            tid=$((${{#urls[@]}} + 1))
+            tid=$((${#urls[@]} + 1))
             iqn=iqn.2026-12.org.openstack.storm:recovery-$tid
             tgtadm --mode target --op new --tid $tid --targetname $iqn
             tgtadm --mode logicalunit --op new --tid $tid --lun 1 \\
@@ -110,8 +101,23 @@ There is a plain.img only if all of the data has been read.
                 --params readonly="$2"
             tgtadm --mode target --op bind --tid $tid --initiator-address ALL
             urls+=("iscsi://$portal/$iqn/1")
-        }}
+        }
         serve unfinished.img 0
+"""
+
+_READ = """\
+== Read the data: with storm-relay ==
+
+This makes plain.img, a raw disk image. It takes root, storm-relay and the
+package tgt, which serves the files to the relay. While it runs, any user of
+the host can read them on that port.{plugins}
+
+The size may be too large, but not too small: the relay then says what it is.
+There is a plain.img only if all of the data has been read.
+
+    version={version}
+    size={size}
+{serving}\
         for member in "${{members[@]}}"; do serve "$member" 1; done
 {further}\
         storm-relay --export "${{urls[0]}}" \\
@@ -210,6 +216,7 @@ def reading(
         plugins=_PLUGINS.format(plugins='\n'.join(plugins)) if plugins else '',
         version=quote(kit['store']['version']),
         size=int(kit['volume']['size'] or 0),
+        serving=SERVING,
         further=_FURTHER * ('disperse' in names),
         services=''.join(
             f'            --service {_argument(each, top)} \\\n'

@@ -180,16 +180,11 @@ def test_a_recovery_kit_reads_the_volume_with_its_log(storm, tenant, tmp_path):
     data = b'\7' * 65536
     tenant.hold_back()
     harness.run('qemu-io', '-f', 'raw', '-c', 'write -P 7 0 64k', tenant.url)
-    with harness.private_network(), harness.Tgtd(tmp_path) as tgtd:
-        targets = {'out': tgtd.add_target('out', SIZE)}
-        for key, name in ('url', VOLUME), ('log', kit['log']['volume_name']):
-            source = storm.stored_file(name)
-            targets[key] = tgtd.add_target(key, source.stat().st_size)
-            harness.run('cp', '--sparse=always', source, targets[key].path)
-        urls = {key: each.url for key, each in targets.items()}
-        kits.follow(tmp_path, tmp_path / 'work', 'attached', corrections=urls)
-    assert targets['out'].path.read_bytes().startswith(data)
-    assert not targets['url'].path.read_bytes().startswith(data)
+    work = tmp_path / 'work'
+    with harness.private_network():
+        kits.follow(tmp_path, work, 'state directory', 'its file', 'Add the')
+    assert (work / 'volume.img').read_bytes().startswith(data)
+    assert not storm.stored_file(VOLUME).read_bytes().startswith(data)
 
 
 @pytest.mark.thorough
