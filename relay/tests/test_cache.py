@@ -152,6 +152,7 @@ def test_what_cannot_work_is_refused(site, encrypt, tmp_path):
     for below, cause in {
         encrypt[1]: 'cache must come after encrypt',
         'cache,file=other': 'only one cache',
+        'insight': 'insight must come before cache',
     }.items():
         site.below = [below]
         assert cause in site.refusal()

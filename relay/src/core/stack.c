@@ -53,6 +53,10 @@ static int check_below_cache(const struct storm_stage *cache,
         return storm_fail(error, EINVAL,
                           "cache must come after encrypt, or plaintext would "
                           "reach its disk");
+    if (is_built_in(last, INSIGHT))
+        return storm_fail(error, EINVAL,
+                          "insight must come before cache, or it would give "
+                          "it no classes and miss its hits");
     if (writes_back(cache) && follows_files(last))
         return storm_fail(error, EINVAL,
                           "%s needs writes in the guest's order, so it cannot "
