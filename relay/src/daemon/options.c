@@ -233,6 +233,12 @@ static const struct row rows[] = {
              "  replicate[,replica=URL[#NAME]]...[,name=NAME]\n"
              "           ,state=FILE|witness=URL[#NAME]...[,timeout=SECONDS]\n"
              "           [,rebuild-rate=SIZE][,only=GLOB]...[,retire=NAME]...\n"
+             "  disperse,member=URL[#NAME]...[,name=NAME][,parity=N]\n"
+             "          [,size=SIZE][,version=NAME]\n"
+             "  dedup[,size=SIZE][,index-memory=SIZE][,version=NAME]\n"
+             "  insight[,source=view|off][,tap=SOCKET][,class=N:GLOB]...\n"
+             "  cache,file=PATH[,size=SIZE][,policy=insight|lru]\n"
+             "       [,prefetch=SIZE][,write=back,log=URL]\n"
              "  ./PLUGIN.so[,KEY=VALUE]...")},
 };
 
