@@ -9,6 +9,7 @@ import socket
 import stat
 import struct
 import tempfile
+import time
 import types
 
 import classified
@@ -167,6 +168,18 @@ def test_what_was_sent_first_is_heard_first(rig):
     rig.relay.process.signal(signal.SIGCONT)
     assert not rig.session.receive().sense
     assert rig.log.requests() == [('write', 0, BLOCK, 2, 0)]
+
+
+def test_a_tap_that_speaks_again_is_heard_with_no_block_to_prompt_it(rig):
+    rig.connect()
+    for turn in range(10):  # Some fall in the relay's rest, and some after it.
+        rig.tell(span(WROTE, 1, turn, 1))
+        time.sleep(turn / 200)
+    rig.send(span(DELETED, 1))
+    rig.peer.close()
+    assert (
+        classified.deaths(rig.wait_until('tap_connected', 0))['deleted'] == 10
+    )
 
 
 def test_a_class_set_below_does_not_enter_the_count(volume, tmp_path):

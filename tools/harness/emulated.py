@@ -71,7 +71,7 @@ def tap_build() -> pathlib.Path:
 
     sources = [
         *_RELAY.glob('tap/**/*.*'),
-        _RELAY / 'lib/tap/protocol.h',
+        *_RELAY.glob('lib/tap/*'),
         _RELAY / 'include/storm/service.h',
     ]
     return cache.cached('tap', sources, build)

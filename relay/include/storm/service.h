@@ -212,6 +212,8 @@ struct storm_watch;
  * can be read or has ended. The watch owns fd, and freeing it closes that. */
 struct storm_watch *storm_watch_new(int fd, storm_callback_fn *ready,
                                     void *context);
+/* While it is paused, only the end of fd wakes the loop. */
+void storm_watch_pause(struct storm_watch *watch, bool paused);
 void storm_watch_free(struct storm_watch *watch);
 
 /* Runs work on a thread of its own, then done on the loop. */

@@ -116,6 +116,12 @@ struct storm_watch *storm_watch_new(int fd, storm_callback_fn *ready,
     return watch;
 }
 
+void storm_watch_pause(struct storm_watch *watch, bool paused)
+{
+    REQUIRE_LOOP();
+    watch_set(&watch->watch, paused ? 0 : EPOLLIN);
+}
+
 void storm_watch_free(struct storm_watch *watch)
 {
     REQUIRE_LOOP();

@@ -24,18 +24,24 @@ static int compare(const void *left, const void *right)
     return (a->start >= b->end) - (a->end <= b->start);
 }
 
+static void **tree_of(struct ages *ages, uint64_t file)
+{
+    return &ages->trees[file % AGES_TREES];
+}
+
 static struct age *find(struct ages *ages, uint64_t file, uint64_t start,
                         uint64_t end)
 {
     struct age key = {.file = file, .start = start, .end = end};
-    struct age **found = start < end ? tfind(&key, &ages->tree, compare) : NULL;
+    struct age **found =
+        start < end ? tfind(&key, tree_of(ages, file), compare) : NULL;
 
     return found ? *found : NULL;
 }
 
 static void drop(struct ages *ages, struct age *age)
 {
-    tdelete(age, &ages->tree, compare);
+    tdelete(age, tree_of(ages, age->file), compare);
     TAILQ_REMOVE(&ages->runs, age, link);
     ages->count--;
     free(age);
@@ -47,7 +53,7 @@ static void add(struct ages *ages, struct age run, struct age *twin)
     struct age *age = storm_allocate(sizeof *age);
 
     *age = run;
-    if (!tsearch(age, &ages->tree, compare))
+    if (!tsearch(age, tree_of(ages, age->file), compare))
         abort();
     if (twin)
         TAILQ_INSERT_AFTER(&ages->runs, twin, age, link);
@@ -100,11 +106,15 @@ void ages_write(struct ages *ages, uint64_t file, uint64_t start, uint64_t end,
     if (start == end)
         return;
     end = start + MIN(end - start, MAX_RUN);
-    ages_end(ages, file, start, end, OVERWRITTEN, now);
+
+    /* Most writes meet no other run, and one search shows that. */
+    struct age *before = find(ages, file, start - (start > 0), end);
+
+    if (before) {
+        ages_end(ages, file, start, end, OVERWRITTEN, now);
+        before = find(ages, file, start - 1, start);
+    }
     ages->live += end - start;
-
-    struct age *before = find(ages, file, start - 1, start);
-
     if (before && now - before->born < TOGETHER_MS &&
         end - before->start <= MAX_RUN)
         before->end = end;
@@ -114,5 +124,6 @@ void ages_write(struct ages *ages, uint64_t file, uint64_t start, uint64_t end,
 
 void ages_free(struct ages *ages)
 {
-    tdestroy(ages->tree, free);
+    for (size_t i = 0; i < AGES_TREES; i++)
+        tdestroy(ages->trees[i], free);
 }

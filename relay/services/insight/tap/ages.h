@@ -7,11 +7,12 @@
 
 /* Past this many runs of bytes, the oldest are forgotten. */
 #define AGES_MAX_RUNS 65536
+#define AGES_TREES 4093
 
 struct ages {
     struct tally *tally;
-    void *tree;
-    TAILQ_HEAD(, age) runs; /* Oldest first. */
+    void *trees[AGES_TREES]; /* Each has some files, so that it is shallow. */
+    TAILQ_HEAD(, age) runs;  /* Oldest first. */
     size_t count;
     uint64_t live, forgotten; /* Bytes. */
 };

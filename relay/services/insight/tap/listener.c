@@ -14,6 +14,9 @@
 /* The blocks that lost messages were about may come until the guest has written
  * out its cache. */
 #define LOSS_MS 60000
+/* To be woken costs more than a message does. So a tap that has just spoken is
+ * next heard when a block arrives, or after this long. */
+#define REST_MS 20
 
 struct peer {
     struct storm_watch *watch; /* NULL if there is no such peer. */
@@ -38,6 +41,8 @@ struct listener {
     size_t length;
     bool is_partial;
     uint64_t lossy_until;
+    struct storm_timer *rest;
+    uint64_t rest_until;
 
     uint64_t connections, messages, lost, refusals;
     const char *refusal; /* The reason for the last. */
@@ -195,23 +200,37 @@ static const char *take_input(struct listener *listener)
 
 /* ---- Connections ---- */
 
-static void read_tap(struct listener *listener)
+/* Returns whether anything came. */
+static bool read_tap(struct listener *listener)
 {
-    for (int i = 0; i < MAX_READS; i++) {
-        size_t length =
-            receive(&listener->tap, listener->input + listener->length,
-                    INPUT_ROOM - listener->length);
+    size_t total = 0;
 
-        if (!length)
-            break;
+    for (int i = 0; i < MAX_READS; i++) {
+        size_t room = INPUT_ROOM - listener->length;
+        size_t length =
+            receive(&listener->tap, listener->input + listener->length, room);
+
+        total += length;
         listener->length += length;
 
-        const char *fault = take_input(listener);
+        const char *fault = length ? take_input(listener) : NULL;
 
         if (fault)
             refuse(listener, &listener->tap, fault);
+        if (length < room)
+            break;
     }
     listener->audience->pause(listener->context);
+    return total > 0;
+}
+
+static void rest(struct listener *listener)
+{
+    /* While blocks keep coming, the timer is moved on before it fires. */
+    if (storm_now() + REST_MS / 2 < listener->rest_until)
+        return;
+    listener->rest_until = storm_now() + REST_MS;
+    storm_timer_start(listener->rest, REST_MS);
 }
 
 static const char *check_greeting(const struct tap_greeting *greeting)
@@ -254,7 +273,22 @@ static void hear_peers(void *context)
 
     if (listener->caller.watch)
         read_greeting(listener);
-    read_tap(listener);
+
+    bool has_spoken = read_tap(listener);
+
+    if (has_spoken && listener->tap.watch) {
+        storm_watch_pause(listener->tap.watch, true);
+        rest(listener);
+    }
+}
+
+static void end_rest(void *context)
+{
+    struct listener *listener = context;
+
+    hear_peers(listener);
+    if (listener->tap.watch && storm_now() >= listener->rest_until)
+        storm_watch_pause(listener->tap.watch, false);
 }
 
 static void answer_door(void *context)
@@ -358,6 +392,7 @@ int listener_open(struct listener *listener, struct storm_error *error)
 
 void listener_start(struct listener *listener)
 {
+    listener->rest = storm_timer_new(end_rest, listener);
     listener->door.watch =
         storm_watch_new(listener->door.fd, answer_door, listener);
 }
@@ -383,6 +418,8 @@ void listener_stop(struct listener *listener)
     listener->is_bound = false;
     if (!listener->door.watch && listener->door.fd >= 0)
         close(listener->door.fd);
+    storm_timer_free(listener->rest);
+    listener->rest = NULL;
     hang_up(&listener->door);
     hang_up(&listener->caller);
     hang_up(&listener->tap);

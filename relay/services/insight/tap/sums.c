@@ -2,7 +2,7 @@
 
 #include <sys/random.h>
 
-#include "../mark.h"
+#include "tap/table.h"
 
 /* Only a checksum that is there very often makes a chain longer. The few others
  * that share its chain are then missed. */
@@ -16,20 +16,21 @@ struct sum_entry {
 
 void sums_init(struct sums *sums, unsigned bits)
 {
-    *sums = (struct sums){
-        .entries = new_table(1u << bits, sizeof *sums->entries),
-        .chains = new_table(1u << bits, sizeof *sums->chains),
-        .bits = bits,
-    };
-    if (getrandom(&sums->multiplier, sizeof sums->multiplier, 0) < 0)
+    size_t count = (size_t)1 << bits;
+
+    *sums = (struct sums){.bits = bits};
+    sums->entries =
+        new_huge_table(count * (sizeof *sums->entries + sizeof *sums->chains));
+    if (!sums->entries ||
+        getrandom(&sums->multiplier, sizeof sums->multiplier, 0) < 0)
         abort();
+    sums->chains = (uint64_t *)&sums->entries[count];
     sums->multiplier |= 1;
 }
 
 void sums_free(struct sums *sums)
 {
     free(sums->entries);
-    free(sums->chains);
 }
 
 /* Mixed twice, or checksums in steps could still crowd a few chains. */

@@ -126,6 +126,37 @@ static uint64_t sum_at(const struct storm_io *io, uint64_t offset)
     return tap_checksum(chunk);
 }
 
+/* A request, with the checksum of each chunk that it touches. */
+struct summed {
+    struct tapping *tapping;
+    uint64_t first;
+    uint64_t sums[];
+};
+
+/* All at once, so that their places in the tables are fetched meanwhile. */
+static struct summed *sum_up(struct tapping *tapping, const struct storm_io *io)
+{
+    size_t room = io->length / TAP_CHUNK + 2;
+    struct summed *summed =
+        storm_allocate(sizeof *summed + room * sizeof *summed->sums);
+    uint64_t *sum = summed->sums;
+
+    summed->tapping = tapping;
+    summed->first = io->offset / TAP_CHUNK;
+    for (uint64_t at = io->offset; at < io->offset + io->length;
+         at = chunk_end(io, at), sum++) {
+        *sum = sum_at(io, at);
+        sums_prefetch(&tapping->told, *sum);
+        sums_prefetch(&tapping->seen, *sum);
+    }
+    return summed;
+}
+
+static uint64_t sum_of(const struct summed *summed, uint64_t offset)
+{
+    return summed->sums[offset / TAP_CHUNK - summed->first];
+}
+
 static struct note note_at(const struct storm_io *io, uint64_t offset,
                            uint32_t io_class)
 {
@@ -150,8 +181,9 @@ static struct mark mark_unmatched(const struct listener *listener)
 static uint64_t mark_write(void *context, const struct storm_io *io,
                            uint64_t offset, struct mark *mark)
 {
-    struct tapping *tapping = context;
-    uint64_t sum = sum_at(io, offset), end = chunk_end(io, offset);
+    const struct summed *summed = context;
+    struct tapping *tapping = summed->tapping;
+    uint64_t sum = sum_of(summed, offset), end = chunk_end(io, offset);
     struct note told;
 
     if (sums_find(&tapping->told, sum, &told)) {
@@ -173,10 +205,12 @@ struct reading {
 /* Content that the tap has told of before need not wait for its word. */
 static void match_read(struct tapping *tapping, const struct storm_io *io)
 {
+    struct summed *summed = sum_up(tapping, io);
+
     for (uint64_t at = io->offset; at < io->offset + io->length;
          at = chunk_end(io, at)) {
         struct note block = note_at(io, at, STORM_CLASS_METADATA), told;
-        uint64_t sum = sum_at(io, at);
+        uint64_t sum = sum_of(summed, at);
 
         if (sums_find(&tapping->told, sum, &told)) {
             correct(tapping, block, (struct mark){told.io_class, 0});
@@ -184,6 +218,7 @@ static void match_read(struct tapping *tapping, const struct storm_io *io)
         }
         sums_add(&tapping->seen, sum, block);
     }
+    free(summed);
     late_flush(&tapping->means->late);
 }
 
@@ -214,36 +249,45 @@ static void submit_read(struct tapping *tapping, struct storm_io *io)
     storm_io_submit(tapping->means->below, clone, was_read, reading);
 }
 
-static void forward(void *context, struct storm_io *io)
+static void forward_whole(void *context, struct storm_io *io)
 {
-    storm_io_forward(((struct tapping *)context)->means->below, io);
+    storm_io_forward(((struct summed *)context)->tapping->means->below, io);
 }
 
 static void submit_piece(void *context, struct storm_io *io,
                          storm_done_fn *done, void *done_context)
 {
-    storm_io_submit(((struct tapping *)context)->means->below, io, done,
+    storm_io_submit(((struct summed *)context)->tapping->means->below, io, done,
                     done_context);
+}
+
+static void submit_write(struct tapping *tapping, struct storm_io *io)
+{
+    static const struct splitter splitter = {mark_write, forward_whole,
+                                             submit_piece};
+    struct summed *summed = sum_up(tapping, io);
+
+    split_submit(&splitter, summed, io);
+    free(summed);
 }
 
 static void tapping_submit(void *self, struct storm_io *io)
 {
-    static const struct splitter splitter = {mark_write, forward, submit_piece};
     struct tapping *tapping = self;
 
     if (io->op != STORM_READ && io->op != STORM_WRITE) {
-        forward(tapping, io);
+        storm_io_forward(tapping->means->below, io);
         return;
     }
-    /* What the tap sent first may have come in this very turn. */
+    /* What the tap sent first may still be in the socket. */
     listener_drain(tapping->listener);
     if (io->op == STORM_WRITE && !is_marked(io)) {
-        split_submit(&splitter, tapping, io);
+        submit_write(tapping, io);
     } else if (!is_marked(io) && listener_is_connected(tapping->listener)) {
         submit_read(tapping, io);
     } else {
         tally_count(&tapping->means->tally, io->op, mark_of(io), io->length);
-        forward(tapping, io);
+        storm_io_forward(tapping->means->below, io);
     }
 }
 
