@@ -223,15 +223,7 @@ static bool enter_exit(struct tap *tap, const struct call *call)
 static void tell_truncated(struct tap *tap, uint64_t file, uint64_t size)
 {
     outbox_range(&tap->outbox, TAP_CUT, file, size, TAP_TO_THE_END);
-    memo_add(tap, (struct fact){MEMO_TRUNCATED, .subject = file});
-}
-
-static bool enter_close(struct tap *tap, const struct call *call)
-{
-    if (tap->records.close_writes_back)
-        outbox_flush(&tap->outbox);
-    tap->records.close_writes_back = false;
-    return false;
+    memo_add(tap, file_was_truncated(file));
 }
 
 static bool enter_open(struct tap *tap, const struct call *call)
@@ -240,6 +232,7 @@ static bool enter_open(struct tap *tap, const struct call *call)
 
     if (call->number == CALL_OPENAT2 && !user_read(flags, &flags, sizeof flags))
         return false;
+    tap->records.reads_write_back |= (flags & GUEST_O_DIRECT) != 0;
     return call->number == CALL_CREAT || flags & O_TRUNC;
 }
 
@@ -247,9 +240,11 @@ static void leave_open(struct tap *tap, const struct call *call)
 {
     struct file file;
 
-    if (call->result >= 0 &&
-        files_open(tap, vfs_descriptor(&tap->kernel, call->task, call->result),
-                   &file))
+    if (call->result < 0)
+        return;
+    uint64_t opened = vfs_descriptor(&tap->kernel, call->task, call->result);
+    if (!vfs_was_created(&tap->kernel, opened) &&
+        files_open(tap, opened, &file))
         tell_truncated(tap, file.inode.id, 0);
 }
 
@@ -385,7 +380,6 @@ static const struct handler handlers[] = {
     [CALL_SYNCFS] = {enter_sync, WRITES_BACK},
     [CALL_MOUNT] = {enter_sync, WRITES_BACK},
     [CALL_UMOUNT] = {enter_sync, WRITES_BACK},
-    [CALL_CLOSE] = {.enter = enter_close},
     [CALL_DUP2] = {WRITES_BACK},
     [CALL_DUP3] = {WRITES_BACK},
     [CALL_IOCTL] = {WRITES_BACK},
@@ -411,6 +405,16 @@ static const struct handler handlers[] = {
     [CALL_RENAMEAT] = {.leave = leave_rename, WRITES_BACK},
     [CALL_RENAMEAT2] = {.leave = leave_rename, WRITES_BACK},
 };
+
+bool calls_may_write_back(const struct tap *tap, uint32_t number)
+{
+    const struct handler *handler = calls_handler(number);
+
+    if (number == CALL_CLOSE)
+        return tap->records.close_writes_back;
+    return handler && (handler->may_write_back ||
+                       (handler->only_reads && tap->records.reads_write_back));
+}
 
 const struct handler *calls_handler(uint32_t number)
 {

@@ -15,5 +15,7 @@ struct handler {
 
 /* NULL for a call of no interest. */
 const struct handler *calls_handler(uint32_t number);
+/* Whether the call may write dirty pages out, as things stand. */
+bool calls_may_write_back(const struct tap *tap, uint32_t number);
 /* The class that iread or iwrite put in the fifth argument, or NO_CLASS. */
 int calls_named_class(uint64_t argument);

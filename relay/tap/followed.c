@@ -153,7 +153,7 @@ static void sweep(struct tap *tap)
 
     for (size_t i = followed->count; i-- > 0;) {
         struct followed_file *one = &followed->files[i];
-        if (one->is_mapped && !sweep_file(tap, one))
+        if (one->is_mapped && !sweep_file(tap, one) && !memory_is_spent())
             drop(followed, one);
     }
     uint64_t now = machine_now(), rest = (now - start) * REST_PER_WORK;

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MEMO_SLOTS (1 << 20)
+#define MEMO_SLOTS (1 << 19)
 
 struct memo {
     uint32_t slots[MEMO_SLOTS];
@@ -14,7 +14,7 @@ struct memo {
 enum topic {
     MEMO_CONTENT,    /* Of a page of a file: its checksum, when written. */
     MEMO_ARRIVAL,    /* Of a page of a file: where it was, when read. */
-    MEMO_TRUNCATED,  /* Of a file: that it was. */
+    MEMO_TRUNCATED,  /* See file_was_truncated. */
     MEMO_SUM_READ,   /* See sum_was_read. */
     MEMO_BYTES_READ, /* Of a thread: how much it has asked of disks. */
 };
@@ -25,10 +25,16 @@ struct fact {
     uint64_t page; /* Neighbours are kept together, which is much quicker. */
 };
 
-/* Only the last few thousand are kept. */
+/* These two are asked at every write. So only the last few thousand are kept,
+ * where the host's caches can hold them. */
 static inline struct fact sum_was_read(uint64_t sum)
 {
     return (struct fact){MEMO_SUM_READ, .value = sum, .page = sum % 4096};
+}
+
+static inline struct fact file_was_truncated(uint64_t file)
+{
+    return (struct fact){MEMO_TRUNCATED, .value = file, .page = file % 2047};
 }
 
 struct tap;

@@ -17,6 +17,17 @@ static const char *value_of(const char *word, const char *key)
     return word + length + 1;
 }
 
+/* Whether a component is "." or "..". */
+static bool has_dots(const char *path)
+{
+    while ((path = strstr(path, "/."))) {
+        path += 2 + (path[2] == '.');
+        if (!*path || *path == '/')
+            return true;
+    }
+    return false;
+}
+
 /* These return what is wrong, or NULL. */
 
 static const char *add(struct texts *texts, const char *value)
@@ -36,7 +47,7 @@ static const char *add_program(struct texts *texts, const char *value)
 
 static const char *add_prefix(struct texts *texts, const char *value)
 {
-    if (*value != '/' || strstr(value, "//"))
+    if (*value != '/' || strstr(value, "//") || has_dots(value))
         return "give a plain path from the guest's root, such as /srv";
     return add(texts, value);
 }
@@ -72,7 +83,9 @@ static const char *take(struct options *options, const char *word)
         return set_socket(options, value);
     options->is_partial |= value_of(word, "path") ||
                            value_of(word, "process") || value_of(word, "pid");
-    if ((value = value_of(word, "volume")) || (value = value_of(word, "path")))
+    if ((value = value_of(word, "volume")))
+        return add_prefix(&options->volumes, value);
+    if ((value = value_of(word, "path")))
         return add_prefix(&options->prefixes, value);
     if ((value = value_of(word, "process")))
         return add_program(&options->roots, value);
@@ -96,6 +109,8 @@ bool options_parse(struct options *options, int count, char **words)
             return false;
         }
     }
+    if (options->prefixes.count == 0)
+        options->prefixes = options->volumes;
     if (!options->socket)
         machine_say("give socket=PATH, the path in the relay's insight,tap=");
     return options->socket != NULL;

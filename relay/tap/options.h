@@ -15,7 +15,8 @@ struct texts {
 
 struct options {
     const char *socket;
-    struct texts prefixes, roots, copiers, encrypters;
+    struct texts prefixes; /* The paths, or else the volumes. */
+    struct texts volumes, roots, copiers, encrypters;
     uint32_t root_pid; /* Or 0. */
     bool is_partial;   /* They leave some of the volume's data out. */
 };

@@ -51,6 +51,8 @@ static void connect_to_relay(struct outbox *outbox)
 
     strcpy(address.sun_path, outbox->path);
     outbox->socket = fd;
+    /* The relay reads at intervals. The host may grant less than this. */
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){OUTBOX_SIZE / 4}, sizeof(int));
     if (fd < 0 || connect(fd, (void *)&address, sizeof address) < 0 ||
         !greet(outbox)) {
         complain(outbox);
@@ -114,8 +116,16 @@ static void put(struct outbox *outbox, const void *bytes, size_t length)
     outbox->end += length;
 }
 
+static void put_range(struct outbox *outbox)
+{
+    if (outbox->range.file && has_room(outbox, sizeof outbox->range))
+        put(outbox, &outbox->range, sizeof outbox->range);
+    outbox->range.file = 0;
+}
+
 void outbox_flush(struct outbox *outbox)
 {
+    put_range(outbox);
     check_connection(outbox);
     bool was_connected = outbox->socket >= 0;
     send_some(outbox);
@@ -139,10 +149,15 @@ void outbox_flush(struct outbox *outbox)
 void outbox_range(struct outbox *outbox, enum tap_type type, uint64_t file,
                   uint64_t offset, uint64_t length)
 {
-    struct tap_range message = {{type, sizeof message}, file, offset, length};
+    struct tap_range *last = &outbox->range;
 
-    if (has_room(outbox, sizeof message))
-        put(outbox, &message, sizeof message);
+    if (type == TAP_WROTE && last->header.type == type && last->file == file &&
+        last->offset + last->length == offset) {
+        last->length += length;
+        return;
+    }
+    put_range(outbox);
+    *last = (struct tap_range){{type, sizeof *last}, file, offset, length};
 }
 
 void outbox_copying(struct outbox *outbox)

@@ -21,6 +21,8 @@ struct outbox {
     size_t urgent;   /* Checksums of writes that came since the last flush. */
     size_t boundary; /* The first message of which nothing has been sent. */
     size_t start, end;
+    /* The latest, which may yet grow. There is none if its file is 0. */
+    struct tap_range range;
     uint8_t bytes[OUTBOX_SIZE];
 };
 

@@ -26,6 +26,9 @@ struct pending {
 /* It starts afresh when the guest boots. */
 struct records {
     struct pending pending[PENDING_SETS][PENDING_WAYS];
+    struct {
+        uint64_t frame, task;
+    } last_caller; /* Since threads were last switched. */
     struct processes processes;
     struct files files;
     struct names names;
@@ -36,6 +39,8 @@ struct records {
     uint64_t next_copy_notice;
     /* File systems write a file out as it is closed, if it was truncated. */
     bool close_writes_back;
+    /* So they do before a direct read, once some file is open for that. */
+    bool reads_write_back;
 };
 
 struct tap {

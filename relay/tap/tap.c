@@ -7,6 +7,7 @@
 #include "machine.h"
 #include "reads.h"
 #include "state.h"
+#include "tap/table.h"
 #include "util.h"
 
 /* Messages wait this long for company, unless the disk could overtake them. */
@@ -14,7 +15,7 @@
 
 struct tap *tap_new(int count, char **options)
 {
-    struct tap *tap = calloc(1, sizeof *tap);
+    struct tap *tap = new_huge_table(sizeof *tap);
 
     if (!tap || !options_parse(&tap->options, count, options)) {
         free(tap);
@@ -75,6 +76,7 @@ static void tick_if_due(struct tap *tap)
     if (now < tap->next_tick)
         return;
     tap->next_tick = now + TICK;
+    memory_begin_stop(); /* The call may have used up the reads. */
     transfers_advance(tap);
     transfers_expire(tap, now);
     uring_collect(tap);
@@ -86,6 +88,18 @@ static void flush_if_urgent(struct tap *tap)
 {
     if (tap->outbox.urgent > 0)
         outbox_flush(&tap->outbox);
+}
+
+/* A stack passes to another thread only after a switch. */
+static uint64_t task_at(struct tap *tap, uint64_t frame)
+{
+    struct records *records = &tap->records;
+
+    if (records->last_caller.frame != frame) {
+        records->last_caller.frame = frame;
+        records->last_caller.task = kernel_task(&tap->kernel);
+    }
+    return records->last_caller.task;
 }
 
 /* The frame's slot, else a free one, else one that it must take over. */
@@ -135,7 +149,7 @@ static void begin_call(struct tap *tap, const struct handler *handler,
         if (!read_call(&call, &frame))
             return;
         pending.ip = frame.ip;
-        call.task = kernel_task(&tap->kernel);
+        call.task = task_at(tap, call.frame);
         if (handler->enter && !handler->enter(tap, &call))
             return;
     }
@@ -144,17 +158,20 @@ static void begin_call(struct tap *tap, const struct handler *handler,
 
 void tap_enter(struct tap *tap, uint64_t code)
 {
+    memory_begin_stop();
     if (tap->doubts_kernel)
         check_kernel(tap, code, frame_at_entry());
+    if (!tap->knows_kernel)
+        return;
     uint32_t number = machine_register(MACHINE_RAX);
     const struct handler *handler = calls_handler(number);
 
-    if (!tap->knows_kernel || !handler)
-        return;
-    if (handler->enter || handler->leave)
+    if (handler && (handler->enter || handler->leave))
         begin_call(tap, handler, number);
-    if (handler->may_write_back)
+    if (calls_may_write_back(tap, number)) {
+        tap->records.close_writes_back = false;
         flush_if_urgent(tap);
+    }
 }
 
 static void end_call(struct tap *tap, struct pending pending)
@@ -162,7 +179,7 @@ static void end_call(struct tap *tap, struct pending pending)
     const struct handler *handler = calls_handler(pending.number);
     struct call call = {
         .frame = pending.frame,
-        .task = kernel_task(&tap->kernel),
+        .task = task_at(tap, pending.frame),
         .number = pending.number,
     };
     struct frame frame;
@@ -182,6 +199,7 @@ void tap_leave(struct tap *tap)
 {
     if (!tap->knows_kernel)
         return;
+    memory_begin_stop();
     uint64_t frame = machine_register(MACHINE_RSP);
     struct pending *slot = slot_for(tap, frame), pending = *slot;
 
@@ -200,6 +218,8 @@ void tap_switch(struct tap *tap)
 {
     if (!tap->knows_kernel)
         return;
+    memory_begin_stop();
+    tap->records.last_caller.frame = 0;
     transfers_advance(tap);
     flush_if_urgent(tap);
     tick_if_due(tap);

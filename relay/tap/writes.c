@@ -156,7 +156,7 @@ bool write_begin(struct tap *tap, struct write *write)
     write->space = kernel_space();
     write->untold = span_of(write->offset, write->length);
     files_note_written(tap, file);
-    if (memo_has(tap, (struct fact){MEMO_TRUNCATED, .subject = file->inode.id}))
+    if (memo_has(tap, file_was_truncated(file->inode.id)))
         tap->records.close_writes_back = true;
     advance(tap, write, &reader);
     return true;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "machine.h"
+#include "guest/memory.h"
 
 enum kind {
     INTEGER = 1,
@@ -82,7 +82,7 @@ bool btf_load(struct btf *btf, uint64_t address)
 {
     struct btf_header header;
 
-    if (!machine_read(address, &header, sizeof header) ||
+    if (!kernel_read(address, &header, sizeof header) ||
         memcmp(header.start, BTF_START, sizeof header.start) ||
         header.types_at != 0 || header.names_at != header.types_size)
         return false;
@@ -97,7 +97,7 @@ bool btf_load(struct btf *btf, uint64_t address)
         .types = malloc((words / TYPE_WORDS + 1) * sizeof *btf->types),
     };
     if (btf->words && btf->types &&
-        machine_read(address + sizeof header, btf->words, size)) {
+        kernel_read(address + sizeof header, btf->words, size)) {
         btf->names = (char *)btf->words + header.names_at;
         if (!btf->names[btf->names_size - 1] && index_types(btf, words))
             return true;

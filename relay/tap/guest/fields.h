@@ -30,6 +30,7 @@
     X(FILE_MOUNT, "file", "f_path.mnt")                                        \
     X(FILE_ENTRY, "file", "f_path.dentry")                                     \
     X(FILE_FLAGS, "file", "f_flags")                                           \
+    X(FILE_MODE, "file", "f_mode")                                             \
     X(FILE_POSITION, "file", "f_pos")                                          \
     X(FILE_AHEAD_START, "file", "f_ra.start")                                  \
     X(FILE_AHEAD_SIZE, "file", "f_ra.size")                                    \
@@ -46,6 +47,7 @@
     X(SUPER_MAGIC, "super_block", "s_magic")                                   \
     X(SUPER_TYPE, "super_block", "s_type")                                     \
     X(TYPE_FLAGS, "file_system_type", "fs_flags")                              \
+    X(ENTRY_WHOLE, "dentry", "")                                               \
     X(ENTRY_PARENT, "dentry", "d_parent")                                      \
     X(ENTRY_NAME, "dentry", "d_name.name")                                     \
     X(ENTRY_NAME_LENGTH, "dentry", "d_name.len")                               \
@@ -53,10 +55,10 @@
     X(MOUNT_ROOT, "mount", "mnt.mnt_root")                                     \
     X(MOUNT_PARENT, "mount", "mnt_parent")                                     \
     X(MOUNT_POINT, "mount", "mnt_mountpoint")                                  \
-    X(MAPPING_INODE, "address_space", "host")                                  \
     X(MAPPING_TREE, "address_space", "i_pages.xa_head")                        \
     X(MAPPING_PAGES, "address_space", "nrpages")                               \
     X(MAPPING_USERS, "address_space", "i_mmap.rb_root.rb_node")                \
+    X(NODE_WHOLE, "xa_node", "")                                               \
     X(NODE_SHIFT, "xa_node", "shift")                                          \
     X(NODE_SLOTS, "xa_node", "slots")                                          \
     X(NODE_MARKS, "xa_node", "marks")                                          \

@@ -18,34 +18,6 @@ static const struct {
 #define OPTIONAL(name, structure, path) {structure, path, NULL},
     NEEDED_FIELDS(NEEDED) OPTIONAL_FIELDS(OPTIONAL)};
 
-bool kernel_read(uint64_t address, void *data, size_t length)
-{
-    return is_kernel_address(address) && machine_read(address, data, length);
-}
-
-bool user_read(uint64_t address, void *data, size_t length)
-{
-    return !is_kernel_address(address) && machine_read(address, data, length);
-}
-
-bool user_text(uint64_t address, char *text, size_t room)
-{
-    for (size_t at = 0, step; at < room; at += step) {
-        step = MIN(room - at, MACHINE_PAGE - (address + at) % MACHINE_PAGE);
-        if (!user_read(address + at, text + at, step))
-            return false;
-        if (memchr(text + at, 0, step))
-            return true;
-    }
-    return false;
-}
-
-uint64_t kernel_word(uint64_t address)
-{
-    uint64_t word;
-    return kernel_read(address, &word, sizeof word) ? word : 0;
-}
-
 static size_t value_size(const struct kernel *kernel, enum field field)
 {
     return MIN(kernel->fields[field].size, sizeof(uint64_t));

@@ -5,6 +5,7 @@
 
 #include "guest/btf.h"
 #include "guest/fields.h"
+#include "guest/memory.h"
 
 struct kernel {
     uint64_t description; /* The address of its BTF. */
@@ -29,7 +30,6 @@ uint64_t kernel_space(void);
 /* What cannot be read is 0. */
 uint64_t kernel_get(const struct kernel *kernel, uint64_t object,
                     enum field field);
-uint64_t kernel_word(uint64_t address);
 
 static inline uint64_t kernel_address(const struct kernel *kernel,
                                       uint64_t object, enum field field)
@@ -47,8 +47,3 @@ bool kernel_gather(const struct kernel *kernel, uint64_t object,
                    const struct wanted *wanted);
 #define KERNEL_GATHER(kernel, object, ...)                                     \
     kernel_gather(kernel, object, (struct wanted[]){__VA_ARGS__, {0}})
-
-/* Each fails for an address on the other side. */
-bool kernel_read(uint64_t address, void *data, size_t length);
-bool user_read(uint64_t address, void *data, size_t length);
-bool user_text(uint64_t address, char *text, size_t room);

@@ -63,9 +63,10 @@ static void visit_node(struct walker *walker, uint64_t node, uint64_t start,
 {
     const struct kernel *kernel = walker->kernel;
     const struct page_walk *walk = walker->walk;
-    uint64_t shift = kernel_get(kernel, node, NODE_SHIFT), slots[SLOTS];
-    uint64_t marks = UINT64_MAX;
+    uint64_t slots[SLOTS], marks = UINT64_MAX;
 
+    kernel_prefetch(node, kernel->fields[NODE_WHOLE].size);
+    uint64_t shift = kernel_get(kernel, node, NODE_SHIFT);
     walker->steps_left -= SLOTS / 8;
     if (shift > max_shift || shift % SLOT_BITS ||
         !kernel_read(kernel_address(kernel, node, NODE_SLOTS), slots,

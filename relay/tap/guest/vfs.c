@@ -5,23 +5,30 @@
 
 #include "util.h"
 
-/* The guest's, which a host of another architecture does not share. */
-#define GUEST_O_DIRECT 040000
+#define FILE_CREATED (1 << 20)
 #define INODE_SYNCHRONOUS 1
 #define SUPER_SYNCHRONOUS 16
 #define TYPE_NEEDS_DEVICE 1
 #define OVERLAY_MAGIC 0x794c7630
+/* A small table of descriptors lies this near the start of its owner. */
+#define SMALL_TABLE 320
 
 uint64_t vfs_descriptor(const struct kernel *kernel, uint64_t task,
                         uint32_t descriptor)
 {
     uint64_t files = kernel_get(kernel, task, TASK_FILES), size, slots;
 
+    kernel_prefetch(files, SMALL_TABLE);
     KERNEL_GATHER(kernel, kernel_get(kernel, files, FILES_TABLE),
                   {TABLE_SIZE, &size}, {TABLE_SLOTS, &slots});
     if (descriptor >= size)
         return 0;
     return kernel_word(slots + descriptor * sizeof(uint64_t));
+}
+
+bool vfs_was_created(const struct kernel *kernel, uint64_t file)
+{
+    return kernel_get(kernel, file, FILE_MODE) & FILE_CREATED;
 }
 
 bool vfs_inode(const struct kernel *kernel, uint64_t address,
@@ -117,6 +124,8 @@ static bool climb(const struct kernel *kernel, uint64_t entry, uint64_t top,
     while (entry != top) {
         uint64_t parent, name, length;
 
+        /* A short name lies within it. */
+        kernel_prefetch(entry, kernel->fields[ENTRY_WHOLE].size);
         if (!KERNEL_GATHER(kernel, entry, {ENTRY_PARENT, &parent},
                            {ENTRY_NAME, &name}, {ENTRY_NAME_LENGTH, &length}))
             return false;

@@ -6,6 +6,8 @@
 #define VFS_PATH_ROOM 4096
 /* Above any real file, and far enough from overflow to add two. */
 #define VFS_MAX_SIZE (UINT64_C(1) << 61)
+/* A host of another architecture has another. */
+#define GUEST_O_DIRECT 040000
 
 /* A name in the tree of mounts. */
 struct location {
@@ -35,6 +37,8 @@ struct file {
 /* The address of the open file behind a thread's descriptor, or 0. */
 uint64_t vfs_descriptor(const struct kernel *kernel, uint64_t task,
                         uint32_t descriptor);
+/* Whether the call that opened it made it. */
+bool vfs_was_created(const struct kernel *kernel, uint64_t file);
 /* These fail for anything but a regular file. */
 bool vfs_file(const struct kernel *kernel, uint64_t address, struct file *file);
 bool vfs_inode(const struct kernel *kernel, uint64_t address,

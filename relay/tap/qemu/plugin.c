@@ -2,6 +2,7 @@
  * the hooks are instrumented. */
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -19,11 +20,15 @@ static const char *const register_names[MACHINE_REGISTERS] = {
     [MACHINE_GS_BASE] = "gs_base", [MACHINE_CR3] = "cr3",
 };
 
-/* Each processor has a thread. The lock guards all that follows it. */
+/* Each processor has a thread, and the lock lets one at a time into the tap.
+ * Its holder may read a device's memory, and so wait for QEMU's own locks.
+ * Nothing that QEMU calls under those may therefore wait for this one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tap *tap; /* NULL once QEMU is ending. */
+static atomic_bool has_new_entry;
 static void *registers[MACHINE_REGISTERS];
-static struct glib_array *bytes;
+static _Thread_local struct glib_array *bytes
+    __attribute__((tls_model("initial-exec")));
 
 uint64_t machine_register(enum machine_register name)
 {
@@ -70,6 +75,8 @@ static void entering(unsigned processor, void *code)
 {
     search_note(HOOK_ENTER);
     pthread_mutex_lock(&lock);
+    if (tap && has_new_entry && atomic_exchange(&has_new_entry, false))
+        tap_doubt_kernel(tap);
     if (tap)
         tap_enter(tap, (uintptr_t)code);
     pthread_mutex_unlock(&lock);
@@ -104,11 +111,9 @@ static void examine(struct qemu_instruction *instruction)
     uint8_t code[HOOK_SIZE];
 
     qemu_plugin_insn_data(instruction, code, sizeof code);
-    pthread_mutex_lock(&lock);
     enum hook hook = code_hook(address, code);
-    if (hook == HOOK_ENTER && tap)
-        tap_doubt_kernel(tap);
-    pthread_mutex_unlock(&lock);
+    if (hook == HOOK_ENTER)
+        has_new_entry = true;
     if (hook != HOOK_NONE)
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, callbacks[hook],
                                                QEMU_READS_REGISTERS,
@@ -127,23 +132,30 @@ static void translating(uint64_t plugin, struct qemu_block *block)
     }
 }
 
-static void processor_started(uint64_t plugin, unsigned processor)
+static void find_registers(void)
 {
     struct glib_array *list = qemu_plugin_get_registers();
     const struct qemu_register *all = list->items;
 
-    pthread_mutex_lock(&lock);
     for (size_t i = 0; i < list->count; i++)
         for (size_t name = 0; name < MACHINE_REGISTERS; name++)
             if (!strcmp(all[i].name, register_names[name]))
                 registers[name] = all[i].handle;
-    pthread_mutex_unlock(&lock);
     g_array_unref(list);
+}
+
+/* In its own thread, before it runs. */
+static void processor_started(uint64_t plugin, unsigned processor)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, find_registers);
+    if (!bytes)
+        bytes = g_byte_array_sized_new(MACHINE_PAGE);
 }
 
 static void ending(uint64_t plugin, void *context)
 {
-    /* A processor that holds the lock may be waiting for this very thread. */
     if (pthread_mutex_trylock(&lock) != 0)
         return;
     tap_free(tap);
@@ -170,7 +182,6 @@ int qemu_plugin_install(uint64_t plugin, const struct qemu_facts *facts,
     }
     if (!(tap = tap_new(count, options)))
         return -1;
-    bytes = g_byte_array_sized_new(MACHINE_PAGE);
     search_start(plugin, facts, translating, subscribe);
     return 0;
 }

@@ -157,6 +157,34 @@ static void test_a_truncated_file_is_told_before_it_is_closed(void)
     rig_stop();
 }
 
+static void test_a_new_file_is_not_taken_for_truncated(void)
+{
+    uint64_t file = start_with_file(O_WRONLY);
+
+    set(file, FILE_MODE, 1 << 20);
+    ENTER(tap, CALL_OPENAT, AT_FDCWD, 0, O_CREAT | O_TRUNC);
+    leave_call(tap, FD);
+    write_some(file, FD, 0, 100);
+    ENTER(tap, CALL_CLOSE, FD);
+    CHECK(!knows_dirty_pages(file));
+    settle();
+    CHECK(knows_dirty_pages(file) && count_ranges(TAP_CUT) == 0);
+    rig_stop();
+}
+
+/* The kernel first writes out what it has of those bytes. */
+static void test_dirty_pages_are_told_before_a_direct_read(void)
+{
+    uint64_t file = start_with_file(O_WRONLY);
+
+    ENTER(tap, CALL_OPENAT, AT_FDCWD, 0, 040000);
+    leave_call(tap, OTHER_FD);
+    write_some(file, FD, 0, 100);
+    ENTER(tap, CALL_PREAD, OTHER_FD, USER_START, 4096);
+    CHECK(knows_dirty_pages(file));
+    rig_stop();
+}
+
 static void test_appends_that_race(void)
 {
     uint64_t file = start_with_file(O_WRONLY | O_APPEND);
@@ -174,7 +202,8 @@ static void test_appends_that_race(void)
         leave_call(tap, 3000);
     }
     settle();
-    CHECK(knows_dirty_pages(file) && heard.ranges[1].offset == 3000);
+    CHECK(knows_dirty_pages(file) && heard.range_count == 1);
+    CHECK(heard.ranges[0].offset == 0 && heard.ranges[0].length == 6000);
     rig_stop();
 }
 
@@ -416,6 +445,8 @@ int main(void)
     test_a_synchronous_write_is_told_before_it_starts(true);
     test_a_synchronous_write_is_told_before_it_starts(false);
     test_a_truncated_file_is_told_before_it_is_closed();
+    test_a_new_file_is_not_taken_for_truncated();
+    test_dirty_pages_are_told_before_a_direct_read();
     test_appends_that_race();
     test_results();
     test_classes();

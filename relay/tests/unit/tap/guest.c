@@ -19,7 +19,7 @@
 #define DIRTY_BIT 4
 #define DESCRIPTORS 16
 
-uint64_t guest_clock = SECOND, mount_root;
+uint64_t guest_clock = SECOND, guest_reads, mount_root;
 char guest_said[512];
 bool user_page_is_absent[USER_SIZE / 4096];
 
@@ -50,6 +50,7 @@ void *guest_memory(uint64_t address)
 
 bool machine_read(uint64_t address, void *data, size_t length)
 {
+    guest_reads++;
     for (size_t done = 0, step; done < length; done += step) {
         uint64_t at = address + done;
 

@@ -13,6 +13,7 @@
 #define HOOK_ADDRESS UINT64_C(0xffffffff81000100)
 
 extern uint64_t guest_clock;
+extern uint64_t guest_reads; /* Of its memory, by the tap. */
 extern char guest_said[512]; /* The tap's last line. */
 extern bool user_page_is_absent[USER_SIZE / 4096];
 

@@ -27,6 +27,8 @@ static void test_options(void)
         {"colour=red", "the options are"},
         {"socket=/other", "once"},
         {"path=srv", "plain path"},
+        {"path=/srv/../x", "plain path"},
+        {"volume=/srv/.", "plain path"},
         {"process=/bin/sh", "directory"},
         {"copier=", "program's name"},
         {"pid=0", "number"},
@@ -51,12 +53,12 @@ static void test_options(void)
 
 static void test_prefixes(void)
 {
-    RIG_START("path=/mnt/in/", "path=/mnt/one");
+    RIG_START("path=/mnt/in/", "path=/mnt/.one", "volume=/mnt");
     uint64_t in = new_entry(mount_root, "in");
 
     CHECK(try_write(first_task, file_in(in, "x")) == 4);
     CHECK_TEXT(heard.path, "/in/x");
-    CHECK(try_write(first_task, file_in(mount_root, "one")) == 4);
+    CHECK(try_write(first_task, file_in(mount_root, ".one")) == 4);
     uint64_t inn = new_entry(mount_root, "inn"), file = file_in(inn, "x");
     CHECK(try_write(first_task, file) == UNHEARD);
 

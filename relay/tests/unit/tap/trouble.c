@@ -1,5 +1,7 @@
 /* The tap between a relay that fails it, and a guest that makes no sense. */
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <sys/mman.h>
 
 #include "calls.h"
 #include "guest/code.h"
@@ -24,7 +26,7 @@ static bool is_watched(uint64_t file)
 static void flood(uint64_t messages)
 {
     for (uint64_t i = 0; i < messages; i++) {
-        outbox_range(&tap->outbox, TAP_WROTE, 1, i, 1);
+        outbox_range(&tap->outbox, TAP_WROTE, 1, 2 * i, 1);
         if (i % 1000 == 0) {
             outbox_copying(&tap->outbox); /* It shifts the boundaries. */
             outbox_flush(&tap->outbox);
@@ -57,7 +59,7 @@ static void test_relays_that_come_and_go(void)
     relay_start();
     CHECK(is_watched(file));
     for (int round = 0; round < 5; round++) {
-        flood(20000 + round); /* The socket fills within a message. */
+        flood(90000 + round); /* The socket fills within a message. */
         relay_stop();
         relay_start();
         outbox_flush(&tap->outbox);
@@ -128,6 +130,7 @@ static void test_damaged_descriptions(void)
             bytes[random_below(size)] = random_below(2) ? random() : 1;
         uint64_t address =
             HOOK_ADDRESS + (bytes - (uint8_t *)guest_memory(HOOK_ADDRESS));
+        memory_begin_stop();
         if (!btf_load(&btf, address))
             continue;
         loaded++;
@@ -182,6 +185,49 @@ static void test_a_guest_that_makes_no_sense(void)
     rig_stop();
 }
 
+/* The kernel would refuse this call at once. Its requests add up to 64 GiB. */
+static void test_no_call_holds_the_guest_for_long(void)
+{
+    static uint64_t addresses[65536];
+    struct iocb block = {.aio_lio_opcode = IOCB_CMD_PWRITE,
+                         .aio_fildes = FD,
+                         .aio_buf = USER_START,
+                         .aio_nbytes = USER_SIZE};
+
+    RIG_START();
+    uint64_t file = some_file(), address = to_user(&block, sizeof block);
+    for (size_t i = 0; i < COUNT(addresses); i++)
+        addresses[i] = address;
+    guest_reads = 0;
+    ENTER(tap, CALL_IO_SUBMIT, 99, COUNT(addresses),
+          to_user(addresses, sizeof addresses));
+    CHECK(guest_reads > MAX_READS / 2 && guest_reads <= MAX_READS);
+    leave_call(tap, -22);
+
+    relay_stop();
+    settle();
+    relay_start();
+    CHECK(is_watched(file));
+    rig_stop();
+}
+
+static void test_a_mapping_outlasts_a_stop_with_no_reads_left(void)
+{
+    RIG_START();
+    uint64_t file = some_file();
+
+    ENTER(tap, CALL_MMAP, 0, 4096, PROT_WRITE, MAP_SHARED, FD);
+    set(get(file, FILE_MAPPING), MAPPING_USERS, 1);
+    leave_call(tap, 0x7000000);
+    while (!memory_is_spent())
+        kernel_word(0);
+    followed_sync_all(tap);
+    store(file, 0, "mapped", 6);
+    settle();
+    CHECK(told_of(TAP_WRITING, page_content(file, 0)));
+    rig_stop();
+}
+
 static void test_more_names_than_fit(void)
 {
     char path[32];
@@ -204,6 +250,8 @@ int main(void)
     test_hooks();
     test_damaged_descriptions();
     test_a_guest_that_makes_no_sense();
+    test_no_call_holds_the_guest_for_long();
+    test_a_mapping_outlasts_a_stop_with_no_reads_left();
     test_more_names_than_fit();
     return 0;
 }
