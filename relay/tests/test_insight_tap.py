@@ -174,7 +174,7 @@ def test_a_tap_that_speaks_again_is_heard_with_no_block_to_prompt_it(rig):
     rig.connect()
     for turn in range(10):  # Some fall in the relay's rest, and some after it.
         rig.tell(span(WROTE, 1, turn, 1))
-        time.sleep(turn / 200)
+        time.sleep(turn / 80)
     rig.send(span(DELETED, 1))
     rig.peer.close()
     assert (

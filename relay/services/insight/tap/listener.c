@@ -16,7 +16,7 @@
 #define LOSS_MS 60000
 /* To be woken costs more than a message does. So a tap that has just spoken is
  * next heard when a block arrives, or after this long. */
-#define REST_MS 20
+#define REST_MS 50
 
 struct peer {
     struct storm_watch *watch; /* NULL if there is no such peer. */
