@@ -98,7 +98,7 @@ def _run(
         seconds=seconds,
         checks=checks,
         samples=found.samples,
-        extras=found.extras,
+        extras=dict(found.extras),  # asdict cannot copy a defaultdict.
     )
 
 
