@@ -76,6 +76,9 @@ class Volumes:
     def has_copies(self, project_id, volume_id):
         return volume_id in self.copied
 
+    def list_members(self, project_id, original_id):
+        return []
+
     def copy_under_way(self, project_id, volume_id):
         return self.reading.get(volume_id)
 
