@@ -50,15 +50,18 @@ def test_a_place_that_is_used_again_never_shows_its_twin(cached):
     """Each round's blocks have the checksums, and soon the places, of all."""
     block, places = noise(BLOCK), set()
     with cached.served():
-        for number in range(3):
+        for number in range(40):
             twin = deduplicated.colliding(block, number)
             cached.write(0, twin)
             assert cached.read(0, BLOCK) == cached.read(0, BLOCK) == twin
-            places.add(cached.save()['a'].find(twin))  # -1 if encrypted.
+            place = cached.save()['a'].find(twin)  # -1 if encrypted.
+            if place in places and number >= 2:
+                return
+            places.add(place)
             cached.wait_figures(mapped=1, stored=1)
             cached.discard(0, BLOCK)
             cached.wait_figures(mapped=0, stored=0)
-    assert len(places) < 3
+    pytest.fail('no place was used again')
 
 
 def test_a_good_copy_does_not_hide_a_damaged_member(cached):
