@@ -12,6 +12,7 @@ import tempfile
 import time
 
 from benchmarks import dispersal
+from benchmarks import insights
 from benchmarks import report
 from benchmarks import results
 import harness
@@ -28,7 +29,6 @@ _CACHES = {
     'lru': f'size={3 * _BASE // 2},policy=lru',
     'insight': f'size={3 * _BASE // 2},policy=insight',
 }
-_DISKS = {'simulated': True, 'undelayed': False}
 
 
 def _store(members: list[harness.SpinningDisk]) -> str:
@@ -122,8 +122,10 @@ def measure(rounds: int) -> dict[str, list[float]]:
             for number in range(_MEMBERS)
         ]
         _make_clones(members, base := directory / 'base')
-        for _, disk, name in itertools.product(range(rounds), _DISKS, _CACHES):
-            run = _run(members, base, _CACHES[name], _DISKS[disk])
+        for _, disk, name in itertools.product(
+            range(rounds), insights.DISKS, _CACHES
+        ):
+            run = _run(members, base, _CACHES[name], insights.DISKS[disk])
             for key, value in run.items():
                 found[f'{disk}: {name} {key}'].append(value)
     return dict(found)
@@ -143,7 +145,7 @@ def table(found: results.Results) -> str:
 
     return report.table(
         f'Ten clones of a base of {_BASE // MIB} MiB, read at once (median)',
-        [f'{disk}: {label}' for disk in _DISKS for label in figures],
+        [f'{disk}: {label}' for disk in insights.DISKS for label in figures],
         list(_CACHES),
         cell,
     )

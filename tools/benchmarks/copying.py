@@ -19,6 +19,7 @@ from typing import Any
 
 from matplotlib import figure
 
+from benchmarks import insights
 from benchmarks import report
 from benchmarks import results
 import harness
@@ -54,18 +55,17 @@ _JOBS = {
     'cp': _Job(
         'cp $1 /mnt/result',
         'cmp $1 /mnt/result',
-        {True: 24, False: 256},
+        {True: 12, False: 256},
         '5.5 to 8.3',
     ),
     'gpg': _Job(
         f'{_GPG} --symmetric --output=/mnt/result $1',
         f'{_GPG} --decrypt /mnt/result | cmp $1',
-        {True: 24, False: 24},
+        {True: 12, False: 12},
         '4.5 to 18.7',
     ),
 }
-_DISKS = {'simulated': True, 'undelayed': False}
-_CASES = list(itertools.product(_DISKS, _JOBS, _PERCENTS))
+_CASES = list(itertools.product(insights.DISKS, _JOBS, _PERCENTS))
 
 
 def _name(disk: str, job: str, percent: int) -> str:
@@ -131,14 +131,6 @@ def _wait_idle(disk: harness.SpinningDisk) -> None:
 # ---- Runs ----
 
 
-def _wait_for_tap(guest: emulated.Guest, relay: harness.Relay) -> None:
-    def is_connected() -> bool:
-        guest.run(':')  # It connects only while the guest is busy.
-        return bool(relay.control('status')['insight']['tap_connected'])
-
-    harness.wait_for(is_connected, 'the tap connects')
-
-
 @dataclasses.dataclass(frozen=True)
 class _Bed:
     directory: pathlib.Path
@@ -167,7 +159,7 @@ def _run(
     ):
         guest.run(f'mount -o noatime,discard {device} /mnt')
         if source == 'tap':
-            _wait_for_tap(guest, relay)
+            insights.wait_for_tap(guest, relay)
         _wait_idle(bed.disk)
 
         status, counters = _status(relay), bed.disk.counters()
@@ -224,7 +216,9 @@ def measure(rounds: int) -> dict[str, list[float]]:
             kind, name, percent = case
             order = random.Random(f'{number} {case}').sample(_SOURCES, 3)
             for source in order:
-                run = _run(bed, _JOBS[name], _DISKS[kind], percent, source)
+                run = _run(
+                    bed, _JOBS[name], insights.DISKS[kind], percent, source
+                )
                 print(f'{_name(*case)}, {source}: {run}', file=sys.stderr)
                 for key, value in run.items():
                     found[f'{_name(*case)}: {source} {key}'].append(value)
@@ -232,13 +226,6 @@ def measure(rounds: int) -> dict[str, list[float]]:
 
 
 # ---- Results ----
-
-
-def _speedups(found: results.Results, case: str, source: str) -> list[float]:
-    theirs, ours = (
-        found.extras[f'{case}: {each} seconds'] for each in ('off', source)
-    )
-    return [a / b for a, b in zip(theirs, ours, strict=True)]
 
 
 def table(found: results.Results) -> str:
@@ -258,7 +245,7 @@ def table(found: results.Results) -> str:
     def speedup(case: str, source: str) -> str:
         if source == 'Sky':
             return _JOBS[case.partition(',')[0]].published
-        return report.spread(_speedups(found, case, source))
+        return report.spread(insights.speedups(found, case, 'off', source))
 
     [index] = found.extras['index_mib']
     return '\n\n'.join(
@@ -282,13 +269,11 @@ def table(found: results.Results) -> str:
 
 def plot(found: results.Results) -> figure.Figure:
     page = figure.Figure(figsize=(10, 5.5), layout='constrained')
-    panels = page.subplots(len(_DISKS), len(_CASES) // len(_DISKS)).flat
+    panels = page.subplots(
+        len(insights.DISKS), len(_CASES) // len(insights.DISKS)
+    ).flat
     for panel, case in zip(panels, _CASES, strict=True):
-        for source in _SOURCES:
-            seconds = found.extras[f'{_name(*case)}: {source} seconds']
-            colour = 'silver' if source == 'off' else 'tab:blue'
-            panel.bar(source, statistics.median(seconds), color=colour)
-            panel.plot([source] * len(seconds), seconds, 'k.', markersize=3)
+        insights.bars(panel, found, _name(*case), _SOURCES)
         panel.set_title(_name(*case))
     page.supxlabel('Source of classes')
     page.supylabel('Seconds')

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 import statistics
 
+from benchmarks import insights
 from benchmarks import policies
 from benchmarks import results
 from benchmarks import source_trees
@@ -21,10 +22,13 @@ def measure(rounds: int) -> dict[str, list[float]]:
 
     def run(volume: policies.Volume) -> policies.Figures:
         volume.guest.run(f'tar -C /mnt -xf {archive}', timeout=1800)
-        names, figures = volume.time(
-            f'find /mnt/{source_trees.TOP} | wc -l',
-            warm_up='find /etc | wc -l',
+        # No pipe: at each switch of process, QEMU forgets where its
+        # translations are.
+        _, figures = volume.time(
+            f'find /mnt/{source_trees.TOP} >/run/names',
+            warm_up='find /etc >/run/names',
         )
+        names = volume.guest.run('wc -l </run/names')
         if int(names) != counts['names']:
             raise harness.CommandFailed(
                 f'find saw {names} names of {counts["names"]}'
@@ -33,7 +37,7 @@ def measure(rounds: int) -> dict[str, list[float]]:
 
     with (
         harness.private_network(),
-        emulated.Guest() as guest,
+        policies.boot() as guest,
         guest.disk(trees) as archive,
     ):
         found = policies.compare(guest, rounds, {'find': run}, size)
@@ -53,7 +57,9 @@ def table(found: results.Results) -> str:
 
 
 def checks(found: results.Results) -> Iterator[targets.Check]:
-    times = statistics.median(policies.speedups(found, 'find, simulated'))
+    times = statistics.median(
+        insights.speedups(found, 'find, simulated', *policies.POLICIES)
+    )
     yield targets.Check(
         f'find, times as fast as with lru >= {_TARGET}',
         times,

@@ -90,7 +90,7 @@ def measure(rounds: int) -> dict[str, list[float]]:
             'tables.db': directory / 'tables.db',
             'build.sql': _BUILD.format(directory='/mnt'),
         }
-        with harness.private_network(), emulated.Guest(files) as guest:
+        with harness.private_network(), policies.boot(files) as guest:
             found = policies.compare(guest, rounds, jobs, _CACHE, _INSIGHT)
         for file in directory.iterdir():
             found[f'{file.stem}_mib'] = [file.stat().st_size / harness.MIB]

@@ -9,6 +9,7 @@ from typing import Any
 
 from matplotlib import figure
 
+from benchmarks import insights
 from benchmarks import policies
 from benchmarks import report
 from benchmarks import results
@@ -24,7 +25,7 @@ _BYTES = _FILES * _FILE_MIB * harness.MIB
 #: The spans of age on both sides of it.
 _ABOUT = 25, 35
 _SOURCES = 'view', 'tap'
-_CASES = [', '.join(c) for c in itertools.product(_SOURCES, policies.DISKS)]
+_CASES = [', '.join(c) for c in itertools.product(_SOURCES, insights.DISKS)]
 _FIELDS = 'from_seconds', 'to_seconds', *insight.CAUSES
 
 
@@ -33,7 +34,7 @@ def _run(volume: policies.Volume, source: str) -> list[dict[str, Any]]:
         return dict(volume.relay.control('status')['insight'])
 
     if source == 'tap':
-        harness.wait_for(lambda: status()['tap_connected'], 'the tap connects')
+        insights.wait_for_tap(volume.guest, volume.relay)
     volume.disk.delayed = volume.is_delayed
     volume.guest.run('cp -r /run/files /mnt; sync')
     time.sleep(_SECONDS)
@@ -67,7 +68,7 @@ def measure() -> dict[str, list[float]]:
             with policies.mounted(
                 guest,
                 pathlib.Path(name),
-                policies.DISKS[disk],
+                insights.DISKS[disk],
                 services[source],
             ) as volume:
                 spans = _run(volume, source)

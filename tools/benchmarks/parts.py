@@ -254,6 +254,7 @@ TAP_COST = dataclasses.replace(
 
 FIND = dataclasses.replace(
     DEDUP_SPACE,
+    unpinned_rounds=3,
     comparison=finding.table,
     plots=lambda found: {'find': policies.plot(found, finding.JOBS)},
     checks=finding.checks,

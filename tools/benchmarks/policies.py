@@ -18,15 +18,24 @@ from typing import Any
 
 from matplotlib import figure
 
+from benchmarks import insights
 from benchmarks import report
 from benchmarks import results
 import harness
 from harness import emulated
+from harness import guest as guests
 
 POLICIES = 'lru', 'insight'
-#: Whether each is delayed.
-DISKS = {'simulated': True, 'undelayed': False}
 _VOLUME = 4096 * harness.MIB
+
+#: Each of these costs an emulated guest far more than a real one, and has no
+#: bearing on what it asks of a disk.
+_KERNEL_ARGUMENTS = (
+    'init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off '
+    'apparmor=0 audit=0 psi=0 nohz=off highres=off'
+)
+#: Without KVM, an ioeventfd only hands each request to another thread.
+_QEMU_OPTIONS = '-global', 'virtio-blk-pci.ioeventfd=off'
 
 Figures = dict[str, float]
 
@@ -73,6 +82,12 @@ class Volume:
         return dict(self.relay.control('status')['services'][-1])
 
 
+def boot(files: guests.Files | None = None) -> emulated.Guest:
+    return emulated.Guest(
+        files, options=_QEMU_OPTIONS, kernel_arguments=_KERNEL_ARGUMENTS
+    )
+
+
 @contextlib.contextmanager
 def mounted(
     guest: emulated.Guest,
@@ -108,17 +123,24 @@ def compare(
 ) -> dict[str, list[float]]:
     """Run each job in each way, with a cache of this size.
 
+    The undelayed disk has no target, and so only the first round.
+
     :param insight: the service, with its options, that ``lru`` goes without.
     """
     found = collections.defaultdict[str, list[float]](list)
     with tempfile.TemporaryDirectory(prefix='bench-') as scratch:
         cache = f'cache,file={scratch}/cache,size={size}'
         stacks = {'lru': [f'{cache},policy=lru'], 'insight': [insight, cache]}
-        for case in itertools.product(range(rounds), jobs, DISKS):
-            _, job, disk = case
+        for case in itertools.product(range(rounds), jobs, insights.DISKS):
+            number, job, disk = case
+            if number and not insights.DISKS[disk]:
+                continue
             for policy in random.Random(str(case)).sample(POLICIES, 2):
                 with mounted(
-                    guest, pathlib.Path(scratch), DISKS[disk], *stacks[policy]
+                    guest,
+                    pathlib.Path(scratch),
+                    insights.DISKS[disk],
+                    *stacks[policy],
                 ) as volume:
                     run = jobs[job](volume)
                 print(f'{job}, {disk}, {policy}: {run}', file=sys.stderr)
@@ -131,12 +153,7 @@ def compare(
 
 
 def _cases(jobs: Sequence[str]) -> list[str]:
-    return [f'{job}, {disk}' for job in jobs for disk in DISKS]
-
-
-def speedups(found: results.Results, case: str) -> list[float]:
-    theirs, ours = (found.extras[f'{case}: {p} seconds'] for p in POLICIES)
-    return [a / b for a, b in zip(theirs, ours, strict=True)]
+    return [f'{job}, {disk}' for job in jobs for disk in insights.DISKS]
 
 
 def table(found: results.Results, jobs: Sequence[str], sky: str) -> str:
@@ -163,7 +180,9 @@ def table(found: results.Results, jobs: Sequence[str], sky: str) -> str:
                 f'Times as fast as lru (Sky: {sky})',
                 _cases(jobs),
                 ['median (range)'],
-                lambda case, _: report.spread(speedups(found, case)),
+                lambda case, _: report.spread(
+                    insights.speedups(found, case, *POLICIES)
+                ),
             ),
         ]
     )
@@ -174,11 +193,7 @@ def plot(found: results.Results, jobs: Sequence[str]) -> figure.Figure:
     page = figure.Figure((2 * len(cases) + 1, 3.5), layout='constrained')
     panels = page.subplots(1, len(cases), sharey=True)
     for panel, case in zip(panels, cases, strict=True):
-        for policy in POLICIES:
-            seconds = found.extras[f'{case}: {policy} seconds']
-            colour = 'silver' if policy == 'lru' else 'tab:blue'
-            panel.bar(policy, statistics.median(seconds), color=colour)
-            panel.plot([policy] * len(seconds), seconds, 'k.', markersize=3)
+        insights.bars(panel, found, case, POLICIES)
         panel.set_title(case.replace(', ', '\n'))
     page.supylabel('Seconds')
     return page
