@@ -1,6 +1,7 @@
 #include "outbox.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -10,11 +11,21 @@
 
 #define ATTEMPT_INTERVAL (100 * MILLISECOND)
 
-void outbox_open(struct outbox *outbox, const char *path, bool is_partial)
+bool outbox_init(struct outbox *outbox, const char *path, bool is_partial)
 {
-    outbox->path = path;
-    outbox->is_partial = is_partial;
-    outbox->socket = -1;
+    *outbox = (struct outbox){
+        .path = path,
+        .is_partial = is_partial,
+        .socket = -1,
+        .bytes = malloc(OUTBOX_SIZE),
+    };
+    return outbox->bytes;
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    outbox_close(outbox);
+    free(outbox->bytes);
 }
 
 void outbox_close(struct outbox *outbox)

@@ -23,11 +23,13 @@ struct outbox {
     size_t start, end;
     /* The latest, which may yet grow. There is none if its file is 0. */
     struct tap_range range;
-    uint8_t bytes[OUTBOX_SIZE];
+    uint8_t *bytes; /* Most are never touched, and so cost nothing. */
 };
 
-/* The outbox starts as zeroes. */
-void outbox_open(struct outbox *outbox, const char *path, bool is_partial);
+/* Fails for lack of memory. */
+bool outbox_init(struct outbox *outbox, const char *path, bool is_partial);
+void outbox_free(struct outbox *outbox);
+/* Ends the connection, until the next flush. */
 void outbox_close(struct outbox *outbox);
 /* Connects if need be, and sends what the socket takes. */
 void outbox_flush(struct outbox *outbox);

@@ -17,11 +17,12 @@ struct tap *tap_new(int count, char **options)
 {
     struct tap *tap = new_huge_table(sizeof *tap);
 
-    if (!tap || !options_parse(&tap->options, count, options)) {
+    if (!tap || !options_parse(&tap->options, count, options) ||
+        !outbox_init(&tap->outbox, tap->options.socket,
+                     tap->options.is_partial)) {
         free(tap);
         return NULL;
     }
-    outbox_open(&tap->outbox, tap->options.socket, tap->options.is_partial);
     return tap;
 }
 
@@ -35,7 +36,7 @@ void tap_free(struct tap *tap)
 {
     if (tap->knows_kernel)
         outbox_flush(&tap->outbox);
-    outbox_close(&tap->outbox);
+    outbox_free(&tap->outbox);
     free_records(&tap->records);
     free(tap);
 }
