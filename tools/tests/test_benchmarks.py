@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from benchmarks import __main__ as command
 from benchmarks import database
 from benchmarks import measure
 from benchmarks import misclassified
+from benchmarks import parts
 from benchmarks import published
 from benchmarks import results
 from benchmarks import targets
@@ -138,6 +140,24 @@ def test_a_database_is_compared_by_round_and_by_half():
     table = database.table(results.Results([], [], [], extras))
 
     assert '| 2.50 (2.00-3.00) | 1.00 (0.50-1.50) |' in table
+
+
+def test_figures_gathered_in_a_defaultdict_are_saved(tmp_path, monkeypatch):
+    part = dataclasses.replace(
+        parts.MISCLASSIFIED,
+        comparison=lambda found: '',
+        checks=lambda found: [],
+        extras=lambda *_: collections.defaultdict(list, blocks=[7]),
+    )
+    monkeypatch.setattr(parts, 'MISCLASSIFIED', part)
+    monkeypatch.setattr(command.signal, 'signal', lambda *_: None)
+    options = ['--unpinned', '--parts=misclassified', f'--output={tmp_path}']
+    monkeypatch.setattr(sys, 'argv', ['bench', *options])
+
+    assert command.main() == 0
+
+    [run] = json.loads((tmp_path / 'results.json').read_text())['runs']
+    assert run['extras'] == {'blocks': [7]}
 
 
 def test_paths_are_compared_within_a_round():
