@@ -246,7 +246,7 @@ MISCLASSIFIED = dataclasses.replace(
 
 TAP_COST = dataclasses.replace(
     DEDUP_SPACE,
-    unpinned_rounds=2,
+    unpinned_rounds=3,
     comparison=tap_cost.table,
     checks=tap_cost.checks,
     extras=lambda rounds, seconds: tap_cost.measure(rounds),
