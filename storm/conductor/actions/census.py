@@ -15,6 +15,7 @@ import logging
 from storm import db
 from storm import model
 from storm.conductor import steps
+from storm.conductor import sweeper
 from storm.conductor.actions import choices
 from storm.conductor.actions import copies
 from storm.conductor.actions import dispersal
@@ -61,7 +62,7 @@ def _count_copies(
             for each in listed
             if each.role in (Role.COPY, Role.WITNESS)
             and not (each.tag in known and known[each.tag].stage in _GONE)
-            and not db.tombstones.count(tx, owner_id=each.tag)
+            and not sweeper.is_buried(tx, each.tag)
         ]
     if found:
         _catch_up(job, binding, found)
