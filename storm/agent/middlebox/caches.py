@@ -27,7 +27,7 @@ _SUFFIX = '.cache'
 
 
 def place(volume: box.Volume) -> int | None:
-    names = [each.partition(',')[0] for each in volume.services]
+    names = [box.service_name(each) for each in volume.services]
     return names.index(NAME) if NAME in names else None
 
 

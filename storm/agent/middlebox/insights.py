@@ -15,7 +15,7 @@ _BRINGS_A_VIEW = {'insight', 'dedup', caches.NAME}
 
 def _may_have_view(volume: box.Volume) -> bool:
     """A plugin may use classes, and a paused volume is to get services."""
-    names = {each.partition(',')[0] for each in volume.services}
+    names = {box.service_name(each) for each in volume.services}
     return volume.task is box.Task.PAUSE or bool(
         names & _BRINGS_A_VIEW or volume.plugins
     )

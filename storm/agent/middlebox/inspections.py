@@ -127,7 +127,7 @@ class Inspector(threading.Thread):
         }
         arguments = ['--dry-run', '--mode', trial.mode]
         for service in self._shelf.prepare(trial.services, trial.plugins):
-            name = service.partition(',')[0]
+            name = box.service_name(service)
             arguments += ['--service', service + supplied.get(name, '')]
         result = probe.run(self._program, *arguments, _NOWHERE)
         self._shelf.record(result.stdout + result.stderr)

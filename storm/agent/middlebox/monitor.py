@@ -21,7 +21,7 @@ RETRY_SECONDS = 1.0
 
 
 def is_monitor(service: str) -> bool:
-    return service.partition(',')[0] == NAME
+    return box.service_name(service) == NAME
 
 
 def option(key: str, value: object) -> str:

@@ -21,7 +21,7 @@ _DOUBTS = {
 
 
 def is_replicate(service: str) -> bool:
-    return service.partition(',')[0] == NAME
+    return box.service_name(service) == NAME
 
 
 def options(members: box.Replication) -> str:

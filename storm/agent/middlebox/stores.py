@@ -24,10 +24,6 @@ _SIZE = re.compile(r'([0-9]+)([KMGT]?)\Z')
 _UNITS = {'': 0, 'K': 10, 'M': 20, 'G': 30, 'T': 40}
 
 
-def _name(service: str) -> str:
-    return service.partition(',')[0]
-
-
 def options(service: str) -> dict[str, str]:
     """Read those of a service to which no tenant can give a comma."""
     return dict(each.partition('=')[::2] for each in service.split(',')[1:])
@@ -40,7 +36,7 @@ def size(text: str) -> int | None:
 
 def places(volume: box.Volume) -> dict[str, int]:
     """Tell where each store is among a volume's services, topmost first."""
-    names = enumerate(map(_name, volume.services))
+    names = enumerate(map(box.service_name, volume.services))
     return {name: at for at, name in names if name in box.STORE_SERVICES}
 
 
@@ -53,12 +49,14 @@ def without_services_above(volume: box.Volume) -> box.Volume:
     if not (top := topmost(volume)):
         raise ValueError('the volume has no store')
     services = volume.services[places(volume)[top] :]
-    names = set(map(_name, services))
+    names = set(map(box.service_name, services))
     keyed = 'encrypt' in names
     return dataclasses.replace(
         volume,
         services=services,
-        plugins=tuple(p for p in volume.plugins if _name(p.path) in names),
+        plugins=tuple(
+            p for p in volume.plugins if box.service_name(p.path) in names
+        ),
         accounts=(),
         monitor=None,
         key_ref=volume.key_ref if keyed else None,
@@ -75,14 +73,14 @@ def prepare(
     """
     return [
         _prepare(volume, each, share)
-        if _name(each) in box.STORE_SERVICES
+        if box.service_name(each) in box.STORE_SERVICES
         else each
         for each in services
     ]
 
 
 def _prepare(volume: box.Volume, service: str, share: int) -> str:
-    name, given = _name(service), options(service)
+    name, given = box.service_name(service), options(service)
     if 'size' not in given and (fitting := _size(volume, name)):
         given['size'] = fitting
     if volume.task in (box.Task.FORMAT, box.Task.CHECK):

@@ -319,7 +319,7 @@ def _log(
     node: Node, member: model.Member, running: box.Trial
 ) -> box.WriteLog | None:
     """Give an open log, unless this relay cannot be given it."""
-    last = [each.partition(',')[0] for each in running.services[-1:]]
+    last = [box.service_name(each) for each in running.services[-1:]]
     if node.before(logs.REVISION) or last != ['cache']:
         return None
     for given in _given([member], model.Role.LOG):

@@ -51,6 +51,7 @@ from storm.rpc.box.orders import Trial as Trial
 from storm.rpc.box.orders import Volume as Volume
 from storm.rpc.box.orders import Wanted as Wanted
 from storm.rpc.box.orders import WriteLog as WriteLog
+from storm.rpc.box.orders import service_name as service_name
 from storm.rpc.box.protocol import AGENT_PORT as AGENT_PORT
 from storm.rpc.box.protocol import FREEZE_WAIT_SECONDS as FREEZE_WAIT_SECONDS
 from storm.rpc.box.protocol import HEADER_SECONDS as HEADER_SECONDS

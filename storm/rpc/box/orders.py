@@ -371,3 +371,8 @@ def _with_rules(
         return volume
     monitor = volume['monitor']
     return {**volume, 'monitor': monitor | {'rules': texts[monitor['rules']]}}
+
+
+def service_name(service: str) -> str:
+    """Tell which service a text for the relay's ``--service`` names."""
+    return service.partition(',')[0]
